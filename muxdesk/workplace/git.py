@@ -1,0 +1,141 @@
+"""Runs git for muxdesk's own purposes. Every call blocks, so the service makes them on a thread."""
+
+import contextlib
+import os
+import signal
+import subprocess
+from collections.abc import Collection, Mapping
+from dataclasses import field
+from pathlib import Path
+
+from muxdesk.base import platform
+from muxdesk.base.errors import MuxdeskError
+from muxdesk.base.records import record
+
+TIMEOUT_SECS = 60.0
+_GRACE_SECS = 2.0
+# Who the user is and how their git is installed. Any other GIT_ variable could point a command at
+# another repository or change its output, as when muxdesk is started from a hook.
+_KEPT_VARIABLES = (
+    *("GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL"),
+    *("GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM", "GIT_EXEC_PATH"),
+    *("GIT_CEILING_DIRECTORIES", "GIT_SSH", "GIT_SSH_COMMAND"),
+)
+_UNATTENDED = {
+    "GIT_TERMINAL_PROMPT": "0",
+    "GCM_INTERACTIVE": "never",
+    "SSH_ASKPASS_REQUIRE": "never",
+    "GIT_EDITOR": "true",
+    "GIT_OPTIONAL_LOCKS": "0",
+    "GIT_LITERAL_PATHSPECS": "1",
+    "LC_ALL": "C",
+}
+_OVERRIDES = (
+    *("core.fsmonitor=false", f"core.hooksPath={os.devnull}", "core.quotePath=false"),
+    *("color.ui=false", "gc.auto=0", "maintenance.auto=false"),
+)
+
+
+class GitError(MuxdeskError):
+    """`exit_code` is None if git did not start or did not finish."""
+
+    def __init__(self, message: str, exit_code: int | None = None, stderr: str = "") -> None:
+        super().__init__(message)
+        self.exit_code = exit_code
+        self.stderr = stderr
+
+
+@record
+class GitResult:
+    exit_code: int
+    stdout: bytes
+    stderr: str
+
+
+@record
+class Git:
+    """Git in `folder`, with no prompts, hooks or optional locks.
+
+    With `git_dir`, that is the repository and `folder` is its work tree. Paths are literal;
+    `env={"GIT_LITERAL_PATHSPECS": "0"}` allows patterns, which `check-ignore` insists on.
+    """
+
+    folder: Path
+    git_dir: Path | None = None
+    index: Path | None = None
+    config: tuple[str, ...] = ()
+    env: Mapping[str, str] = field(default_factory=dict)
+
+    def run(
+        self,
+        *arguments: str | Path,
+        input: bytes = b"",
+        ok: Collection[int] = (0,),
+        timeout: float = TIMEOUT_SECS,
+    ) -> GitResult:
+        """Raises GitError unless the exit code is in `ok`."""
+        name = f"git {arguments[0]}"
+        with self._start(arguments) as process:
+            try:
+                stdout, stderr = process.communicate(input, timeout)
+            except subprocess.TimeoutExpired:
+                _end(process)
+                raise GitError(
+                    f"{name} took over {timeout:g} s in {self.folder}, and was stopped."
+                ) from None
+        said = stderr.decode(errors="replace").strip()
+        if process.returncode not in ok:
+            reason = said or stdout.decode(errors="replace").strip() or "It gave no reason."
+            raise GitError(f"{name} failed in {self.folder}: {reason}", process.returncode, said)
+        return GitResult(process.returncode, stdout, said)
+
+    def text(self, *arguments: str | Path, input: bytes = b"") -> str:
+        """The output less its last line feed, decoded as file names are."""
+        return os.fsdecode(self.run(*arguments, input=input).stdout).removesuffix("\n")
+
+    def fields(self, *arguments: str | Path, input: bytes = b"") -> list[str]:
+        """The output of a command that was given `-z`."""
+        return os.fsdecode(self.run(*arguments, input=input).stdout).split("\0")[:-1]
+
+    def ask(self, *arguments: str | Path) -> str | None:
+        """The output, or None where git answers "no" with exit code 1."""
+        result = self.run(*arguments, ok=(0, 1))
+        return None if result.exit_code else os.fsdecode(result.stdout).removesuffix("\n")
+
+    def _start(self, arguments: tuple[str | Path, ...]) -> subprocess.Popen[bytes]:
+        environment = without_git_variables(platform.without_bundle(os.environ)) | _UNATTENDED
+        if self.git_dir is not None:
+            environment |= {"GIT_DIR": str(self.git_dir), "GIT_WORK_TREE": str(self.folder)}
+        if self.index is not None:
+            environment["GIT_INDEX_FILE"] = str(self.index)
+        settings = [word for each in (*_OVERRIDES, *self.config) for word in ("-c", each)]
+        try:
+            return subprocess.Popen(
+                ["git", *settings, *arguments],
+                cwd=self.folder,
+                env={**environment, **self.env},
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                start_new_session=True,
+            )
+        except OSError as error:
+            if isinstance(error, FileNotFoundError) and error.filename == "git":
+                raise GitError("This needs git. Install your system's package named git.") from None
+            raise GitError(f"git cannot run in {self.folder}: {error.strerror}.") from error
+
+
+def without_git_variables(environment: Mapping[str, str]) -> dict[str, str]:
+    return {
+        name: value
+        for name, value in environment.items()
+        if not name.startswith("GIT_") or name in _KEPT_VARIABLES
+    }
+
+
+def _end(process: subprocess.Popen[bytes]) -> None:
+    # SIGTERM comes first, because git then removes its lock files.
+    for ending in (signal.SIGTERM, signal.SIGKILL):
+        with contextlib.suppress(OSError, subprocess.TimeoutExpired):
+            os.killpg(process.pid, ending)
+            process.wait(_GRACE_SECS)
