@@ -2,6 +2,7 @@
 
 import codecs
 import os
+import re
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,6 +20,8 @@ _MARKS = (
     (codecs.BOM_UTF16_BE, "utf-16-be"),
 )
 _SAMPLE_BYTES = 4096
+_UNPRINTABLE = re.compile(r"[\x00-\x07\x0e-\x19]")
+_SAMPLE_CHARS = 8192
 
 
 @record
@@ -49,6 +52,11 @@ def detect_encoding(data: bytes) -> Encoding:
             continue
         return Encoding(name)
     return Encoding("latin-1")
+
+
+def looks_binary(text: str) -> bool:
+    sample = text[:_SAMPLE_CHARS]
+    return len(_UNPRINTABLE.findall(sample)) > 8 + len(sample) / 50
 
 
 def decode_text(data: bytes) -> str:

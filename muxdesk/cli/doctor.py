@@ -13,7 +13,7 @@ from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.home import Home
 from muxdesk.base.system_packages import install_command, missing_qt_libraries
 from muxdesk.cli.console import inert
-from muxdesk.service.config import Config, ProviderStatus
+from muxdesk.service.api.config import Config, ProviderStatus
 from muxdesk.service.service import Service
 from muxdesk.shell.sandbox import sandbox_problem
 from muxdesk.storage.keys import KeyStore

@@ -1,6 +1,7 @@
 """One session in this process: its tools, its open questions and the one thing it is busy with."""
 
 import asyncio
+import time
 from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -11,6 +12,7 @@ from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation import events
 from muxdesk.conversation.approvals import ApprovalRequest, ApprovalRule, Decision
 from muxdesk.conversation.live import LiveState
+from muxdesk.conversation.requests import Retrying
 from muxdesk.conversation.sessions import Activity, Draft, Job
 from muxdesk.service.core import Core
 from muxdesk.service.recovery import recover
@@ -99,6 +101,12 @@ class Runtime:
     def set_activity(self, activity: Activity) -> None:
         if activity != self.live.activity:
             self.core.events.emit(events.ActivityChanged(self.session_id, activity))
+
+    def announce_retry(self, retry: Retrying) -> None:
+        at = time.time() + retry.seconds
+        self.core.events.emit(
+            events.RetryScheduled(self.session_id, retry.failure, retry.attempt, retry.attempts, at)
+        )
 
     def stored_queue(self) -> tuple[Draft, ...]:
         return self.core.store.queue(self.session_id)

@@ -7,18 +7,20 @@ from typing import TYPE_CHECKING
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.home import Home
-from muxdesk.service.chat import Chat
-from muxdesk.service.compaction import Compactions
-from muxdesk.service.context import Context
+from muxdesk.service.api.chat import Chat
+from muxdesk.service.api.compactions import Compactions
+from muxdesk.service.api.context import Context
+from muxdesk.service.api.jobs import Jobs
+from muxdesk.service.api.sessions import Sessions
 from muxdesk.service.core import Core
-from muxdesk.service.jobs import Jobs
 from muxdesk.service.runtime import Runtimes
-from muxdesk.service.sessions import Sessions
 
 if TYPE_CHECKING:
-    from muxdesk.service.config import Config
-    from muxdesk.service.first_run import FirstRun
-    from muxdesk.service.workspace import Workspace
+    from muxdesk.service.api.changes import Changes
+    from muxdesk.service.api.config import Config
+    from muxdesk.service.api.first_run import FirstRun
+    from muxdesk.service.api.mcp_servers import McpServers
+    from muxdesk.service.api.workspace import Workspace
 
 # A deleted session can be restored for this long. Then its messages and logs go for good.
 _UNDO_DELETE_SECS = 3600
@@ -39,19 +41,31 @@ class Service:
 
     @cached_property
     def config(self) -> "Config":
-        from muxdesk.service.config import Config
+        from muxdesk.service.api.config import Config
 
         return Config(self.core, self._runtimes)
 
     @cached_property
     def first_run(self) -> "FirstRun":
-        from muxdesk.service.first_run import FirstRun
+        from muxdesk.service.api.first_run import FirstRun
 
         return FirstRun(self.core, self.config, self.sessions, self.chat)
 
     @cached_property
+    def changes(self) -> "Changes":
+        from muxdesk.service.api.changes import Changes
+
+        return Changes(self.core, self._runtimes)
+
+    @cached_property
+    def mcp(self) -> "McpServers":
+        from muxdesk.service.api.mcp_servers import McpServers
+
+        return McpServers(self.core)
+
+    @cached_property
     def workspace(self) -> "Workspace":
-        from muxdesk.service.workspace import Workspace
+        from muxdesk.service.api.workspace import Workspace
 
         return Workspace(self.core, self._runtimes)
 

@@ -16,9 +16,9 @@ from muxdesk.conversation.sessions import Session
 from muxdesk.conversation.tokens import measure, text_tokens, tool_tokens, upper_bound
 from muxdesk.conversation.usage import BYTES_PER_TOKEN, ContextReport
 from muxdesk.service import tour
-from muxdesk.service.instructions import load_instructions
 from muxdesk.service.runtime import Runtime
 from muxdesk.storage.settings import KIB, ExperimentSettings, Settings
+from muxdesk.workplace.instructions import load_instructions
 
 # Of the window, less the prompt and the tools. The rest is for a summary and the next reply.
 _OUTPUT_SHARE = 0.47

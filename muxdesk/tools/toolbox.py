@@ -14,7 +14,7 @@ from muxdesk.conversation.events import Event, ToolProgress
 from muxdesk.conversation.parts import ToolResult
 from muxdesk.conversation.requests import ToolSpec
 from muxdesk.conversation.sessions import Job, Session
-from muxdesk.shell.log_access import LogAccess
+from muxdesk.logs.access import LogAccess
 from muxdesk.shell.sandbox import Sandbox
 from muxdesk.shell.tasks import Tasks
 from muxdesk.storage.settings import Settings

@@ -7,8 +7,8 @@ from muxdesk.conversation import events
 from muxdesk.conversation.approvals import Decision
 from muxdesk.conversation.parts import Attachment, Text
 from muxdesk.service import tour
+from muxdesk.service.api.titles import title_for
 from muxdesk.service.service import Service
-from muxdesk.service.titles import title_for
 from tests.support.driver import CLAUDE, GPT
 from tests.support.strict_server import Answer, Call
 

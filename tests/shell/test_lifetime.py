@@ -27,7 +27,7 @@ import asyncio, subprocess, sys
 from pathlib import Path
 from muxdesk.shell.keeper.launch import guarded
 from muxdesk.shell.process import Process
-from muxdesk.shell.script import bash_order
+from muxdesk.shell.orders import bash_order
 
 async def main(script, folder):
     order = bash_order(script, folder / "job", {"PATH": "/usr/bin:/bin"}, 1 << 20, [])

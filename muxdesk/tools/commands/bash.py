@@ -11,10 +11,10 @@ from muxdesk.conversation.events import ToolProgress
 from muxdesk.conversation.outputs import Filtering
 from muxdesk.conversation.parts import ToolResult, ToolStatus
 from muxdesk.conversation.requests import ToolSpec
+from muxdesk.logs.access import last_lines
 from muxdesk.shell.environment import command_environment
-from muxdesk.shell.log_access import last_lines
+from muxdesk.shell.orders import bash_order, check_script
 from muxdesk.shell.sandbox import Sandbox
-from muxdesk.shell.script import bash_order, check_script
 from muxdesk.shell.task import Task
 from muxdesk.shell.tasks import Tasks
 from muxdesk.tools.commands.delivery import Delivery

@@ -10,7 +10,7 @@ from functools import partial
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.records import record
 from muxdesk.conversation.outputs import Filtering
-from muxdesk.shell.log_access import LogAccess
+from muxdesk.logs.access import LogAccess
 from muxdesk.shell.sandbox import looks_blocked
 from muxdesk.shell.task import Task
 from muxdesk.storage.settings import Settings

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.records import record
 from muxdesk.base.terminal import decode_line, render_line
-from muxdesk.shell import log_access
-from muxdesk.shell.log_access import OpenLog, whole_characters
-from muxdesk.shell.log_search import Query
+from muxdesk.logs import access as log_access
+from muxdesk.logs.access import OpenLog, whole_characters
+from muxdesk.logs.search import Query
 
 # Among other lines, a long one is cut to this. Read alone, it gets the whole page.
 LINE_BYTES = 4096

@@ -11,7 +11,7 @@ from muxdesk.base.ids import is_id
 from muxdesk.conversation.outputs import Filtering
 from muxdesk.conversation.parts import ToolResult
 from muxdesk.conversation.requests import ToolSpec
-from muxdesk.shell.log_access import LogAccess
+from muxdesk.logs.access import LogAccess
 from muxdesk.shell.tasks import process_id_of
 from muxdesk.system1.ranges import merge_ranges
 from muxdesk.tools.arguments import quote

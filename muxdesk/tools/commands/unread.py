@@ -7,10 +7,10 @@ from dataclasses import replace
 from muxdesk.base.records import record
 from muxdesk.conversation.outputs import LineRange
 from muxdesk.conversation.sessions import Job
-from muxdesk.shell import log_access
+from muxdesk.logs import access as log_access
+from muxdesk.logs.access import OpenLog, read_bytes, whole_characters
+from muxdesk.logs.search import Query
 from muxdesk.shell.keeper.protocol import Report
-from muxdesk.shell.log_access import OpenLog, read_bytes, whole_characters
-from muxdesk.shell.log_search import Query
 from muxdesk.shell.task import Place, Task
 from muxdesk.system1.output_filter import Output
 from muxdesk.tools.commands.reports import TaskReport

@@ -7,9 +7,9 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 from weakref import WeakValueDictionary
 
-from muxdesk.tools.files.disk import resolve
 from muxdesk.tools.permissions import Permissions
 from muxdesk.tools.tool import CallContext
+from muxdesk.workplace.disk import resolve
 
 PATH_PARAMETER = {"type": "string", "description": "Absolute, or relative to the working folder."}
 

@@ -13,13 +13,13 @@ from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation.parts import ToolResult
 from muxdesk.conversation.requests import ToolSpec
 from muxdesk.tools.files.access import PATH_PARAMETER, FileAccess, shown_path
-from muxdesk.tools.files.disk import read_file
-from muxdesk.tools.files.journal import Journal
+from muxdesk.tools.files.ledger import FileLedger
 from muxdesk.tools.files.lines import split_lines
 from muxdesk.tools.files.replacement import numbered
 from muxdesk.tools.files.text import TextFile
 from muxdesk.tools.images import checked_image, image_type
 from muxdesk.tools.tool import CallContext
+from muxdesk.workplace.disk import read_file
 
 MAX_PAGE_LINES = 2000
 
@@ -71,7 +71,7 @@ def _read(path: Path, arguments: Mapping[str, Any], context: CallContext) -> Too
     page = _page(
         lines, first, last if last > 0 else len(lines), context.settings.output.asked_bytes
     )
-    Journal(context.home, context.session.id).mark_seen(path, data)
+    FileLedger(context.home, context.session.id).mark_seen(path, data)
     return context.result(page)
 
 

@@ -1,21 +1,12 @@
 """A file's text as the model sees it, and the way back to bytes in the file's own form."""
 
-import re
 from collections import Counter
 from pathlib import Path
 
 from muxdesk.base.errors import MuxdeskError
-from muxdesk.base.files import Encoding, detect_encoding
+from muxdesk.base.files import Encoding, detect_encoding, looks_binary
 from muxdesk.base.records import record
 from muxdesk.tools.files.lines import hunks, split_lines
-
-_UNPRINTABLE = re.compile(r"[\x00-\x07\x0e-\x19]")
-_SAMPLE_CHARS = 8192
-
-
-def looks_binary(text: str) -> bool:
-    sample = text[:_SAMPLE_CHARS]
-    return len(_UNPRINTABLE.findall(sample)) > 8 + len(sample) / 50
 
 
 @record

@@ -15,13 +15,13 @@ from muxdesk.conversation.outputs import FileChange
 from muxdesk.conversation.parts import ToolResult
 from muxdesk.conversation.requests import ToolSpec
 from muxdesk.tools.files.access import PATH_PARAMETER, FileAccess, shown_path
-from muxdesk.tools.files.disk import MAX_FILE_BYTES, ChangedError, read_file, replace_file
-from muxdesk.tools.files.journal import Journal, digest
+from muxdesk.tools.files.ledger import FileLedger, digest
 from muxdesk.tools.files.lines import count_changes, unified_diff
 from muxdesk.tools.files.reading import missing
 from muxdesk.tools.files.replacement import replace_exactly
 from muxdesk.tools.files.text import TextFile
 from muxdesk.tools.tool import CallContext
+from muxdesk.workplace.disk import MAX_FILE_BYTES, ChangedError, read_file, replace_file
 
 _PROMPT_CHARS = 200
 
@@ -46,10 +46,10 @@ class _Writer(ABC):
         """The new text of a file that does."""
 
     async def run(self, arguments: Mapping[str, Any], context: CallContext) -> ToolResult:
-        journal = Journal(context.home, context.session.id)
+        ledger = FileLedger(context.home, context.session.id)
         permissions = self._access.permissions
         async with self._access.holding(arguments["path"], context) as path:
-            seen = journal.seen(path)
+            seen = ledger.seen(path)
             if seen is None and os.path.lexists(path):
                 # The errors of a failed edit quote the file.
                 await permissions.for_file(path, context)
@@ -57,7 +57,7 @@ class _Writer(ABC):
             if plan.before == plan.after:
                 return context.result("The file already has this content. Nothing was written.")
             await permissions.for_file(path, context, diff=plan.diff)
-            writing = asyncio.create_task(asyncio.to_thread(_commit, path, plan, journal, context))
+            writing = asyncio.create_task(asyncio.to_thread(_commit, path, plan, ledger, context))
             try:
                 return await asyncio.shield(writing)
             except asyncio.CancelledError:
@@ -139,19 +139,19 @@ class FileWrite(_Writer):
         return content.removeprefix("\ufeff") if file.encoding.bom else content
 
 
-def _commit(path: Path, plan: _Plan, journal: Journal, context: CallContext) -> ToolResult:
+def _commit(path: Path, plan: _Plan, ledger: FileLedger, context: CallContext) -> ToolResult:
     turn = next((each for each in reversed(context.branch) if each.role == "user"), None)
     turn_id, prompt = (turn.id, turn.text[:_PROMPT_CHARS]) if turn else ("", "")
     # First, so that a crash cannot leave a write that has no way back.
-    write = journal.add(path, plan.before, plan.after, turn_id, prompt)
+    write = ledger.add(path, plan.before, plan.after, turn_id, prompt)
     try:
         replace_file(path, plan.before, plan.after)
     except MuxdeskError:
-        journal.discard(write)
+        ledger.discard(write)
         raise
     # The write has happened. Without this mark the next edit only asks for a fresh read.
     with suppress(MuxdeskError):
-        journal.mark_seen(path, plan.after)
+        ledger.mark_seen(path, plan.after)
     added, removed = count_changes(plan.diff)
     verb = "Created" if plan.before is None else "Changed"
     summary = f"{verb} {shown_path(path, context.folder)} (+{added} -{removed} lines)."

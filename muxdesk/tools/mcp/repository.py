@@ -13,9 +13,9 @@ from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.files import decode_text
 from muxdesk.base.records import record
 from muxdesk.storage.settings import McpServerConfig
-from muxdesk.tools.files.disk import read_file
 from muxdesk.tools.mcp.config import parse_servers
 from muxdesk.tools.mcp.variables import in_folder
+from muxdesk.workplace.disk import read_file
 
 
 @record

@@ -9,7 +9,7 @@ from PySide6.QtGui import QMouseEvent
 from PySide6.QtWidgets import QWidget
 
 from muxdesk.base.errors import MuxdeskError
-from muxdesk.tools.files.history import ChangedFile, ChangedTurn
+from muxdesk.tools.files.reverts import ChangedFile, ChangedTurn
 from muxdesk.ui.bridge import Bridge
 from muxdesk.ui.inspector.diff_view import DiffView
 from muxdesk.ui.settings.form import Note
@@ -123,7 +123,7 @@ class FileCard(Panel):
 class TurnSection(QWidget):
     def __init__(self, bridge: Bridge, session_id: str, turn: ChangedTurn) -> None:
         super().__init__()
-        workspace, turn_id = bridge.service.workspace, turn.user_message_id
+        changes, turn_id = bridge.service.changes, turn.user_message_id
         standing = [file for file in turn.files if file.state != "reverted"]
         undo = IconButton("undo", "Revert turn")
         undo.setEnabled(bool(standing))
@@ -136,13 +136,13 @@ class TurnSection(QWidget):
             f"Undo this turn's changes to {format_count(len(standing), 'file')}? Other edits stay."
         )
         prompt = RevertPrompt(
-            bridge, question, partial(workspace.revert_turn, session_id, turn_id), undo
+            bridge, question, partial(changes.revert_turn, session_id, turn_id), undo
         )
         cards = [
             FileCard(
                 bridge,
                 file,
-                partial(workspace.revert_file, session_id, file.path, turn_id),
+                partial(changes.revert_file, session_id, file.path, turn_id),
                 expanded=False,
             )
             for file in turn.files

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QWidget
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation.events import Event, MessageAdded, TurnEnded
-from muxdesk.tools.files.history import ChangedFile, ChangedTurn
+from muxdesk.tools.files.reverts import ChangedFile, ChangedTurn
 from muxdesk.ui.bridge import Bridge
 from muxdesk.ui.inspector.change_cards import FileCard, TurnSection
 from muxdesk.ui.inspector.scrolled import Scrolled
@@ -79,11 +79,11 @@ class ChangesTab(QWidget):
         if self._loading or self._session_id is None or not self.isVisible():
             return
         self._loading = True
-        workspace = self._bridge.service.workspace
+        changes = self._bridge.service.changes
         if self._grouping.value == "file":
-            self._bridge.run(workspace.changes(self._session_id), self._on_loaded, self._on_failed)
+            self._bridge.run(changes.changes(self._session_id), self._on_loaded, self._on_failed)
         else:
-            turns = workspace.changes_by_turn(self._session_id)
+            turns = changes.changes_by_turn(self._session_id)
             self._bridge.run(turns, self._on_loaded, self._on_failed)
 
     def _on_loaded(self, changes: Sequence[Change]) -> None:
@@ -123,5 +123,5 @@ class ChangesTab(QWidget):
         assert self._session_id is not None
         if isinstance(change, ChangedTurn):
             return TurnSection(self._bridge, self._session_id, change)
-        revert = partial(self._bridge.service.workspace.revert_file, self._session_id, change.path)
+        revert = partial(self._bridge.service.changes.revert_file, self._session_id, change.path)
         return FileCard(self._bridge, change, revert, expanded=index < _EXPANDED)

@@ -14,7 +14,7 @@ from muxdesk.ui.widgets.formatting import format_path
 from muxdesk.ui.widgets.toast import Toasts
 
 if TYPE_CHECKING:
-    from muxdesk.service.sessions import Sessions
+    from muxdesk.service.api.sessions import Sessions
 
 
 class ChatOperations(QObject):

@@ -70,13 +70,11 @@ class AddServerForm(QWidget):
         self._pairs.setPlaceholderText(f"{example}, one a line")
 
     def _on_add(self) -> None:
-        workspace = self._bridge.service.workspace
+        mcp = self._bridge.service.mcp
         if self._way.value == "json":
-            work = workspace.import_json(self._json.toPlainText())
+            work = mcp.import_json(self._json.toPlainText())
         else:
-            work = workspace.add_typed(
-                self._name.text(), self._target.text(), self._pairs.toPlainText()
-            )
+            work = mcp.add_typed(self._name.text(), self._target.text(), self._pairs.toPlainText())
         self._bridge.run(work, self._on_added, self._on_refused)
 
     def _on_added(self, added: ParsedServers) -> None:
@@ -88,7 +86,7 @@ class AddServerForm(QWidget):
             for field in (self._name, self._target, self._pairs, self._json):
                 field.clear()
         for name in added.servers:
-            self._bridge.run(self._bridge.service.workspace.restart_server(name))
+            self._bridge.run(self._bridge.service.mcp.restart_server(name))
 
     def _on_refused(self, error: MuxdeskError) -> None:
         self._outcome.say(str(error), "danger")

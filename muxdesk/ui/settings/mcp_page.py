@@ -3,7 +3,7 @@
 from PySide6.QtGui import QShowEvent
 
 from muxdesk.conversation.events import Event, McpChanged, SettingsChanged
-from muxdesk.service.workspace import ConfiguredServer
+from muxdesk.service.api.mcp_servers import ConfiguredServer
 from muxdesk.tools.mcp.repository import Offers
 from muxdesk.ui.bridge import Bridge
 from muxdesk.ui.settings.form import Note, Page, Section, padded
@@ -36,10 +36,10 @@ class McpPage(Page):
 
     def _on_event(self, event: Event) -> None:
         if isinstance(event, McpChanged | SettingsChanged) and self.isVisible():
-            workspace = self._bridge.service.workspace
-            self._bridge.run(workspace.servers(), self._show_servers)
+            mcp = self._bridge.service.mcp
+            self._bridge.run(mcp.servers(), self._show_servers)
             if isinstance(event, SettingsChanged):
-                self._bridge.run(workspace.recent_offers(), self._show_offers)
+                self._bridge.run(mcp.recent_offers(), self._show_offers)
 
     def _show_servers(self, servers: list[ConfiguredServer]) -> None:
         rows = self._servers.card.rows

@@ -5,7 +5,7 @@ import shlex
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QPlainTextEdit, QWidget
 
-from muxdesk.service.workspace import ConfiguredServer
+from muxdesk.service.api.mcp_servers import ConfiguredServer
 from muxdesk.storage.settings import McpServerConfig
 from muxdesk.tools.mcp.repository import OfferedServer
 from muxdesk.ui.bridge import Bridge
@@ -86,12 +86,12 @@ class ServerRow(QWidget):
         self.setLayout(
             column(line, self._problem, self._removal, self._details, margins=(Space.L, 10))
         )
-        workspace = bridge.service.workspace
+        mcp = bridge.service.mcp
         details.toggled.connect(self._details.setVisible)
-        self._restart.clicked.connect(lambda: bridge.run(workspace.restart_server(name)))
+        self._restart.clicked.connect(lambda: bridge.run(mcp.restart_server(name)))
         remove.clicked.connect(self._removal.show)
         keep.clicked.connect(self._removal.hide)
-        confirm.clicked.connect(lambda: bridge.run(workspace.remove_server(name)))
+        confirm.clicked.connect(lambda: bridge.run(mcp.remove_server(name)))
 
     def show_server(self, server: ConfiguredServer) -> None:
         status = server.status
@@ -131,7 +131,7 @@ class OfferRow(QWidget):
         line = row(Space.L, trust)
         line.insertLayout(0, column(ElidedLabel(offer.name, "strong"), source, spacing=2), 1)
         self.setLayout(column(line, shown, margins=(Space.L, 10)))
-        trust.clicked.connect(lambda: bridge.run(bridge.service.workspace.accept_server(offer)))
+        trust.clicked.connect(lambda: bridge.run(bridge.service.mcp.accept_server(offer)))
 
 
 def _target(config: McpServerConfig) -> str:

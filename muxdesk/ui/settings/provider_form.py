@@ -5,7 +5,7 @@ from PySide6.QtWidgets import QWidget
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation.models import ProviderConfig
 from muxdesk.providers.presets import PRESETS
-from muxdesk.service.config import ProviderStatus
+from muxdesk.service.api.config import ProviderStatus
 from muxdesk.ui.settings.confirm import ConfirmButton
 from muxdesk.ui.settings.form import Field, Note
 from muxdesk.ui.settings.live_settings import LiveSettings

@@ -6,7 +6,7 @@ from functools import partial
 from PySide6.QtGui import QShowEvent
 
 from muxdesk.providers.presets import PRESETS
-from muxdesk.service.config import ProviderStatus
+from muxdesk.service.api.config import ProviderStatus
 from muxdesk.ui.settings.fields import NumberField
 from muxdesk.ui.settings.form import Note, Page, Section
 from muxdesk.ui.settings.gateway_form import GatewayForm

@@ -17,7 +17,7 @@ from muxdesk.ui.widgets.options import Option
 from muxdesk.ui.widgets.popup import ChoicePopup
 
 if TYPE_CHECKING:
-    from muxdesk.service.config import ProviderStatus
+    from muxdesk.service.api.config import ProviderStatus
 
 
 class ModelPopup(ChoicePopup):

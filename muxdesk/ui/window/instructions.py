@@ -14,7 +14,7 @@ from muxdesk.ui.widgets.options import Option
 from muxdesk.ui.widgets.popup import ChoicePopup
 
 if TYPE_CHECKING:
-    from muxdesk.service.instructions import InstructionFile
+    from muxdesk.workplace.instructions import InstructionFile
 
 
 class InstructionsChip(Chip):

@@ -95,4 +95,4 @@ class ToolsChip(Chip):
 async def _read_choices(service: "Service", folder: str | None) -> tuple[Sequence[str], int]:
     from muxdesk.tools.toolbox import BUILTIN_TOOL_NAMES
 
-    return BUILTIN_TOOL_NAMES, len((await service.workspace.offered_servers(folder)).servers)
+    return BUILTIN_TOOL_NAMES, len((await service.mcp.offered_servers(folder)).servers)

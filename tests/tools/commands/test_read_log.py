@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from muxdesk.shell import log_access
+from muxdesk.logs import access as log_access
 from muxdesk.tools.commands import log_page
 
 

@@ -4,7 +4,7 @@ import re
 import pytest
 
 from muxdesk.base.errors import MuxdeskError
-from muxdesk.tools.files.disk import MAX_FILE_BYTES
+from muxdesk.workplace.disk import MAX_FILE_BYTES
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"])

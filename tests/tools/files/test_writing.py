@@ -7,7 +7,7 @@ import threading
 import pytest
 
 from muxdesk.base.errors import MuxdeskError
-from muxdesk.tools.files.journal import Journal
+from muxdesk.tools.files.ledger import FileLedger
 from muxdesk.tools.permissions import Denied
 
 
@@ -19,9 +19,9 @@ async def test_an_edit_shows_its_diff_first_and_keeps_both_versions(desk):
         ("Write src/a.py?", diff)
     ]
     assert (result.content, result.change.diff) == ("Changed src/a.py (+1 -1 lines).", diff)
-    journal = Journal(desk.home, desk.session.id)
-    assert journal.snapshot(result.change.before) == b"a = 1\nb = 2\n"
-    assert journal.snapshot(result.change.after) == file.read_bytes() == b"a = 1\nb = 3\n"
+    ledger = FileLedger(desk.home, desk.session.id)
+    assert ledger.snapshot(result.change.before) == b"a = 1\nb = 2\n"
+    assert ledger.snapshot(result.change.after) == file.read_bytes() == b"a = 1\nb = 3\n"
 
 
 async def test_a_denied_write_leaves_no_trace(desk):
@@ -104,7 +104,7 @@ async def test_a_file_that_changes_while_the_approval_is_open_is_refused(desk, e
     with pytest.raises(MuxdeskError, match="changed since it was read"):
         await desk.write("a", "new")
     assert [(file.name, file.read_text()) for file in desk.folder.iterdir()] == [("a", "mine")]
-    assert Journal(desk.home, desk.session.id).writes() == []
+    assert FileLedger(desk.home, desk.session.id).writes() == []
 
 
 async def test_an_unread_file_is_not_overwritten(desk):

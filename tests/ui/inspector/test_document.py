@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from muxdesk.base.errors import MuxdeskError
-from muxdesk.shell.log_reader import LogReader
+from muxdesk.logs.reader import LogReader
 from muxdesk.ui.inspector.log.document import Document
 from muxdesk.ui.inspector.log.line_set import LineSet
 from muxdesk.ui.inspector.log.selection import ROW_END, Excerpt, Place, Selection

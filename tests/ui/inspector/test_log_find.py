@@ -1,6 +1,6 @@
 """Searching in the log inspector."""
 
-from muxdesk.shell import log_search
+from muxdesk.logs import search as log_search
 from muxdesk.ui.inspector.log import finder
 from tests.support.driving import all_named, click, named, until
 from tests.support.inspecting import numbered_log

@@ -10,7 +10,6 @@ from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.records import record
 from muxdesk.conversation.sessions import Activity
 from muxdesk.conversation.usage import BYTES_PER_TOKEN, ContextReport, UsageReport
-from muxdesk.service.instructions import InstructionFile
 from muxdesk.storage.settings import Settings
 from muxdesk.ui.inspector.context.meter import Meter
 from muxdesk.ui.inspector.context.usage_table import UsageTable
@@ -20,6 +19,7 @@ from muxdesk.ui.widgets.buttons import Button
 from muxdesk.ui.widgets.formatting import format_path, format_tokens
 from muxdesk.ui.widgets.labels import ElidedLabel, IconLabel, Label, plain_tooltip
 from muxdesk.ui.widgets.layout import STRETCH, Divider, clear_layout, column, row
+from muxdesk.workplace.instructions import InstructionFile
 
 if TYPE_CHECKING:
     from muxdesk.service.service import Service

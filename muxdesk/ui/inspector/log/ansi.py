@@ -5,7 +5,7 @@ import re
 from PySide6.QtGui import QColor, QFont, QTextCharFormat
 
 from muxdesk.base.terminal import PLAIN, Colour, Style, styled_line
-from muxdesk.shell.log_reader import LogReader
+from muxdesk.logs.reader import LogReader
 from muxdesk.ui.theme import current_theme
 
 _LOOK_BACK_BYTES = 8192

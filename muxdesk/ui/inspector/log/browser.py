@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QMenu, QWidget
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.records import record
-from muxdesk.shell.log_search import Matcher
+from muxdesk.logs.search import Matcher
 from muxdesk.ui.inspector.log.document import Document
 from muxdesk.ui.inspector.log.find_bar import FindBar, GoToBar
 from muxdesk.ui.inspector.log.finder import MAX_COUNTED, Finder

@@ -10,7 +10,7 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from muxdesk.conversation.outputs import LineRange
-from muxdesk.shell.log_reader import LogReader
+from muxdesk.logs.reader import LogReader
 from muxdesk.ui.inspector.log.line_set import LineSet
 
 GAP_STEP_LINES = 20

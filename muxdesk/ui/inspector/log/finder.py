@@ -7,8 +7,8 @@ from itertools import islice
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
-from muxdesk.shell.log_reader import LogReader
-from muxdesk.shell.log_search import Matcher, Query, matching_rows, next_match
+from muxdesk.logs.reader import LogReader
+from muxdesk.logs.search import Matcher, Query, matching_rows, next_match
 from muxdesk.ui.inspector.log.worker import Pause, Worker
 
 # Counting stops here. Stepping from match to match does not.

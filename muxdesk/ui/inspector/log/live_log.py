@@ -6,7 +6,7 @@ from pathlib import Path
 from PySide6.QtCore import QObject, QTimer, Signal
 
 from muxdesk.base.errors import MuxdeskError
-from muxdesk.shell.log_reader import LogReader
+from muxdesk.logs.reader import LogReader
 from muxdesk.ui.inspector.log.worker import Pause, Worker
 
 _BUSY_MS = 50

@@ -6,8 +6,8 @@ from PySide6.QtCore import QPointF, QRectF
 from PySide6.QtGui import QFont, QFontMetricsF, QTextLayout, QTextOption
 
 from muxdesk.base.terminal import PLAIN, StyledLine, render_line, styled_line
-from muxdesk.shell.log_reader import LogReader, Row
-from muxdesk.shell.log_search import Query, decode_row
+from muxdesk.logs.reader import LogReader, Row
+from muxdesk.logs.search import Query, decode_row
 from muxdesk.ui.inspector.log.ansi import style_before, text_format
 from muxdesk.ui.theme import current_theme
 

@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QWidget
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.files import replacing
-from muxdesk.shell.log_reader import LogReader
+from muxdesk.logs.reader import LogReader
 from muxdesk.ui.bridge import Bridge
 from muxdesk.ui.inspector.log.worker import Pause, Worker
 from muxdesk.ui.widgets.dialogs import choose_destination

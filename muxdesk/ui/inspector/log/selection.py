@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation.parts import Attachment
-from muxdesk.shell.log_reader import Row
-from muxdesk.shell.log_search import row_text
+from muxdesk.logs.reader import Row
+from muxdesk.logs.search import row_text
 from muxdesk.ui.inspector.log.document import Document
 
 MAX_COPY_BYTES = 16 * 1024 * 1024

@@ -3,7 +3,7 @@
 from PySide6.QtCore import QEvent, QPoint
 from PySide6.QtWidgets import QWidget
 
-from muxdesk.shell.log_reader import LogReader
+from muxdesk.logs.reader import LogReader
 from muxdesk.ui.bridge import Bridge
 from muxdesk.ui.inspector.log.browser import Browser, Command
 from muxdesk.ui.inspector.log.document import Document

@@ -4,8 +4,8 @@ from PySide6.QtCore import QPoint, Qt, Signal
 from PySide6.QtGui import QPainter, QPaintEvent, QResizeEvent, QWheelEvent
 from PySide6.QtWidgets import QAbstractScrollArea, QFrame
 
-from muxdesk.shell.log_reader import LogReader
-from muxdesk.shell.log_search import Query
+from muxdesk.logs.reader import LogReader
+from muxdesk.logs.search import Query
 from muxdesk.ui.inspector.log.document import Document
 from muxdesk.ui.inspector.log.painting import TOP_MARGIN, RowPainter
 from muxdesk.ui.inspector.log.row_layout import RowLayouts

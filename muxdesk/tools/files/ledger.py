@@ -35,7 +35,7 @@ def digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
 
 
-class Journal:
+class FileLedger:
     def __init__(self, home: Home, session_id: str) -> None:
         self._root = home.session_logs(session_id) / "files"
 

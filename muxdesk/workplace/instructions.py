@@ -4,10 +4,9 @@ import os
 from pathlib import Path
 
 from muxdesk.base.errors import MuxdeskError
-from muxdesk.base.files import decode_text
+from muxdesk.base.files import decode_text, looks_binary
 from muxdesk.base.records import record
-from muxdesk.tools.files.disk import read_file
-from muxdesk.tools.files.text import looks_binary
+from muxdesk.workplace.disk import read_file
 
 MAX_INSTRUCTION_CHARS = 64_000
 _NAMES = ("AGENTS.md", "CLAUDE.md")

@@ -10,8 +10,8 @@ from typing import TypeVar
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.terminal import decode_line, render_line
-from muxdesk.shell.log_reader import LogReader
-from muxdesk.shell.log_search import Matcher, matching_rows
+from muxdesk.logs.reader import LogReader
+from muxdesk.logs.search import Matcher, matching_rows
 
 T = TypeVar("T")
 

@@ -1,7 +1,6 @@
 """Streams one reply into the event stream, a crash checkpoint and at last the store."""
 
 import asyncio
-import time
 from contextlib import aclosing, suppress
 from dataclasses import replace
 
@@ -59,7 +58,7 @@ async def _receive(runtime: Runtime, request: Request) -> Reply:
                     case PartDelta():
                         core.events.emit(events.ReplyDelta(session_id, item.index, item.part))
                     case Retrying():
-                        core.events.emit(retry_event(session_id, item))
+                        runtime.announce_retry(item)
                     case Reply():
                         return item
                 timer = timer or asyncio.get_running_loop().call_later(_CHECKPOINT_SECS, checkpoint)
@@ -67,11 +66,6 @@ async def _receive(runtime: Runtime, request: Request) -> Reply:
         if timer is not None:
             timer.cancel()
     raise AssertionError("A stream ends with a Reply or raises")
-
-
-def retry_event(session_id: str, retry: Retrying) -> events.RetryScheduled:
-    retry_at = time.time() + retry.seconds
-    return events.RetryScheduled(session_id, retry.failure, retry.attempt, retry.attempts, retry_at)
 
 
 def _as_stored(reply: Reply, request: Request) -> tuple[Part, ...]:

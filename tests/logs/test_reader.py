@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from muxdesk.base.errors import MuxdeskError
-from muxdesk.shell.log_reader import BLOCK_BYTES, MAX_ROW_BYTES, LogReader
+from muxdesk.logs.reader import BLOCK_BYTES, MAX_ROW_BYTES, LogReader
 
 runs = st.tuples(
     st.sampled_from([b"\n", b"x", b"a line\n", "é語😀".encode(), b"\x1b[31m", b"\r", b"\xff\x00"]),

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from muxdesk.service.instructions import MAX_INSTRUCTION_CHARS, load_instructions
+from muxdesk.workplace.instructions import MAX_INSTRUCTION_CHARS, load_instructions
 
 
 def texts(folder):

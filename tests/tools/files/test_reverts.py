@@ -3,15 +3,15 @@ import shutil
 import pytest
 
 from muxdesk.base.errors import MuxdeskError
-from muxdesk.tools.files.history import FileHistory
-from muxdesk.tools.files.journal import Journal
+from muxdesk.tools.files.ledger import FileLedger
+from muxdesk.tools.files.reverts import FileHistory
 
 ORIGINAL = "".join(f"line {name}\n" for name in "abcdefghij")
 
 
 @pytest.fixture
 def history(desk):
-    return FileHistory(Journal(desk.home, desk.session.id), str(desk.folder))
+    return FileHistory(FileLedger(desk.home, desk.session.id), str(desk.folder))
 
 
 def user_edits(file, old, new, encoding="utf-8"):

@@ -11,9 +11,9 @@ from muxdesk.conversation.requests import Request
 from muxdesk.conversation.usage import ContextReport, UsageReport
 from muxdesk.service import tour
 from muxdesk.service.core import Core
-from muxdesk.service.instructions import InstructionFile, load_instructions
 from muxdesk.service.runtime import Runtimes
 from muxdesk.service.turn_setup import set_up_turn
+from muxdesk.workplace.instructions import InstructionFile, load_instructions
 
 
 class Context:

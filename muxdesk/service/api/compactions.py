@@ -6,8 +6,8 @@ from typing import Any
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation.history import current_summary, in_context
 from muxdesk.conversation.messages import Message
-from muxdesk.service.chat import Chat
-from muxdesk.service.compactor import compact
+from muxdesk.service.api.chat import Chat
+from muxdesk.service.compaction.compact import compact
 from muxdesk.service.core import Core
 from muxdesk.service.runtime import Runtime, Runtimes
 from muxdesk.service.turn_setup import set_up_turn

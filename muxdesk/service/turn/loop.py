@@ -11,11 +11,11 @@ from muxdesk.conversation.parts import ToolResult
 from muxdesk.conversation.requests import Request
 from muxdesk.conversation.usage import ContextReport
 from muxdesk.providers.errors import ProviderError
-from muxdesk.service.calls import run_calls
-from muxdesk.service.compactor import NothingToCompactError, compact
+from muxdesk.service.compaction.compact import NothingToCompactError, compact
 from muxdesk.service.recovery import NOT_RUN, close_calls
-from muxdesk.service.reply import stream_reply
 from muxdesk.service.runtime import Runtime
+from muxdesk.service.turn.calls import run_calls
+from muxdesk.service.turn.reply import stream_reply
 from muxdesk.service.turn_setup import TurnSetup, set_up_turn
 from muxdesk.storage.errors import StorageError
 

@@ -1,4 +1,4 @@
-"""The project's side of sessions: changed files, reverts and MCP servers."""
+"""The MCP servers in the settings, and those that repositories offer."""
 
 import asyncio
 from itertools import count
@@ -7,12 +7,8 @@ from pathlib import Path
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.records import record
 from muxdesk.service.core import Core
-from muxdesk.service.instructions import folders_from_root
-from muxdesk.service.runtime import Runtimes
 from muxdesk.storage.settings import McpServerConfig, Settings
 from muxdesk.storage.settings_schema import show_key
-from muxdesk.tools.files.history import ChangedFile, ChangedTurn, FileHistory
-from muxdesk.tools.files.journal import Journal
 from muxdesk.tools.mcp.config import (
     ParsedServers,
     default_name,
@@ -22,6 +18,7 @@ from muxdesk.tools.mcp.config import (
 )
 from muxdesk.tools.mcp.hub import ServerStatus
 from muxdesk.tools.mcp.repository import OfferedServer, Offers, find_offers
+from muxdesk.workplace.instructions import folders_from_root
 
 _RECENT_FOLDERS = 10
 
@@ -33,26 +30,10 @@ class ConfiguredServer:
     status: ServerStatus
 
 
-class Workspace:
-    def __init__(self, core: Core, runtimes: Runtimes) -> None:
+class McpServers:
+    def __init__(self, core: Core) -> None:
         self._core = core
-        self._runtimes = runtimes
         self._folder_in_view: str | None = None
-
-    async def changes(self, session_id: str) -> list[ChangedFile]:
-        return await asyncio.to_thread(self._history(session_id).files)
-
-    async def changes_by_turn(self, session_id: str) -> list[ChangedTurn]:
-        return await asyncio.to_thread(self._history(session_id).turns)
-
-    async def revert_file(
-        self, session_id: str, path: str, user_message_id: str | None = None
-    ) -> None:
-        """All of the session's writes to the file, or only those of one turn."""
-        await self._revert(session_id, path, user_message_id)
-
-    async def revert_turn(self, session_id: str, user_message_id: str) -> None:
-        await self._revert(session_id, None, user_message_id)
 
     async def servers(self) -> list[ConfiguredServer]:
         return [
@@ -111,22 +92,6 @@ class Workspace:
 
     async def accept_server(self, offer: OfferedServer) -> str:
         return await self.add_server(offer.name, offer.config)
-
-    def _history(self, session_id: str) -> FileHistory:
-        folder = self._core.store.session(session_id).folder or self._core.home.scratch(session_id)
-        return FileHistory(Journal(self._core.home, session_id), str(folder))
-
-    async def _revert(self, session_id: str, path: str | None, turn_id: str | None) -> None:
-        history = self._history(session_id)
-        runtime = self._runtimes[session_id]
-        with runtime.driving():
-            names = await asyncio.to_thread(history.revert, path=path, turn_id=turn_id)
-            which = "the changes made" if turn_id is None else "one turn's changes"
-            text = f"The user reverted {which} to {', '.join(names)}. Read before editing again."
-            # A message sent just now has started a turn, which must not be written into.
-            while runtime.busy:
-                await runtime.wait()
-            self._core.journal.note(session_id, "files_reverted", text)
 
 
 def _offers(folders: list[str | None], settings: Settings) -> Offers:

@@ -8,10 +8,10 @@ from typing import Literal
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.records import record
 from muxdesk.tools.files.access import shown_path
-from muxdesk.tools.files.disk import read_file, replace_file
-from muxdesk.tools.files.journal import Journal, Write, digest
+from muxdesk.tools.files.ledger import FileLedger, Write, digest
 from muxdesk.tools.files.lines import count_changes, merge, unified_diff
 from muxdesk.tools.files.text import TextFile
+from muxdesk.workplace.disk import read_file, replace_file
 
 # `edited`: the file is no longer as the tools, or a revert, left it.
 FileState = Literal["current", "edited", "deleted", "reverted"]
@@ -41,17 +41,17 @@ class ChangedTurn:
 class FileHistory:
     """Every method reads the disk, so call it in a thread."""
 
-    def __init__(self, journal: Journal, folder: str | None) -> None:
-        self._journal = journal
+    def __init__(self, ledger: FileLedger, folder: str | None) -> None:
+        self._ledger = ledger
         self._folder = folder
 
     def files(self) -> list[ChangedFile]:
-        writes = self._journal.writes()
+        writes = self._ledger.writes()
         return self._files(writes, writes)
 
     def turns(self) -> list[ChangedTurn]:
         """Newest first."""
-        writes = self._journal.writes()
+        writes = self._ledger.writes()
         return [
             ChangedTurn(turn, own[0].prompt, own[0].nanoseconds / 1e9, (*self._files(own, writes),))
             for turn, own in reversed(_grouped(writes, lambda write: write.turn_id).items())
@@ -59,7 +59,7 @@ class FileHistory:
 
     def revert(self, *, path: str | None = None, turn_id: str | None = None) -> list[str]:
         """Undo the writes that match, in all of their files or none. Returns the files' names."""
-        everything = [write for write in self._journal.writes() if not write.reverted]
+        everything = [write for write in self._ledger.writes() if not write.reverted]
         chosen = _grouped(
             (w for w in everything if path in (None, w.path) and turn_id in (None, w.turn_id)),
             lambda write: write.path,
@@ -82,7 +82,7 @@ class FileHistory:
         self._apply([(Path(file), old, new) for file, _, old, new in plans if old != new])
         for _, writes, _, _ in plans:
             for write in writes:
-                self._journal.mark_reverted(write)
+                self._ledger.mark_reverted(write)
         return [self._name(file) for file in chosen]
 
     def _apply(self, steps: list[tuple[Path, bytes | None, bytes | None]]) -> None:
@@ -96,7 +96,7 @@ class FileHistory:
 
     def _undone(self, path: Path, current: bytes | None, writes: list[Write]) -> bytes | None:
         for before, after in reversed(_runs(writes)):
-            original = None if before is None else self._journal.snapshot(before)
+            original = None if before is None else self._ledger.snapshot(before)
             if current == original or (current is not None and digest(current) == after):
                 current = original
             elif current is None:
@@ -109,7 +109,7 @@ class FileHistory:
                 now = TextFile.decode(path, current)
                 base, target = (
                     TextFile.decode(path, data).raw
-                    for data in (self._journal.snapshot(after), original)
+                    for data in (self._ledger.snapshot(after), original)
                 )
                 merged = merge(base, now.raw, target)
                 if merged is None:
@@ -145,7 +145,7 @@ class FileHistory:
 
     def _diff(self, name: str, before: str | None, after: str) -> str:
         def text(snapshot: str) -> str:
-            return TextFile.decode(Path(name), self._journal.snapshot(snapshot)).text
+            return TextFile.decode(Path(name), self._ledger.snapshot(snapshot)).text
 
         return unified_diff(name, before and text(before), text(after))
 

@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from muxdesk.base.errors import MuxdeskError
-from muxdesk.shell import log_search
-from muxdesk.shell.log_reader import LogReader
-from muxdesk.shell.log_search import Query, matching_rows, next_match, row_text
+from muxdesk.logs import search as log_search
+from muxdesk.logs.reader import LogReader
+from muxdesk.logs.search import Query, matching_rows, next_match, row_text
 
 
 def no_pause():

@@ -15,11 +15,11 @@ from muxdesk.conversation.models import normalize_model
 from muxdesk.conversation.parts import Text, UserPart
 from muxdesk.conversation.projection import CONTINUE
 from muxdesk.conversation.sessions import Draft
+from muxdesk.service.api.titles import title_for
 from muxdesk.service.core import Core
 from muxdesk.service.recovery import recover
 from muxdesk.service.runtime import Runtime, Runtimes
-from muxdesk.service.titles import title_for
-from muxdesk.service.turn import run_turn
+from muxdesk.service.turn.loop import run_turn
 from muxdesk.storage.errors import StorageError
 
 

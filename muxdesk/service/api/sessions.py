@@ -14,7 +14,7 @@ from muxdesk.conversation.events import SessionChanged, SessionRemoved
 from muxdesk.conversation.live import LiveState
 from muxdesk.conversation.sessions import Activity, Draft, Page, SearchHit, Session
 from muxdesk.conversation.thinking import ThinkingLevel
-from muxdesk.service import session_options
+from muxdesk.service.api import session_options
 from muxdesk.service.core import Core
 from muxdesk.service.runtime import Runtimes
 

@@ -7,7 +7,7 @@ from typing import Protocol
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.terminal import decode_line, render_line
-from muxdesk.shell.log_reader import BLOCK_BYTES, MAX_ROW_BYTES, LogReader, Row
+from muxdesk.logs.reader import BLOCK_BYTES, MAX_ROW_BYTES, LogReader, Row
 
 MAX_QUERY_CHARS = 1000
 ROW_TIMEOUT_SECS = 1.0

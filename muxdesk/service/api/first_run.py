@@ -9,10 +9,10 @@ from muxdesk.conversation.parts import Text
 from muxdesk.conversation.sessions import Session
 from muxdesk.providers import local
 from muxdesk.service import tour
-from muxdesk.service.chat import Chat
-from muxdesk.service.config import Config
+from muxdesk.service.api.chat import Chat
+from muxdesk.service.api.config import Config
+from muxdesk.service.api.sessions import Sessions
 from muxdesk.service.core import Core
-from muxdesk.service.sessions import Sessions
 
 
 class FirstRun:

@@ -19,7 +19,6 @@ from muxdesk.conversation.thinking import clamp_level
 from muxdesk.conversation.tokens import text_tokens
 from muxdesk.conversation.usage import BYTES_PER_TOKEN, Usage
 from muxdesk.providers.errors import ProviderError
-from muxdesk.service.reply import retry_event
 from muxdesk.service.runtime import Runtime
 from muxdesk.service.turn_setup import TurnSetup
 
@@ -120,7 +119,7 @@ class Summarizer:
         async with aclosing(core.stream(request, session_id, "compaction")) as stream:
             async for item in stream:
                 if isinstance(item, Retrying):
-                    core.events.emit(retry_event(session_id, item))
+                    self._runtime.announce_retry(item)
                     continue
                 if self._runtime.live.retry is not None:
                     # No reply streams into the transcript, so nothing else would end the countdown.

@@ -1,0 +1,1 @@
+"""Reading and searching logs of any size."""

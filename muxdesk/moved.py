@@ -1,0 +1,74 @@
+"""Keeps what a release had importable at its old path."""
+
+import sys
+from collections.abc import Callable
+from importlib import import_module
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+from typing import Any
+
+# Paths are below `muxdesk`.
+MODULES = {
+    "service.calls": "service.turn.calls",
+    "service.chat": "service.api.chat",
+    "service.compactor": "service.compaction.compact",
+    "service.config": "service.api.config",
+    "service.context": "service.api.context",
+    "service.first_run": "service.api.first_run",
+    "service.instructions": "workplace.instructions",
+    "service.jobs": "service.api.jobs",
+    "service.reply": "service.turn.reply",
+    "service.session_options": "service.api.session_options",
+    "service.sessions": "service.api.sessions",
+    "service.summarizer": "service.compaction.summary",
+    "service.titles": "service.api.titles",
+    "service.workspace": "service.api.workspace",
+    "shell.log_access": "logs.access",
+    "shell.log_reader": "logs.reader",
+    "shell.log_search": "logs.search",
+    "shell.script": "shell.orders",
+    "tools.files.disk": "workplace.disk",
+    "tools.files.history": "tools.files.reverts",
+    "tools.files.journal": "tools.files.ledger",
+}
+# Names that were changed, or did not go where their module went.
+NAMES = {
+    "service.compaction.Compactions": "service.api.compactions.Compactions",
+    "service.turn.run_turn": "service.turn.loop.run_turn",
+    "service.workspace.ConfiguredServer": "service.api.mcp_servers.ConfiguredServer",
+    "tools.files.journal.Journal": "tools.files.ledger.FileLedger",
+}
+_ROOT = "muxdesk."
+
+
+def former_names(module: str) -> Callable[[str], Any]:
+    """A `__getattr__` for a module, which finds the names that it once had."""
+
+    def find(name: str) -> Any:
+        path = NAMES.get(f"{module.removeprefix(_ROOT)}.{name}")
+        if path is None:
+            raise AttributeError(f"module {module!r} has no attribute {name!r}")
+        home, _, new_name = path.rpartition(".")
+        return getattr(import_module(_ROOT + home), new_name)
+
+    return find
+
+
+class MovedModules:
+    """Python asks it last, so only for a module that has no file."""
+
+    def find_spec(self, name: str, path: object, target: object = None) -> ModuleSpec | None:
+        is_moved = name.startswith(_ROOT) and name.removeprefix(_ROOT) in MODULES
+        return ModuleSpec(name, self) if is_moved else None  # type: ignore[arg-type]
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        return None
+
+    def exec_module(self, old: ModuleType) -> None:
+        new = import_module(_ROOT + MODULES[old.__name__.removeprefix(_ROOT)])
+        for path in NAMES:
+            module, _, name = (_ROOT + path).rpartition(".")
+            if module == old.__name__:
+                setattr(new, name, former_names(module)(name))
+        # One module under both names, so that its classes and state are shared.
+        sys.modules[old.__name__] = new

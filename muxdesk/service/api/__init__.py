@@ -1,0 +1,1 @@
+"""What the window and the CLI call. `Service` holds one object of each module."""
