@@ -7,6 +7,7 @@ from typing import Literal
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.records import record
 from muxdesk.conversation.thinking import ThinkingLevel
+from muxdesk.conversation.usage import Usage
 
 WireProtocol = Literal["anthropic", "responses", "chat"]
 
@@ -24,6 +25,26 @@ class ProviderConfig:
 
 
 @record
+class Prices:
+    """US dollars for a million tokens, below any price tier."""
+
+    input: float
+    output: float
+    # For input that is read from the prompt cache, and for input that is put in it.
+    cached: float
+    cache_write: float
+
+    def cost(self, usage: Usage) -> float:
+        read, written = usage.cached_tokens, usage.cache_write_tokens
+        return (
+            (usage.input_tokens - read - written) * self.input
+            + read * self.cached
+            + written * self.cache_write
+            + usage.output_tokens * self.output
+        ) / 1e6
+
+
+@record
 class ModelFacts:
     """What the rest of the app may assume about one model."""
 
@@ -37,6 +58,14 @@ class ModelFacts:
     prefix_bound: bool = False
     # False when the window is a safe default and not something that anyone reported.
     window_known: bool = True
+    # A script stands in for a model, so no side call or experiment should run beside it.
+    scripted: bool = False
+    # None if unknown. Most are known only after a request, or from `Gateway.priced_facts`.
+    prices: Prices | None = None
+    # A request with more input than this costs more for every token.
+    price_tier_tokens: int | None = None
+    # How long an unused prompt cache lasts, if that is known.
+    cache_secs: int | None = None
 
 
 def split_model(model: str) -> tuple[str, str]:

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncGenerator, AsyncIterator, Callable
+from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing, suppress
 from dataclasses import replace
 
@@ -11,6 +11,7 @@ from muxdesk.conversation.usage import Usage
 from muxdesk.providers.catalog.prices import cost_of
 from muxdesk.providers.connection import Connection
 from muxdesk.providers.errors import ProviderError, StreamError
+from muxdesk.providers.model import Bill
 from muxdesk.providers.plan import Plan
 from muxdesk.providers.wire.adapters import ADAPTERS
 from muxdesk.providers.wire.reply_builder import ReplyBuilder
@@ -20,9 +21,8 @@ _EVENTS_PER_TURN = 64
 
 
 async def exchange(
-    connection: Connection, plan: Plan, stall_secs: float, bill: Callable[[Usage], None]
+    connection: Connection, plan: Plan, stall_secs: float, bill: Bill
 ) -> AsyncGenerator[PartDelta | Reply, None]:
-    """`bill` hears what the attempt cost, also if it fails or is stopped."""
     builder, started = ReplyBuilder(), time.monotonic()
 
     def billed(usage: Usage) -> Usage:

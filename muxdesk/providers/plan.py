@@ -2,10 +2,18 @@
 
 import json
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, assert_never
 
 from muxdesk.base.records import record
-from muxdesk.conversation.parts import Image, Part, Reasoning, ToolCall, ToolResult
+from muxdesk.conversation.parts import (
+    Attachment,
+    Image,
+    Part,
+    Reasoning,
+    Text,
+    ToolCall,
+    ToolResult,
+)
 from muxdesk.conversation.requests import Request
 from muxdesk.conversation.thinking import ThinkingLevel, clamp_level
 from muxdesk.providers.catalog.profile import Profile
@@ -87,11 +95,17 @@ def _estimate_tokens(request: Request) -> int:
 
 
 def _part_tokens(part: Part) -> int:
-    if isinstance(part, Image):
-        return _IMAGE_TOKENS
-    if isinstance(part, ToolResult):
-        return _text_tokens(part.content) + _IMAGE_TOKENS * len(part.images)
-    return _text_tokens(part.arguments if isinstance(part, ToolCall) else part.text)
+    match part:
+        case Text() | Reasoning() | Attachment():
+            return _text_tokens(part.text)
+        case Image():
+            return _IMAGE_TOKENS
+        case ToolCall():
+            return _text_tokens(part.arguments)
+        case ToolResult():
+            return _text_tokens(part.content) + _IMAGE_TOKENS * len(part.images)
+        case _:
+            assert_never(part)
 
 
 def _text_tokens(text: str) -> int:

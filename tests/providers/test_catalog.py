@@ -8,6 +8,7 @@ import pytest
 
 from muxdesk.conversation.models import ProviderConfig
 from muxdesk.conversation.requests import Retrying
+from muxdesk.providers import tour
 from muxdesk.providers.catalog.profile import Profile
 from muxdesk.providers.gateway import Gateway, ProviderError, RetryPolicy
 from muxdesk.providers.presets import PRESETS
@@ -307,3 +308,33 @@ def test_the_manual_covers_every_preset_and_fact_and_its_example_works(gateway, 
     assert [name for name in names if f"`{name}`" not in manual] == []
     assert override(re.search(r"\[\[model]][^`]+", manual)[0]) == []
     assert gateway.facts("vllm:Qwen/Qwen3-VL-8B").context_window == 65_536
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        *(f"{name}:{model}" for name in ("openai", "gemini") for model in PRESETS[name].models),
+        *("anthropic:claude-haiku-5-5", "anthropic:claude-opus-5-5", "openai:gpt-5.6"),
+    ],
+)
+async def test_prices_and_their_tier_agree_with_what_is_billed(gateway, server, model):
+    facts = await gateway.priced_facts(model)
+
+    async def surcharge(tokens):
+        server.script(Answer("ok", input_tokens=tokens))
+        usage = (await Chat(gateway, model).say()).usage
+        return usage.cost / facts.prices.cost(usage)
+
+    assert facts.prices.cached < facts.prices.input <= facts.prices.cache_write
+    assert await surcharge(facts.price_tier_tokens or 900_000) == pytest.approx(1)
+    if facts.price_tier_tokens:
+        assert await surcharge(facts.price_tier_tokens + 1) > 1.5
+
+
+async def test_the_tour_is_a_model_that_no_list_offers(gateway, server):
+    chat = Chat(gateway, tour.MODEL)
+    assert (await chat.say()).stop == "tool_use"
+    assert (await gateway.priced_facts(tour.MODEL)).scripted
+    assert (await gateway.wire_body(chat.request()))["model"] == tour.MODEL
+    assert server.requests == []
+    assert "tour" not in [each.name for each in gateway.providers()]

@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from muxdesk.base.home import Home
-from muxdesk.conversation.models import ModelFacts
+from muxdesk.conversation.models import ModelFacts, Prices
+from muxdesk.providers.catalog.prices import given_prices, listed_prices
 from muxdesk.providers.catalog.profile import ASSUMED_WINDOW, Facts, Profile
 from muxdesk.providers.catalog.reports import Reports
 from muxdesk.providers.catalog.table import Entry, facts_from, read_entries, shipped_entries
@@ -13,13 +14,19 @@ from muxdesk.providers.endpoints import Endpoint
 
 
 class Catalog:
-    def __init__(self, home: Home) -> None:
+    def __init__(self, home: Home, endpoints: Mapping[str, Endpoint]) -> None:
+        self._endpoints = endpoints
         self._overrides_file = home.model_overrides
         self._overrides: tuple[Entry, ...] = ()
         self._reports = Reports(home.data / "model-cache.json")
         self._profiles: dict[tuple[str, str], Profile] = {}
+        self._listed_prices: dict[tuple[str, str], Prices | None] = {}
+        self._inspected: set[tuple[str, str]] = set()
 
-    def reload(self) -> list[str]:
+    def reload(self, endpoints: Mapping[str, Endpoint]) -> list[str]:
+        if endpoints != self._endpoints:
+            self._listed_prices.clear()
+        self._endpoints = endpoints
         self._overrides, notices = read_entries(self._overrides_file)
         self._profiles.clear()
         return notices
@@ -45,7 +52,25 @@ class Catalog:
             accepts_images=profile.accepts_images,
             prefix_bound=profile.prefix_bound,
             window_known=bool(profile.context_window),
+            prices=given_prices(endpoint, profile)
+            or self._listed_prices.get((endpoint.info.name, model)),
+            price_tier_tokens=profile.price_tier_tokens or None,
+            cache_secs=profile.cache_secs or None,
         )
+
+    async def load_prices(self, endpoint: Endpoint, model: str) -> None:
+        """Before a request, so that a stop can put a price on it without waiting."""
+        key = endpoint.info.name, model
+        given = given_prices(endpoint, self.profile(endpoint, model))
+        if given is None and key not in self._listed_prices:
+            self._listed_prices[key] = await listed_prices(endpoint, model)
+
+    def take_inspection(self, endpoint: Endpoint, model: str) -> bool:
+        """True once for each model, until its server is asked for its list again."""
+        key = endpoint.info.name, model
+        due = key not in self._inspected
+        self._inspected.add(key)
+        return due
 
     def models(self, endpoint: Endpoint) -> tuple[str, ...]:
         """Those that the user typed, then the preset's, then the rest of the server's list."""
@@ -56,18 +81,27 @@ class Catalog:
 
     async def set_listing(self, endpoint: Endpoint, listing: Mapping[str, Facts]) -> None:
         """What was learnt earlier is forgotten: asking again is how a user corrects it."""
+        if self._is_outdated(endpoint):
+            return
+        self._inspected.clear()
         report = self._reports.of(endpoint)
         self._reports.replace(endpoint, replace(report, listed=list(listing), facts=dict(listing)))
         await self._save()
 
     async def learn(self, endpoint: Endpoint, model: str, facts: Facts) -> None:
         """A fact of None withdraws an earlier one."""
+        if self._is_outdated(endpoint):
+            return
         report = self._reports.of(endpoint)
         before = report.facts.get(model, {})
         after = {name: value for name, value in (before | facts).items() if value is not None}
         if after != before:
             self._reports.replace(endpoint, replace(report, facts=report.facts | {model: after}))
             await self._save()
+
+    def _is_outdated(self, endpoint: Endpoint) -> bool:
+        """True if the settings changed while a request was under way."""
+        return self._endpoints.get(endpoint.info.name) != endpoint
 
     async def _save(self) -> None:
         self._profiles.clear()

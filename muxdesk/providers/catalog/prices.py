@@ -1,35 +1,66 @@
-"""What a request cost."""
+"""What a model charges, and what a request cost."""
 
+from typing import TYPE_CHECKING
+
+from muxdesk.conversation.models import Prices
 from muxdesk.conversation.usage import Usage
 from muxdesk.providers.catalog.profile import Profile
 from muxdesk.providers.endpoints import Endpoint
 from muxdesk.providers.loading import load
 
+if TYPE_CHECKING:
+    from genai_prices.types import PriceCalculation
 
-async def load_price_list(endpoint: Endpoint, profile: Profile) -> None:
-    """Before a request, so that a stop can put a price on it without waiting."""
-    if not endpoint.info.local and None in (profile.input_price, profile.output_price):
-        await load("genai_prices", "genai_prices.data")
+_FREE = Prices(0, 0, 0, 0)
+
+
+def given_prices(endpoint: Endpoint, profile: Profile) -> Prices | None:
+    """Those that are known without the price list."""
+    return _table_prices(profile) or (_FREE if endpoint.info.local else None)
+
+
+async def listed_prices(endpoint: Endpoint, model: str) -> Prices | None:
+    await load("genai_prices", "genai_prices.data")
+    if (listed := _look_up(Usage(), endpoint, model)) is None:
+        return None
+
+    def price(name: str) -> float | None:
+        found = getattr(listed.model_price, f"{name}_mtok", None)
+        # One that has tiers starts at its base.
+        return None if found is None else float(getattr(found, "base", found))
+
+    return _prices(price("input"), price("output"), price("cache_read"), price("cache_write"))
 
 
 def cost_of(usage: Usage, endpoint: Endpoint, model: str, profile: Profile) -> float | None:
     """`usage.cost` is what the server said that it charged, if it did. None is unknown."""
-    if profile.input_price is not None and profile.output_price is not None:
-        read, written = usage.cached_tokens, usage.cache_write_tokens
-        priced = (
-            (usage.input_tokens - read - written, profile.input_price),
-            (read, profile.cached_price),
-            (written, profile.cache_write_price),
-            (usage.output_tokens, profile.output_price),
-        )
-        usual = profile.input_price
-        return sum(tokens * (usual if price is None else price) for tokens, price in priced) / 1e6
+    if prices := _table_prices(profile):
+        return prices.cost(usage)
     if usage.cost is not None:
         return usage.cost
-    return 0.0 if endpoint.info.local else _listed_cost(usage, endpoint, model)
+    if endpoint.info.local:
+        return 0.0
+    listed = _look_up(usage, endpoint, model)
+    return None if listed is None else float(listed.total_price)
 
 
-def _listed_cost(usage: Usage, endpoint: Endpoint, model: str) -> float | None:
+def _table_prices(profile: Profile) -> Prices | None:
+    return _prices(
+        profile.input_price, profile.output_price, profile.cached_price, profile.cache_write_price
+    )
+
+
+def _prices(
+    usual: float | None, output: float | None, cached: float | None, written: float | None
+) -> Prices | None:
+    if usual is None or output is None:
+        return None
+    return Prices(
+        usual, output, usual if cached is None else cached, usual if written is None else written
+    )
+
+
+def _look_up(usage: Usage, endpoint: Endpoint, model: str) -> "PriceCalculation | None":
     import genai_prices
 
     tokens = genai_prices.Usage(
@@ -40,9 +71,7 @@ def _listed_cost(usage: Usage, endpoint: Endpoint, model: str) -> float | None:
     )
     try:
         if seller := endpoint.preset.price_list:
-            price = genai_prices.calc_price(tokens, model, provider_id=seller)
-        else:
-            price = genai_prices.calc_price(tokens, model, provider_api_url=endpoint.info.base_url)
+            return genai_prices.calc_price(tokens, model, provider_id=seller)
+        return genai_prices.calc_price(tokens, model, provider_api_url=endpoint.info.base_url)
     except (LookupError, ValueError):
         return None
-    return float(price.total_price)

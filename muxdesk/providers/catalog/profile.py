@@ -37,6 +37,10 @@ class Profile:
     output_price: float | None = None
     cached_price: float | None = None
     cache_write_price: float | None = None
+    # A request with more input than this costs more for every token. 0 is no such step.
+    price_tier_tokens: int = 0
+    # How long an unused prompt cache lasts. 0 is unknown.
+    cache_secs: int = 0
 
     def effort(self, level: ThinkingLevel) -> str:
         return {"off": self.off, "xhigh": self.xhigh}.get(level, level)

@@ -2,12 +2,21 @@
 
 import json
 from collections.abc import Sequence
+from typing import assert_never
 
 from muxdesk.conversation.messages import Message
-from muxdesk.conversation.parts import Image, Part, Reasoning, Text, ToolCall, ToolResult
+from muxdesk.conversation.parts import (
+    Attachment,
+    Image,
+    Part,
+    Reasoning,
+    Text,
+    ToolCall,
+    ToolResult,
+)
 from muxdesk.providers.plan import Plan
 from muxdesk.providers.wire.json_values import Json
-from muxdesk.providers.wire.shared import enforceable, template_thinking
+from muxdesk.providers.wire.shared import enforceable, misplaced, template_thinking
 
 _CACHE = {"cache_control": {"type": "ephemeral"}}
 
@@ -77,6 +86,9 @@ def _block(part: Part) -> Json | None:
             return {"type": "redacted_thinking", "data": data}
         case Reasoning(metadata={"signature": signature}):
             return {"type": "thinking", "thinking": part.text, "signature": signature}
+        case Reasoning():
+            # Unsigned, it would be refused.
+            return None
         case ToolCall():
             arguments = json.loads(part.arguments)
             return {"type": "tool_use", "id": part.id, "name": part.name, "input": arguments}
@@ -88,4 +100,7 @@ def _block(part: Part) -> Json | None:
                 "content": blocks if part.images else part.content,
                 "is_error": part.is_error,
             }
-    return None
+        case Attachment():
+            raise misplaced(part)
+        case _:
+            assert_never(part)

@@ -2,13 +2,28 @@
 
 from collections.abc import Sequence
 from itertools import groupby
+from typing import assert_never
 
 from muxdesk.conversation.messages import Message
-from muxdesk.conversation.parts import Image, Part, Reasoning, Text, ToolCall
+from muxdesk.conversation.parts import (
+    Attachment,
+    Image,
+    Part,
+    Reasoning,
+    Text,
+    ToolCall,
+    ToolResult,
+)
 from muxdesk.providers.catalog.profile import Profile
 from muxdesk.providers.plan import Plan
 from muxdesk.providers.wire.json_values import Json
-from muxdesk.providers.wire.shared import data_url, function, named_schema, template_thinking
+from muxdesk.providers.wire.shared import (
+    data_url,
+    function,
+    misplaced,
+    named_schema,
+    template_thinking,
+)
 from muxdesk.providers.wire.think_tags import CLOSER, OPENER
 
 # Gemini's own stand-in, for a call that it did not make or whose signature is gone.
@@ -66,7 +81,7 @@ def _messages(messages: Sequence[Message], profile: Profile) -> list[Json]:
                 # A tool message cannot hold an image.
                 if result.images:
                     said += [Text(f"From the result of {result.call_id}:"), *result.images]
-            said += [part for part in message.parts if isinstance(part, Text | Image)]
+            said += [part for part in message.parts if not isinstance(part, ToolResult)]
         if said:
             sent.append({"role": "user", "content": _content(said)})
     return sent
@@ -75,13 +90,19 @@ def _messages(messages: Sequence[Message], profile: Profile) -> list[Json]:
 def _content(parts: list[Part]) -> str | list[Json]:
     if len(parts) == 1 and isinstance(parts[0], Text):
         return parts[0].text
-    return [
-        {"type": "image_url", "image_url": {"url": data_url(part)}}
-        if isinstance(part, Image)
-        else {"type": "text", "text": part.text}
-        for part in parts
-        if isinstance(part, Text | Image)
-    ]
+    return [_input(part) for part in parts]
+
+
+def _input(part: Part) -> Json:
+    match part:
+        case Text():
+            return {"type": "text", "text": part.text}
+        case Image():
+            return {"type": "image_url", "image_url": {"url": data_url(part)}}
+        case Reasoning() | Attachment() | ToolCall() | ToolResult():
+            raise misplaced(part)
+        case _:
+            assert_never(part)
 
 
 def _reply(message: Message, profile: Profile) -> Json:

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Literal, assert_never
 
 from muxdesk.base.ids import new_id
 from muxdesk.conversation.messages import StopReason
@@ -39,11 +39,15 @@ class OpenPart:
         return "".join(self.pieces)
 
     def holding(self, text: str) -> ReplyPart:
-        if self.kind == "text":
-            return Text(text, self.item_id, self.phase)
-        if self.kind == "reasoning":
-            return Reasoning(text, dict(self.metadata))
-        return ToolCall(self.call_id, self.name, text, self.item_id, self.signature)
+        match self.kind:
+            case "text":
+                return Text(text, self.item_id, self.phase)
+            case "reasoning":
+                return Reasoning(text, dict(self.metadata))
+            case "call":
+                return ToolCall(self.call_id, self.name, text, self.item_id, self.signature)
+            case _:
+                assert_never(self.kind)
 
 
 class ReplyBuilder:

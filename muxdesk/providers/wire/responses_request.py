@@ -1,10 +1,26 @@
 """The body of a request to OpenAI's Responses API. Nothing is stored there."""
 
+from typing import assert_never
+
 from muxdesk.conversation.messages import Message
-from muxdesk.conversation.parts import Image, Part, Reasoning, Text, ToolCall
+from muxdesk.conversation.parts import (
+    Attachment,
+    Image,
+    Part,
+    Reasoning,
+    Text,
+    ToolCall,
+    ToolResult,
+)
 from muxdesk.providers.plan import Plan
 from muxdesk.providers.wire.json_values import Json
-from muxdesk.providers.wire.shared import data_url, function, named_schema, template_thinking
+from muxdesk.providers.wire.shared import (
+    data_url,
+    function,
+    misplaced,
+    named_schema,
+    template_thinking,
+)
 
 _MAX_CACHE_KEY_CHARS = 64
 
@@ -67,8 +83,8 @@ def _items(message: Message) -> list[Json]:
 
 def _output_item(part: Part, replay: bool) -> Json | None:
     match part:
-        case Reasoning() if replay:
-            return {"type": "reasoning", "summary": [], **part.metadata}
+        case Reasoning():
+            return {"type": "reasoning", "summary": [], **part.metadata} if replay else None
         case Text():
             item: Json = {"type": "message", "role": "assistant", "content": part.text}
             if replay and part.item_id and part.item_id.startswith("msg"):
@@ -80,7 +96,10 @@ def _output_item(part: Part, replay: bool) -> Json | None:
             if replay and part.item_id and part.item_id.startswith("fc"):
                 item["id"] = part.item_id
             return {"type": "function_call", **item}
-    return None
+        case Image() | Attachment() | ToolResult():
+            raise misplaced(part)
+        case _:
+            assert_never(part)
 
 
 def _message(role: str, parts: list[Part]) -> Json:
@@ -88,10 +107,16 @@ def _message(role: str, parts: list[Part]) -> Json:
 
 
 def _content(parts: list[Part]) -> list[Json]:
-    return [
-        {"type": "input_image", "image_url": data_url(part), "detail": "auto"}
-        if isinstance(part, Image)
-        else {"type": "input_text", "text": part.text}
-        for part in parts
-        if isinstance(part, Text | Image)
-    ]
+    return [_input(part) for part in parts]
+
+
+def _input(part: Part) -> Json:
+    match part:
+        case Text():
+            return {"type": "input_text", "text": part.text}
+        case Image():
+            return {"type": "input_image", "image_url": data_url(part), "detail": "auto"}
+        case Reasoning() | Attachment() | ToolCall() | ToolResult():
+            raise misplaced(part)
+        case _:
+            assert_never(part)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from muxdesk.conversation.parts import Image
+from muxdesk.conversation.parts import Image, Part
 from muxdesk.conversation.requests import ToolSpec
 from muxdesk.providers.plan import Plan
 from muxdesk.providers.wire.json_values import Json
@@ -20,6 +20,11 @@ _BOUNDS = {
     "minItems",
     "maxItems",
 }
+
+
+def misplaced(part: Part) -> TypeError:
+    """For a part that `project` never puts there. Leaving it out would hide the bug."""
+    return TypeError(f"A part of kind {part.kind} cannot be sent in this place")
 
 
 def data_url(image: Image) -> str:
