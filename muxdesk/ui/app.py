@@ -1,13 +1,12 @@
 """The window's process, from launch to exit. Qt is imported only once it is sure to be needed."""
 
-import gc
 import os
 import sys
 
+from muxdesk.base import garbage
 from muxdesk.base.app_log import start_app_log
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.home import Home
-from muxdesk.ui.desktop.bytecode import bytecode_kept
 from muxdesk.ui.desktop.qt_start import show_fatal, start_qt
 from muxdesk.ui.desktop.single_window import SingleWindow
 
@@ -23,17 +22,15 @@ def run_window(folder: str | None) -> int:
 
 
 def _run(home: Home, folder: str | None) -> None:
-    # Start-up makes no garbage worth the search. The collector is back on once it is over.
-    gc.disable()
+    garbage.pause_for_launch()
     home.create()
     single = SingleWindow(home)
     if not single.claim(folder):
         return
     try:
         start_app_log(home, lambda sentence: print(f"muxdesk: {sentence}", file=sys.stderr))
-        with bytecode_kept(home.data / "qt.bytecode"):
-            application = start_qt()
-        from muxdesk.ui.desktop.main_loop import run_until_closed
+        application = start_qt()
+        from muxdesk.ui.main_loop import run_until_closed
 
         run_until_closed(application, home, folder, single)
     finally:

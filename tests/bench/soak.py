@@ -12,11 +12,11 @@ import time
 from pathlib import Path
 
 import psutil
+from muxdesk.ui.desktop.garbage import Collector
 from PySide6.QtWidgets import QApplication
 
 from muxdesk.base.home import Home
 from muxdesk.conversation import events
-from muxdesk.ui.desktop.garbage import Collector
 from tests.support.launching import launch, quit_window
 from tests.support.strict_server import MODELS
 from tests.support.window_driver import chat

@@ -10,8 +10,8 @@ from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QWidget
 
 from muxdesk.ui.chats import Chats
+from muxdesk.ui.command_registry import CommandRegistry
 from muxdesk.ui.composer.editor import Editor
-from muxdesk.ui.composer.slash import SLASH_COMMANDS
 from muxdesk.ui.theme import Space
 from muxdesk.ui.widgets.layout import Panel, column
 from muxdesk.ui.widgets.options import Option, OptionList
@@ -20,15 +20,18 @@ if TYPE_CHECKING:
     from muxdesk.ui.composer.project_files import ProjectFiles
 
 _MENTION = re.compile(r"(?:^|\s)(@[^\s@]{0,200})$")
-_COMMAND = re.compile(r"/[A-Za-z]*")
+_COMMAND = re.compile(r"/[\w:.-]*")
 
 
 class Completion(QObject):
     file_mentioned = Signal(str)
 
-    def __init__(self, chats: Chats, editor: Editor, frame: QWidget) -> None:
+    def __init__(
+        self, chats: Chats, commands: CommandRegistry, editor: Editor, frame: QWidget
+    ) -> None:
         super().__init__(editor)
         self._chats, self._editor, self._frame = chats, editor, frame
+        self._commands = commands
         self._list: OptionList | None = None
         self._card: Panel | None = None
         # The word being completed, with its `/` or `@`.
@@ -57,13 +60,14 @@ class Completion(QObject):
         elif word == "@":
             self._show([Option("", "Choose a folder to mention its files", enabled=False)])
         else:
-            self._show(
-                [
-                    Option(name, f"/{name} {each.argument}".strip(), each.about, icon=each.icon)
-                    for name, each in SLASH_COMMANDS.items()
-                    if word and f"/{name}".startswith(word.lower())
-                ]
-            )
+            self._show(self._matching_commands(word) if word else ())
+
+    def _matching_commands(self, word: str) -> list[Option]:
+        return [
+            Option(name, f"/{name} {each.slash.argument}".strip(), each.slash.about, icon=each.icon)
+            for name, each in sorted(self._commands.by_slash_name.items())
+            if each.slash and f"/{name}".startswith(word.lower())
+        ]
 
     def _word_at_cursor(self) -> str:
         if not self._editor.hasFocus() or self._editor.textCursor().hasSelection():
@@ -105,7 +109,9 @@ class Completion(QObject):
         if event.key() == Qt.Key.Key_Escape:
             self._show(())
             return True
-        whole_command = self._word.startswith("/") and self._word[1:] in SLASH_COMMANDS
+        whole_command = (
+            self._word.startswith("/") and self._word[1:] in self._commands.by_slash_name
+        )
         if whole_command and event.key() != Qt.Key.Key_Tab:
             return False
         return self._list.options[0].enabled and self._list.navigate(event)
@@ -115,5 +121,5 @@ class Completion(QObject):
         self._editor.replace_before_cursor(word, f"{word[0]}{value} ")
         if word.startswith("@"):
             self.file_mentioned.emit(value)
-        elif not SLASH_COMMANDS[value].argument:
+        elif (slash := self._commands.by_slash_name[value].slash) and not slash.argument:
             self._editor.submitted.emit()

@@ -11,6 +11,7 @@ from muxdesk.conversation.models import ModelFacts
 from muxdesk.conversation.parts import Image, Text
 from muxdesk.conversation.thinking import LEVELS
 from muxdesk.ui.chats import NEW_CHAT, Chats
+from muxdesk.ui.command_registry import CommandRegistry
 from muxdesk.ui.composer.attachment_strip import AttachmentStrip
 from muxdesk.ui.composer.completion import Completion
 from muxdesk.ui.composer.drafts import Drafts, Parts
@@ -18,7 +19,6 @@ from muxdesk.ui.composer.editor import Editor
 from muxdesk.ui.composer.intake import Intake
 from muxdesk.ui.composer.meter import ContextMeter
 from muxdesk.ui.composer.queue import QueueView
-from muxdesk.ui.composer.slash import parse_command
 from muxdesk.ui.theme import Space
 from muxdesk.ui.widgets.buttons import Chip, IconButton
 from muxdesk.ui.widgets.dialogs import choose_files
@@ -31,15 +31,13 @@ _OFFER_COMPACT_SHARE = 0.5
 
 
 class Composer(QWidget):
-    # A slash command's name and argument. The meter and its Compact button ask the same way.
-    command_requested = Signal(str, str)
     sent = Signal()
     model_needed = Signal()
     edit_requested = Signal()
 
-    def __init__(self, chats: Chats) -> None:
+    def __init__(self, chats: Chats, commands: CommandRegistry) -> None:
         super().__init__()
-        self._chats = chats
+        self._chats, self._commands = chats, commands
         self._facts: ModelFacts | None = None
         self._send_when_read = False
         self.editor = Editor("Message")
@@ -64,9 +62,9 @@ class Composer(QWidget):
     def submit(self) -> None:
         if self.intake.busy:
             self._send_when_read = True
-        elif command := parse_command(self.editor.text):
+        elif command := self._commands.parse(self.editor.text):
             self.editor.clear()
-            self.command_requested.emit(*command)
+            self._commands.run(*command)
         elif self._message() and not self._chats.current.model:
             self.model_needed.emit()
         elif parts := self._message():
@@ -95,7 +93,7 @@ class Composer(QWidget):
 
     def _connect(self) -> None:
         chats, editor = self._chats, self.editor
-        completion = Completion(chats, editor, self._frame)
+        completion = Completion(chats, self._commands, editor, self._frame)
         completion.file_mentioned.connect(self.intake.add_mentioned)
         self._complete_key, editor.take_key = editor.take_key, self._take_key
         editor.take_paste = self.intake.take_paste
@@ -109,8 +107,8 @@ class Composer(QWidget):
         self._attach.clicked.connect(self.choose_files)
         self._send.clicked.connect(self.submit)
         self._stop.clicked.connect(chats.stop)
-        self._meter.clicked.connect(lambda: self.command_requested.emit("context", ""))
-        self._compact.clicked.connect(lambda: self.command_requested.emit("compact", ""))
+        self._meter.clicked.connect(self._commands.runner("show_context"))
+        self._compact.clicked.connect(self._commands.runner("compact"))
         self.model.changed.connect(lambda model: chats.change(model=model))
         self.level.changed.connect(lambda level: chats.change(thinking=level))
         chats.stored.connect(partial(self.drafts.show, carry=True))

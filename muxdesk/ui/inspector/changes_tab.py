@@ -12,13 +12,13 @@ from muxdesk.conversation.events import Event, MessageAdded, TurnEnded
 from muxdesk.tools.files.reverts import ChangedFile, ChangedTurn
 from muxdesk.ui.bridge import Bridge
 from muxdesk.ui.inspector.change_cards import FileCard, TurnSection
-from muxdesk.ui.inspector.scrolled import Scrolled
 from muxdesk.ui.theme import Space
 from muxdesk.ui.widgets.buttons import Button
 from muxdesk.ui.widgets.empty_state import EmptyState
 from muxdesk.ui.widgets.formatting import format_count
 from muxdesk.ui.widgets.labels import Label
 from muxdesk.ui.widgets.layout import STRETCH, column, row
+from muxdesk.ui.widgets.scrolled import Scrolled
 from muxdesk.ui.widgets.segmented import SegmentedControl
 
 Change = ChangedFile | ChangedTurn

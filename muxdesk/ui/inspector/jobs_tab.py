@@ -10,12 +10,12 @@ from muxdesk.conversation.events import Event, JobChanged
 from muxdesk.conversation.sessions import Job
 from muxdesk.ui.bridge import Bridge
 from muxdesk.ui.inspector.job_status import job_duration, job_status
-from muxdesk.ui.inspector.scrolled import Scrolled
 from muxdesk.ui.theme import Space
 from muxdesk.ui.widgets.buttons import IconButton
 from muxdesk.ui.widgets.empty_state import EmptyState
 from muxdesk.ui.widgets.labels import ElidedLabel, IconLabel, Label, plain_tooltip
 from muxdesk.ui.widgets.layout import STRETCH, Panel, column, row
+from muxdesk.ui.widgets.scrolled import Scrolled
 
 _MAX_ENDED = 100
 _MAX_TOOLTIP_CHARS = 1500

@@ -7,7 +7,6 @@ from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QStackedWidget, QWidget
 
 from muxdesk.ui.bridge import Bridge
-from muxdesk.ui.inspector.scrolled import Scrolled
 from muxdesk.ui.settings.appearance_page import AppearancePage
 from muxdesk.ui.settings.compaction_page import CompactionPage
 from muxdesk.ui.settings.experiments_page import ExperimentsPage
@@ -22,6 +21,7 @@ from muxdesk.ui.theme import Space, current_theme
 from muxdesk.ui.widgets.buttons import IconButton
 from muxdesk.ui.widgets.labels import Label
 from muxdesk.ui.widgets.layout import STRETCH, Divider, Panel, TopBar, column, row
+from muxdesk.ui.widgets.scrolled import Scrolled
 from muxdesk.ui.widgets.tab_order import OrderedPanel, turn_to
 
 _PAGE_WIDTH = 680

@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QSizePolicy, QStackedWidget, QWidget
 
 from muxdesk.conversation.sessions import SearchHit
 from muxdesk.ui.chats import NEW_CHAT, Chats
+from muxdesk.ui.command_registry import CommandRegistry
 from muxdesk.ui.composer.composer import Composer
 from muxdesk.ui.composer.intake import local_files
 from muxdesk.ui.theme import PROSE_WIDTH, Space, current_theme
@@ -28,14 +29,14 @@ class ChatPane(Panel):
     folder_requested = Signal()
     setup_requested = Signal()
 
-    def __init__(self, chats: Chats) -> None:
+    def __init__(self, chats: Chats, commands: CommandRegistry) -> None:
         super().__init__("background")
         self._chats = chats
         self._transcript: TranscriptView | None = None
         self.header = Header(chats)
         self._pages = QStackedWidget()
         self._pages.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
-        self.composer = Composer(chats)
+        self.composer = Composer(chats, commands)
         self._composer_row = row(self.composer)
         layout = column(self.header, Divider(), self._pages, self._composer_row, spacing=0)
         layout.setStretchFactor(self._pages, 1)

@@ -1,25 +1,26 @@
 """Puts the panes together. Those that the first paint does not need are built on first use."""
 
 import os
+from collections.abc import Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QByteArray, QEvent, QSize, Qt, QTimer, Signal
 from PySide6.QtGui import QCloseEvent, QKeyEvent, QPaintEvent, QWheelEvent
-from PySide6.QtWidgets import QApplication, QMainWindow, QStackedWidget, QWidget
+from PySide6.QtWidgets import QMainWindow, QStackedWidget, QWidget
 
 from muxdesk.conversation.events import Alert, Event
-from muxdesk.conversation.parts import ToolResult
+from muxdesk.conversation.parts import Text, ToolResult
 from muxdesk.ui.bridge import Bridge
-from muxdesk.ui.chats import NEW_CHAT, Chats
+from muxdesk.ui.chats import Chats
+from muxdesk.ui.command_registry import Command, CommandRegistry
 from muxdesk.ui.sessions.operations import ChatOperations
 from muxdesk.ui.sessions.sidebar import Sidebar
-from muxdesk.ui.snapshot import Snapshot
+from muxdesk.ui.snapshot import SavedLayout, Snapshot
 from muxdesk.ui.theme import current_theme
-from muxdesk.ui.widgets.dialogs import choose_folder
+from muxdesk.ui.widgets.popup import Popup
 from muxdesk.ui.widgets.toast import Toasts
 from muxdesk.ui.window.attention import Attention
-from muxdesk.ui.window.chat_commands import run_chat_command
 from muxdesk.ui.window.chat_pane import ChatPane
 from muxdesk.ui.window.columns import Columns
 from muxdesk.ui.window.menus import Menus
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
     from muxdesk.ui.inspector.panel import Inspector
     from muxdesk.ui.settings.pane import SettingsPane
     from muxdesk.ui.welcome.page import WelcomePage
+    from muxdesk.ui.window.palette import Palette
 
 _WHEEL_NOTCH = 120
 
@@ -36,12 +38,19 @@ _WHEEL_NOTCH = 120
 class MainWindow(QMainWindow):
     closed = Signal()
 
-    def __init__(self, bridge: Bridge, snapshot: Snapshot, folder: str | None = None) -> None:
+    def __init__(
+        self,
+        bridge: Bridge,
+        snapshot: Snapshot,
+        commands: Iterable[Command],
+        folder: str | None = None,
+    ) -> None:
         super().__init__()
         self._saved = snapshot.layout
         self._painted = self._started = self._quitting = False
         self._wheel_turned = 0
         self.chats = Chats(bridge, snapshot, self)
+        self.commands = CommandRegistry(self, self.chats, commands)
         self._apply_appearance()
         if folder is None and self._saved.chat_id in self.chats.sessions:
             self.chats.open(self._saved.chat_id)
@@ -54,10 +63,10 @@ class MainWindow(QMainWindow):
         self.toasts = Toasts(self._pages)
         self.operations = ChatOperations(self.chats, self.toasts, self)
         self.sidebar = Sidebar(self.chats, self.operations, map(str, self._saved.collapsed_groups))
-        self.chat = ChatPane(self.chats)
+        self.chat = ChatPane(self.chats, self.commands)
         self.columns = Columns(self.sidebar, self.chat, self._saved, self._pages)
         self._pages.addWidget(self.columns)
-        self.menus = Menus(self)
+        Menus(self, self.chats, self.commands)
         Attention(self.chats, self.chat)
         self._connect()
         self._restore_geometry()
@@ -74,7 +83,7 @@ class MainWindow(QMainWindow):
         from muxdesk.ui.inspector.panel import Inspector
 
         inspector = Inspector(self.chats.bridge)
-        inspector.close_requested.connect(self.toggle_inspector)
+        inspector.close_requested.connect(self.commands.runner("toggle_inspector"))
         inspector.attach_requested.connect(self.chat.composer.intake.add_part)
         inspector.attach_requested.connect(lambda: self.chat.composer.setFocus())
         inspector.show_session(self.chats.current_id or None)
@@ -95,10 +104,19 @@ class MainWindow(QMainWindow):
         from muxdesk.ui.welcome.page import WelcomePage
 
         page = WelcomePage(self.chats.bridge)
-        page.ready.connect(lambda: self.new_chat(self.chats.current.folder))
+        page.ready.connect(self.commands.runner("new_chat"))
         page.session_requested.connect(self.open_chat)
         page.settings_requested.connect(self.show_settings)
         return page
+
+    @cached_property
+    def command_palette(self) -> "Palette":
+        from muxdesk.ui.window.palette import Palette
+
+        palette = Palette(self, self.chats, self.commands)
+        palette.settings_requested.connect(self.show_settings)
+        palette.chat_requested.connect(self.open_chat)
+        return palette
 
     def show_chat(self) -> None:
         if self._pages.currentWidget() is not self.columns:
@@ -125,56 +143,6 @@ class MainWindow(QMainWindow):
     def open_chat(self, session_id: str) -> None:
         self.chats.open(session_id)
         self._start_typing()
-
-    def open_folder(self) -> None:
-        def start_there(folder: str) -> None:
-            self.new_chat(os.path.realpath(folder))
-
-        choose_folder(self, "Open a folder", self.chats.current.folder, start_there)
-
-    def toggle_sidebar(self) -> None:
-        self.columns.show_sidebar(self.sidebar.isHidden())
-
-    def toggle_inspector(self) -> None:
-        if self.inspector.isAncestorOf(QApplication.focusWidget() or self):
-            self.chat.composer.setFocus()
-        self.columns.show_inspector(not self.columns.inspector_open)
-
-    def go_to_inspector(self, tab: str) -> None:
-        self.show_inspector(tab)
-        self.inspector.focus_page()
-
-    def step_focus(self, by: int) -> None:
-        """Move the keyboard to the next pane, or the previous one."""
-        panes: list[QWidget] = [self.sidebar.list, self.chat.composer]
-        if self.chats.current_id != NEW_CHAT:
-            panes.insert(1, self.chat.transcript)
-        if self.columns.inspector_open:
-            panes.append(self.inspector)
-        panes = [pane for pane in panes if pane.isVisible()]
-        focused = QApplication.focusWidget() or self
-        places = (place for place, pane in enumerate(panes) if pane.isAncestorOf(focused))
-        place = next(places, -1 if by > 0 else 0)
-        panes[(place + by) % len(panes)].setFocus(Qt.FocusReason.TabFocusReason)
-
-    def toggle_full_screen(self) -> None:
-        self.setWindowState(self.windowState() ^ Qt.WindowState.WindowFullScreen)
-
-    def find_here(self) -> None:
-        focused = QApplication.focusWidget() or self
-        in_inspector = self.columns.inspector_open and self.inspector.isAncestorOf(focused)
-        (self.inspector if in_inspector else self.chat.transcript).show_find()
-
-    def search_chats(self) -> None:
-        self.columns.show_sidebar(True)
-        self.sidebar.search.setFocus()
-        self.sidebar.search.selectAll()
-
-    def rename(self) -> None:
-        if session_id := self.sidebar.list.focused_chat():
-            self.sidebar.rename(session_id)
-        else:
-            self.chat.header.rename()
 
     def come_forward(self, folder: str | None = None) -> None:
         self.setWindowState(self.windowState() & ~Qt.WindowState.WindowMinimized)
@@ -215,7 +183,7 @@ class MainWindow(QMainWindow):
             # A touchpad sends many small turns for each notch of a wheel.
             self._wheel_turned += event.angleDelta().y()
             if abs(self._wheel_turned) >= _WHEEL_NOTCH:
-                self.menus.trigger("Zoom in" if self._wheel_turned > 0 else "Zoom out")
+                self.commands.run("zoom_in" if self._wheel_turned > 0 else "zoom_out")
                 self._wheel_turned = 0
 
     def changeEvent(self, event: QEvent) -> None:
@@ -231,7 +199,7 @@ class MainWindow(QMainWindow):
     def _finish_starting(self) -> None:
         from muxdesk.ui.window.layout_keeper import LayoutKeeper
 
-        self._layout_keeper = LayoutKeeper(self, self._saved)
+        self._layout_keeper = LayoutKeeper(self.chats, self.chat, self._saved, self._present_layout)
         self._started = True
         if not self.chats.current.model:
             self.show_welcome()
@@ -241,27 +209,39 @@ class MainWindow(QMainWindow):
             self.show_inspector(self._saved.inspector_tab)
 
     def _connect(self) -> None:
-        header, sidebar = self.chat.header, self.sidebar
+        header, sidebar, runner = self.chat.header, self.sidebar, self.commands.runner
+        self.commands.starting.connect(self._prepare_for)
+        self.commands.refused.connect(self._on_command_refused)
         self.chats.bridge.event.connect(self._on_event)
         self.chats.started.connect(self._finish_starting)
         self.chats.changed.connect(self._show_title)
         self.chats.switched.connect(self.show_chat)
         self.chats.settings_changed.connect(self._apply_appearance)
         sidebar.picked.connect(self._start_typing)
-        sidebar.new_button.clicked.connect(lambda: self.new_chat(self.chats.current.folder))
-        sidebar.settings_button.clicked.connect(lambda: self.show_settings())
-        sidebar.palette_button.clicked.connect(self.menus.show_palette)
-        header.sidebar_button.clicked.connect(self.toggle_sidebar)
-        header.inspector_button.clicked.connect(self.toggle_inspector)
+        sidebar.new_button.clicked.connect(runner("new_chat"))
+        sidebar.settings_button.clicked.connect(runner("show_settings"))
+        sidebar.palette_button.clicked.connect(runner("show_palette"))
+        header.sidebar_button.clicked.connect(runner("toggle_sidebar"))
+        header.inspector_button.clicked.connect(runner("toggle_inspector"))
         header.jobs.clicked.connect(lambda: self.show_inspector("jobs"))
         self.chat.log_requested.connect(self._show_log)
         self.chat.settings_requested.connect(self.show_settings)
-        self.chat.folder_requested.connect(self.open_folder)
+        self.chat.folder_requested.connect(runner("open_folder"))
         self.chat.setup_requested.connect(self.show_welcome)
         self.chat.composer.model_needed.connect(self._ask_for_a_model)
-        self.chat.composer.command_requested.connect(
-            lambda name, argument: run_chat_command(self, name, argument)
-        )
+
+    def _prepare_for(self, command: Command) -> None:
+        # A shortcut could change the chat under a popup that is about another.
+        for popup in self.findChildren(Popup):
+            if popup.isVisible():
+                popup.dismiss()
+        if command.needs is not None:
+            self.show_chat()
+
+    def _on_command_refused(self, chat_id: str, reason: str, typed: str) -> None:
+        self.toasts.show(reason, "warning")
+        if typed:
+            self.chat.composer.drafts.add(chat_id, (Text(typed),))
 
     def _show_page(self, page: QWidget) -> None:
         if self._pages.indexOf(page) < 0:
@@ -293,6 +273,21 @@ class MainWindow(QMainWindow):
     def _on_event(self, event: Event) -> None:
         if isinstance(event, Alert):
             self.toasts.show(event.text, event.level)
+
+    def _present_layout(self) -> SavedLayout:
+        chats, columns = self.chats, self.columns
+        return SavedLayout(
+            geometry=self.saveGeometry().toBase64().toStdString(),
+            sidebar_shown=columns.sidebar_wanted,
+            sidebar_width=columns.sidebar_width,
+            inspector_tab=self.inspector.tab if columns.inspector_open else "",
+            inspector_width=columns.inspector_width,
+            collapsed_groups=sorted(self.sidebar.collapsed),
+            chat_id=chats.current_id,
+            folder=chats.current.folder or "",
+            default_model=chats.defaults.model,
+            picked_model=chats.picked_model,
+        )
 
     def _restore_geometry(self) -> None:
         self.setMinimumSize(760, 480)

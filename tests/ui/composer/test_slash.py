@@ -1,24 +1,18 @@
-import pytest
-
-from muxdesk.ui.composer.slash import SLASH_COMMANDS, parse_command
 from tests.support.driving import click, named, until
 from tests.support.strict_server import MODELS, Answer
 from tests.support.window_driver import chat, enter, hold_turn, toast_with
 
 
-@pytest.mark.parametrize(
-    ("text", "command"),
-    [
-        ("/Compact  the parser\nand tests ", ("compact", "the parser\nand tests")),
-        ("/new ", ("new", "")),
-        ("/new is not a folder", None),
-        ("/usr/bin is missing", None),
-        ("/", None),
-        (" /new", None),
-    ],
-)
-def test_only_known_commands_are_commands(text, command):
-    assert parse_command(text) == command
+def test_only_known_commands_are_commands(window):
+    parsed = {
+        "/Compact  the parser\nand tests ": ("compact", "the parser\nand tests"),
+        "/new ": ("new_chat", ""),
+        "/new is not a folder": None,
+        "/usr/bin is missing": None,
+        "/": None,
+        " /new": None,
+    }
+    assert {text: window.commands.parse(text) for text in parsed} == parsed
 
 
 def test_commands_change_the_chat_and_never_reach_the_model(window, server, tmp_path):
@@ -64,6 +58,6 @@ def test_compact_passes_its_focus_on_and_the_meter_falls(window, server):
     assert named(window, "Inspector").tab == "context"
 
 
-def test_the_manual_lists_every_command(pytestconfig):
+def test_the_manual_lists_every_command(window, pytestconfig):
     manual = (pytestconfig.rootpath / "docs" / "using.md").read_text()
-    assert [name for name in SLASH_COMMANDS if f"`/{name}" not in manual] == []
+    assert [name for name in window.commands.by_slash_name if f"`/{name}" not in manual] == []

@@ -13,12 +13,12 @@ from muxdesk.conversation.usage import BYTES_PER_TOKEN, ContextReport, UsageRepo
 from muxdesk.storage.settings import Settings
 from muxdesk.ui.inspector.context.meter import Meter
 from muxdesk.ui.inspector.context.usage_table import UsageTable
-from muxdesk.ui.inspector.scrolled import Scrolled
 from muxdesk.ui.theme import Space
 from muxdesk.ui.widgets.buttons import Button
 from muxdesk.ui.widgets.formatting import format_path, format_tokens
 from muxdesk.ui.widgets.labels import ElidedLabel, IconLabel, Label, plain_tooltip
 from muxdesk.ui.widgets.layout import STRETCH, Divider, clear_layout, column, row
+from muxdesk.ui.widgets.scrolled import Scrolled
 from muxdesk.workplace.instructions import InstructionFile
 
 if TYPE_CHECKING:

@@ -5,11 +5,12 @@ import signal
 from PySide6.QtCore import QEventLoop, QTimer
 from PySide6.QtWidgets import QApplication
 
+from muxdesk.base import garbage
 from muxdesk.base.app_log import start_app_log
 from muxdesk.base.home import Home
 from muxdesk.base.interpreter import switch_threads_often
 from muxdesk.ui.bridge import Bridge
-from muxdesk.ui.desktop.garbage import Collector
+from muxdesk.ui.commands import BUILT_IN
 from muxdesk.ui.desktop.single_window import SingleWindow
 from muxdesk.ui.snapshot import read_snapshot
 from muxdesk.ui.theme import app_icon
@@ -24,7 +25,7 @@ def run_until_closed(
     switch_threads_often()
     bridge = Bridge(home)
     try:
-        window = MainWindow(bridge, read_snapshot(home), folder)
+        window = MainWindow(bridge, read_snapshot(home), BUILT_IN, folder)
         start_app_log(home, lambda sentence: bridge.alert(sentence, "error"))
         _open(window)
         if window.isVisible():
@@ -70,7 +71,7 @@ async def _stay_open(window: MainWindow, single: SingleWindow) -> None:
 
 
 async def _warm_up(window: MainWindow) -> None:
-    bridge, collector = window.chats.bridge, Collector()
+    bridge, collector = window.chats.bridge, garbage.Collector()
 
     def on_focus_moved() -> None:
         if QApplication.focusWindow() is None and not window.chats.activities:

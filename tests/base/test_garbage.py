@@ -1,7 +1,7 @@
 import gc
 import weakref
 
-from muxdesk.ui.desktop import garbage
+from muxdesk.base import garbage
 
 
 class Knot:

@@ -1,0 +1,146 @@
+"""The one table behind the menus, the shortcuts, the palette and the composer's `/` list.
+
+The window's own commands are declared in `ui/commands/`.
+"""
+
+from collections.abc import Callable, Coroutine, Iterable
+from typing import Any, Literal, NamedTuple
+
+from PySide6.QtCore import QObject, Signal
+
+from muxdesk.base.errors import MuxdeskError
+from muxdesk.ui.chats import NEW_CHAT, Chats
+
+
+class Slash(NamedTuple):
+    """How a command is typed in the composer."""
+
+    name: str
+    about: str
+    # Such as "[path]". With one, the action takes the typed words as its second argument.
+    argument: str = ""
+
+
+class Pending(NamedTuple):
+    """Work for the service that an action hands back, so that its failure is the command's."""
+
+    work: Coroutine[Any, Any, Any]
+    then: Callable[[Any], object] | None = None
+
+
+# It takes the window, and raises MuxdeskError to refuse.
+Action = Callable[..., Pending | None]
+# "chat" first brings the chat into view. "stored" also needs one that has a message.
+Needs = Literal["chat", "stored"] | None
+
+
+class Command(NamedTuple):
+    id: str
+    title: str
+    icon: str
+    action: Action
+    # "Menu/group". A line separates the groups of a menu.
+    menu: str = ""
+    # Alternatives are separated by "; ".
+    shortcut: str = ""
+    slash: Slash | None = None
+    needs: Needs = None
+    # Takes the window.
+    checked: Callable[..., bool] | None = None
+    in_palette: bool = True
+    # The focused widget handles the shortcut itself, and the menu only shows it.
+    shortcut_is_native: bool = False
+
+
+def command(
+    title: str,
+    icon: str,
+    *,
+    menu: str = "",
+    shortcut: str = "",
+    slash: Slash | None = None,
+    needs: Needs = None,
+    checked: Callable[..., bool] | None = None,
+    in_palette: bool = True,
+) -> Callable[[Action], Command]:
+    """Make a function a command, with the function's name as its id."""
+
+    def declare(action: Action) -> Command:
+        return Command(
+            action.__name__, title, icon, action, menu, shortcut, slash, needs, checked, in_palette
+        )
+
+    return declare
+
+
+class CommandRegistry(QObject):
+    starting = Signal(object)
+    finished = Signal()
+    # The chat's id, why the command failed, and the line that was typed if it had an argument.
+    refused = Signal(str, str, str)
+
+    def __init__(self, window: QObject, chats: Chats, built_in: Iterable[Command]) -> None:
+        super().__init__(window)
+        self._window, self._chats = window, chats
+        self._by_source = {"": tuple(built_in)}
+
+    @property
+    def all(self) -> list[Command]:
+        return [each for commands in self._by_source.values() for each in commands]
+
+    @property
+    def by_slash_name(self) -> dict[str, Command]:
+        """Of two with one name the earlier wins, so nothing can take over a built-in one."""
+        found: dict[str, Command] = {}
+        for each in self.all:
+            if each.slash is not None:
+                found.setdefault(each.slash.name.lower(), each)
+        return found
+
+    def provide(self, source: str, commands: Iterable[Command]) -> None:
+        """Replace the commands from a source that changes, such as a folder's skills.
+
+        They are in the palette and the composer, and have no menu or shortcut.
+        """
+        self._by_source[source] = tuple(commands)
+
+    def parse(self, text: str) -> tuple[str, str] | None:
+        """A command's id and argument. Other text with a slash, such as a path, is a message."""
+        if not text.startswith("/"):
+            return None
+        first, *rest = text.split(maxsplit=1)
+        found, argument = self.by_slash_name.get(first[1:].lower()), "".join(rest).strip()
+        if found is None or found.slash is None:
+            return None
+        # "/new is not a folder" is a sentence, and running it would throw the words away.
+        return (found.id, argument) if found.slash.argument or not argument else None
+
+    def is_available(self, command: Command) -> bool:
+        return command.needs != "stored" or self._chats.current_id != NEW_CHAT
+
+    def is_checked(self, command: Command) -> bool:
+        return command.checked is not None and command.checked(self._window)
+
+    def runner(self, command_id: str) -> Callable[[], None]:
+        """For connecting a signal, whatever it carries, to a command."""
+        return lambda: self.run(command_id)
+
+    def run(self, command_id: str, argument: str = "") -> None:
+        command = {each.id: each for each in reversed(self.all)}[command_id]
+        chat_id, slash = self._chats.current_id, command.slash
+
+        def refuse(error: MuxdeskError) -> None:
+            typed = f"/{slash.name} {argument}" if slash and argument else ""
+            self.refused.emit(chat_id, str(error), typed)
+
+        self.starting.emit(command)
+        try:
+            if not self.is_available(command):
+                name = f"/{slash.name}" if slash else f"“{command.title}”"
+                raise MuxdeskError(f"There is nothing for {name} yet. Send a message first.")
+            words = (argument,) if slash and slash.argument else ()
+            if pending := command.action(self._window, *words):
+                self._chats.bridge.run(pending.work, pending.then, refuse, owner=self)
+        except MuxdeskError as error:
+            refuse(error)
+        self.finished.emit()

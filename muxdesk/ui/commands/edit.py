@@ -1,0 +1,48 @@
+"""The Edit menu."""
+
+from PySide6.QtGui import QKeyEvent, QKeySequence
+from PySide6.QtWidgets import QApplication
+
+from muxdesk.ui.command_registry import Command, command
+from muxdesk.ui.window.main_window import MainWindow
+
+
+def _key_for_the_focused_widget(title: str, menu: str, shortcut: str) -> Command:
+    def press(window: MainWindow) -> None:
+        if (focused := QApplication.focusWidget()) is not None:
+            keys = QKeySequence(shortcut)[0]  # type: ignore[index]
+            event = QKeyEvent(QKeyEvent.Type.KeyPress, keys.key(), keys.keyboardModifiers())
+            QApplication.sendEvent(focused, event)
+
+    return Command(
+        f"press {shortcut}",
+        title,
+        "",
+        press,
+        menu,
+        shortcut,
+        in_palette=False,
+        shortcut_is_native=True,
+    )
+
+
+undo = _key_for_the_focused_widget("Undo", "Edit/history", "Ctrl+Z")
+redo = _key_for_the_focused_widget("Redo", "Edit/history", "Ctrl+Shift+Z")
+cut = _key_for_the_focused_widget("Cut", "Edit/clipboard", "Ctrl+X")
+copy = _key_for_the_focused_widget("Copy", "Edit/clipboard", "Ctrl+C")
+paste = _key_for_the_focused_widget("Paste", "Edit/clipboard", "Ctrl+V")
+select_all = _key_for_the_focused_widget("Select all", "Edit/clipboard", "Ctrl+A")
+
+
+@command("Find in chat or log", "search", menu="Edit/find", shortcut="Ctrl+F", needs="stored")
+def find(window: MainWindow) -> None:
+    focused = QApplication.focusWidget() or window
+    in_inspector = window.columns.inspector_open and window.inspector.isAncestorOf(focused)
+    (window.inspector if in_inspector else window.chat.transcript).show_find()
+
+
+@command("Search all chats", "search", menu="Edit/find", shortcut="Ctrl+Shift+F", needs="chat")
+def search_chats(window: MainWindow) -> None:
+    window.columns.show_sidebar(True)
+    window.sidebar.search.setFocus()
+    window.sidebar.search.selectAll()

@@ -1,0 +1,42 @@
+from muxdesk.ui.command_registry import Command, Slash
+from muxdesk.ui.commands import BUILT_IN
+from tests.support.window_driver import enter, press, run_command, toast_with, type_text
+
+
+def test_ids_titles_and_slash_names_are_distinct():
+    slash_names = [each.slash.name for each in BUILT_IN if each.slash]
+    for names in ([each.id for each in BUILT_IN], [each.title for each in BUILT_IN], slash_names):
+        assert len(names) == len(set(names)) > 5
+
+
+def test_menus_follow_the_declarations_with_a_line_between_groups(window):
+    menus = {each.text(): each.menu() for each in window.menuBar().actions()}
+    assert list(menus) == ["File", "Edit", "View", "Chat", "Help"]
+    assert [each.text() for each in menus["File"].actions()][:3] == ["New chat", "Open folder…", ""]
+
+
+def test_provided_commands_join_the_composer_and_palette_but_replace_no_built_in_one(window):
+    ran = []
+
+    def skill(name):
+        slash = Slash(name, "A skill", "[words]")
+        return Command(
+            f"skill:{name}", name, "book", lambda _, words: ran.append(words), slash=slash
+        )
+
+    window.commands.provide("skills", [skill("fix-ci"), skill("rename")])
+    type_text("/fix-")
+    press("Tab")
+    enter(window, "the flaky one")
+    run_command(window, "fix-ci")
+    enter(window, "/rename Mine")
+    assert ran == ["the flaky one", ""]
+    assert window.chats.current.title == "Mine"
+    window.commands.provide("skills", [])
+    assert window.commands.parse("/fix-ci") is None
+
+
+def test_a_command_that_needs_a_message_says_so_and_gives_its_words_back(window):
+    enter(window, "/compact the parser")
+    toast_with(window, "Send a message first")
+    assert window.chat.composer.editor.text == "/compact the parser"
