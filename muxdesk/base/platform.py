@@ -16,6 +16,9 @@ _PR_SET_NO_NEW_PRIVS = 38
 _SYS_LANDLOCK_CREATE_RULESET = 444
 _SYS_LANDLOCK_RESTRICT_SELF = 446
 _LANDLOCK_SCOPE_ABSTRACT_UNIX_SOCKET = 1
+_NS_GET_USERNS = 0xB701
+_CLONE_NEWUSER = 0x10000000
+_CLONE_NEWNET = 0x40000000
 
 
 def bundle_folder() -> str | None:
@@ -99,6 +102,19 @@ def close_abstract_sockets() -> None:
         _call_libc("prctl", _PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
         _call_libc("syscall", _SYS_LANDLOCK_RESTRICT_SELF, ruleset, 0)
         os.close(ruleset)
+
+
+def join_network(path: str) -> None:
+    """Move this process, which must have one thread, into a network namespace. Only Linux can."""
+    with contextlib.ExitStack() as opened:
+        network = os.open(path, os.O_RDONLY)
+        opened.callback(os.close, network)
+        # The right to join comes with entering the user namespace that owns it.
+        owner = fcntl.ioctl(network, _NS_GET_USERNS)
+        opened.callback(os.close, owner)
+        for descriptor, kind in ((owner, _CLONE_NEWUSER), (network, _CLONE_NEWNET)):
+            if _call_libc("setns", descriptor, kind) != 0:
+                raise OSError("the system does not let it join the sandbox's network")
 
 
 def widen_pipe(descriptor: int, size: int) -> None:

@@ -93,6 +93,10 @@ class Mounts:
                 return [f"--{rule}", str(path)]
 
 
+def real_path(path: Path | str) -> Path:
+    return Path(os.path.realpath(path))
+
+
 def _clear_mount_point(root: Path, inside: Path) -> None:
     """bubblewrap would follow a link that an earlier command left on the way to a mount point."""
     for part in inside.parts:

@@ -2,11 +2,11 @@
 
 import os
 import shutil
-from collections.abc import Sequence
 from pathlib import Path
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.shell.keeper.protocol import Order
+from muxdesk.shell.sandbox import Confinement
 
 # The script travels on stdin: an argument holds at most 128 KiB, and there a `pkill -f name`
 # would match its own shell. What it runs reads from /dev/null.
@@ -35,17 +35,21 @@ def check_script(script: str, folder: Path) -> None:
 
 
 def bash_order(
-    script: str, folder: Path, environment: dict[str, str], log_cap: int, sandbox: Sequence[str]
+    script: str,
+    folder: Path,
+    environment: dict[str, str],
+    log_cap: int,
+    sandbox: Confinement | None,
 ) -> Order:
-    """`sandbox` is the command that confines bash, or empty."""
     bash = shutil.which("bash", path=environment.get("PATH")) or shutil.which("bash", path="/bin")
     if bash is None:
         raise MuxdeskError("bash is not installed, or not on the PATH. Install it to run commands.")
     return Order(
-        argv=[*sandbox, bash, "-c", _RUN_STDIN, "bash"],
+        argv=[*(sandbox.argv if sandbox else ()), bash, "-c", _RUN_STDIN, "bash"],
         stdin=script,
         folder=str(folder),
         environment={**environment, "PWD": str(folder)},
         log_cap=log_cap,
-        sandboxed=bool(sandbox),
+        sandboxed=sandbox is not None,
+        loopback=sandbox.loopback if sandbox else None,
     )

@@ -1,18 +1,21 @@
 """Confines commands with bubblewrap."""
 
 import asyncio
+import contextlib
 import os
 import re
 import shutil
 import subprocess
 from collections.abc import Sequence
-from functools import cache
 from pathlib import Path
 
 from muxdesk.base import platform
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.home import Home
-from muxdesk.shell.mounts import Mounts
+from muxdesk.base.records import record
+from muxdesk.shell.git_mounts import mount_repository, repository_root
+from muxdesk.shell.loopback import Loopback
+from muxdesk.shell.mounts import Mounts, real_path
 
 # Relative to the user's home folder.
 CREDENTIALS = (
@@ -32,7 +35,6 @@ START_UP_FILES = (
     *(".zshenv", ".zprofile", ".zshrc", ".zlogin", ".config/fish", ".xprofile"),
     *(".gitconfig", ".config/git", ".config/autostart", ".config/systemd", ".local/bin"),
 )
-_GIT_CONTROLS = ("hooks", "config", "config.worktree", "commondir")
 _SHARED_TEMP = "/tmp"
 _RUNTIME_FOLDERS = ("/run", "/var/run")
 # Where NixOS and Guix keep their programs.
@@ -40,6 +42,15 @@ _SYSTEM_LINKS = ("/run/current-system", "/run/wrappers")
 _AGENT_VARIABLES = (
     *("SSH_AUTH_SOCK", "DBUS_SESSION_BUS_ADDRESS", "XDG_RUNTIME_DIR"),
     *("DISPLAY", "WAYLAND_DISPLAY", "XAUTHORITY", "TMUX"),
+)
+# Without the network a proxy is out of reach, and would stand between a client and its server.
+_PROXY_VARIABLES = (
+    "http_proxy",
+    "https_proxy",
+    "all_proxy",
+    "HTTP_PROXY",
+    "HTTPS_PROXY",
+    "ALL_PROXY",
 )
 # Root would otherwise keep its capabilities, and could unmount what hides a folder.
 _ISOLATE = ("--unshare-all", "--cap-drop", "ALL")
@@ -52,16 +63,31 @@ _BLOCKED = re.compile(
 )
 _REFUSED_WRITE = ": Read-only file system"
 _PROBE_SECS = 10
+_APPARMOR_SWITCH = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
+_APPARMOR_REMEDY = """AppArmor keeps it from making user namespaces. To allow just that, run:
+sudo apt install apparmor-profiles
+sudo cp /usr/share/apparmor/extra-profiles/bwrap-userns-restrict /etc/apparmor.d/
+sudo apparmor_parser -r /etc/apparmor.d/bwrap-userns-restrict"""
+# A failure is not remembered, so that a remedy works without a restart.
+_working: set[str] = set()
+
+
+@record
+class Confinement:
+    """`argv` goes before the command, and confines it only once `loopback` has been joined."""
+
+    argv: tuple[str, ...]
+    loopback: str | None
 
 
 def sandbox_problem() -> str | None:
-    """Why commands cannot be confined here, if they cannot. The first call runs bubblewrap."""
+    """Why commands cannot be confined here, if they cannot. It may run bubblewrap."""
     if not platform.IS_LINUX:
         return "The sandbox needs bubblewrap, which exists only on Linux."
     program = shutil.which("bwrap")
     if program is None:
         return "The sandbox needs bubblewrap. Install your system's package named bubblewrap."
-    return _probe(program)
+    return None if program in _working else _probe(program)
 
 
 def looks_blocked(output: str, exit_code: int | None) -> bool:
@@ -70,72 +96,82 @@ def looks_blocked(output: str, exit_code: int | None) -> bool:
 
 
 class Sandbox:
-    """One session's sandbox. Its commands share a private /tmp."""
+    """One session's sandbox. Its commands share a private /tmp and a private loopback."""
 
     def __init__(self, home: Home, session_id: str) -> None:
         self._home = home
         self._logs = home.session_logs(session_id)
         self._temp = home.data / "sandbox" / session_id
+        self._loopback = Loopback()
         # Remembered, so that removing a link to a secret does not uncover it.
         self._secrets: frozenset[Path] = frozenset()
 
-    def command(self, folder: Path, *, network: bool) -> list[str]:
-        """What to put before a command to confine it. It blocks, and never returns less."""
+    def confine(self, folder: Path, *, network: bool, read_only: bool = False) -> Confinement:
+        """How to confine a command. It blocks, and never returns less.
+
+        `read_only` leaves only the private /tmp writable, and no network, not even the session's.
+        """
         program = shutil.which("bwrap")
         if (problem := sandbox_problem()) or program is None:
             raise MuxdeskError(f"The command was not run. {problem}")
-        folder = folder.resolve()
+        folder, network = folder.resolve(), network and not read_only
         try:
-            mounts = self._mounts(folder, network).arguments()
+            mounts = self._mounts(folder, network, writable=not read_only).arguments()
         except OSError as error:
             raise MuxdeskError(
                 f"The command was not run, because its sandbox cannot be set up: {error}."
             ) from error
-        return [
-            *(program, *_ISOLATE, *(["--share-net"] if network else []), *mounts),
-            *(word for name in _AGENT_VARIABLES for word in ("--unsetenv", name)),
+        loopback = None if network or read_only else self._loopback.path(program)
+        unset = _AGENT_VARIABLES if network else (*_AGENT_VARIABLES, *_PROXY_VARIABLES)
+        argv = (
+            *(program, *_ISOLATE, *(["--share-net"] if network or loopback else []), *mounts),
+            *(word for name in unset for word in ("--unsetenv", name)),
             *("--setenv", "TMPDIR", "/tmp", "--setenv", "XDG_CACHE_HOME", "/tmp/.cache"),
             *("--setenv", "npm_config_cache", "/tmp/.cache/npm", "--chdir", str(folder), "--"),
-        ]
+        )
+        return Confinement(argv, loopback)
 
     async def close(self) -> None:
+        self._loopback.close()
         # If this instance was never used, the folder may be another process's.
         if self._secrets:
             await asyncio.to_thread(shutil.rmtree, self._temp, ignore_errors=True)
 
-    def _mounts(self, folder: Path, network: bool) -> Mounts:
+    def _mounts(self, folder: Path, network: bool, *, writable: bool) -> Mounts:
         for private in (self._temp.parent, self._temp, self._logs):
             private.mkdir(mode=0o700, parents=True, exist_ok=True)
         own = (self._home.config, self._home.data, self._home.logs)
-        self._secrets |= frozenset(map(_real, (*own, *_in_home(CREDENTIALS))))
+        self._secrets |= frozenset(map(real_path, (*own, *_in_home(CREDENTIALS))))
         if folder in self._secrets:
             raise MuxdeskError(
                 f"The command was not run: the sandbox hides {folder}, so it cannot be the "
                 "working folder. The user has to choose another folder or access mode."
             )
         mounts = Mounts()
-        mounts.replace(_real(_SHARED_TEMP), self._temp)
-        mounts.replace_with_empty(_real("/var/tmp"))
+        mounts.replace(real_path(_SHARED_TEMP), self._temp)
+        mounts.replace_with_empty(real_path("/var/tmp"))
         for runtime in (*_RUNTIME_FOLDERS, os.environ.get("XDG_RUNTIME_DIR") or "/run"):
-            if _real(runtime) != folder:
-                mounts.hide(_real(runtime))
-        mounts.allow_writing(folder)
-        for control in (*_in_home(START_UP_FILES), *_git_controls(folder), folder / ".mcp.json"):
-            mounts.protect(_real(control))
+            if real_path(runtime) != folder:
+                mounts.hide(real_path(runtime))
+        root = repository_root(folder)
+        if root is not None and root not in (folder, real_path(_SHARED_TEMP)):
+            # Were the rest of the checkout hidden, `git commit -a` would record it as deleted.
+            mounts.allow_reading(root)
+        (mounts.allow_writing if writable else mounts.allow_reading)(folder)
+        if root is not None:
+            mount_repository(mounts, root, writable=writable)
+        for control in (*_in_home(START_UP_FILES), folder / ".mcp.json"):
+            mounts.protect(real_path(control))
         for secret in self._secrets:
             mounts.hide(secret)
-        for path in map(_real, platform.bound_socket_paths()):
+        for path in map(real_path, platform.bound_socket_paths()):
             if os.path.exists(path) and path.is_socket():
                 mounts.hide(path)
-        shown = [*map(Path, _SYSTEM_LINKS), _real(self._logs)]
+        shown = [*map(Path, _SYSTEM_LINKS), real_path(self._logs)]
         # With systemd, this file is a link into /run.
-        for path in [*shown, _real("/etc/resolv.conf")] if network else shown:
+        for path in [*shown, real_path("/etc/resolv.conf")] if network else shown:
             mounts.allow_reading(path)
         return mounts
-
-
-def _real(path: Path | str) -> Path:
-    return Path(os.path.realpath(path))
 
 
 def _in_home(names: Sequence[str]) -> list[Path]:
@@ -147,23 +183,6 @@ def _in_home(names: Sequence[str]) -> list[Path]:
     return paths
 
 
-def _git_controls(folder: Path) -> list[Path]:
-    """The files through which git would run a command's choice of program, later and unconfined."""
-    git = folder / ".git"
-    if not git.is_dir():
-        # In a linked work tree or a submodule, this file says where the repository is.
-        return [git]
-    if os.access(git, os.W_OK) and not os.path.lexists(git / "hooks"):
-        (git / "hooks").mkdir()
-    repositories = [git, *git.glob("worktrees/*")]
-    for parent, children, files in os.walk(git / "modules"):
-        if "HEAD" in files:
-            repositories.append(Path(parent))
-            children[:] = [name for name in children if name == "modules"]
-    return [repository / name for repository in repositories for name in _GIT_CONTROLS]
-
-
-@cache
 def _probe(program: str) -> str | None:
     try:
         trial = subprocess.run(
@@ -177,8 +196,10 @@ def _probe(program: str) -> str | None:
     except (OSError, subprocess.TimeoutExpired) as error:
         return f"bubblewrap does not start: {error}."
     if trial.returncode == 0:
+        _working.add(program)
         return None
-    return (
-        f"bubblewrap does not work here ({trial.stderr.decode(errors='replace').strip()}). "
-        "It needs unprivileged user namespaces, which containers and AppArmor often forbid."
-    )
+    failure = f"bubblewrap does not work here ({trial.stderr.decode(errors='replace').strip()})."
+    with contextlib.suppress(OSError):
+        if _APPARMOR_SWITCH.read_text().strip() == "1":
+            return f"{failure} {_APPARMOR_REMEDY}"
+    return f"{failure} It needs unprivileged user namespaces, which containers often forbid."

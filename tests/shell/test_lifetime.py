@@ -30,7 +30,7 @@ from muxdesk.shell.process import Process
 from muxdesk.shell.orders import bash_order
 
 async def main(script, folder):
-    order = bash_order(script, folder / "job", {"PATH": "/usr/bin:/bin"}, 1 << 20, [])
+    order = bash_order(script, folder / "job", {"PATH": "/usr/bin:/bin"}, 1 << 20, None)
     job = Process(order, folder / "job.log", lambda: None)
     server = guarded(["bash", "-c", script])
     subprocess.Popen(server, cwd=folder / "server", start_new_session=True)

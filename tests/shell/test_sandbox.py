@@ -9,6 +9,7 @@ import socket
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import psutil
 import pytest
@@ -17,6 +18,7 @@ from muxdesk.base.ids import new_id
 from muxdesk.conversation.approvals import Decision
 from muxdesk.shell import sandbox
 from muxdesk.shell.sandbox import sandbox_problem
+from tests.support.repositories import git, make_repository
 from tests.support.shell_session import ShellSession, fenced, gate, is_gone, until
 
 
@@ -132,16 +134,111 @@ async def test_a_hidden_folder_cannot_be_the_working_folder(boxed):
     assert "the sandbox hides" in (await boxed.bash("ls")).content
 
 
+def layout(kind, tmp_path):
+    """The folder to work in, and the git directory that holds its hooks and config."""
+    main = make_repository(tmp_path / "main", {"top": "", "pkg/a": ""})
+    if "submodule" in kind:
+        outer = make_repository(tmp_path / "outer", {"top": ""})
+        git(outer, "submodule", "add", "-q", main, "lib")
+        return outer / "lib" / ("pkg" if "subfolder" in kind else ""), outer / ".git/modules/lib"
+    root = tmp_path / "linked" if "worktree" in kind else main
+    if root != main:
+        git(main, "worktree", "add", "-q", root)
+    return root / ("pkg" if "subfolder" in kind else ""), main / ".git"
+
+
+@pytest.mark.parametrize(
+    "kind", ["subfolder", "worktree", "submodule", "worktree subfolder", "submodule subfolder"]
+)
+async def test_git_commits_wherever_the_repository_is_kept(confined, tmp_path, kind):
+    confined.folder, shared = layout(kind, tmp_path)
+    config = (shared / "config").read_text()
+    result = await confined.bash(
+        "touch new && git add new && git -c user.name=n -c user.email=e@x commit -qam made"
+        " && git branch spare && git pack-refs --all && git update-ref -d refs/heads/spare"
+    )
+    await confined.bash(f"touch {shared}/hooks/pre-commit; git config core.pager x")
+
+    assert result.content == "Exit code: 0\n(no output)"
+    assert git(confined.folder, "show", "--format=%s", "--name-only", "--relative") == "made\n\nnew"
+    assert git(confined.folder, "status", "--porcelain") == ""
+    assert not (shared / "hooks/pre-commit").exists()
+    assert (shared / "config").read_text() == config
+
+
+async def test_a_worktree_cannot_change_the_main_checkout_or_its_own_links(boxed, tmp_path):
+    boxed.folder, shared = layout("worktree", tmp_path)
+    git(boxed.folder, "config", "extensions.worktreeConfig", "true")
+    own = [f"worktrees/linked/{name}" for name in ("commondir", "gitdir", "config.worktree")]
+    for path in (".git", *(shared / name for name in ("HEAD", "index", "../top", *own))):
+        assert "Read-only" in (await boxed.bash(f"echo >> {path}")).content, path
+
+
+@pytest.mark.parametrize("kind", ["worktree", "submodule", "subfolder"])
+@pytest.mark.parametrize("pointer", ['echo "gitdir: {}" > .git', "ln -s {} .git"])
+async def test_naming_another_repository_does_not_open_it(boxed, tmp_path, kind, pointer):
+    git_dir = Path(git(layout(kind, tmp_path)[0], "rev-parse", "--absolute-git-dir"))
+    assert (await boxed.bash(pointer.format(git_dir))).exit_code == 0
+    assert "Read-only" in (await boxed.bash(f"touch {git_dir}/mine")).content
+
+
+async def test_a_repository_of_dotfiles_around_the_folder_stays_read_only(boxed):
+    boxed.folder = make_repository(Path.home(), {"notes/a": ""}) / "notes"
+    assert "Read-only" in (await boxed.bash("touch b && git add b")).content
+
+
+async def test_commands_reach_their_own_sessions_server_and_no_other(boxed, gateway, monkeypatch):
+    serve = "s = socket.create_server(('127.0.0.1', 0)); print(s.getsockname()[1]); input()"
+    process_id = await boxed.start(f'sleep 600 | {sys.executable} -S -c "import socket; {serve}"')
+    await boxed.printed(process_id, 1)
+    address = ("127.0.0.1", int(boxed.log(f"log_{process_id}").read_text()))
+    server = SimpleNamespace(family=socket.AF_INET, getsockname=lambda: address)
+    other = ShellSession(boxed.home, boxed.folder, gateway)
+    other.change_session(access="sandbox")
+    monkeypatch.setenv("http_proxy", "http://127.0.0.1:1")
+
+    assert await reaches(boxed, server)
+    assert (await boxed.bash("printenv http_proxy")).exit_code == 1
+    assert not await reaches(other, server)
+    await other.toolbox.close()
+
+
+async def test_a_read_only_command_changes_nothing_and_has_no_network(boxed, tmp_path):
+    folder, shared = layout("worktree subfolder", tmp_path)
+    box = sandbox.Sandbox(boxed.home, "ses_reader")
+    confinement = box.confine(folder, network=True, read_only=True)
+
+    def succeeds(script):
+        return subprocess.run([*confinement.argv, "bash", "-c", script]).returncode == 0
+
+    assert succeeds("git status --short && cat ../top")
+    assert not succeeds(f"touch a || git branch new || touch {shared}/new")
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        assert not succeeds(f": < /dev/tcp/127.0.0.1/{server.getsockname()[1]}")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the cause differs")
+def test_apparmor_gets_a_remedy_that_needs_no_restart(tmp_path, monkeypatch):
+    program = write(tmp_path / "bwrap", "#!/bin/sh\necho Failed RTM_NEWADDR >&2; exit 1")
+    program.chmod(0o700)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setattr(sandbox, "_APPARMOR_SWITCH", write(tmp_path / "switch", "0\n"))
+    assert "apparmor" not in sandbox_problem()
+    write(tmp_path / "switch", "1\n")
+    assert "apparmor_parser -r /etc/apparmor.d/bwrap-userns-restrict" in sandbox_problem()
+    write(program, "#!/bin/sh\n")
+    assert sandbox_problem() is None
+
+
 async def test_git_can_commit_but_hooks_and_config_are_read_only(boxed):
     subprocess.run(["git", "init", "-q", "--template=", boxed.folder], check=True)
-    git = boxed.folder / ".git"
-    config = (git / "config").read_text()
+    config = (boxed.folder / ".git/config").read_text()
     commit = "touch a && git add a && git -c user.name=n -c user.email=e@x commit -qm first"
 
     assert (await boxed.bash(commit)).exit_code == 0
     for script in ("touch .git/hooks/pre-commit", "git config core.pager x", "mv .git old"):
         assert (await boxed.bash(script)).exit_code != 0, script
-    assert (git / "config").read_text() == config
+    assert (boxed.folder / ".git/config").read_text() == config
 
 
 async def test_there_is_no_network_unless_it_is_allowed(boxed):

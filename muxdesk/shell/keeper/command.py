@@ -39,6 +39,8 @@ class _Keeper:
         platform.widen_pipe(stdout, _PIPE_BYTES)
         os.set_blocking(self._input, False)
         os.set_blocking(self._output, False)
+        if order.loopback is not None:
+            platform.join_network(order.loopback)
         if order.sandboxed:
             platform.close_abstract_sockets()
         self._tree = Tree(

@@ -17,6 +17,8 @@ class Order(NamedTuple):
     environment: dict[str, str]
     log_cap: int
     sandboxed: bool
+    # The path of a network namespace to start in.
+    loopback: str | None = None
 
 
 class Report(NamedTuple):

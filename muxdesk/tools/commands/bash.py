@@ -80,11 +80,11 @@ class Bash:
     async def _start(self, arguments: Mapping[str, Any], context: CallContext) -> Task:
         script, folder, limits = arguments["script"], context.folder, context.settings.tools
         check_script(script, folder)
-        sandbox = []
+        sandbox = None
         outside = arguments.get("outside_sandbox", False)
         if await self._permissions.for_command(script, context, outside_sandbox=outside):
             sandbox = await asyncio.to_thread(
-                self._sandbox.command, folder, network=limits.sandbox_network
+                self._sandbox.confine, folder, network=limits.sandbox_network
             )
         environment = await command_environment(provider_key_names(context.settings))
         background = arguments.get("run_in_background", False)
@@ -145,7 +145,7 @@ def _in_background(task: Task, context: CallContext, how: str) -> ToolResult:
         "Read its output with bash_output, or wait for its end with task_await.",
     ]
     if task.sandboxed and not context.settings.tools.sandbox_network:
-        lines.append("In the sandbox, other commands cannot reach its ports.")
+        lines.append("Only this chat's sandboxed commands can reach its ports, not the user.")
     return context.result("\n".join(lines), "background")
 
 

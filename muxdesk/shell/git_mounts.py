@@ -1,0 +1,91 @@
+"""What a sandboxed git may write, so that it can commit and yet cannot plant a program.
+
+A command can write a `.git` file that names any repository. So git is not asked where the
+repository is: a pointer counts only if the repository, out of the command's reach, points back.
+"""
+
+import os
+import re
+from pathlib import Path
+
+from muxdesk.shell.mounts import Mounts, real_path
+
+# Through these, git would run a command's choice of program, later and unconfined.
+_CONTROLS = ("hooks", "config", "config.worktree", "commondir", "gitdir")
+# What the main checkout keeps for itself among the files that its worktrees share.
+_MAIN_CHECKOUT = ("HEAD", "index", "modules", "worktrees")
+_WORK_TREE = re.compile(r'^\s*worktree\s*=\s*"?(.*?)"?\s*$', re.MULTILINE | re.IGNORECASE)
+_POINTER_BYTES = 1 << 20
+
+
+def repository_root(folder: Path) -> Path | None:
+    """Less a repository of dotfiles around the folder, which is not the folder's to change."""
+    root = next((each for each in (folder, *folder.parents) if (each / ".git").exists()), None)
+    if root is None or (root != folder and real_path(Path.home()).is_relative_to(root)):
+        return None
+    return root
+
+
+def mount_repository(mounts: Mounts, root: Path, *, writable: bool) -> None:
+    pointer = root / ".git"
+    if pointer.is_dir():
+        own = real_path(pointer)
+    else:
+        own = real_path(root / _read(pointer).removeprefix("gitdir: "))
+        mounts.protect(real_path(pointer))
+    if not (own / "HEAD").exists():
+        return
+    shared = _shared_dir(own)
+    belongs = own == pointer or _points_back(own, root)
+    for git_dir in {own, shared}:
+        if belongs:
+            (mounts.allow_writing if writable else mounts.allow_reading)(git_dir)
+        _protect_controls(mounts, git_dir, create=belongs and writable)
+    if belongs and shared != own:
+        for name in _MAIN_CHECKOUT:
+            mounts.protect(real_path(shared / name))
+
+
+def _points_back(git_dir: Path, root: Path) -> bool:
+    """A linked worktree says so in a file, and a submodule in its config."""
+    if _shared_dir(git_dir) != git_dir:
+        return real_path(git_dir / _read(git_dir / "gitdir")) == root / ".git"
+    config = "\n".join(_read(git_dir / name) for name in ("config", "config.worktree"))
+    return any(real_path(git_dir / each) == root for each in _WORK_TREE.findall(config))
+
+
+def _shared_dir(git_dir: Path) -> Path:
+    """By its place alone, since a command could have written a `commondir` file."""
+    is_linked = git_dir.parent.name == "worktrees" and (git_dir.parent.parent / "HEAD").exists()
+    return git_dir.parent.parent if is_linked else git_dir
+
+
+def _protect_controls(mounts: Mounts, git_dir: Path, *, create: bool) -> None:
+    repositories = [git_dir, *git_dir.glob("worktrees/*")]
+    for holder in list(repositories):
+        for parent, children, files in os.walk(holder / "modules"):
+            if "HEAD" in files:
+                repositories += [Path(parent), *Path(parent).glob("worktrees/*")]
+                children[:] = [name for name in children if name == "modules"]
+    for repository in repositories:
+        if create and os.access(repository, os.W_OK):
+            _create_controls(repository)
+        for name in _CONTROLS:
+            mounts.protect(real_path(repository / name))
+
+
+def _create_controls(repository: Path) -> None:
+    """Only what exists can be made read-only. Empty, these change nothing."""
+    shared = _shared_dir(repository)
+    if not os.path.lexists(shared / "hooks"):
+        (shared / "hooks").mkdir(exist_ok=True)
+    reads_own_config = "worktreeconfig" in _read(shared / "config").lower()
+    if reads_own_config and not os.path.lexists(repository / "config.worktree"):
+        (repository / "config.worktree").touch()
+
+
+def _read(path: Path) -> str:
+    if not path.is_file():
+        return ""
+    with path.open("rb") as file:
+        return os.fsdecode(file.read(_POINTER_BYTES)).replace("\0", "").rstrip("\r\n")
