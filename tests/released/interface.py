@@ -69,7 +69,7 @@ def main():
             promised += [
                 f"{module}.{name}"
                 for name, value in vars(importlib.import_module(f"muxdesk.{module}")).items()
-                if getattr(value, "__module__", "") == f"muxdesk.{module}" and name[0] != "_"
+                if callable(value) and value.__module__ == f"muxdesk.{module}" and name[0] != "_"
             ]
     interface = {path: describe(find(path)) for path in sorted(promised)}
     print(json.dumps({"modules": modules, "interface": interface}, indent=1))
