@@ -1,8 +1,8 @@
 """Sessions, and the views of one that the service hands out."""
 
 import time
-from dataclasses import field
-from typing import Literal
+from dataclasses import field, fields, replace
+from typing import Any, Literal
 
 from muxdesk.base.ids import new_id
 from muxdesk.base.records import record
@@ -14,9 +14,16 @@ from muxdesk.conversation.thinking import ThinkingLevel
 Activity = Literal["idle", "running", "waiting", "compacting"]
 JobStatus = Literal["running", "exited", "terminated", "timeout", "log_cap"]
 
+# A field's metadata names the copies of a session in which it is back at its default.
+NOT_FORKED = {"fork": False}
+# For what grants access or names something on this computer: an export may come from anyone.
+NOT_IMPORTED = {"import": False}
+
 
 @record
 class Session:
+    """A new field goes at the end, with a default that never changes. Storage needs no more."""
+
     model: str
     thinking: ThinkingLevel = "medium"
     id: str = field(default_factory=lambda: new_id("ses"))
@@ -26,14 +33,21 @@ class Session:
     access: AccessMode = "ask"
     # The names of the tools on offer; None means all.
     tools: tuple[str, ...] | None = None
-    mcp_servers: tuple[str, ...] = ()
+    mcp_servers: tuple[str, ...] = field(default=(), metadata=NOT_IMPORTED)
     # The last message of the branch in view.
     head_id: str | None = None
-    pinned: bool = False
-    archived: bool = False
-    unread: bool = False
+    pinned: bool = field(default=False, metadata=NOT_FORKED)
+    archived: bool = field(default=False, metadata=NOT_FORKED)
+    unread: bool = field(default=False, metadata=NOT_FORKED)
     created_at: float = field(default_factory=time.time)
     updated_at: float = field(default_factory=time.time)
+
+
+def copy_for(copy: Literal["fork", "import"], session: Session) -> Session:
+    defaults: dict[str, Any] = {
+        each.name: each.default for each in fields(session) if not each.metadata.get(copy, True)
+    }
+    return replace(session, **defaults)
 
 
 @record

@@ -75,8 +75,13 @@ CREATE TABLE state (
 );
 """
 
+_FORMAT_2 = """
+-- The fields of a session that have no column, as a JSON object.
+ALTER TABLE sessions ADD COLUMN extra TEXT NOT NULL DEFAULT '{}';
+"""
+
 # The step at index N takes a database from format N to format N + 1.
-MIGRATIONS: Sequence[str] = (_FORMAT_1,)
+MIGRATIONS: Sequence[str] = (_FORMAT_1, _FORMAT_2)
 
 
 def migrate(connection: sqlite3.Connection, version: int, steps: Sequence[str]) -> None:

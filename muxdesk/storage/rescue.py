@@ -1,12 +1,13 @@
-"""Copies what can still be read from a damaged database into the new one."""
+"""Reads what can still be read from a damaged database, of any format."""
 
 import dataclasses
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, get_args
+from typing import Any, TypeVar, get_args
 
+from muxdesk.base.records import record
 from muxdesk.conversation.codec import from_plain, to_plain
 from muxdesk.conversation.messages import Message
 from muxdesk.conversation.sessions import Draft, Session
@@ -14,36 +15,51 @@ from muxdesk.conversation.usage import Purpose, Usage
 from muxdesk.storage import rows
 from muxdesk.storage.database import connect_read_only
 from muxdesk.storage.errors import StorageError
+from muxdesk.storage.session_rows import FORMAT_1_COLUMNS, session_from
 
-if TYPE_CHECKING:
-    from muxdesk.storage.store import Store
-
+T = TypeVar("T")
 # A damaged page can yield any value in any column.
-_UNREADABLE = (sqlite3.Error, StorageError, ValueError, TypeError, AttributeError)
+UNREADABLE = (sqlite3.Error, StorageError, ValueError, TypeError, AttributeError)
 
 
-def rescue(damaged: Path, store: "Store") -> str:
-    """Returns a sentence about the outcome."""
-    sessions = messages = 0
+@record
+class Rescued:
+    session: Session
+    messages: Sequence[Message]
+    ledger: Mapping[Purpose, tuple[Usage, int]]
+    draft: Draft | None
+    queue: tuple[Draft, ...]
+
+
+def readable_sessions(damaged: Path) -> Iterator[Rescued]:
     with suppress(sqlite3.Error), closing(connect_read_only(damaged)) as db:
         # Lets SQLite read a file that is shorter than its header says.
         db.execute("PRAGMA writable_schema = ON")
-        columns = ", ".join(rows.SESSION_COLUMNS)
+        has_extra = any(_rows(db, "SELECT extra FROM sessions LIMIT 1"))
+        columns = ", ".join((*FORMAT_1_COLUMNS, "extra" if has_extra else "'{}'"))
         for row in list(_rows(db, f"SELECT {columns} FROM sessions WHERE deleted_at IS NULL")):
-            with suppress(*_UNREADABLE):
-                messages += _copy(db, from_plain(Session, to_plain(rows.session_from(row))), store)
-                sessions += 1
-    if not sessions:
-        return "No session in it could be read. Logs are untouched."
-    return f"Rescued from it: {sessions:,} session(s) with {messages:,} message(s)."
+            with suppress(*UNREADABLE):
+                yield _rescued(db, from_plain(Session, to_plain(session_from(row))))
 
 
-def _copy(db: sqlite3.Connection, session: Session, store: "Store") -> int:
+def _rescued(db: sqlite3.Connection, session: Session) -> Rescued:
+    kept = _messages(db, session.id)
+    head_id = session.head_id if session.head_id in kept else next(reversed(kept), None)
+    return Rescued(
+        dataclasses.replace(session, head_id=head_id),
+        list(kept.values()),
+        _ledger(db, session.id),
+        _pending(db, session.id, "draft", Draft),
+        _pending(db, session.id, "queue", tuple[Draft, ...]) or (),
+    )
+
+
+def _messages(db: sqlite3.Connection, session_id: str) -> dict[str, Message]:
     kept: dict[str, Message] = {}
-    body_ids = _rows(db, "SELECT body_id FROM messages WHERE session_id = ?", session.id)
+    body_ids = _rows(db, "SELECT body_id FROM messages WHERE session_id = ?", session_id)
     for body_id in sorted(body_id for (body_id,) in body_ids):
         for (body,) in _rows(db, "SELECT json FROM bodies WHERE id = ?", body_id):
-            with suppress(*_UNREADABLE):
+            with suppress(*UNREADABLE):
                 message = rows.load(Message, body)
                 # What followed a lost message hangs on to the last one that was saved.
                 parent = kept.get(message.parent_id or "")
@@ -54,26 +70,29 @@ def _copy(db: sqlite3.Connection, session: Session, store: "Store") -> int:
                     parent_id=parent.id if parent else None,
                     depth=parent.depth + 1 if parent else 0,
                 )
+    return kept
+
+
+def _ledger(db: sqlite3.Connection, session_id: str) -> dict[Purpose, tuple[Usage, int]]:
     ledger = {}
     for purpose, usage, saved_tokens in _rows(
-        db, "SELECT purpose, json, saved_tokens FROM usage WHERE session_id = ?", session.id
+        db, "SELECT purpose, json, saved_tokens FROM usage WHERE session_id = ?", session_id
     ):
-        with suppress(*_UNREADABLE):
+        with suppress(*UNREADABLE):
             if purpose in get_args(Purpose):
                 ledger[purpose] = (rows.load(Usage, usage), int(saved_tokens))
-    head_id = session.head_id if session.head_id in kept else next(reversed(kept), None)
-    store.add_whole(dataclasses.replace(session, head_id=head_id), kept.values(), ledger)
-    pending = "SELECT kind, json FROM pending WHERE session_id = ?"
-    for kind, unsent in _rows(db, pending, session.id):
-        with suppress(*_UNREADABLE):
-            if kind == "draft":
-                store.save_draft(session.id, rows.load(Draft, unsent))
-            elif kind == "queue":
-                store.save_queue(session.id, rows.load(tuple[Draft, ...], unsent))
-    return len(kept)
+    return ledger
+
+
+def _pending(db: sqlite3.Connection, session_id: str, kind: str, shape: type[T]) -> T | None:
+    query = "SELECT json FROM pending WHERE session_id = ? AND kind = ?"
+    for (unsent,) in _rows(db, query, session_id, kind):
+        with suppress(*UNREADABLE):
+            return rows.load(shape, unsent)
+    return None
 
 
 def _rows(db: sqlite3.Connection, query: str, *parameters: object) -> Iterator[Sequence[Any]]:
     """Those that come before the damage."""
-    with suppress(*_UNREADABLE):
+    with suppress(*UNREADABLE):
         yield from db.execute(query, parameters)

@@ -6,14 +6,15 @@ import sqlite3
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import Any, Literal, TypeVar, get_args
 
 from muxdesk.base.home import Home
-from muxdesk.base.ids import is_id, new_id
+from muxdesk.base.ids import new_id
 from muxdesk.conversation.messages import Message
-from muxdesk.conversation.sessions import Draft, Entry, Page, SearchHit, Session
+from muxdesk.conversation.sessions import Draft, Entry, Page, SearchHit, Session, copy_for
 from muxdesk.conversation.usage import Purpose, Usage, UsageReport
-from muxdesk.storage import log_files, rows
+from muxdesk.storage import log_files, rows, session_rows
 from muxdesk.storage.database import Database
 from muxdesk.storage.errors import NoSessionError, StorageError
 from muxdesk.storage.locks import SessionLock
@@ -24,7 +25,6 @@ T = TypeVar("T")
 # For each purpose, what it used and the tokens that it saved.
 Ledger = Mapping[Purpose, tuple[Usage, int]]
 _Pending = Literal["draft", "queue", "checkpoint"]
-_SELECT_SESSIONS = f"SELECT {', '.join(rows.SESSION_COLUMNS)} FROM sessions"
 # Long jobs go in transactions of this many messages, so that other writers never wait long.
 _BATCH = 100
 
@@ -37,11 +37,9 @@ class Store:
         self._database = Database(home)
         self.notices: list[str] = []
         if damaged := self._database.damaged:
-            from muxdesk.storage.rescue import rescue
-
             self.notices.append(
                 f"The database was damaged, so it was set aside as {damaged}. "
-                + rescue(damaged, self)
+                + self._rescue(damaged)
             )
 
     def close(self) -> None:
@@ -49,14 +47,11 @@ class Store:
 
     def sessions(self) -> list[Session]:
         with self._database.reading() as db:
-            found = db.execute(
-                f"{_SELECT_SESSIONS} WHERE deleted_at IS NULL ORDER BY updated_at DESC, rowid DESC"
-            ).fetchall()
-            return [rows.session_from(row) for row in found]
+            return session_rows.all_sessions(db)
 
     def session(self, session_id: str) -> Session:
         with self._database.reading() as db:
-            return _session(db, session_id)
+            return session_rows.read(db, session_id)
 
     def is_taken(self, session_id: str) -> bool:
         """Also by a session that is deleted but not yet purged."""
@@ -66,16 +61,14 @@ class Store:
 
     def add_session(self, session: Session) -> None:
         with self._database.writing() as db:
-            _insert(db, session)
+            session_rows.insert(db, session)
 
     def update_session(self, session_id: str, **changes: Any) -> Session:
         """Writes only the named fields, so it cannot undo another process's change to the rest."""
         with self._database.writing() as db:
-            updated = dataclasses.replace(_session(db, session_id), **changes)
+            updated = session_rows.update(db, session_id, changes)
             if "head_id" in changes:
                 Tree(db, session_id).move_head(updated.head_id)
-            for name, value in changes.items():
-                _set_column(db, session_id, name, value)
             return updated
 
     def append(self, session_id: str, message: Message) -> Entry:
@@ -83,7 +76,7 @@ class Store:
         encoded = Encoded.of(message)
         with self._database.writing() as db:
             # A turn that winds down in a session just deleted may still save its last words.
-            if not _set_column(db, session_id, "updated_at", time.time()):
+            if not session_rows.set_column(db, session_id, "updated_at", time.time()):
                 raise NoSessionError(session_id)
             tree = Tree(db, session_id)
             tree.add(encoded)
@@ -95,19 +88,19 @@ class Store:
         """A session with all of its branches, parents first. It appears whole or not at all."""
         with self._database.writing() as db:
             # It counts as deleted until it is complete, so the purge clears up after a crash.
-            _insert(db, session)
-            _set_column(db, session.id, "deleted_at", time.time())
+            session_rows.insert(db, session)
+            session_rows.set_column(db, session.id, "deleted_at", time.time())
         try:
             for batch in _batches(map(Encoded.of, messages)):
                 with self._database.writing() as db:
                     for encoded in batch:
                         Tree(db, session.id).add(encoded)
-                    _set_column(db, session.id, "deleted_at", time.time())
+                    session_rows.set_column(db, session.id, "deleted_at", time.time())
             for purpose, (usage, saved_tokens) in ledger.items():
                 self.add_usage(session.id, purpose, usage, saved_tokens=saved_tokens)
             with self._database.writing() as db:
                 Tree(db, session.id).move_head(session.head_id)
-                _set_column(db, session.id, "deleted_at", None)
+                session_rows.set_column(db, session.id, "deleted_at", None)
         except BaseException:
             with suppress(StorageError):
                 self._remove_rows(session.id)
@@ -129,7 +122,7 @@ class Store:
 
     def branch(self, session_id: str, head_id: str | None = None) -> list[Message]:
         with self._database.reading() as db:
-            tip = head_id or _session(db, session_id).head_id
+            tip = head_id or session_rows.read(db, session_id).head_id
             bodies = Tree(db, session_id).bodies_up_to(tip) if tip else ()
         return [rows.load(Message, body) for body in bodies]
 
@@ -147,7 +140,7 @@ class Store:
     def page(self, session_id: str, start: int | None, count: int) -> Page:
         """`count` messages of the branch in view from depth `start`, or its last `count`."""
         with self._database.reading() as db:
-            _session(db, session_id)
+            session_rows.read(db, session_id)
             return Tree(db, session_id).page(start, count)
 
     def latest_leaf(self, session_id: str, message_id: str) -> str:
@@ -162,12 +155,9 @@ class Store:
         """A new session with the messages up to this one, under the same ids, and their logs."""
         now = time.time()
         fork = dataclasses.replace(
-            self.session(session_id),
+            copy_for("fork", self.session(session_id)),
             id=new_id("ses"),
             head_id=message_id,
-            pinned=False,
-            archived=False,
-            unread=False,
             created_at=now,
             updated_at=now,
         )
@@ -175,7 +165,7 @@ class Store:
         try:
             log_files.share(self._home, session_id, fork.id, history)
             with self._database.writing() as db:
-                _insert(db, fork)
+                session_rows.insert(db, fork)
                 Tree(db, session_id).share(message_id, fork.id)
                 Tree(db, fork.id).move_head(message_id)
         except BaseException:
@@ -186,13 +176,13 @@ class Store:
     def delete(self, session_id: str) -> None:
         """Hides the session. `restore` brings it back until it is purged."""
         with self._database.writing() as db:
-            _session(db, session_id)
-            _set_column(db, session_id, "deleted_at", time.time())
+            session_rows.read(db, session_id)
+            session_rows.set_column(db, session_id, "deleted_at", time.time())
 
     def restore(self, session_id: str) -> Session:
         with self._database.writing() as db:
-            _set_column(db, session_id, "deleted_at", None)
-            return _session(db, session_id)
+            session_rows.set_column(db, session_id, "deleted_at", None)
+            return session_rows.read(db, session_id)
 
     def purge_deleted(self, older_than_secs: float) -> None:
         """Removes them for good, with their logs."""
@@ -258,6 +248,21 @@ class Store:
                 "INSERT OR REPLACE INTO state VALUES (?, ?)", (rows.pack(key), rows.pack(value))
             )
 
+    def _rescue(self, damaged: Path) -> str:
+        """Returns a sentence about the outcome."""
+        from muxdesk.storage.rescue import UNREADABLE, readable_sessions
+
+        sessions = messages = 0
+        for found in readable_sessions(damaged):
+            with suppress(*UNREADABLE):
+                self.add_whole(found.session, found.messages, found.ledger)
+                sessions, messages = sessions + 1, messages + len(found.messages)
+                self.save_draft(found.session.id, found.draft)
+                self.save_queue(found.session.id, found.queue)
+        if not sessions:
+            return "No session in it could be read. Logs are untouched."
+        return f"Rescued from it: {sessions:,} session(s) with {messages:,} message(s)."
+
     def _pending(self, session_id: str, kind: _Pending, shape: type[T]) -> T | None:
         with self._database.reading() as db:
             row = db.execute(
@@ -282,30 +287,6 @@ class Store:
                     db.execute("DELETE FROM sessions WHERE id = ?", (session_id,))
             # Python's locks are not fair: without a pause this thread would take the next turn too.
             time.sleep(0.001)
-
-
-def _session(db: sqlite3.Connection, session_id: str) -> Session:
-    row = db.execute(
-        f"{_SELECT_SESSIONS} WHERE id = ? AND deleted_at IS NULL", (rows.pack(session_id),)
-    ).fetchone()
-    if row is None:
-        raise NoSessionError(session_id)
-    return rows.session_from(row)
-
-
-def _insert(db: sqlite3.Connection, session: Session) -> None:
-    if not is_id(session.id):
-        raise StorageError(f"{session.id!r} cannot be a session's id.")
-    names = rows.SESSION_COLUMNS
-    db.execute(
-        f"INSERT INTO sessions ({', '.join(names)}) VALUES ({', '.join('?' * len(names))})",
-        [rows.session_column(getattr(session, name)) for name in names],
-    )
-
-
-def _set_column(db: sqlite3.Connection, session_id: str, name: str, value: object) -> bool:
-    update = f"UPDATE sessions SET {name} = ? WHERE id = ?"
-    return db.execute(update, (rows.session_column(value), session_id)).rowcount > 0
 
 
 def _put_pending(db: sqlite3.Connection, session_id: str, kind: _Pending, value: object) -> None:

@@ -14,7 +14,7 @@ from muxdesk.base.home import Home
 from muxdesk.base.ids import is_id, new_id
 from muxdesk.conversation.messages import Message
 from muxdesk.conversation.models import normalize_model
-from muxdesk.conversation.sessions import Session
+from muxdesk.conversation.sessions import Session, copy_for
 from muxdesk.storage import log_files
 from muxdesk.storage.errors import explained
 from muxdesk.storage.exchange import validation
@@ -89,12 +89,11 @@ def _made_safe(session: Session, messages: list[Message]) -> Session:
         raise ValueError(f"The session's model: {error}") from error
     folder = session.folder or ""
     return dataclasses.replace(
-        session,
+        copy_for("import", session),
         model=model,
         head_id=session.head_id or (messages[-1].id if messages else None),
         folder=folder if os.path.isabs(folder) and os.path.isdir(folder) else None,
         access="chat" if session.access == "chat" else "ask",
-        mcp_servers=(),
     )
 
 

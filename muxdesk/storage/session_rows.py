@@ -1,0 +1,116 @@
+"""A session as a row of the `sessions` table.
+
+The fields of format 1 have a column each. Every later field of `Session` goes in the JSON column
+`extra`, unless it is at its default, so adding one needs no change here and no migration.
+"""
+
+import dataclasses
+import json
+import sqlite3
+from collections.abc import Mapping, Sequence
+from types import UnionType
+from typing import Any, Union, get_args, get_origin
+
+from muxdesk.base.ids import is_id
+from muxdesk.conversation.sessions import Session
+from muxdesk.storage.errors import NoSessionError, StorageError
+from muxdesk.storage.rows import dump, pack, unpack
+
+_FIELDS = dataclasses.fields(Session)
+_FORMAT_1_FIELDS = 14
+FORMAT_1_COLUMNS = tuple(each.name for each in _FIELDS[:_FORMAT_1_FIELDS])
+_EXTRA = {each.name: each for each in _FIELDS[_FORMAT_1_FIELDS:]}
+_COLUMNS = ", ".join((*FORMAT_1_COLUMNS, "extra"))
+_SELECT = f"SELECT {_COLUMNS} FROM sessions WHERE deleted_at IS NULL"
+
+
+def all_sessions(db: sqlite3.Connection) -> list[Session]:
+    found = db.execute(f"{_SELECT} ORDER BY updated_at DESC, rowid DESC").fetchall()
+    return [session_from(row) for row in found]
+
+
+def read(db: sqlite3.Connection, session_id: str) -> Session:
+    row = db.execute(f"{_SELECT} AND id = ?", (pack(session_id),)).fetchone()
+    if row is None:
+        raise NoSessionError(session_id)
+    return session_from(row)
+
+
+def insert(db: sqlite3.Connection, session: Session) -> None:
+    if not is_id(session.id):
+        raise StorageError(f"{session.id!r} cannot be a session's id.")
+    values = [*(_column(getattr(session, name)) for name in FORMAT_1_COLUMNS), _extra(session)]
+    db.execute(f"INSERT INTO sessions ({_COLUMNS}) VALUES ({', '.join('?' * len(values))})", values)
+
+
+def update(db: sqlite3.Connection, session_id: str, changes: Mapping[str, Any]) -> Session:
+    updated = dataclasses.replace(read(db, session_id), **changes)
+    for name, value in changes.items():
+        if name in _EXTRA:
+            name, value = "extra", _extra(updated)
+        set_column(db, session_id, name, value)
+    return updated
+
+
+def set_column(db: sqlite3.Connection, session_id: str, name: str, value: object) -> bool:
+    """False if there is no such session, deleted or not."""
+    query = f"UPDATE sessions SET {name} = ? WHERE id = ?"
+    return db.execute(query, (_column(value), session_id)).rowcount > 0
+
+
+def session_from(row: Sequence[Any]) -> Session:
+    """By hand, because the session list is on the way to the first paint and pydantic is not."""
+    model, thinking, session_id, title, folder, access, tools, servers, head_id = row[:9]
+    pinned, archived, unread, created_at, updated_at, extra = row[9:]
+    return Session(
+        unpack(model),
+        thinking,
+        session_id,
+        unpack(title),
+        folder and unpack(folder),
+        access,
+        tools and _names(tools),
+        _names(servers),
+        head_id,
+        bool(pinned),
+        bool(archived),
+        bool(unread),
+        created_at,
+        updated_at,
+        **({} if extra == "{}" else _fields(Session, json.loads(unpack(extra)))),
+    )
+
+
+def _column(value: object) -> object:
+    if isinstance(value, tuple | list):
+        return dump(value)
+    return pack(value) if isinstance(value, str) else value
+
+
+def _extra(session: Session) -> str | bytes:
+    values = {name: getattr(session, name) for name in _EXTRA}
+    return dump({name: value for name, value in values.items() if value != _EXTRA[name].default})
+
+
+def _names(value: str | bytes) -> tuple[str, ...]:
+    return () if value == "[]" else tuple(json.loads(unpack(value)))
+
+
+def _fields(kind: Any, plain: Mapping[str, Any]) -> dict[str, Any]:
+    known = (each for each in dataclasses.fields(kind) if each.name in plain)
+    return {each.name: _typed(each.type, plain[each.name]) for each in known}
+
+
+def _typed(hint: Any, plain: Any) -> Any:
+    """Turns JSON's lists and objects back into the tuples, records and mappings of `hint`."""
+    if not isinstance(plain, list | dict):
+        return plain
+    if get_origin(hint) in (Union, UnionType):
+        hint = get_args(hint)[0]
+    inner = get_args(hint)
+    if isinstance(plain, list):
+        hints = inner[:1] * len(plain) if Ellipsis in inner else inner
+        return tuple(map(_typed, hints, plain))
+    if inner:
+        return {key: _typed(inner[1], value) for key, value in plain.items()}
+    return hint(**_fields(hint, plain))
