@@ -1,0 +1,42 @@
+"""What a mask looks like, and what it tells a person."""
+
+import hashlib
+import re
+
+# A known value is named after its variable. A shape has a tag, so that two can be told apart.
+MASK = re.compile(r"\[masked:(?P<label>[\w.-]{1,80})(?P<tag>:[0-9a-f]{6})?\]")
+_TITLES = {
+    "anthropic-key": "Anthropic key",
+    "api-key": "API key",
+    "aws-key-id": "AWS key id",
+    "aws-secret": "AWS secret",
+    "digitalocean-token": "DigitalOcean token",
+    "github-token": "GitHub token",
+    "gitlab-token": "GitLab token",
+    "huggingface-token": "Hugging Face token",
+    "jwt": "JSON Web Token",
+    "npm-token": "npm token",
+    "private-key": "private key",
+    "pypi-token": "PyPI token",
+    "sendgrid-key": "SendGrid key",
+    "xai-key": "xAI key",
+}
+
+
+def named_mask(name: str) -> str:
+    """It holds no hash of the value, which may be a password that could be guessed from one."""
+    return f"[masked:{re.sub(r'[^A-Za-z0-9_.-]', '_', name)[:80]}]"
+
+
+def tagged_mask(label: str, value: str) -> str:
+    return f"[masked:{label}:{hashlib.sha256(value.encode()).hexdigest()[:6]}]"
+
+
+def describe_masks(text: str) -> tuple[str, ...]:
+    """What was masked in this text, such as "GitHub token" or "OPENAI_API_KEY"."""
+    return tuple(dict.fromkeys(map(_title, MASK.finditer(text))))
+
+
+def _title(mask: re.Match[str]) -> str:
+    label = mask["label"]
+    return _TITLES.get(label, label.replace("-", " ").capitalize()) if mask["tag"] else label
