@@ -64,6 +64,8 @@ class Command:
     assignments: tuple[str, ...] = ()
     # As written, such as "2>&1" or "< input.txt". A here-document is "<<".
     redirects: tuple[str, ...] = ()
+    # Those of `words` that bash may turn into something else.
+    expanding_words: tuple[str, ...] = ()
 
     @property
     def program(self) -> str:
@@ -186,14 +188,23 @@ def _command(nodes: list["Node"]) -> Command:
         else:
             words.append(_unquote(_text(node)))
     literal = next((i for i, (_, expands) in enumerate(words) if expands), len(words))
-    return Command(tuple(word for word, _ in words), literal, tuple(assignments), tuple(redirects))
+    return Command(
+        tuple(word for word, _ in words),
+        literal,
+        tuple(assignments),
+        tuple(redirects),
+        tuple(word for word, expands in words if expands),
+    )
 
 
 def _unquote(word: str) -> tuple[str, bool]:
     """The word without quotes, and whether bash may expand it into something else."""
     pieces, expands = [], word.startswith("~")
     for single, double, escaped, bare in _PIECE.findall(word):
-        expands |= bool(re.search(r"[$`*?\[{]|[=:]~", bare) or re.search(r"[$`]", double))
+        # Braces with no comma, as in `HEAD@{1}`, stay as they are.
+        expands |= bool(
+            re.search(r"[$`*?\[]|\{(?!\w*\})|[=:]~", bare) or re.search(r"[$`]", double)
+        )
         double = re.sub(r'\\(?:\n|([$`"\\]))', r"\1", double)
         pieces.append(single + double + escaped.replace("\n", "") + bare)
     return "".join(pieces), expands
