@@ -6,8 +6,8 @@ import json
 from muxdesk.base.app_log import redact
 from muxdesk.base.home import Home
 from muxdesk.cli.console import pass_on
-from muxdesk.storage.settings_file import SettingsFile, to_stored
-from muxdesk.storage.settings_schema import resolve, show_key
+from muxdesk.storage.settings.file import SettingsFile, to_stored
+from muxdesk.storage.settings.schema import resolve, show_key
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from muxdesk.base.home import Home
 from muxdesk.conversation.sessions import Session
 from muxdesk.storage.settings import Settings
-from muxdesk.storage.settings_file import SettingsFile
+from muxdesk.storage.settings.file import SettingsFile
 from muxdesk.storage.store import Store
 
 LAYOUT_KEY = "layout"

@@ -1,7 +1,6 @@
 """docs/reference.md against the real commands, events and settings."""
 
 import argparse
-import json
 import re
 from pathlib import Path
 
@@ -12,8 +11,9 @@ from muxdesk.cli.main import COMMANDS
 from muxdesk.cli.reporters import event_type
 from muxdesk.conversation import events
 from muxdesk.storage.exchange import json_import
-from muxdesk.storage.settings_file import SettingsFile, describe_settings
-from muxdesk.storage.settings_schema import root_shape
+from muxdesk.storage.settings.file import SettingsFile
+from muxdesk.storage.settings.schema import root_shape
+from tests.support.reference import with_current_keys
 
 REFERENCE = (Path(__file__).parents[2] / "docs" / "reference.md").read_text(encoding="utf-8")
 
@@ -51,10 +51,7 @@ def test_the_event_types_are_the_real_ones():
 
 
 def test_every_setting_is_listed_with_its_default_and_limits():
-    assert rows("Keys") == [
-        [f"`{it.key}`", f"`{json.dumps(it.default)}`", it.shape.allowed, it.shape.about]
-        for it in describe_settings()
-    ]
+    assert with_current_keys(REFERENCE) == REFERENCE, "Run: python -m tests.support.reference"
 
 
 def test_the_tables_of_providers_servers_and_rules_are_complete():

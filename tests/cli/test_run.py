@@ -6,7 +6,7 @@ import signal
 import pytest
 
 from muxdesk.storage.locks import SessionLock
-from muxdesk.storage.settings_file import SettingsFile
+from muxdesk.storage.settings.file import SettingsFile
 from tests.support import mcp_server
 from tests.support.sample_session import new_session
 from tests.support.strict_server import Answer, Call, Gate

@@ -5,7 +5,7 @@ import pytest
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation.approvals import ApprovalRule
 from muxdesk.conversation.events import Alert, SettingsChanged
-from muxdesk.storage.settings_file import SettingsFile
+from muxdesk.storage.settings.file import SettingsFile
 from tests.support.sample_session import write_log
 from tests.support.strict_server import Answer, Call
 

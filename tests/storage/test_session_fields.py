@@ -1,13 +1,8 @@
 """A field that is added to `Session` and nowhere else."""
 
 import re
-import shutil
-import subprocess
-import sys
-import textwrap
-from pathlib import Path
 
-import muxdesk
+from tests.support.patched_package import copy_package, run_with
 from tests.support.sample_session import new_session
 
 NEW_FIELDS = """
@@ -53,11 +48,9 @@ USE = """
 def test_it_is_stored_forked_exported_imported_and_rescued(store, tmp_path):
     new_session(store, id="ses_before")
     store.close()
-    for package in ("base", "conversation", "storage"):
-        shutil.copytree(Path(muxdesk.__file__).parent / package, tmp_path / "muxdesk" / package)
-    (tmp_path / "muxdesk/__init__.py").touch()
-    module = tmp_path / "muxdesk/conversation/sessions.py"
+    package = copy_package(tmp_path)
+    module = package / "conversation/sessions.py"
     spot = "@record\nclass Spot:\n    names: tuple[str, ...]\n\n\n"
     pattern = r"(?s)(@record\nclass Session:.*?)\n\n\n"
     module.write_text(re.sub(pattern, rf"{spot}\1{NEW_FIELDS}\n\n", module.read_text(), count=1))
-    subprocess.run([sys.executable, "-c", textwrap.dedent(USE)], cwd=tmp_path, check=True)
+    run_with(package, USE)

@@ -11,7 +11,7 @@ from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation.approvals import ApprovalRule
 from muxdesk.conversation.models import ProviderConfig
 from muxdesk.storage.settings import McpServerConfig, Settings, System1Settings
-from muxdesk.storage.settings_file import SettingsFile, describe_settings
+from muxdesk.storage.settings.file import SettingsFile, describe_settings
 
 WRITTEN = """\
 # Café settings

@@ -2,7 +2,7 @@
 
 from PySide6.QtTest import QTest
 
-from muxdesk.storage.settings_file import SettingsFile
+from muxdesk.storage.settings.file import SettingsFile
 from tests.support.driving import named, shown_text, until
 
 

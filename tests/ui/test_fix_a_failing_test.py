@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from muxdesk.storage.settings_file import SettingsFile
+from muxdesk.storage.settings.file import SettingsFile
 from tests.support.driving import click, named, shown_text, until
 from tests.support.strict_server import MODELS, Answer, Call
 from tests.support.transcript import click_control, wait_for_text

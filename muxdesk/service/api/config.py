@@ -17,7 +17,7 @@ from muxdesk.service.core import Core
 from muxdesk.service.runtime import Runtimes
 from muxdesk.storage import log_files
 from muxdesk.storage.settings import Settings
-from muxdesk.storage.settings_schema import show_key
+from muxdesk.storage.settings.schema import show_key
 
 KeySource = Literal["environment", "keyring", "run"]
 

@@ -8,7 +8,7 @@ from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.records import record
 from muxdesk.service.core import Core
 from muxdesk.storage.settings import McpServerConfig, Settings
-from muxdesk.storage.settings_schema import show_key
+from muxdesk.storage.settings.schema import show_key
 from muxdesk.tools.mcp.config import (
     ParsedServers,
     default_name,

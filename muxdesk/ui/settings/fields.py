@@ -7,8 +7,8 @@ from PySide6.QtCore import Qt, QTimer
 from PySide6.QtGui import QHideEvent
 from PySide6.QtWidgets import QPlainTextEdit, QWidget
 
-from muxdesk.storage.settings import Settings
-from muxdesk.storage.settings_schema import resolve
+from muxdesk.storage.settings import KIB
+from muxdesk.storage.settings.schema import SettingInfo
 from muxdesk.ui.settings.form import CONTROL_WIDTH, Entry, Field
 from muxdesk.ui.settings.live_settings import LiveSettings, value_of
 from muxdesk.ui.theme import Space, current_theme
@@ -16,10 +16,12 @@ from muxdesk.ui.widgets.buttons import IconButton
 from muxdesk.ui.widgets.dropdown import Dropdown
 from muxdesk.ui.widgets.labels import Label
 from muxdesk.ui.widgets.layout import Item
+from muxdesk.ui.widgets.options import Option
 from muxdesk.ui.widgets.segmented import SegmentedControl
 from muxdesk.ui.widgets.toggle import Toggle
 
 _TYPING_MS = 500
+_MOST_SEGMENTS = 3
 
 
 def wide(control: QWidget) -> QWidget:
@@ -28,11 +30,9 @@ def wide(control: QWidget) -> QWidget:
 
 
 class BoundField(Field):
-    def __init__(
-        self, live: LiveSettings, key: str, label: str, about: str, *controls: Item
-    ) -> None:
-        super().__init__(label, about, *controls)
-        self.live, self.key = live, key
+    def __init__(self, live: LiveSettings, info: SettingInfo, *controls: Item) -> None:
+        super().__init__(info.row.title, info.shape.about, *controls)
+        self.live, self.info, self.key = live, info, info.key
         live.changed.connect(self._on_changed)
 
     def show_value(self, value: Any) -> None:
@@ -46,12 +46,14 @@ class BoundField(Field):
 
     def _on_changed(self) -> None:
         self.show_value(value_of(self.live.current, self.key))
+        if switch := self.info.row.under:
+            self.setVisible(value_of(self.live.current, switch))
 
 
 class SwitchField(BoundField):
-    def __init__(self, live: LiveSettings, key: str, label: str, about: str = "") -> None:
-        self.toggle = Toggle(label)
-        super().__init__(live, key, label, about, self.toggle)
+    def __init__(self, live: LiveSettings, info: SettingInfo) -> None:
+        self.toggle = Toggle(info.row.title)
+        super().__init__(live, info, self.toggle)
         self.toggle.clicked.connect(lambda: self.save(self.toggle.isChecked()))
 
     def show_value(self, value: bool) -> None:
@@ -59,13 +61,18 @@ class SwitchField(BoundField):
 
 
 class ChoiceField(BoundField):
-    """Its label is the control's name."""
-
     def __init__(
-        self, live: LiveSettings, key: str, about: str, control: SegmentedControl | Dropdown
+        self, live: LiveSettings, info: SettingInfo, dropdown: Dropdown | None = None
     ) -> None:
-        shown = wide(control) if isinstance(control, Dropdown) else control
-        super().__init__(live, key, control.accessibleName(), about, shown)
+        title = info.row.title
+        labels = {each: each.capitalize() or info.row.empty for each in info.shape.choices}
+        control: SegmentedControl | Dropdown
+        if dropdown is None and len(labels) <= _MOST_SEGMENTS:
+            control = SegmentedControl(title, labels)
+        else:
+            control = dropdown or Dropdown(title, [Option(*each) for each in labels.items()])
+            wide(control)
+        super().__init__(live, info, control)
         self._control = control
         control.changed.connect(self.save)
 
@@ -73,33 +80,10 @@ class ChoiceField(BoundField):
         self._control.set_value(value)
 
 
-class NumberField(BoundField):
-    """Saves on Enter or on leaving, so that no half-typed number ever takes effect.
+class _TypedField(BoundField):
+    """Saves on Enter or on leaving, so that nothing half-typed ever takes effect."""
 
-    `scale` is the size of one shown unit in the setting's own, such as 1024 for KiB.
-    """
-
-    def __init__(
-        self, live: LiveSettings, key: str, label: str, about: str, unit: str, scale: int = 1
-    ) -> None:
-        self._scale = scale
-        self._shape = resolve(key)[1]
-        self._default = value_of(Settings(), key)
-        self._entry = Entry(label, width=84)
-        self._entry.setAlignment(Qt.AlignmentFlag.AlignRight)
-        self._entry.setAccessibleDescription(unit)
-        self._reset = IconButton(
-            "undo", f"Reset {label} to {self._written(self._default)}", size=24
-        )
-        units = Label(unit, "small")
-        units.setMinimumWidth(current_theme().px(36))
-        super().__init__(live, key, label, about, self._reset, self._entry, Space.XS, units)
-        self._entry.editingFinished.connect(self._commit)
-        self._reset.clicked.connect(self._restore_default)
-
-    def show_value(self, value: float) -> None:
-        self._entry.show_value(self._written(value))
-        self._reset.setVisible(value != self._default)
+    _entry: Entry
 
     def show_problem(self, problem: str) -> None:
         super().show_problem(problem)
@@ -109,6 +93,46 @@ class NumberField(BoundField):
         if not event.spontaneous():
             self._commit()
 
+    def _commit(self) -> None:
+        if self._entry.isModified():
+            self._save_typed(self._entry.text())
+
+    def _save_typed(self, text: str) -> None:
+        self._entry.setModified(False)
+        self.save(text)
+
+
+class LineField(_TypedField):
+    def __init__(self, live: LiveSettings, info: SettingInfo) -> None:
+        self._entry = Entry(info.row.title, info.row.empty)
+        super().__init__(live, info, self._entry)
+        self._entry.editingFinished.connect(self._commit)
+
+    def show_value(self, value: str) -> None:
+        self._entry.show_value(value)
+
+
+class NumberField(_TypedField):
+    def __init__(self, live: LiveSettings, info: SettingInfo) -> None:
+        label, unit = info.row.title, info.row.unit
+        self._scale = KIB if unit == "KiB" else 1
+        self._default = info.default
+        self._entry = Entry(label, width=84)
+        self._entry.setAlignment(Qt.AlignmentFlag.AlignRight)
+        self._entry.setAccessibleDescription(unit)
+        self._reset = IconButton(
+            "undo", f"Reset {label} to {self._written(self._default)}", size=24
+        )
+        units = Label(unit, "small")
+        units.setMinimumWidth(current_theme().px(36))
+        super().__init__(live, info, self._reset, self._entry, Space.XS, units)
+        self._entry.editingFinished.connect(self._commit)
+        self._reset.clicked.connect(self._restore_default)
+
+    def show_value(self, value: float) -> None:
+        self._entry.show_value(self._written(value))
+        self._reset.setVisible(value != self._default)
+
     def _written(self, value: float) -> str:
         return f"{value / self._scale:.3f}".rstrip("0").rstrip(".")
 
@@ -116,13 +140,11 @@ class NumberField(BoundField):
         self._entry.setModified(False)
         self.save(None)
 
-    def _commit(self) -> None:
-        if not self._entry.isModified():
-            return
-        shape = self._shape
+    def _save_typed(self, text: str) -> None:
+        shape = self.info.shape
         assert shape.low is not None and shape.high is not None
         whole = shape.kind == "integer" and self._scale == 1
-        value = _parse_number(self._entry.text()) * self._scale
+        value = _parse_number(text) * self._scale
         if shape.low <= value <= shape.high and (value.is_integer() or not whole):
             self._entry.setModified(False)
             self.save(round(value) if shape.kind == "integer" else value)
@@ -132,11 +154,14 @@ class NumberField(BoundField):
 
 
 class TextField(BoundField):
-    def __init__(self, live: LiveSettings, key: str, label: str, about: str, example: str) -> None:
-        super().__init__(live, key, label, about)
-        self._editor = QPlainTextEdit(placeholderText=example, tabChangesFocus=True)
-        self._editor.setAccessibleName(label)
-        self._editor.setFixedHeight(current_theme().px(120))
+    """Several lines of text, or a list with an item on each line."""
+
+    def __init__(self, live: LiveSettings, info: SettingInfo) -> None:
+        super().__init__(live, info)
+        self._is_list = info.shape.kind == "list"
+        self._editor = QPlainTextEdit(placeholderText=info.row.empty, tabChangesFocus=True)
+        self._editor.setAccessibleName(info.row.title)
+        self._editor.setFixedHeight(current_theme().px(72 if self._is_list else 120))
         self.body.insertWidget(1, self._editor)
         self._typing = QTimer(self, singleShot=True, interval=_TYPING_MS)
         self._typing.timeout.connect(self._commit)
@@ -144,10 +169,10 @@ class TextField(BoundField):
         # Saves that are not answered yet. Until then, the stored text is older than the editor's.
         self._saving = 0
 
-    def show_value(self, value: str) -> None:
+    def show_value(self, value: str | tuple[str, ...]) -> None:
         unsaved = self._typing.isActive() or self._saving or self.problem.text()
-        if not unsaved and value.strip() != self._editor.toPlainText().strip():
-            self._editor.setPlainText(value)
+        if not unsaved and value != self._typed():
+            self._editor.setPlainText(value if isinstance(value, str) else "\n".join(value))
             self._typing.stop()
 
     def show_problem(self, problem: str) -> None:
@@ -161,7 +186,11 @@ class TextField(BoundField):
     def _commit(self) -> None:
         self._typing.stop()
         self._saving += 1
-        self.save(self._editor.toPlainText())
+        self.save(self._typed())
+
+    def _typed(self) -> str | tuple[str, ...]:
+        text = self._editor.toPlainText()
+        return tuple(filter(None, map(str.strip, text.splitlines()))) if self._is_list else text
 
 
 def _parse_number(text: str) -> float:

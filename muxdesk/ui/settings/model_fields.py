@@ -3,8 +3,8 @@
 from functools import partial
 
 from muxdesk.base.errors import MuxdeskError
-from muxdesk.base.records import record
 from muxdesk.conversation.thinking import LEVELS, ThinkingLevel
+from muxdesk.storage.settings.schema import SettingInfo
 from muxdesk.ui.settings.fields import BoundField, wide
 from muxdesk.ui.settings.live_settings import LiveSettings, value_of
 from muxdesk.ui.widgets.buttons import Chip
@@ -12,24 +12,13 @@ from muxdesk.ui.widgets.dropdown import LEVEL_LABELS, LevelDropdown
 from muxdesk.ui.widgets.layout import STRETCH, row
 from muxdesk.ui.widgets.model_picker import ModelPicker
 
-SESSIONS_MODEL = "The chat's model"
-
 
 class ModelField(BoundField):
-    """`inherit` labels the empty value."""
-
     def __init__(
-        self,
-        live: LiveSettings,
-        key: str,
-        label: str,
-        about: str,
-        inherit: str,
-        *,
-        suggest_cheap: bool = False,
+        self, live: LiveSettings, info: SettingInfo, *, suggest_cheap: bool = False
     ) -> None:
-        self._picker = ModelPicker(live.bridge, label, inherit=inherit)
-        super().__init__(live, key, label, about, wide(self._picker))
+        self._picker = ModelPicker(live.bridge, info.row.title, inherit=info.row.empty)
+        super().__init__(live, info, wide(self._picker))
         self._suggests = suggest_cheap
         self._cheap = ""
         self._suggestion = Chip("Use the suggested model", "sparkle")
@@ -57,23 +46,13 @@ class ModelField(BoundField):
         )
 
 
-@record
-class LevelOf:
-    """The keys of a level and of the model that it applies to."""
-
-    key: str
-    model_key: str
-    # The label of the empty level, where there is one.
-    inherit: str = ""
-
-
 class LevelField(BoundField):
-    """Offers only the levels that its model supports."""
+    """Offers only the levels of the `model` in the same table."""
 
-    def __init__(self, live: LiveSettings, keys: LevelOf, label: str, about: str) -> None:
-        self._dropdown = LevelDropdown(label, inherit=keys.inherit)
-        super().__init__(live, keys.key, label, about, wide(self._dropdown))
-        self._model_key, self._about = keys.model_key, about
+    def __init__(self, live: LiveSettings, info: SettingInfo) -> None:
+        self._dropdown = LevelDropdown(info.row.title, inherit=info.row.empty)
+        super().__init__(live, info, wide(self._dropdown))
+        self._model_key = info.key.removesuffix("thinking") + "model"
         self._dropdown.changed.connect(self.save)
 
     def show_value(self, value: str) -> None:
@@ -95,7 +74,7 @@ class LevelField(BoundField):
             return
         stored = value_of(self.live.current, self.key)
         self._dropdown.show_level(stored, levels)
-        about = self._about
+        about = self.info.shape.about
         if self._dropdown.value != stored:
             name = model.partition(":")[2]
             about = f"{name} has no “{LEVEL_LABELS[stored]}”, so it gets the nearest level."

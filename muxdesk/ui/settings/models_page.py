@@ -6,10 +6,10 @@ from PySide6.QtGui import QGuiApplication
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation.models import ModelFacts, split_model
-from muxdesk.storage.settings_schema import show_key
+from muxdesk.storage.settings.schema import show_key
+from muxdesk.ui.settings.declared import DeclaredRows
 from muxdesk.ui.settings.form import Entry, Field, Page, Section
 from muxdesk.ui.settings.live_settings import LiveSettings
-from muxdesk.ui.settings.model_fields import LevelField, LevelOf, ModelField
 from muxdesk.ui.settings.model_table import ModelTable
 from muxdesk.ui.widgets.buttons import Button
 from muxdesk.ui.widgets.formatting import format_path
@@ -21,18 +21,7 @@ _EXAMPLE = '[[model]]\nmatch = "ollama:qwen3*"\ncontext_window = 65536\naccepts_
 class ModelsPage(Page):
     def __init__(self, live: LiveSettings) -> None:
         self._live, self._bridge = live, live.bridge
-        defaults = Section(
-            "New chats",
-            ModelField(
-                live, "model", "Default Model", "Each chat can change its own.", "Automatic"
-            ),
-            LevelField(
-                live,
-                LevelOf("thinking", "model"),
-                "Default Reasoning",
-                "How hard the model thinks before it answers.",
-            ),
-        )
+        declared = DeclaredRows(live, "models").sections()
         self._refresh = Button("Refresh", icon_name="refresh")
         self._refresh.setToolTip("Ask each provider for its models")
         self._table = ModelTable(self._refresh)
@@ -49,7 +38,7 @@ class ModelsPage(Page):
         )
         facts.body.addWidget(Label(_EXAMPLE, "mono", selectable=True))
         known = Section("Known models", self._table)
-        super().__init__("Models", "", defaults, known, Section("", self._adding, facts))
+        super().__init__("Models", "", *declared, known, Section("", self._adding, facts))
         self._refresh.clicked.connect(self._discover)
         self._entry.returnPressed.connect(self._add)
         add.clicked.connect(self._add)

@@ -1,13 +1,12 @@
 """The Providers page: presets, gateways, their keys, and how hard to retry."""
 
 from collections.abc import Sequence
-from functools import partial
 
 from PySide6.QtGui import QShowEvent
 
 from muxdesk.providers.presets import PRESETS
 from muxdesk.service.api.config import ProviderStatus
-from muxdesk.ui.settings.fields import NumberField
+from muxdesk.ui.settings.declared import DeclaredRows
 from muxdesk.ui.settings.form import Note, Page, Section
 from muxdesk.ui.settings.gateway_form import GatewayForm
 from muxdesk.ui.settings.live_settings import LiveSettings
@@ -19,7 +18,6 @@ from muxdesk.ui.widgets.layout import Panel, row
 
 class ProvidersPage(Page):
     def __init__(self, live: LiveSettings) -> None:
-        number = partial(NumberField, live)
         self._live = live
         self._rows: dict[str, ProviderRow] = {}
         self._just_added = ""
@@ -33,23 +31,8 @@ class ProvidersPage(Page):
         self._gateways = Section("Your gateways")
         self._gateways.hide()
         adding = Section("Add a gateway", form)
-        network = Section(
-            "Network",
-            number(
-                "network.attempts",
-                "Attempts",
-                "For each request, while another can succeed.",
-                "tries",
-            ),
-            number("network.retry_delay_secs", "First wait", "It doubles with each attempt.", "s"),
-            number(
-                "network.stall_secs",
-                "Stall limit",
-                "A reply that is silent this long has failed.",
-                "s",
-            ),
-        )
-        sections = (self._notice, self._hosted, self._local, self._gateways, adding, network)
+        declared = DeclaredRows(live, "providers").sections()
+        sections = (self._notice, self._hosted, self._local, self._gateways, adding, *declared)
         super().__init__("Providers", "Where models come from. Open one to set it up.", *sections)
         form.added.connect(self._on_added)
         live.changed.connect(self._load)

@@ -6,7 +6,7 @@ from muxdesk.base.errors import MuxdeskError
 from muxdesk.storage.log_files import DiskUse
 from muxdesk.ui.desktop.opening import open_path
 from muxdesk.ui.settings.confirm import ConfirmButton
-from muxdesk.ui.settings.fields import NumberField
+from muxdesk.ui.settings.declared import DeclaredRows
 from muxdesk.ui.settings.form import Field, Page, Section
 from muxdesk.ui.settings.live_settings import LiveSettings
 from muxdesk.ui.widgets.buttons import Button
@@ -45,14 +45,9 @@ class StoragePage(Page):
             self._age,
             delete,
         )
-        retention = NumberField(
-            live,
-            "storage.log_retention_days",
-            "Log retention",
-            "Older logs are deleted when muxdesk starts. 0 keeps them all.",
-            "days",
-        )
-        super().__init__("Storage", "", use, Section("Clean-up", retention, self._deleting))
+        rows = DeclaredRows(live, "storage")
+        rows.cards["Clean-up"].card.rows.addWidget(self._deleting)
+        super().__init__("Storage", "", use, *rows.sections())
         show.clicked.connect(lambda: open_path(bridge.home.data))
         self._age.changed.connect(delete.disarm)
         delete.confirmed.connect(self._delete)

@@ -1,14 +1,15 @@
 """The Tools page: what commands may do, and what models are told."""
 
 from dataclasses import replace
-from functools import partial
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QWidget
 
 from muxdesk.conversation.approvals import ApprovalRule
-from muxdesk.ui.settings.fields import ChoiceField, NumberField, SwitchField, TextField
+from muxdesk.storage.settings.schema import describe
+from muxdesk.ui.settings.declared import DeclaredRows
+from muxdesk.ui.settings.fields import ChoiceField
 from muxdesk.ui.settings.form import Field, Note, Page, Section, padded
 from muxdesk.ui.settings.live_settings import LiveSettings
 from muxdesk.ui.theme import Space
@@ -25,56 +26,16 @@ _NO_RULES = "None yet. Choosing “Always allow” for a command adds a rule for
 
 class ToolsPage(Page):
     def __init__(self, live: LiveSettings) -> None:
-        number = partial(NumberField, live)
         self._live = live
         self._shown_rules: tuple[ApprovalRule, ...] | None = None
-        self._access = Dropdown("Access of new chats", list(ACCESS_MODES.values()))
-        commands = Section(
-            "Commands",
-            ChoiceField(live, "tools.access", "Each chat can change its own.", self._access),
-            number(
-                "tools.timeout_secs",
-                "Command time-out",
-                "Unless the model asks for another. Background jobs have none.",
-                "s",
-            ),
-            number(
-                "tools.log_cap_mib",
-                "Log cap",
-                "A command is stopped when its log reaches this size.",
-                "MiB",
-            ),
-            number(
-                "tools.repeat_limit",
-                "Repeat limit",
-                "Pause after this many identical failing calls in a row.",
-                "calls",
-            ),
-        )
+        access = describe("tools.access")
+        self._access = Dropdown(access.row.title, list(ACCESS_MODES.values()))
+        rows = DeclaredRows(live, "tools", ChoiceField(live, access, self._access))
         self._sandbox_state = Label("", "small")
-        self._sandbox = Field("Sandbox", _SANDBOX, self._sandbox_state)
-        network = SwitchField(
-            live,
-            "tools.sandbox_network",
-            "Network in the sandbox",
-            "Let confined commands download and upload.",
-        )
-        instructions = TextField(
-            live,
-            "instructions",
-            "Global instructions",
-            "Every chat gets these, before the AGENTS.md files of its folder.",
-            "Answer briefly. Run the tests before you say that something works.",
-        )
+        self._sandbox = Field("Confinement", _SANDBOX, self._sandbox_state)
+        rows.cards["Sandbox"].card.rows.insertWidget(0, self._sandbox)
         self._rules = Section("Approval rules")
-        super().__init__(
-            "Tools",
-            "",
-            commands,
-            Section("", self._sandbox, network),
-            Section("", instructions),
-            self._rules,
-        )
+        super().__init__("Tools", "", *rows.sections("Commands", "Sandbox"), self._rules)
         live.changed.connect(self._show_rules)
 
     def showEvent(self, event: QShowEvent) -> None:

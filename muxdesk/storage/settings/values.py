@@ -11,7 +11,7 @@ from typing import Any
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation.models import normalize_model
-from muxdesk.storage.settings_schema import (
+from muxdesk.storage.settings.schema import (
     KeyPath,
     Shape,
     closest,

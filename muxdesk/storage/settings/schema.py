@@ -1,4 +1,4 @@
-"""What keys exist and what each may hold, as read off the classes in `settings`."""
+"""What keys exist and what each may hold, as read off the declarations."""
 
 import dataclasses
 import re
@@ -8,7 +8,8 @@ from typing import Any, Literal, Union, get_args, get_origin
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.records import record
-from muxdesk.storage.settings import Settings
+from muxdesk.storage.settings.declaring import Experiment, Row
+from muxdesk.storage.settings.tables import Settings
 
 KeyPath = tuple[str, ...]
 Kind = Literal["switch", "integer", "number", "text", "choice", "list", "map", "table"]
@@ -29,6 +30,8 @@ class Shape:
     fields: Mapping[str, "Shape"] = dataclasses.field(default_factory=dict)
     # The dataclass that a table becomes.
     build: Any = None
+    row: Row = dataclasses.field(default_factory=Row)
+    experiment: Experiment | None = None
 
     @property
     def allowed(self) -> str:
@@ -51,11 +54,30 @@ class SettingInfo:
     key: str
     default: Any
     shape: Shape
+    # The shape's own, with its place filled in from its table or its switch.
+    row: Row
+
+    @property
+    def help(self) -> str:
+        """For readers who do not see the row."""
+        stands_for = self.row.empty and (self.shape.kind == "choice" or self.key.endswith("model"))
+        empty = f" Empty: {self.row.empty[0].lower()}{self.row.empty[1:]}." if stands_for else ""
+        return f"{self.row.title}. {self.shape.about}{empty}"
 
 
 def describe_settings() -> list[SettingInfo]:
     """Every plain setting in the order of its declaration. Providers, MCP and rules are not."""
-    return list(_describe(root_shape(), Settings(), ""))
+    found = {each.key: each for each in _describe(root_shape(), Settings(), "")}
+    return [
+        dataclasses.replace(each, row=dataclasses.replace(each.row, page=switch.row.page))
+        if (switch := found.get(each.row.under))
+        else each
+        for each in found.values()
+    ]
+
+
+def describe(key: str) -> SettingInfo:
+    return next(each for each in describe_settings() if each.key == key)
 
 
 @cache
@@ -132,5 +154,10 @@ def _describe(table: Shape, defaults: object, prefix: str) -> Iterator[SettingIn
     for name, shape in table.fields.items():
         if shape.kind == "table":
             yield from _describe(shape, getattr(defaults, name), f"{prefix}{name}.")
-        elif shape.item is None:
-            yield SettingInfo(prefix + name, getattr(defaults, name), shape)
+        elif shape.item is None or (shape.kind == "list" and shape.item.kind != "table"):
+            inherited = {
+                part: getattr(shape.row, part) or getattr(table.row, part)
+                for part in ("page", "section", "under")
+            }
+            row = dataclasses.replace(shape.row, **inherited)
+            yield SettingInfo(prefix + name, getattr(defaults, name), shape, row)

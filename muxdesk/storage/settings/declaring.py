@@ -1,0 +1,55 @@
+"""The words in which settings and experiments are declared."""
+
+from dataclasses import field
+from typing import Any, TypeVar
+
+from muxdesk.base.records import record
+
+T = TypeVar("T")
+KIB = 1024
+
+
+@record
+class Row:
+    """How a setting shows in the window. Its control follows from its type."""
+
+    title: str = ""
+    # Follows a number. With "KiB", the setting itself counts bytes.
+    unit: str = ""
+    # What an empty value stands for, or an example of a value.
+    empty: str = ""
+    # A name from `ui/settings/pages.py`, and the heading of a card there. Default: its table's.
+    page: str = ""
+    section: str = ""
+    # The key of a switch. The row sits in that one's card, and shows while that is on.
+    under: str = ""
+    # Folded away until it is asked for.
+    advanced: bool = False
+    multiline: bool = False
+
+
+def setting(
+    default: T, about: str, low: float | None = None, high: float | None = None, **row: Any
+) -> T:
+    """`about` is the help text, and `row` holds the fields of a `Row`."""
+    metadata = {"about": about, "low": low, "high": high, "row": Row(**row)}
+    return field(default=default, metadata=metadata)
+
+
+def table(kind: type[T], **row: Any) -> T:
+    """`row` gives the page, section or switch of the settings that name none themselves."""
+    return field(default_factory=kind, metadata={"row": Row(**row)})
+
+
+@record
+class Experiment:
+    title: str
+    about: str
+    on_by_default: bool = False
+    # A record of `setting`s. It becomes the table that is named like the experiment.
+    options: type | None = None
+
+
+def switch(experiment: Experiment) -> bool:
+    metadata = {"about": experiment.about, "row": Row(experiment.title), "experiment": experiment}
+    return field(default=experiment.on_by_default, metadata=metadata)

@@ -1,0 +1,11 @@
+"""Every experiment. Its line here gives it the key `experiments.NAME` and a card in Settings."""
+
+from muxdesk.base.records import record
+from muxdesk.storage.settings.declaring import switch
+from muxdesk.storage.settings.experiments import local_filter, system1
+
+
+@record
+class ExperimentSettings:
+    system1: bool = switch(system1.EXPERIMENT)
+    local_filter: bool = switch(local_filter.EXPERIMENT)

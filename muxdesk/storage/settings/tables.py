@@ -1,0 +1,246 @@
+"""Every setting but the experiments', with its default, limits, title and help.
+
+A key is its path through these classes, such as `compaction.auto`. The settings file, the `config`
+command, the Settings pages and the reference in docs/ all follow from this module.
+"""
+
+from collections.abc import Mapping
+from dataclasses import field, fields
+from typing import Literal, TypeVar
+
+from muxdesk.base.records import record
+from muxdesk.conversation.approvals import AccessMode, ApprovalRule
+from muxdesk.conversation.models import ProviderConfig
+from muxdesk.conversation.thinking import ThinkingLevel
+from muxdesk.storage.settings.declaring import KIB, setting, table
+from muxdesk.storage.settings.experiments import ExperimentSettings
+from muxdesk.storage.settings.experiments.system1 import System1Settings
+
+T = TypeVar("T")
+
+
+@record
+class OutputSettings:
+    local_filter_bytes: int = setting(
+        6 * KIB,
+        "The most that the local filter keeps. Smaller output is sent whole.",
+        KIB,
+        256 * KIB,
+        title="Local filter budget",
+        unit="KiB",
+        under="experiments.local_filter",
+    )
+    unfiltered_bytes: int = setting(
+        16 * KIB,
+        "The most that is sent when no filter is at work.",
+        KIB,
+        256 * KIB,
+        title="Unfiltered output",
+        unit="KiB",
+    )
+    asked_bytes: int = setting(
+        48 * KIB,
+        "The most that is sent for cat, head, a diff and the like.",
+        KIB,
+        1024 * KIB,
+        title="Deliberate reads",
+        unit="KiB",
+    )
+
+
+@record
+class CompactionSettings:
+    auto: bool = setting(
+        True,
+        "When the context fills up, also in the middle of a turn, which then carries on.",
+        title="Compact automatically",
+        section="When",
+    )
+    threshold_percent: int = setting(
+        80,
+        "The share of the context window at which that happens.",
+        10,
+        95,
+        title="Threshold",
+        unit="%",
+        under="compaction.auto",
+    )
+    model: str = setting(
+        "", "The model that writes the summary.", title="Compaction Model", empty="The chat's model"
+    )
+    thinking: ThinkingLevel | Literal[""] = setting(
+        "",
+        "How hard it thinks. The chat's own reasoning is never sent to it.",
+        title="Compaction Reasoning",
+        empty="The chat's level",
+    )
+    tool_output_max_chars: int = setting(
+        2000,
+        "How much of each tool result it reads. It gets the lines that matter.",
+        200,
+        100_000,
+        title="Tool output",
+        unit="chars",
+    )
+
+
+@record
+class ToolSettings:
+    access: AccessMode = setting(
+        "ask",
+        "What a new chat may do unasked. Each chat can change its own.",
+        title="Access of new chats",
+    )
+    timeout_secs: float = setting(
+        120.0,
+        "Unless the model asks for another. Background jobs have none.",
+        1,
+        86_400,
+        title="Command time-out",
+        unit="s",
+    )
+    log_cap_mib: int = setting(
+        2048,
+        "A command is stopped when its log reaches this size.",
+        1,
+        1024 * KIB,
+        title="Log cap",
+        unit="MiB",
+    )
+    sandbox_network: bool = setting(
+        False,
+        "Let confined commands download and upload.",
+        title="Network in the sandbox",
+        section="Sandbox",
+    )
+    repeat_limit: int = setting(
+        4,
+        "Pause after this many identical failing calls in a row.",
+        2,
+        100,
+        title="Repeat limit",
+        unit="calls",
+    )
+
+
+@record
+class NetworkSettings:
+    attempts: int = setting(
+        5,
+        "Tries for each request, while another can succeed.",
+        1,
+        20,
+        title="Attempts",
+        unit="tries",
+    )
+    retry_delay_secs: float = setting(
+        1.0,
+        "The wait before the second try. It doubles with each one.",
+        0,
+        60,
+        title="First wait",
+        unit="s",
+    )
+    stall_secs: float = setting(
+        300.0,
+        "A reply that is silent this long has failed.",
+        0.1,
+        3600,
+        title="Stall limit",
+        unit="s",
+    )
+
+
+@record
+class AppearanceSettings:
+    theme: Literal["system", "light", "dark"] = setting(
+        "system", "System follows your desktop.", title="Theme"
+    )
+    zoom_percent: int = setting(100, "The size of text and icons.", 70, 200, title="Zoom", unit="%")
+    notifications: bool = setting(
+        True,
+        "Tell me when a chat that is out of view finishes or needs approval.",
+        title="Notifications",
+    )
+
+
+@record
+class StorageSettings:
+    log_retention_days: int = setting(
+        0,
+        "Older logs are deleted when muxdesk starts. 0 keeps them all.",
+        0,
+        36_500,
+        title="Log retention",
+        unit="days",
+    )
+
+
+@record
+class McpServerConfig:
+    """An `[mcp.NAME]` table: a `command` for stdio, or a `url` for streamable HTTP."""
+
+    command: str = ""
+    args: tuple[str, ...] = ()
+    env: Mapping[str, str] = field(default_factory=dict)
+    # Empty means the session's folder.
+    cwd: str = ""
+    url: str = ""
+    headers: Mapping[str, str] = field(default_factory=dict)
+    timeout_secs: float = 120.0
+
+
+def _with_experiment_tables(settings: type[T]) -> type[T]:
+    """Adds a field for the options of each experiment, which sit under its switch."""
+    for each in fields(ExperimentSettings):
+        if options := each.metadata["experiment"].options:
+            settings.__annotations__[each.name] = options
+            setattr(settings, each.name, table(options, under=f"experiments.{each.name}"))
+    return settings
+
+
+@record
+@_with_experiment_tables
+class Settings:
+    """New fields go at the end, here and in each table: programs may give them by position."""
+
+    model: str = setting(
+        "",
+        "The model of new chats. Each chat can change its own.",
+        title="Default Model",
+        empty="Automatic",
+        page="models",
+        section="New chats",
+    )
+    thinking: ThinkingLevel = setting(
+        "medium",
+        "How hard a new chat's model thinks before it answers.",
+        title="Default Reasoning",
+        page="models",
+        section="New chats",
+    )
+    instructions: str = setting(
+        "",
+        "Every chat gets these, before the AGENTS.md files of its folder.",
+        title="Global instructions",
+        empty="Answer briefly. Run the tests before you say that something works.",
+        page="tools",
+        section="Instructions",
+        multiline=True,
+    )
+    experiments: ExperimentSettings = table(ExperimentSettings, page="experiments")
+    system1: System1Settings = table(System1Settings)
+    output: OutputSettings = table(OutputSettings, page="experiments", section="Limits")
+    compaction: CompactionSettings = table(CompactionSettings, page="compaction", section="Summary")
+    tools: ToolSettings = table(ToolSettings, page="tools", section="Commands")
+    network: NetworkSettings = table(NetworkSettings, page="providers", section="Network")
+    appearance: AppearanceSettings = table(AppearanceSettings, page="appearance")
+    storage: StorageSettings = table(StorageSettings, page="storage", section="Clean-up")
+    providers: Mapping[str, ProviderConfig] = field(default_factory=dict)
+    mcp: Mapping[str, McpServerConfig] = field(default_factory=dict)
+    rules: tuple[ApprovalRule, ...] = ()
+
+    def options(self, kind: type[T]) -> T:
+        """An experiment's table, by its class."""
+        tables = (getattr(self, each.name) for each in fields(self))
+        return next(each for each in tables if isinstance(each, kind))
