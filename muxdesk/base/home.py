@@ -44,6 +44,10 @@ class Home:
     def logs(self) -> Path:
         return self.data / "logs"
 
+    @property
+    def worktrees(self) -> Path:
+        return self.data / "worktrees"
+
     def create(self) -> None:
         for folder in (self.config, self.data, self.logs):
             try:

@@ -1,0 +1,1 @@
+"""Git worktrees that muxdesk makes for chats. All of it blocks."""

@@ -1,0 +1,81 @@
+"""Makes a worktree whole, or not at all."""
+
+import re
+from contextlib import suppress
+from dataclasses import replace
+from itertools import count
+from pathlib import Path
+
+from muxdesk.base.errors import MuxdeskError
+from muxdesk.base.home import Home
+from muxdesk.workplace.checkout import Checkout, find_checkout
+from muxdesk.workplace.worktrees.includes import copy_files, files_to_include
+from muxdesk.workplace.worktrees.records import Worktree
+from muxdesk.workplace.worktrees.removal import remove_worktree
+from muxdesk.workplace.worktrees.snapshots import LONG_SECS, commit_index, staged, write_difference
+from muxdesk.workplace.worktrees.submodules import clone_submodules
+
+_NAME_CHARS = 32
+
+
+def make_worktree(home: Home, folder: Path, about: str, *, with_changes: bool = False) -> Path:
+    """Starts at the checkout's HEAD. Returns the new folder that stands for `folder`."""
+    source = find_checkout(folder)
+    if source is None:
+        raise MuxdeskError(f"A worktree needs a git repository, and git finds none at {folder}.")
+    head = source.head()
+    if head.commit is None:
+        raise MuxdeskError(f"A worktree starts from a commit. Make the first one in {source.root}.")
+    try:
+        included = files_to_include(source, folder)
+        path, branch = _reserve_name(home, source, about)
+        worktree = Worktree(str(path), str(source.root), branch, head.branch or head.commit)
+        try:
+            worktree.save()
+            source.git.run("worktree", "add", "-b", branch, path, head.commit, timeout=LONG_SECS)
+            shared = _carry_changes(worktree, head.commit) if with_changes else None
+            clone_submodules(path, source.root)
+            copied = copy_files(included, source.root, path)
+            inside = path / folder.relative_to(source.root)
+            inside.mkdir(parents=True, exist_ok=True)
+            replace(worktree, complete=True, shared=shared, copied=copied).save()
+        except BaseException:
+            with suppress(MuxdeskError):
+                remove_worktree(worktree, discard=True)
+            raise
+    except OSError as error:
+        raise MuxdeskError(f"The worktree could not be made: {error}.") from error
+    return inside
+
+
+def _reserve_name(home: Home, source: Checkout, about: str) -> tuple[Path, str]:
+    """A folder and a branch that are both new. Making the folder settles a race for the name."""
+    words = "-".join(re.findall(r"\w+", about[:200].lower()))
+    stem = words if len(words) <= _NAME_CHARS else words[: _NAME_CHARS + 1].rsplit("-", 1)[0]
+    listing = source.git.text("for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads")
+    # Each branch is also a folder that a longer name cannot share.
+    taken = [f"{each.lower()}/" for each in listing.split("\n")]
+    prefix = "muxdesk-" if "muxdesk/" in taken else "muxdesk/"
+    home.worktrees.mkdir(mode=0o700, exist_ok=True)
+    for number in count(1):
+        name = (stem or "chat") + (f"-{number}" if number > 1 else "")
+        path = home.worktrees.resolve() / _project_name(home, source) / name
+        if not any(each.startswith(f"{prefix}{name}/") for each in taken):
+            with suppress(FileExistsError):
+                path.mkdir(parents=True)
+                break
+    return path, prefix + name
+
+
+def _project_name(home: Home, source: Checkout) -> str:
+    is_ours = source.root.parent.parent == home.worktrees.resolve()
+    return (source.root.parent if is_ours else source.root).name or "root"
+
+
+def _carry_changes(worktree: Worktree, start: str) -> str:
+    own, source = worktree.checkouts()
+    with staged(source, lambda name: True) as git:
+        snapshot = commit_index(git, start)
+    with staged(own, lambda name: False) as git:
+        write_difference(git, start, snapshot)
+    return snapshot

@@ -1,0 +1,97 @@
+"""What muxdesk knows of its worktrees: a JSON file beside each, which no sandbox can reach."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import field
+from pathlib import Path
+
+from muxdesk.base.errors import MuxdeskError
+from muxdesk.base.files import write_atomically
+from muxdesk.base.home import Home
+from muxdesk.base.records import record
+from muxdesk.conversation.codec import from_plain, to_plain
+from muxdesk.workplace.checkout import Checkout, find_checkout
+
+
+@record
+class Worktree:
+    path: str
+    # The root of the checkout that it was made from, and that its work goes back to.
+    source: str
+    # The branch that was made for it. A command may have switched to another since.
+    branch: str
+    # The source's branch at the time, or its commit if it had none.
+    base: str
+    # False while it is being made.
+    complete: bool = False
+    # Its set-up script has been run or declined.
+    set_up: bool = False
+    # A snapshot commit of uncommitted changes that it and the source have both had.
+    shared: str | None = None
+    # The untracked files that were copied in, and the copies' times of change in nanoseconds.
+    copied: Mapping[str, int] = field(default_factory=dict)
+
+    @property
+    def record_file(self) -> Path:
+        return Path(f"{self.path}.json")
+
+    def holds(self, folder: str | None) -> bool:
+        return folder is not None and Path(folder).is_relative_to(self.path)
+
+    def in_source(self, folder: str | Path) -> Path:
+        """The user's own folder that a folder in this worktree stands for."""
+        return Path(self.source, Path(folder).relative_to(self.path))
+
+    def checkouts(self) -> tuple[Checkout, Checkout]:
+        """Its own and the source's."""
+        source = find_checkout(Path(self.source))
+        if source is None or source.root != Path(self.source):
+            raise MuxdeskError(
+                f"The repository of this worktree is no longer at {self.source}. "
+                f"Move it back. The worktree's files are in {self.path}."
+            )
+        own = find_checkout(Path(self.path))
+        if own is None or (own.root, own.common_dir) != (Path(self.path), source.common_dir):
+            raise MuxdeskError(
+                f"{self.path} is no longer a worktree of {self.source}. "
+                "If its files are still there, `git worktree repair` may mend it."
+            )
+        return own, source
+
+    def is_untouched_copy(self, name: str) -> bool:
+        try:
+            return name in self.copied and self.copied[name] == changed_at(Path(self.path, name))
+        except OSError:
+            return False
+
+    def save(self) -> None:
+        try:
+            write_atomically(self.record_file, json.dumps(to_plain(self)).encode())
+        except OSError as error:
+            raise MuxdeskError(f"Cannot write {self.record_file}: {error.strerror}.") from error
+
+
+def changed_at(path: Path) -> int:
+    return path.lstat().st_mtime_ns
+
+
+def find_worktree(home: Home, folder: str | Path | None) -> Worktree | None:
+    """The worktree of muxdesk's that holds this folder, whose links are resolved."""
+    top = home.worktrees.resolve()
+    if folder is None or top not in Path(folder).parent.parents:
+        return None
+    repository, name = Path(folder).relative_to(top).parts[:2]
+    return _load(top / repository / f"{name}.json")
+
+
+def all_worktrees(home: Home) -> list[Worktree]:
+    return list(filter(None, map(_load, sorted(home.worktrees.resolve().glob("*/*.json")))))
+
+
+def _load(file: Path) -> Worktree | None:
+    try:
+        # Its own place counts, in case the data folder was moved or copied.
+        plain = {**json.loads(file.read_bytes()), "path": str(file.with_suffix(""))}
+        return from_plain(Worktree, plain)
+    except (OSError, ValueError, TypeError):
+        return None

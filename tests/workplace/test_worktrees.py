@@ -1,0 +1,244 @@
+import shutil
+from pathlib import Path
+
+import pytest
+
+from muxdesk.base.errors import MuxdeskError
+from muxdesk.workplace.worktrees import includes, making
+from muxdesk.workplace.worktrees.bringing import ConflictError, bring_back_changes, merge_back
+from muxdesk.workplace.worktrees.records import all_worktrees, find_worktree
+from muxdesk.workplace.worktrees.removal import Work, remove_worktree, work_in
+from tests.support.repositories import commit, git, make_repository, write
+
+LINES = "".join(f"line {number}\n" for number in range(12))
+
+
+@pytest.fixture
+def repo(tmp_path):
+    return make_repository(tmp_path / "repo", {"a": LINES, "pkg/b": "b\n", ".gitignore": "*.env\n"})
+
+
+@pytest.fixture
+def make(home, repo):
+    return lambda about="Fix it", folder=repo, **options: making.make_worktree(
+        home, folder, about, **options
+    )
+
+
+@pytest.fixture
+def record(home):
+    return lambda folder: find_worktree(home, folder)
+
+
+def edit(file, old, new):
+    file.write_text(file.read_text().replace(f"{old}\n", f"{new}\n"))
+
+
+def users_state(repo):
+    return (repo / ".git/index").read_bytes(), git(repo, "for-each-ref"), git(repo, "stash", "list")
+
+
+def test_it_lies_outside_the_checkout_on_a_new_branch(make, repo, record):
+    git(repo, "branch", "muxdesk/fix-the-ünï-parser")
+    write(repo, {"a": "uncommitted\n"})
+    folder = make("Fix the ünï/parser!", repo / "pkg")
+
+    assert repo not in folder.parents
+    assert git(folder, "branch", "--show-current") == "muxdesk/fix-the-ünï-parser-2"
+    assert (folder.parent / "a").read_text() == LINES
+    assert record(folder).in_source(folder) == repo / "pkg"
+    assert record(repo) is None
+
+
+@pytest.mark.parametrize("about", ["", "..lock", "-x", "字" * 300, "a b " * 99])
+def test_any_title_gives_a_name_even_beside_a_branch_called_muxdesk(make, repo, about):
+    git(repo, "branch", "muxdesk")
+    assert git(make(about), "branch", "--show-current").startswith("muxdesk-")
+
+
+def test_it_needs_a_repository_with_a_commit(make, tmp_path):
+    with pytest.raises(MuxdeskError, match="needs a git repository"):
+        make(folder=tmp_path)
+    with pytest.raises(MuxdeskError, match="starts from a commit"):
+        make(folder=make_repository(tmp_path / "empty"))
+
+
+def test_the_projects_git_hooks_do_not_run(make, repo):
+    write(repo, {".git/hooks/post-checkout": f"#!/bin/sh\ntouch {repo}/ran"})
+    (repo / ".git/hooks/post-checkout").chmod(0o700)
+    make()
+    assert not (repo / "ran").exists()
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_named_files_and_instructions_are_copied(make, repo, record, encoding):
+    files = {"x.env": "1", "pkg/y.env": "2", "no.env": "", "CLAUDE.local.md": "3", "other": ""}
+    write(repo, {**files, "a": "uncommitted"})
+    (repo / ".worktreeinclude").write_bytes("*.env \r\n# a\r\n!no.env\r\na\r\n".encode(encoding))
+    folder = make()
+
+    assert {name for name in files if (folder / name).exists()} == {
+        *("x.env", "pkg/y.env", "CLAUDE.local.md")
+    }
+    assert (folder / "a").read_text() == LINES
+    assert not work_in(record(folder))
+    write(folder, {"x.env": "edited"})
+    assert work_in(record(folder)) == Work(("x.env",))
+    assert (repo / "x.env").read_text() == "1"
+
+
+def test_too_much_to_copy_is_refused_before_anything_is_made(make, repo, home, monkeypatch):
+    monkeypatch.setattr(includes, "MAX_FILES", 1)
+    write(repo, {".worktreeinclude": "*.env", "1.env": "", "2.env": ""})
+    with pytest.raises(MuxdeskError, match="limit"):
+        make()
+    assert not all_worktrees(home)
+
+
+def test_a_failure_half_way_leaves_nothing_to_block_a_retry(make, repo, home, monkeypatch):
+    before = users_state(repo)
+    with monkeypatch.context() as broken, pytest.raises(MuxdeskError, match="could not be made"):
+        broken.setattr(making, "copy_files", lambda *_: open(repo / "missing"))  # noqa: SIM115
+        make()
+    assert users_state(repo) == before
+    assert not list(home.worktrees.glob("*/*"))
+    assert make().name == "fix-it"
+
+
+def test_uncommitted_changes_can_come_along_and_go_back_changed(make, repo, record):
+    edit(repo / "a", "line 1", "mine")
+    write(repo, {"new": "new\n"})
+    git(repo, "rm", "-q", "pkg/b")
+    folder = make(with_changes=True)
+    assert git(folder, "status", "--porcelain") == " M a\n D pkg/b\n?? new"
+
+    edit(folder / "a", "mine", "mine, improved")
+    (folder / "new").unlink()
+    assert bring_back_changes(record(folder)) == ["a", "new"]
+    assert "mine, improved\n" in (repo / "a").read_text()
+    assert not (repo / "new").exists()
+
+
+def test_changes_come_back_around_the_users_own(make, repo, record):
+    folder = make()
+    git(folder, "mv", "pkg/b", "pkg/c")
+    commit(folder, {})
+    edit(folder / "a", "line 1", "theirs")
+    (folder / "link").symlink_to("a")
+    (folder / "a").chmod(0o755)
+    edit(repo / "a", "line 10", "ours")
+    git(repo, "add", "a")
+    before = users_state(repo)
+
+    assert bring_back_changes(record(folder)) == ["a", "link", "pkg/b", "pkg/c"]
+    assert (repo / "a").read_text() == LINES.replace("line 1\n", "theirs\n").replace(
+        "line 10", "ours"
+    )
+    assert (repo / "link").readlink() == Path("a")
+    assert (repo / "a").stat().st_mode & 0o100
+    assert users_state(repo) == before
+
+
+def test_changes_come_back_again_after_more_work_or_a_discard(make, repo, record):
+    folder = make()
+    for text in ("first\n", "second\n"):
+        write(folder, {"pkg/b": text})
+        assert bring_back_changes(record(folder)) == ["pkg/b"]
+    assert bring_back_changes(record(folder)) == []
+    git(repo, "checkout", ".")
+    assert bring_back_changes(record(folder)) == ["pkg/b"]
+    assert (repo / "pkg/b").read_text() == "second\n"
+
+
+@pytest.mark.parametrize("bring", [merge_back, bring_back_changes])
+@pytest.mark.parametrize("committed", [True, False])
+def test_a_conflict_is_named_and_changes_nothing(make, repo, record, bring, committed):
+    folder = make()
+    commit(folder, {"pkg/b": "theirs\n", "fine": ""})
+    (commit if committed else write)(repo, {"pkg/b": "ours\n"})
+    before = users_state(repo)
+    with pytest.raises(ConflictError, match="both" if committed else "uncommitted") as raised:
+        bring(record(folder))
+
+    assert raised.value.paths == ("pkg/b",)
+    assert bool(raised.value.commit) == committed
+    assert (repo / "pkg/b").read_text() == "ours\n"
+    assert not (repo / "fine").exists()
+    assert users_state(repo) == before
+
+
+@pytest.mark.parametrize("bring", [merge_back, bring_back_changes])
+@pytest.mark.parametrize(
+    ("theirs", "ours"), [("x.env", "x.env"), ("x.env/in", "x.env"), ("out", "out/x.env")]
+)
+def test_an_ignored_file_is_never_overwritten(make, repo, record, bring, theirs, ours):
+    folder = make()
+    commit(folder, {".gitignore": "", theirs: "theirs"})
+    write(repo, {ours: "secret"})
+    with pytest.raises(ConflictError, match=ours):
+        bring(record(folder))
+    assert (repo / ours).read_text() == "secret"
+
+
+def test_a_merge_takes_the_branch_that_the_worktree_is_on_now(make, repo, record):
+    folder = make()
+    git(folder, "switch", "-qc", "other")
+    write(folder, {"new": ""})
+    with pytest.raises(MuxdeskError, match="Commit it first"):
+        merge_back(record(folder))
+    commit(folder, {})
+    commit(repo, {"pkg/b": "moved on\n"})
+    write(repo, {"a": "uncommitted\n"})
+
+    assert merge_back(record(folder)) == ["new"]
+    assert git(repo, "log", "-1", "--format=%s") == "Merge branch 'other'"
+    assert git(repo, "status", "--porcelain") == " M a"
+    remove_worktree(record(folder))
+    assert git(repo, "branch", "--format=%(refname:short)") == "main\nother"
+
+
+@pytest.mark.parametrize("kind", ["untracked", "commit", "detached", "left behind", "no folder"])
+def test_work_is_removed_only_by_discarding_it(make, repo, record, home, kind):
+    folder = make()
+    if kind == "detached":
+        git(folder, "switch", "--detach")
+    (write if kind == "untracked" else commit)(folder, {"new": ""})
+    if kind == "left behind":
+        git(folder, "switch", "--detach", "main")
+    if kind == "no folder":
+        shutil.rmtree(folder)
+    with pytest.raises(MuxdeskError, match=r"has 1 un(committed file|merged commit), so it was"):
+        remove_worktree(record(folder))
+
+    remove_worktree(record(folder), discard=True)
+    assert not list(home.worktrees.glob("*/*"))
+    assert git(repo, "branch") == "* main"
+    assert len(git(repo, "worktree", "list").splitlines()) == 1
+
+
+def test_a_worktree_whose_repository_is_gone_is_kept(make, repo, record):
+    folder = make()
+    repo.rename(repo.with_name("moved"))
+    with pytest.raises(MuxdeskError, match="no longer at"):
+        remove_worktree(record(folder))
+    assert (folder / "a").exists()
+
+
+def test_submodules_come_from_the_checkout_and_their_commits_go_back(make, repo, record, tmp_path):
+    library = make_repository(tmp_path / "library", {"code": ""})
+    git(repo, "submodule", "add", "-q", library, "lib")
+    commit(repo, {})
+    shutil.rmtree(library)
+    config = (repo / ".git/config").read_text()
+    folder = make()
+    assert git(folder / "lib", "remote", "get-url", "origin") == str(library)
+    assert (repo / ".git/config").read_text() == config
+    assert not work_in(record(folder))
+
+    git(folder / "lib", "-c", "user.name=n", "-c", "user.email=e", "commit", "--allow-empty", "-mx")
+    commit(folder, {})
+    assert work_in(record(folder)) == Work((), 1, ("lib",))
+    merge_back(record(folder))
+    remove_worktree(record(folder))
+    assert git(repo / "lib", "cat-file", "-t", git(repo, "rev-parse", "HEAD:lib")) == "commit"
+    assert not folder.exists()
