@@ -1,6 +1,5 @@
 """Reading text as people save it, and writing without leaving half a file."""
 
-import codecs
 import os
 import re
 import tempfile
@@ -10,16 +9,13 @@ from pathlib import Path
 from typing import BinaryIO
 
 from muxdesk.base.records import record
+from muxdesk.base.terminal import decode_line
 
 # UTF-32's little-endian mark starts with UTF-16's, so it comes first.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32-le"),
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF8, "utf-8"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
-)
-_SAMPLE_BYTES = 4096
+_UNICODE = ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be", "utf-8")
+# The code around a few foreign comments would drown them, so chardet gets only these.
+_FOREIGN_PHRASE = rb"[A-Za-z ]{0,12}[\x80-\xff][ \x40-\xff]*"
+_MIN_CONFIDENCE = 0.1
 _UNPRINTABLE = re.compile(r"[\x00-\x07\x0e-\x19]")
 _SAMPLE_CHARS = 8192
 
@@ -29,29 +25,45 @@ class Encoding:
     name: str
     bom: bytes = b""
 
+    def decode(self, data: bytes) -> str:
+        """Never fails. `data` has no byte-order mark."""
+        return decode_line(data) if self.name == "utf-8" else data.decode(self.name, "replace")
 
-def sniff_unicode(data: bytes) -> Encoding | None:
-    """The encoding that a byte-order mark, or UTF-16's pattern of zero bytes, gives away."""
-    for mark, name in _MARKS:
-        if data.startswith(mark):
+
+def sniff_unicode(start: bytes) -> Encoding | None:
+    """For a stream: the encoding, if its start has a byte-order mark or is UTF-16 or UTF-32."""
+    for name in _UNICODE:
+        if start.startswith(mark := "\ufeff".encode(name)):
             return Encoding(name, mark)
-    sample = data[:_SAMPLE_BYTES]
-    even, odd = sample[0::2].count(0), sample[1::2].count(0)
-    if max(even, odd) > len(sample) / 4 > 0 and min(even, odd) <= len(sample) / 100:
-        return Encoding("utf-16-le" if odd > even else "utf-16-be")
+    if b"\0" in start[:_SAMPLE_CHARS] and (name := _ask_chardet(start)[0]) in _UNICODE[:-1]:
+        return Encoding(name)
     return None
 
 
 def detect_encoding(data: bytes) -> Encoding:
     if sniffed := sniff_unicode(data):
         return sniffed
-    for name in ("utf-8", "cp1252"):
-        try:
-            data.decode(name)
-        except UnicodeDecodeError:
-            continue
+    # chardet rules UTF-8 out at the first stray byte.
+    valid = data.decode(errors="ignore")
+    valid_bytes = len(valid.encode())
+    if len(data) - valid_bytes <= valid_bytes - len(valid):
+        return Encoding("utf-8")
+    phrases = b"\n".join(re.findall(_FOREIGN_PHRASE, data))
+    name, confidence = _ask_chardet(phrases)
+    if len(phrases.decode(name, "replace")) < len(phrases):
+        # A few Chinese words score low, while a Western "µs" can pass for one.
+        confidence = bool(re.search(rb"[\x80-\xff]{2}", phrases))
+    if confidence >= _MIN_CONFIDENCE:
         return Encoding(name)
-    return Encoding("latin-1")
+    return Encoding("cp1252" if valid.isascii() else "utf-8")
+
+
+def _ask_chardet(data: bytes) -> tuple[str, float]:
+    import chardet
+
+    era = chardet.EncodingEra.MODERN_WEB
+    guess = chardet.detect(data, encoding_era=era, prefer_superset=True, compat_names=False)
+    return (guess["encoding"], guess["confidence"]) if guess["encoding"] else ("cp1252", 0)
 
 
 def looks_binary(text: str) -> bool:
@@ -62,7 +74,7 @@ def looks_binary(text: str) -> bool:
 def decode_text(data: bytes) -> str:
     """Text from a file in any common encoding, with every line ending as a line feed."""
     encoding = detect_encoding(data)
-    text = data[len(encoding.bom) :].decode(encoding.name, errors="replace")
+    text = encoding.decode(data[len(encoding.bom) :])
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 

@@ -1,38 +1,87 @@
-"""Exact replacement. It never guesses; when it fails it shows what is really in the file."""
+"""Replaces text that is in a file exactly, or looks so. A failure shows what is really there."""
 
 import re
+import unicodedata
+from bisect import bisect_left
 from collections import Counter
 from difflib import SequenceMatcher
+from itertools import accumulate
 
 from muxdesk.base.errors import MuxdeskError
+from muxdesk.base.lookalikes import name_unusual, plain, plain_character
+from muxdesk.workplace.alignment import differences
 
 _LINE_NUMBER = re.compile(r"^ *\d+\| ?", re.MULTILINE)
-_MAX_LINE_CHARS = 2000
+_WORD = re.compile(r"\w+|.", re.DOTALL)
+MAX_LINE_CHARS = 2000
 _MAX_HINT_LINES = 30
 _MAX_HINT_CHARS = 4000
 _MAX_COMPARED_LINES = 5000
 
 
 def numbered(number: int, line: str) -> str:
-    if len(line) > _MAX_LINE_CHARS:
-        line = f"{line[:_MAX_LINE_CHARS]} [… {len(line) - _MAX_LINE_CHARS:,} more characters]"
+    if len(line) > MAX_LINE_CHARS:
+        line = f"{line[:MAX_LINE_CHARS]} [… {len(line) - MAX_LINE_CHARS:,} more characters]"
     return f"{number}| {line}"
 
 
-def replace_exactly(text: str, old: str, new: str, *, everywhere: bool) -> str:
+def replace_text(text: str, old: str, new: str, *, everywhere: bool) -> tuple[str, str]:
+    """The new text, and a note for the model if the match was not exact."""
     if not old:
         raise MuxdeskError("old_text is empty. Give the text to replace, or use file_write.")
     if old == new:
         raise MuxdeskError("old_text and new_text are the same, so there is nothing to change.")
-    first = text.find(old)
-    if first < 0:
-        raise MuxdeskError(f"old_text is not in the file. {_hint(text, old, new)}")
-    if not everywhere and text.find(old, first + 1) >= 0:
+    if old not in text:
+        return _replace_look_alikes(text, old, new, everywhere=everywhere)
+    if not everywhere:
+        _require_single(text, old)
+    return text.replace(old, new), ""
+
+
+def _require_single(text: str, old: str) -> None:
+    if text.find(old, text.find(old) + 1) >= 0:
         raise MuxdeskError(
             f"old_text is in the file more than once, at lines {_lines_of(text, old)}. Add "
             "nearby lines to single one out, or set replace_all to change them all."
         )
-    return text.replace(old, new)
+
+
+def _replace_look_alikes(text: str, old: str, new: str, *, everywhere: bool) -> tuple[str, str]:
+    """Only the words that differ between `old` and `new` are written. The rest stay the file's."""
+    plain_text, plain_old = plain(text), plain(old)
+    found = [each.start() for each in re.finditer(re.escape(plain_old), plain_text) if each[0]]
+    # Where each character of the text starts in `plain_text`.
+    starts = [0, *accumulate(map(len, map(plain_character, text)))] if found else []
+
+    def is_between_letters(place: int) -> bool:
+        return starts[bisect_left(starts, place)] == place and not (
+            place < len(plain_text) and unicodedata.combining(plain_text[place])
+        )
+
+    found = [
+        at for at in found if is_between_letters(at) and is_between_letters(at + len(plain_old))
+    ]
+    if not found:
+        raise MuxdeskError(f"old_text is not in the file. {_hint(text, old, new)}")
+    if not everywhere and len(found) > 1:
+        _require_single(plain_text, plain_old)
+    old_words, new_words = _WORD.findall(old), _WORD.findall(new)
+    word_starts = [0, *accumulate(len(plain(word)) for word in old_words)]
+    changes = differences(old_words, new_words)
+    pieces, kept = [], 0
+    for at in found:
+        for a, b, c, d in changes:
+            pieces += [text[kept : bisect_left(starts, at + word_starts[a])], *new_words[c:d]]
+            kept = bisect_left(starts, at + word_starts[b])
+    first = text[bisect_left(starts, found[0]) : bisect_left(starts, found[0] + len(plain_old))]
+    note = f"It matched by looks: {_unlike(first, old)}Text that you left unchanged is as it was."
+    return "".join(pieces) + text[kept:], note
+
+
+def _unlike(there: str, old: str) -> str:
+    sides = (("the file", name_unusual(there, old)), ("old_text", name_unusual(old, there)))
+    said = "; ".join(f"{side} has {characters}" for side, characters in sides if characters)
+    return said and f"{said}. "
 
 
 def _lines_of(text: str, old: str) -> str:
@@ -61,6 +110,8 @@ def _hint(text: str, old: str, new: str) -> str:
     else:
         lead = "The closest lines are these"
     shown = "\n".join(numbered(n, line) for n, line in enumerate(near[:_MAX_HINT_LINES], start + 1))
+    if unlike := _unlike("".join(near), old):
+        applied += f"Mind that {unlike}"
     return f"{applied}{lead}; copy them exactly:\n{shown[:_MAX_HINT_CHARS]}"
 
 
@@ -81,3 +132,7 @@ def _closest(lines: list[str], wanted: list[str]) -> int | None:
         if matcher.real_quick_ratio() > best < matcher.quick_ratio() and matcher.ratio() > best:
             best, found = matcher.ratio(), max(index - wanted.index(longest), 0)
     return found
+
+
+def replace_exactly(text: str, old: str, new: str, *, everywhere: bool) -> str:
+    return replace_text(text, old, new, everywhere=everywhere)[0]

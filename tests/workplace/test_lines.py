@@ -1,11 +1,10 @@
 import subprocess
-from pathlib import Path
 
+import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from muxdesk.tools.files.lines import count_changes, hunks, merge, split_lines, unified_diff
-from muxdesk.tools.files.text import TextFile
+from muxdesk.workplace.lines import count_changes, hunks, merge, split_lines, unified_diff
 
 texts = st.lists(
     st.sampled_from(["a\n", "b\n", "\n", "+ x\n", "-- y\n", "c\n" * 7, "z"]), max_size=14
@@ -37,21 +36,15 @@ def test_a_clean_merge_never_drops_a_line_that_we_added(base, theirs, position):
     assert merged is None or merged.count("OURS\n") == 1
 
 
-@given(st.text("ab\r\n", max_size=20))
-def test_unchanged_text_goes_back_as_the_same_bytes(raw):
-    file = TextFile.decode(Path("f"), raw.encode())
-    assert file.encode_text(file.text) == raw.encode()
-
-
 def test_a_long_run_of_removed_lines_is_counted_and_not_shown():
     diff = unified_diff("f", "old\n" * 100_000, "new\n")
     assert diff.endswith("\\ 98,000 more lines removed\n+new\n")
     assert count_changes(diff) == (1, 100_000)
 
 
-@given(st.lists(st.integers(0, 12)), st.lists(st.integers(0, 12)))
-def test_hunks_cut_at_unique_lines_still_give_the_new_text(monkeypatch, old, new):
-    monkeypatch.setattr("muxdesk.tools.files.lines._MAX_MATCHED_LINES", 4)
+@given(st.lists(st.integers(0, 12)), st.lists(st.integers(0, 12)), st.sampled_from([2, 7, 1000]))
+def test_hunks_give_the_new_text_wherever_they_are_cut(monkeypatch, old, new, limit):
+    monkeypatch.setattr("muxdesk.workplace.alignment._MAX_ALIGNED", limit)
     patched = list(old)
     for start, end, lines in reversed(hunks(old, new)):
         patched[start:end] = lines
@@ -64,3 +57,32 @@ def test_far_apart_changes_in_a_long_file_stay_small_and_merge():
     assert count_changes(unified_diff("f", base, theirs)) == (3, 2)
     mine = ("= 15000\n", "= mine\n")
     assert merge(base, base.replace(*mine), theirs) == theirs.replace(*mine)
+
+
+@pytest.mark.parametrize("copies", [495, 15_000])
+@pytest.mark.parametrize(
+    ("item", "counts"),
+    [("- name: a\n  on: true\n", (1, 1)), ("- name: a\n  on: false\n  x: 1\n", (1, 0))],
+)
+def test_each_of_many_equal_changes_is_a_change_of_its_own(copies, item, counts):
+    diff = unified_diff("f", "- name: a\n  on: false\n" * copies, item * copies)
+    assert count_changes(diff) == (counts[0] * copies, counts[1] * copies)
+
+
+def test_changes_among_repeated_lines_with_nothing_unique_stay_small():
+    old = [f"{n % 7}\n" for n in range(40_000)]
+    new = [line for n, line in enumerate(old) if n % 1000 != 500]
+    added, removed = count_changes(unified_diff("f", "".join(old), "".join(new)))
+    assert removed - added == 40
+    assert added < 10
+
+
+def test_a_moved_line_is_all_that_changes():
+    rest = "a\nb\n" * 2000
+    assert count_changes(unified_diff("f", "moved\n" + rest, rest + "moved\n")) == (1, 1)
+
+
+def test_an_added_function_is_one_piece():
+    old = ["top\n", "}\n", "\n", "x\n", "y\n", "end\n"]
+    new = ["TOP\n", "}\n", "\n", "new\n", "x\n", "}\n", "\n", "x\n", "y\n", "END\n"]
+    assert hunks(old, new) == [(0, 1, new[:5]), (5, 6, ["END\n"])]
