@@ -1,23 +1,12 @@
 """The environment that commands and MCP servers get."""
 
-import asyncio
 import os
-import pwd
 import re
-import subprocess
 import sys
-import threading
 from collections.abc import Iterable
-from concurrent.futures import Future
 
 from muxdesk.base import platform
-from muxdesk.shell.keeper.launch import guarded
-
-LOGIN_TIMEOUT_SECS = 5.0
-_MARK = "__muxdesk_path__"
-# Start-up files may print anything. Only an external program reads the same in every shell.
-_PRINT_PATH = f"echo; echo {_MARK}; /usr/bin/printenv PATH; echo {_MARK}"
-_PRINTED_PATH = re.compile(rf"{_MARK}\n(.+)\n{_MARK}")
+from muxdesk.shell.start_up import StartUp, read_start_up
 
 _UNATTENDED = {
     "TERM": "dumb",
@@ -47,20 +36,36 @@ _DROPPED = (
     *("MAKEFLAGS", "MAKELEVEL", "MFLAGS", "MAKE_TERMOUT", "MAKE_TERMERR"),
     *("DESKTOP_STARTUP_ID", "XDG_ACTIVATION_TOKEN", "__PYVENV_LAUNCHER__", "OLDPWD", "_"),
 )
-_login_paths: dict[str, Future[list[str]]] = {}
+_WORD = re.compile(r"[^\s;&|()<>`'\"$=]+")
+# Through these, a script can reach a function that it does not name.
+_INDIRECT = re.compile(r"\b(?:source|eval|declare|compgen)\b|(?<![^\s;&|(])\. +[^\s;&|-]")
+
+
+async def user_start_up() -> StartUp:
+    return await read_start_up(_inherited())
 
 
 async def command_environment(secret_names: Iterable[str] = ()) -> dict[str, str]:
-    environment = _inherited(secret_names)
-    login = await asyncio.wrap_future(_login_path(_login_shell(), environment))
-    # What the app's PATH has over the login shell's was put there on purpose, so it comes first.
-    extra = [entry for entry in environment["PATH"].split(os.pathsep) if entry not in login]
+    exported, inherited = (await user_start_up()).variables, _inherited()
+    login = exported.get("PATH", "").split(os.pathsep)
+    # What the app has over the login shell was put there on purpose, so it comes first.
+    extra = [entry for entry in inherited["PATH"].split(os.pathsep) if entry not in login]
+    environment = {**exported, **inherited}
+    for name in (*_DROPPED, *secret_names):
+        environment.pop(name, None)
     return {**environment, **_UNATTENDED, "PATH": _join_path([*extra, *login])}
 
 
-def _inherited(secret_names: Iterable[str]) -> dict[str, str]:
+async def functions_for(script: str) -> str:
+    """The user's shell functions, or nothing if the script calls none: they take long to parse."""
+    start_up = await user_start_up()
+    named = not start_up.function_names.isdisjoint(_WORD.findall(script))
+    return start_up.functions if named or _INDIRECT.search(script) else ""
+
+
+def _inherited() -> dict[str, str]:
     environment = platform.without_bundle(os.environ)
-    for name in (*_DROPPED, *secret_names):
+    for name in _DROPPED:
         environment.pop(name, None)
     if _is_own_environment(environment.get("VIRTUAL_ENV", "")):
         del environment["VIRTUAL_ENV"]
@@ -78,50 +83,3 @@ def _is_own_environment(folder: str) -> bool:
     if sys.prefix == sys.base_prefix or not os.path.isabs(folder):
         return False
     return os.path.realpath(folder) == os.path.realpath(sys.prefix)
-
-
-def _login_shell() -> str:
-    try:
-        return os.environ.get("SHELL") or pwd.getpwuid(os.getuid()).pw_shell or "/bin/sh"
-    except KeyError:
-        return "/bin/sh"
-
-
-def _login_path(shell: str, environment: dict[str, str]) -> Future[list[str]]:
-    """Asked once, however many commands wait for the answer or stop waiting."""
-    if shell not in _login_paths:
-        answer = _login_paths[shell] = Future()
-        # A running future cannot be cancelled by one of its waiters.
-        answer.set_running_or_notify_cancel()
-        threading.Thread(
-            target=lambda: answer.set_result(_ask_for_path(shell, environment)),
-            name="login-shell",
-            daemon=True,
-        ).start()
-    return _login_paths[shell]
-
-
-def _ask_for_path(shell: str, environment: dict[str, str]) -> list[str]:
-    # Interactive too, since nvm and its like set the PATH in .bashrc. csh takes no other flag
-    # beside -l.
-    flags = ["-i", "-c"] if shell.endswith("csh") else ["-l", "-i", "-c"]
-    try:
-        process = subprocess.Popen(
-            guarded([shell, *flags, _PRINT_PATH]),
-            cwd="/",
-            env=environment,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-            start_new_session=True,
-        )
-    except OSError:
-        return []
-    with process:
-        try:
-            printed = process.communicate(timeout=LOGIN_TIMEOUT_SECS)[0]
-        except subprocess.TimeoutExpired as expired:
-            printed = expired.output or b""
-            process.terminate()
-    found = _PRINTED_PATH.search(os.fsdecode(printed))
-    return found[1].split(os.pathsep) if found else []

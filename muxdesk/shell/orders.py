@@ -40,16 +40,29 @@ def bash_order(
     environment: dict[str, str],
     log_cap: int,
     sandbox: Confinement | None,
+    functions: str = "",
 ) -> Order:
     bash = shutil.which("bash", path=environment.get("PATH")) or shutil.which("bash", path="/bin")
     if bash is None:
         raise MuxdeskError("bash is not installed, or not on the PATH. Install it to run commands.")
     return Order(
         argv=[*(sandbox.argv if sandbox else ()), bash, "-c", _RUN_STDIN, "bash"],
-        stdin=script,
+        script=script,
+        stdin=_after_functions(functions, script) if functions else script,
         folder=str(folder),
         environment={**environment, "PWD": str(folder)},
         log_cap=log_cap,
         sandboxed=sandbox is not None,
         loopback=sandbox.loopback if sandbox else None,
     )
+
+
+def _after_functions(functions: str, script: str) -> str:
+    """All on one line, so that bash's messages count the script's own lines."""
+    define = f"shopt -s extglob; eval {_quoted(functions)} 2>/dev/null; shopt -u extglob"
+    return f"{define}; eval {_quoted(script)}"
+
+
+def _quoted(text: str) -> str:
+    escaped = text.encode(errors="surrogateescape").decode("latin-1").encode("unicode_escape")
+    return "$'" + escaped.decode().replace("'", r"\'") + "'"

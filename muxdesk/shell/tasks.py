@@ -45,8 +45,8 @@ class Tasks:
         job = Job(
             # One id leads to the other, also after a restart.
             process_id=log_id.removeprefix("log_"),
-            name=one_line(name.strip() or order.stdin),
-            script=order.stdin,
+            name=one_line(name.strip() or order.script),
+            script=order.script,
             log_id=log_id,
             status="running",
             background=background,

@@ -8,21 +8,17 @@ from pathlib import Path
 import psutil
 import pytest
 
+from muxdesk.base import user_environment
 from muxdesk.conversation.models import ProviderConfig
-from muxdesk.shell import environment
-from muxdesk.shell.environment import command_environment
+from muxdesk.shell import start_up
+from muxdesk.shell.environment import command_environment, functions_for
 from muxdesk.shell.keeper.launch import guarded
 from tests.support.shell_session import until
 
 
 @pytest.fixture
-def profile(monkeypatch):
-    """The start-up file of a login shell that has not been asked yet."""
-    monkeypatch.setattr(environment, "_login_paths", {})
-    monkeypatch.setattr(environment, "LOGIN_TIMEOUT_SECS", 100)
-    monkeypatch.setenv("SHELL", "/bin/bash")
-    monkeypatch.setenv("PATH", "/usr/bin:/bin")
-    return Path.home() / ".bash_profile"
+def profile(bashrc):
+    return bashrc.with_name(".bash_profile")
 
 
 async def search_path():
@@ -42,8 +38,8 @@ async def test_a_hanging_login_shell_is_ended_and_the_apps_path_is_used(profile,
     pid_file, seconds = Path.home() / "pid", 0.25
     # On a busy machine the time can run out before the shell has got as far as hanging.
     while not pid_file.exists():
-        monkeypatch.setattr(environment, "_login_paths", {})
-        monkeypatch.setattr(environment, "LOGIN_TIMEOUT_SECS", seconds := seconds * 2)
+        monkeypatch.setattr(start_up, "_answers", {})
+        monkeypatch.setattr(start_up, "TIMEOUT_SECS", seconds := seconds * 2)
         stopped, waiting = asyncio.create_task(search_path()), asyncio.create_task(search_path())
         await asyncio.sleep(0)
         stopped.cancel()
@@ -67,6 +63,38 @@ async def test_only_the_apps_own_virtual_environment_is_dropped(
 
     assert ("VIRTUAL_ENV" in await command_environment()) == is_kept
     assert (f"{active}/bin" in await search_path()) == is_kept
+
+
+@pytest.mark.parametrize("login", [None, "# not .bashrc", "[ -f ~/.bashrc ] && . ~/.bashrc"])
+async def test_commands_get_what_bashrc_exports_whether_or_not_the_profile_reads_it(
+    shell, bashrc, profile, monkeypatch, login
+):
+    if login:
+        profile.write_text(login)
+    bashrc.write_text(
+        "case $- in *i*) ;; *) return;; esac; echo . >> ~/runs; UNEXPORTED=1\n"
+        "export JAVA_HOME='/opt/jdk 21' TWO=$'a\\nb=c' MINE=rc PAGER=less OPENAI_API_KEY=sk-rc"
+    )
+    monkeypatch.setenv("MINE", "app")
+    monkeypatch.delenv("JAVA_HOME", raising=False)
+    result = await shell.bash('echo "$JAVA_HOME|$TWO|$MINE|$PAGER|$OPENAI_API_KEY|$UNEXPORTED"')
+
+    assert shell.log(result.log_id).read_text() == "/opt/jdk 21|a\nb=c|app|cat||\n"
+    assert (Path.home() / "runs").read_text() == ".\n"
+    assert user_environment.variables()["OPENAI_API_KEY"] == "sk-rc"
+    assert "JAVA_HOME" not in os.environ
+
+
+async def test_a_script_that_calls_no_function_goes_without_them(bashrc):
+    bashrc.write_text("nvm() { :; }")
+    assert await functions_for("ls ~/.nvm && grep -r x . | head") == ""
+    assert "nvm ()" in await functions_for("echo $(nvm current)")
+
+
+async def test_another_shell_gives_its_variables(bashrc, monkeypatch):
+    monkeypatch.setenv("SHELL", "/bin/sh")
+    bashrc.with_name(".profile").write_text("export FROM_PROFILE=1")
+    assert (await command_environment())["FROM_PROFILE"] == "1"
 
 
 async def test_commands_get_no_provider_keys_pagers_or_prompts(shell, monkeypatch):

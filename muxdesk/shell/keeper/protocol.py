@@ -12,6 +12,8 @@ REPORT_INTERVAL_SECS = 0.1
 
 class Order(NamedTuple):
     argv: list[str]
+    # As the model wrote it. `stdin` may define the user's functions before it.
+    script: str
     stdin: str
     folder: str
     environment: dict[str, str]

@@ -6,13 +6,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from muxdesk.base.errors import MuxdeskError
+from muxdesk.base.user_environment import variables
 from muxdesk.storage.settings import McpServerConfig
 
 _PLACEHOLDER = re.compile(r"\$\{(?:env:)?(?P<name>(?:input:)?[\w-]+)(?::-(?P<default>[^}]*))?\}")
 
 
 def expand(config: McpServerConfig) -> McpServerConfig:
-    values = {**os.environ, "workspaceFolder": config.cwd, "userHome": str(Path.home())}
+    values = {**variables(), "workspaceFolder": config.cwd, "userHome": str(Path.home())}
 
     def value_of(found: re.Match[str]) -> str:
         name, default = found["name"], found["default"]
@@ -20,7 +21,7 @@ def expand(config: McpServerConfig) -> McpServerConfig:
             return values[name]
         if default is None:
             raise MuxdeskError(
-                f"{found[0]} has no value. Set that environment variable before starting "
+                f"{found[0]} has no value. Export it from your shell's start-up files and restart "
                 "muxdesk, or put the value in its place."
             )
         return str(default)

@@ -1,0 +1,26 @@
+"""The user's environment variables, also those that only their shell's start-up files export."""
+
+import os
+from collections.abc import Iterable, Mapping
+
+_from_shell: Mapping[str, str] = {}
+
+
+def variables() -> dict[str, str]:
+    """The shell's are in it once `shell.start_up` has read them. The app's own values win."""
+    return {**_from_shell, **os.environ}
+
+
+def remember_exported(exported: Mapping[str, str]) -> None:
+    global _from_shell
+    _from_shell = exported
+
+
+def adopt(names: Iterable[str]) -> bool:
+    """Gives the process the shell's values of these, for libraries to find. False if none is new.
+
+    Never all of them: the user's `QT_*`, `PYTHON*` or `XDG_*` must not steer the running app.
+    """
+    new = {name: _from_shell[name] for name in names if name in _from_shell.keys() - os.environ}
+    os.environ.update(new)
+    return bool(new)
