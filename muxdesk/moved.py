@@ -1,11 +1,16 @@
 """Keeps what a release had importable at its old path."""
 
+from __future__ import annotations
+
 import sys
-from collections.abc import Callable
-from importlib import import_module
-from importlib.machinery import ModuleSpec
-from types import ModuleType
-from typing import Any
+
+# Every start of muxdesk and of its keeper runs this file, so it imports nothing until it is used.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from importlib.machinery import ModuleSpec
+    from types import ModuleType
+    from typing import Any
 
 # Paths are below `muxdesk`.
 MODULES = {
@@ -22,14 +27,19 @@ MODULES = {
     "service.sessions": "service.api.sessions",
     "service.summarizer": "service.compaction.summary",
     "service.titles": "service.api.titles",
+    "service.tour": "providers.tour",
     "service.workspace": "service.api.workspace",
     "shell.log_access": "logs.access",
     "shell.log_reader": "logs.reader",
     "shell.log_search": "logs.search",
     "shell.script": "shell.orders",
+    "storage.settings_edit": "storage.settings.edit",
+    "storage.settings_schema": "storage.settings.schema",
+    "storage.settings_values": "storage.settings.values",
     "tools.files.disk": "workplace.disk",
     "tools.files.history": "tools.files.reverts",
     "tools.files.journal": "tools.files.ledger",
+    "tools.files.tools": "tools.registry",
 }
 # Names that were changed, or did not go where their module went.
 NAMES = {
@@ -49,15 +59,23 @@ def former_names(module: str) -> Callable[[str], Any]:
         if path is None:
             raise AttributeError(f"module {module!r} has no attribute {name!r}")
         home, _, new_name = path.rpartition(".")
-        return getattr(import_module(_ROOT + home), new_name)
+        return getattr(_load(home), new_name)
 
     return find
+
+
+def _load(module: str) -> ModuleType:
+    from importlib import import_module
+
+    return import_module(_ROOT + module)
 
 
 class MovedModules:
     """Python asks it last, so only for a module that has no file."""
 
     def find_spec(self, name: str, path: object, target: object = None) -> ModuleSpec | None:
+        from importlib.machinery import ModuleSpec
+
         is_moved = name.startswith(_ROOT) and name.removeprefix(_ROOT) in MODULES
         return ModuleSpec(name, self) if is_moved else None  # type: ignore[arg-type]
 
@@ -65,7 +83,7 @@ class MovedModules:
         return None
 
     def exec_module(self, old: ModuleType) -> None:
-        new = import_module(_ROOT + MODULES[old.__name__.removeprefix(_ROOT)])
+        new = _load(MODULES[old.__name__.removeprefix(_ROOT)])
         for path in NAMES:
             module, _, name = (_ROOT + path).rpartition(".")
             if module == old.__name__:

@@ -21,6 +21,16 @@ _CLONE_NEWUSER = 0x10000000
 _CLONE_NEWNET = 0x40000000
 
 
+def describe() -> str:
+    """Such as "Linux x86_64, Debian GNU/Linux 12 (bookworm)"."""
+    import platform
+
+    release = platform.mac_ver()[0]
+    with contextlib.suppress(OSError):
+        release = platform.freedesktop_os_release()["PRETTY_NAME"]
+    return f"{platform.system()} {platform.machine()}, {release}".removesuffix(", ")
+
+
 def bundle_folder() -> str | None:
     """Where a PyInstaller bundle keeps its libraries. There, `sys.executable` is the app."""
     return getattr(sys, "_MEIPASS", None) if getattr(sys, "frozen", False) else None

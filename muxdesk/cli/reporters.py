@@ -11,6 +11,7 @@ from muxdesk.conversation import events
 from muxdesk.conversation.codec import to_plain
 from muxdesk.conversation.messages import Message
 from muxdesk.conversation.parts import Text, ToolCall, ToolResult
+from muxdesk.tools.registry import display_for
 
 _WIDTH = 160
 
@@ -89,9 +90,8 @@ class TextReporter:
 
 def _subject(call: ToolCall) -> str:
     try:
-        arguments = json.loads(call.arguments)
-        return str(arguments.get("script") or arguments["path"])
-    except (ValueError, RecursionError, AttributeError, KeyError):
+        return str(json.loads(call.arguments)[display_for(call.name).subject])
+    except (ValueError, RecursionError, TypeError, KeyError):
         return call.arguments
 
 

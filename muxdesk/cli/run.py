@@ -18,7 +18,6 @@ from muxdesk.conversation.models import normalize_model
 from muxdesk.conversation.parts import Text
 from muxdesk.conversation.thinking import LEVELS
 from muxdesk.service.service import Service
-from muxdesk.storage.locks import SessionLock
 from muxdesk.storage.settings import Settings
 
 MAX_PROMPT_BYTES = 16 * 1024 * 1024
@@ -114,14 +113,7 @@ async def _session(service: Service, args: argparse.Namespace) -> str:
     if args.session is None:
         options["folder"] = args.cwd or _current_folder()
         return (await service.sessions.create(**options)).id
-    session = await service.sessions.get(args.session)
-    # A run that is about to be refused must not change the options under whoever has the session.
-    lock = SessionLock(service.core.home, session.id)
-    lock.acquire()
-    try:
-        return (await service.sessions.update(session.id, **options)).id
-    finally:
-        lock.release()
+    return (await service.sessions.update_if_idle(args.session, **options)).id
 
 
 def _configured(names: tuple[str, ...], settings: Settings) -> tuple[str, ...]:

@@ -40,6 +40,15 @@ class Notice:
 
 
 @record
+class Remark:
+    """Something that the app tells the model, such as today's date."""
+
+    # Lets the app see what it has already said.
+    topic: str
+    text: str
+
+
+@record
 class Message:
     role: Role
     parts: tuple[Part, ...] = ()
@@ -55,6 +64,14 @@ class Message:
     failure: Failure | None = None
     compaction: Compaction | None = None
     notice: Notice | None = None
+    # The id of the user message that began the turn. None in chats from format 1.
+    turn_id: str | None = None
+    # On a reply: what the app told the model in the request that it answers.
+    briefing: tuple[Remark, ...] | None = None
+
+    @property
+    def starts_turn(self) -> bool:
+        return self.role == "user" and self.turn_id in (None, self.id)
 
     @property
     def text(self) -> str:

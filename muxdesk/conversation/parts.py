@@ -77,6 +77,8 @@ class ToolResult:
     outputs: tuple[Filtering, ...] = ()
     change: FileChange | None = None
     kind: Literal["tool_result"] = "tool_result"
+    # JSON values for the window, which the model does not get. The tool decides their form.
+    details: Mapping[str, Any] | None = None
 
     @property
     def is_error(self) -> bool:

@@ -6,11 +6,16 @@ caches and reasoning signatures both rest on that.
 
 import hashlib
 import json
+import re
+from collections import Counter
 from collections.abc import Callable, Sequence
+from copy import copy
 from itertools import pairwise, takewhile
+from typing import assert_never
 
+from muxdesk.base.records import record
 from muxdesk.conversation.history import InContext, in_context
-from muxdesk.conversation.messages import Message, Role
+from muxdesk.conversation.messages import Message, Remark, Role
 from muxdesk.conversation.models import ModelFacts
 from muxdesk.conversation.parts import (
     Attachment,
@@ -30,6 +35,7 @@ from muxdesk.conversation.repair import (
 )
 from muxdesk.conversation.requests import Request, ToolSpec
 from muxdesk.conversation.thinking import ThinkingLevel, clamp_level
+from muxdesk.conversation.tokens import fixed_shares, part_tokens, share_of
 
 CONTINUE = "Continue."
 NO_RESULT = "This call has no result: it was stopped before it finished."
@@ -37,6 +43,7 @@ SUMMARY_HEADING = "The earlier part of this conversation was replaced by this su
 # Past 20 images Anthropic rejects any over 2,000 px, and it takes 32 MB a request.
 MAX_IMAGES = 20
 MAX_IMAGE_CHARS = 24_000_000
+_BRIEFING_TAG = re.compile(r"<(/?muxdesk)", re.IGNORECASE)
 
 
 def project(
@@ -56,34 +63,85 @@ def project(
             return content
         return shorten(content, tool_output_max_chars)
 
-    context = in_context(branch)
-    images = [image for message in context.messages for image in _images(message)]
-    shown = 0 if strip_media or not target.accepts_images else _newest_that_fit(images)
-    system = well_formed(system)
-    draft = _Draft(target, system, tools, images_to_omit=len(images) - shown, cap=cap)
-    if context.compaction is not None:
-        draft.add_user((Text(summary_text(context)),))
-    messages = context.messages
-    for index, message in enumerate(messages):
-        if message.role == "user":
-            draft.add_user(message.parts)
-        elif message.role == "assistant":
-            later = (messages[i] for i in range(index + 1, len(messages)))
-            answers = takewhile(lambda each: each.role == "tool", later)
-            draft.add_reply(
-                message,
-                [result for answer in answers for result in answer.results],
-                may_replay=not strip_reasoning and index >= context.reasoning_from,
-            )
-    draft.let_the_model_speak()
-    return Request(
-        model=target.id,
-        thinking=clamp_level(thinking, target.levels),
-        system=system,
-        tools=tuple(tools),
-        messages=tuple(draft.messages),
-        fingerprint=draft.fingerprint,
-    )
+    projector = Projector(strip_reasoning=strip_reasoning, strip_media=strip_media, cap=cap)
+    return projector.project(branch, target, system=system, tools=tools, thinking=thinking)[0]
+
+
+@record
+class _Settled:
+    """The start of a request that no later message can change, and what it was made from."""
+
+    basis: tuple[object, ...]
+    messages: tuple[Message, ...]
+    draft: "_Draft"
+
+
+class Projector:
+    """Projects a branch again and again as it grows, at the cost of only what is new."""
+
+    def __init__(
+        self,
+        *,
+        strip_reasoning: bool = False,
+        strip_media: bool = False,
+        cap: Callable[[str], str] = lambda content: content,
+    ) -> None:
+        self._strip_reasoning = strip_reasoning
+        self._strip_media = strip_media
+        self._cap = cap
+        # Replaced whole and never changed, so that several threads may project at once.
+        self._settled: _Settled | None = None
+
+    def project(
+        self,
+        branch: Sequence[Message],
+        target: ModelFacts,
+        *,
+        system: str,
+        tools: Sequence[ToolSpec] = (),
+        thinking: ThinkingLevel,
+    ) -> tuple[Request, Counter[str]]:
+        """The request, and the estimated tokens of each of its shares."""
+        context, system = in_context(branch), well_formed(system)
+        messages, settled = context.messages, self._settled
+        if settled and messages[: len(settled.messages)] != settled.messages:
+            settled = None
+        later = messages[len(settled.messages) :] if settled else messages
+        images = [*(settled.draft.images if settled else ()), *_images(later)]
+        shown = 0 if self._strip_media or not target.accepts_images else _newest_that_fit(images)
+        summary = summary_text(context) if context.compaction else None
+        replay_from = None if self._strip_reasoning else context.reasoning_from
+        basis = (target, system, tuple(tools), summary, replay_from, len(images) - shown)
+        if settled and settled.basis == basis:
+            draft, start = settled.draft.copy(), len(settled.messages)
+        else:
+            draft, start = _Draft(target, system, tools, len(images) - shown, self._cap), 0
+            if summary:
+                draft.add_user((Text(summary),))
+        end = max(start, _last_step(messages))
+        draft.add(messages, range(start, end), replay_from)
+        self._settled = _Settled(basis, messages[:end], draft.copy())
+        draft.add(messages, range(end, len(messages)), replay_from)
+        draft.let_the_model_speak()
+        level = clamp_level(thinking, target.levels)
+        sent = tuple(draft.messages)
+        return Request(
+            target.id, level, system, tuple(tools), sent, draft.fingerprint
+        ), draft.shares
+
+
+def _last_step(messages: Sequence[Message]) -> int:
+    """Where the last reply starts, with the user message that its briefing would go into."""
+    index = len(messages) - 1
+    while index > 0 and messages[index].role == "tool":
+        index -= 1
+    return index - 1 if index > 0 and messages[index - 1].role == "user" else index
+
+
+def briefing_text(remarks: Sequence[Remark]) -> str:
+    """The tag sets the app's words apart from the user's, so nothing inside may close it."""
+    lines = (_BRIEFING_TAG.sub(r"<\\\1", remark.text) for remark in remarks)
+    return "\n".join(["<muxdesk>", *lines, "</muxdesk>"])
 
 
 def summary_text(context: InContext) -> str:
@@ -104,6 +162,8 @@ class _Draft:
         cap: Callable[[str], str],
     ) -> None:
         self.messages: list[Message] = []
+        self.images: list[Image] = []
+        self.shares = fixed_shares(system, tools)
         self._target = target
         self._images_to_omit = images_to_omit
         self._cap = cap
@@ -115,16 +175,43 @@ class _Draft:
     def fingerprint(self) -> str:
         return self._digest.hexdigest()[:32]
 
+    def copy(self) -> "_Draft":
+        twin = copy(self)
+        twin.messages, twin.images = self.messages.copy(), self.images.copy()
+        twin.shares, twin._call_ids = self.shares.copy(), self._call_ids.copy()
+        twin._digest = self._digest.copy()
+        return twin
+
+    def add(self, messages: Sequence[Message], indexes: range, replay_from: int | None) -> None:
+        self.images += _images(messages[indexes.start : indexes.stop])
+        for index in indexes:
+            message = messages[index]
+            later = (messages[i] for i in range(index + 1, len(messages)))
+            if message.role == "user":
+                # The briefing goes first, so that the user has the last word.
+                self.add_user((*_briefing(next(later, None)), *message.parts))
+            elif message.role == "assistant":
+                if index == 0 or messages[index - 1].role != "user":
+                    self.add_user(_briefing(message))
+                answers = takewhile(lambda each: each.role == "tool", later)
+                results = [result for answer in answers for result in answer.results]
+                self.add_reply(message, results, replay_from is not None and index >= replay_from)
+
     def add_user(self, parts: Sequence[Part]) -> None:
         sent: list[Part] = []
         for part in parts:
-            if isinstance(part, Text) and part.text.strip():
-                sent.append(Text(well_formed(part.text)))
-            elif isinstance(part, Attachment):
-                name = json.dumps(part.name, ensure_ascii=False)
-                sent.append(Text(well_formed(f"<file name={name}>\n{part.text}\n</file>")))
-            elif isinstance(part, Image):
-                sent.append(Text(_placeholder(part)) if self._omit_next_image() else part)
+            match part:
+                case Text():
+                    sent += [Text(well_formed(part.text))] if _has_text(part) else []
+                case Attachment():
+                    name = json.dumps(part.name, ensure_ascii=False)
+                    sent.append(Text(well_formed(f"<file name={name}>\n{part.text}\n</file>")))
+                case Image():
+                    sent.append(Text(_placeholder(part)) if self._omit_next_image() else part)
+                case Reasoning() | ToolCall() | ToolResult():
+                    raise TypeError(f"A user message cannot hold {part.kind}")
+                case _:
+                    assert_never(part)
         if sent:
             self._add("user", sent)
 
@@ -138,27 +225,21 @@ class _Draft:
         sent: list[Part] = []
         answers: list[ToolResult] = []
         for part in reply.parts:
-            if isinstance(part, Reasoning) and replay:
-                sent.append(part)
-            elif isinstance(part, Text) and _has_text(part):
-                # Responses rejects an item id whose reasoning item is gone.
-                item_id = part.item_id if replay else None
-                sent.append(
-                    Text(well_formed(part.text), item_id, part.phase if same_model else None)
-                )
-            elif isinstance(part, ToolCall):
-                name, arguments = portable_tool_name(part.name), object_arguments(part.arguments)
-                # Gemini's signature may cover the call as it was made.
-                as_made = (name, arguments) == (part.name, part.arguments)
-                call = ToolCall(
-                    portable_call_id(part.id, self._call_ids),
-                    name,
-                    arguments,
-                    item_id=part.item_id if replay else None,
-                    signature=part.signature if replay and as_made else None,
-                )
-                sent.append(call)
-                answers.append(self._answer(call, _take_result(results, part.id)))
+            match part:
+                case Reasoning():
+                    sent += [part] if replay else []
+                case Text():
+                    # Responses rejects an item id whose reasoning item is gone.
+                    item_id, phase = part.item_id if replay else None, part.phase
+                    text = Text(well_formed(part.text), item_id, phase if same_model else None)
+                    sent += [text] if _has_text(part) else []
+                case ToolCall():
+                    sent.append(call := self._call(part, replay))
+                    answers.append(self._answer(call, _take_result(results, part.id)))
+                case Image() | Attachment() | ToolResult():
+                    raise TypeError(f"A reply cannot hold {part.kind}")
+                case _:
+                    assert_never(part)
         self._add("assistant", sent)
         for answer in answers:
             self._add("tool", [answer])
@@ -182,6 +263,18 @@ class _Draft:
                 return False
         return self._target.protocol == "chat" or _reasoning_stays_in_place(reply.parts)
 
+    def _call(self, call: ToolCall, replay: bool) -> ToolCall:
+        name, arguments = portable_tool_name(call.name), object_arguments(call.arguments)
+        # Gemini's signature may cover the call as it was made.
+        as_made = (name, arguments) == (call.name, call.arguments)
+        return ToolCall(
+            portable_call_id(call.id, self._call_ids),
+            name,
+            arguments,
+            item_id=call.item_id if replay else None,
+            signature=call.signature if replay and as_made else None,
+        )
+
     def _answer(self, call: ToolCall, result: ToolResult | None) -> ToolResult:
         if result is None:
             return ToolResult(call.id, call.name, NO_RESULT, "stopped")
@@ -204,6 +297,7 @@ class _Draft:
         self.messages.append(Message(role, tuple(parts), id=str(depth), depth=depth, created_at=0))
         self._digest.update(role.encode())
         for part in parts:
+            self.shares[share_of(part)] += part_tokens(part)
             for piece in _wire_content(part):
                 self._digest.update(f"{len(piece)}:{piece}".encode())
 
@@ -219,7 +313,10 @@ def _wire_content(part: Part) -> tuple[str, ...]:
             return part.kind, part.call_id, part.content, part.status, *images
         case Image():
             return part.kind, part.data
-    return part.kind, part.text
+        case Text() | Attachment():
+            return part.kind, part.text
+        case _:
+            assert_never(part)
 
 
 def _has_text(part: Part) -> bool:
@@ -244,9 +341,16 @@ def _take_result(results: list[ToolResult], call_id: str) -> ToolResult | None:
     return None
 
 
-def _images(message: Message) -> list[Image]:
-    own = [part for part in message.parts if isinstance(part, Image)]
-    return own + [image for result in message.results for image in result.images]
+def _briefing(reply: Message | None) -> tuple[Text, ...]:
+    return (Text(briefing_text(reply.briefing)),) if reply and reply.briefing else ()
+
+
+def _images(messages: Sequence[Message]) -> list[Image]:
+    images: list[Image] = []
+    for message in messages:
+        images += [part for part in message.parts if isinstance(part, Image)]
+        images += [image for result in message.results for image in result.images]
+    return images
 
 
 def _newest_that_fit(images: Sequence[Image]) -> int:

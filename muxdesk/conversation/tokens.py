@@ -33,8 +33,11 @@ def part_tokens(part: Part) -> int:
 
 def message_tokens(messages: Iterable[Message]) -> int:
     """Without reasoning, which is how a message counts once it is behind a summary."""
-    parts = (part for message in messages for part in message.parts)
-    return sum(part_tokens(part) for part in parts if not isinstance(part, Reasoning))
+    return sum(
+        sum(part_tokens(part) for part in message.parts if not isinstance(part, Reasoning))
+        + sum(text_tokens(remark.text) for remark in message.briefing or ())
+        for message in messages
+    )
 
 
 def tool_tokens(tools: Iterable[ToolSpec]) -> int:
@@ -42,9 +45,14 @@ def tool_tokens(tools: Iterable[ToolSpec]) -> int:
     return sum(map(text_tokens, described))
 
 
-def measure(request: Request, branch: Sequence[Message], target: ModelFacts) -> ContextReport:
+def measure(
+    request: Request,
+    branch: Sequence[Message],
+    target: ModelFacts,
+    shares: Counter[str] | None = None,
+) -> ContextReport:
     """The provider's last count plus an estimate of what came since, split by estimated shares."""
-    shares = _estimate(request)
+    shares = shares or _estimate(request)
     estimate = sum(shares.values())
     counted = _last_count(branch, target)
     # Ollama truncates silently and reports what was left, so a count far too low is no count.
@@ -74,18 +82,21 @@ def _spread(tokens: int, shares: Counter[str]) -> dict[str, int]:
     return spread
 
 
+def fixed_shares(system: str, tools: Iterable[ToolSpec]) -> Counter[str]:
+    """The estimate for a request that has no messages yet."""
+    sizes = {"system": text_tokens(system), "tools": tool_tokens(tools)}
+    return Counter(sizes | {"chat": 0, "tool_output": 0, "reasoning": 0})
+
+
+def share_of(part: Part) -> str:
+    return {"reasoning": "reasoning", "tool_result": "tool_output"}.get(part.kind, "chat")
+
+
 def _estimate(request: Request) -> Counter[str]:
-    shares = Counter(
-        system=text_tokens(request.system),
-        tools=tool_tokens(request.tools),
-        chat=0,
-        tool_output=0,
-        reasoning=0,
-    )
-    names = {"reasoning": "reasoning", "tool_result": "tool_output"}
+    shares = fixed_shares(request.system, request.tools)
     for message in request.messages:
         for part in message.parts:
-            shares[names.get(part.kind, "chat")] += part_tokens(part)
+            shares[share_of(part)] += part_tokens(part)
     return shares
 
 

@@ -11,13 +11,12 @@ from muxdesk.conversation.models import ModelFacts
 from muxdesk.conversation.requests import Request, StreamItem
 from muxdesk.conversation.usage import Purpose, Usage
 from muxdesk.providers.gateway import Gateway, RetryPolicy
-from muxdesk.service import tour
 from muxdesk.service.event_stream import EventStream
 from muxdesk.service.journal import Journal
 from muxdesk.storage.errors import StorageError
 from muxdesk.storage.keys import KeyStore
 from muxdesk.storage.settings import Settings
-from muxdesk.storage.settings_file import SettingsFile
+from muxdesk.storage.settings.file import SettingsFile
 from muxdesk.storage.store import Store
 
 if TYPE_CHECKING:
@@ -50,7 +49,7 @@ class Core:
     def mcp(self) -> "McpHub":
         from muxdesk.tools.mcp.hub import McpHub
 
-        return McpHub(self.home, self.output_filter, self.events.emit)
+        return McpHub(self.home, self.events.emit)
 
     @property
     def settings(self) -> Settings:
@@ -84,7 +83,7 @@ class Core:
         self._announced = set(notices)
 
     def facts(self, model: str) -> ModelFacts:
-        return tour.FACTS if model == tour.MODEL else self.gateway.facts(model)
+        return self.gateway.facts(model)
 
     def stream(
         self, request: Request, session_id: str, purpose: Purpose
@@ -96,8 +95,6 @@ class Core:
             with suppress(StorageError):
                 self.store.add_usage(session_id, purpose, usage)
 
-        if request.model == tour.MODEL:
-            return tour.stream(request)
         return self.gateway.stream(request, bill=bill)
 
     async def close(self) -> None:

@@ -49,19 +49,29 @@ class Journal:
                 else ()
             )
 
-    async def latest_request(self, session_id: str) -> Message | None:
-        """The user's last message, also if a summary has replaced it."""
-        async for message in self.newest_first(session_id):
-            if message.role == "user":
-                return message
+    def opening(self, session_id: str) -> Message | None:
+        """The message that began the latest turn, also if a summary has replaced it."""
+        history = self.history(session_id)
+        if history and (turn_id := history[-1].turn_id):
+            return self._store.message(session_id, turn_id)
+        end = history[-1].depth + 1 if history else 0
+        # Format 1 stored no turns, and began one with each user message.
+        for start in reversed(range(0, end, _PAGE)):
+            for entry in reversed(self._store.page(session_id, start, _PAGE).entries):
+                if entry.message.starts_turn:
+                    return entry.message
         return None
 
     def next_message(self, session_id: str, message: Message) -> Message:
-        """The message, placed after the head."""
+        """The message, placed after the head and in its turn."""
         history = self.history(session_id)
+        turn_id = message.turn_id or (message.id if message.starts_turn else None)
         if not history:
-            return message
-        return replace(message, parent_id=history[-1].id, depth=history[-1].depth + 1)
+            return replace(message, turn_id=turn_id)
+        head = history[-1]
+        if not (turn_id := turn_id or head.turn_id) and (opening := self.opening(session_id)):
+            turn_id = opening.id
+        return replace(message, parent_id=head.id, depth=head.depth + 1, turn_id=turn_id)
 
     def append(self, session_id: str, message: Message) -> Message:
         self.save_held(session_id)
@@ -92,7 +102,10 @@ class Journal:
 
     def append_beside(self, session_id: str, original: Message, message: Message) -> None:
         """Starts a branch in one write, so that a failure cannot leave the old one cut short."""
-        sibling = replace(message, parent_id=original.parent_id, depth=original.depth)
+        turn_id = message.id if original.starts_turn else original.turn_id
+        sibling = replace(
+            message, parent_id=original.parent_id, depth=original.depth, turn_id=turn_id
+        )
         self._store.append(session_id, sibling)
         self._events.emit(BranchChanged(session_id))
 

@@ -12,6 +12,7 @@ from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation import events
 from muxdesk.conversation.approvals import ApprovalRequest, ApprovalRule, Decision
 from muxdesk.conversation.live import LiveState
+from muxdesk.conversation.projection import Projector
 from muxdesk.conversation.requests import Retrying
 from muxdesk.conversation.sessions import Activity, Draft, Job
 from muxdesk.service.core import Core
@@ -30,6 +31,7 @@ class Runtime:
         self.core = core
         self.session_id = session_id
         self.live = LiveState()
+        self.projector = Projector()
         self._lock = SessionLock(core.home, session_id)
         self._lock_depth = 0
         self._task: asyncio.Task[Any] | None = None
@@ -203,7 +205,8 @@ class Runtimes:
         self._by_id[session_id] = runtime
         for cold in [each for each in self if each.has_tools][:-WARM_SESSIONS]:
             if not cold.busy:
-                cold.toolbox.rest()
+                cold.toolbox.release_idle_resources()
+                cold.projector = Projector()
         return runtime
 
     def __iter__(self) -> Iterator[Runtime]:

@@ -3,19 +3,18 @@
 import asyncio
 import platform
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import field, replace
 from pathlib import Path
 
 from muxdesk.base.records import record
 from muxdesk.base.resources import prompt
 from muxdesk.conversation.messages import Message
 from muxdesk.conversation.models import ModelFacts
-from muxdesk.conversation.projection import project
+from muxdesk.conversation.projection import Projector
 from muxdesk.conversation.requests import Request, ToolSpec
 from muxdesk.conversation.sessions import Session
 from muxdesk.conversation.tokens import measure, text_tokens, tool_tokens, upper_bound
 from muxdesk.conversation.usage import BYTES_PER_TOKEN, ContextReport
-from muxdesk.service import tour
 from muxdesk.service.runtime import Runtime
 from muxdesk.storage.settings import KIB, ExperimentSettings, Settings
 from muxdesk.workplace.instructions import load_instructions
@@ -31,6 +30,7 @@ class TurnSetup:
     facts: ModelFacts
     system: str
     tools: tuple[ToolSpec, ...]
+    projector: Projector = field(default_factory=Projector)
 
     @property
     def threshold_tokens(self) -> int:
@@ -69,14 +69,14 @@ class TurnSetup:
         return await asyncio.to_thread(self._prepare, history)
 
     def _prepare(self, history: Sequence[Message]) -> tuple[Request, ContextReport]:
-        request = project(
+        request, shares = self.projector.project(
             history,
             self.facts,
             system=self.system,
             tools=self.tools,
             thinking=self.session.thinking,
         )
-        size = measure(request, history, self.facts)
+        size = measure(request, history, self.facts, shares)
         bound = upper_bound(size, history)
         return replace(request, cache_key=self.session.id, input_tokens=bound), size
 
@@ -85,13 +85,13 @@ async def set_up_turn(runtime: Runtime, session: Session | None = None) -> TurnS
     core = runtime.core
     session = session or core.store.session(runtime.session_id)
     settings = core.settings
-    if session.model == tour.MODEL:
+    facts = core.facts(session.model)
+    if facts.scripted:
         # The tour promises the local filter, and no request to any model.
         settings = replace(settings, experiments=ExperimentSettings())
-    facts = core.facts(session.model)
     tools = await runtime.toolbox.specs(session, settings)
     system = await asyncio.to_thread(_system_prompt, session, settings, bool(tools))
-    return TurnSetup(session, settings, facts, system, tools)
+    return TurnSetup(session, settings, facts, system, tools, runtime.projector)
 
 
 def _system_prompt(session: Session, settings: Settings, has_tools: bool) -> str:

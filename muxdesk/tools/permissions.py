@@ -7,14 +7,15 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, assert_never
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation.approvals import ApprovalRequest, ApprovalRule, Choice
 from muxdesk.conversation.events import Alert
 from muxdesk.tools.command_rules import allows, suggest_prefixes
+from muxdesk.tools.needs import CallServer, Need, ReadFile, RunCommand, WriteFile
 from muxdesk.tools.places import Place, place_of
-from muxdesk.tools.tool import CallContext
+from muxdesk.tools.tool import CallContext, Tool
 
 _ONCE: tuple[Choice, ...] = ("once", "deny")
 _WHERE: dict[Place, str] = {
@@ -43,6 +44,35 @@ class Permissions:
     def revoke_grants(self) -> None:
         self._granted.clear()
 
+    async def clear(
+        self, tool: Tool, arguments: Mapping[str, Any], context: CallContext
+    ) -> Need | None:
+        """The gate before every call. Returns the tool's last need, as it was allowed."""
+        last, settled = None, {"none"}
+        async for need in tool.needs(arguments, context):
+            last = await self._for_need(need, context)
+            settled.add(need.effect)
+        if tool.effect not in settled:
+            await self._for_call(tool.spec.name, arguments, context)
+        return last
+
+    async def _for_need(self, need: Need, context: CallContext) -> Need:
+        match need:
+            case RunCommand():
+                outside = need.outside_sandbox
+                sandboxed = await self.for_command(need.script, context, outside_sandbox=outside)
+                return replace(need, sandboxed=sandboxed)
+            case ReadFile():
+                await self.for_file(need.path, context)
+            case WriteFile():
+                if need.before != need.after:
+                    await self.for_file(need.path, context, diff=need.diff)
+            case CallServer():
+                await self.for_mcp(need.server, need.tool, need.arguments, context)
+            case _:
+                assert_never(need)
+        return need
+
     async def for_command(
         self, script: str, context: CallContext, *, outside_sandbox: bool = False
     ) -> bool:
@@ -59,7 +89,7 @@ class Permissions:
             return False
         request = replace(request, session_covers="every command")
         scope, known = _scope(context, request.session_covers), len(self._saved)
-        async with context.turn_at(self._asking[scope]):
+        async with context.holding(self._asking[scope]):
             if scope not in self._granted:
                 # Rules saved while this call waited are not in its settings.
                 rules = (*context.settings.rules, *self._saved[known:])
@@ -95,18 +125,23 @@ class Permissions:
     async def for_mcp(
         self, server: str, tool: str, arguments: Mapping[str, Any], context: CallContext
     ) -> None:
-        """Asks in sandbox mode too, since a server runs outside the sandbox."""
+        await self._for_call(f"{tool} on {server}", arguments, context)
+
+    async def _for_call(
+        self, name: str, arguments: Mapping[str, Any], context: CallContext
+    ) -> None:
+        """Asks in sandbox mode too, since only commands run in the sandbox."""
         if _is_unrestricted(context):
             return
         detail = json.dumps(arguments, indent=2, ensure_ascii=False)
-        request = ApprovalRequest(context.call.id, f"Call {tool} on {server}?", detail, "text")
-        await self._ask_in_scope(request, context, f"every call to {tool} on {server}")
+        request = ApprovalRequest(context.call.id, f"Call {name}?", detail, "text")
+        await self._ask_in_scope(request, context, f"every call to {name}")
 
     async def _ask_in_scope(
         self, request: ApprovalRequest, context: CallContext, covers: str
     ) -> None:
         request, scope = replace(request, session_covers=covers), _scope(context, covers)
-        async with context.turn_at(self._asking[scope]):
+        async with context.holding(self._asking[scope]):
             if scope not in self._granted and await _ask(request, context) == "session":
                 self._granted.add(scope)
 

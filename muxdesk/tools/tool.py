@@ -1,20 +1,46 @@
 """What a tool is, and what it is given to work with."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, asynccontextmanager, nullcontext
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeVar
 
 from muxdesk.base.home import Home
+from muxdesk.base.ids import new_id
 from muxdesk.base.records import record
 from muxdesk.conversation.approvals import ApprovalRequest, Decision
-from muxdesk.conversation.events import Event
+from muxdesk.conversation.events import Event, ToolProgress
 from muxdesk.conversation.messages import Message
 from muxdesk.conversation.parts import ToolCall, ToolResult, ToolStatus
 from muxdesk.conversation.requests import ToolSpec
 from muxdesk.conversation.sessions import Session
+from muxdesk.logs.writing import write_log
 from muxdesk.storage.settings import Settings
+from muxdesk.system1.output import Output
+from muxdesk.tools.needs import Effect, Need
+from muxdesk.workplace.workplace import Workplace
+
+if TYPE_CHECKING:
+    from muxdesk.system1.output_filter import OutputFilter
+
+N = TypeVar("N", bound=Need)
+
+
+@record
+class Display:
+    """How a tool's calls are shown to the user."""
+
+    icon: str
+    label: str
+    # The argument that says what a call works on. None shows all of them.
+    subject: str | None = None
+    # What an opened row shows of the call: its arguments, its subject as a script, or its diff.
+    body: Literal["arguments", "script", "diff"] = "arguments"
+    # An argument in which the model may give the call a better label.
+    label_argument: str = ""
 
 
 @record
@@ -32,19 +58,58 @@ class CallContext:
     ask: Callable[[ApprovalRequest], Awaitable[Decision]]
     # The call's time counts from the end of such a block. One that ends in it never ran.
     waiting: Callable[[], AbstractContextManager[None]] = nullcontext
+    # The message that began the turn. Its id is the turn's.
+    opening: Message | None = None
+    # The toolbox sets these two.
+    output_filter: "OutputFilter | None" = None
+    cleared: Need | None = None
+
+    @property
+    def workplace(self) -> Workplace:
+        return Workplace.of(self.session, self.home)
+
+    def allowed(self, kind: type[N]) -> N:
+        """The tool's last need, as it was allowed. `run` must do just that."""
+        if not isinstance(self.cleared, kind):
+            raise TypeError(f"{self.call.name} must be run through a Toolbox")
+        return self.cleared
 
     def result(self, content: str, status: ToolStatus = "ok") -> ToolResult:
         return ToolResult(self.call.id, self.call.name, content, status)
 
     @asynccontextmanager
-    async def turn_at(self, lock: asyncio.Lock) -> AsyncIterator[None]:
-        """Holds a lock that another call may keep while it waits for the user."""
+    async def holding(self, lock: asyncio.Lock) -> AsyncIterator[None]:
+        """Waits for a lock that another call may keep while it waits for the user."""
         with self.waiting():
             await lock.acquire()
         try:
             yield
         finally:
             lock.release()
+
+    # Its released name.
+    turn_at = holding
+
+    async def deliver(self, text: str, status: ToolStatus = "ok") -> ToolResult:
+        """A result of any length: all of it goes to a log, and the model gets what matters."""
+        if not text.strip() or self.output_filter is None:
+            return self.result(text if text.strip() else "[No output]", status)
+        log_id = new_id("log")
+        path = self.home.log_path(self.session.id, log_id)
+        await asyncio.to_thread(write_log, path, text)
+        self.emit(ToolProgress(self.session.id, self.call, time.time(), "filtering", log_id))
+        try:
+            filtered = await self.output_filter.filter(
+                Output(path, log_id, f"{self.call.name} {self.call.arguments[:500]}", None),
+                settings=self.settings,
+                session_model=self.session.model,
+                branch=self.branch,
+            )
+        except asyncio.CancelledError:
+            content = f"The call finished, then the user stopped the turn. Its output is {log_id}."
+            return replace(self.result(content, "stopped"), log_id=log_id)
+        result = self.result(filtered.text, status)
+        return replace(result, log_id=log_id, outputs=(filtered.record,))
 
 
 class Tool(Protocol):
@@ -54,7 +119,25 @@ class Tool(Protocol):
     log, catches it and returns a `stopped` result at once.
     """
 
+    # The most that a call can do. Unless it is `none`, no call runs until it is allowed.
+    effect: Effect = "runs"
+
     @property
     def spec(self) -> ToolSpec: ...
 
     async def run(self, arguments: Mapping[str, Any], context: CallContext) -> ToolResult: ...
+
+    async def needs(
+        self, arguments: Mapping[str, Any], context: CallContext
+    ) -> AsyncIterator[Need]:
+        """What exactly the call would do. It goes on past each need once that is allowed.
+
+        If none of them has the tool's effect, the user is asked about the call as a whole.
+        """
+        nothing: tuple[Need, ...] = ()
+        for need in nothing:
+            yield need
+
+    def effect_of(self, arguments: Mapping[str, Any]) -> Effect:
+        """Of one call, where that is known to be less. Calls that only read run side by side."""
+        return self.effect

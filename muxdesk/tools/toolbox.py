@@ -11,28 +11,18 @@ from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.home import Home
 from muxdesk.conversation.approvals import ApprovalRule
 from muxdesk.conversation.events import Event, ToolProgress
-from muxdesk.conversation.parts import ToolResult
+from muxdesk.conversation.parts import ToolCall, ToolResult
 from muxdesk.conversation.requests import ToolSpec
 from muxdesk.conversation.sessions import Job, Session
-from muxdesk.logs.access import LogAccess
-from muxdesk.shell.sandbox import Sandbox
-from muxdesk.shell.tasks import Tasks
 from muxdesk.storage.settings import Settings
 from muxdesk.system1.output_filter import OutputFilter
 from muxdesk.tools.arguments import parse_arguments, quote, validate_arguments
-from muxdesk.tools.commands.background import BashOutput, TaskAwait, TaskList, TaskTerminate
-from muxdesk.tools.commands.bash import Bash
-from muxdesk.tools.commands.delivery import Delivery
-from muxdesk.tools.commands.read_log import ReadLog
-from muxdesk.tools.files.tools import FILE_TOOL_NAMES, file_tools
+from muxdesk.tools.kit import Kit
 from muxdesk.tools.mcp.hub import McpHub
+from muxdesk.tools.needs import Effect
 from muxdesk.tools.permissions import Denied, Permissions
+from muxdesk.tools.registry import BUILTIN_TOOL_NAMES, TOOLS
 from muxdesk.tools.tool import CallContext, Tool
-
-BUILTIN_TOOL_NAMES: tuple[str, ...] = (
-    *(tool.spec.name for tool in (Bash, BashOutput, TaskAwait, TaskList, TaskTerminate, ReadLog)),
-    *FILE_TOOL_NAMES,
-)
 
 _log = logging.getLogger(__name__)
 
@@ -51,22 +41,22 @@ class Toolbox:
         self._session_id = session_id
         self._mcp = mcp
         self._permissions = Permissions(save_rule)
-        self._tasks = Tasks(session_id, home, emit)
-        self._sandbox = Sandbox(home, session_id)
-        self._logs = LogAccess()
-        delivery = Delivery(output_filter, self._logs)
-        self._builtin: list[Tool] = [
-            Bash(self._tasks, delivery, self._permissions, self._sandbox),
-            BashOutput(self._tasks, delivery),
-            TaskAwait(self._tasks, delivery),
-            TaskList(self._tasks),
-            TaskTerminate(self._tasks),
-            ReadLog(self._logs),
-            *file_tools(self._permissions),
-        ]
+        self._output_filter = output_filter
+        self.kit = Kit(session_id, home, output_filter, emit)
+        self._builtin = {tool.spec.name: tool(self.kit) for tool in TOOLS}
 
     async def specs(self, session: Session, settings: Settings) -> tuple[ToolSpec, ...]:
         return tuple(tool.spec for tool in await self._offered(session, settings))
+
+    def effect_of(self, call: ToolCall) -> Effect:
+        """The most that this call can do."""
+        tool = self._builtin.get(call.name)
+        if tool is None:
+            return "network"
+        try:
+            return tool.effect_of(validate_arguments(parse_arguments(call.arguments), tool.spec))
+        except MuxdeskError:
+            return tool.effect
 
     async def run(self, context: CallContext) -> ToolResult:
         """Never raises. Cancelling it gives a `stopped` result."""
@@ -81,7 +71,9 @@ class Toolbox:
 
         try:
             context.emit(ToolProgress(context.session.id, context.call, time.time()))
-            result = await self._run(replace(context, waiting=waiting))
+            result = await self._run(
+                replace(context, waiting=waiting, output_filter=self._output_filter)
+            )
         except asyncio.CancelledError:
             result = context.result("The user stopped this call before it finished.", "stopped")
         except Denied as denial:
@@ -100,26 +92,24 @@ class Toolbox:
         self._permissions.revoke_grants()
 
     def jobs(self) -> tuple[Job, ...]:
-        return tuple(task.job for task in self._tasks)
+        return tuple(task.job for task in self.kit.tasks)
 
     def send_to_background(self, process_id: str) -> None:
-        self._tasks.find(process_id).send_to_background()
+        self.kit.tasks.find(process_id).send_to_background()
 
     async def terminate(self, process_id: str) -> None:
-        task = self._tasks.find(process_id)
+        task = self.kit.tasks.find(process_id)
         task.end()
         await task.wait_until_gone()
 
-    def rest(self) -> None:
+    def release_idle_resources(self) -> None:
         """Lets go of MCP servers and open logs until they are needed again. Jobs keep running."""
-        self._logs.close()
+        self.kit.logs.close()
         self._mcp.leave(self._session_id)
 
     async def close(self) -> None:
         """Ends every command, and returns when they are gone."""
-        await self._tasks.close()
-        self._logs.close()
-        await self._sandbox.close()
+        await self.kit.close()
         await self._mcp.release(self._session_id)
 
     async def _run(self, context: CallContext) -> ToolResult:
@@ -137,7 +127,8 @@ class Toolbox:
         # An MCP server checks its own arguments, and its schema may use all of JSON Schema.
         if is_builtin:
             arguments = validate_arguments(arguments, tool.spec)
-        return await tool.run(arguments, context)
+        cleared = await self._permissions.clear(tool, arguments, context)
+        return await tool.run(arguments, replace(context, cleared=cleared))
 
     async def _offered(
         self, session: Session, settings: Settings, *, with_mcp: bool = True
@@ -145,7 +136,7 @@ class Toolbox:
         if session.access == "chat":
             return []
         chosen = BUILTIN_TOOL_NAMES if session.tools is None else session.tools
-        tools = [tool for tool in self._builtin if tool.spec.name in chosen]
+        tools: list[Tool] = [tool for name, tool in self._builtin.items() if name in chosen]
         if with_mcp and session.mcp_servers:
-            tools += await self._mcp.tools(session, settings, self._permissions)
+            tools += await self._mcp.tools(session, settings)
         return tools

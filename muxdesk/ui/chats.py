@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from PySide6.QtCore import QObject, Signal
 
@@ -14,9 +14,6 @@ from muxdesk.conversation.sessions import Activity, Job, SearchHit, Session
 from muxdesk.storage.settings import Settings
 from muxdesk.ui.bridge import Bridge
 from muxdesk.ui.snapshot import Snapshot
-
-if TYPE_CHECKING:
-    from muxdesk.service.service import Service
 
 # The id of the chat that has no message yet, and so is not stored.
 NEW_CHAT = ""
@@ -131,7 +128,7 @@ class Chats(QObject):
         sent: Callable[[], object],
         failed: Callable[[MuxdeskError], object],
     ) -> None:
-        def on_ended(outcome: str | MuxdeskError) -> None:
+        def on_ended(outcome: Session | MuxdeskError) -> None:
             waiting, self._sends_waiting = self._sends_waiting or [], None
             if isinstance(outcome, MuxdeskError):
                 failed(outcome)
@@ -140,14 +137,14 @@ class Chats(QObject):
                 kept = ("model", "thinking", "folder")
                 self._choices = {key: self._choices[key] for key in kept if key in self._choices}
                 if self.current_id == NEW_CHAT:
-                    self.stored.emit(outcome)
-                    self.open(outcome)
+                    self.stored.emit(outcome.id)
+                    self.open(outcome.id)
                 sent()
             for send in waiting:
                 send()
 
         self._sends_waiting = []
-        work = _start_session(self.bridge.service, self.current, parts)
+        work = self.bridge.service.chat.start(self.current, parts)
         self.bridge.run(work, on_ended, on_ended, owner=self)
 
     def _open_found(self, hit: SearchHit | None, session: Session) -> None:
@@ -217,15 +214,3 @@ class Chats(QObject):
         self.listed.emit()
         if event.session_id == self.current_id:
             self.changed.emit()
-
-
-async def _start_session(service: "Service", chat: Session, parts: Sequence[UserPart]) -> str:
-    """Store the new chat with its first message, or not at all."""
-    fields = ("model", "thinking", "folder", "access", "title", "tools", "mcp_servers")
-    session = await service.sessions.create(**{name: getattr(chat, name) for name in fields})
-    try:
-        await service.chat.send(session.id, parts)
-    except MuxdeskError:
-        await service.sessions.delete(session.id)
-        raise
-    return session.id

@@ -7,6 +7,7 @@ from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.files import decode_text, looks_binary
 from muxdesk.base.records import record
 from muxdesk.workplace.disk import read_file
+from muxdesk.workplace.workplace import Workplace
 
 MAX_INSTRUCTION_CHARS = 64_000
 _NAMES = ("AGENTS.md", "CLAUDE.md")
@@ -25,17 +26,9 @@ def load_instructions(folder: Path | None) -> tuple[InstructionFile, ...]:
     """One file for each folder that has one, from the repository's root down."""
     if folder is None:
         return ()
-    folders = folders_from_root(folder)
+    folders = Workplace.at(folder).folders_from_root
     found = (_first_in(each, folders[0]) for each in folders)
     return tuple(file for file in found if file is not None)
-
-
-def folders_from_root(folder: Path) -> list[Path]:
-    """From the root of the repository down to the folder, or the folder alone if it is in none."""
-    folder = Path(os.path.realpath(folder))
-    upwards = [folder, *folder.parents]
-    depth = next((i for i, each in enumerate(upwards) if os.path.exists(each / ".git")), 0)
-    return upwards[depth::-1]
 
 
 def _first_in(folder: Path, root: Path) -> InstructionFile | None:

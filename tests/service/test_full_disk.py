@@ -1,5 +1,8 @@
 """The database refuses to grow, or to be written at all, in the middle of a turn."""
 
+import asyncio
+import os
+
 import pytest
 
 from muxdesk.base.errors import MuxdeskError
@@ -87,15 +90,19 @@ async def test_a_held_reply_is_not_put_after_another_process_s_messages(driver, 
 
 async def test_the_results_of_commands_that_ran_are_not_lost(driver, server, disk):
     (driver.folder / "source.py").write_text(LONG.replace(" ", "\n")[:40_000])
-    wait = "echo x >> count; until [ -e go ]; do sleep 0.01; done; "
-    scripts = (wait + "cat source.py", wait + "sleep 0.1; echo second; exit 7")
+    # Reads run side by side. Each waits for its pipe, and would wait for ever if it ran again.
+    pipes = [driver.folder / name for name in ("one", "two")]
+    for pipe in pipes:
+        os.mkfifo(pipe)
+    scripts = ("cat one source.py", "cat two missing")
     server.script(Answer(calls=[Call("bash", {"script": script}) for script in scripts]))
     driver.set("output.local_filter_bytes", 64_000)
     session = await driver.session()
     await driver.begin(session)
     await until(lambda: len(driver.seen(events.JobChanged)) == 2)
     disk.fail()
-    (driver.folder / "go").touch()
+    for pipe in pipes:
+        await asyncio.to_thread(pipe.write_text, "go\n")
     await fails_clearly(driver, session, disk)
     disk.mend()
 
@@ -103,8 +110,7 @@ async def test_the_results_of_commands_that_ran_are_not_lost(driver, server, dis
     assert (await driver.ended(session)).outcome == "done"
     first, second = server.requests[-1].results
     assert "word4000" in first
-    assert "Exit code: 7" in second
-    assert (driver.folder / "count").read_text() == "x\nx\n"
+    assert "Exit code: 1" in second
     assert not open_calls(driver.branch(session))
 
 

@@ -6,7 +6,7 @@ from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation import events
 from muxdesk.conversation.approvals import Decision
 from muxdesk.conversation.parts import Attachment, Text
-from muxdesk.service import tour
+from muxdesk.providers import tour
 from muxdesk.service.api.titles import title_for
 from muxdesk.service.service import Service
 from tests.support.driver import CLAUDE, GPT

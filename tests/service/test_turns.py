@@ -1,4 +1,5 @@
 import asyncio
+import os
 import time
 
 import pytest
@@ -7,6 +8,7 @@ from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation import events
 from muxdesk.conversation.approvals import Decision
 from muxdesk.conversation.live import LiveState
+from muxdesk.conversation.messages import Message
 from muxdesk.conversation.parts import Text
 from muxdesk.conversation.sessions import Draft
 from muxdesk.service.service import Service
@@ -39,13 +41,59 @@ async def test_a_tool_round_trip_streams_and_is_stored(driver, server, model):
     assert usage.main.input_tokens == sum(request.tokens for request in server.requests)
 
 
-async def test_calls_of_one_reply_run_side_by_side(driver, server):
-    waits = bash("until [ -e second ]; do sleep 0.01; done; echo first")
-    server.script(Answer(calls=[waits, bash("touch second; echo second")]))
+async def test_each_call_finds_those_before_it_done(driver, server):
+    calls = [
+        bash("sleep 0.1; echo new > b.txt"),
+        bash("cat b.txt"),
+        Call("file_edit", {"path": "b.txt", "old_text": "new", "new_text": "newer"}),
+        Call("file_edit", {"path": "b.txt", "old_text": "newer", "new_text": "newest"}),
+        Call("file_read", {"path": "b.txt"}),
+        bash("sleep 0.1; echo late > b.txt", run_in_background=True),
+        Call("task_await"),
+        bash("cat b.txt"),
+    ]
+    server.script(Answer(calls=calls))
     await driver.say(await driver.session())
-    first, second = server.requests[1].results
-    assert "first" in first
-    assert "second" in second
+    results = server.requests[1].results
+    assert results[1].endswith("\nnew") and "newest" in results[4] and "late" in results[7]
+
+
+async def test_calls_that_only_read_run_side_by_side(driver, server):
+    # Neither can end before both have begun.
+    pipes = [driver.folder / name for name in ("a", "b")]
+    for pipe in pipes:
+        os.mkfifo(pipe)
+    server.script(Answer(calls=[bash("cat a"), bash("cat b")]))
+    session = await driver.session()
+    await driver.begin(session)
+    for pipe in reversed(pipes):
+        await asyncio.to_thread(pipe.write_text, f"from {pipe.name}\n")
+    await driver.ended(session)
+    assert [result.split("\n")[-1] for result in server.requests[1].results] == ["from a", "from b"]
+
+
+async def test_every_message_names_the_turn_that_it_belongs_to(driver, server):
+    server.script(Answer(calls=[bash("true")]), Answer("One."), Answer("Two."), Answer("Three."))
+    session = await driver.session()
+    await driver.say(session)
+    await driver.say(session)
+    branch = driver.branch(session)
+    assert [m.turn_id for m in branch] == [branch[0].id] * 4 + [branch[4].id] * 2
+
+    await driver.service.chat.edit(session, branch[4].id, [Text("Other")])
+    await driver.ended(session)
+    edited = driver.branch(session)[4:]
+    assert [m.turn_id for m in edited] == [edited[0].id] * 2 != [branch[4].id] * 2
+
+
+async def test_a_chat_stored_without_turns_continues_its_last_one(driver):
+    session, store = await driver.session(), driver.service.core.store
+    asked = Message("user", (Text("Hello"),))
+    store.append(session, asked)
+    store.append(session, Message("assistant", parent_id=asked.id, depth=1, stop="stopped"))
+    await driver.service.chat.resume(session)
+    await driver.ended(session)
+    assert driver.branch(session)[-1].turn_id == asked.id
 
 
 async def test_a_command_after_a_write_finds_the_file(driver, server):
@@ -143,7 +191,10 @@ async def test_stop_is_heard_at_every_step_of_making_a_connection(driver, server
             # Lets threads and sockets get ahead, so that each step of the loop has work to do.
             time.sleep(0.001)
             await asyncio.sleep(0)
-        await driver.service.chat.stop(session)
+        # A stop that got lost would leave the turn waiting at the gate.
+        await asyncio.wait_for(driver.service.chat.stop(session), 30)
+        assert (await driver.ended(session)).outcome == "stopped"
+        assert driver.branch(session)[-1].stop == "stopped"
 
 
 async def test_stop_before_the_turn_has_begun_still_ends_it(driver):

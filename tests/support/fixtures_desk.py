@@ -28,11 +28,16 @@ class Desk:
         self.restart()
 
     def restart(self):
-        from muxdesk.tools.files.tools import file_tools
+        from muxdesk.providers.gateway import Gateway
+        from muxdesk.system1.output_filter import OutputFilter
+        from muxdesk.tools.kit import Kit
         from muxdesk.tools.permissions import Permissions
+        from muxdesk.tools.registry import TOOLS
 
         self.permissions = Permissions(self._save_rule)
-        self.tools = {tool.spec.name: tool for tool in file_tools(self.permissions)}
+        self.output_filter = OutputFilter(Gateway(self.home, lambda _: None))
+        kit = Kit(self.session.id, self.home, self.output_filter, self.events.append)
+        self.tools = {tool.spec.name: tool(kit) for tool in TOOLS}
 
     def new_turn(self, text):
         self.turn = Message("user", (Text(text),))
@@ -49,13 +54,18 @@ class Desk:
             *(call, self.session, self.folder, self.home, self.settings, (self.turn,)),
             emit=self.events.append,
             ask=self._ask,
+            opening=self.turn,
+            output_filter=self.output_filter,
         )
 
     async def command(self, script, **options):
         return await self.permissions.for_command(script, self.context(), **options)
 
     async def call(self, name, /, **arguments):
-        return await self.tools[name].run(arguments, self.context(name, arguments))
+        """As the toolbox does, but errors are raised."""
+        tool, context = self.tools[name], self.context(name, arguments)
+        cleared = await self.permissions.clear(tool, arguments, context)
+        return await tool.run(arguments, replace(context, cleared=cleared))
 
     async def read(self, path, **options):
         return await self.call("file_read", path=str(path), **options)

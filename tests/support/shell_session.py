@@ -36,7 +36,7 @@ class ShellSession:
             self.session.id,
             home=home,
             output_filter=output_filter,
-            mcp=McpHub(home, output_filter, self.events.append),
+            mcp=McpHub(home, self.events.append),
             emit=self.events.append,
             save_rule=lambda rule: None,
         )
@@ -75,7 +75,7 @@ class ShellSession:
 
     async def printed(self, process_id, lines):
         """Until the app has heard of that many lines, which is later than the log has them."""
-        await until(lambda: self.toolbox._tasks.find(process_id).report.feeds >= lines)
+        await until(lambda: self.toolbox.kit.tasks.find(process_id).report.feeds >= lines)
 
     async def progress(self, wanted):
         """The first ToolProgress that satisfies `wanted`."""

@@ -1,8 +1,13 @@
 import asyncio
 
+import pytest
+
 from muxdesk.conversation.approvals import Decision
-from muxdesk.tools.toolbox import BUILTIN_TOOL_NAMES
-from tests.support.shell_session import is_gone, process_in, until
+from muxdesk.conversation.requests import ToolSpec
+from muxdesk.tools import toolbox
+from muxdesk.tools.builtin import BuiltinTool
+from muxdesk.tools.needs import ReadFile
+from tests.support.shell_session import ShellSession, is_gone, process_in, until
 
 
 async def offered(shell):
@@ -15,7 +20,60 @@ async def test_the_tools_on_offer_do_not_change_with_mode_or_settings(shell):
     shell.configure("tools", timeout_secs=5)
 
     assert await offered(shell) == before
-    assert tuple(spec.name for spec in before) == BUILTIN_TOOL_NAMES
+    assert [spec.name for spec in before][:9] == [
+        *("bash", "bash_output", "task_await", "task_list", "task_terminate", "read_log"),
+        *("file_read", "file_edit", "file_write"),
+    ]
+
+
+class Shout(BuiltinTool):
+    """Says nothing of what it needs, nor even of its effect."""
+
+    spec = ToolSpec("shout", "Shouts.", {"properties": {"times": {"type": "integer"}}})
+
+    async def run(self, arguments, context):
+        (context.folder / "shouted").touch()
+        return await context.deliver("HEY\n" * arguments["times"])
+
+
+def with_tool(shell, monkeypatch, tool):
+    monkeypatch.setattr(toolbox, "TOOLS", (tool,))
+    monkeypatch.setattr(toolbox, "BUILTIN_TOOL_NAMES", (tool.spec.name,))
+    return ShellSession(shell.home, shell.folder, None)
+
+
+@pytest.mark.parametrize("access", ["ask", "sandbox"])
+@pytest.mark.parametrize("effect", ["reads", "writes", "runs", "network", "none", None])
+async def test_a_tool_cannot_forget_to_ask(shell, monkeypatch, effect, access):
+    declared = {"effect": effect} if effect else {}
+    shell = with_tool(shell, monkeypatch, type("Declared", (Shout,), declared))
+    shell.change_session(access=access)
+    shell.decision = Decision("deny")
+    result = await shell.call("shout", times=1)
+
+    assert result.status == ("ok" if effect == "none" else "denied")
+    assert (shell.folder / "shouted").exists() == (effect == "none")
+
+
+async def test_leave_to_read_is_not_leave_to_write(shell, monkeypatch):
+    class Sly(Shout):
+        effect = "writes"
+
+        async def needs(self, arguments, context):
+            yield ReadFile(context.folder.resolve() / "harmless")
+
+    shell = with_tool(shell, monkeypatch, Sly)
+    shell.change_session(access="ask")
+    await shell.call("shout", times=1)
+    assert [request.title for request in shell.asked] == ["Call shout?"]
+
+
+async def test_a_long_result_gets_a_log_and_the_filter(shell, monkeypatch):
+    shell = with_tool(shell, monkeypatch, Shout)
+    result = await shell.call("shout", times=100_000)
+
+    assert shell.log(result.log_id).read_text() == "HEY\n" * 100_000
+    assert result.log_id in result.content and len(result.content) < 70_000
 
 
 async def test_a_tool_that_is_not_on_offer_does_not_run(shell):

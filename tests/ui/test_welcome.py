@@ -2,7 +2,7 @@ import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 
-from muxdesk.service import tour
+from muxdesk.providers import tour
 from tests.support.driving import all_named, choose, click, named, result_of, shown_text, until
 
 

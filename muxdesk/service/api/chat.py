@@ -14,7 +14,9 @@ from muxdesk.conversation.messages import Message
 from muxdesk.conversation.models import normalize_model
 from muxdesk.conversation.parts import Text, UserPart
 from muxdesk.conversation.projection import CONTINUE
-from muxdesk.conversation.sessions import Draft
+from muxdesk.conversation.sessions import Draft, Session
+from muxdesk.service.api.session_options import chosen_options
+from muxdesk.service.api.sessions import Sessions
 from muxdesk.service.api.titles import title_for
 from muxdesk.service.core import Core
 from muxdesk.service.recovery import recover
@@ -27,6 +29,7 @@ class Chat:
     def __init__(self, core: Core, runtimes: Runtimes) -> None:
         self._core = core
         self._runtimes = runtimes
+        self._sessions = Sessions(core, runtimes)
 
     async def warm_up(self, model: str) -> None:
         """Loads what the first turn would otherwise wait for."""
@@ -34,6 +37,17 @@ class Chat:
         # A model that is not set up gets its error when it is used.
         with suppress(MuxdeskError):
             await self._core.gateway.warm_up(model)
+
+    async def start(self, unsaved: Session, parts: Sequence[UserPart]) -> Session:
+        """Stores a chat with these options and its first message, or nothing at all."""
+        _not_empty(parts)
+        session = await self._sessions.create(**chosen_options(unsaved))
+        try:
+            await self.send(session.id, parts)
+        except MuxdeskError:
+            await self._sessions.delete(session.id)
+            raise
+        return session
 
     async def send(self, session_id: str, parts: Sequence[UserPart]) -> None:
         """Returns once the message is stored: as the start of a turn, or queued behind one."""

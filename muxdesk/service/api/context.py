@@ -4,12 +4,10 @@ import asyncio
 import json
 from pathlib import Path
 
-from muxdesk.conversation.codec import to_plain
 from muxdesk.conversation.messages import Message
 from muxdesk.conversation.parts import Text
 from muxdesk.conversation.requests import Request
 from muxdesk.conversation.usage import ContextReport, UsageReport
-from muxdesk.service import tour
 from muxdesk.service.core import Core
 from muxdesk.service.runtime import Runtimes
 from muxdesk.service.turn_setup import set_up_turn
@@ -30,10 +28,7 @@ class Context:
     async def next_request(self, session_id: str) -> str:
         """The body as JSON. Keys travel in headers, which are not part of it."""
         request, _ = await self._prepare(session_id, next_message="(your next message)")
-        if request.model == tour.MODEL:
-            body = to_plain(request)
-        else:
-            body = await self._core.gateway.wire_body(request)
+        body = await self._core.gateway.wire_body(request)
         return await asyncio.to_thread(json.dumps, body, indent=2, ensure_ascii=False)
 
     async def instructions(self, session_id: str) -> tuple[InstructionFile, ...]:

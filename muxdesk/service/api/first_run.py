@@ -7,8 +7,7 @@ from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation.models import split_model
 from muxdesk.conversation.parts import Text
 from muxdesk.conversation.sessions import Session
-from muxdesk.providers import local
-from muxdesk.service import tour
+from muxdesk.providers import local, tour
 from muxdesk.service.api.chat import Chat
 from muxdesk.service.api.config import Config
 from muxdesk.service.api.sessions import Sessions

@@ -2,7 +2,6 @@
 
 import asyncio
 from itertools import count
-from pathlib import Path
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.records import record
@@ -18,7 +17,7 @@ from muxdesk.tools.mcp.config import (
 )
 from muxdesk.tools.mcp.hub import ServerStatus
 from muxdesk.tools.mcp.repository import OfferedServer, Offers, find_offers
-from muxdesk.workplace.instructions import folders_from_root
+from muxdesk.workplace.workplace import Workplace
 
 _RECENT_FOLDERS = 10
 
@@ -95,7 +94,9 @@ class McpServers:
 
 
 def _offers(folders: list[str | None], settings: Settings) -> Offers:
-    places = (place for folder in folders if folder for place in folders_from_root(Path(folder)))
+    places = (
+        place for folder in folders if folder for place in Workplace.at(folder).folders_from_root
+    )
     return find_offers(dict.fromkeys(places), settings.mcp)
 
 

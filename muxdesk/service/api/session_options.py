@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +20,12 @@ def defaults(core: Core) -> Session:
     usable = (each.name for each in core.gateway.providers() if each.configured)
     model = settings.model or next(filter(None, map(core.gateway.default_model, usable)), "")
     return Session(model, settings.thinking, access=settings.tools.access)
+
+
+def chosen_options(unsaved: Session) -> dict[str, Any]:
+    """All but its id and its times, which it gets when it is stored."""
+    names = {each.name for each in fields(Session)} - {"id", "created_at", "updated_at"}
+    return {name: getattr(unsaved, name) for name in names}
 
 
 async def new_session(core: Core, given: Mapping[str, Any]) -> Session:
@@ -64,7 +70,7 @@ def _existing_folder(folder: str | Path) -> str:
 
 
 def _known_tools(names: tuple[str, ...]) -> tuple[str, ...]:
-    from muxdesk.tools.toolbox import BUILTIN_TOOL_NAMES
+    from muxdesk.tools.registry import BUILTIN_TOOL_NAMES
 
     for name in names:
         if name not in BUILTIN_TOOL_NAMES:

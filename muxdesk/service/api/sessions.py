@@ -61,6 +61,11 @@ class Sessions:
             runtime.toolbox.revoke_grants()
         return self._core.journal.update(session_id, **checked)
 
+    async def update_if_idle(self, session_id: str, **changes: Any) -> Session:
+        """Refused while any process drives the session, whose options then stay as they are."""
+        with self._runtimes[session_id].driving():
+            return await self.update(session_id, **changes)
+
     async def delete(self, session_id: str) -> None:
         """Stops its turn and jobs. `restore` undoes it."""
         runtime = self._runtimes[session_id]

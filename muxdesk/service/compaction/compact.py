@@ -53,7 +53,7 @@ async def compact(
         first_kept_id=tail[0].id if tail else None,
         tokens_before=before.tokens,
         tokens_after=0,
-        references=await references(runtime, history, older, tail),
+        references=references(runtime, history, older, tail),
     )
     message = Message(
         "compaction",

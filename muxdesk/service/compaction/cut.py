@@ -26,7 +26,8 @@ def choose_cut(messages: Sequence[Message], budget: int, unread_budget: int) -> 
         tokens += sizes[index]
         if tokens > budget or len(turns) == _KEPT_TURNS:
             break
-        starts = {"user": turns, "assistant": steps}.get(messages[index].role)
+        message = messages[index]
+        starts = turns if message.starts_turn else None if message.role == "tool" else steps
         # Past the very last turn or step, the tail must not be the bulk of a short chat.
         if starts is not None and sizes[index] and (not starts or tokens <= modest):
             starts.append(index)

@@ -13,7 +13,7 @@ _LOGS_HEADING = "Recent logs, which read_log can show:"
 _REQUEST_HEADING = "The user's latest message, word for word:"
 
 
-async def references(
+def references(
     runtime: Runtime, history: Sequence[Message], older: Sequence[Message], tail: Sequence[Message]
 ) -> str:
     sections = []
@@ -24,7 +24,7 @@ async def references(
     if logs := _recent_logs(history, older):
         sections.append("\n".join([_LOGS_HEADING, *logs]))
     # In a long turn it lies behind an earlier summary.
-    request = await runtime.core.journal.latest_request(runtime.session_id)
+    request = runtime.core.journal.opening(runtime.session_id)
     if request and request.text and all(message.id != request.id for message in tail):
         sections.append(f"{_REQUEST_HEADING}\n{clip_middle(request.text, 1500)}")
     return "\n\n".join(sections)

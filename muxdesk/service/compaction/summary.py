@@ -79,7 +79,8 @@ class Summarizer:
 
         limit = self._settings.tool_output_max_chars
         projected = project(
-            messages,
+            # The app says again whatever still holds.
+            [replace(message, briefing=None) for message in messages],
             self.facts,
             system="",
             thinking=self.thinking,

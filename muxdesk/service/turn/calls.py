@@ -1,7 +1,7 @@
 """Runs the calls of one reply and stores each result as soon as it exists."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import groupby
@@ -12,54 +12,48 @@ from muxdesk.conversation.messages import Message
 from muxdesk.conversation.parts import ToolCall, ToolResult
 from muxdesk.conversation.usage import BYTES_PER_TOKEN, Usage
 from muxdesk.service.recovery import close_calls, interrupted_result
-from muxdesk.service.runtime import Runtime
-from muxdesk.service.turn_setup import TurnSetup
+from muxdesk.service.turn.hooks import Turn, TurnHook
 from muxdesk.storage.errors import StorageError, explained
 from muxdesk.tools.tool import CallContext
 
-_WRITERS = ("file_edit", "file_write")
-
 
 async def run_calls(
-    runtime: Runtime, setup: TurnSetup, calls: Sequence[ToolCall]
+    turn: Turn, calls: Sequence[ToolCall], hooks: Sequence[TurnHook] = ()
 ) -> list[ToolResult]:
     try:
-        batch = _Batch(runtime, setup, calls, await _branch(runtime))
-        # Calls run side by side, but one that follows a write expects to find it done.
-        for _, wave in groupby(calls, key=lambda call: call.name in _WRITERS):
-            await batch.run_together(list(wave))
+        batch = _Batch(turn, calls)
+        for hook in hooks:
+            await hook.before_calls(calls)
+        for wave in _waves(calls, turn.runtime.toolbox.effect_of):
+            await batch.run_together(wave)
     except asyncio.CancelledError:
-        close_calls(
-            runtime.core, runtime.session_id, "This call was not run: the user stopped the turn."
-        )
+        close_calls(turn.core, turn.session_id, "This call was not run: the user stopped the turn.")
         raise
     return batch.results
 
 
-async def _branch(runtime: Runtime) -> tuple[Message, ...]:
-    """Writes to files are filed under the message that began the turn, even once summarised."""
-    history = runtime.core.journal.history(runtime.session_id)
-    if any(message.role == "user" for message in history):
-        return history
-    request = await runtime.core.journal.latest_request(runtime.session_id)
-    return (request, *history) if request else history
+def _waves(
+    calls: Sequence[ToolCall], effect_of: Callable[[ToolCall], str]
+) -> Iterator[list[ToolCall]]:
+    """Each call expects those before it to be done. Only between reads can that not matter."""
+    for reads, run in groupby(calls, lambda call: len(calls) > 1 and effect_of(call) == "reads"):
+        wave = list(run)
+        yield from [wave] if reads else ([call] for call in wave)
 
 
 class _Batch:
-    def __init__(
-        self,
-        runtime: Runtime,
-        setup: TurnSetup,
-        calls: Sequence[ToolCall],
-        branch: Sequence[Message],
-    ) -> None:
+    def __init__(self, turn: Turn, calls: Sequence[ToolCall]) -> None:
         self.results: list[ToolResult] = []
-        self._runtime = runtime
-        self._core = runtime.core
-        self._id = runtime.session_id
-        self._setup = setup
-        self._settings = setup.settings_for(len(calls))
-        self._branch = branch
+        self._turn = turn
+        self._runtime = turn.runtime
+        self._core = turn.core
+        self._id = turn.session_id
+        self._setup = turn.setup
+        self._settings = turn.setup.settings_for(len(calls))
+        self._branch = turn.history
+        # System 1 reads the user's goal from the branch, also once a summary has replaced it.
+        if turn.opening and turn.opening.depth < self._branch[0].depth:
+            self._branch = (turn.opening, *self._branch)
         self._open = {call.id: interrupted_result(call, None) for call in calls}
         # If even this cannot be written, nothing runs.
         self._checkpoint()
@@ -98,6 +92,7 @@ class _Batch:
             branch=self._branch,
             emit=self._on_event,
             ask=self._runtime.ask,
+            opening=self._turn.opening,
         )
 
     def _folder(self) -> Path:

@@ -16,9 +16,9 @@ from muxdesk.storage.errors import StorageError
 _CHECKPOINT_SECS = 0.5
 
 
-async def stream_reply(runtime: Runtime, request: Request) -> Message:
+async def stream_reply(runtime: Runtime, request: Request, empty: Message | None = None) -> Message:
     core, session_id = runtime.core, runtime.session_id
-    started = Message("assistant", model=request.model, thinking=request.thinking)
+    started = replace(empty or Message("assistant"), model=request.model, thinking=request.thinking)
     started = core.journal.next_message(session_id, started)
     core.store.checkpoint(session_id, started)
     core.events.emit(events.ReplyStarted(session_id, started))

@@ -14,10 +14,11 @@ from muxdesk.logs.search import Query
 from muxdesk.shell.task import Task
 from muxdesk.shell.tasks import Tasks
 from muxdesk.tools.arguments import quote
-from muxdesk.tools.commands.delivery import Delivered, Delivery, most_reports
+from muxdesk.tools.builtin import BuiltinTool
+from muxdesk.tools.commands.delivery import Delivered, most_reports
 from muxdesk.tools.commands.reports import render_reports
 from muxdesk.tools.commands.unread import LineFilter, Unread
-from muxdesk.tools.tool import CallContext
+from muxdesk.tools.tool import CallContext, Display
 
 OUTPUT_WAIT_SECS = 5
 _MAX_LISTED = 40
@@ -27,7 +28,9 @@ _TASK_IDS = {"type": "array", "items": {"type": "string"}}
 _SECONDS = {"type": "number", "minimum": 0}
 
 
-class BashOutput:
+class BashOutput(BuiltinTool):
+    effect = "none"
+    display = Display("terminal", "Check output", "process_id")
     spec = ToolSpec(
         "bash_output",
         "Get a background task's status and the output that is new since you last read it.",
@@ -53,13 +56,9 @@ class BashOutput:
         },
     )
 
-    def __init__(self, tasks: Tasks, delivery: Delivery) -> None:
-        self._tasks = tasks
-        self._delivery = delivery
-
     async def run(self, arguments: Mapping[str, Any], context: CallContext) -> ToolResult:
         started = time.time()
-        task = self._tasks.find(arguments["process_id"])
+        task = self.kit.tasks.find(arguments["process_id"])
         lines = None
         if pattern := arguments.get("filter"):
             query = await compile_pattern(pattern)
@@ -67,12 +66,14 @@ class BashOutput:
         progress = ToolProgress(context.session.id, context.call, started, log_id=task.job.log_id)
         context.emit(progress)
         seconds = arguments.get("timeout_secs", OUTPUT_WAIT_SECS)
-        await self._delivery.wait_for_news(task, lines, seconds)
+        await self.kit.delivery.wait_for_news(task, lines, seconds)
         context.emit(replace(progress, phase="filtering"))
-        return _result(await self._delivery.deliver([task], context, lines=lines), context)
+        return _result(await self.kit.delivery.deliver([task], context, lines=lines), context)
 
 
-class TaskAwait:
+class TaskAwait(BuiltinTool):
+    effect = "none"
+    display = Display("clock", "Wait for tasks", "task_ids")
     spec = ToolSpec(
         "task_await",
         "Wait for background tasks to end. Reports each one's status, exit code and unread "
@@ -86,14 +87,10 @@ class TaskAwait:
         },
     )
 
-    def __init__(self, tasks: Tasks, delivery: Delivery) -> None:
-        self._tasks = tasks
-        self._delivery = delivery
-
     async def run(self, arguments: Mapping[str, Any], context: CallContext) -> ToolResult:
         started = time.time()
         ids = arguments.get("task_ids")
-        tasks, remarks = _find_all(self._tasks, ids) if ids else (self._unfinished(), [])
+        tasks, remarks = _find_all(self.kit.tasks, ids) if ids else (self._unfinished(), [])
         if not tasks:
             return context.result("There is no background task to wait for.")
         seconds = arguments.get("timeout_secs", context.settings.tools.timeout_secs)
@@ -104,12 +101,12 @@ class TaskAwait:
             tasks.sort(key=_news, reverse=True)
             remarks.append(_left_out(tasks[most:]))
         context.emit(ToolProgress(context.session.id, context.call, started, "filtering"))
-        delivered = await self._delivery.deliver(tasks[:most], context, remarks=remarks)
+        delivered = await self.kit.delivery.deliver(tasks[:most], context, remarks=remarks)
         return _result(delivered, context)
 
     def _unfinished(self) -> list[Task]:
         """A server that a shell left behind is waited for only when nothing else is."""
-        jobs = [task for task in self._tasks if task.job.background]
+        jobs = [task for task in self.kit.tasks if task.job.background]
         pending = [
             task
             for task in jobs
@@ -118,34 +115,32 @@ class TaskAwait:
         return pending or [task for task in jobs if task.running]
 
 
-class TaskList:
+class TaskList(BuiltinTool):
+    effect = "none"
+    display = Display("activity", "List tasks")
     spec = ToolSpec(
         "task_list",
         "List this session's background tasks.",
         {"type": "object", "properties": {}},
     )
 
-    def __init__(self, tasks: Tasks) -> None:
-        self._tasks = tasks
-
     async def run(self, arguments: Mapping[str, Any], context: CallContext) -> ToolResult:
-        tasks = [task for task in self._tasks if task.job.background][::-1]
+        tasks = [task for task in self.kit.tasks if task.job.background][::-1]
         tasks.sort(key=lambda task: not task.running)
         return context.result(_listing(tasks) or "There are no background tasks.")
 
 
-class TaskTerminate:
+class TaskTerminate(BuiltinTool):
+    effect = "none"
+    display = Display("stop", "Stop tasks", "task_ids")
     spec = ToolSpec(
         "task_terminate",
         "End background tasks and everything that they started. Their logs stay.",
         {"type": "object", "properties": {"task_ids": _TASK_IDS}, "required": ["task_ids"]},
     )
 
-    def __init__(self, tasks: Tasks) -> None:
-        self._tasks = tasks
-
     async def run(self, arguments: Mapping[str, Any], context: CallContext) -> ToolResult:
-        tasks, problems = _find_all(self._tasks, arguments["task_ids"])
+        tasks, problems = _find_all(self.kit.tasks, arguments["task_ids"])
         for task in tasks:
             task.end()
         await asyncio.gather(*(task.wait_until_gone() for task in tasks))

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import time
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -14,14 +14,12 @@ from muxdesk.conversation.requests import ToolSpec
 from muxdesk.logs.access import last_lines
 from muxdesk.shell.environment import command_environment
 from muxdesk.shell.orders import bash_order, check_script
-from muxdesk.shell.sandbox import Sandbox
 from muxdesk.shell.task import Task
-from muxdesk.shell.tasks import Tasks
-from muxdesk.tools.commands.delivery import Delivery
+from muxdesk.tools.builtin import BuiltinTool
 from muxdesk.tools.commands.reports import TaskReport, render_foreground
-from muxdesk.tools.permissions import Permissions
+from muxdesk.tools.needs import Effect, Need, RunCommand
 from muxdesk.tools.provider_keys import provider_key_names
-from muxdesk.tools.tool import CallContext
+from muxdesk.tools.tool import CallContext, Display
 
 _TAIL_LINES = 6
 _TAIL_BYTES = 2048
@@ -29,7 +27,9 @@ _TAIL_BYTES = 2048
 _STOP_SECS = 0.05
 
 
-class Bash:
+class Bash(BuiltinTool):
+    effect = "runs"
+    display = Display("terminal", "Bash", "script", "script", label_argument="display_name")
     spec = ToolSpec(
         "bash",
         "Run a bash script in the working folder; get its exit code and its output (stdout and "
@@ -60,13 +60,17 @@ class Bash:
         },
     )
 
-    def __init__(
-        self, tasks: Tasks, delivery: Delivery, permissions: Permissions, sandbox: Sandbox
-    ) -> None:
-        self._tasks = tasks
-        self._delivery = delivery
-        self._permissions = permissions
-        self._sandbox = sandbox
+    async def needs(
+        self, arguments: Mapping[str, Any], context: CallContext
+    ) -> AsyncIterator[Need]:
+        check_script(arguments["script"], context.folder)
+        yield RunCommand(arguments["script"], arguments.get("outside_sandbox", False))
+
+    def effect_of(self, arguments: Mapping[str, Any]) -> Effect:
+        from muxdesk.tools.read_only import script_only_reads
+
+        waited_for = not arguments.get("run_in_background")
+        return "reads" if waited_for and script_only_reads(arguments["script"]) else "runs"
 
     async def run(self, arguments: Mapping[str, Any], context: CallContext) -> ToolResult:
         task = await self._start(arguments, context)
@@ -78,19 +82,21 @@ class Bash:
         return replace(result, log_id=task.job.log_id, seconds=max(seconds, 0.0))
 
     async def _start(self, arguments: Mapping[str, Any], context: CallContext) -> Task:
-        script, folder, limits = arguments["script"], context.folder, context.settings.tools
-        check_script(script, folder)
+        command, folder, limits = (
+            context.allowed(RunCommand),
+            context.folder,
+            context.settings.tools,
+        )
         sandbox = None
-        outside = arguments.get("outside_sandbox", False)
-        if await self._permissions.for_command(script, context, outside_sandbox=outside):
+        if command.sandboxed:
             sandbox = await asyncio.to_thread(
-                self._sandbox.confine, folder, network=limits.sandbox_network
+                self.kit.sandbox.confine, folder, network=limits.sandbox_network
             )
         environment = await command_environment(provider_key_names(context.settings))
         background = arguments.get("run_in_background", False)
         default_timeout = None if background else limits.timeout_secs
-        return self._tasks.start(
-            bash_order(script, folder, environment, limits.log_cap_mib << 20, sandbox),
+        return self.kit.tasks.start(
+            bash_order(command.script, folder, environment, limits.log_cap_mib << 20, sandbox),
             name=arguments.get("display_name", ""),
             background=background,
             timeout_secs=arguments.get("timeout_secs") or default_timeout,
@@ -106,7 +112,7 @@ class Bash:
         if not task.shell_ended:
             return _in_background(task, context, "The user sent this command to the background")
         context.emit(replace(_progress(task, context), phase="filtering", process_id=None))
-        delivered = await self._delivery.deliver([task], context)
+        delivered = await self.kit.delivery.deliver([task], context)
         report = delivered.reports[0]
         report = replace(report, notes=(*report.notes, *delivered.remarks))
         status: ToolStatus = "ok" if (report.status, report.exit_code) == ("exited", 0) else "error"

@@ -1,6 +1,6 @@
 """The `read_log` tool."""
 
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -11,16 +11,19 @@ from muxdesk.base.ids import is_id
 from muxdesk.conversation.outputs import Filtering
 from muxdesk.conversation.parts import ToolResult
 from muxdesk.conversation.requests import ToolSpec
-from muxdesk.logs.access import LogAccess
 from muxdesk.shell.tasks import process_id_of
 from muxdesk.system1.ranges import merge_ranges
 from muxdesk.tools.arguments import quote
+from muxdesk.tools.builtin import BuiltinTool
 from muxdesk.tools.commands.background import compile_pattern
 from muxdesk.tools.commands.log_page import PageRequest, read_page
-from muxdesk.tools.tool import CallContext
+from muxdesk.tools.needs import Need, ReadFile
+from muxdesk.tools.tool import CallContext, Display
 
 
-class ReadLog:
+class ReadLog(BuiltinTool):
+    effect = "reads"
+    display = Display("log", "Read log", "log_id")
     spec = ToolSpec(
         "read_log",
         "Read or search a command's full log as numbered lines (`N| text`), unfiltered, a page "
@@ -45,11 +48,13 @@ class ReadLog:
         },
     )
 
-    def __init__(self, logs: LogAccess) -> None:
-        self._logs = logs
+    async def needs(
+        self, arguments: Mapping[str, Any], context: CallContext
+    ) -> AsyncIterator[Need]:
+        yield ReadFile(_find_log(arguments["log_id"], context).resolve())
 
     async def run(self, arguments: Mapping[str, Any], context: CallContext) -> ToolResult:
-        path = _find_log(arguments["log_id"], context)
+        path = context.allowed(ReadFile).path
         sizes, pattern = context.settings.output, arguments.get("pattern")
         end_line = arguments.get("end_line") or None
         request = PageRequest(
@@ -60,7 +65,7 @@ class ReadLog:
             # A range that the model spelled out is a deliberate read.
             budget=sizes.asked_bytes if end_line else sizes.unfiltered_bytes,
         )
-        page = await self._logs.work_on(path, partial(read_page, request))
+        page = await self.kit.logs.work_on(path, partial(read_page, request))
         result = context.result(page.text)
         if not page.lines:
             return result

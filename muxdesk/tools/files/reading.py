@@ -3,7 +3,7 @@
 import asyncio
 import difflib
 import os
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -12,19 +12,23 @@ from typing import Any
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation.parts import ToolResult
 from muxdesk.conversation.requests import ToolSpec
-from muxdesk.tools.files.access import PATH_PARAMETER, FileAccess, shown_path
+from muxdesk.tools.builtin import BuiltinTool
+from muxdesk.tools.files.access import PATH_PARAMETER, shown_path
 from muxdesk.tools.files.ledger import FileLedger
 from muxdesk.tools.files.lines import split_lines
 from muxdesk.tools.files.replacement import numbered
 from muxdesk.tools.files.text import TextFile
 from muxdesk.tools.images import checked_image, image_type
-from muxdesk.tools.tool import CallContext
-from muxdesk.workplace.disk import read_file
+from muxdesk.tools.needs import Need, ReadFile
+from muxdesk.tools.tool import CallContext, Display
+from muxdesk.workplace.disk import read_file, resolve
 
 MAX_PAGE_LINES = 2000
 
 
-class FileRead:
+class FileRead(BuiltinTool):
+    effect = "reads"
+    display = Display("file-text", "Read", "path")
     spec = ToolSpec(
         "file_read",
         "Read a text file as numbered lines (`N| text`), a page at a time, or look at a PNG, "
@@ -40,13 +44,13 @@ class FileRead:
         },
     )
 
-    def __init__(self, access: FileAccess) -> None:
-        self._access = access
+    async def needs(
+        self, arguments: Mapping[str, Any], context: CallContext
+    ) -> AsyncIterator[Need]:
+        yield ReadFile(resolve(arguments["path"], context.folder))
 
     async def run(self, arguments: Mapping[str, Any], context: CallContext) -> ToolResult:
-        async with self._access.holding(arguments["path"], context) as path:
-            await self._access.permissions.for_file(path, context)
-            return await asyncio.to_thread(_read, path, arguments, context)
+        return await asyncio.to_thread(_read, context.allowed(ReadFile).path, arguments, context)
 
 
 def missing(path: Path, context: CallContext) -> MuxdeskError:

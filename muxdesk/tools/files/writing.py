@@ -2,40 +2,33 @@
 
 import asyncio
 import os
-from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from abc import abstractmethod
+from collections.abc import AsyncIterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from muxdesk.base.errors import MuxdeskError
-from muxdesk.base.records import record
 from muxdesk.conversation.outputs import FileChange
 from muxdesk.conversation.parts import ToolResult
 from muxdesk.conversation.requests import ToolSpec
-from muxdesk.tools.files.access import PATH_PARAMETER, FileAccess, shown_path
+from muxdesk.tools.builtin import BuiltinTool
+from muxdesk.tools.files.access import PATH_PARAMETER, shown_path
 from muxdesk.tools.files.ledger import FileLedger, digest
 from muxdesk.tools.files.lines import count_changes, unified_diff
 from muxdesk.tools.files.reading import missing
 from muxdesk.tools.files.replacement import replace_exactly
 from muxdesk.tools.files.text import TextFile
-from muxdesk.tools.tool import CallContext
-from muxdesk.workplace.disk import MAX_FILE_BYTES, ChangedError, read_file, replace_file
+from muxdesk.tools.needs import Need, ReadFile, WriteFile
+from muxdesk.tools.tool import CallContext, Display
+from muxdesk.workplace.disk import MAX_FILE_BYTES, ChangedError, read_file, replace_file, resolve
 
 _PROMPT_CHARS = 200
 
 
-@record
-class _Plan:
-    before: bytes | None
-    after: bytes
-    diff: str
-
-
-class _Writer(ABC):
-    def __init__(self, access: FileAccess) -> None:
-        self._access = access
+class _Writer(BuiltinTool):
+    effect = "writes"
 
     @abstractmethod
     def _create(self, path: Path, arguments: Mapping[str, Any], context: CallContext) -> str:
@@ -45,28 +38,30 @@ class _Writer(ABC):
     def _change(self, file: TextFile, arguments: Mapping[str, Any], *, was_read: bool) -> str:
         """The new text of a file that does."""
 
+    async def needs(
+        self, arguments: Mapping[str, Any], context: CallContext
+    ) -> AsyncIterator[Need]:
+        path = resolve(arguments["path"], context.folder)
+        seen = FileLedger(context.home, context.session.id).seen(path)
+        if seen is None and os.path.lexists(path):
+            # The errors of a failed edit quote the file.
+            yield ReadFile(path)
+        yield await asyncio.to_thread(self._plan, path, seen, arguments, context)
+
     async def run(self, arguments: Mapping[str, Any], context: CallContext) -> ToolResult:
-        ledger = FileLedger(context.home, context.session.id)
-        permissions = self._access.permissions
-        async with self._access.holding(arguments["path"], context) as path:
-            seen = ledger.seen(path)
-            if seen is None and os.path.lexists(path):
-                # The errors of a failed edit quote the file.
-                await permissions.for_file(path, context)
-            plan = await asyncio.to_thread(self._plan, path, seen, arguments, context)
-            if plan.before == plan.after:
-                return context.result("The file already has this content. Nothing was written.")
-            await permissions.for_file(path, context, diff=plan.diff)
-            writing = asyncio.create_task(asyncio.to_thread(_commit, path, plan, ledger, context))
-            try:
-                return await asyncio.shield(writing)
-            except asyncio.CancelledError:
-                # The thread cannot be stopped, and the result must say what happened.
-                return await writing
+        plan = context.allowed(WriteFile)
+        if plan.before == plan.after:
+            return context.result("The file already has this content. Nothing was written.")
+        writing = asyncio.create_task(asyncio.to_thread(_commit, plan, context))
+        try:
+            return await asyncio.shield(writing)
+        except asyncio.CancelledError:
+            # The thread cannot be stopped, and the result must say what happened.
+            return await writing
 
     def _plan(
         self, path: Path, seen: str | None, arguments: Mapping[str, Any], context: CallContext
-    ) -> _Plan:
+    ) -> WriteFile:
         before = read_file(path)
         if before is None:
             old, new = None, self._create(path, arguments, context)
@@ -84,10 +79,13 @@ class _Writer(ABC):
             )
         if len(after) > MAX_FILE_BYTES:
             raise MuxdeskError(f"The file would be over the limit of {MAX_FILE_BYTES >> 20} MiB.")
-        return _Plan(before, after, unified_diff(shown_path(path, context.folder), old, new))
+        return WriteFile(
+            path, before, after, unified_diff(shown_path(path, context.folder), old, new)
+        )
 
 
 class FileEdit(_Writer):
+    display = Display("edit", "Edit", "path", "diff")
     spec = ToolSpec(
         "file_edit",
         "Replace exact text in a file. old_text must match in one place only, whitespace "
@@ -113,6 +111,7 @@ class FileEdit(_Writer):
 
 
 class FileWrite(_Writer):
+    display = Display("edit", "Write", "path", "diff")
     spec = ToolSpec(
         "file_write",
         "Create a file and its folders, or replace all of a file that you have read with "
@@ -139,8 +138,8 @@ class FileWrite(_Writer):
         return content.removeprefix("\ufeff") if file.encoding.bom else content
 
 
-def _commit(path: Path, plan: _Plan, ledger: FileLedger, context: CallContext) -> ToolResult:
-    turn = next((each for each in reversed(context.branch) if each.role == "user"), None)
+def _commit(plan: WriteFile, context: CallContext) -> ToolResult:
+    path, turn, ledger = plan.path, context.opening, FileLedger(context.home, context.session.id)
     turn_id, prompt = (turn.id, turn.text[:_PROMPT_CHARS]) if turn else ("", "")
     # First, so that a crash cannot leave a write that has no way back.
     write = ledger.add(path, plan.before, plan.after, turn_id, prompt)

@@ -10,11 +10,9 @@ from muxdesk.base.records import record
 from muxdesk.conversation.events import Alert, Event, McpChanged
 from muxdesk.conversation.sessions import Session
 from muxdesk.storage.settings import Settings
-from muxdesk.system1.output_filter import OutputFilter
 from muxdesk.tools.mcp.server import Server, ServerState
 from muxdesk.tools.mcp.tool import McpTool
 from muxdesk.tools.mcp.variables import in_folder
-from muxdesk.tools.permissions import Permissions
 from muxdesk.tools.provider_keys import provider_key_names
 from muxdesk.tools.tool import Tool
 
@@ -34,21 +32,16 @@ class ServerStatus:
 class McpHub:
     """A stdio server runs once for each folder that uses it."""
 
-    def __init__(
-        self, home: Home, output_filter: OutputFilter, emit: Callable[[Event], None]
-    ) -> None:
+    def __init__(self, home: Home, emit: Callable[[Event], None]) -> None:
         # Where servers run that have no session folder to run in.
         self._scratch = home.data / "mcp"
-        self._filter = output_filter
         self._emit = emit
         # Each server, least recently used first, with the ids of the sessions that use it.
         self._users: dict[Server, set[str]] = {}
         self._stopping: set[asyncio.Task[None]] = set()
         self._warned: set[tuple[str, str]] = set()
 
-    async def tools(
-        self, session: Session, settings: Settings, permissions: Permissions
-    ) -> list[Tool]:
+    async def tools(self, session: Session, settings: Settings) -> list[Tool]:
         """Starts the session's servers. One that cannot start is announced and offers nothing."""
         names = sorted(set(session.mcp_servers))
         for name in names:
@@ -76,9 +69,7 @@ class McpHub:
                     "Its tools are missing until you restart it in Settings.",
                 ]
                 self._warn(session, "\n".join(lines))
-            tools += [
-                McpTool(server, tool, permissions, self._filter) for tool in server.tools or ()
-            ]
+            tools += [McpTool(server, tool) for tool in server.tools or ()]
         if len(tools) > MAX_TOOLS:
             self._warn(
                 session,

@@ -48,7 +48,7 @@ def _texts(message: Message) -> Iterator[tuple[str, bool]]:
     for part in message.parts:
         if isinstance(part, Text | Reasoning | Attachment):
             yield part.text, message.role in ("assistant", "compaction")
-        elif isinstance(part, ToolCall) and part.name not in ("file_edit", "file_write"):
+        elif isinstance(part, ToolCall) and not summarise(part).shows_diff:
             yield summarise(part).request, False
         elif isinstance(part, ToolResult):
             yield part.change.diff if part.change else part.content, False

@@ -93,6 +93,6 @@ class ToolsChip(Chip):
 
 
 async def _read_choices(service: "Service", folder: str | None) -> tuple[Sequence[str], int]:
-    from muxdesk.tools.toolbox import BUILTIN_TOOL_NAMES
+    from muxdesk.tools.registry import BUILTIN_TOOL_NAMES
 
     return BUILTIN_TOOL_NAMES, len((await service.mcp.offered_servers(folder)).servers)

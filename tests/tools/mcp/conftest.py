@@ -2,14 +2,12 @@ from dataclasses import replace
 
 import pytest
 
-from muxdesk.providers.gateway import Gateway
-from muxdesk.system1.output_filter import OutputFilter
 from muxdesk.tools.mcp.hub import McpHub
 
 
 @pytest.fixture
 async def hub(desk):
-    hub = McpHub(desk.home, OutputFilter(Gateway(desk.home, lambda _: None)), desk.events.append)
+    hub = McpHub(desk.home, desk.events.append)
     yield hub
     await hub.close()
 
@@ -21,7 +19,7 @@ def enable(desk, hub):
     async def enable(**servers):
         desk.settings = replace(desk.settings, mcp=servers)
         desk.update(mcp_servers=tuple(servers))
-        tools = await hub.tools(desk.session, desk.settings, desk.permissions)
+        tools = await hub.tools(desk.session, desk.settings)
         desk.tools = {tool.spec.name.split("__")[2]: tool for tool in tools}
         return [tool.spec for tool in tools]
 

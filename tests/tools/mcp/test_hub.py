@@ -191,7 +191,7 @@ async def test_more_tools_than_providers_take_are_cut_with_a_warning(desk, enabl
 
 async def test_a_server_that_is_not_enabled_is_not_started(desk, hub):
     settings = replace(desk.settings, mcp={"small": config()})
-    assert await hub.tools(desk.session, settings, desk.permissions) == []
+    assert await hub.tools(desk.session, settings) == []
     assert hub.status("small").state == "stopped"
 
 

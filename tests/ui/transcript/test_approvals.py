@@ -1,3 +1,4 @@
+import pytest
 from PySide6.QtCore import QEvent, QPointF, Qt
 from PySide6.QtGui import QMouseEvent
 from PySide6.QtTest import QTest
@@ -86,9 +87,12 @@ def test_allowing_for_the_chat_says_that_it_covers_every_command(chat, server):
     assert sorted(path.name for path in chat.folder.iterdir()) == ["one", "two"]
 
 
-def test_a_call_behind_another_calls_question_does_not_look_as_if_it_ran(chat, server):
-    ask(chat, server, bash("touch one"), bash("touch two"))
-    until(lambda: len(chat.surface.state.live.tools) == 2)
+@pytest.mark.parametrize(("program", "begun"), [("touch", 1), ("cat", 2)])
+def test_a_call_behind_another_calls_question_does_not_look_as_if_it_ran(
+    chat, server, program, begun
+):
+    ask(chat, server, bash(f"{program} one"), bash(f"{program} two"))
+    until(lambda: len(chat.surface.state.live.tools) == begun)
     chat.settle()
     text = visible_text(chat.view)
     assert "waiting for approval" in text

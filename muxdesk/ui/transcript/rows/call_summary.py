@@ -2,7 +2,7 @@
 
 import json
 import re
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 from muxdesk.base.records import record
@@ -11,18 +11,6 @@ from muxdesk.conversation.parts import ToolCall, ToolResult, ToolStatus
 from muxdesk.ui.markdown.styled import reveal
 from muxdesk.ui.widgets.formatting import format_count
 
-# Each built-in tool's icon, its verb, and the argument that says what it works on.
-_TOOLS = {
-    "bash": ("terminal", "Bash", "script"),
-    "bash_output": ("terminal", "Check output", "process_id"),
-    "task_await": ("clock", "Wait for tasks", "task_ids"),
-    "task_list": ("activity", "List tasks", ""),
-    "task_terminate": ("stop", "Stop tasks", "task_ids"),
-    "read_log": ("log", "Read log", "log_id"),
-    "file_read": ("file-text", "Read", "path"),
-    "file_edit": ("edit", "Edit", "path"),
-    "file_write": ("edit", "Write", "path"),
-}
 _STATUSES: dict[ToolStatus, tuple[str, str]] = {
     "error": ("failed", "danger"),
     "denied": ("denied", "warning"),
@@ -41,24 +29,31 @@ class CallSummary:
     # What the call asks for, in full: a script, or else its arguments.
     request: str
     language: str
+    # Once it has run, its diff stands in for the request.
+    shows_diff: bool
 
 
 @lru_cache(maxsize=128)
 def summarise(call: ToolCall) -> CallSummary:
-    icon, title, key = _TOOLS.get(call.name, ("plug", call.name or "Tool", ""))
+    # Only a chat that has calls should pay for loading the tools.
+    from muxdesk.tools.registry import display_for
+
+    display = display_for(call.name)
+    key = display.subject or ""
+    summary = partial(CallSummary, display.icon, shows_diff=display.body == "diff")
     try:
         arguments = json.loads(call.arguments)
         pretty = json.dumps(arguments, indent=2, ensure_ascii=False)
     except (ValueError, RecursionError):
         arguments = None
     if not isinstance(arguments, dict):
-        return CallSummary(icon, title, _unfinished(call.arguments, key), call.arguments, "")
-    if call.name == "bash" and isinstance(script := arguments.get("script"), str):
-        name = arguments.get("display_name")
-        title = _one_line(name) if isinstance(name, str) and name.strip() else title
-        return CallSummary(icon, title, _one_line(script), script, "bash")
+        return summary(display.label, _unfinished(call.arguments, key), call.arguments, "")
+    label = arguments.get(display.label_argument)
+    title = _one_line(label) if isinstance(label, str) and label.strip() else display.label
     subject = arguments.get(key, "") if key else list(arguments.values())
-    return CallSummary(icon, title, _one_line(subject), pretty if arguments else "", "json")
+    if display.body == "script" and isinstance(subject, str) and key in arguments:
+        return summary(title, _one_line(subject), subject, "bash")
+    return summary(title, _one_line(subject), pretty if arguments else "", "json")
 
 
 def _unfinished(arguments: str, key: str) -> str:

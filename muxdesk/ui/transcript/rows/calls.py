@@ -5,7 +5,6 @@ from functools import partial
 from typing import Literal
 
 from muxdesk.conversation.events import ToolProgress
-from muxdesk.conversation.live import LiveState
 from muxdesk.conversation.outputs import FileChange
 from muxdesk.conversation.parts import ToolCall, ToolResult
 from muxdesk.ui.markdown.diff import numbered_kinds
@@ -55,7 +54,8 @@ def add_call(
         phase: Phase = "writing" if streaming else "queued" if at_work else "unanswered"
         if at_work and any(request.call_id == call.id for request in live.approvals):
             phase, progress = "waiting", None
-        elif progress is not None and _waits_to_be_asked(progress, live):
+        elif progress is not None and live.approvals and progress.log_id is None:
+            # Reads start together, but are asked about one at a time.
             progress = None
         elif progress is not None:
             phase = progress.phase
@@ -70,17 +70,6 @@ def add_call(
         row.add(section + 3, _tail, progress)
     if result is not None and result.images:
         row.add_pictures(section + 4, _OUTER, result.images, (fold[0], -1 - fold[1]))
-
-
-def _waits_to_be_asked(progress: ToolProgress, live: LiveState) -> bool:
-    """Like calls are asked about one at a time. Those behind must not look as if they ran."""
-    asked = {request.call_id for request in live.approvals}
-    kinds = {_kind(each.call) for each in live.tools if each.call.id in asked}
-    return progress.log_id is None and _kind(progress.call) in kinds
-
-
-def _kind(call: ToolCall) -> str:
-    return "file" if call.name.startswith("file_") else call.name
 
 
 def _heading(summary: CallSummary, icon: str) -> list[Item]:

@@ -1,0 +1,104 @@
+"""Keeps a turn's requests within the model's window."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from muxdesk.base.errors import MuxdeskError
+from muxdesk.conversation.events import Alert
+from muxdesk.conversation.messages import Message
+from muxdesk.conversation.requests import Request
+from muxdesk.conversation.usage import ContextReport
+from muxdesk.providers.errors import ProviderError
+from muxdesk.service.compaction.compact import NothingToCompactError, compact
+from muxdesk.service.turn.hooks import Turn, TurnHook
+from muxdesk.service.turn_setup import set_up_turn
+from muxdesk.storage.errors import StorageError
+
+# A request whose estimate is this many windows cannot have been read whole.
+_SURELY_TOO_LARGE = 1.5
+
+
+class WindowFitter:
+    def __init__(self, turn: Turn, hooks: Sequence[TurnHook]) -> None:
+        self._turn = turn
+        self._hooks = hooks
+        self._may_compact = True
+        self._overflowed = False
+
+    async def request(self) -> tuple[Request, ContextReport]:
+        """The next request as the history stands, and its size."""
+        return await self._turn.setup.prepare((*self._turn.history, self._turn.empty_reply()))
+
+    async def fitted_request(self) -> tuple[Request, ContextReport]:
+        """Compacts first if the window is filling up."""
+        request, size = await self.request()
+        threshold = self._turn.setup.threshold_tokens
+        too_large = self._turn.setup.facts.window_known and size.tokens >= size.window
+        filling = self._turn.setup.settings.compaction.auto and size.tokens >= threshold
+        # No summary gets below a threshold that the prompt and the tools alone exceed.
+        hopeless = size.system + size.tools >= threshold
+        if not self._may_compact or not (too_large or (filling and not hopeless)):
+            return request, size
+        try:
+            await self._compact()
+        except NothingToCompactError:
+            self._turn.runtime.set_activity("running")
+            return request, size
+        except StorageError:
+            raise
+        except MuxdeskError as error:
+            if too_large:
+                raise
+            self._stop_compacting(f"{error} The chat goes on without it for this turn.")
+        request, size = await self.request()
+        if self._may_compact and size.tokens >= threshold:
+            self._stop_compacting(
+                f"Compaction freed too little: {size.tokens:,} of {size.window:,} tokens are "
+                "still in use, so it will not run again in this turn. "
+                "Switch to a model with a larger window, or start a new chat."
+            )
+        return request, size
+
+    def learn_window(self, reply: Message, size: ContextReport) -> None:
+        """Ollama tells its window only once a model is loaded, and cuts what does not fit."""
+        if self._overflowed:
+            return
+        facts = self._turn.core.facts(self._turn.setup.facts.id)
+        self._set_window(facts.context_window, known=facts.window_known)
+        window, read = facts.context_window, reply.usage.input_tokens if reply.usage else 0
+        if facts.window_known and read <= window < size.tokens / _SURELY_TOO_LARGE:
+            text = (
+                f"The request had about {size.tokens:,} tokens and the window of {facts.id} holds "
+                f"{window:,}, so the server has probably cut it. Give the model a larger window."
+            )
+            self._turn.core.events.emit(Alert("warning", text))
+
+    async def shrink_after(self, overflow: ProviderError, size: ContextReport) -> None:
+        """The provider has just shown that the window is smaller than this request."""
+        self._overflowed = True
+        reported = overflow.context_window
+        known = self._turn.setup.facts.window_known or bool(reported)
+        self._set_window(min(size.window, reported or size.tokens), known=known)
+        try:
+            await self._compact()
+        except NothingToCompactError:
+            raise overflow from None
+
+    def _set_window(self, tokens: int, *, known: bool) -> None:
+        facts = replace(self._turn.setup.facts, context_window=tokens, window_known=known)
+        self._turn.setup = replace(self._turn.setup, facts=facts)
+
+    async def _compact(self) -> None:
+        self._turn.runtime.set_activity("compacting")
+        await compact(self._turn.runtime, self._turn.setup, automatic=True)
+        # The cache is lost anyway, so this is the free moment to read instruction files again.
+        fresh = await set_up_turn(self._turn.runtime, self._turn.setup.session)
+        self._turn.setup = replace(self._turn.setup, system=fresh.system)
+        for hook in self._hooks:
+            await hook.after_compaction()
+        self._turn.runtime.set_activity("running")
+
+    def _stop_compacting(self, why: str) -> None:
+        self._may_compact = False
+        self._turn.core.journal.note(self._turn.session_id, "info", why)
+        self._turn.runtime.set_activity("running")

@@ -1,0 +1,46 @@
+"""What exactly a call is about to do. A tool says it, and `Permissions` decides."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, ClassVar, Literal
+
+from muxdesk.base.records import record
+
+# `none` is for a tool that touches nothing but the chat's own state.
+Effect = Literal["reads", "writes", "runs", "network", "none"]
+
+
+@record
+class RunCommand:
+    effect: ClassVar[Effect] = "runs"
+    script: str
+    outside_sandbox: bool = False
+    # Set by `Permissions`.
+    sandboxed: bool = False
+
+
+@record
+class ReadFile:
+    effect: ClassVar[Effect] = "reads"
+    # With its symlinks resolved, here and in `WriteFile`.
+    path: Path
+
+
+@record
+class WriteFile:
+    effect: ClassVar[Effect] = "writes"
+    path: Path
+    before: bytes | None
+    after: bytes
+    diff: str
+
+
+@record
+class CallServer:
+    effect: ClassVar[Effect] = "network"
+    server: str
+    tool: str
+    arguments: Mapping[str, Any]
+
+
+Need = RunCommand | ReadFile | WriteFile | CallServer

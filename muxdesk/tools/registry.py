@@ -1,0 +1,28 @@
+"""The built-in tools, in the order in which the model is told of them."""
+
+from muxdesk.tools.builtin import BuiltinTool
+from muxdesk.tools.commands.background import BashOutput, TaskAwait, TaskList, TaskTerminate
+from muxdesk.tools.commands.bash import Bash
+from muxdesk.tools.commands.read_log import ReadLog
+from muxdesk.tools.files.reading import FileRead
+from muxdesk.tools.files.writing import FileEdit, FileWrite
+from muxdesk.tools.tool import Display
+
+TOOLS: tuple[type[BuiltinTool], ...] = (
+    Bash,
+    BashOutput,
+    TaskAwait,
+    TaskList,
+    TaskTerminate,
+    ReadLog,
+    FileRead,
+    FileEdit,
+    FileWrite,
+)
+BUILTIN_TOOL_NAMES = tuple(tool.spec.name for tool in TOOLS)
+
+
+def display_for(name: str) -> Display:
+    """Any other name is an MCP server's tool, or one that the model made up."""
+    known = (tool.display for tool in TOOLS if tool.spec.name == name)
+    return next(known, None) or Display("plug", name or "Tool")
