@@ -1,6 +1,7 @@
 """The pieces that a message is made of."""
 
-from collections.abc import Mapping
+import json
+from collections.abc import Iterable, Mapping
 from dataclasses import field
 from typing import Any, Literal
 
@@ -42,12 +43,29 @@ class Image:
 
 
 @record
+class Pdf:
+    # Base64.
+    data: str
+    pages: int
+
+
+@record
 class Attachment:
-    """A text file, or lines of a log, that the user added to a message."""
+    """A file, or lines of a log, that the user added to a message."""
 
     name: str
     text: str
     kind: Literal["attachment"] = "attachment"
+    # For the models that take it whole. Others get `text`, which is that of its pages. A request
+    # holds no other kind of attachment.
+    pdf: Pdf | None = None
+    # The skill or custom command that added it, because the message starts with its name.
+    command: str | None = None
+
+    @property
+    def as_text(self) -> str:
+        tag = "command" if self.name == f"/{self.command}" else "file"
+        return f"<{tag} name={json.dumps(self.name, ensure_ascii=False)}>\n{self.text}\n</{tag}>"
 
 
 @record
@@ -79,6 +97,8 @@ class ToolResult:
     kind: Literal["tool_result"] = "tool_result"
     # JSON values for the window, which the model does not get. The tool decides their form.
     details: Mapping[str, Any] | None = None
+    # The PDF whose text `content` holds. In a request it stands in for that text.
+    document: Attachment | None = None
 
     @property
     def is_error(self) -> bool:
@@ -87,3 +107,8 @@ class ToolResult:
 
 Part = Text | Reasoning | Image | Attachment | ToolCall | ToolResult
 UserPart = Text | Image | Attachment
+
+
+def pdfs_in(parts: Iterable[Part]) -> list[Pdf]:
+    files = (part.document if isinstance(part, ToolResult) else part for part in parts)
+    return [file.pdf for file in files if isinstance(file, Attachment) and file.pdf]

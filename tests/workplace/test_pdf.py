@@ -1,0 +1,35 @@
+import base64
+
+import pytest
+
+from muxdesk.base.errors import MuxdeskError
+from muxdesk.workplace.pdf import opened_pdf
+from tests.support.pdfs import make_pdf
+
+BOOK = make_pdf("Café\nline two", "", "Third")
+
+
+def test_text_comes_by_page_and_a_page_without_any_says_so():
+    with opened_pdf("a.pdf", BOOK) as pdf:
+        whole = pdf.part(1, 3)
+    assert whole.text == (
+        "[Page 1]\nCafé\nline two\n\n"
+        "[Page 2]\n[No text: the page is blank, a picture or a scan.]\n\n[Page 3]\nThird"
+    )
+    assert (base64.b64decode(whole.pdf.data), whole.pdf.pages) == (BOOK, 3)
+
+
+def test_some_pages_are_a_pdf_of_their_own():
+    with opened_pdf("a.pdf", BOOK) as pdf:
+        part = pdf.part(3, 3)
+    assert part.text == "[Page 3]\nThird"
+    with opened_pdf("part", base64.b64decode(part.pdf.data)) as pdf:
+        assert (pdf.page_count, pdf.text(1, 1)) == (1, "[Page 1]\nThird")
+
+
+def test_a_damaged_or_locked_file_is_refused_with_the_way_out():
+    keys = b"/O <" + b"11" * 32 + b"> /U <" + b"22" * 32 + b">"
+    lock = b"/Encrypt << /Filter /Standard /V 1 /R 2 /P -4 " + keys + b" >> /Root"
+    for data, reason in ((BOOK[:60], "damaged"), (BOOK.replace(b"/Root", lock), "password")):
+        with pytest.raises(MuxdeskError, match=reason), opened_pdf("a.pdf", data):
+            pass
