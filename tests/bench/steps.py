@@ -1,0 +1,121 @@
+"""The time that muxdesk adds to each step of a turn of `echo hi` calls.
+
+The server answers at once from prepared bytes. Each turn runs in a process of its own, with
+this checkout or with the release on its path, so this file uses only what both have.
+"""
+
+import asyncio
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from itertools import pairwise
+from pathlib import Path
+
+RELEASE = "8fef994"
+ROOT = Path(__file__).parents[2]
+ROUNDS = 5
+
+
+def reply(number, last):
+    call = {"type": "tool_use", "id": f"toolu_{number}", "name": "bash", "input": {}}
+    block = {"type": "text", "text": ""} if last else call
+    arguments = {"type": "input_json_delta", "partial_json": '{"script": "echo hi"}'}
+    delta = {"type": "text_delta", "text": "Done."} if last else arguments
+    usage = {"input_tokens": 1500 + 30 * number, "output_tokens": 20}
+    ending = {"stop_reason": "end_turn" if last else "tool_use"}
+    events = [
+        {"type": "message_start", "message": {"role": "assistant", "usage": usage}},
+        {"type": "content_block_start", "index": 0, "content_block": block},
+        {"type": "content_block_delta", "index": 0, "delta": delta},
+        {"type": "content_block_stop", "index": 0},
+        {"type": "message_delta", "delta": ending, "usage": usage},
+        {"type": "message_stop"},
+    ]
+    return "".join(f"event: {e['type']}\ndata: {json.dumps(e)}\n\n" for e in events).encode()
+
+
+class Instant(BaseHTTPRequestHandler):
+    disable_nagle_algorithm = True
+
+    def log_message(self, *arguments):
+        pass
+
+    def do_POST(self):
+        self.rfile.read(int(self.headers["content-length"]))
+        body = self.server.replies.pop()
+        head = f"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\ncontent-length: {len(body)}"
+        self.wfile.write(f"{head}\r\nconnection: close\r\n\r\n".encode() + body)
+
+
+async def one_turn(url):
+    """Prints when each body began to be encoded, and when each reply began to arrive."""
+    from dataclasses import replace
+
+    from muxdesk.base.home import Home
+    from muxdesk.base.interpreter import switch_threads_often
+    from muxdesk.conversation.events import ReplyDelta
+    from muxdesk.conversation.parts import Text
+    from muxdesk.providers.wire.adapters import ADAPTERS
+    from muxdesk.service.service import Service
+
+    switch_threads_often()
+    encoding, arriving, adapter = [], [], ADAPTERS["anthropic"]
+
+    def body(plan):
+        encoding.append(time.perf_counter())
+        return adapter.body(plan)
+
+    def on_event(event):
+        if isinstance(event, ReplyDelta) and len(arriving) < len(encoding):
+            arriving.append(time.perf_counter())
+
+    ADAPTERS["anthropic"] = replace(adapter, body=body)
+    service = Service(Home.from_environment())
+    service.events.subscribe(on_event)
+    await service.config.set("providers.anthropic.base_url", url)
+    model = "anthropic:claude-opus-5-5"
+    session = await service.sessions.create(model=model, access="full", folder=Path.home())
+    await service.chat.send(session.id, [Text("Go.")])
+    await service.chat.wait(session.id)
+    await service.close()
+    print(json.dumps([encoding, arriving]))
+
+
+def measure(server, source, steps):
+    """Each step's seconds: whole, and less encoding and sending the body."""
+    server.replies = [reply(number, number == steps) for number in range(steps, -1, -1)]
+    with tempfile.TemporaryDirectory() as home:
+        variables = {"HOME": home, "MUXDESK_HOME": f"{home}/muxdesk", "PYTHONPATH": str(source)}
+        variables |= {"ANTHROPIC_API_KEY": "none", "PATH": os.environ["PATH"]}
+        url = f"http://127.0.0.1:{server.server_port}"
+        output = subprocess.check_output([sys.executable, __file__, url], env=variables)
+    encoding, arriving = json.loads(output)
+    assert len(arriving) == steps + 1, f"The turn ended after {len(arriving)} replies"
+    whole = [later - earlier for earlier, later in pairwise(encoding)]
+    return whole, [later - earlier for earlier, later in zip(arriving, encoding[1:], strict=False)]
+
+
+def main():
+    server = HTTPServer(("127.0.0.1", 0), Instant)
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    with tempfile.TemporaryDirectory() as release:
+        archive = subprocess.check_output(["git", "archive", RELEASE], cwd=ROOT)
+        subprocess.run(["tar", "-x", "-C", release], input=archive, check=True)
+        # The first step loads the price list and starts the keeper.
+        step = lambda source: statistics.mean(measure(server, source, 100)[0][1:])  # noqa: E731
+        rounds = [(step(ROOT), step(release)) for _ in range(ROUNDS)]
+    now, then = (statistics.median(each) * 1000 for each in zip(*rounds, strict=True))
+    print(f"A step of 100 | {now:.1f} ms, {now / then:.2f}x the release's {then:.1f} ms | 0.5x")
+    _, own = measure(server, ROOT, 1025)
+    early, late = (statistics.median(own[at - 25 : at + 25]) * 1000 for at in (100, 1000))
+    print(f"Step 1,000, less the body | {late:.1f} ms, {late / early:.2f}x step 100 | 1.5x")
+
+
+if __name__ == "__main__":
+    asyncio.run(one_turn(sys.argv[1])) if sys.argv[1:] else main()
