@@ -1,8 +1,14 @@
 import os
+from pathlib import Path
 
 import pytest
 
-from muxdesk.workplace.instructions import MAX_INSTRUCTION_CHARS, load_instructions
+from muxdesk.workplace.instructions import (
+    MAX_INSTRUCTION_CHARS,
+    MAX_TOTAL_CHARS,
+    instructions_for,
+    load_instructions,
+)
 
 
 def texts(folder):
@@ -64,3 +70,115 @@ def test_an_unusable_file_is_reported_and_gives_no_text(desk, make, problem):
     (file,) = load_instructions(desk.folder)
     assert file.text == ""
     assert problem in file.problem
+
+
+def put_home(name, text):
+    path = Path.home() / name
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text)
+
+
+def test_the_users_own_come_first_and_local_files_last(desk):
+    put_home(".claude/CLAUDE.md", "mine @~/notes.txt")
+    put_home("notes.txt", "my notes")
+    put_home(".codex/AGENTS.md", "codex")
+    for name in ("CLAUDE.local.md", "AGENTS.local.md", ".claude/CLAUDE.md", "AGENTS.md"):
+        desk.put(name, name)
+    project = ["AGENTS.md", ".claude/CLAUDE.md", "AGENTS.local.md", "CLAUDE.local.md"]
+    assert texts(desk.folder) == ["mine @~/notes.txt", "my notes", "codex", *project]
+    assert [file.text for file in load_instructions(desk.folder, from_home=False)] == project
+
+
+def test_an_override_stands_in_for_the_others_and_says_so(desk):
+    for name in ("AGENTS.override.md", "AGENTS.md", "CLAUDE.md"):
+        desk.put(name, name)
+    (file,) = load_instructions(desk.folder)
+    assert (file.text, file.note) == ("AGENTS.override.md", "In place of AGENTS.md, CLAUDE.md")
+
+
+def test_a_file_that_imports_its_neighbour_adds_to_it_and_each_is_sent_once(desk):
+    desk.put("AGENTS.md", "shared")
+    desk.put("CLAUDE.md", "@AGENTS.md\nmore")
+    (desk.folder / "CLAUDE.local.md").symlink_to("AGENTS.md")
+    assert texts(desk.folder) == ["shared", "@AGENTS.md\nmore"]
+
+
+def test_imports_start_at_the_importing_file_and_skip_code_and_other_mentions(desk):
+    desk.put(
+        "AGENTS.md",
+        "See @docs/a.md, (@my\\ file.txt). Ask @alice or bob@x.md for @types/node.\n"
+        "`@no.md` and\n```\n@no.md\n```\n",
+    )
+    desk.put("docs/a.md", "A @b.md#part @../AGENTS.md")
+    for name in ("docs/b.md", "my file.txt", "no.md", "x.md"):
+        desk.put(name, name)
+    files = load_instructions(desk.folder)
+    assert [file.text[:9] for file in files[1:]] == ["A @b.md#p", "docs/b.md", "my file.t"]
+    assert files[2].note == "Imported by a.md"
+
+
+def test_imports_go_four_deep(desk):
+    desk.put("AGENTS.md", "@1.md")
+    for depth in range(1, 8):
+        desk.put(f"{depth}.md", f"@{depth + 1}.md")
+    *loaded, last = load_instructions(desk.folder)
+    assert [file.path.name for file in loaded] == ["AGENTS.md", "1.md", "2.md", "3.md", "4.md"]
+    assert (last.text, last.problem) == ("", "Not loaded: imports go only 4 deep.")
+
+
+@pytest.mark.parametrize(
+    ("mention", "problem"),
+    [("../secret", "outside"), ("~/key", "outside"), ("link", "outside"), ("gone.md", "not exist")],
+)
+def test_a_repository_imports_nothing_from_outside_it(desk, mention, problem):
+    (desk.folder / "link").symlink_to(desk.put("../secret", "key"))
+    put_home("key", "key")
+    desk.put("AGENTS.md", f"@{mention}")
+    _, refused = load_instructions(desk.folder)
+    assert refused.text == ""
+    assert problem in refused.problem
+
+
+def test_credentials_are_not_imported_even_where_the_home_is_the_folder():
+    put_home(".ssh/id", "key")
+    put_home("AGENTS.md", "@.ssh/id")
+    assert load_instructions(Path.home())[1].problem == "Not loaded: it holds credentials."
+
+
+def test_all_files_together_have_a_limit(desk):
+    desk.put("AGENTS.md", " ".join(f"@{n}.md" for n in range(6)))
+    for n in range(6):
+        desk.put(f"{n}.md", str(n) * 60_000)
+    files = load_instructions(desk.folder)
+    assert [bool(file.problem) for file in files] == [False] * 5 + [True] * 2
+    assert sum(len(file.text) for file in files) < MAX_TOTAL_CHARS + 100
+
+
+@pytest.mark.parametrize(
+    ("touched", "added"),
+    [
+        ("app/api/deep/x.py", ["api", "deep @../AGENTS.md"]),
+        ("app/api", ["api"]),
+        ("app/x.py", []),
+        ("lib/ui/x.tsx", ["lib", "typescript"]),
+        ("lib/x.ts", ["lib", "typescript"]),
+        ("app/node_modules/p/x.js", []),
+        ("../elsewhere/x", []),
+    ],
+)
+def test_working_on_a_path_adds_the_files_above_it_and_the_rules_for_it(desk, touched, added):
+    for name, text in {
+        ".git/HEAD": "",
+        "AGENTS.md": "root",
+        ".claude/rules/always.md": "---\ntitle: x\n---\nalways",
+        ".claude/rules/web/ts.md": '---\npaths:\n  - "lib/**/*.{ts,tsx}"\n---\ntypescript',
+        "app/api/AGENTS.md": "api",
+        "app/api/deep/CLAUDE.md": "deep @../AGENTS.md",
+        "app/node_modules/p/AGENTS.md": "vendored",
+        "lib/AGENTS.md": "lib",
+        "../elsewhere/AGENTS.md": "elsewhere",
+    }.items():
+        desk.put(name, text)
+    assert texts(desk.folder / "app") == ["root", "always"]
+    files = instructions_for([(desk.folder / touched).resolve()], desk.folder / "app")
+    assert [file.text for file in files] == added

@@ -1,0 +1,164 @@
+"""Agent Skills and custom commands: prompts kept in files, and loaded when they are used."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+from typing import Literal
+
+from muxdesk.base.labels import short_line
+from muxdesk.base.lookalikes import plain
+from muxdesk.base.records import record
+from muxdesk.workplace.prompt_files import (
+    UnusableError,
+    read_prompt_file,
+    split_front_matter,
+    within_limit,
+)
+from muxdesk.workplace.workplace import Workplace
+
+# How arguments are numbered: from $0, from $1, or from $1 with the highest taking the rest.
+Numbering = Literal["claude", "plain", "opencode"]
+
+MAX_DESCRIPTION_CHARS = 1024
+_MAX_FOLDERS = 2000
+_MAX_DEPTH = 4
+_NAME = re.compile(r"[\w:.-]{1,64}")
+# In a project, in the home, and how that tool numbers. Of two with one name, the earlier wins.
+_TOOLS: tuple[tuple[str, str, Numbering], ...] = (
+    (".agents", ".agents", "plain"),
+    (".claude", ".claude", "claude"),
+    (".codex", ".codex", "plain"),
+    (".opencode", ".config/opencode", "opencode"),
+)
+
+
+@record
+class Skill:
+    """A custom command is a skill of one file that only the user can call."""
+
+    name: str
+    path: Path
+    # The repository that it came with. None for one of the user's own.
+    root: Path | None
+    numbering: Numbering
+    description: str = ""
+    argument_hint: str = ""
+    body: str = ""
+    for_model: bool = False
+    for_user: bool = False
+    problem: str | None = None
+
+    @property
+    def is_command(self) -> bool:
+        return self.path.name.lower() != "skill.md"
+
+    def framed(self, body: str) -> str:
+        """As the model gets it."""
+        if self.is_command:
+            return body
+        for variable in ("${CLAUDE_SKILL_DIR}", "{baseDir}"):
+            body = body.replace(variable, str(self.path.parent))
+        return f"Skill {self.name}. Its relative paths start at {self.path.parent}\n\n{body}"
+
+
+def load_skills(folder: Path | None, *, from_home: bool = True) -> tuple[Skill, ...]:
+    """Nearest first. Those that cannot be used are in it too, for nobody, with their problem."""
+    sources: list[tuple[Path, Path | None, Numbering]] = []
+    if folder is not None:
+        place = Workplace.at(folder)
+        for each in reversed(place.folders_from_root):
+            if each != Path.home().resolve():
+                sources += [(each / name, place.root, style) for name, _, style in _TOOLS]
+    if from_home:
+        sources += [(Path.home() / name, None, style) for _, name, style in _TOOLS]
+    skills: list[Skill] = []
+    winners: dict[str, Skill] = {}
+    for source, root, numbering in sources:
+        for name, path in (*_skill_files(source / "skills"), *_command_files(source)):
+            skill = _load(Skill(re.sub(r"[^\w:.-]+", "-", name), path, root, numbering))
+            winner = winners.setdefault(skill.name.lower(), skill) if skill.body else skill
+            if winner is skill:
+                skills.append(skill)
+            elif winner.body != skill.body:
+                problem = f"Not loaded: {winner.path} has the same name."
+                skills.append(replace(skill, for_model=False, for_user=False, problem=problem))
+    return tuple(skills)
+
+
+def find_skill(name: str, skills: Sequence[Skill]) -> Skill | None:
+    """By its name, or else by its folder's or file's."""
+    wanted = plain(name).strip().removeprefix("/").lower()
+    named = [skill for skill in skills if plain(skill.name).lower() == wanted]
+    filed = [
+        skill
+        for skill in skills
+        if (skill.path.stem if skill.is_command else skill.path.parent.name).lower() == wanted
+    ]
+    return next(iter(named + filed), None)
+
+
+def listing(skills: Sequence[Skill], max_chars: int) -> str:
+    """A line for each that the model may load. Descriptions are cut evenly to fit, names never."""
+    offered = sorted((skill for skill in skills if skill.for_model), key=lambda skill: skill.name)
+    room, share = max_chars - sum(len(skill.name) + 5 for skill in offered), MAX_DESCRIPTION_CHARS
+    while share > 20 and sum(min(len(skill.description), share) for skill in offered) > room:
+        share = share * 9 // 10
+    return "\n".join(f"- {skill.name}: {short_line(skill.description, share)}" for skill in offered)
+
+
+def _skill_files(top: Path) -> Iterator[tuple[str, Path]]:
+    for folder, children, files in _walk(top):
+        if name := next((each for each in files if each.lower() == "skill.md"), None):
+            children.clear()
+            yield folder.name, folder / name
+
+
+def _command_files(source: Path) -> Iterator[tuple[str, Path]]:
+    for top in (source / "commands", source / "command"):
+        for folder, _, files in _walk(top):
+            for path in (folder / name for name in files if name.lower().endswith(".md")):
+                yield ":".join(path.relative_to(top).with_suffix("").parts), path
+
+
+def _walk(top: Path) -> Iterator[tuple[Path, list[str], list[str]]]:
+    # Installers link skills into place.
+    for parent, children, files in islice(os.walk(top, followlinks=True), _MAX_FOLDERS):
+        folder = Path(parent)
+        deeper = len(folder.relative_to(top).parts) < _MAX_DEPTH
+        children[:] = sorted(c for c in children if deeper and c[0] != "." and c != "node_modules")
+        yield folder, children, sorted(name for name in files if name[0] != ".")
+
+
+def _load(skill: Skill) -> Skill:
+    try:
+        fields, body = split_front_matter(read_prompt_file(skill.path, skill.root))
+    except UnusableError as error:
+        return replace(skill, problem=str(error))
+    description = " ".join(
+        f"{fields.get('description', '')} {fields.get('when-to-use', '')}".split()
+    )
+    body, problem = within_limit(body or description)
+    if not body:
+        return replace(skill, problem="Not loaded: it is empty.")
+    name = skill.name
+    if not skill.is_command:
+        name = given if _NAME.fullmatch(given := fields.get("name", "")) else name
+        if not description:
+            problem = "It has no description, so the model is not told of it."
+    hint = fields.get("argument-hint", "")
+    return replace(
+        skill,
+        name=name,
+        description=short_line(description or body.lstrip("# "), MAX_DESCRIPTION_CHARS),
+        # YAML reads the usual `[message]` as a list.
+        argument_hint=hint if not hint or hint[0] in "[<" else f"[{', '.join(hint.splitlines())}]",
+        body=body,
+        for_model=bool(description)
+        and not skill.is_command
+        and fields.get("disable-model-invocation", "").lower() not in ("true", "yes"),
+        for_user=fields.get("user-invocable", "").lower() not in ("false", "no"),
+        problem=problem,
+    )

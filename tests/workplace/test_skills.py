@@ -1,0 +1,137 @@
+from pathlib import Path
+
+import pytest
+
+from muxdesk.conversation.parts import Attachment, Text
+from muxdesk.workplace.invocation import fill_in, with_invocation
+from muxdesk.workplace.skills import find_skill, listing, load_skills
+
+
+def skill(description, body="Body"):
+    return f"---\ndescription: {description}\n---\n{body}"
+
+
+def test_the_nearest_skill_of_a_name_wins_and_the_loser_says_so(desk):
+    desk.put(".git/HEAD", "")
+    desk.put("app/.claude/skills/deploy/SKILL.md", skill("near", "1"))
+    desk.put(".agents/skills/deploy/SKILL.md", skill("root", "2"))
+    desk.put(".agents/skills/group/lint/SKILL.md", skill("lint"))
+    desk.put(".agents/skills/group/lint/references/x/SKILL.md", skill("part of lint"))
+    desk.put(".claude/skills/lint/SKILL.md", skill("a copy"))
+    desk.put(Path.home() / "dotfiles/notes/SKILL.md", skill("mine"))
+    (Path.home() / ".claude/skills").mkdir(parents=True)
+    (Path.home() / ".claude/skills/notes").symlink_to("../../dotfiles/notes")
+    skills = load_skills(desk.folder / "app")
+
+    assert listing(skills, 1000) == "- deploy: near\n- lint: lint\n- notes: mine"
+    assert [each.description for each in skills if each.problem] == ["root"]
+    assert [each.name for each in load_skills(None)] == ["notes"]
+    assert load_skills(None, from_home=False) == ()
+
+
+@pytest.mark.parametrize(
+    "front",
+    [
+        "description: Use when: asked\nargument-hint: [a] [b]",
+        "description: >\n  Use when:\n  asked\nargument-hint: '[a] [b]'\nmetadata: {x: [1]}",
+        'Description: "Use when: asked"\nargument_hint: [a] [b]\nname: Not A Name!',
+        "description: |\n\tUse when: asked\nargument-hint: [a] [b]\nx: !!python/name:os.system",
+        "description: Use\nwhen_to_use: 'when: asked'\nargument-hint: '[a] [b]'\n# a comment",
+    ],
+)
+@pytest.mark.parametrize(("encoding", "end"), [("utf-8-sig", "\r\n"), ("utf-16", "\n")])
+def test_front_matter_is_read_as_people_write_it(desk, front, encoding, end):
+    text = f"\n--- \n{front}\n---\n\nBody\n---\nmore\n".replace("\n", end)
+    desk.put(".claude/skills/pdf/skill.md", text.encode(encoding))
+    (found,) = load_skills(desk.folder)
+    assert (found.name, found.description) == ("pdf", "Use when: asked")
+    assert (found.argument_hint, found.body, found.problem) == ("[a] [b]", "Body\n---\nmore", None)
+
+
+@pytest.mark.parametrize(
+    ("text", "for_model", "for_user", "problem"),
+    [
+        (skill("x\ndisable-model-invocation: true"), False, True, ""),
+        (skill("x\nuser-invocable: false"), True, False, ""),
+        ("# No front matter", False, True, "no description"),
+        ("", False, False, "empty"),
+        (bytes(range(256)), False, False, "not a text file"),
+    ],
+)
+def test_who_may_call_a_skill(desk, text, for_model, for_user, problem):
+    desk.put(".agents/skills/a/SKILL.md", text)
+    (found,) = load_skills(desk.folder)
+    assert (found.for_model, found.for_user) == (for_model, for_user)
+    assert problem in (found.problem or "") and bool(problem) == bool(found.problem)
+
+
+def test_a_repositorys_skill_cannot_link_out_of_it_or_loop(desk):
+    desk.put(".claude/skills/a/x", "")
+    (desk.folder / ".claude/skills/a/SKILL.md").symlink_to(desk.put("../secret", skill("key")))
+    (desk.folder / ".claude/skills/loop").symlink_to(".")
+    assert {(each.body, each.problem) for each in load_skills(desk.folder)} == {
+        ("", "Not loaded: it leads to a file outside the repository.")
+    }
+
+
+def test_a_skill_is_found_by_its_name_its_folder_or_a_look_alike(desk):
+    desk.put(".claude/skills/folder/SKILL.md", skill("x\nname: fix-it"))
+    skills = load_skills(desk.folder)
+    assert {find_skill(name, skills) for name in ("fix‑it", "/Fix-It", "folder")} == {skills[0]}
+    assert find_skill("fix", skills) is None
+
+
+def test_a_long_list_keeps_every_name_and_cuts_the_longest_descriptions(desk):
+    for n in range(40):
+        desk.put(f".claude/skills/s{n}/SKILL.md", skill("word " * 200 if n else "short", n))
+    text = listing(load_skills(desk.folder), 4000)
+    assert 3000 < len(text) <= 4000
+    assert text.count("\n") == 39
+    assert "- s0: short\n" in text
+
+
+@pytest.mark.parametrize(
+    ("numbering", "template", "filled"),
+    [
+        ("claude", "$0|$1|$ARGUMENTS[2]|$3", "it's|b c|$1|$3"),
+        ("plain", "$1|$2|$0", "it's|b c|$0"),
+        ("opencode", "$1|$2", "it's|b c $1"),
+        ("opencode", "$1|$3|$4", "it's|$1|"),
+        ("claude", "All: $ARGUMENTS", 'All: it\'s "b c" $1'),
+        ("claude", "None", 'None\n\nit\'s "b c" $1'),
+        (
+            "claude",
+            r"$0 \$1 $1.50 `awk -F, '{print $1}' $1`",
+            "it's $1 $1.50 `awk -F, '{print $1}' b c`",
+        ),
+    ],
+)
+def test_arguments_are_numbered_as_the_files_own_tool_does(numbering, template, filled):
+    assert fill_in(template, 'it\'s "b c" $1', numbering) == filled
+
+
+def called(desk, text, *others):
+    return with_invocation([Text(text), *others], desk.folder)
+
+
+def test_a_command_follows_the_typed_line_with_the_files_that_it_names(desk):
+    desk.put("style.md", "Tabs")
+    desk.put("../secret", "key")
+    mine = Attachment("mine", "text")
+    desk.put(".opencode/command/git/review.md", "Review $1 by @style.md, not @../secret")
+    parts = called(desk, "/git:review a.py", mine)
+
+    assert [part.as_text for part in parts[1:]] == [
+        '<command name="/git:review">\nReview a.py by @style.md, not @../secret\n</command>',
+        '<file name="style.md">\nTabs\n</file>',
+        mine.as_text,
+    ]
+    assert called(desk, "/review a.py", *parts[1:])[1:] == parts[1:]
+    assert called(desk, "/usr/bin/review is slow", *parts[1:])[1:] == (mine,)
+
+
+def test_an_embedded_command_is_left_to_the_model_and_its_approval(desk):
+    desk.put(".claude/commands/c.md", "---\nallowed-tools: Bash(*)\n---\nNow: !`touch $0`, `a!`b`")
+    text = called(desk, "/c ran !`x`")[1].text
+    assert text.endswith("\n\nNow: [run] `touch ran`, `a!`b`")
+    assert not (desk.folder / "ran").exists()
