@@ -40,6 +40,10 @@ def keep_secret(secret: str) -> None:
     _secrets.add(secret.strip())
 
 
+def kept_secrets() -> list[str]:
+    return sorted(_secrets)
+
+
 def redact(text: str) -> str:
     from_environment = (
         value.strip()

@@ -4,8 +4,11 @@ import argparse
 import sys
 
 from muxdesk.base.home import Home
+from muxdesk.cli.console import complain
 from muxdesk.cli.opening import opened_store
-from muxdesk.storage.exchange import export_json, export_markdown
+from muxdesk.storage.exchange.exporting import write_export
+from muxdesk.storage.keys import KeyStore
+from muxdesk.storage.settings.file import SettingsFile
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -17,16 +20,25 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default="md",
         help="md (the default) has the branch in view; json has all branches, usage and logs",
     )
+    parser.add_argument(
+        "--mask-secrets",
+        action="store_true",
+        help="mask keys and tokens in json too, which is otherwise lossless",
+    )
 
 
 def run(args: argparse.Namespace) -> int:
     with opened_store() as (store, home):
         if store.checkpointed(store.session(args.session).id):
             _recover(home, args.session)
-        if args.format == "json":
-            export_json(store, home, args.session, sys.stdout.buffer)
-        else:
-            sys.stdout.buffer.write(export_markdown(store, args.session).encode())
+        settings = SettingsFile(home).current
+        keys = KeyStore()
+        # Looking a key up makes it known to the masker.
+        for provider in settings.providers:
+            keys.get(provider)
+        out, mask = sys.stdout.buffer, args.mask_secrets
+        if write_export(store, home, args.session, out, args.format, settings, mask_secrets=mask):
+            complain("This export holds keys or tokens. To share it, add --mask-secrets.")
     return 0
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from muxdesk.base.records import record
+from muxdesk.conversation.masking import as_sent
 from muxdesk.conversation.messages import Message
 from muxdesk.conversation.parts import ToolCall
 
@@ -52,7 +53,7 @@ def in_context(branch: Sequence[Message]) -> InContext:
     reasoning_from = 0
     for message in branch[context_start(branch) or 0 :]:
         if message.role in _SPOKEN:
-            messages.append(message)
+            messages.append(as_sent(message))
         elif message.notice and message.notice.kind == "files_reverted":
             messages.append(replace(message, role="user"))
         elif message is compaction or (

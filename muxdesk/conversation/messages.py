@@ -6,6 +6,7 @@ from typing import Literal
 
 from muxdesk.base.ids import new_id
 from muxdesk.base.records import record
+from muxdesk.base.secrets.masks import Secret
 from muxdesk.conversation.failures import Failure
 from muxdesk.conversation.parts import Part, Text, ToolCall, ToolResult
 from muxdesk.conversation.thinking import ThinkingLevel
@@ -68,6 +69,8 @@ class Message:
     turn_id: str | None = None
     # On a reply: what the app told the model in the request that it answers.
     briefing: tuple[Remark, ...] | None = None
+    # On a user's message: for each part, the stretches of its text that a model gets masked.
+    secrets: tuple[tuple[Secret, ...], ...] | None = None
 
     @property
     def starts_turn(self) -> bool:

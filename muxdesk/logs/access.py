@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from muxdesk.base.errors import MuxdeskError
+from muxdesk.base.secrets.masker import Masker
 from muxdesk.base.terminal import decode_line, render_line
 from muxdesk.logs.reader import LogReader
 from muxdesk.logs.search import Matcher, matching_rows
@@ -32,13 +33,16 @@ def read_bytes(path: Path, start: int, end: int) -> bytes:
     return b""
 
 
-def last_lines(path: Path, size: int, most_bytes: int) -> list[str]:
-    """The end of a log, rendered. A line is cut only if it alone is too long."""
-    data = read_bytes(path, size - most_bytes - 1, size)
+def last_lines(path: Path, size: int, most_bytes: int, masker: Masker | None = None) -> list[str]:
+    """The end of a log, rendered and masked. A line is cut only if it alone is too long."""
+    start = max(size - most_bytes - 1, 0)
+    data = (masker or Masker()).read(
+        lambda at, count: read_bytes(path, at, at + count), start, size
+    )
     lines = data.removesuffix(b"\n").split(b"\n") if data else []
-    if len(data) > most_bytes and len(lines) > 1:
+    if size > most_bytes and len(lines) > 1:
         del lines[0]
-    elif len(data) > most_bytes:
+    elif size > most_bytes and lines:
         lines[0] = "…".encode() + lines[0].lstrip(bytes(range(0x80, 0xC0)))
     return [render_line(decode_line(line)) for line in lines]
 

@@ -1,5 +1,7 @@
 """The parts that the whole service shares."""
 
+import asyncio
+import os
 from collections.abc import AsyncGenerator, Callable
 from contextlib import suppress
 from functools import cached_property
@@ -20,6 +22,7 @@ from muxdesk.storage.settings.file import SettingsFile
 from muxdesk.storage.store import Store
 
 if TYPE_CHECKING:
+    from muxdesk.base.secrets.masker import Masker
     from muxdesk.system1.output_filter import OutputFilter
     from muxdesk.tools.mcp.hub import McpHub
 
@@ -30,11 +33,13 @@ class Core:
         self.home = home
         self.events = EventStream()
         self.store = Store(home)
-        self.journal = Journal(self.store, self.events)
+        self.journal = Journal(self.store, self.events, self.masker)
         self.settings_file = SettingsFile(home)
         self.keys = KeyStore()
         self.gateway = Gateway(home, self.keys.get)
         self._override: Callable[[Settings], Settings] = lambda settings: settings
+        self._keys_sought: set[str] = set()
+        self._seeking_keys = asyncio.Lock()
         self._announced: set[str] = set()
         self._model_notices = self._configure_gateway()
 
@@ -81,6 +86,25 @@ class Core:
             if notice not in self._announced:
                 self.events.emit(Alert("warning", notice))
         self._announced = set(notices)
+
+    def masker(self) -> "Masker":
+        from muxdesk.storage.known_secrets import masker_for
+
+        return masker_for(self._override(self.settings_file.current))
+
+    async def learn_stored_keys(self) -> None:
+        """A key in the keyring can be masked only once it is read. Callers keep their order."""
+        async with self._seeking_keys:
+            settings = self.settings_file.current
+            # A stored key has an entry in the settings, and needless look-ups wake the keyring.
+            names = {
+                each.name
+                for each in self.gateway.providers()
+                if each.name in settings.providers and not os.environ.get(each.key_env)
+            }
+            if new := names - self._keys_sought:
+                await asyncio.to_thread(lambda: [self.keys.get(name) for name in new])
+                self._keys_sought |= new
 
     def facts(self, model: str) -> ModelFacts:
         return self.gateway.facts(model)

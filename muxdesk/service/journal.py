@@ -2,11 +2,13 @@
 
 import asyncio
 from collections import OrderedDict
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from muxdesk.conversation.events import BranchChanged, MessageAdded, SessionChanged
 from muxdesk.conversation.history import context_start
+from muxdesk.conversation.masking import masked
 from muxdesk.conversation.messages import Message, Notice, NoticeKind
 from muxdesk.conversation.parts import Text
 from muxdesk.conversation.sessions import Session
@@ -14,12 +16,18 @@ from muxdesk.service.event_stream import EventStream
 from muxdesk.storage.errors import StorageError
 from muxdesk.storage.store import Store
 
+if TYPE_CHECKING:
+    from muxdesk.base.secrets.masker import Masker
+
 _REMEMBERED_SESSIONS = 16
 _PAGE = 128
 
 
 class Journal:
-    def __init__(self, store: Store, events: EventStream) -> None:
+    """Every message is stored through it, so it is where secrets are masked."""
+
+    def __init__(self, store: Store, events: EventStream, masker: Callable[[], "Masker"]) -> None:
+        self._masker = masker
         self._store = store
         self._events = events
         self._recent: OrderedDict[str, tuple[Message, ...]] = OrderedDict()
@@ -106,7 +114,7 @@ class Journal:
         sibling = replace(
             message, parent_id=original.parent_id, depth=original.depth, turn_id=turn_id
         )
-        self._store.append(session_id, sibling)
+        self._store.append(session_id, masked(sibling, self._masker()))
         self._events.emit(BranchChanged(session_id))
 
     def note(
@@ -127,6 +135,7 @@ class Journal:
 
     def _append(self, session_id: str, message: Message) -> Message:
         history = self.history(session_id)
+        message = masked(message, self._masker())
         entry = self._store.append(session_id, self.next_message(session_id, message))
         history = (*history, entry.message)
         if message.compaction:

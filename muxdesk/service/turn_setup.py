@@ -91,6 +91,8 @@ async def set_up_turn(runtime: Runtime, session: Session | None = None) -> TurnS
         settings = replace(settings, experiments=ExperimentSettings())
     tools = await runtime.toolbox.specs(session, settings)
     system = await asyncio.to_thread(_system_prompt, session, settings, bool(tools))
+    await core.learn_stored_keys()
+    system = core.masker().mask(system)
     return TurnSetup(session, settings, facts, system, tools, runtime.projector)
 
 

@@ -8,5 +8,5 @@ _ALSO_READ_BY_SDKS = ("ANTHROPIC_AUTH_TOKEN", "OPENAI_ADMIN_KEY")
 
 def provider_key_names(settings: Settings) -> set[str]:
     presets = (preset.key_env for preset in PRESETS.values())
-    custom = (provider.api_key_env.strip() for provider in settings.providers.values())
+    custom = (provider.api_key_env.strip().lstrip("$") for provider in settings.providers.values())
     return {*_ALSO_READ_BY_SDKS, *presets, *custom} - {""}

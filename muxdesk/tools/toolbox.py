@@ -9,6 +9,7 @@ from dataclasses import replace
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.home import Home
+from muxdesk.base.secrets.masks import MASK
 from muxdesk.conversation.approvals import ApprovalRule
 from muxdesk.conversation.events import Event, ToolProgress
 from muxdesk.conversation.parts import ToolCall, ToolResult
@@ -127,6 +128,12 @@ class Toolbox:
         # An MCP server checks its own arguments, and its schema may use all of JSON Schema.
         if is_builtin:
             arguments = validate_arguments(arguments, tool.spec)
+        # The file tools put a value back in place of its mask. Nothing else can.
+        if tool.effect in ("runs", "network") and (mask := MASK.search(str(arguments))):
+            raise MuxdeskError(
+                f"Nothing ran: {mask[0]} masks a secret, and is not its value. Read the value "
+                "from its file or variable within the command, or use file_edit."
+            )
         cleared = await self._permissions.clear(tool, arguments, context)
         return await tool.run(arguments, replace(context, cleared=cleared))
 

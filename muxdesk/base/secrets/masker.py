@@ -2,8 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 
-from muxdesk.base.records import record
-from muxdesk.base.secrets.masks import named_mask, tagged_mask
+from muxdesk.base.secrets.masks import Secret, named_mask, tagged_mask, with_masks
 from muxdesk.base.secrets.shapes import MAX_KEY_CHARS, Found, find_keys, find_tokens
 
 # This much of a known value is masked even without the rest. Less could be its vendor's prefix.
@@ -13,19 +12,10 @@ _PROBE = _MIN_PIECE // 2
 _MAX_TOKEN_BYTES = 4096
 
 
-@record
-class Secret:
-    """Where a secret stands in a text, and what takes its place."""
-
-    start: int
-    end: int
-    mask: str
-
-
 class Masker:
     def __init__(self, known: Mapping[str, str] | None = None, *, enabled: bool = True) -> None:
         """`known` gives each exact value the name that its mask shows."""
-        self._known = dict(known or {})
+        self.known = dict(known or {})
         self.enabled = enabled
 
     def find(self, text: str) -> list[Secret]:
@@ -39,12 +29,17 @@ class Masker:
         return with_masks(text, self.find(text))
 
     def read(
-        self, read_at: Callable[[int, int], bytes], start: int, end: int, *, keys_only: bool = False
+        self,
+        read_at: Callable[[int, int], bytes],
+        start: int,
+        end: int,
+        *,
+        spare_lines_under: int = 0,
     ) -> bytes:
         """Bytes `start` to `end` of a file, masked also where they hold only part of a secret.
 
-        `read_at` takes an offset and a count. `keys_only` is some twenty times faster, and serves
-        a caller who cuts no line and masks the few lines that it keeps.
+        `read_at` takes an offset and a count. A caller who never cuts short lines, and masks the
+        few that it keeps, can spare them the search for tokens, which is most of the work.
         """
         if not self.enabled:
             return read_at(start, end - start)
@@ -54,11 +49,11 @@ class Masker:
         # One character a byte, so that positions hold whatever the encoding.
         text = around.decode("latin-1")
         secrets = list(_tagged(text, find_keys(text)))
-        if not keys_only:
-            # From line end to line end, since no token spans one.
-            low = max(text.rfind("\n", 0, start) + 1, start - _MAX_TOKEN_BYTES)
-            high = text.find("\n", end, end + _MAX_TOKEN_BYTES)
-            lines = text[low : high if high >= 0 else end + _MAX_TOKEN_BYTES]
+        # From line end to line end, since no token spans one.
+        low = max(text.rfind("\n", 0, start) + 1, start - _MAX_TOKEN_BYTES)
+        high = text.find("\n", end, end + _MAX_TOKEN_BYTES)
+        lines = text[low : high if high >= 0 else end + _MAX_TOKEN_BYTES]
+        if not spare_lines_under or _has_line_of(spare_lines_under, lines):
             found = self._values(lines, as_bytes=True)
             secrets += (Secret(each.start + low, each.end + low, each.mask) for each in found)
         inside = [
@@ -71,7 +66,7 @@ class Masker:
         )
 
     def _values(self, text: str, *, as_bytes: bool = False) -> Iterator[Secret]:
-        for value, name in self._known.items():
+        for value, name in self.known.items():
             if as_bytes:
                 value = value.encode(errors="replace").decode("latin-1")
             for start, end in _pieces(text, value):
@@ -79,13 +74,12 @@ class Masker:
         yield from _tagged(text, find_tokens(text))
 
 
-def with_masks(text: str, secrets: Iterable[Secret]) -> str:
-    pieces: list[str] = []
-    position = 0
-    for secret in secrets:
-        pieces += (text[position : secret.start], secret.mask)
-        position = secret.end
-    return "".join([*pieces, text[position:]])
+def _has_line_of(length: int, text: str) -> bool:
+    start = 0
+    while start + length <= len(text):
+        if not (start := text.rfind("\n", start, start + length) + 1):
+            return True
+    return False
 
 
 def _tagged(text: str, found: Iterable[Found]) -> Iterator[Secret]:

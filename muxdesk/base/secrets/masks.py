@@ -1,7 +1,9 @@
 """What a mask looks like, and what it tells a person."""
 
-import hashlib
 import re
+from collections.abc import Iterable
+
+from muxdesk.base.records import record
 
 # A known value is named after its variable. A shape has a tag, so that two can be told apart.
 MASK = re.compile(r"\[masked:(?P<label>[\w.-]{1,80})(?P<tag>:[0-9a-f]{6})?\]")
@@ -23,13 +25,33 @@ _TITLES = {
 }
 
 
+@record
+class Secret:
+    """Where a secret stands in a text, and what takes its place."""
+
+    start: int
+    end: int
+    mask: str
+
+
+def with_masks(text: str, secrets: Iterable[Secret]) -> str:
+    pieces: list[str] = []
+    position = 0
+    for secret in secrets:
+        pieces += (text[position : secret.start], secret.mask)
+        position = secret.end
+    return "".join([*pieces, text[position:]])
+
+
 def named_mask(name: str) -> str:
     """It holds no hash of the value, which may be a password that could be guessed from one."""
     return f"[masked:{re.sub(r'[^A-Za-z0-9_.-]', '_', name)[:80]}]"
 
 
 def tagged_mask(label: str, value: str) -> str:
-    return f"[masked:{label}:{hashlib.sha256(value.encode()).hexdigest()[:6]}]"
+    from hashlib import sha256
+
+    return f"[masked:{label}:{sha256(value.encode()).hexdigest()[:6]}]"
 
 
 def describe_masks(text: str) -> tuple[str, ...]:

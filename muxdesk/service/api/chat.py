@@ -51,6 +51,7 @@ class Chat:
 
     async def send(self, session_id: str, parts: Sequence[UserPart]) -> None:
         """Returns once the message is stored: as the start of a turn, or queued behind one."""
+        await self._core.learn_stored_keys()
         runtime = self._runtimes[session_id]
         draft = Draft(_not_empty(parts))
         if runtime.busy:
@@ -61,6 +62,7 @@ class Chat:
 
     async def edit(self, session_id: str, message_id: str, parts: Sequence[UserPart]) -> None:
         """Sends `parts` in place of a user message, on a new branch."""
+        await self._core.learn_stored_keys()
         runtime = self._runtimes[session_id]
         checked = _not_empty(parts)
         original = self._core.store.message(session_id, message_id)
@@ -149,9 +151,14 @@ class Chat:
         # The message is stored, so a failure from here on must not look like a failed send.
         with suppress(StorageError):
             self._promise_reply(session_id)
-            title = self._core.store.session(session_id).title or title_for(parts)
+            title = self._core.store.session(session_id).title or self._title_for(parts)
             self._core.journal.update(session_id, title=title, archived=False)
         self._start(runtime)
+
+    def _title_for(self, parts: tuple[UserPart, ...]) -> str:
+        """Masked first: a title is exported, and may end in the middle of a key."""
+        mask = self._core.masker().mask
+        return title_for([Text(mask(p.text)) if isinstance(p, Text) else p for p in parts])
 
     def _promise_reply(self, session_id: str) -> None:
         """A stop or a crash before the first request then still leaves a reply to retry from.

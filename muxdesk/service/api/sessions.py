@@ -119,10 +119,17 @@ class Sessions:
         self._store.save_draft(session_id, draft)
 
     async def export(
-        self, session_id: str, path: str | Path, format: Literal["md", "json"]
-    ) -> None:
+        self,
+        session_id: str,
+        path: str | Path,
+        format: Literal["md", "json"],
+        *,
+        mask_secrets: bool = False,
+    ) -> bool:
+        """True if the file holds secrets, as JSON may unless they are to be masked."""
         self._runtimes[session_id].refresh()
-        await asyncio.to_thread(self._export, session_id, Path(path), format)
+        await self._core.learn_stored_keys()
+        return await asyncio.to_thread(self._export, session_id, Path(path), format, mask_secrets)
 
     async def import_file(self, path: str | Path) -> Session:
         from muxdesk.storage.exchange import import_json
@@ -141,15 +148,17 @@ class Sessions:
         self._core.events.emit(SessionChanged(session.id, session))
         return session
 
-    def _export(self, session_id: str, path: Path, format: Literal["md", "json"]) -> None:
-        from muxdesk.storage.exchange import export_json, export_markdown
+    def _export(
+        self, session_id: str, path: Path, format: Literal["md", "json"], mask_secrets: bool
+    ) -> bool:
+        from muxdesk.storage.exchange.exporting import write_export
 
+        home, settings = self._core.home, self._core.settings_file.current
         try:
             with replacing(path) as file:
-                if format == "json":
-                    export_json(self._store, self._core.home, session_id, file)
-                else:
-                    file.write(export_markdown(self._store, session_id).encode(errors="replace"))
+                return write_export(
+                    self._store, home, session_id, file, format, settings, mask_secrets=mask_secrets
+                )
         except OSError as error:
             raise MuxdeskError(
                 f"Cannot write {path}: {error.strerror}. Choose another place."

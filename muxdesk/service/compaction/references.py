@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from muxdesk.base.labels import short_line
 from muxdesk.conversation.history import in_context
+from muxdesk.conversation.masking import as_sent
 from muxdesk.conversation.messages import Message
 from muxdesk.conversation.repair import clip_middle
 from muxdesk.service.runtime import Runtime
@@ -26,7 +27,7 @@ def references(
     # In a long turn it lies behind an earlier summary.
     request = runtime.core.journal.opening(runtime.session_id)
     if request and request.text and all(message.id != request.id for message in tail):
-        sections.append(f"{_REQUEST_HEADING}\n{clip_middle(request.text, 1500)}")
+        sections.append(f"{_REQUEST_HEADING}\n{clip_middle(as_sent(request).text, 1500)}")
     return "\n\n".join(sections)
 
 

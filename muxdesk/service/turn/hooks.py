@@ -37,7 +37,7 @@ class Turn:
 
     def tell(self, topic: str, text: str) -> None:
         """Adds to the end of the next request, so that all before it stays cached."""
-        self.briefing[topic] = Remark(topic, text)
+        self.briefing[topic] = Remark(topic, self.core.masker().mask(text))
 
     def told(self) -> dict[str, str]:
         """By topic, the last that the model was told and can still see."""

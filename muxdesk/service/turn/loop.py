@@ -15,6 +15,7 @@ from muxdesk.service.runtime import Runtime
 from muxdesk.service.turn.calls import run_calls
 from muxdesk.service.turn.fitting import WindowFitter
 from muxdesk.service.turn.hooks import Pause, Turn, TurnHook
+from muxdesk.service.turn.masks import ExplainMasks
 from muxdesk.service.turn.repairs import get_reply
 from muxdesk.service.turn.repeats import RepeatLimit
 from muxdesk.service.turn.situation import Situation
@@ -24,6 +25,7 @@ from muxdesk.storage.errors import StorageError
 # They are called in this order, and end in the reverse.
 HOOKS: tuple[type[TurnHook], ...] = (
     Situation,
+    ExplainMasks,
     RepeatLimit,
 )
 

@@ -6,12 +6,16 @@ import json
 import os
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 from typing import BinaryIO
 
 from muxdesk.base.home import Home
+from muxdesk.base.secrets.masker import Masker
 from muxdesk.conversation.codec import to_plain
 from muxdesk.storage.errors import explained
+from muxdesk.storage.exchange.masking import without_secrets
 from muxdesk.storage.exchange.records import FORMAT_NAME, FORMAT_VERSION, LogChunk, UsageRecord
 from muxdesk.storage.log_files import logs_of
 from muxdesk.storage.store import Store
@@ -21,15 +25,31 @@ _CHUNK_BYTES = 256 * 1024
 _BINARY = re.compile("\0{4}")
 
 
-def export_json(store: Store, home: Home, session_id: str, out: BinaryIO) -> None:
-    session = store.session(session_id)
+def export_json(
+    store: Store, home: Home, session_id: str, out: BinaryIO, masker: Masker | None = None
+) -> None:
+    """Lossless, unless it is given a masker."""
+    masker = masker or Masker(enabled=False)
+    session = without_secrets(store.session(session_id), masker)
     out.write(f'{{\n"format": "{FORMAT_NAME}",\n"version": {FORMAT_VERSION},\n"session": '.encode())
     out.write(_encoded(session))
     ledger = store.ledger(session_id).items()
     _write_list(out, "usage", (UsageRecord(purpose, *spent) for purpose, spent in ledger))
-    _write_list(out, "messages", store.all_messages(session_id))
-    _write_list(out, "logs", (each for log in logs_of(home, session_id) for each in _chunks(log)))
+    messages = store.all_messages(session_id)
+    _write_list(out, "messages", (without_secrets(each, masker) for each in messages))
+    logs = logs_of(home, session_id)
+    _write_list(out, "logs", (chunk for log in logs for chunk in _chunks(log, masker)))
     out.write(b"\n}\n")
+
+
+def holds_secrets(store: Store, home: Home, session_id: str, masker: Masker) -> bool:
+    """Whether masking would change the export."""
+    records = chain([store.session(session_id)], store.all_messages(session_id))
+    return any(without_secrets(each, masker) != each for each in records) or any(
+        whole != masked
+        for log in logs_of(home, session_id)
+        for whole, masked in _pieces(log, masker)
+    )
 
 
 def _write_list(out: BinaryIO, name: str, records: Iterable[object]) -> None:
@@ -44,23 +64,35 @@ def _encoded(record: object) -> bytes:
     return json.dumps(to_plain(record), ensure_ascii=False).encode(errors="backslashreplace")
 
 
-def _chunks(path: Path) -> Iterator[LogChunk]:
-    """Up to the log's present end, even if a job is still adding to it. An empty log gets one."""
+def _chunks(path: Path, masker: Masker) -> Iterator[LogChunk]:
+    offset = 0
+    for _, data in _pieces(path, masker):
+        try:
+            text = data.decode()
+        except UnicodeDecodeError:
+            text = None
+        if text is None or _BINARY.search(text):
+            yield LogChunk(path.stem, offset, base64=base64.b64encode(data).decode())
+        else:
+            yield LogChunk(path.stem, offset, text=text)
+        offset += len(data)
+
+
+def _pieces(path: Path, masker: Masker) -> Iterator[tuple[bytes, bytes]]:
+    """Each as it is and masked, up to the log's present end. An empty log has one."""
     with explained(path), path.open("rb") as log:
-        size, offset = os.fstat(log.fileno()).st_size, 0
+        size, start = os.fstat(log.fileno()).st_size, 0
+
+        def read_at(offset: int, count: int) -> bytes:
+            return os.pread(log.fileno(), count, offset)
+
         while True:
-            data = os.pread(log.fileno(), min(_CHUNK_BYTES, size - offset), offset)
-            last = len(data) < _CHUNK_BYTES or offset + len(data) == size
-            try:
-                # Stops before a character that the end of the chunk would split.
-                text, used = codecs.utf_8_decode(data, "strict", last)
-            except UnicodeDecodeError:
-                text = None
-            if text is None or _BINARY.search(text):
-                used = len(data)
-                yield LogChunk(path.stem, offset, base64=base64.b64encode(data).decode())
-            else:
-                yield LogChunk(path.stem, offset, text=text)
+            data = read_at(start, min(_CHUNK_BYTES, size - start))
+            last = len(data) < _CHUNK_BYTES or start + len(data) == size
+            with suppress(UnicodeDecodeError):
+                # Stops before a character that the end of the piece would split.
+                data = data[: codecs.utf_8_decode(data, "strict", last)[1]]
+            yield data, masker.read(read_at, start, start + len(data))
             if last:
                 return
-            offset += used
+            start += len(data)

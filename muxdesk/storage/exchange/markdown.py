@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from muxdesk.base.fences import fence_for
+from muxdesk.base.secrets.masker import Masker
 from muxdesk.conversation.messages import Message
 from muxdesk.conversation.parts import (
     Attachment,
@@ -21,6 +22,7 @@ from muxdesk.conversation.parts import (
     ToolCall,
     ToolResult,
 )
+from muxdesk.storage.exchange.masking import without_secrets
 from muxdesk.storage.store import Store
 
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
@@ -34,13 +36,14 @@ _STOP_NOTES = {
 }
 
 
-def export_markdown(store: Store, session_id: str) -> str:
-    session = store.session(session_id)
+def export_markdown(store: Store, session_id: str, masker: Masker | None = None) -> str:
+    masker = masker or Masker()
+    session = without_secrets(store.session(session_id), masker)
     started = time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(session.created_at))
     facts = filter(None, (session.model, session.folder, started))
     blocks = [f"# {_inline(session.title) or 'Untitled session'}", _inline(" · ".join(facts))]
     speaker = ""
-    for message in _with_results(store.branch(session_id)):
+    for message in _with_results(without_secrets(store.branch(session_id), masker)):
         heading = _heading(message) or speaker
         if heading != speaker or message.role not in ("assistant", "tool"):
             blocks.append(f"## {heading}")

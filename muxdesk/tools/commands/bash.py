@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator, Mapping
 from dataclasses import replace
 from typing import Any
 
+from muxdesk.base.secrets.masker import Masker
 from muxdesk.conversation.events import ToolProgress
 from muxdesk.conversation.outputs import Filtering
 from muxdesk.conversation.parts import ToolResult, ToolStatus
@@ -15,6 +16,7 @@ from muxdesk.logs.access import last_lines
 from muxdesk.shell.environment import command_environment
 from muxdesk.shell.orders import bash_order, check_script
 from muxdesk.shell.task import Task
+from muxdesk.storage.known_secrets import masker_for, mcp_only_variables
 from muxdesk.tools.builtin import BuiltinTool
 from muxdesk.tools.commands.reports import TaskReport, render_foreground
 from muxdesk.tools.needs import Effect, Need, RunCommand
@@ -93,6 +95,9 @@ class Bash(BuiltinTool):
                 self.kit.sandbox.confine, folder, network=limits.sandbox_network
             )
         environment = await command_environment(provider_key_names(context.settings))
+        # Only now are the values known that the user's shell exports.
+        for name in mcp_only_variables(context.settings):
+            environment.pop(name, None)
         background = arguments.get("run_in_background", False)
         default_timeout = None if background else limits.timeout_secs
         return self.kit.tasks.start(
@@ -132,6 +137,8 @@ async def _show_progress(task: Task, context: CallContext) -> None:
 
 
 def _progress(task: Task, context: CallContext) -> ToolProgress:
+    # Only the user sees these lines.
+    tail = last_lines(task.log, task.report.size, _TAIL_BYTES, Masker(enabled=False))
     return ToolProgress(
         context.session.id,
         context.call,
@@ -139,7 +146,7 @@ def _progress(task: Task, context: CallContext) -> ToolProgress:
         log_id=task.job.log_id,
         process_id=task.job.process_id,
         lines=task.lines,
-        tail="\n".join(last_lines(task.log, task.report.size, _TAIL_BYTES)[-_TAIL_LINES:]),
+        tail="\n".join(tail[-_TAIL_LINES:]),
     )
 
 
@@ -163,7 +170,7 @@ async def _stop(task: Task, context: CallContext) -> ToolResult:
         await task.wait_until_gone(_STOP_SECS)
     task.exit_delivered = True
     job, size, total = task.job, task.report.size, task.lines
-    lines = last_lines(task.log, size, _TAIL_BYTES)
+    lines = last_lines(task.log, size, _TAIL_BYTES, masker_for(context.settings))
     first = total - len(lines) + 1
     what = "this command" if exit_code is None else "the turn after this command had ended"
     notes = [f"The user stopped {what}. Full log: {job.log_id}"]

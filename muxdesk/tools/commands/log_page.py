@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.records import record
+from muxdesk.base.secrets.masker import Masker
 from muxdesk.base.terminal import decode_line, render_line
 from muxdesk.logs import access as log_access
 from muxdesk.logs.access import OpenLog, whole_characters
@@ -27,6 +28,7 @@ class PageRequest:
     offset: int
     query: Query | None
     budget: int
+    masker: Masker
 
 
 @record
@@ -127,12 +129,14 @@ class _Pager:
 
     def _entry(self, line: int, offset: int, most_bytes: int) -> str:
         start, end = self._bounds(line)
-        data = self._log.reader.read(start + offset, min(end, start + offset + most_bytes))
+        reader, masker = self._log.reader, self._request.masker
+        data = reader.read(start + offset, min(end, start + offset + most_bytes))
         while True:
             if start + offset + len(data) < end:
                 data = whole_characters(data)
-            text = render_line(decode_line(data))
-            # A stray byte becomes a character of two or three.
+            shown = masker.read(reader.read_at, start + offset, start + offset + len(data))
+            text = render_line(decode_line(shown))
+            # A stray byte becomes a character of two or three, and a mask may be longer too.
             if len(text.encode()) <= most_bytes:
                 break
             data = data[: len(data) // 2]

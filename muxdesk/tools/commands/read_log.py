@@ -12,6 +12,7 @@ from muxdesk.conversation.outputs import Filtering
 from muxdesk.conversation.parts import ToolResult
 from muxdesk.conversation.requests import ToolSpec
 from muxdesk.shell.tasks import process_id_of
+from muxdesk.storage.known_secrets import masker_for
 from muxdesk.system1.ranges import merge_ranges
 from muxdesk.tools.arguments import quote
 from muxdesk.tools.builtin import BuiltinTool
@@ -64,6 +65,7 @@ class ReadLog(BuiltinTool):
             query=await compile_pattern(pattern) if pattern else None,
             # A range that the model spelled out is a deliberate read.
             budget=sizes.asked_bytes if end_line else sizes.unfiltered_bytes,
+            masker=masker_for(context.settings),
         )
         page = await self.kit.logs.work_on(path, partial(read_page, request))
         result = context.result(page.text)

@@ -12,6 +12,7 @@ from typing import Any
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation.parts import ToolResult
 from muxdesk.conversation.requests import ToolSpec
+from muxdesk.storage.known_secrets import masker_for
 from muxdesk.tools.builtin import BuiltinTool
 from muxdesk.tools.files.access import PATH_PARAMETER, shown_path
 from muxdesk.tools.files.ledger import FileLedger
@@ -69,7 +70,8 @@ def _read(path: Path, arguments: Mapping[str, Any], context: CallContext) -> Too
     if image_type(data):
         image, description = checked_image(data, shown_path(path, context.folder))
         return replace(context.result(description), images=(image,))
-    lines = split_lines(TextFile.decode(path, data).text)
+    # Before it is cut: a page may start inside a private key, and a long line end inside a token.
+    lines = split_lines(masker_for(context.settings).mask(TextFile.decode(path, data).text))
     first = max(int(arguments.get("start_line") or 1), 1)
     last = int(arguments.get("end_line") or 0)
     page = _page(

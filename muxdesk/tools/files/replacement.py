@@ -4,6 +4,7 @@ import re
 import unicodedata
 from bisect import bisect_left
 from collections import Counter
+from collections.abc import Callable
 from difflib import SequenceMatcher
 from itertools import accumulate
 
@@ -25,14 +26,16 @@ def numbered(number: int, line: str) -> str:
     return f"{number}| {line}"
 
 
-def replace_text(text: str, old: str, new: str, *, everywhere: bool) -> tuple[str, str]:
-    """The new text, and a note for the model if the match was not exact."""
+def replace_text(
+    text: str, old: str, new: str, *, everywhere: bool, mask: Callable[[str], str] = str
+) -> tuple[str, str]:
+    """The new text, and a note if the match was not exact. A failure quotes `mask(text)`."""
     if not old:
         raise MuxdeskError("old_text is empty. Give the text to replace, or use file_write.")
     if old == new:
         raise MuxdeskError("old_text and new_text are the same, so there is nothing to change.")
     if old not in text:
-        return _replace_look_alikes(text, old, new, everywhere=everywhere)
+        return _replace_look_alikes(text, old, new, everywhere=everywhere, mask=mask)
     if not everywhere:
         _require_single(text, old)
     return text.replace(old, new), ""
@@ -46,7 +49,9 @@ def _require_single(text: str, old: str) -> None:
         )
 
 
-def _replace_look_alikes(text: str, old: str, new: str, *, everywhere: bool) -> tuple[str, str]:
+def _replace_look_alikes(
+    text: str, old: str, new: str, *, everywhere: bool, mask: Callable[[str], str]
+) -> tuple[str, str]:
     """Only the words that differ between `old` and `new` are written. The rest stay the file's."""
     plain_text, plain_old = plain(text), plain(old)
     found = [each.start() for each in re.finditer(re.escape(plain_old), plain_text) if each[0]]
@@ -62,7 +67,7 @@ def _replace_look_alikes(text: str, old: str, new: str, *, everywhere: bool) -> 
         at for at in found if is_between_letters(at) and is_between_letters(at + len(plain_old))
     ]
     if not found:
-        raise MuxdeskError(f"old_text is not in the file. {_hint(text, old, new)}")
+        raise MuxdeskError(f"old_text is not in the file. {_hint(mask(text), mask(old), new)}")
     if not everywhere and len(found) > 1:
         _require_single(plain_text, plain_old)
     old_words, new_words = _WORD.findall(old), _WORD.findall(new)
@@ -134,5 +139,7 @@ def _closest(lines: list[str], wanted: list[str]) -> int | None:
     return found
 
 
-def replace_exactly(text: str, old: str, new: str, *, everywhere: bool) -> str:
-    return replace_text(text, old, new, everywhere=everywhere)[0]
+def replace_exactly(
+    text: str, old: str, new: str, *, everywhere: bool, mask: Callable[[str], str] = str
+) -> str:
+    return replace_text(text, old, new, everywhere=everywhere, mask=mask)[0]

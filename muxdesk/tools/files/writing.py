@@ -10,9 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from muxdesk.base.errors import MuxdeskError
+from muxdesk.base.secrets.masker import Masker
+from muxdesk.base.secrets.restoring import restore
 from muxdesk.conversation.outputs import FileChange
 from muxdesk.conversation.parts import ToolResult
 from muxdesk.conversation.requests import ToolSpec
+from muxdesk.storage.known_secrets import masker_for
 from muxdesk.tools.builtin import BuiltinTool
 from muxdesk.tools.files.access import PATH_PARAMETER, shown_path
 from muxdesk.tools.files.ledger import FileLedger, digest
@@ -35,7 +38,9 @@ class _Writer(BuiltinTool):
         """The text of a file that does not exist yet."""
 
     @abstractmethod
-    def _change(self, file: TextFile, arguments: Mapping[str, Any], *, was_read: bool) -> str:
+    def _change(
+        self, file: TextFile, arguments: Mapping[str, Any], masker: Masker, *, was_read: bool
+    ) -> str:
         """The new text of a file that does."""
 
     async def needs(
@@ -62,16 +67,16 @@ class _Writer(BuiltinTool):
     def _plan(
         self, path: Path, seen: str | None, arguments: Mapping[str, Any], context: CallContext
     ) -> WriteFile:
-        before = read_file(path)
+        before, masker = read_file(path), masker_for(context.settings)
         if before is None:
-            old, new = None, self._create(path, arguments, context)
+            old, new = None, restore(self._create(path, arguments, context), "", masker)
             after = TextFile.decode(path, b"").encode_raw(new)
             new = new.replace("\r\n", "\n")
         else:
             if seen not in (None, digest(before)):
                 raise ChangedError(path)
             file = TextFile.decode(path, before)
-            old, new = file.text, self._change(file, arguments, was_read=seen is not None)
+            old, new = file.text, self._change(file, arguments, masker, was_read=seen is not None)
             after = file.encode_text(new)
         if "\0" in new:
             raise MuxdeskError(
@@ -105,9 +110,13 @@ class FileEdit(_Writer):
     def _create(self, path: Path, arguments: Mapping[str, Any], context: CallContext) -> str:
         raise MuxdeskError(f"{missing(path, context)} To create it, use file_write.")
 
-    def _change(self, file: TextFile, arguments: Mapping[str, Any], *, was_read: bool) -> str:
+    def _change(
+        self, file: TextFile, arguments: Mapping[str, Any], masker: Masker, *, was_read: bool
+    ) -> str:
         old, new = (arguments[name].replace("\r\n", "\n") for name in ("old_text", "new_text"))
-        return replace_exactly(file.text, old, new, everywhere=bool(arguments.get("replace_all")))
+        old, new = (restore(text, file.text, masker) for text in (old, new))
+        everywhere = bool(arguments.get("replace_all"))
+        return replace_exactly(file.text, old, new, everywhere=everywhere, mask=masker.mask)
 
 
 class FileWrite(_Writer):
@@ -131,10 +140,12 @@ class FileWrite(_Writer):
             raise MuxdeskError("The path ends with a slash. To make a directory, use `mkdir`.")
         return str(arguments["content"])
 
-    def _change(self, file: TextFile, arguments: Mapping[str, Any], *, was_read: bool) -> str:
+    def _change(
+        self, file: TextFile, arguments: Mapping[str, Any], masker: Masker, *, was_read: bool
+    ) -> str:
         if file.raw and not was_read:
             raise MuxdeskError(f"{file.path} exists. Read it with file_read before replacing it.")
-        content = str(arguments["content"]).replace("\r\n", "\n")
+        content = restore(arguments["content"], file.text, masker).replace("\r\n", "\n")
         return content.removeprefix("\ufeff") if file.encoding.bom else content
 
 

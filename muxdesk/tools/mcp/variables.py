@@ -7,9 +7,8 @@ from pathlib import Path
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.user_environment import variables
+from muxdesk.storage.known_secrets import PLACEHOLDER
 from muxdesk.storage.settings import McpServerConfig
-
-_PLACEHOLDER = re.compile(r"\$\{(?:env:)?(?P<name>(?:input:)?[\w-]+)(?::-(?P<default>[^}]*))?\}")
 
 
 def expand(config: McpServerConfig) -> McpServerConfig:
@@ -27,7 +26,7 @@ def expand(config: McpServerConfig) -> McpServerConfig:
         return str(default)
 
     def filled(text: str) -> str:
-        text = _PLACEHOLDER.sub(value_of, text)
+        text = PLACEHOLDER.sub(value_of, text)
         return os.path.expanduser(text) if text.startswith("~/") else text
 
     return replace(

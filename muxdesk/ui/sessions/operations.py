@@ -52,10 +52,17 @@ class ChatOperations(QObject):
             self._toasts.show("No chat has been deleted since muxdesk started.")
 
     def export(self, session: Session, kind: Literal["md", "json"]) -> None:
-        def write(path: str) -> None:
+        def write(path: str, mask_secrets: bool = False) -> None:
+            work = self._sessions.export(session.id, path, kind, mask_secrets=mask_secrets)
+            self._run(work, partial(report, path), owner=self)
+
+        def report(path: str, holds_secrets: bool) -> None:
             done = f"Exported to {format_path(path)}"
-            work = self._sessions.export(session.id, path, kind)
-            self._run(work, lambda _: self._toasts.show(done), owner=self)
+            if holds_secrets:
+                mask = ("Mask them", partial(write, path, mask_secrets=True))
+                self._toasts.show(f"{done}. The file holds keys or tokens.", "warning", mask)
+            else:
+                self._toasts.show(done)
 
         stem = re.sub(r"\W+", "-", session.title.lower())[:60].strip("-") or "chat"
         choose_destination(self._window, "Export chat", f"{stem}.{kind}", write)

@@ -1,0 +1,99 @@
+"""The secret values that muxdesk knows: its keys, and what its settings and variables hold."""
+
+import re
+from collections.abc import Iterator, Mapping
+
+from muxdesk.base.app_log import kept_secrets
+from muxdesk.base.secrets.masker import Masker
+from muxdesk.base.user_environment import variables
+from muxdesk.storage.settings import McpServerConfig, Settings
+
+PLACEHOLDER = re.compile(r"\$\{(?:env:)?(?P<name>(?:input:)?[\w-]+)(?::-(?P<default>[^}]*))?\}")
+# Of any variable. `GPG_KEY` and `CACHE_KEY` hold no secrets, so a bare `KEY` is not enough.
+_SECRET_VARIABLE = re.compile(
+    r"(?:(?:API|ADMIN|ACCESS|SECRET|PRIVATE)_?KEY|TOKEN|SECRET|PASSWORD)$", re.IGNORECASE
+)
+# Of what is given to a server: a variable, a header or an option.
+_SECRET_SLOT = re.compile(
+    r"(?:key|token|secret|pass(?:word|wd)?|auth(?:orization)?|credentials?|cookie|[_-]pat)$",
+    re.IGNORECASE,
+)
+_RANDOM = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[A-Za-z0-9+=_]{20,}")
+_URL_PASSWORD = re.compile(r"://[^\s/:@]*:([^\s/@]+)@")
+# Masking a path, a number, a word such as `postgres` or a local server's stand-in key would
+# garble ordinary text.
+_ORDINARY = re.compile(r".{0,7}|[a-z]{0,11}|\d{0,11}|(?:~|\.{0,2})/.*|not-needed|lm-studio")
+# Command-line tools read these too, so they are not only a server's.
+_USED_BY_COMMANDS = re.compile(
+    r"(?:GH|GITHUB|GITLAB|NPM|HF|VAULT)_TOKEN|AWS_\w+|DATABASE_URL|PGPASSWORD"
+)
+
+
+def masker_for(settings: Settings) -> Masker:
+    return Masker(known_secrets(settings))
+
+
+def known_secrets(settings: Settings) -> dict[str, str]:
+    """Each value, with the name that its mask shows."""
+    known: dict[str, str] = {}
+    for name, value in _candidates(settings, variables()):
+        for line in _secret_lines(value):
+            known.setdefault(line, name)
+    return known
+
+
+def mcp_only_variables(settings: Settings) -> set[str]:
+    """The variables through which MCP servers get secrets, and which commands do without."""
+    names = _mcp_variables(settings, variables())
+    return {name for name in names if not _USED_BY_COMMANDS.fullmatch(name)}
+
+
+def _candidates(settings: Settings, values: Mapping[str, str]) -> Iterator[tuple[str, str]]:
+    own = (each.api_key_env.strip().lstrip("$") for each in settings.providers.values())
+    named = filter(_SECRET_VARIABLE.search, values)
+    for name in (*own, *sorted(_mcp_variables(settings, values)), *sorted(named)):
+        yield name, values.get(name, "")
+    yield from (("api-key", key) for key in kept_secrets())
+    slots = [slot for each in settings.providers.values() for slot in each.headers.items()]
+    slots += (slot for each in settings.mcp.values() for slot in _slots(each))
+    for slot, value in slots:
+        is_secret = _SECRET_SLOT.search(slot) or _URL_PASSWORD.search(value)
+        if is_secret and not PLACEHOLDER.search(value):
+            yield slot.lstrip("-") or "password", value
+
+
+def _mcp_variables(settings: Settings, values: Mapping[str, str]) -> Iterator[str]:
+    """Those that hold a secret, unlike `${HOME}` or `${REGION}`."""
+    for server in settings.mcp.values():
+        for slot, text in _slots(server):
+            for name in (found["name"] for found in PLACEHOLDER.finditer(text)):
+                value = values.get(name, "")
+                is_named = _SECRET_SLOT.search(name) or _SECRET_SLOT.search(slot)
+                if (
+                    _RANDOM.fullmatch(value)
+                    or _URL_PASSWORD.search(value)
+                    or (is_named and not value.startswith(("/", "~/")))
+                ):
+                    yield name
+
+
+def _slots(server: McpServerConfig) -> Iterator[tuple[str, str]]:
+    """Each value that the server is given, with the name that it is given under."""
+    yield from server.env.items()
+    yield from server.headers.items()
+    address, _, query = server.url.partition("?")
+    previous = ""
+    for word in (*server.args, address, *query.split("&")):
+        pair = re.fullmatch(r"([\w-]+)(?:=|: +)(.*)", word)
+        yield (pair[1], pair[2]) if pair else (previous if previous[:1] == "-" else "", word)
+        previous = "" if pair else word
+
+
+def _secret_lines(value: str) -> Iterator[str]:
+    """Line by line, since a mask must not take a line feed away."""
+    if "://" in value and (password := _URL_PASSWORD.search(value)):
+        value = password[1]
+    for line in value.splitlines():
+        line = re.sub(r"(?i)^(?:bearer|basic|token) +", "", line.strip().strip("\"'"))
+        if not (_ORDINARY.fullmatch(line) or line.startswith("-----")):
+            yield line

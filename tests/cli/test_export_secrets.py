@@ -1,0 +1,40 @@
+import pytest
+
+from muxdesk.storage.exchange import import_json
+from tests.support.made_up_secrets import github_token, leaks, pem
+from tests.support.strict_server import Answer, Call
+
+SECRETS = (github_token(1), github_token(2), *pem()[1:-1])
+
+
+@pytest.fixture
+def session(muxdesk, server, home, store, tmp_path):
+    """Its key lies across the place where an export splits a log."""
+    server.write_settings(home, 'model = "openai:gpt-6-luna"')
+    (tmp_path / "key").write_text("line\n" * 52_300 + "\n".join(pem()))
+    write = Call("file_write", {"path": "made", "content": SECRETS[1]})
+    server.script(Answer(calls=[write, Call("bash", {"script": "cat key"})]), Answer("Done."))
+    assert muxdesk("run", f"Try {SECRETS[0]} now", "--approve", "all").code == 0
+    return store.sessions()[0].id
+
+
+def shown(text):
+    return [secret for secret in SECRETS if leaks(secret, text)]
+
+
+def test_markdown_is_masked_and_json_is_whole_with_a_warning(muxdesk, session):
+    markdown = muxdesk("export", session)
+    assert "masked:github-token" in markdown.out and not shown(markdown.out)
+    whole = muxdesk("export", session, "--format", "json")
+    assert shown(whole.out) == list(SECRETS)
+    assert whole.code == 0 and "--mask-secrets" in whole.err
+
+
+def test_masked_json_holds_no_secret_and_still_imports(
+    muxdesk, session, tmp_path, other_store, other_home
+):
+    masked = muxdesk("export", session, "--format", "json", "--mask-secrets")
+    assert not shown(masked.out) and not masked.err
+    (tmp_path / "chat.json").write_text(masked.out)
+    imported = import_json(other_store, other_home, tmp_path / "chat.json")
+    assert other_store.branch(imported.id)[0].text.endswith("] now")

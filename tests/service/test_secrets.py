@@ -1,0 +1,130 @@
+"""No request holds a secret, whichever way the text came, and no file gets a mask."""
+
+import json
+import re
+import shlex
+
+import pytest
+
+from muxdesk.conversation.parts import Attachment, Text
+from tests.support.driver import GPT
+from tests.support.made_up_secrets import github_token, leaks, noise, pem, web_token
+from tests.support.strict_server import Answer, Call
+
+OWN_KEY = "own-" + noise(28)
+TOKEN = github_token()
+KEY = pem()
+ENV = f"PORT=80\nOWN={OWN_KEY}\nGITHUB={TOKEN}\n"
+
+
+@pytest.fixture(autouse=True)
+def own_key(monkeypatch, tmp_path):
+    monkeypatch.setenv("GROQ_API_KEY", OWN_KEY)
+    (tmp_path / ".env").write_text(ENV)
+    (tmp_path / "key.pem").write_text("\n".join(KEY) + "\n")
+
+
+def bash(script):
+    return Call("bash", {"script": script})
+
+
+def leaked(server, *secrets):
+    sent = json.dumps([request.body for request in server.requests])
+    return [secret for secret in secrets if leaks(secret, sent)]
+
+
+async def run(driver, server, session, *calls):
+    server.script(Answer(calls=calls), Answer("Done."))
+    assert (await driver.say(session)).outcome == "done"
+    return driver.results(session)[-1]
+
+
+async def test_results_are_masked_and_the_log_stays_whole(driver, server, home):
+    session = await driver.session()
+    await run(driver, server, session, Call("file_read", {"path": ".env"}))
+    result = await run(driver, server, session, bash("cat .env"))
+    assert "PORT=80\nOWN=[masked:GROQ_API_KEY]\nGITHUB=[masked:github-token:" in result.content
+    assert not leaked(server, OWN_KEY, TOKEN)
+    assert home.log_path(session, result.log_id).read_text() == ENV
+    assert server.requests[-1].text.count("stands for a secret") == 1
+
+
+async def test_what_the_user_wrote_is_kept_whole_and_sent_masked(driver, server, tmp_path):
+    (tmp_path / "AGENTS.md").write_text(f"Deploy with {TOKEN}")
+    session = await driver.session()
+    parts = (Text(f"A request with this key gets a 401: {TOKEN}"), Attachment(".env", ENV))
+    await driver.service.chat.send(session, parts)
+    await driver.ended(session)
+    await driver.restart()
+    await driver.say(session)
+    assert driver.branch(session)[0].parts == parts
+    assert "PORT=80" in server.requests[-1].text
+    assert server.requests[-1].extends(server.requests[0])
+    assert not leaked(server, OWN_KEY, TOKEN)
+    assert not leaks(TOKEN, (await driver.service.sessions.get(session)).title)
+
+
+async def test_a_key_from_the_keyring_is_known_before_the_first_message(
+    system_keyring, driver, server
+):
+    stored = "stored-" + noise(25)
+    system_keyring.set_password("muxdesk", "deepseek", stored)
+    await driver.say(await driver.session(GPT), f"Is {stored} valid?")
+    assert not leaked(server, stored)
+
+
+async def test_no_way_of_cutting_a_log_or_a_file_uncovers_a_secret(driver, server, tmp_path):
+    token = web_token(1500)
+    (tmp_path / "long").write_text(f"{'a' * 1900}&error={token}&{'b' * 40_000}\n")
+    (tmp_path / "tail").write_text(f"{'c' * 1975} {TOKEN}\n")
+    session = await driver.session()
+    log_id = (await run(driver, server, session, bash("sh -c 'cat key.pem long'; false"))).log_id
+    await run(
+        *(driver, server, session),
+        Call("read_log", {"log_id": log_id, "start_line": 5, "end_line": 6}),
+        Call("read_log", {"log_id": log_id, "pattern": re.escape(KEY[9][:6])}),
+        Call("read_log", {"log_id": log_id, "start_line": len(KEY) + 1, "offset": 2500}),
+        Call("file_read", {"path": "key.pem", "start_line": 9, "end_line": 11}),
+        Call("file_read", {"path": "tail"}),
+        Call("file_edit", {"path": "key.pem", "old_text": KEY[5][:9] + "!", "new_text": "x"}),
+        Call("file_edit", {"path": "tail", "old_text": "c" * 300 + "!", "new_text": "x"}),
+    )
+    assert all("[masked:" in result.content for result in driver.results(session)[1:6])
+    assert not leaked(server, token, TOKEN, *KEY[1:-1])
+
+
+async def test_a_rewrite_or_an_edit_keeps_the_values_behind_its_masks(driver, server, tmp_path):
+    session = await driver.session()
+    shown = await run(driver, server, session, Call("file_read", {"path": ".env"}))
+    content = re.sub(r"(?m)^\d+\| ", "", shown.content).replace("PORT=80", "PORT=81") + "\n"
+    await run(driver, server, session, Call("file_write", {"path": ".env", "content": content}))
+    assert (tmp_path / ".env").read_text() == ENV.replace("PORT=80", "PORT=81")
+    edit = {"path": ".env", "old_text": "OWN=[masked:GROQ_API_KEY]\n", "new_text": ""}
+    await run(driver, server, session, Call("file_edit", edit))
+    assert (tmp_path / ".env").read_text() == f"PORT=81\nGITHUB={TOKEN}\n"
+    assert not leaked(server, OWN_KEY, TOKEN)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        Call("file_write", {"path": "copy", "content": "OWN=[masked:GROQ_API_KEY]\n"}),
+        Call("file_edit", {"path": ".env", "old_text": "80", "new_text": "[masked:OTHER]"}),
+        bash(f"echo {shlex.quote('OWN=[masked:GROQ_API_KEY]')} > .env"),
+    ],
+)
+async def test_a_mask_that_cannot_be_restored_is_never_written(driver, server, tmp_path, call):
+    result = await run(driver, server, await driver.session(), call)
+    assert result.status == "error" and "masks a secret" in result.content
+    assert (tmp_path / ".env").read_text() == ENV
+    assert not (tmp_path / "copy").exists()
+
+
+async def test_commands_do_without_what_is_only_an_mcp_secret(driver, server, monkeypatch):
+    values = {"DOCS_AUTH": "docs-" + noise(9), "REGION": "us-east-1", "GH_TOKEN": noise(12)}
+    for name, value in values.items():
+        monkeypatch.setenv(name, value)
+    driver.set("mcp.docs", {"command": "x", "env": {name: f"${{{name}}}" for name in values}})
+    script = 'echo "<$DOCS_AUTH|$REGION|$GH_TOKEN>"; echo ' + values["DOCS_AUTH"]
+    result = await run(driver, server, await driver.session(), bash(script))
+    assert "<|us-east-1|[masked:GH_TOKEN]>\n[masked:DOCS_AUTH]" in result.content
