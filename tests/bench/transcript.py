@@ -153,7 +153,7 @@ class Bench:
         """Seconds until its last messages are painted."""
         started, surface = time.perf_counter(), self.view.surface
         self.window.open_chat(session_id)
-        spin(lambda: not surface.frozen)
+        spin(lambda: not surface.awaiting_branch)
         painted = self.paints.count
         surface.update()
         spin(lambda: self.paints.count > painted)

@@ -75,17 +75,17 @@ class Inspecting:
         return [
             (gap.first_line, gap.last_line)
             if (gap := view.document.gap_at(row))
-            else view.area.layouts[row].text
-            for row, _ in view.area.rows()
+            else view.visible.layouts[row].text
+            for row, _ in view.visible.rows()
         ]
 
     def caret_text(self):
         view = self.view
-        return view.area.layouts[view.selection.caret.row].text if view.has_caret else None
+        return view.visible.layouts[view.selection.caret.row].text if view.has_caret else None
 
     def point(self, line_on_screen, column=0):
         """Where that character is. A negative column is in the gutter."""
-        layouts = self.view.area.layouts
+        layouts = self.view.visible.layouts
         x = self.view.gutter + round(column * layouts.char_width)
         return QPoint(x, round((line_on_screen + 0.7) * layouts.line_height))
 

@@ -35,7 +35,7 @@ def _words(block):
 
 def visible_text(root):
     """What is in the viewport, a block a line. A tool row's labels share one line."""
-    return "\n".join(filter(None, (_words(each.block) for each in _surface(root).position.placed)))
+    return "\n".join(filter(None, (_words(each.block) for each in _surface(root).viewport.placed)))
 
 
 def wait_for_text(root, text):
@@ -73,7 +73,7 @@ def click_control(root, name, index=-1):
 def rect_of(root, text):
     """Where `text` is painted, in the surface's coordinates. None if it is not in view."""
     surface = _surface(root)
-    for placed in surface.position.placed:
+    for placed in surface.viewport.placed:
         if (start := placed.block.text.find(text)) >= 0:
             rects = (r for box in placed.sheet.boxes for r in box.rects(start, start + len(text)))
             return next(r for r in rects if r.width()).translated(surface.origin(placed))

@@ -11,7 +11,7 @@ from muxdesk.conversation.events import Event, JobChanged, SessionEvent
 from muxdesk.conversation.parts import ToolResult
 from muxdesk.ui.bridge import Bridge
 from muxdesk.ui.inspector.job_status import UNKNOWN, job_status, result_status
-from muxdesk.ui.inspector.log.history import LogHistory, changes_history, latest_log, load_history
+from muxdesk.ui.inspector.log.facts import LogFacts, changes_facts, latest_log, load_facts
 from muxdesk.ui.inspector.log.log_panel import LogPanel
 from muxdesk.ui.inspector.log.verdict import Reading, Verdict, readings_of, seen_lines
 from muxdesk.ui.theme import Space
@@ -36,7 +36,7 @@ class LogTab(QWidget):
         self._session_id: str | None = None
         self._log_id = ""
         self._opened_from: ToolResult | None = None
-        self._history = LogHistory()
+        self._facts = LogFacts()
         self._readings: list[Reading] = []
         # The reading in view. None keeps to the latest.
         self._chosen: Reading | None = None
@@ -71,7 +71,7 @@ class LogTab(QWidget):
 
     def show_log(self, log_id: str, result: ToolResult | None = None) -> None:
         if log_id != self._log_id or self._problem or not log_id:
-            self._log_id, self._history = log_id, LogHistory()
+            self._log_id, self._facts = log_id, LogFacts()
             self._opened_from = self._chosen = None
             self._open_file()
         self._opened_from = result
@@ -81,7 +81,7 @@ class LogTab(QWidget):
 
     def show_find(self) -> None:
         if self.panel.isVisible():
-            self.panel.browser.open_find()
+            self.panel.open_find()
 
     def showEvent(self, event: QShowEvent) -> None:
         self._open_latest()
@@ -110,19 +110,19 @@ class LogTab(QWidget):
 
     def _on_event(self, event: Event) -> None:
         is_ours = isinstance(event, SessionEvent) and event.session_id == self._session_id
-        if is_ours and changes_history(event, self._log_id):
+        if is_ours and changes_facts(event, self._log_id):
             self._load()
         elif is_ours and isinstance(event, JobChanged):
             self._open_latest()
 
     def _load(self) -> None:
         if self._session_id and self._log_id:
-            work = load_history(self._bridge.service, self._session_id, self._log_id)
+            work = load_facts(self._bridge.service, self._session_id, self._log_id)
             self._bridge.run(work, partial(self._on_loaded, self._log_id), owner=self)
 
-    def _on_loaded(self, log_id: str, history: LogHistory) -> None:
+    def _on_loaded(self, log_id: str, facts: LogFacts) -> None:
         if log_id == self._log_id:
-            self._history = history
+            self._facts = facts
             self._show()
 
     def _step_reading(self, step: int) -> None:
@@ -136,17 +136,17 @@ class LogTab(QWidget):
         return self._readings.index(chosen) if chosen in self._readings else len(self._readings) - 1
 
     def _show(self) -> None:
-        history, given = self._history, self._opened_from
-        results = history.results
+        facts, given = self._facts, self._opened_from
+        results = facts.results
         if given is not None and given not in results:
             results = (given, *results)
         readings = self._readings = readings_of(results, self._log_id)
         if readings:
             self._verdict.show_reading(readings, self._index())
         else:
-            self._verdict.show_unread(history.running)
+            self._verdict.show_unread(facts.running)
         sent = readings[self._index()].result.content if readings else None
-        self.panel.show_reading(seen_lines(readings), sent, running=history.running)
+        self.panel.show_reading(seen_lines(readings), sent, running=facts.running)
         self._show_title(next((each for each in results if each.log_id == self._log_id), None))
         has_text = self._problem is None or bool(readings)
         title, cause = self._problem or ("", "")
@@ -158,10 +158,10 @@ class LogTab(QWidget):
         self.panel.setVisible(has_text)
 
     def _show_title(self, origin: ToolResult | None) -> None:
-        job, command = self._history.job, self._history.command
+        job, command = self._facts.job, self._facts.command
         status = job_status(job) if job else result_status(origin) if origin else UNKNOWN
         self._icon.set_icon(status.icon, status.colour)
-        self._status.setText("Running" if self._history.running else status.words)
+        self._status.setText("Running" if self._facts.running else status.words)
         self._command.setText(command or self._log_id)
         tip = f"{command[:_MAX_TOOLTIP_CHARS]}\n\n{self._log_id}".strip()
         self._command.setToolTip(plain_tooltip(tip))

@@ -34,7 +34,7 @@ class _Leaf:
     body: tuple[int, int] = (0, 0)
 
 
-class Document:
+class MarkdownDocument:
     """Only the tail is parsed again: the last top-level block or list item.
 
     If that ends in a code fence or a table, the finished lines of its body are held back too.

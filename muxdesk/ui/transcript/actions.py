@@ -15,7 +15,7 @@ from muxdesk.conversation.parts import Attachment, Image, Text, UserPart
 from muxdesk.conversation.sessions import Entry
 from muxdesk.ui.bridge import Bridge
 from muxdesk.ui.transcript.approval_bar import ApprovalBar
-from muxdesk.ui.transcript.editor import Editor
+from muxdesk.ui.transcript.editor import MessageEditor
 from muxdesk.ui.transcript.state import Fold, State
 from muxdesk.ui.widgets.model_picker import ModelPopup
 
@@ -88,7 +88,9 @@ class Actions(QObject):
             work = self._service.chat.edit(session_id, message.id, parts)
             self._start_turn(work, partial(self._close_editor, message.id))
 
-        editor = Editor(message.text, "Edited message", "Resend", self._host, enter_submits=True)
+        editor = MessageEditor(
+            message.text, "Edited message", "Resend", self._host, enter_submits=True
+        )
         self._open_editor(message, editor, send)
 
     def edit_summary(self, message: Message) -> None:
@@ -100,7 +102,9 @@ class Actions(QObject):
 
         summary = self._state.summaries.get(message.id) or message.text
         self._state.folds[message.id, 0] = True
-        editor = Editor(summary, "Edited summary", "Save summary", self._host, enter_submits=False)
+        editor = MessageEditor(
+            summary, "Edited summary", "Save summary", self._host, enter_submits=False
+        )
         self._open_editor(message, editor, save)
 
     def sync_approvals(self) -> None:
@@ -117,7 +121,9 @@ class Actions(QObject):
     def _answer(self, request_id: str, decision: Decision) -> None:
         self._bridge.run(self._service.chat.answer(self._state.session_id, request_id, decision))
 
-    def _open_editor(self, message: Message, editor: Editor, submit: Callable[[str], None]) -> None:
+    def _open_editor(
+        self, message: Message, editor: MessageEditor, submit: Callable[[str], None]
+    ) -> None:
         """The editor closes only once its text is stored, so a refusal loses nothing."""
         if message.id in self._state.editors:
             editor.deleteLater()

@@ -37,7 +37,7 @@ class Branch:
         depths = range(max(0, first), min(self.total, last + 1))
         return {depth // PAGE for depth in depths if depth not in self.entries}
 
-    def answers(self, depth: int) -> list[ToolResult] | None:
+    def results_of(self, depth: int) -> list[ToolResult] | None:
         """The results that follow the reply at `depth`. None until all of them are loaded."""
         expected = len(self.entries[depth].message.calls)
         results: list[ToolResult] = []
@@ -78,7 +78,9 @@ class Branch:
         return list(message.results)
 
 
-def pair(calls: Sequence[ToolCall], results: Sequence[ToolResult]) -> list[ToolResult | None]:
+def result_for_each(
+    calls: Sequence[ToolCall], results: Sequence[ToolResult]
+) -> list[ToolResult | None]:
     """Each call's result. Calls that share an id take their results in order."""
     waiting: dict[str, list[ToolResult]] = {}
     for result in reversed(results):

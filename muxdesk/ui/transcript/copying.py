@@ -12,23 +12,23 @@ from muxdesk.ui.transcript.branch import PAGE, Branch
 from muxdesk.ui.transcript.flow import END, Flow
 from muxdesk.ui.transcript.selection import Selection, selected_text
 from muxdesk.ui.transcript.state import Place, Position
-from muxdesk.ui.transcript.viewport import Viewport
+from muxdesk.ui.transcript.surface import Surface
 from muxdesk.ui.widgets.formatting import format_count
 
 
 class Copier(QObject):
-    def __init__(self, bridge: Bridge, viewport: Viewport) -> None:
-        super().__init__(viewport)
-        self._bridge, self._viewport, self._state = bridge, viewport, viewport.state
+    def __init__(self, bridge: Bridge, surface: Surface) -> None:
+        super().__init__(surface)
+        self._bridge, self._surface, self._state = bridge, surface, surface.state
         # The text so far of the copy that is under way. A newer copy replaces the list.
         self._chunks: list[str] = []
 
     def select_all(self) -> None:
-        self._viewport.overlay.selection = Selection(Position(Place(0), 0), Position(END, 0))
-        self._viewport.update()
+        self._surface.overlay.selection = Selection(Position(Place(0), 0), Position(END, 0))
+        self._surface.update()
 
     def copy(self) -> None:
-        selection = self._viewport.overlay.selection
+        selection = self._surface.overlay.selection
         if selection is None or selection.empty:
             return
         self._chunks = []
@@ -38,7 +38,7 @@ class Copier(QObject):
             self._fetch(self._state.session_id, selection, selection.start.place.depth)
 
     def offer_to_middle_click(self) -> None:
-        selection, clipboard = self._viewport.overlay.selection, QGuiApplication.clipboard()
+        selection, clipboard = self._surface.overlay.selection, QGuiApplication.clipboard()
         if selection and clipboard.supportsSelection() and (text := self._text_at_hand(selection)):
             clipboard.setText(text, QClipboard.Mode.Selection)
 
@@ -47,7 +47,7 @@ class Copier(QObject):
         first, last = selection.start.place.depth, min(selection.end.place.depth, branch.total)
         if last - first > 2 * PAGE or branch.missing_pages(first, last):
             return None
-        return selected_text(selection, self._viewport.flow.forwards(selection.start.place))
+        return selected_text(selection, self._surface.flow.forwards(selection.start.place))
 
     def _fetch(self, session_id: str, selection: Selection, start: int) -> None:
         # The second page holds the results of the first page's last calls.
@@ -64,7 +64,7 @@ class Copier(QObject):
         done = start + PAGE > min(selection.end.place.depth, page.total)
         first = max(selection.start, Position(Place(start), 0))
         last = selection.end if done else Position(Place(start + PAGE, -1), 0)
-        flow = Flow(state, self._viewport.commands)
+        flow = Flow(state, self._surface.flow.actions)
         chunks.append(selected_text(Selection(first, last), flow.forwards(first.place)))
         if not done:
             self._fetch(session_id, selection, start + PAGE)

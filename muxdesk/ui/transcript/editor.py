@@ -39,7 +39,7 @@ class _Field(QPlainTextEdit):
             super().keyPressEvent(event)
 
 
-class Editor(QWidget):
+class MessageEditor(QWidget):
     submitted = Signal(str)
     cancelled = Signal()
     grown = Signal()

@@ -27,7 +27,7 @@ class Feed(QObject):
     loaded = Signal(object)
     changed = Signal()
     # A change that comes many times a second, and need not be painted each time.
-    trickled = Signal()
+    streamed = Signal()
     # Words for a screen reader: a finished reply, or a question.
     announced = Signal(str)
 
@@ -56,7 +56,7 @@ class Feed(QObject):
                 owner=self,
             )
 
-    def want(self, first: int, last: int) -> None:
+    def load_around(self, first: int, last: int) -> None:
         """These depths are in view. One page is asked for at a time, the most urgent first."""
         state, service = self._state, self._bridge.service
         if self.opening:
@@ -143,7 +143,7 @@ class Feed(QObject):
         elif (live := state.live.after(event)) is not state.live:
             state.live = live
             frequent = isinstance(event, events.ReplyDelta | events.ToolProgress)
-            (self.trickled if frequent else self.changed).emit()
+            (self.streamed if frequent else self.changed).emit()
             if isinstance(event, events.ApprovalRequested):
                 self.announced.emit(f"{event.request.title} {event.request.detail}")
 

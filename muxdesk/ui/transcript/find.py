@@ -11,10 +11,10 @@ from PySide6.QtWidgets import QLineEdit
 from muxdesk.ui.bridge import Bridge
 from muxdesk.ui.theme import Space
 from muxdesk.ui.transcript.matches import count_matches, pattern_for, shown_matches
-from muxdesk.ui.transcript.scroll import Anchor
 from muxdesk.ui.transcript.selection import Selection
 from muxdesk.ui.transcript.state import Place
-from muxdesk.ui.transcript.viewport import Viewport
+from muxdesk.ui.transcript.surface import Surface
+from muxdesk.ui.transcript.viewport import Anchor
 from muxdesk.ui.widgets.buttons import ENTER_KEYS, IconButton
 from muxdesk.ui.widgets.labels import IconLabel, Label
 from muxdesk.ui.widgets.layout import Divider, Panel, column, row
@@ -27,9 +27,9 @@ class FindBar(Panel):
 
     toggled = Signal()
 
-    def __init__(self, bridge: Bridge, viewport: Viewport) -> None:
-        super().__init__("background", parent=viewport.parentWidget())
-        self._bridge, self._viewport, self._overlay = bridge, viewport, viewport.overlay
+    def __init__(self, bridge: Bridge, surface: Surface) -> None:
+        super().__init__("background", parent=surface.parentWidget())
+        self._bridge, self._surface, self._overlay = bridge, surface, surface.overlay
         self._counts: dict[int, int] = {}
         self._scan: Future[None] | None = None
         self._scanned_total = 0
@@ -55,7 +55,7 @@ class FindBar(Panel):
         self._typing = QTimer(self, singleShot=True, interval=_TYPING_MS)
         self._typing.timeout.connect(self._search)
         self._field.textChanged.connect(lambda: self._typing.start())
-        viewport.arranged.connect(self._on_arranged, Qt.ConnectionType.QueuedConnection)
+        surface.arranged.connect(self._on_arranged, Qt.ConnectionType.QueuedConnection)
 
     def open(self, query: str = "") -> None:
         was_hidden = self.isHidden()
@@ -69,7 +69,7 @@ class FindBar(Panel):
 
     def dismiss(self) -> None:
         if self._field.hasFocus():
-            self._viewport.setFocus()
+            self._surface.setFocus()
         self._forget()
         self.hide()
         self.toggled.emit()
@@ -99,11 +99,11 @@ class FindBar(Panel):
         self._counts = {}
         self._scan = self._at = self._awaited = self._overlay.pattern = self._overlay.match = None
         self._status.setText("")
-        self._viewport.update()
+        self._surface.update()
 
     def _search(self, *, jump: bool = True) -> None:
         self._forget()
-        state, query = self._viewport.state, self._field.text()
+        state, query = self._surface.state, self._field.text()
         if query.strip() and state.session_id:
             pattern = self._overlay.pattern = pattern_for(query)
             self._status.setText("Searching…")
@@ -115,7 +115,7 @@ class FindBar(Panel):
     def _on_counted(self, pattern: re.Pattern[str], jump: bool, counts: dict[int, int]) -> None:
         if pattern is self._overlay.pattern:
             self._counts, self._scan = counts, None
-            self._scanned_total = self._viewport.state.branch.total
+            self._scanned_total = self._surface.state.branch.total
             self._show_status()
             if jump:
                 self._step(False)
@@ -124,7 +124,7 @@ class FindBar(Panel):
         if self._overlay.pattern is None or self._scan is not None:
             return
         # Whatever has arrived since the scan is a candidate, the streaming reply included.
-        total = self._viewport.state.branch.total
+        total = self._surface.state.branch.total
         for depth in range(self._scanned_total, total + 1):
             if self._is_loaded(depth):
                 self._count(depth)
@@ -132,7 +132,7 @@ class FindBar(Panel):
                 self._counts.setdefault(depth, 1)
         self._scanned_total = total
         if self._at is None:
-            placed = self._viewport.position.placed
+            placed = self._surface.viewport.placed
             self._enter_next(placed[-1].place.depth + 1 if placed else total + 1, forward)
             return
         depth, index = self._at
@@ -155,7 +155,7 @@ class FindBar(Panel):
     def _enter(self, depth: int, forward: bool) -> bool:
         if not self._is_loaded(depth):
             self._awaited = (depth, forward)
-            self._viewport.scroll_to(Anchor(Place(depth)))
+            self._surface.scroll_to(Anchor(Place(depth)))
             return True
         if matches := self._count(depth):
             index = 0 if forward else len(matches) - 1
@@ -169,13 +169,13 @@ class FindBar(Panel):
                 self._enter_next(depth, forward)
 
     def _is_loaded(self, depth: int) -> bool:
-        first = next(self._viewport.flow.blocks_of(depth), None)
+        first = next(self._surface.flow.blocks_of(depth), None)
         return first is None or first[1].loaded
 
     def _count(self, depth: int) -> list[Selection]:
         """The row's matches as shown, which corrects what the scan made of its source."""
         pattern = self._overlay.pattern
-        matches = shown_matches(self._viewport, depth, pattern) if pattern else []
+        matches = shown_matches(self._surface, depth, pattern) if pattern else []
         self._counts.pop(depth, None)
         if matches:
             self._counts[depth] = len(matches)
@@ -183,7 +183,7 @@ class FindBar(Panel):
 
     def _show(self, depth: int, index: int, match: Selection) -> None:
         self._at, self._awaited, self._overlay.match = (depth, index), None, match
-        self._viewport.reveal(match.start, centred=True)
+        self._surface.reveal(match.start, centred=True)
         self._show_status()
 
     def _show_status(self) -> None:

@@ -3,9 +3,11 @@
 from collections import OrderedDict
 from collections.abc import Iterator
 from functools import partial
+from typing import assert_never
 
 from muxdesk.conversation.messages import Message
 from muxdesk.conversation.parts import ToolCall
+from muxdesk.conversation.sessions import Entry
 from muxdesk.ui.transcript.actions import Actions
 from muxdesk.ui.transcript.blocks.block import Block, Skeleton
 from muxdesk.ui.transcript.rows.calls import add_call
@@ -31,7 +33,7 @@ class Flow:
         self._rows: OrderedDict[int, Row] = OrderedDict()
         self._fresh: set[int] = set()
 
-    def touch(self) -> None:
+    def invalidate(self) -> None:
         """The state has changed. Rows find out what that means for them when next asked for."""
         self._fresh.clear()
 
@@ -92,20 +94,28 @@ class Flow:
                 add_reply_parts(row, reply, (), latest=True, streaming=True)
         elif entry is None:
             row.add(0, _skeleton)
-        elif entry.message.role == "user":
-            add_user(row, entry)
-        elif entry.message.role == "assistant":
-            if (results := branch.answers(depth)) is None:
-                row.add(0, _skeleton)
-            else:
-                add_reply(row, entry, results)
         else:
-            if entry.message.role == "compaction":
+            self._add_message(row, entry)
+
+    def _add_message(self, row: Row, entry: Entry) -> None:
+        message = entry.message
+        match message.role:
+            case "user":
+                add_user(row, entry)
+            case "assistant":
+                if (results := self.state.branch.results_of(message.depth)) is None:
+                    row.add(0, _skeleton)
+                else:
+                    add_reply(row, entry, results)
+            case "compaction":
                 add_compaction(row, entry)
-            elif entry.message.role == "notice":
+            case "notice":
                 add_notice(row, entry)
-            else:
-                self._add_orphans(row, entry.message)
+            case "tool":
+                self._add_orphans(row, message)
+            case _:
+                assert_never(message.role)
+        if message.role not in ("user", "assistant"):
             add_stepper(row, entry)
 
     def _add_orphans(self, row: Row, message: Message) -> None:

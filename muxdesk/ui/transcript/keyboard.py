@@ -1,21 +1,24 @@
 """The keyboard: scrolling, walking through messages and controls, and selecting."""
 
-from PySide6.QtCore import QPointF, Qt
-from PySide6.QtGui import QKeyEvent, QKeySequence
+from PySide6.QtCore import QEvent, QObject, QPoint, QPointF, Qt, Signal
+from PySide6.QtGui import QContextMenuEvent, QFocusEvent, QKeyEvent, QKeySequence
 
 from muxdesk.ui.transcript.blocks.block import Block
+from muxdesk.ui.transcript.copying import Copier
 from muxdesk.ui.transcript.flow import START
 from muxdesk.ui.transcript.overlay import Target
-from muxdesk.ui.transcript.scroll import Anchor
 from muxdesk.ui.transcript.selection import Selection
 from muxdesk.ui.transcript.state import END_DEPTH, Place, Position
-from muxdesk.ui.transcript.viewport import Viewport
+from muxdesk.ui.transcript.surface import Surface
+from muxdesk.ui.transcript.viewport import Anchor
 from muxdesk.ui.widgets.buttons import ENTER_KEYS
 from muxdesk.ui.widgets.speech import announce
 
 _Key = Qt.Key
 _Standard = QKeySequence.StandardKey
+_Reason = Qt.FocusReason
 _LINE = 46
+_OWN_KEYS = (_Standard.Copy, _Standard.SelectAll)
 # Each selecting key's direction and reach.
 _SELECTING = {
     _Standard.SelectNextChar: (True, "character"),
@@ -29,38 +32,91 @@ _SELECTING = {
 }
 
 
-class Keyboard:
-    def __init__(self, viewport: Viewport) -> None:
-        self._viewport, self._overlay, self._flow = viewport, viewport.overlay, viewport.flow
+class Keyboard(QObject):
+    # Where on the screen, and the message's depth.
+    menu_requested = Signal(QPoint, object)
 
-    def press(self, event: QKeyEvent) -> bool:
+    def __init__(self, surface: Surface, copier: Copier) -> None:
+        super().__init__(surface)
+        self._surface, self._overlay, self._flow = surface, surface.overlay, surface.flow
+        self._copier = copier
+        surface.installEventFilter(self)
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        taken = False
+        match event:
+            case QKeyEvent() if event.type() == QEvent.Type.KeyPress:
+                taken = self._press(event)
+            case QKeyEvent() if event.type() == QEvent.Type.ShortcutOverride:
+                taken = any(map(event.matches, _OWN_KEYS))
+            case QContextMenuEvent() if event.reason() == QContextMenuEvent.Reason.Keyboard:
+                self._ask_for_menu()
+                taken = True
+            case QFocusEvent():
+                self._on_focus(event)
+        if taken:
+            event.accept()
+        return taken
+
+    def _on_focus(self, event: QFocusEvent) -> None:
+        overlay, reason = self._overlay, event.reason()
+        comes_back = reason in (_Reason.PopupFocusReason, _Reason.ActiveWindowFocusReason)
+        if event.gotFocus() and reason in (_Reason.TabFocusReason, _Reason.BacktabFocusReason):
+            controls = [target for target, _, _ in self._surface.controls()]
+            first = reason == _Reason.TabFocusReason
+            overlay.focused = controls[0 if first else -1] if controls else None
+            announce(self._surface, overlay.focused[1] if overlay.focused else "")
+        elif event.lostFocus() and not comes_back:
+            overlay.focused = overlay.current_depth = None
+        self._surface.update()
+
+    def _ask_for_menu(self) -> None:
+        surface = self._surface
+        depth = self._overlay.current_depth = self._depth_in_use()
+        shown = [
+            surface.origin(each) for each in surface.viewport.placed if each.place.depth == depth
+        ]
+        corner = QPoint(int(shown[0].x()), max(0, int(shown[0].y()))) if shown else QPoint()
+        surface.update()
+        self.menu_requested.emit(surface.mapToGlobal(corner), depth)
+
+    def _press(self, event: QKeyEvent) -> bool:
         """Returns whether the key meant something here."""
-        viewport, overlay, key = self._viewport, self._overlay, event.key()
-        page = max(_LINE, viewport.height() - _LINE)
+        surface, overlay, key = self._surface, self._overlay, event.key()
+        page = max(_LINE, surface.height() - _LINE)
         steps = {_Key.Key_Up: -_LINE, _Key.Key_Down: _LINE}
         distances = {**steps, _Key.Key_PageUp: -page, _Key.Key_PageDown: page}
         selecting = next((how for keys, how in _SELECTING.items() if event.matches(keys)), None)
-        if selecting is not None:
+        if event.matches(_Standard.Copy):
+            self._copier.copy()
+        elif event.matches(_Standard.SelectAll):
+            self._copier.select_all()
+        elif key == _Key.Key_F10 and event.modifiers() == Qt.KeyboardModifier.ShiftModifier:
+            self._ask_for_menu()
+        elif key in (_Key.Key_Tab, _Key.Key_Backtab):
+            shifted = event.modifiers() & Qt.KeyboardModifier.ShiftModifier
+            return surface.hasFocus() and self._tab(key == _Key.Key_Tab and not shifted)
+        elif selecting is not None:
             self._select(*selecting)
         elif key in steps and event.modifiers() & Qt.KeyboardModifier.ControlModifier:
             self._step_message(forward=key == _Key.Key_Down)
         elif key in distances:
-            viewport.scroll_by(distances[_Key(key)])
+            surface.scroll_by(distances[_Key(key)])
         elif key in (_Key.Key_Home, _Key.Key_End):
-            viewport.scroll_to(Anchor(START) if key == _Key.Key_Home else None)
+            surface.scroll_to(Anchor(START) if key == _Key.Key_Home else None)
         elif key in (*ENTER_KEYS, _Key.Key_Space) and overlay.focused is not None:
             self._activate(overlay.focused)
         elif key == _Key.Key_Escape and overlay.selection and not overlay.selection.empty:
             overlay.selection = None
         else:
             return False
-        viewport.update()
+        surface.update()
         return True
 
-    def tab(self, forward: bool) -> bool:
+    def _tab(self, forward: bool) -> bool:
         """Goes through the controls in view. False past either end, so that Tab can leave."""
         overlay = self._overlay
-        targets = list(dict.fromkeys(target for target, _, _ in self._viewport.controls()))
+        targets = list(dict.fromkeys(target for target, _, _ in self._surface.controls()))
         if overlay.focused in targets:
             at = targets.index(overlay.focused)
             ahead = targets[at + 1 :] if forward else targets[:at]
@@ -70,32 +126,32 @@ class Keyboard:
         overlay.focused = ahead[0 if forward else -1] if ahead else None
         overlay.copied = None
         if overlay.focused is not None:
-            announce(self._viewport, overlay.focused[1])
-        self._viewport.update()
+            announce(self._surface, overlay.focused[1])
+        self._surface.update()
         return overlay.focused is not None
 
-    def depth_in_use(self) -> int | None:
+    def _depth_in_use(self) -> int | None:
         """The message that the keyboard is on, or else the last one in view."""
         overlay = self._overlay
-        shown = [each.place.depth for each in self._viewport.position.placed]
+        shown = [each.place.depth for each in self._surface.viewport.placed]
         messages = [depth for depth in shown if depth != END_DEPTH]
         chosen = overlay.focused[0].depth if overlay.focused else overlay.current_depth
         return chosen if chosen in messages else max(messages, default=None)
 
     def _activate(self, focused: Target) -> None:
-        controls = [each for each in self._viewport.controls() if each[0][0] == focused[0]]
+        controls = [each for each in self._surface.controls() if each[0][0] == focused[0]]
         for index, (target, control, _) in enumerate(controls):
             if target == focused:
                 control.action()
                 # "Expand" has become "Collapse": the focus stays on the control in that slot.
-                self._viewport.arrange()
-                now = [each[0] for each in self._viewport.controls() if each[0][0] == focused[0]]
+                self._surface.arrange()
+                now = [each[0] for each in self._surface.controls() if each[0][0] == focused[0]]
                 if self._overlay.focused is not None and index < len(now):
                     self._overlay.focused = now[index]
                 return
 
     def _step_message(self, *, forward: bool) -> None:
-        overlay, depth = self._overlay, self.depth_in_use()
+        overlay, depth = self._overlay, self._depth_in_use()
         if depth is None:
             return
         if overlay.current_depth == depth:
@@ -103,23 +159,23 @@ class Keyboard:
             found = next(walk(Place(depth + forward)), None)
             depth = found[0].depth if found and found[0].depth != END_DEPTH else depth
         overlay.current_depth, overlay.focused = depth, None
-        self._viewport.reveal(Position(Place(depth), 0), centred=True)
+        self._surface.reveal(Position(Place(depth), 0), centred=True)
         if (message := self._flow.message(depth)) is not None:
             calls = ", ".join(call.name for call in message.calls)
-            announce(self._viewport, f"{message.role}: {message.text or calls}")
+            announce(self._surface, f"{message.role}: {message.text or calls}")
 
     def _select(self, forward: bool, reach: str) -> None:
         selection = self._overlay.selection
         if selection is None:
             depth = self._overlay.current_depth or 0
-            texts = [each for each in self._viewport.position.placed if each.sheet.boxes]
+            texts = [each for each in self._surface.viewport.placed if each.sheet.boxes]
             if not texts:
                 return
             first = next((each for each in texts if each.place.depth >= depth), texts[0])
             selection = Selection(Position(first.place, 0), Position(first.place, 0))
         caret = self._moved(selection.caret, forward, reach)
         self._overlay.selection = Selection(selection.origin, caret)
-        self._viewport.reveal(caret)
+        self._surface.reveal(caret)
 
     def _moved(self, caret: Position, forward: bool, reach: str) -> Position:
         found = next(self._flow.forwards(caret.place), None)
@@ -143,7 +199,7 @@ class Keyboard:
 
     def _moved_within(self, block: Block, offset: int, forward: bool, reach: str) -> int:
         edge = len(block.text) if forward else 0
-        boxes = self._viewport.position.sheet(block).boxes
+        boxes = self._surface.viewport.sheet(block).boxes
         box = next((each for each in boxes if each.start <= offset <= each.end), None)
         if box is None or reach == "block" or offset == edge:
             return edge

@@ -11,7 +11,7 @@ from muxdesk.conversation.parts import Attachment, Reasoning, Text, ToolCall, To
 from muxdesk.ui.transcript.rows.call_summary import summarise
 from muxdesk.ui.transcript.selection import Selection
 from muxdesk.ui.transcript.state import Position
-from muxdesk.ui.transcript.viewport import Viewport
+from muxdesk.ui.transcript.surface import Surface
 
 if TYPE_CHECKING:
     from muxdesk.service.service import Service
@@ -56,18 +56,18 @@ def _texts(message: Message) -> Iterator[tuple[str, bool]]:
         yield message.failure.message, False
 
 
-def shown_matches(viewport: Viewport, depth: int, pattern: re.Pattern[str]) -> list[Selection]:
+def shown_matches(surface: Surface, depth: int, pattern: re.Pattern[str]) -> list[Selection]:
     """The matches in one row, whose folds open if they hide any."""
-    flow = viewport.flow
+    flow = surface.flow
     if (message := flow.message(depth)) is None:
         return []
     flow.state.seeking = (message.id, pattern)
-    flow.touch()
+    flow.invalidate()
     matches = [
         Selection(Position(place, match.start()), Position(place, match.end()))
         for place, block in flow.blocks_of(depth)
         for match in pattern.finditer(block.text)
     ]
     flow.state.seeking = None
-    viewport.schedule()
+    surface.schedule()
     return matches

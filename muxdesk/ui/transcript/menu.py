@@ -13,23 +13,23 @@ from muxdesk.ui.transcript.copying import Copier
 from muxdesk.ui.transcript.links import open_link
 from muxdesk.ui.transcript.rows.call_summary import log_ids
 from muxdesk.ui.transcript.rows.pieces import branch_stepper
-from muxdesk.ui.transcript.scroll import Placed
-from muxdesk.ui.transcript.viewport import Viewport
+from muxdesk.ui.transcript.surface import Surface
+from muxdesk.ui.transcript.viewport import Placed
 
 _Choices = list[tuple[str, Callable[[], object]]]
 
 
 def build_menu(
-    viewport: Viewport,
+    surface: Surface,
     copier: Copier,
     find: Callable[[], object],
     depth: int | None,
     under: Placed | None = None,
     link: str | None = None,
 ) -> QMenu:
-    actions, selection = viewport.commands, viewport.overlay.selection
-    entry = None if depth is None else viewport.state.branch.entries.get(depth)
-    message = None if depth is None else viewport.flow.message(depth)
+    actions, selection = surface.flow.actions, surface.overlay.selection
+    entry = None if depth is None else surface.state.branch.entries.get(depth)
+    message = None if depth is None else surface.flow.message(depth)
     links: _Choices = []
     if link is not None:
         links += [("Open link", partial(open_link, link))] if can_open(link) else []
@@ -40,23 +40,23 @@ def build_menu(
     if message is not None and message.text:
         copies.append(("Copy message", partial(actions.copy, message.text)))
     general: _Choices = [("Select all", copier.select_all), ("Find in chat…", find)]
-    menu = QMenu(viewport)
+    menu = QMenu(surface)
     menu.setAccessibleName("Message actions")
     menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-    for group in (links, copies, _for_message(viewport, entry) if entry else [], general):
+    for group in (links, copies, _for_message(surface, entry) if entry else [], general):
         for label, action in group:
             menu.addAction(label).triggered.connect(lambda _=False, action=action: action())
         menu.addSeparator()
     return menu
 
 
-def _for_message(viewport: Viewport, entry: Entry) -> _Choices:
-    actions, state, message = viewport.commands, viewport.state, entry.message
+def _for_message(surface: Surface, entry: Entry) -> _Choices:
+    actions, state, message = surface.flow.actions, surface.state, entry.message
     choices: _Choices = []
     if message.role == "user":
         choices.append(("Edit and resend", partial(actions.edit, message)))
     elif message.role == "assistant":
-        results = state.branch.answers(message.depth) or []
+        results = state.branch.results_of(message.depth) or []
         logs = {log_id: result for result in results for log_id in log_ids(result)}
         for log_id, result in logs.items():
             label = "Open full log" if len(logs) == 1 else f"Open full log {log_id}"

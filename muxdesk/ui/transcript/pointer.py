@@ -1,7 +1,7 @@
 """The mouse: hovering, clicking, selecting and the wheel."""
 
-from PySide6.QtCore import QEvent, QObject, QPointF, Qt, QTimer, Signal
-from PySide6.QtGui import QHelpEvent, QMouseEvent, QWheelEvent
+from PySide6.QtCore import QEvent, QObject, QPoint, QPointF, Qt, QTimer, Signal
+from PySide6.QtGui import QContextMenuEvent, QHelpEvent, QMouseEvent, QWheelEvent
 from PySide6.QtWidgets import QApplication, QToolTip
 
 from muxdesk.ui.markdown.inline import can_open
@@ -9,22 +9,25 @@ from muxdesk.ui.theme import current_theme
 from muxdesk.ui.transcript.links import open_link
 from muxdesk.ui.transcript.overlay import Target
 from muxdesk.ui.transcript.paint.sheet import Control
-from muxdesk.ui.transcript.scroll import Placed
 from muxdesk.ui.transcript.selection import Selection, word_at
 from muxdesk.ui.transcript.state import Position
-from muxdesk.ui.transcript.viewport import Viewport
+from muxdesk.ui.transcript.surface import Surface
+from muxdesk.ui.transcript.viewport import Placed
 from muxdesk.ui.widgets.labels import plain_tooltip
 
+_Type = QEvent.Type
 _WHEEL_LINE = 28
 _TOOLTIP_CHARS = 500
 
 
 class Pointer(QObject):
     selected = Signal()
+    # Where on the screen, the message's depth, and the block and link under the pointer.
+    menu_requested = Signal(QPoint, object, object, object)
 
-    def __init__(self, viewport: Viewport) -> None:
-        super().__init__(viewport)
-        self._viewport, self._overlay = viewport, viewport.overlay
+    def __init__(self, surface: Surface) -> None:
+        super().__init__(surface)
+        self._surface, self._overlay = surface, surface.overlay
         self._point: QPointF | None = None
         self._pressed_at = QPointF()
         self._pressed: Target | str | None = None
@@ -34,16 +37,41 @@ class Pointer(QObject):
         self._wheel_rest = 0.0
         self._autoscroll = QTimer(self, interval=16)
         self._autoscroll.timeout.connect(self._on_autoscroll)
-        viewport.arranged.connect(self._track)
-        viewport.commands.copied.connect(self._on_copied)
-        viewport.setMouseTracking(True)
+        surface.arranged.connect(self._track)
+        surface.flow.actions.copied.connect(self._on_copied)
+        surface.setMouseTracking(True)
+        surface.installEventFilter(self)
 
-    def press(self, event: QMouseEvent) -> None:
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        match event:
+            case QMouseEvent() if event.type() == _Type.MouseMove:
+                self._move(event)
+            case QMouseEvent() if event.button() != Qt.MouseButton.LeftButton:
+                pass
+            case QMouseEvent() if event.type() == _Type.MouseButtonRelease:
+                self._release(event)
+            case QMouseEvent():
+                self._press(event)
+            # With Ctrl the wheel zooms, which is the window's business.
+            case QWheelEvent() if not event.modifiers() & Qt.KeyboardModifier.ControlModifier:
+                self._wheel(event)
+            case QHelpEvent() if event.type() == _Type.ToolTip:
+                self._show_tooltip(event)
+            case QContextMenuEvent() if event.reason() != QContextMenuEvent.Reason.Keyboard:
+                self._ask_for_menu(event)
+            case _:
+                if event.type() == _Type.Leave:
+                    self._leave()
+                return False
+        event.accept()
+        return True
+
+    def _press(self, event: QMouseEvent) -> None:
         overlay, point = self._overlay, event.position()
         self._point = self._pressed_at = point
         overlay.focused = overlay.current_depth = None
-        control = self.control_at(point)
-        self._pressed = control[0] if control else self.link_at(point)
+        control = self._control_at(point)
+        self._pressed = control[0] if control else self._link_at(point)
         self._seed = None
         if control is None and (found := self._position_at(point)) is not None:
             position, text = found
@@ -61,9 +89,9 @@ class Pointer(QObject):
         if self._seed is None:
             overlay.selection = None
         self._track()
-        self._viewport.update()
+        self._surface.update()
 
-    def move(self, event: QMouseEvent) -> None:
+    def _move(self, event: QMouseEvent) -> None:
         self._point = event.position()
         if not event.buttons() & Qt.MouseButton.LeftButton:
             self._seed = None
@@ -71,14 +99,14 @@ class Pointer(QObject):
             self._autoscroll.start()
         self._track()
 
-    def release(self, event: QMouseEvent) -> None:
+    def _release(self, event: QMouseEvent) -> None:
         point, pressed = event.position(), self._pressed
         selecting, self._seed, self._pressed = self._seed is not None, None, None
         self._autoscroll.stop()
         still = (point - self._pressed_at).manhattanLength() < QApplication.startDragDistance()
         if isinstance(pressed, tuple):
             # While a reply streams, the control may have moved from under a still pointer.
-            for target, control, rect in list(self._viewport.controls()):
+            for target, control, rect in list(self._surface.controls()):
                 if target == pressed and (still or rect.contains(point)):
                     self._overlay.hovered = target
                     control.action()
@@ -86,47 +114,53 @@ class Pointer(QObject):
         elif pressed is not None and still:
             open_link(pressed)
         elif selecting:
-            self._viewport.schedule()
+            self._surface.schedule()
             self.selected.emit()
 
-    def leave(self) -> None:
+    def _leave(self) -> None:
         if self._seed is None:
             self._point = None
             self._track()
 
-    def wheel(self, event: QWheelEvent) -> None:
+    def _wheel(self, event: QWheelEvent) -> None:
         lines = event.angleDelta().y() / 120 * QApplication.wheelScrollLines()
         # On X11 the pixel delta is the driver's own guess, and Qt advises against it.
         exact = 0 if QApplication.platformName() == "xcb" else event.pixelDelta().y()
         self._wheel_rest -= exact or lines * current_theme().px(_WHEEL_LINE)
         if distance := int(self._wheel_rest):
             self._wheel_rest -= distance
-            self._viewport.scroll_by(distance)
+            self._surface.scroll_by(distance)
 
-    def show_tooltip(self, event: QHelpEvent) -> None:
+    def _show_tooltip(self, event: QHelpEvent) -> None:
         point = QPointF(event.pos())
-        control, link = self.control_at(point), self.link_at(point)
+        control, link = self._control_at(point), self._link_at(point)
         text = control[1].tooltip if control else (link or "")[:_TOOLTIP_CHARS]
         if link and not can_open(link):
             text += "\nOnly web and mail links open."
-        QToolTip.showText(event.globalPos(), plain_tooltip(text), self._viewport)
+        QToolTip.showText(event.globalPos(), plain_tooltip(text), self._surface)
 
-    def block_at(self, point: QPointF) -> Placed | None:
-        placed = self._viewport.position.placed
+    def _ask_for_menu(self, event: QContextMenuEvent) -> None:
+        point = QPointF(event.pos())
+        under = self._block_at(point)
+        depth = under.place.depth if under else None
+        self.menu_requested.emit(event.globalPos(), depth, under, self._link_at(point))
+
+    def _block_at(self, point: QPointF) -> Placed | None:
+        placed = self._surface.viewport.placed
         return next((each for each in placed if each.top <= point.y() < each.bottom), None)
 
-    def control_at(self, point: QPointF) -> tuple[Target, Control] | None:
+    def _control_at(self, point: QPointF) -> tuple[Target, Control] | None:
         hits = [
             (target, control)
-            for target, control, rect in self._viewport.controls()
+            for target, control, rect in self._surface.controls()
             if rect.contains(point) and not control.in_text
         ]
         return hits[-1] if hits else None
 
-    def link_at(self, point: QPointF) -> str | None:
-        if (placed := self.block_at(point)) is not None:
+    def _link_at(self, point: QPointF) -> str | None:
+        if (placed := self._block_at(point)) is not None:
             for box in placed.sheet.boxes:
-                if span := box.link_at(point - self._viewport.origin(placed)):
+                if span := box.link_at(point - self._surface.origin(placed)):
                     return span.target
         return None
 
@@ -135,11 +169,11 @@ class Pointer(QObject):
         return selection is not None and selection.start <= position <= selection.end
 
     def _position_at(self, point: QPointF) -> tuple[Position, str] | None:
-        texts = [each for each in self._viewport.position.placed if each.sheet.boxes]
+        texts = [each for each in self._surface.viewport.placed if each.sheet.boxes]
         if not texts:
             return None
         placed = min(texts, key=lambda each: max(each.top - point.y(), point.y() + 1 - each.bottom))
-        local = point - self._viewport.origin(placed)
+        local = point - self._surface.origin(placed)
         boxes = placed.sheet.boxes
         box = next((each for each in boxes if local.x() <= each.rect.right()), boxes[-1])
         return Position(placed.place, box.offset_at(local)), placed.block.text
@@ -148,8 +182,8 @@ class Pointer(QObject):
         """Follows the pointer, and also whatever scrolls under it."""
         overlay, point = self._overlay, self._point
         before = (overlay.hovered, overlay.hovered_depth, overlay.selection)
-        placed = None if point is None else self.block_at(point)
-        control = None if point is None or self._seed else self.control_at(point)
+        placed = None if point is None else self._block_at(point)
+        control = None if point is None or self._seed else self._control_at(point)
         overlay.hovered = control[0] if control else None
         overlay.hovered_depth = placed.place.depth if placed else None
         if overlay.copied not in (overlay.hovered, overlay.focused):
@@ -159,33 +193,33 @@ class Pointer(QObject):
                 overlay.selection = _extended(self._seed, found[0])
                 if not overlay.selection.empty:
                     # A stream must not pull the text from under a drag.
-                    self._viewport.position.following = False
-            self._viewport.setCursor(self._cursor(point, placed))
+                    self._surface.viewport.following = False
+            self._surface.setCursor(self._cursor(point, placed))
         if before != (overlay.hovered, overlay.hovered_depth, overlay.selection):
-            self._viewport.update()
+            self._surface.update()
 
     def _cursor(self, point: QPointF, placed: Placed | None) -> Qt.CursorShape:
-        if self._overlay.hovered or (self._seed is None and can_open(self.link_at(point) or "")):
+        if self._overlay.hovered or (self._seed is None and can_open(self._link_at(point) or "")):
             return Qt.CursorShape.PointingHandCursor
-        local = point - self._viewport.origin(placed) if placed else point
+        local = point - self._surface.origin(placed) if placed else point
         if self._seed or (placed and any(box.rect.contains(local) for box in placed.sheet.boxes)):
             return Qt.CursorShape.IBeamCursor
         return Qt.CursorShape.ArrowCursor
 
     def _overshoot(self) -> int:
         y = 0 if self._point is None else int(self._point.y())
-        return y if y < 0 else max(0, y - self._viewport.height())
+        return y if y < 0 else max(0, y - self._surface.height())
 
     def _on_autoscroll(self) -> None:
         if self._seed is None or not (distance := self._overshoot()):
             self._autoscroll.stop()
         else:
-            self._viewport.scroll_by(max(-60, min(distance, 60)))
+            self._surface.scroll_by(max(-60, min(distance, 60)))
 
     def _on_copied(self) -> None:
         target = self._overlay.focused or self._overlay.hovered
         self._overlay.copied = target if target and target[1].startswith("Copy") else None
-        self._viewport.update()
+        self._surface.update()
 
 
 def _extended(seed: Selection, position: Position) -> Selection:

@@ -11,8 +11,8 @@ from muxdesk.conversation.messages import Message
 from muxdesk.conversation.sessions import Entry
 from muxdesk.ui.transcript.blocks.block import Skeleton
 from muxdesk.ui.transcript.flow import START, Flow
-from muxdesk.ui.transcript.scroll import Anchor, Scroll
 from muxdesk.ui.transcript.state import END_DEPTH, Place
+from muxdesk.ui.transcript.viewport import Anchor, Viewport
 
 _Action = QAbstractSlider.SliderAction
 _STEPS = (
@@ -26,9 +26,9 @@ _STEPS = (
 class TranscriptScrollBar(QScrollBar):
     scrolled = Signal()
 
-    def __init__(self, flow: Flow, scroll: Scroll, parent: QWidget) -> None:
+    def __init__(self, flow: Flow, viewport: Viewport, parent: QWidget) -> None:
         super().__init__(Qt.Orientation.Vertical, parent)
-        self._flow, self._scroll = flow, scroll
+        self._flow, self._viewport = flow, viewport
         # One for each message, one for the streaming reply and one for the status under it.
         self._heights: list[int] = []
         self.setAccessibleName("Transcript position")
@@ -49,12 +49,12 @@ class TranscriptScrollBar(QScrollBar):
 
     def sync(self) -> None:
         """While the handle is held the scale stays as it is, or the handle would slip away."""
-        scroll = self._scroll
-        if self.isSliderDown() or not scroll.placed:
+        viewport = self._viewport
+        if self.isSliderDown() or not viewport.placed:
             return
         self._resize()
-        first, total = scroll.placed[0], self._flow.state.branch.total
-        for depth in range(first.place.depth, min(scroll.placed[-1].place.depth, total) + 1):
+        first, total = viewport.placed[0], self._flow.state.branch.total
+        for depth in range(first.place.depth, min(viewport.placed[-1].place.depth, total) + 1):
             self._heights[depth] = self._flow.row(depth).height
         self._heights[-1] = self._flow.row(END_DEPTH).height
         above = sum(self._heights[: min(first.place.depth, total + 1)]) - first.top
@@ -62,12 +62,12 @@ class TranscriptScrollBar(QScrollBar):
             if section <= first.place.section:
                 earlier = blocks[: first.place.block] if section == first.place.section else blocks
                 above += sum([block.height for block in earlier])
-        fits = scroll.at_top and scroll.following
-        maximum = max(2, sum(self._heights) - scroll.height)
+        fits = viewport.at_top and viewport.following
+        maximum = max(2, sum(self._heights) - viewport.height)
         self.setRange(0, 0 if fits else maximum)
-        self.setPageStep(scroll.height)
-        between = 0 if scroll.at_top else max(1, min(above, maximum - 1))
-        self.setValue(maximum if scroll.following else between)
+        self.setPageStep(viewport.height)
+        between = 0 if viewport.at_top else max(1, min(above, maximum - 1))
+        self.setValue(maximum if viewport.following else between)
         self.setVisible(not fits)
 
     def _resize(self) -> None:
@@ -79,13 +79,13 @@ class TranscriptScrollBar(QScrollBar):
     def _on_action(self, action: int) -> None:
         position = self.sliderPosition()
         if position >= self.maximum():
-            self._scroll.move_to(None)
+            self._viewport.move_to(None)
         elif position <= 0:
-            self._scroll.move_to(Anchor(START))
+            self._viewport.move_to(Anchor(START))
         elif action in _STEPS:
-            self._scroll.move_by(position - self.value())
+            self._viewport.move_by(position - self.value())
         else:
-            self._scroll.move_to(self._anchor_at(position))
+            self._viewport.move_to(self._anchor_at(position))
         self.scrolled.emit()
 
     def _anchor_at(self, position: int) -> Anchor:

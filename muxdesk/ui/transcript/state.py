@@ -8,7 +8,7 @@ from typing import NamedTuple
 from muxdesk.conversation.live import LiveState
 from muxdesk.ui.transcript.approval_bar import ApprovalBar
 from muxdesk.ui.transcript.branch import Branch
-from muxdesk.ui.transcript.editor import Editor
+from muxdesk.ui.transcript.editor import MessageEditor
 
 # The depth of the row after every message, which holds approvals and what the turn is doing.
 END_DEPTH = sys.maxsize
@@ -43,7 +43,7 @@ class State:
     # By compaction: the summary as last edited, or None once it is undone.
     summaries: dict[str, str | None] = field(default_factory=dict)
     # By the id of the message that is being edited. They wait while another session is shown.
-    editors: dict[str, Editor] = field(default_factory=dict)
+    editors: dict[str, MessageEditor] = field(default_factory=dict)
     approval_bars: dict[str, ApprovalBar] = field(default_factory=dict)
 
     def is_open(self, fold: Fold, *content: str) -> bool:

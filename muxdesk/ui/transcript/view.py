@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import partial
 
-from PySide6.QtCore import Qt, Signal
+from PySide6.QtCore import QPoint, Qt, Signal
 from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QWidget
 
@@ -16,12 +16,16 @@ from muxdesk.ui.markdown.worker import in_background
 from muxdesk.ui.theme import Space, current_theme
 from muxdesk.ui.transcript.blocks.block import Embedded
 from muxdesk.ui.transcript.branch import Branch
+from muxdesk.ui.transcript.copying import Copier
 from muxdesk.ui.transcript.feed import Feed
 from muxdesk.ui.transcript.find import FindBar
+from muxdesk.ui.transcript.keyboard import Keyboard
 from muxdesk.ui.transcript.matches import pattern_for, shown_matches
-from muxdesk.ui.transcript.scroll import Anchor
+from muxdesk.ui.transcript.menu import build_menu
+from muxdesk.ui.transcript.pointer import Pointer
 from muxdesk.ui.transcript.state import END_DEPTH, Place, Position, State
 from muxdesk.ui.transcript.surface import Surface
+from muxdesk.ui.transcript.viewport import Anchor, Placed
 from muxdesk.ui.widgets.buttons import Button
 from muxdesk.ui.widgets.speech import announce
 
@@ -45,7 +49,7 @@ class TranscriptView(QWidget):
         self.surface = surface = Surface(bridge, self._state, self)
         self._latest = Button("", icon_name="arrow-down", parent=surface)
         self._latest.hide()
-        surface.floating = self._latest
+        surface.floating_button = self._latest
         self._latest.clicked.connect(self.jump_to_latest)
         self.setFocusProxy(surface)
 
@@ -53,11 +57,15 @@ class TranscriptView(QWidget):
         feed.opened.connect(self._on_opened)
         feed.loaded.connect(self._on_loaded)
         feed.changed.connect(self._on_changed)
-        feed.trickled.connect(surface.refresh_soon)
+        feed.streamed.connect(surface.refresh_soon)
         feed.announced.connect(partial(announce, surface))
         surface.arranged.connect(self._on_arranged)
-        surface.find_requested.connect(self.show_find)
-        actions = surface.commands
+        self._copier = Copier(bridge, surface)
+        pointer, keyboard = Pointer(surface), Keyboard(surface, self._copier)
+        pointer.selected.connect(self._copier.offer_to_middle_click)
+        pointer.menu_requested.connect(self._open_menu)
+        keyboard.menu_requested.connect(self._open_menu)
+        actions = surface.flow.actions
         actions.changed.connect(surface.refresh)
         actions.opened.connect(surface.hold_still)
         actions.turn_started.connect(self.jump_to_latest)
@@ -80,13 +88,13 @@ class TranscriptView(QWidget):
         if (session_id or "") != state.session_id:
             self._leave_session()
             state.session_id = session_id or ""
-            surface.position.move_to(self._positions.pop(state.session_id, None))
+            surface.viewport.move_to(self._positions.pop(state.session_id, None))
         self._hit = None if depth is None else (depth, text)
         self._to_edit = None
         if depth is not None:
-            surface.position.move_to(Anchor(Place(depth), self.height() // 5))
+            surface.viewport.move_to(Anchor(Place(depth), self.height() // 5))
         self._feed.open()
-        surface.frozen = self._feed.opening
+        surface.awaiting_branch = self._feed.opening
         surface.refresh()
 
     def show_find(self, query: str = "") -> None:
@@ -113,7 +121,7 @@ class TranscriptView(QWidget):
         def edit(message: Message) -> None:
             self._restore_focus_later()
             if message.depth in self._state.branch.entries:
-                self.surface.commands.edit(message)
+                self.surface.flow.actions.edit(message)
             else:
                 self.show_session(self._state.session_id, message.depth)
                 self._to_edit = message
@@ -121,42 +129,47 @@ class TranscriptView(QWidget):
         self._feed.find_last("user", edit)
 
     def regenerate_last_reply(self) -> None:
-        self._feed.find_last("assistant", self.surface.commands.regenerate)
+        self._feed.find_last("assistant", self.surface.flow.actions.regenerate)
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         self._place_children()
 
+    def _open_menu(
+        self, where: QPoint, depth: int | None, under: Placed | None = None, link: str | None = None
+    ) -> None:
+        build_menu(self.surface, self._copier, self.show_find, depth, under, link).popup(where)
+
     def _restore_focus_later(self) -> None:
         if (focused := self.window().focusWidget()) and not self.isAncestorOf(focused):
-            self.surface.commands.focus_to_restore = focused
+            self.surface.flow.actions.focus_to_restore = focused
 
     def _leave_session(self) -> None:
         state, surface = self._state, self.surface
-        if not surface.position.following:
-            self._positions[state.session_id] = surface.position.anchor
+        if not surface.viewport.following:
+            self._positions[state.session_id] = surface.viewport.anchor
             if len(self._positions) > _REMEMBERED_POSITIONS:
                 del self._positions[next(iter(self._positions))]
         state.branch, state.live = Branch(), LiveState()
-        surface.commands.sync_approvals()
+        surface.flow.actions.sync_approvals()
         surface.clear()
         if self._find is not None:
             self._find.dismiss()
 
     def _depth_in_view(self) -> int | None:
-        position = self.surface.position
-        return None if position.following else position.anchor.place.depth
+        viewport = self.surface.viewport
+        return None if viewport.following else viewport.anchor.place.depth
 
     def _on_opened(self, entries: Sequence[Entry]) -> None:
         surface = self.surface
         surface.overlay.selection = None
-        surface.bar.forget()
+        surface.scroll_bar.forget()
         self._on_loaded(entries)
         if self._hit is not None:
             self._show_hit(*self._hit)
             self._hit = None
         surface.arrange()
         if self._to_edit is not None:
-            surface.commands.edit(self._to_edit)
+            surface.flow.actions.edit(self._to_edit)
             self._to_edit = None
         if self._find is not None:
             self._find.search_again()
@@ -164,39 +177,39 @@ class TranscriptView(QWidget):
     def _show_hit(self, depth: int, text: str) -> None:
         surface = self.surface
         depth = surface.overlay.current_depth = self._state.branch.row_of(depth)
-        surface.position.move_to(Anchor(Place(depth), self.height() // 5))
+        surface.viewport.move_to(Anchor(Place(depth), self.height() // 5))
         if text and (matches := shown_matches(surface, depth, pattern_for(text))):
             surface.overlay.selection = matches[0]
             surface.reveal(matches[0].start, centred=True)
 
     def _on_loaded(self, entries: Sequence[Entry]) -> None:
-        self.surface.bar.estimate(entries)
+        self.surface.scroll_bar.estimate(entries)
         self._on_changed()
 
     def _on_changed(self) -> None:
         surface = self.surface
-        surface.frozen = surface.frozen and self._feed.opening
-        surface.commands.sync_approvals()
+        surface.awaiting_branch = surface.awaiting_branch and self._feed.opening
+        surface.flow.actions.sync_approvals()
         surface.refresh()
 
     def _on_arranged(self) -> None:
-        position = self.surface.position
-        if position.placed and self._state.session_id:
-            self._feed.want(position.placed[0].place.depth, position.placed[-1].place.depth)
-        self._latest.setVisible(not position.following and self._is_far_from_end())
+        viewport = self.surface.viewport
+        if viewport.placed and self._state.session_id:
+            self._feed.load_around(viewport.placed[0].place.depth, viewport.placed[-1].place.depth)
+        self._latest.setVisible(not viewport.following and self._is_far_from_end())
         self._place_latest()
 
     def _is_far_from_end(self) -> bool:
         """The button must not cover the last lines, or an approval's buttons, for a few pixels."""
-        bar = self.surface.bar
+        bar = self.surface.scroll_bar
         return bar.maximum() - bar.value() > current_theme().px(48)
 
     def _on_stepping(self, depth: int) -> None:
         """Keeps the start of the message in view: the rest of it is about to be replaced."""
-        position = self.surface.position
+        viewport = self.surface.viewport
         # Under the last reply, staying at the bottom keeps the arrows under the pointer.
-        if not position.following or depth < self._state.branch.total - 1:
-            position.move_to(min(position.anchor, Anchor(Place(depth), Space.S)))
+        if not viewport.following or depth < self._state.branch.total - 1:
+            viewport.move_to(min(viewport.anchor, Anchor(Place(depth), Space.S)))
 
     def _on_editor_opened(self, depth: int, editor: QWidget) -> None:
         self.surface.hold_still()
@@ -213,9 +226,9 @@ class TranscriptView(QWidget):
         if self._find is not None and not self._find.isHidden():
             top = self._find.sizeHint().height()
             self._find.setGeometry(0, 0, self.width(), top)
-        if not surface.position.following and not surface.position.at_top:
+        if not surface.viewport.following and not surface.viewport.at_top:
             # The find bar comes and goes without moving the text under it.
-            surface.position.move_by(top - surface.y())
+            surface.viewport.move_by(top - surface.y())
         surface.setGeometry(0, top, self.width(), self.height() - top)
         self._place_latest()
 

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.logs.reader import LogReader
-from muxdesk.ui.inspector.log.document import Document
+from muxdesk.ui.inspector.log.document import LogDocument
 from muxdesk.ui.inspector.log.line_set import LineSet
 from muxdesk.ui.inspector.log.selection import ROW_END, Excerpt, Place, Selection
 
@@ -12,7 +12,9 @@ line_ranges = st.lists(st.tuples(st.integers(1, 40), st.integers(1, 40)), max_si
 
 
 def numbered(count, kept=None):
-    document = Document(LogReader.of_bytes(b"".join(b"line %d\n" % (n + 1) for n in range(count))))
+    document = LogDocument(
+        LogReader.of_bytes(b"".join(b"line %d\n" % (n + 1) for n in range(count)))
+    )
     if kept is not None:
         document.kept = LineSet(kept)
         document.fold(True)
@@ -48,7 +50,7 @@ def test_copied_text_runs_from_column_to_column():
 
 
 def test_a_long_line_is_copied_in_one_piece():
-    document = Document(LogReader.of_bytes(b"x" * 5000 + b"\nend"))
+    document = LogDocument(LogReader.of_bytes(b"x" * 5000 + b"\nend"))
     everything = excerpt(document, (0, 0), (document.count - 1, ROW_END))
     assert "".join(everything.plain_pieces()) == "x" * 5000 + "\nend"
 

@@ -28,7 +28,7 @@ def test_a_match_far_to_the_right_is_scrolled_into_view(inspecting):
     find(inspecting, "needle")
     inspecting.says("1 of 1")
     view = inspecting.view
-    x = view.area.layouts[0].locate(500)[1] - view.horizontalScrollBar().value()
+    x = view.visible.layouts[0].locate(500)[1] - view.horizontalScrollBar().value()
     assert 0 <= x < view.viewport().width() - view.gutter
 
 

@@ -88,7 +88,7 @@ def test_go_to_line_waits_for_a_line_that_is_not_indexed_yet(inspecting):
 
 def test_paging_and_the_scroll_bar_reach_both_ends(inspecting):
     inspecting.open(numbered_log(200))
-    last_whole = inspecting.screen()[inspecting.view.area.lines - 1]
+    last_whole = inspecting.screen()[inspecting.view.visible.lines - 1]
     inspecting.press("PgDown")
     assert inspecting.screen()[0] == last_whole
     bar = inspecting.view.verticalScrollBar()
@@ -104,9 +104,9 @@ def test_wrapping_reaches_the_end_of_a_line_that_is_taller_than_the_view(inspect
     assert view.horizontalScrollBar().maximum() > 0
     inspecting.press("Alt+Z")
     assert view.horizontalScrollBar().maximum() == 0
-    assert view.area.height(1) > view.area.lines
+    assert view.visible.height(1) > view.visible.lines
     inspecting.press("End")
-    inspecting.click_at(inspecting.point(view.area.lines - 1, 38))
+    inspecting.click_at(inspecting.point(view.visible.lines - 1, 38))
     assert inspecting.caret_text()[: view.selection.caret.column].endswith("word last")
 
 
@@ -239,5 +239,5 @@ def test_random_use_of_a_growing_log_keeps_the_view_within_it(inspecting, seed):
         view.setFocus()
         pick.choice(actions)()
         QApplication.processEvents()
-        assert view.area.top <= view.area.end()
+        assert view.visible.top <= view.visible.end()
         assert view.selection.end.row < max(view.document.extent.rows, 1)

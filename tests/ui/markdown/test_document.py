@@ -2,13 +2,13 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from muxdesk.ui.markdown.document import Document
+from muxdesk.ui.markdown.document import MarkdownDocument
 from muxdesk.ui.markdown.nodes import CHECKED, UNCHECKED, Code, Prose, Rule, Table
 from muxdesk.ui.markdown.parser import MAX_NESTING, parser
 
 
 def parsed(source, step=None):
-    document = Document()
+    document = MarkdownDocument()
     step = step or len(source) or 1
     for start in range(0, len(source), step):
         document.extend(source[start : start + step])

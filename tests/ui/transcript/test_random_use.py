@@ -42,9 +42,9 @@ def test_random_use_of_an_awkward_session_leaves_a_gapless_view(chat, home, seed
     ]
     for _ in range(120):
         chat.settle()
-        position = surface.position
-        assert position.placed[0].top <= 0
-        assert position.placed[-1].bottom >= surface.height() or position.at_top
+        viewport = surface.viewport
+        assert viewport.placed[0].top <= 0
+        assert viewport.placed[-1].bottom >= surface.height() or viewport.at_top
         chance.choice(moves)()
     chat.settle()
     QTest.keyClick(surface, Key.Key_Home)

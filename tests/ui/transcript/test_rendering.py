@@ -148,7 +148,7 @@ def test_pathological_markdown_is_shown_to_its_end(chat, source):
     assert "The end" in visible_text(chat.view)
     wheel(chat.view, -10)
     chat.settle()
-    assert chat.surface.position.placed
+    assert chat.surface.viewport.placed
 
 
 def test_text_past_the_size_limit_is_shown_as_typed(chat, monkeypatch):

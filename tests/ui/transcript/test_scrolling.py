@@ -3,7 +3,7 @@ from PySide6.QtCore import QPoint, Qt, QTimer
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
-from muxdesk.ui.transcript import branch, flow, scroll
+from muxdesk.ui.transcript import branch, flow, viewport
 from tests.support.driving import all_named, until
 from tests.support.strict_server import Answer, Gate
 from tests.support.transcript import (
@@ -23,7 +23,7 @@ def top_text(chat):
     """The first text that starts inside the view, and where."""
     chat.settle()
     placed = next(
-        each for each in chat.surface.position.placed if each.block.text and each.top >= 0
+        each for each in chat.surface.viewport.placed if each.block.text and each.top >= 0
     )
     return placed.block.text, placed.top
 
@@ -52,7 +52,7 @@ def test_each_notch_moves_the_text_equally_while_pages_load(chat):
 
 def test_dragging_the_handle_reaches_the_middle_of_what_was_never_loaded(chat):
     chat.open(numbered(400))
-    bar = chat.surface.bar
+    bar = chat.surface.scroll_bar
     QTest.mousePress(bar, Qt.MouseButton.LeftButton, pos=QPoint(5, bar.height() - 10))
     QTest.mouseMove(bar, bar.rect().center())
     QTest.mouseRelease(bar, Qt.MouseButton.LeftButton, pos=bar.rect().center())
@@ -83,13 +83,13 @@ def test_the_top_paragraph_stays_through_a_new_layout(chat, theme, change):
     chat.open([reply(PROSE)])
     wheel(chat.view, -15)
     chat.settle()
-    before = chat.surface.position.placed[0].place
+    before = chat.surface.viewport.placed[0].place
     if change == "zoom":
         theme.apply("light", 150)
     else:
         chat.view.resize(*{"narrower": (400, 560), "shorter": (820, 300)}[change])
     chat.settle()
-    assert chat.surface.position.placed[0].place == before
+    assert chat.surface.viewport.placed[0].place == before
 
 
 def test_expanding_a_row_at_the_bottom_leaves_it_where_it_was(chat):
@@ -121,11 +121,11 @@ def test_a_search_hit_deep_in_an_old_result_is_brought_into_view(chat):
 def test_what_is_kept_in_memory_is_bounded(chat, monkeypatch):
     monkeypatch.setattr(branch, "MAX_LOADED", 4 * branch.PAGE)
     monkeypatch.setattr(flow, "MAX_ROWS", 40)
-    monkeypatch.setattr(scroll, "MAX_SHEETS", 0)
+    monkeypatch.setattr(viewport, "MAX_SHEETS", 0)
     chat.open(numbered(300))
     seen = set()
-    while not chat.surface.position.at_top:
-        seen.update(each.block for each in chat.surface.position.placed)
+    while not chat.surface.viewport.at_top:
+        seen.update(each.block for each in chat.surface.viewport.placed)
         chat.press(Qt.Key.Key_PageUp)
     assert len(chat.surface.state.branch.entries) <= 4 * branch.PAGE
     assert len(chat.surface.flow._rows) <= 40

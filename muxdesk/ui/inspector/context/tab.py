@@ -11,7 +11,7 @@ from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation import events
 from muxdesk.ui.bridge import Bridge
 from muxdesk.ui.inspector.context.overview import Overview, Snapshot, take_snapshot
-from muxdesk.ui.inspector.log.document import Document
+from muxdesk.ui.inspector.log.document import LogDocument
 from muxdesk.ui.inspector.log.text_panel import TextPanel, text_document
 from muxdesk.ui.theme import Space
 from muxdesk.ui.widgets.buttons import IconButton
@@ -55,13 +55,13 @@ class ContextTab(QStackedWidget):
     def show_session(self, session_id: str | None) -> None:
         if session_id != self._session_id:
             self._session_id = session_id
-            self._request.browser.show_document(text_document(""))
+            self._request.show_document(text_document(""))
             self.setCurrentWidget(self._empty)
             self._load()
 
     def show_find(self) -> None:
         if self._request.isVisible():
-            self._request.browser.open_find()
+            self._request.open_find()
 
     def showEvent(self, event: QShowEvent) -> None:
         self._load()
@@ -95,7 +95,7 @@ class ContextTab(QStackedWidget):
     def _load_request(self) -> None:
         service, session_id = self._bridge.service, self._session_id
 
-        async def load(wanted: str) -> Document:
+        async def load(wanted: str) -> LogDocument:
             return await asyncio.to_thread(
                 text_document, await service.context.next_request(wanted)
             )
@@ -103,13 +103,13 @@ class ContextTab(QStackedWidget):
         if session_id is not None:
             self.setCurrentWidget(self._request)
             self._request.setFocus()
-            self._request.footer.tell("Building the request…")
+            self._request.footer.show_status("Building the request…")
             then = partial(self._show_request, session_id)
             self._bridge.run(load(session_id), then, self._on_request_failed, owner=self)
 
-    def _show_request(self, session_id: str, document: Document) -> None:
+    def _show_request(self, session_id: str, document: LogDocument) -> None:
         if session_id == self._session_id:
-            self._request.browser.show_document(document)
+            self._request.show_document(document)
 
     def _on_request_failed(self, error: MuxdeskError) -> None:
         self._bridge.alert(str(error), "error")

@@ -30,7 +30,7 @@ class Gap(NamedTuple):
         return self.lines <= 3 * GAP_STEP_LINES
 
 
-class Document:
+class LogDocument:
     def __init__(self, reader: LogReader) -> None:
         self.reader = reader
         # The lines that the model saw.

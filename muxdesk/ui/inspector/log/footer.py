@@ -40,11 +40,11 @@ class Footer(QWidget):
         self._copy.clicked.connect(self.copy_requested)
         self._send.clicked.connect(self.send_requested)
         self._follow.clicked.connect(view.follow)
-        self._note_timer.timeout.connect(lambda: self.tell(""))
+        self._note_timer.timeout.connect(lambda: self.show_status(""))
         view.changed.connect(self.refresh)
         self.refresh()
 
-    def tell(self, note: str) -> None:
+    def show_status(self, note: str) -> None:
         """A note replaces the figures for a moment; one that ends in … until the next."""
         self._note = note
         self._note_timer.stop()

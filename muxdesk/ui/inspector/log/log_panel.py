@@ -7,13 +7,12 @@ from PySide6.QtGui import QGuiApplication, QHideEvent, QShowEvent
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.ui.bridge import Bridge
-from muxdesk.ui.inspector.log.browser import Command
-from muxdesk.ui.inspector.log.document import Document
+from muxdesk.ui.inspector.log.document import LogDocument
 from muxdesk.ui.inspector.log.error_lines import ErrorLines
 from muxdesk.ui.inspector.log.line_set import LineSet
 from muxdesk.ui.inspector.log.live_log import LiveLog
-from muxdesk.ui.inspector.log.text_panel import TextPanel, text_document
-from muxdesk.ui.inspector.log.viewport import Position
+from muxdesk.ui.inspector.log.text_panel import MenuEntry, TextPanel, text_document
+from muxdesk.ui.inspector.log.visible_rows import Position
 from muxdesk.ui.widgets.buttons import IconButton
 from muxdesk.ui.widgets.segmented import SegmentedControl
 
@@ -45,20 +44,20 @@ class LogPanel(TextPanel):
         self.toolbar.insertWidget(3, next_error)
         for mode, tip in _MODE_TIPS.items():
             self._modes.buttons[mode].setToolTip(tip)
-        commands = self.browser.commands
-        commands[0].insert(0, Command("Send to chat", "Ctrl+Return", self._send, self._shows_log))
-        commands.insert(
+        entries = self.menu_entries
+        entries[0].insert(0, MenuEntry("Send to chat", "Ctrl+Return", self._send, self._shows_log))
+        entries.insert(
             2,
             [
-                Command("Next error", "F8", lambda: self._step_error(1)),
-                Command("Previous error", "Shift+F8", lambda: self._step_error(-1)),
-                Command("Next kept lines", "F7", lambda: self._step_kept(1), self._has_kept),
-                Command(
+                MenuEntry("Next error", "F8", lambda: self._step_error(1)),
+                MenuEntry("Previous error", "Shift+F8", lambda: self._step_error(-1)),
+                MenuEntry("Next kept lines", "F7", lambda: self._step_kept(1), self._has_kept),
+                MenuEntry(
                     "Previous kept lines", "Shift+F7", lambda: self._step_kept(-1), self._has_kept
                 ),
             ],
         )
-        commands[-1].append(Command("Copy the log's path", "", self._copy_path, self._has_file))
+        entries[-1].append(MenuEntry("Copy the log's path", "", self._copy_path, self._has_file))
         self._modes.changed.connect(self.show_mode)
         next_error.clicked.connect(lambda: self._step_error(1))
         self.footer.send_requested.connect(self._send)
@@ -69,7 +68,7 @@ class LogPanel(TextPanel):
         if self._live is not None:
             self._live.close()
         self._live, self._log_id, self._sent = live, log_id, None
-        self._log = Document(live.reader) if live else text_document("")
+        self._log = LogDocument(live.reader) if live else text_document("")
         self.footer.is_live = False
         self._start_at_kept = True
         if live is not None:
@@ -95,7 +94,7 @@ class LogPanel(TextPanel):
             self.show_mode("sent")
         if started and self._shows_log() and not self.view.has_caret:
             self.view.follow(True)
-        self.browser.refresh()
+        self.refresh()
         self._show_first_kept()
 
     def show_mode(self, mode: str) -> None:
@@ -103,11 +102,11 @@ class LogPanel(TextPanel):
         self.footer.shows_log = mode != "sent"
         self.file_name = f"{self._log_id}-sent.txt" if mode == "sent" else f"{self._log_id}.log"
         if mode == "sent":
-            self.browser.show_document(text_document(self._sent or ""), numbered=False)
+            self.show_document(text_document(self._sent or ""), numbered=False)
             return
         self._log.fold(mode == "kept")
         if self.view.document is not self._log:
-            self.browser.show_document(self._log)
+            self.show_document(self._log)
             return
         self.view.follow(self.view.following and self.footer.is_live)
         if self.view.has_caret:
@@ -137,14 +136,14 @@ class LogPanel(TextPanel):
 
     def _on_grew(self) -> None:
         self.footer.indexed_share = self._live.indexed_share if self._live else 1
-        self.browser.complete = self.footer.indexed_share == 1
-        self.browser.refresh()
+        self.complete = self.footer.indexed_share == 1
+        self.refresh()
         self._show_first_kept()
 
     def _show_first_kept(self) -> None:
         """A log opens at what the model saw, once that is known and indexed."""
         view, kept = self.view, self._log.kept.ranges
-        if self.footer.is_live or view.has_caret or view.area.top != Position(0):
+        if self.footer.is_live or view.has_caret or view.visible.top != Position(0):
             self._start_at_kept = False
         if self._start_at_kept and kept and kept[0][0] <= self._log.extent.lines:
             self._start_at_kept = False
@@ -152,26 +151,24 @@ class LogPanel(TextPanel):
                 self.show_line(kept[0][0] - _LEAD_LINES)
 
     def _step_error(self, step: int) -> None:
-        self.browser.step(step, ErrorLines(), "No line looks like an error")
+        self.step(step, ErrorLines(), "No line looks like an error")
 
     def _step_kept(self, step: int) -> None:
         view = self.view
         caret = view.selection.caret.row
         here = self._log.reader.row(caret).line if view.has_caret and self._log.count else 0
         starts = [first for first, _ in self._log.kept.ranges][::step]
-        self.browser.go_to_line(
-            next((each for each in starts if (each - here) * step > 0), starts[0])
-        )
+        self.go_to_line(next((each for each in starts if (each - here) * step > 0), starts[0]))
 
     def _send(self) -> None:
         try:
-            self.attach_requested.emit(self.browser.excerpt().attachment(self._log_id))
+            self.attach_requested.emit(self.excerpt().attachment(self._log_id))
         except MuxdeskError as error:
-            self.browser.failed.emit(str(error))
+            self.warn(str(error))
         else:
-            self.footer.tell("Added to your message")
+            self.footer.show_status("Added to your message")
 
     def _copy_path(self) -> None:
         if self._live is not None:
             QGuiApplication.clipboard().setText(str(self._live.path))
-            self.footer.tell("Copied the path")
+            self.footer.show_status("Copied the path")

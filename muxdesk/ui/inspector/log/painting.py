@@ -7,7 +7,7 @@ from muxdesk.logs.search import Query
 from muxdesk.ui.inspector.log.document import GAP_STEP_LINES, Gap
 from muxdesk.ui.inspector.log.row_layout import RowLayout
 from muxdesk.ui.inspector.log.selection import ROW_END, Selection
-from muxdesk.ui.inspector.log.viewport import Viewport
+from muxdesk.ui.inspector.log.visible_rows import VisibleRows
 from muxdesk.ui.theme import Space, current_theme, paint_icon
 from muxdesk.ui.widgets.formatting import format_count
 from muxdesk.ui.widgets.painting import draw_line
@@ -22,9 +22,9 @@ class RowPainter:
     """For one paint. Text starts at `gutter`, less `scrolled`."""
 
     def __init__(
-        self, painter: QPainter, viewport: Viewport, box: QRect, gutter: int, scrolled: int
+        self, painter: QPainter, visible: VisibleRows, box: QRect, gutter: int, scrolled: int
     ) -> None:
-        self._painter, self._viewport, self._box = painter, viewport, box
+        self._painter, self._visible, self._box = painter, visible, box
         self._gutter, self._scrolled = gutter, scrolled
         self._theme = current_theme()
         self._colours = self._theme.colours
@@ -33,16 +33,16 @@ class RowPainter:
         self, selection: Selection, query: Query | None, *, marked: bool, numbered: bool
     ) -> None:
         """`marked` highlights the caret's row."""
-        viewport, painter = self._viewport, self._painter
-        line_height = viewport.layouts.line_height
-        for row, line in viewport.rows():
+        visible, painter = self._visible, self._painter
+        line_height = visible.layouts.line_height
+        for row, line in visible.rows():
             top = TOP_MARGIN + line * line_height
-            box = QRect(0, top, self._box.width(), viewport.height(row) * line_height)
+            box = QRect(0, top, self._box.width(), visible.height(row) * line_height)
             current = marked and row == selection.caret.row
-            if gap := viewport.document.gap_at(row):
+            if gap := visible.document.gap_at(row):
                 self._paint_gap(box, gap, current)
                 continue
-            layout = viewport.layouts[row]
+            layout = visible.layouts[row]
             if current and selection.is_empty:
                 painter.fillRect(box, self._colours.hover)
             if numbered:
@@ -55,13 +55,13 @@ class RowPainter:
 
     def _paint_gutter(self, box: QRect, layout: RowLayout, current: bool) -> None:
         painter, colours, px = self._painter, self._colours, self._theme.px
-        kept = layout.row.line in self._viewport.document.kept
+        kept = layout.row.line in self._visible.document.kept
         gutter = QRect(0, box.top(), self._gutter - px(Space.S), box.height())
         if kept:
             painter.fillRect(gutter, colours.accent_soft)
             painter.fillRect(0, box.top(), px(_MARK_WIDTH), box.height(), colours.accent)
-        gutter.setHeight(self._viewport.layouts.line_height)
-        painter.setFont(self._viewport.layouts.unshaped_font)
+        gutter.setHeight(self._visible.layouts.line_height)
+        painter.setFont(self._visible.layouts.unshaped_font)
         painter.setPen(
             colours.text if current else colours.accent_text if kept else colours.text_faint
         )
@@ -91,14 +91,14 @@ class RowPainter:
             modes.CompositionMode_Screen if dark else modes.CompositionMode_Multiply
         )
         for span in layout.matches(query) if query else ():
-            for area in layout.boxes(*span):
-                painter.fillRect(area, colours.match_current if current else colours.match)
+            for visible in layout.boxes(*span):
+                painter.fillRect(visible, colours.match_current if current else colours.match)
         if selected is not None:
             areas: list[QRectF] = layout.boxes(*selected)
             if selected[1] == ROW_END:
-                areas[-1].adjust(0, 0, self._viewport.layouts.char_width, 0)
-            for area in areas:
-                painter.fillRect(area, colours.selection)
+                areas[-1].adjust(0, 0, self._visible.layouts.char_width, 0)
+            for visible in areas:
+                painter.fillRect(visible, colours.selection)
 
     def _paint_gap(self, box: QRect, gap: Gap, current: bool) -> None:
         painter, px = self._painter, self._theme.px

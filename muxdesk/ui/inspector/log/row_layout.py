@@ -71,7 +71,7 @@ class RowLayout:
         return part, self._x(part, units)
 
     def boxes(self, first: int, last: int) -> list[QRectF]:
-        """The area of a range of columns: one box for each wrapped part."""
+        """The visible of a range of columns: one box for each wrapped part."""
         (top, left), (bottom, right) = self.locate(first), self.locate(last)
         found = []
         for part in range(top, bottom + 1):

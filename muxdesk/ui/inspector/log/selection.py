@@ -7,7 +7,7 @@ from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation.parts import Attachment
 from muxdesk.logs.reader import Row
 from muxdesk.logs.search import row_text
-from muxdesk.ui.inspector.log.document import Document
+from muxdesk.ui.inspector.log.document import LogDocument
 
 MAX_COPY_BYTES = 16 * 1024 * 1024
 MAX_SEND_BYTES = 256 * 1024
@@ -51,7 +51,7 @@ class Selection(NamedTuple):
 class Excerpt:
     """The selected rows that are not folded away. Once made, it may be read on any thread."""
 
-    def __init__(self, document: Document, selection: Selection) -> None:
+    def __init__(self, document: LogDocument, selection: Selection) -> None:
         self._reader = document.reader
         self._selection = selection
         self._stretches = list(document.shown_between(selection.start.row, selection.last_row))

@@ -51,7 +51,7 @@ class Strip(QWidget):
     def _pixels_per_row(self) -> float:
         """A log that fits on the screen has its marks level with its lines."""
         fitted = (self.height() - _MARK_HEIGHT) / max(self._view.document.count, 1)
-        return max(min(fitted, self._view.area.layouts.line_height), 1e-12)
+        return max(min(fitted, self._view.visible.layouts.line_height), 1e-12)
 
     def _kept(self) -> list[tuple[int, int, int]]:
         """Each mark's first row, top and bottom. One look-up covers all that share a pixel."""

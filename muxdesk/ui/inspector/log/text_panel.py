@@ -1,36 +1,61 @@
-"""A browser with its toolbar and footer: the part that logs and other long texts share."""
+"""A long text with what it takes to get around: find, go to line, copy, save and their keys."""
 
-from PySide6.QtCore import QEvent, QPoint
-from PySide6.QtWidgets import QWidget
+from collections.abc import Callable
 
+from PySide6.QtCore import QEvent, QKeyCombination, QPoint, Qt
+from PySide6.QtGui import QGuiApplication, QKeyEvent, QKeySequence
+from PySide6.QtWidgets import QMenu, QWidget
+
+from muxdesk.base.errors import MuxdeskError
+from muxdesk.base.records import record
 from muxdesk.logs.reader import LogReader
+from muxdesk.logs.search import Matcher
 from muxdesk.ui.bridge import Bridge
-from muxdesk.ui.inspector.log.browser import Browser, Command
-from muxdesk.ui.inspector.log.document import Document
+from muxdesk.ui.inspector.log.document import LogDocument
+from muxdesk.ui.inspector.log.find_bar import FindBar, GoToBar
+from muxdesk.ui.inspector.log.finder import MAX_COUNTED, Finder
 from muxdesk.ui.inspector.log.footer import Footer
 from muxdesk.ui.inspector.log.saving import ask_and_save
+from muxdesk.ui.inspector.log.selection import ROW_END, Excerpt, Place, Selection
+from muxdesk.ui.inspector.log.strip import Strip
+from muxdesk.ui.inspector.log.view import LogView
+from muxdesk.ui.inspector.log.worker import Pause, Worker
 from muxdesk.ui.theme import Space
 from muxdesk.ui.widgets.buttons import IconButton
-from muxdesk.ui.widgets.layout import column, row
+from muxdesk.ui.widgets.layout import Divider, column, row
 
 _KEY_EVENTS = (QEvent.Type.KeyPress, QEvent.Type.ShortcutOverride)
 
 
-def text_document(text: str) -> Document:
-    return Document(LogReader.of_bytes(text.encode(errors="replace")))
+@record
+class MenuEntry:
+    label: str
+    keys: str
+    run: Callable[[], object]
+    enabled: Callable[[], bool] = lambda: True
+
+
+def text_document(text: str) -> LogDocument:
+    return LogDocument(LogReader.of_bytes(text.encode(errors="replace")))
 
 
 class TextPanel(QWidget):
     """Its owner puts its own controls at the start of `toolbar`."""
 
     def __init__(self, bridge: Bridge, name: str) -> None:
-        self.browser = Browser(name)
         super().__init__()
         self._bridge = bridge
-        self.view = self.browser.view
+        self.view = LogView(name)
         self.footer = Footer(self.view)
         # What the save dialog suggests.
         self.file_name = ""
+        self.finder = Finder(self)
+        self.find_bar, self._go_to_bar = FindBar(), GoToBar()
+        # False while lines may yet be indexed, so a line past the end is worth waiting for.
+        self.complete = True
+        self._wanted_line: int | None = None
+        self._if_none = ""
+        self._copier = Worker(self)
         find = IconButton("search", "Search", shortcut="Ctrl+F", size=26)
         self.wrap_button = IconButton(
             "wrap", "Wrap lines", shortcut="Alt+Z", checkable=True, size=26
@@ -38,31 +63,197 @@ class TextPanel(QWidget):
         self._more = IconButton("more", "More actions", size=26)
         margins = (Space.M, Space.S, Space.S, Space.S)
         self.toolbar = row(find, self.wrap_button, self._more, spacing=0, margins=margins)
-        self.setLayout(column(self.toolbar, self.browser, self.footer, spacing=0))
-        self.setFocusProxy(self.browser)
-        self.browser.commands.append(
+        # By section. A subclass may add more.
+        self.menu_entries = [
             [
-                Command("Wrap lines", "Alt+Z", self.wrap_button.toggle),
-                Command("Save as…", "Ctrl+S", self._save),
-            ]
-        )
-        find.clicked.connect(self.browser.open_find)
+                MenuEntry("Copy", "Ctrl+C", self.copy),
+                MenuEntry("Select all", "Ctrl+A", self.view.select_all),
+            ],
+            [
+                MenuEntry("Find…", "Ctrl+F", self.open_find),
+                MenuEntry("Next match", "F3", lambda: self.step(1), self._has_query),
+                MenuEntry("Previous match", "Shift+F3", lambda: self.step(-1), self._has_query),
+                MenuEntry("Go to line…", "Ctrl+G", self._go_to_bar.open),
+            ],
+            [
+                MenuEntry("Wrap lines", "Alt+Z", self.wrap_button.toggle),
+                MenuEntry("Save as…", "Ctrl+S", self._save),
+            ],
+        ]
+        body = row(self.view, Strip(self.view, self.finder), spacing=0)
+        bars = (self.toolbar, self.find_bar, self._go_to_bar)
+        layout = column(*bars, Divider(), body, self.footer, spacing=0)
+        layout.setStretchFactor(body, 1)
+        self.setLayout(layout)
+        find.clicked.connect(self.open_find)
         self.wrap_button.toggled.connect(self.view.set_wrapping)
-        self._more.clicked.connect(self._open_menu)
-        self.footer.copy_requested.connect(self.browser.copy)
-        self.browser.told.connect(self.footer.tell)
-        self.browser.failed.connect(self._on_failed)
+        self._more.clicked.connect(self._on_more_clicked)
+        self.footer.copy_requested.connect(self.copy)
+        self.setFocusProxy(self.view)
+        self.view.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
+        self.view.customContextMenuRequested.connect(self._on_menu_requested)
+        self.view.changed.connect(self._show_count)
+        self.find_bar.edited.connect(self._on_query_edited)
+        self.find_bar.stepped.connect(self.step)
+        self.find_bar.closed.connect(self._close_bars)
+        self._go_to_bar.chosen.connect(self.go_to_line)
+        self._go_to_bar.closed.connect(self._close_bars)
+        self.finder.found.connect(self._on_found)
+        self.finder.counted.connect(self._show_count)
+        self.finder.failed.connect(self._on_search_failed)
+        self._copier.failed.connect(self.warn)
+
+    def show_document(self, document: LogDocument, *, numbered: bool = True) -> None:
+        self._wanted_line = None
+        self.view.show_document(document, numbered=numbered)
+        self._search()
+
+    def refresh(self) -> None:
+        """The document grew, or its marks changed."""
+        self.view.document.refresh()
+        self.view.refresh()
+        self.finder.catch_up()
+        if self._wanted_line is not None:
+            self.go_to_line(self._wanted_line)
+
+    def excerpt(self) -> Excerpt:
+        """The selection, or else the caret's row."""
+        selection = self.view.selection
+        if selection.is_empty:
+            selection = Selection(Place(selection.caret.row), Place(selection.caret.row, ROW_END))
+        return Excerpt(self.view.document, selection)
+
+    def copy(self) -> None:
+        excerpt = self.excerpt()
+
+        def gather(pause: Pause) -> str:
+            pieces = []
+            for piece in excerpt.plain_pieces():
+                pause()
+                pieces.append(piece)
+            return "".join(pieces)
+
+        self._copier.start(gather, self._on_gathered)
+
+    def open_find(self) -> None:
+        start, end = self.view.selection.start, self.view.selection.end
+        was_hidden = self.find_bar.isHidden()
+        if start.row == end.row and start != end and not self.view.document.gap_at(start.row):
+            text = self.view.visible.layouts[start.row].text
+            self.find_bar.field.setText(text[start.column : end.column][:200])
+        self.find_bar.open()
+        if was_hidden:
+            self._search()
+
+    def step(self, step: int, matcher: Matcher | None = None, if_none: str = "") -> None:
+        """Go to the next or previous match of the query, or of another matcher."""
+        view = self.view
+        self._if_none = f"{if_none} so far" if if_none and not self.complete else if_none
+        if matcher or self.finder.query:
+            self.footer.show_status("Searching…")
+            start = view.selection.caret.row + step if view.has_caret else view.visible.top.row
+            self.finder.seek(start - (step < 0 and not view.has_caret), step, matcher)
+
+    def go_to_line(self, line: int) -> None:
+        document = self.view.document
+        self._wanted_line = None if line <= document.extent.lines or self.complete else line
+        self._go_to_bar.hide()
+        self.view.setFocus()
+        if self._wanted_line is None:
+            self.view.jump_to(document.row_of_line(min(line, document.extent.lines)))
+
+    def warn(self, problem: str) -> None:
+        self._bridge.alert(problem, "warning")
 
     def event(self, event: QEvent) -> bool:
-        if event.type() in _KEY_EVENTS and self.browser.takes_key(event):
-            return True
-        return super().event(event)
-
-    def _open_menu(self) -> None:
-        self.browser.open_menu(self._more.mapToGlobal(QPoint(0, self._more.height())))
+        return (event.type() in _KEY_EVENTS and self._takes_key(event)) or super().event(event)
 
     def _save(self) -> None:
         ask_and_save(self, self._bridge, self.view.document.reader, self.file_name)
 
-    def _on_failed(self, problem: str) -> None:
-        self._bridge.alert(problem, "warning")
+    def _on_more_clicked(self) -> None:
+        self._open_menu(self._more.mapToGlobal(QPoint(0, self._more.height())))
+
+    def _open_menu(self, where: QPoint) -> None:
+        menu = QMenu(self)
+        menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        for section in self.menu_entries:
+            menu.addSeparator()
+            for entry in section:
+                keys = QKeySequence(entry.keys).toString(QKeySequence.SequenceFormat.NativeText)
+                action = menu.addAction(f"{entry.label}\t{keys}" if keys else entry.label)
+                action.setEnabled(entry.enabled())
+                action.triggered.connect(lambda _=False, run=entry.run: run())
+        menu.popup(where)
+
+    def _takes_key(self, event: QEvent) -> bool:
+        """Runs the entry that a key names. It comes before the window's own shortcuts."""
+        if not isinstance(event, QKeyEvent):
+            return False
+        key = Qt.Key.Key_Return if event.key() == Qt.Key.Key_Enter else Qt.Key(event.key())
+        held = event.modifiers() & ~Qt.KeyboardModifier.KeypadModifier
+        pressed = QKeySequence(QKeyCombination(held, key))
+        escape = MenuEntry("Close", "Esc", self._close_bars, self._has_open_bar)
+        for entry in (escape, *(each for section in self.menu_entries for each in section)):
+            if entry.keys and QKeySequence(entry.keys) == pressed and entry.enabled():
+                event.accept()
+                if event.type() == QEvent.Type.KeyPress:
+                    entry.run()
+                return True
+        return False
+
+    def _has_query(self) -> bool:
+        return self.finder.query is not None
+
+    def _has_open_bar(self) -> bool:
+        return self.find_bar.isVisible() or self._go_to_bar.isVisible()
+
+    def _close_bars(self) -> None:
+        self.view.setFocus()
+        self._go_to_bar.hide()
+        self.find_bar.hide()
+        self._search()
+
+    def _search(self) -> None:
+        self.footer.show_status("")
+        try:
+            self.view.query = self.find_bar.query()
+            self.find_bar.show_problem("")
+        except MuxdeskError as error:
+            self._on_search_failed(str(error))
+        self.finder.search(self.view.document.reader, self.view.query)
+        self.view.refresh()
+
+    def _on_query_edited(self) -> None:
+        self._search()
+        self._if_none = ""
+        view = self.view
+        self.finder.seek(view.selection.start.row if view.has_caret else view.visible.top.row, 1)
+
+    def _on_search_failed(self, problem: str) -> None:
+        self.view.query = None
+        self.view.refresh()
+        self.footer.show_status("")
+        self.find_bar.show_problem(problem)
+
+    def _on_found(self, found: int | None) -> None:
+        self.footer.show_status(self._if_none if found is None else "")
+        if found is not None:
+            self.refresh()
+            self.view.jump_to(found)
+
+    def _on_gathered(self, text: str) -> None:
+        QGuiApplication.clipboard().setText(text)
+        self.footer.show_status("Copied")
+
+    def _on_menu_requested(self, point: QPoint) -> None:
+        self._open_menu(self.view.viewport().mapToGlobal(point))
+
+    def _show_count(self) -> None:
+        finder, words = self.finder, ""
+        if finder.query is not None:
+            more = "…" if finder.counting else "+" if len(finder.rows) >= MAX_COUNTED else ""
+            number = finder.number_of(self.view.selection.caret.row) if self.view.has_caret else 0
+            words = f"{number:,} of " if number else ""
+            words = f"{words}{len(finder.rows):,}{more}" if finder.rows or more else "No matches"
+        self.find_bar.count.setText(words)

@@ -1,23 +1,41 @@
 """A read-only text view whose cost depends on its height and not on its document's length."""
 
-from PySide6.QtCore import QPoint, Qt, Signal
-from PySide6.QtGui import QPainter, QPaintEvent, QResizeEvent, QWheelEvent
-from PySide6.QtWidgets import QAbstractScrollArea, QFrame
+import re
+
+from PySide6.QtCore import QEvent, QPoint, Qt, QTimer, Signal
+from PySide6.QtGui import (
+    QHelpEvent,
+    QKeyEvent,
+    QMouseEvent,
+    QPainter,
+    QPaintEvent,
+    QResizeEvent,
+    QWheelEvent,
+)
+from PySide6.QtWidgets import QAbstractScrollArea, QFrame, QToolTip
 
 from muxdesk.logs.reader import LogReader
 from muxdesk.logs.search import Query
-from muxdesk.ui.inspector.log.document import Document
-from muxdesk.ui.inspector.log.painting import TOP_MARGIN, RowPainter
+from muxdesk.ui.inspector.log.document import Gap, LogDocument
+from muxdesk.ui.inspector.log.painting import SHOW_ALL_WIDTH, TOP_MARGIN, RowPainter, describe_gap
 from muxdesk.ui.inspector.log.row_layout import RowLayouts
-from muxdesk.ui.inspector.log.selection import Place, Selection
-from muxdesk.ui.inspector.log.viewport import Position, Viewport
+from muxdesk.ui.inspector.log.selection import ROW_END, Place, Selection
+from muxdesk.ui.inspector.log.visible_rows import Position, VisibleRows
 from muxdesk.ui.inspector.log.worker import make_way_for_a_frame
 from muxdesk.ui.theme import Space, current_theme
+from muxdesk.ui.widgets.buttons import ENTER_KEYS
+from muxdesk.ui.widgets.speech import announce
 
 # A scroll bar counts in 32 bits, and a log may have more rows than that.
 _MAX_SCROLL = 2**30
 # Three lines to a notch of the wheel.
 _WHEEL_UNITS_PER_LINE = 40
+_DRAG_SCROLL_MS = 30
+_WORD = re.compile(r"[\w./:@~+-]*\w|\s+|.")
+_SHIFT = Qt.KeyboardModifier.ShiftModifier
+_SIDEWAYS: dict[int, int] = {Qt.Key.Key_Left: -1, Qt.Key.Key_Right: 1}
+_BY_ROW: dict[int, int] = {Qt.Key.Key_Up: -1, Qt.Key.Key_Down: 1}
+_BY_PAGE: dict[int, int] = {Qt.Key.Key_PageUp: -1, Qt.Key.Key_PageDown: 1}
 
 
 class LogView(QAbstractScrollArea):
@@ -34,22 +52,28 @@ class LogView(QAbstractScrollArea):
         self.wraps = False
         self._syncing = False
         self._wheel = 0.0
-        self.show_document(Document(LogReader.of_bytes(b"")))
+        self.viewport().setMouseTracking(True)
+        self._pointer = QPoint()
+        self._anchor = Place()
+        self._whole_rows = False
+        self._dragging = QTimer(self, interval=_DRAG_SCROLL_MS)
+        self._dragging.timeout.connect(self._scroll_toward_pointer)
+        self.show_document(LogDocument(LogReader.of_bytes(b"")))
         current_theme().changed.connect(self._restyle)
 
     @property
-    def document(self) -> Document:
-        return self.area.document
+    def document(self) -> LogDocument:
+        return self.visible.document
 
     @property
     def gutter(self) -> int:
         px = current_theme().px
         digits = max(len(str(self.document.extent.lines)), 2)
-        numbers = round(digits * self.area.layouts.char_width) + px(14)
+        numbers = round(digits * self.visible.layouts.char_width) + px(14)
         return px(Space.M) + numbers * self.numbered
 
-    def show_document(self, document: Document, *, numbered: bool = True) -> None:
-        self.area = Viewport(document)
+    def show_document(self, document: LogDocument, *, numbered: bool = True) -> None:
+        self.visible = VisibleRows(document)
         self.numbered = numbered
         self.selection = Selection()
         # Whether the user, or a search, has put the caret anywhere.
@@ -61,15 +85,17 @@ class LogView(QAbstractScrollArea):
 
     def refresh(self) -> None:
         """Catch up with the document, the size and the wrapping."""
-        area = self.area
+        visible = self.visible
         room = max(self.viewport().width() - self.gutter - Space.XS, 40)
-        if area.layouts.wrap_width != (room if self.wraps else None):
-            area.layouts = RowLayouts(self.document.reader, room if self.wraps else None)
+        if visible.layouts.wrap_width != (room if self.wraps else None):
+            visible.layouts = RowLayouts(self.document.reader, room if self.wraps else None)
             self._widest = 0
-        area.layouts.forget_from(self._rows - 1)
+        visible.layouts.forget_from(self._rows - 1)
         self._rows = self.document.extent.rows
-        area.lines = max((self.viewport().height() - TOP_MARGIN) // area.layouts.line_height, 1)
-        area.scroll_to(area.end() if self.following else area.top)
+        visible.lines = max(
+            (self.viewport().height() - TOP_MARGIN) // visible.layouts.line_height, 1
+        )
+        visible.scroll_to(visible.end() if self.following else visible.top)
         self._sync()
 
     def set_wrapping(self, wraps: bool) -> None:
@@ -81,17 +107,18 @@ class LogView(QAbstractScrollArea):
         self.refresh()
 
     def scroll_lines(self, lines: int) -> None:
-        self.scroll_to(self.area.moved(self.area.top, lines))
+        self.scroll_to(self.visible.moved(self.visible.top, lines))
 
     def scroll_to(self, position: Position) -> None:
         """At the end of the log the view follows it, and anywhere else it stays put."""
-        self.area.scroll_to(position)
-        self.following = self.area.top == self.area.end()
+        self.visible.scroll_to(position)
+        self.following = self.visible.top == self.visible.end()
         self._sync()
 
     def select(self, anchor: Place, caret: Place, *, reveal: bool = True) -> None:
         if not self.document.count:
             return
+        moved = not self.has_caret or caret.row != self.selection.caret.row
         self.selection = Selection(anchor, caret)
         self.has_caret = True
         # Text that is being selected must not run away.
@@ -99,13 +126,19 @@ class LogView(QAbstractScrollArea):
         if reveal:
             self._reveal(caret, centre=False)
         self._sync()
+        if moved:
+            gap = self.document.gap_at(caret.row)
+            announce(self, describe_gap(gap) if gap else self.visible.layouts[caret.row].text)
+
+    def select_all(self) -> None:
+        self.select(Place(), self._after(self.document.row_at(self.document.count)), reveal=False)
 
     def jump_to(self, row: int) -> None:
         """Put the caret on a row, unfolding it if need be, with its first match in view."""
         if not self.document.count:
             return
         self.document.uncover(row)
-        matches = self.area.layouts[row].matches(self.query) if self.query else []
+        matches = self.visible.layouts[row].matches(self.query) if self.query else []
         for column in reversed(matches[0]) if matches else (0,):
             self._reveal(Place(row, column), centre=True)
         self.select(Place(row), Place(row), reveal=False)
@@ -114,19 +147,19 @@ class LogView(QAbstractScrollArea):
         self._reveal(Place(self.document.step(self.selection.caret.row, 0)), centre=True)
 
     def place_at(self, point: QPoint) -> Place:
-        area = self.area
-        line = (point.y() - TOP_MARGIN) // area.layouts.line_height
-        row, part = area.moved(area.top, max(min(line, area.lines), 0))
+        visible = self.visible
+        line = (point.y() - TOP_MARGIN) // visible.layouts.line_height
+        row, part = visible.moved(visible.top, max(min(line, visible.lines), 0))
         if not self.document.count or self.document.gap_at(row):
             return Place(row)
         x = point.x() - self.gutter + self.horizontalScrollBar().value()
-        return Place(row, area.layouts[row].column_at(part, x))
+        return Place(row, visible.layouts[row].column_at(part, x))
 
     def paintEvent(self, event: QPaintEvent) -> None:
         box, scrolled = self.viewport().rect(), self.horizontalScrollBar().value()
         with QPainter(self.viewport()) as painter:
             painter.fillRect(box, current_theme().colours.background)
-            RowPainter(painter, self.area, box, self.gutter, scrolled).paint(
+            RowPainter(painter, self.visible, box, self.gutter, scrolled).paint(
                 self.selection,
                 self.query,
                 marked=self.has_caret or self.hasFocus(),
@@ -144,7 +177,7 @@ class LogView(QAbstractScrollArea):
             bar = self.horizontalScrollBar()
             bar.setValue(bar.value() - (angle.x() or angle.y()) // 2)
         else:
-            pixels = event.pixelDelta().y() / self.area.layouts.line_height
+            pixels = event.pixelDelta().y() / self.visible.layouts.line_height
             self._wheel -= pixels or angle.y() / _WHEEL_UNITS_PER_LINE
             if lines := int(self._wheel):
                 self._wheel -= lines
@@ -155,19 +188,151 @@ class LogView(QAbstractScrollArea):
         if dy and not self._syncing:
             at_end = bar.value() == bar.maximum()
             row = self.document.row_at(bar.value() * self._scale())
-            self.scroll_to(self.area.end() if at_end else Position(row))
+            self.scroll_to(self.visible.end() if at_end else Position(row))
         self.viewport().update()
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        point = event.position().toPoint()
+        place = self.place_at(point)
+        extending = bool(event.modifiers() & _SHIFT)
+        if event.button() != Qt.MouseButton.LeftButton:
+            if self.selection.is_empty:
+                self.select(place, place, reveal=False)
+        elif gap := self._gap_under(point):
+            on_link = point.x() > self.viewport().width() - current_theme().px(SHOW_ALL_WIDTH)
+            self._open(gap, whole=extending or on_link)
+        else:
+            self._anchor = self.selection.anchor if extending else place
+            self._whole_rows = self.numbered and point.x() < self.gutter - current_theme().px(8)
+            self._dragging.start()
+            self._drag_to(point)
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        point = event.position().toPoint()
+        if self._dragging.isActive():
+            self._drag_to(point)
+        elif self._gap_under(point):
+            self.viewport().setCursor(Qt.CursorShape.PointingHandCursor)
+        else:
+            shapes = Qt.CursorShape
+            over_text = point.x() >= self.gutter
+            self.viewport().setCursor(shapes.IBeamCursor if over_text else shapes.ArrowCursor)
+
+    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        self._dragging.stop()
+
+    def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
+        row, column = self.place_at(event.position().toPoint())
+        if self.document.count and not self.document.gap_at(row):
+            for word in _WORD.finditer(self.visible.layouts[row].text):
+                if word.start() <= column < word.end():
+                    self.select(Place(row, word.start()), Place(row, word.end()), reveal=False)
+
+    def viewportEvent(self, event: QEvent) -> bool:
+        if event.type() != QEvent.Type.ToolTip or not isinstance(event, QHelpEvent):
+            return super().viewportEvent(event)
+        words = ""
+        if gap := self._gap_under(event.pos()):
+            words = describe_gap(gap)
+        elif event.x() < self.gutter and self.document.count:
+            line = self.visible.layouts[self.place_at(event.pos()).row].row.line
+            words = "The model saw this line" if line in self.document.kept else ""
+        QToolTip.showText(event.globalPos(), words, self)
+        return True
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        key, extending = event.key(), bool(event.modifiers() & _SHIFT)
+        document, caret = self.document, self.selection.caret
+        row = caret.row if self.has_caret else self.visible.top.row
+        if not document.count or event.modifiers() & Qt.KeyboardModifier.AltModifier:
+            event.ignore()
+        elif key in _BY_ROW:
+            down = _BY_ROW[key] > 0
+            target = (
+                self._after(row) if down and extending else Place(document.step(row, _BY_ROW[key]))
+            )
+            self._move(target, extending, row)
+        elif key in _BY_PAGE:
+            before = self.visible.top
+            self.scroll_lines(_BY_PAGE[key] * max(self.visible.lines - 1, 1))
+            rows = document.ordinal(self.visible.top.row) - document.ordinal(before.row)
+            stuck = self.visible.top == before
+            target = Place(document.step(row, _BY_PAGE[key] * document.count if stuck else rows))
+            self._move(target, extending, row, reveal=False)
+        elif key == Qt.Key.Key_Home:
+            self._move(Place(), extending, row)
+        elif key == Qt.Key.Key_End:
+            last = document.row_at(document.count)
+            self._move(self._after(last) if extending else Place(last), extending, row)
+            self.follow(not extending)
+        elif key in _SIDEWAYS and extending and not document.gap_at(row):
+            length = len(self.visible.layouts[row].text)
+            column = max(min(min(caret.column, length) + _SIDEWAYS[key], length), 0)
+            self._move(Place(row, column), extending, row)
+        elif key in _SIDEWAYS:
+            bar = self.horizontalScrollBar()
+            bar.setValue(bar.value() + _SIDEWAYS[key] * bar.singleStep())
+        elif key in (*ENTER_KEYS, Qt.Key.Key_Space) and (gap := self._gap_to_open(event, row)):
+            self._open(gap, whole=extending)
+        else:
+            event.ignore()
+
+    def _gap_to_open(self, event: QKeyEvent, row: int) -> Gap | None:
+        is_command = event.modifiers() & Qt.KeyboardModifier.ControlModifier
+        return None if is_command else self.document.gap_at(row)
+
+    def _move(self, place: Place, extending: bool, origin: int, *, reveal: bool = True) -> None:
+        anchor = self.selection.anchor if self.has_caret else Place(origin)
+        self.select(anchor if extending else place, place, reveal=reveal)
+
+    def _after(self, row: int) -> Place:
+        following = self.document.step(row, 1)
+        return Place(following) if following > row else Place(row, ROW_END)
+
+    def _open(self, gap: Gap, *, whole: bool) -> None:
+        self.document.open_gap(gap, whole=whole)
+        self.select(Place(gap.rows.start), Place(gap.rows.start), reveal=False)
+        self.refresh()
+
+    def _gap_under(self, point: QPoint) -> Gap | None:
+        height = self.visible.layouts.line_height
+        bottom = max(
+            (line + self.visible.height(row) for row, line in self.visible.rows()), default=0
+        )
+        return (
+            self.document.gap_at(self.place_at(point).row)
+            if point.y() <= bottom * height + 4
+            else None
+        )
+
+    def _drag_to(self, point: QPoint) -> None:
+        self._pointer = point
+        anchor, place = self._anchor, self.place_at(point)
+        if self._whole_rows and place.row >= anchor.row:
+            anchor, place = Place(anchor.row), self._after(place.row)
+        elif self._whole_rows:
+            anchor, place = self._after(anchor.row), Place(place.row)
+        self.select(anchor, place, reveal=False)
+
+    def _scroll_toward_pointer(self) -> None:
+        box, point = self.viewport().rect(), self._pointer
+        if not box.contains(point):
+            beyond = point.y() - max(min(point.y(), box.bottom()), 0)
+            self.scroll_lines((beyond > 0) - (beyond < 0) + int(beyond / 12))
+            bar = self.horizontalScrollBar()
+            bar.setValue(bar.value() + point.x() - max(min(point.x(), box.right()), 0))
+            self._drag_to(point)
 
     def _reveal(self, place: Place, *, centre: bool) -> None:
         hidden = not self.document.count or self.document.gap_at(place.row)
-        part, x = (0, 0.0) if hidden else self.area.layouts[place.row].locate(place.column)
-        self.area.reveal(Position(place.row, part), centre=centre)
+        part, x = (0, 0.0) if hidden else self.visible.layouts[place.row].locate(place.column)
+        self.visible.reveal(Position(place.row, part), centre=centre)
         self._sync()
-        bar, margin = self.horizontalScrollBar(), 4 * self.area.layouts.char_width
+        bar, margin = self.horizontalScrollBar(), 4 * self.visible.layouts.char_width
         bar.setValue(round(min(max(bar.value(), x + margin - bar.pageStep()), x - margin)))
 
     def _restyle(self) -> None:
-        self.area.layouts = RowLayouts(self.document.reader, self.area.layouts.wrap_width)
+        self.visible.layouts = RowLayouts(self.document.reader, self.visible.layouts.wrap_width)
         self.refresh()
 
     def _scale(self) -> int:
@@ -175,22 +340,22 @@ class LogView(QAbstractScrollArea):
 
     def _sync(self) -> None:
         make_way_for_a_frame()
-        area, document, scale = self.area, self.document, self._scale()
-        rows = [row for row, _ in area.rows()]
-        widths = (area.layouts[row].width for row in rows if not document.gap_at(row))
+        visible, document, scale = self.visible, self.document, self._scale()
+        rows = [row for row, _ in visible.rows()]
+        widths = (visible.layouts[row].width for row in rows if not document.gap_at(row))
         # The range only grows, or the text would jump sideways while scrolling down.
         self._widest = max([self._widest, *widths])
-        end, room = area.end(), self.viewport().width() - self.gutter
+        end, room = visible.end(), self.viewport().width() - self.gutter
         self._syncing = True
         down, across = self.verticalScrollBar(), self.horizontalScrollBar()
         down.setMaximum((document.ordinal(end.row) + bool(end.part)) // scale)
         down.setPageStep(max(len(rows) - 1, 1))
         if not down.isSliderDown():
-            at_end = area.top == end
-            down.setValue(down.maximum() if at_end else document.ordinal(area.top.row) // scale)
+            at_end = visible.top == end
+            down.setValue(down.maximum() if at_end else document.ordinal(visible.top.row) // scale)
         across.setMaximum(0 if self.wraps else max(round(self._widest) + Space.M - room, 0))
         across.setPageStep(room)
-        across.setSingleStep(round(8 * area.layouts.char_width))
+        across.setSingleStep(round(8 * visible.layouts.char_width))
         self._syncing = False
         self.viewport().update()
         self.changed.emit()

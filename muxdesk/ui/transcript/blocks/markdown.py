@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from muxdesk.ui.markdown.document import Document
+from muxdesk.ui.markdown.document import MarkdownDocument
 from muxdesk.ui.markdown.inline import parse_inline
 from muxdesk.ui.markdown.nodes import BULLET, Code, Nesting, Node, Prose, Table
 from muxdesk.ui.transcript.blocks.bar import STRETCH, Bar, Item, icon_button
@@ -48,7 +48,7 @@ class MarkdownBlocks:
     def _reset(self) -> None:
         self._text = ""
         self._parsed = self._lines = 0
-        self._document = Document()
+        self._document = MarkdownDocument()
         self._groups: list[_Group] = []
         self._blocks: list[Block] = []
         self._settled_blocks = 0

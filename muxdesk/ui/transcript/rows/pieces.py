@@ -8,7 +8,7 @@ from muxdesk.ui.transcript.actions import Actions
 from muxdesk.ui.transcript.blocks.bar import STRETCH, Bar, Item, icon_button
 from muxdesk.ui.transcript.blocks.block import PANEL, Block, Cap, Embedded, Frame, Frames, Gap
 from muxdesk.ui.transcript.blocks.prose import Paragraph, plain_text
-from muxdesk.ui.transcript.editor import Editor
+from muxdesk.ui.transcript.editor import MessageEditor
 from muxdesk.ui.transcript.paint.text_box import Lettering
 
 
@@ -24,7 +24,7 @@ def bottom_of(frame: Frame) -> list[Block]:
     return [Cap((), frame, top=False, size=10)]
 
 
-def editing(frame: Frame, editor: Editor, lines: int) -> list[Block]:
+def editing(frame: Frame, editor: MessageEditor, lines: int) -> list[Block]:
     """`lines` is here so that the section is built again when the editor grows."""
     return [Gap(2, (frame,)), Embedded((frame,), editor, editor.fit)]
 

@@ -3,16 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from typing import assert_never
 
 from muxdesk.conversation.failures import FailureKind
 from muxdesk.conversation.messages import Message, StopReason
-from muxdesk.conversation.parts import Reasoning, Text, ToolCall, ToolResult
+from muxdesk.conversation.parts import Attachment, Image, Reasoning, Text, ToolCall, ToolResult
 from muxdesk.conversation.sessions import Entry
 from muxdesk.ui.transcript.actions import Actions
 from muxdesk.ui.transcript.blocks.bar import STRETCH, Bar, Item, button, icon_button
 from muxdesk.ui.transcript.blocks.block import Block, Frame, Gap, capped
 from muxdesk.ui.transcript.blocks.prose import plain_text
-from muxdesk.ui.transcript.branch import pair
+from muxdesk.ui.transcript.branch import result_for_each
 from muxdesk.ui.transcript.paint.text_box import Lettering
 from muxdesk.ui.transcript.rows import pieces
 from muxdesk.ui.transcript.rows.calls import add_call
@@ -66,24 +67,35 @@ def add_reply(row: Row, entry: Entry, results: Sequence[ToolResult]) -> None:
 def add_reply_parts(
     row: Row, message: Message, results: Sequence[ToolResult], *, latest: bool, streaming: bool
 ) -> None:
-    answers = pair(message.calls, results)
+    answers = result_for_each(message.calls, results)
     for index, part in enumerate(message.parts):
         section, fold = part_section(index), (message.id, index)
         growing = streaming and index == len(message.parts) - 1
-        if isinstance(part, Text) and part.text and not part.text.isspace():
-            row.add(section, pieces.gap, 6)
-            row.add_markdown(section + 1, part.text, (), Lettering(), finished=not growing)
-            row.add(section + 2, pieces.gap, 6)
-        elif isinstance(part, Reasoning) and (growing or part.text.strip()):
-            is_open = row.state.is_open(fold, part.text)
-            preview = "" if is_open else _preview(part.text, growing)
-            row.add(section, _reasoning_bar, row.actions, fold, is_open, growing, preview)
-            if is_open:
-                aside = Lettering("aside", "text_muted")
-                row.add_markdown(section + 1, part.text, _THOUGHT, aside, finished=not growing)
-                row.add(section + 2, pieces.gap, 8)
-        elif isinstance(part, ToolCall):
-            add_call(row, fold, part, answers.pop(0), latest=latest, streaming=streaming)
+        match part:
+            case Text():
+                if part.text and not part.text.isspace():
+                    row.add(section, pieces.gap, 6)
+                    row.add_markdown(section + 1, part.text, (), Lettering(), finished=not growing)
+                    row.add(section + 2, pieces.gap, 6)
+            case Reasoning():
+                if growing or part.text.strip():
+                    _add_reasoning(row, fold, part.text, growing)
+            case ToolCall():
+                add_call(row, fold, part, answers.pop(0), latest=latest, streaming=streaming)
+            case Image() | Attachment() | ToolResult():
+                pass
+            case _:
+                assert_never(part)
+
+
+def _add_reasoning(row: Row, fold: Fold, text: str, growing: bool) -> None:
+    section, is_open = part_section(fold[1]), row.state.is_open(fold, text)
+    preview = "" if is_open else _preview(text, growing)
+    row.add(section, _reasoning_bar, row.actions, fold, is_open, growing, preview)
+    if is_open:
+        aside = Lettering("aside", "text_muted")
+        row.add_markdown(section + 1, text, _THOUGHT, aside, finished=not growing)
+        row.add(section + 2, pieces.gap, 8)
 
 
 def _preview(text: str, growing: bool) -> str:

@@ -3,8 +3,9 @@
 import time
 from functools import partial
 from pathlib import PurePosixPath
+from typing import assert_never
 
-from muxdesk.conversation.parts import Attachment, Image, Text
+from muxdesk.conversation.parts import Attachment, Image, Reasoning, Text, ToolCall, ToolResult
 from muxdesk.conversation.sessions import Entry
 from muxdesk.ui.transcript.actions import Actions
 from muxdesk.ui.transcript.blocks.bar import STRETCH, Bar, Item, icon_button
@@ -31,13 +32,20 @@ def add_user(row: Row, entry: Entry) -> None:
     row.add(0, pieces.top_of, frame, 16)
     for index, part in enumerate(message.parts):
         section, fold = part_section(index), (message.id, index)
-        if isinstance(part, Text) and editor is None:
-            row.add(section, _text, actions, part.text, fold, state.is_open(fold, part.text))
-        elif isinstance(part, Attachment):
-            is_open = state.is_open(fold, part.text)
-            row.add(section, _attachment, actions, frame, part, fold, is_open)
-        elif isinstance(part, Image):
-            row.add_pictures(section, (frame,), (part,), fold)
+        match part:
+            case Text():
+                if editor is None:
+                    is_open = state.is_open(fold, part.text)
+                    row.add(section, _text, actions, part.text, fold, is_open)
+            case Attachment():
+                is_open = state.is_open(fold, part.text)
+                row.add(section, _attachment, actions, frame, part, fold, is_open)
+            case Image():
+                row.add_pictures(section, (frame,), (part,), fold)
+            case Reasoning() | ToolCall() | ToolResult():
+                pass
+            case _:
+                assert_never(part)
     if editor is not None:
         row.add(CLOSING, pieces.editing, frame, editor, editor.lines)
     row.add(CLOSING + 1, pieces.bottom_of, frame)

@@ -15,7 +15,7 @@ _RECENT_MESSAGES = 40
 
 
 @record
-class LogHistory:
+class LogFacts:
     command: str = ""
     # Only recent commands have one.
     job: Job | None = None
@@ -26,11 +26,11 @@ class LogHistory:
         return self.job is not None and self.job.status == "running"
 
 
-async def load_history(service: "Service", session_id: str, log_id: str) -> LogHistory:
+async def load_facts(service: "Service", session_id: str, log_id: str) -> LogFacts:
     results = await service.jobs.readings(session_id, log_id)
     call = await service.jobs.origin(session_id, log_id)
     job = next((job for job in await service.jobs.list(session_id) if job.log_id == log_id), None)
-    return LogHistory(job.script if job else _command(call) if call else "", job, results)
+    return LogFacts(job.script if job else _command(call) if call else "", job, results)
 
 
 async def latest_log(service: "Service", session_id: str) -> str:
@@ -43,7 +43,7 @@ async def latest_log(service: "Service", session_id: str) -> str:
     return logs[-1] if logs else ""
 
 
-def changes_history(event: events.Event, log_id: str) -> bool:
+def changes_facts(event: events.Event, log_id: str) -> bool:
     match event:
         case events.JobChanged():
             return event.job.log_id == log_id

@@ -6,7 +6,7 @@ Only those rows are ever measured, so the top is a row and a wrapped part of it,
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from muxdesk.ui.inspector.log.document import Document
+from muxdesk.ui.inspector.log.document import LogDocument
 from muxdesk.ui.inspector.log.row_layout import RowLayouts
 
 
@@ -15,8 +15,8 @@ class Position(NamedTuple):
     part: int = 0
 
 
-class Viewport:
-    def __init__(self, document: Document) -> None:
+class VisibleRows:
+    def __init__(self, document: LogDocument) -> None:
         self.document = document
         self.layouts = RowLayouts(document.reader, None)
         self.top = Position()
