@@ -3,7 +3,8 @@
 import dataclasses
 from collections.abc import Mapping
 from functools import cache
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from types import UnionType
+from typing import TYPE_CHECKING, Any, TypeVar, Union, cast, get_args, get_origin
 
 if TYPE_CHECKING:
     from pydantic import TypeAdapter
@@ -29,6 +30,36 @@ def to_plain(value: object) -> Any:
 def from_plain(kind: type[T], plain: object) -> T:
     """Raises ValueError, naming the field, when `plain` is not a `kind`."""
     return cast(T, _adapter(cast(type, kind)).validate_python(plain))
+
+
+def trusted_fields(kind: Any, plain: Mapping[str, Any]) -> dict[str, Any]:
+    """The arguments that make a `kind` again, unchecked. The launch cannot wait for pydantic."""
+    known = (each for each in dataclasses.fields(kind) if each.name in plain)
+    return {each.name: _typed(each.type, plain[each.name]) for each in known}
+
+
+def _typed(hint: Any, plain: Any) -> Any:
+    """Turns JSON's lists and objects back into the tuples, records and mappings of `hint`."""
+    if hint is Any or not isinstance(plain, list | dict):
+        return plain
+    if get_origin(hint) in (Union, UnionType):
+        hint = _member_for(get_args(hint), plain)
+    inner = get_args(hint)
+    if isinstance(plain, list):
+        hints = inner[:1] * len(plain) if Ellipsis in inner else inner
+        return tuple(map(_typed, hints, plain))
+    if inner:
+        return {key: _typed(inner[1], value) for key, value in plain.items()}
+    return hint(**trusted_fields(hint, plain))
+
+
+def _member_for(members: tuple[Any, ...], plain: Any) -> Any:
+    """Parts are told apart by their `kind`. Any other union is of one type and None."""
+    for member in filter(dataclasses.is_dataclass, members):
+        tag = member.__dataclass_fields__.get("kind")
+        if tag is not None and tag.default == plain["kind"]:
+            return member
+    return members[0]
 
 
 @cache

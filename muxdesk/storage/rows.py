@@ -3,7 +3,7 @@
 import json
 from typing import TypeVar
 
-from muxdesk.conversation.codec import from_plain, to_plain
+from muxdesk.conversation.codec import from_plain, to_plain, trusted_fields
 from muxdesk.storage.errors import StorageError
 
 T = TypeVar("T")
@@ -26,10 +26,11 @@ def dump(value: object) -> str | bytes:
     return pack(json.dumps(to_plain(value), ensure_ascii=False, separators=(",", ":")))
 
 
-def load(kind: type[T], value: str | bytes) -> T:
+def load(kind: type[T], value: str | bytes, *, validate: bool = True) -> T:
     try:
-        return from_plain(kind, json.loads(unpack(value)))
-    except ValueError as error:
+        plain = json.loads(unpack(value))
+        return from_plain(kind, plain) if validate else kind(**trusted_fields(kind, plain))
+    except (ValueError, TypeError, LookupError) as error:
         raise StorageError(
             "A stored record is damaged and cannot be read. Other sessions are not affected."
         ) from error

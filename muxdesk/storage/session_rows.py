@@ -8,10 +8,10 @@ import dataclasses
 import json
 import sqlite3
 from collections.abc import Mapping, Sequence
-from types import UnionType
-from typing import Any, Union, get_args, get_origin
+from typing import Any
 
 from muxdesk.base.ids import is_id
+from muxdesk.conversation.codec import trusted_fields
 from muxdesk.conversation.sessions import Session
 from muxdesk.storage.errors import NoSessionError, StorageError
 from muxdesk.storage.rows import dump, pack, unpack
@@ -77,7 +77,7 @@ def session_from(row: Sequence[Any]) -> Session:
         bool(unread),
         created_at,
         updated_at,
-        **({} if extra == "{}" else _fields(Session, json.loads(unpack(extra)))),
+        **({} if extra == "{}" else trusted_fields(Session, json.loads(unpack(extra)))),
     )
 
 
@@ -94,23 +94,3 @@ def _extra(session: Session) -> str | bytes:
 
 def _names(value: str | bytes) -> tuple[str, ...]:
     return () if value == "[]" else tuple(json.loads(unpack(value)))
-
-
-def _fields(kind: Any, plain: Mapping[str, Any]) -> dict[str, Any]:
-    known = (each for each in dataclasses.fields(kind) if each.name in plain)
-    return {each.name: _typed(each.type, plain[each.name]) for each in known}
-
-
-def _typed(hint: Any, plain: Any) -> Any:
-    """Turns JSON's lists and objects back into the tuples, records and mappings of `hint`."""
-    if not isinstance(plain, list | dict):
-        return plain
-    if get_origin(hint) in (Union, UnionType):
-        hint = get_args(hint)[0]
-    inner = get_args(hint)
-    if isinstance(plain, list):
-        hints = inner[:1] * len(plain) if Ellipsis in inner else inner
-        return tuple(map(_typed, hints, plain))
-    if inner:
-        return {key: _typed(inner[1], value) for key, value in plain.items()}
-    return hint(**_fields(hint, plain))

@@ -137,11 +137,13 @@ class Store:
                 raise NoSessionError(session_id)
             yield rows.load(Message, row[0])
 
-    def page(self, session_id: str, start: int | None, count: int) -> Page:
+    def page(
+        self, session_id: str, start: int | None, count: int, *, validate: bool = True
+    ) -> Page:
         """`count` messages of the branch in view from depth `start`, or its last `count`."""
         with self._database.reading() as db:
             session_rows.read(db, session_id)
-            return Tree(db, session_id).page(start, count)
+            return Tree(db, session_id).page(start, count, validate=validate)
 
     def latest_leaf(self, session_id: str, message_id: str) -> str:
         with self._database.reading() as db:

@@ -109,7 +109,7 @@ class Tree:
         )
         return [body_id for (body_id,) in rows]
 
-    def page(self, start: int | None, count: int) -> Page:
+    def page(self, start: int | None, count: int, *, validate: bool = True) -> Page:
         (last,) = self.db.execute(
             "SELECT max(depth) FROM branch WHERE session_id = ?", (self.session_id,)
         ).fetchone()
@@ -125,7 +125,8 @@ class Tree:
             """,
             (self.session_id, first, first + count),
         ).fetchall()
-        return Page(tuple(self.entry(load(Message, body)) for (body,) in rows), total)
+        messages = (load(Message, body, validate=validate) for (body,) in rows)
+        return Page(tuple(map(self.entry, messages)), total)
 
     def entry(self, message: Message) -> Entry:
         rows = self.db.execute(

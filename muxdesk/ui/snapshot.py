@@ -1,21 +1,24 @@
-"""What the first paint shows.
+"""What the window shows before the service is up.
 
 Importing the service and asyncio costs about as much as an empty window does, so they start after
-the first paint. This one read, straight from storage, covers the time until then.
+the last chat is on screen. This one read, straight from storage, covers the time until then.
 """
 
 import json
 from collections.abc import Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from typing import NamedTuple
 
+from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.home import Home
-from muxdesk.conversation.sessions import Session
+from muxdesk.conversation.sessions import Page, Session
 from muxdesk.storage.settings import Settings
 from muxdesk.storage.settings.file import SettingsFile
 from muxdesk.storage.store import Store
 
 LAYOUT_KEY = "layout"
+# Enough for a screen. The service sends the rest.
+_LAST_MESSAGES = 20
 
 
 class SavedLayout(NamedTuple):
@@ -61,6 +64,8 @@ class Snapshot(NamedTuple):
     layout: SavedLayout
     # A damaged file is set aside by whoever opens it first, so the service will not know.
     notices: Sequence[str]
+    # The end of the chat that was left open, if any.
+    last_messages: Page | None
 
 
 def read_snapshot(home: Home) -> Snapshot:
@@ -68,4 +73,8 @@ def read_snapshot(home: Home) -> Snapshot:
     with closing(Store(home)) as store:
         layout = SavedLayout.parse(store.state(LAYOUT_KEY))
         notices = [*store.notices, *settings.notices]
-        return Snapshot(settings.current, store.sessions(), layout, notices)
+        page = None
+        # The chat may be gone. Anything else that is wrong with it, the service reports.
+        with suppress(MuxdeskError):
+            page = store.page(layout.chat_id, None, _LAST_MESSAGES, validate=False)
+        return Snapshot(settings.current, store.sessions(), layout, notices, page)

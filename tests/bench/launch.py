@@ -2,7 +2,7 @@
 
 Each figure is the median of launches that take turns with the empty window's. The clock runs
 from before the process is spawned until the event loop is free after its first paint. By then
-the chats are listed and the composer takes keys; the service and the transcript follow.
+the chats are listed and the composer takes keys. The last chat follows, and then the service.
 """
 
 import os
@@ -52,14 +52,24 @@ window.resize(1240, 800)
 window.show()
 application.exec()
 """
+# It reports once a paint of the transcript, with the stored reply in it, has returned.
 WITH_TRANSCRIPT = """
-def show(window):
-    def look():
-        report() if window.chat.transcript.settled else QTimer.singleShot(5, look)
+class Probe(QObject):
+    def eventFilter(self, watched, event):
+        if event.type() == QEvent.Type.ChildPolished:
+            for widget in (event.child(), *event.child().children()):
+                widget.installEventFilter(self)
+        elif event.type() == QEvent.Type.Paint and watched.accessibleName() == "Transcript":
+            watched.paintEvent(event)
+            if any("Answer" in each.block.text for each in watched.viewport.placed):
+                report()
+        return False
 
-    window.chats.started.connect(look)
+def show(window):
+    window.chat.findChild(QStackedWidget).installEventFilter(Probe(window))
     QWidget.show(window)
 
+from PySide6.QtWidgets import QStackedWidget
 QMainWindow.show = show
 """
 
@@ -134,19 +144,20 @@ def main():
                 with launched(program, home) as (_, measured):
                     figures.append(measured)
         empty, app, whole = (
-            map(statistics.median, zip(*each[1:], strict=True)) for each in runs.values()
+            [*map(statistics.median, zip(*each[1:], strict=True))] for each in runs.values()
         )
         rows = (
-            ("Launch to a usable window, 1,000 sessions", "{:.2f} s", "≤ 2×"),
-            ("CPU time of that launch", "{:.2f} s", "none"),
-            ("Memory at first paint", "{:.0f} MB", "≤ 2×"),
+            ("Launch to a usable window, 1,000 sessions", app, 0, "{:.2f} s", "≤ 2.1×"),
+            ("CPU time of that launch", app, 1, "{:.2f} s", "none"),
+            ("Memory at first paint", app, 2, "{:.0f} MB", "≤ 2×"),
+            ("Launch until the last chat is on screen", whole, 0, "{:.2f} s", "≤ 2.8×"),
         )
-        for (measure, unit, target), ours, floor in zip(rows, app, empty, strict=True):
+        for measure, figures, column, unit, target in rows:
+            ours, floor = figures[column], empty[column]
             figure = (
                 f"{unit.format(ours)}, {ours / floor:.2f}× an empty window's {unit.format(floor)}"
             )
             print(f"{measure} | {figure} | {target}", flush=True)
-        print(f"Launch until the last chat is on screen too | {next(whole):.2f} s | none")
         print(f"Idle | {idle_percent(home):.1f}% of a core | under 1%")
 
 

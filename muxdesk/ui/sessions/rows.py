@@ -66,9 +66,11 @@ def grouped_rows(
             for place, session in enumerate(members)
             if whole or place < SHOWN_PER_GROUP or session.unread or session.id in always_shown
         ]
-        rows += shown
-        if len(shown) < len(members):
-            rows.append(MoreRow(key, len(members) - len(shown)))
+        # "Show 1 more" would take the row that it saves.
+        if (hidden := len(members) - len(shown)) > 1:
+            rows += [*shown, MoreRow(key, hidden)]
+        else:
+            rows += [ChatRow(session.id) for session in members]
     return rows
 
 

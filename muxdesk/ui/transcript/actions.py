@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Coroutine
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtGui import QGuiApplication
@@ -18,6 +18,9 @@ from muxdesk.ui.transcript.approval_bar import ApprovalBar
 from muxdesk.ui.transcript.editor import MessageEditor
 from muxdesk.ui.transcript.state import Fold, State
 from muxdesk.ui.widgets.model_picker import ModelPopup
+
+if TYPE_CHECKING:
+    from muxdesk.service.service import Service
 
 
 class Actions(QObject):
@@ -36,9 +39,13 @@ class Actions(QObject):
     def __init__(self, bridge: Bridge, state: State, host: QWidget) -> None:
         """`host` is the parent of the widgets that sit among the blocks."""
         super().__init__(host)
-        self._bridge, self._service, self._state, self._host = bridge, bridge.service, state, host
+        self._bridge, self._state, self._host = bridge, state, host
         # Where the keyboard goes back to once an approval is answered, such as the composer.
         self.focus_to_restore: QWidget | None = None
+
+    @property
+    def _service(self) -> "Service":
+        return self._bridge.service
 
     def toggle(self, fold: Fold) -> None:
         self._state.folds[fold] = not self._state.folds.get(fold, False)

@@ -44,6 +44,12 @@ class Feed(QObject):
         self._failed: set[int] = set()
         bridge.event.connect(self._on_event)
 
+    def preview(self, session_id: str, page: Page) -> None:
+        # As while opening, nothing more is asked for, and events wait for the real answer.
+        self.opening = True
+        self._state.session_id, self._state.branch = session_id, Branch(page.total, page.entries)
+        self.opened.emit(page.entries)
+
     def open(self) -> None:
         self._generation += 1
         self._paging, self._failed = False, set()
@@ -58,9 +64,9 @@ class Feed(QObject):
 
     def load_around(self, first: int, last: int) -> None:
         """These depths are in view. One page is asked for at a time, the most urgent first."""
-        state, service = self._state, self._bridge.service
         if self.opening:
             return
+        state, service = self._state, self._bridge.service
         first, last = min(first, state.branch.total), min(last, state.branch.total)
         state.branch.trim(first)
         self._want_summaries(first, last)

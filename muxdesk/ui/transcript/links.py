@@ -1,11 +1,10 @@
 """The one way from the transcript to another program."""
 
-from PySide6.QtCore import QUrl
-from PySide6.QtGui import QDesktopServices
+from PySide6 import QtCore, QtGui
 
 from muxdesk.ui.markdown.inline import can_open
 
 
 def open_link(url: str) -> None:
     if can_open(url):
-        QDesktopServices.openUrl(QUrl(url))
+        QtGui.QDesktopServices.openUrl(QtCore.QUrl(url))

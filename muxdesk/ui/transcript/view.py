@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QPoint, Qt, Signal
 from PySide6.QtGui import QResizeEvent
@@ -9,7 +10,7 @@ from PySide6.QtWidgets import QWidget
 
 from muxdesk.conversation.live import LiveState
 from muxdesk.conversation.messages import Message
-from muxdesk.conversation.sessions import Entry
+from muxdesk.conversation.sessions import Entry, Page
 from muxdesk.ui.bridge import Bridge
 from muxdesk.ui.markdown.parser import parser
 from muxdesk.ui.markdown.worker import in_background
@@ -18,16 +19,16 @@ from muxdesk.ui.transcript.blocks.block import Embedded
 from muxdesk.ui.transcript.branch import Branch
 from muxdesk.ui.transcript.copying import Copier
 from muxdesk.ui.transcript.feed import Feed
-from muxdesk.ui.transcript.find import FindBar
 from muxdesk.ui.transcript.keyboard import Keyboard
-from muxdesk.ui.transcript.matches import pattern_for, shown_matches
-from muxdesk.ui.transcript.menu import build_menu
 from muxdesk.ui.transcript.pointer import Pointer
 from muxdesk.ui.transcript.state import END_DEPTH, Place, Position, State
 from muxdesk.ui.transcript.surface import Surface
 from muxdesk.ui.transcript.viewport import Anchor, Placed
 from muxdesk.ui.widgets.buttons import Button
 from muxdesk.ui.widgets.speech import announce
+
+if TYPE_CHECKING:
+    from muxdesk.ui.transcript.find import FindBar
 
 _REMEMBERED_POSITIONS = 100
 
@@ -39,7 +40,6 @@ class TranscriptView(QWidget):
 
     def __init__(self, bridge: Bridge, parent: QWidget | None = None) -> None:
         super().__init__(parent)
-        in_background(parser)
         self._bridge = bridge
         self._state = State()
         self._positions: dict[str, Anchor] = {}
@@ -89,6 +89,7 @@ class TranscriptView(QWidget):
             self._leave_session()
             state.session_id = session_id or ""
             surface.viewport.move_to(self._positions.pop(state.session_id, None))
+        in_background(parser)
         self._hit = None if depth is None else (depth, text)
         self._to_edit = None
         if depth is not None:
@@ -97,8 +98,15 @@ class TranscriptView(QWidget):
         surface.awaiting_branch = self._feed.opening
         surface.refresh()
 
+    def preview(self, session_id: str, page: Page) -> None:
+        """Paints these last messages now. `show_session` must follow once the service is up."""
+        self._feed.preview(session_id, page)
+        self.surface.repaint()
+
     def show_find(self, query: str = "") -> None:
         if self._find is None:
+            from muxdesk.ui.transcript.find import FindBar
+
             self._find = FindBar(self._bridge, self.surface)
             self._find.toggled.connect(self._place_children)
         self._find.open(query)
@@ -137,6 +145,8 @@ class TranscriptView(QWidget):
     def _open_menu(
         self, where: QPoint, depth: int | None, under: Placed | None = None, link: str | None = None
     ) -> None:
+        from muxdesk.ui.transcript.menu import build_menu
+
         build_menu(self.surface, self._copier, self.show_find, depth, under, link).popup(where)
 
     def _restore_focus_later(self) -> None:
@@ -175,6 +185,8 @@ class TranscriptView(QWidget):
             self._find.search_again()
 
     def _show_hit(self, depth: int, text: str) -> None:
+        from muxdesk.ui.transcript.matches import pattern_for, shown_matches
+
         surface = self.surface
         depth = surface.overlay.current_depth = self._state.branch.row_of(depth)
         surface.viewport.move_to(Anchor(Place(depth), self.height() // 5))

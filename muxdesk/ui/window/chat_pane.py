@@ -7,7 +7,7 @@ from PySide6.QtCore import Signal
 from PySide6.QtGui import QDragEnterEvent, QDropEvent, QResizeEvent
 from PySide6.QtWidgets import QSizePolicy, QStackedWidget, QWidget
 
-from muxdesk.conversation.sessions import SearchHit
+from muxdesk.conversation.sessions import Page, SearchHit
 from muxdesk.ui.chats import NEW_CHAT, Chats
 from muxdesk.ui.command_registry import CommandRegistry
 from muxdesk.ui.composer.composer import Composer
@@ -73,6 +73,11 @@ class ChatPane(Panel):
         page.setup_requested.connect(self.setup_requested)
         self._pages.addWidget(page)
         return page
+
+    def preview(self, page: Page) -> None:
+        """Paints the end of the chat in view at once, without the service."""
+        self._pages.setCurrentWidget(self.transcript)
+        self.transcript.preview(self._chats.current_id, page)
 
     def show_current(self, hit: SearchHit | None = None) -> None:
         if self._chats.current_id != NEW_CHAT:

@@ -46,7 +46,7 @@ class MainWindow(QMainWindow):
         folder: str | None = None,
     ) -> None:
         super().__init__()
-        self._saved = snapshot.layout
+        self._saved, self._last_messages = snapshot.layout, snapshot.last_messages
         self._painted = self._started = self._quitting = False
         self._wheel_turned = 0
         self.chats = Chats(bridge, snapshot, self)
@@ -66,7 +66,7 @@ class MainWindow(QMainWindow):
         self.chat = ChatPane(self.chats, self.commands)
         self.columns = Columns(self.sidebar, self.chat, self._saved, self._pages)
         self._pages.addWidget(self.columns)
-        Menus(self, self.chats, self.commands)
+        self._menus = Menus(self, self.chats, self.commands)
         Attention(self.chats, self.chat)
         self._connect()
         self._restore_geometry()
@@ -194,7 +194,17 @@ class MainWindow(QMainWindow):
     def paintEvent(self, event: QPaintEvent) -> None:
         if not self._painted:
             self._painted = True
-            QTimer.singleShot(0, self, self.chats.start)
+            QTimer.singleShot(0, self, self._after_first_paint)
+
+    def _after_first_paint(self) -> None:
+        """One thing at a time, the most wanted first: threads would share one interpreter."""
+        page, self._last_messages = self._last_messages, None
+        try:
+            if page is not None and self.chats.current_id == self._saved.chat_id:
+                self.chat.preview(page)
+        finally:
+            self._menus.fill()
+            self.chats.start()
 
     def _finish_starting(self) -> None:
         from muxdesk.ui.window.layout_keeper import LayoutKeeper

@@ -13,28 +13,30 @@ from muxdesk.ui.command_registry import Command, CommandRegistry
 class Menus(QObject):
     def __init__(self, window: QMainWindow, chats: Chats, commands: CommandRegistry) -> None:
         super().__init__(window)
-        self._commands = commands
+        self._window, self._commands = window, commands
         self._actions: list[tuple[Command, QAction]] = []
-        menus: dict[str, dict[str, list[Command]]] = {}
-        for command in commands.all:
-            if command.menu:
-                title, _, group = command.menu.partition("/")
-                menus.setdefault(title, {}).setdefault(group, []).append(command)
-            elif command.shortcut:
-                window.addAction(self._action_for(command))
-        for title, groups in menus.items():
-            menu = window.menuBar().addMenu(title)
-            # A mnemonic would do the same, but its underline shows all the time.
-            open_menu = partial(window.menuBar().setActiveAction, menu.menuAction())
-            QShortcut(QKeySequence.mnemonic(f"&{title}"), window).activated.connect(open_menu)
-            for members in groups.values():
-                if not menu.isEmpty():
-                    menu.addSeparator()
-                menu.addActions([self._action_for(command) for command in members])
+        titles = dict.fromkeys(each.menu.partition("/")[0] for each in commands.all if each.menu)
+        self._menus = {title: window.menuBar().addMenu(title) for title in titles}
         chats.switched.connect(self._refresh)
         chats.settings_changed.connect(self._refresh)
         # Qt ticks a checkable entry when it is chosen, whatever its command then does.
         commands.finished.connect(self._refresh)
+
+    def fill(self) -> None:
+        """The first paint needs only the titles, so the entries and shortcuts follow it."""
+        groups: dict[str, list[QAction]] = {}
+        for command in self._commands.all:
+            groups.setdefault(command.menu, []).append(self._action_for(command))
+        self._window.addActions(groups.pop("", []))
+        for name, actions in groups.items():
+            menu = self._menus[name.partition("/")[0]]
+            if not menu.isEmpty():
+                menu.addSeparator()
+            menu.addActions(actions)
+        for title, menu in self._menus.items():
+            # A mnemonic would do the same, but its underline shows all the time.
+            open_menu = partial(self._window.menuBar().setActiveAction, menu.menuAction())
+            QShortcut(QKeySequence.mnemonic(f"&{title}"), self._window).activated.connect(open_menu)
         self._refresh()
 
     def _action_for(self, command: Command) -> QAction:

@@ -8,7 +8,6 @@ from muxdesk.conversation.parts import Image
 from muxdesk.ui.transcript.actions import Actions
 from muxdesk.ui.transcript.blocks.block import Block, Frames
 from muxdesk.ui.transcript.blocks.markdown import MarkdownBlocks
-from muxdesk.ui.transcript.blocks.picture import Picture
 from muxdesk.ui.transcript.paint.text_box import Lettering
 from muxdesk.ui.transcript.state import Fold, State
 
@@ -64,5 +63,7 @@ class Row:
 def _pictures(
     actions: Actions, frames: Frames, images: tuple[Image, ...], fold: Fold, enlarged: bool
 ) -> list[Block]:
+    from muxdesk.ui.transcript.blocks.picture import Picture
+
     toggle = partial(actions.toggle, fold)
     return [Picture(frames, image, enlarged=enlarged, toggle=toggle) for image in images]
