@@ -1,6 +1,9 @@
+import shutil
 import subprocess
 
-from muxdesk.ui.composer.project_files import best_matches, list_files
+from muxdesk.ui.composer import project_files
+from muxdesk.ui.composer.project_files import ProjectFiles, list_files, ranked
+from tests.support.repositories import git
 
 
 def make(folder, *names):
@@ -25,4 +28,47 @@ def test_a_plain_folder_is_walked_without_its_clutter(tmp_path):
 
 def test_a_match_in_the_name_beats_one_in_the_path_or_scattered_letters():
     paths = ["s/t/o/r/e.py", "store/index.py", "src/restore.py", "src/deep/Store.py", "other.py"]
-    assert best_matches(paths, "store") == list(reversed(paths[:4]))
+    assert list(ranked(paths, "store")) == list(reversed(paths[:4]))
+    assert list(ranked(["a/[id].tsx", "a^-b\\c"], "[]x")) == ["a/[id].tsx"]
+
+
+def committed(folder, *names):
+    make(folder, *names)
+    author = ["-c", "user.name=Test", "-c", "user.email=test@example.org"]
+    for command in (["init", "-q"], ["add", "."], [*author, "commit", "-qm", "Start"]):
+        git(folder, *command)
+
+
+def test_files_in_submodules_and_nested_repositories_are_offered(tmp_path):
+    committed(tmp_path / "vendor/lib/deep", "core.h")
+    committed(tmp_path / "vendor/lib", "core.c")
+    committed(tmp_path / "absent", "core.go")
+    committed(tmp_path, "core.py")
+    committed(tmp_path / "cloned later", "core.rs")
+    shutil.rmtree(tmp_path / "absent")
+    (tmp_path / "absent").mkdir()
+    assert ProjectFiles(str(tmp_path)).find("core") == [
+        "core.py",
+        "vendor/lib/core.c",
+        "cloned later/core.rs",
+        "vendor/lib/deep/core.h",
+    ]
+
+
+def test_deleted_files_and_broken_links_are_not_offered(tmp_path):
+    gone = [f"a{number}.py" for number in range(40)]
+    (tmp_path / "a-link").symlink_to("nowhere")
+    committed(tmp_path, "a-file-that-stays.py", *gone)
+    for name in gone:
+        (tmp_path / name).unlink()
+    assert ProjectFiles(str(tmp_path)).find("a") == ["a-file-that-stays.py"]
+
+
+def test_a_typed_path_is_found_past_the_limit_and_comes_first(tmp_path, monkeypatch):
+    monkeypatch.setattr(project_files, "MAX_FILES", 3)
+    committed(tmp_path, "a/zed/main.c.bak", "b", "c", "zed/main.c", "zed/util.c")
+    files = ProjectFiles(str(tmp_path))
+    assert (
+        files.find("zed/main.c") == files.find("./zed/main.c") == ["zed/main.c", "a/zed/main.c.bak"]
+    )
+    assert files.find("zed/ut") == ["zed/util.c"]
