@@ -23,13 +23,15 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QMainWindow
 
 from muxdesk.base.home import Home
+from muxdesk.conversation.outputs import FileChange
 from muxdesk.conversation.parts import Reasoning, Text
 from muxdesk.conversation.sessions import Session
 from muxdesk.storage.store import Store
 from muxdesk.ui.app import run_window
 from tests.support.driver import CLAUDE, ONE_PER_PROTOCOL
+from tests.support.driving import named
 from tests.support.transcript import wheel
-from tests.support.transcript_chat import call, reply, result, user
+from tests.support.transcript_chat import call, reply, result, store_messages, user
 
 STALLS = "p99 ≤ 16 ms, worst ≤ 100 ms"
 PHRASE = "the parser reads each `line` of input and **keeps** what a caller may need later"
@@ -177,6 +179,27 @@ class Bench:
         report_stalls("Scrolling it at 10,000 px/s", spin(after(8)))
         turning.stop()
 
+    def finding(self):
+        rows = "".join(f"+row {number} of the data file\n" for number in range(200_000))
+        change = FileChange("data.txt", f"@@ -0,0 +1,200000 @@\n{rows}", None, "0")
+        write = call("a", "file_write", path="data.txt", content=rows)
+        cases = {
+            "a 200,000-line write": [
+                reply(write),
+                result("a", "Wrote", "file_write", change=change),
+            ],
+            "a 1 MB line": [reply(call("a", script="make")), result("a", "row," * 250_000)],
+        }
+        for name, messages in cases.items():
+            session = self.run(self.service.sessions.create(model=CLAUDE))
+            store_messages(self.service.core.store, session.id, [user("Go"), *messages])
+            self.open(session.id)
+            self.view.show_find("row")
+            status = named(self.view, "Matches")
+            wall, cpu = spin(lambda status=status: " of " in status.text())
+            figure = f"worst stall {max(wall) * 1000:.0f} ms, {max(cpu) * 1000:.0f} ms of CPU"
+            print(f"Find 200,000 matches or more in {name} | {figure} | none", flush=True)
+
     def start_turn(self, model, text):
         session = self.run(self.service.sessions.create(model=model, access="full"))
         self.run(self.service.chat.send(session.id, [Text(text)]))
@@ -239,6 +262,7 @@ def measure(window, home, short, long):
     bench = Bench(window, home)
     bench.opening(short, long)
     bench.scrolling(long)
+    bench.finding()
     bench.streaming()
     bench.crowd()
 

@@ -43,8 +43,17 @@ def pieces(text: str, size: int = PIECE_CHARS) -> Iterator[str]:
     yield text[start:]
 
 
+def hides_something(text: str) -> bool:
+    """Whether `reveal` would change any of its lines."""
+    if not text.replace("\n", "").replace("\t", "").isprintable():
+        return True
+    return not text.isascii() and _BLANK.search(text) is not None
+
+
 def reveal(line: str) -> Styled:
     """Spells out every character that is invisible or could reorder its neighbours."""
+    if "\n" not in line and not hides_something(line):
+        return Styled(line)
     shown: list[str] = []
     spans: list[Span] = []
     taken = length = 0

@@ -1,6 +1,5 @@
 """Find in chat: the bar, and stepping through matches on pages that may not be loaded."""
 
-import re
 from concurrent.futures import Future
 from functools import partial
 
@@ -9,8 +8,9 @@ from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QLineEdit
 
 from muxdesk.ui.bridge import Bridge
+from muxdesk.ui.markdown.needle import Needle
 from muxdesk.ui.theme import Space
-from muxdesk.ui.transcript.matches import count_matches, pattern_for, shown_matches
+from muxdesk.ui.transcript.matches import RowMatches, count_matches
 from muxdesk.ui.transcript.selection import Selection
 from muxdesk.ui.transcript.state import Place
 from muxdesk.ui.transcript.surface import Surface
@@ -97,7 +97,7 @@ class FindBar(Panel):
         if self._scan is not None:
             self._scan.cancel()
         self._counts = {}
-        self._scan = self._at = self._awaited = self._overlay.pattern = self._overlay.match = None
+        self._scan = self._at = self._awaited = self._overlay.needle = self._overlay.match = None
         self._status.setText("")
         self._surface.update()
 
@@ -105,15 +105,13 @@ class FindBar(Panel):
         self._forget()
         state, query = self._surface.state, self._field.text()
         if query.strip() and state.session_id:
-            pattern = self._overlay.pattern = pattern_for(query)
+            needle = self._overlay.needle = Needle(query)
             self._status.setText("Searching…")
             work = count_matches(self._bridge.service, state.session_id, query)
-            self._scan = self._bridge.run(
-                work, partial(self._on_counted, pattern, jump), owner=self
-            )
+            self._scan = self._bridge.run(work, partial(self._on_counted, needle, jump), owner=self)
 
-    def _on_counted(self, pattern: re.Pattern[str], jump: bool, counts: dict[int, int]) -> None:
-        if pattern is self._overlay.pattern:
+    def _on_counted(self, needle: Needle, jump: bool, counts: dict[int, int]) -> None:
+        if needle is self._overlay.needle:
             self._counts, self._scan = counts, None
             self._scanned_total = self._surface.state.branch.total
             self._show_status()
@@ -121,7 +119,7 @@ class FindBar(Panel):
                 self._step(False)
 
     def _step(self, forward: bool, _checked: bool = False) -> None:
-        if self._overlay.pattern is None or self._scan is not None:
+        if self._overlay.needle is None or self._scan is not None:
             return
         # Whatever has arrived since the scan is a candidate, the streaming reply included.
         total = self._surface.state.branch.total
@@ -172,10 +170,10 @@ class FindBar(Panel):
         first = next(self._surface.flow.blocks_of(depth), None)
         return first is None or first[1].loaded
 
-    def _count(self, depth: int) -> list[Selection]:
+    def _count(self, depth: int) -> RowMatches:
         """The row's matches as shown, which corrects what the scan made of its source."""
-        pattern = self._overlay.pattern
-        matches = shown_matches(self._surface, depth, pattern) if pattern else []
+        assert self._overlay.needle is not None
+        matches = RowMatches(self._surface, depth, self._overlay.needle)
         self._counts.pop(depth, None)
         if matches:
             self._counts[depth] = len(matches)

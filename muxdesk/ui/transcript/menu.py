@@ -8,7 +8,6 @@ from PySide6.QtWidgets import QMenu
 
 from muxdesk.conversation.sessions import Entry
 from muxdesk.ui.markdown.inline import can_open
-from muxdesk.ui.transcript.blocks.listing import Line
 from muxdesk.ui.transcript.copying import Copier
 from muxdesk.ui.transcript.links import open_link
 from muxdesk.ui.transcript.rows.call_summary import log_ids
@@ -35,7 +34,7 @@ def build_menu(
         links += [("Open link", partial(open_link, link))] if can_open(link) else []
         links.append(("Copy link address", partial(actions.copy, link)))
     copies: _Choices = [("Copy", copier.copy)] if selection and not selection.empty else []
-    if under is not None and isinstance(under.block, Line) and (source := under.block.source):
+    if under is not None and (source := under.block.code):
         copies.append(("Copy code", partial(actions.copy, "\n".join(source))))
     if message is not None and message.text:
         copies.append(("Copy message", partial(actions.copy, message.text)))

@@ -1,12 +1,13 @@
 """Paints the visible blocks, with what comes and goes on top: hover, focus, selection, matches."""
 
-import re
 import time
 from dataclasses import dataclass
+from itertools import islice
 
 from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QPainter, QPen
 
+from muxdesk.ui.markdown.needle import Needle
 from muxdesk.ui.theme import paint_icon
 from muxdesk.ui.transcript.paint.sheet import Sheet, paint_rounded
 from muxdesk.ui.transcript.selection import Selection
@@ -28,7 +29,7 @@ class Overlay:
     # The message that the keyboard is on, or that a search led to.
     current_depth: int | None = None
     selection: Selection | None = None
-    pattern: re.Pattern[str] | None = None
+    needle: Needle | None = None
     match: Selection | None = None
 
     def clear(self) -> None:
@@ -45,7 +46,7 @@ class Overlay:
             painter.fillRect(mark, sheet.look.colour("accent"))
         if sheet.controls:
             self._paint_controls(painter, placed)
-        if sheet.boxes and (self.pattern or self.selection):
+        if sheet.boxes and (self.needle or self.selection):
             self._paint_ranges(painter, placed)
         for stroke in sheet.layers["front"]:
             stroke(painter)
@@ -75,10 +76,9 @@ class Overlay:
 
     def _paint_ranges(self, painter: QPainter, placed: Placed) -> None:
         sheet, text = placed.sheet, placed.block.text
-        if self.pattern is not None:
+        if self.needle is not None:
             current = self.match.within(placed.place, len(text)) if self.match else None
-            matches = [each.span() for each in self.pattern.finditer(text)]
-            for span in matches[:_MAX_MATCHES_PER_BLOCK]:
+            for span in islice(self.needle.spans(text), _MAX_MATCHES_PER_BLOCK):
                 if span != current:
                     _wash(painter, sheet, span, "match")
             if current is not None:

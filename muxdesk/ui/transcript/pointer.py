@@ -1,6 +1,6 @@
 """The mouse: hovering, clicking, selecting and the wheel."""
 
-from PySide6.QtCore import QEvent, QObject, QPoint, QPointF, Qt, QTimer, Signal
+from PySide6.QtCore import QEvent, QObject, QPoint, QPointF, QRectF, Qt, QTimer, Signal
 from PySide6.QtGui import QContextMenuEvent, QHelpEvent, QMouseEvent, QWheelEvent
 from PySide6.QtWidgets import QApplication, QToolTip
 
@@ -174,8 +174,7 @@ class Pointer(QObject):
             return None
         placed = min(texts, key=lambda each: max(each.top - point.y(), point.y() + 1 - each.bottom))
         local = point - self._surface.origin(placed)
-        boxes = placed.sheet.boxes
-        box = next((each for each in boxes if local.x() <= each.rect.right()), boxes[-1])
+        box = min(placed.sheet.boxes, key=lambda each: _distance(each.rect, local))
         return Position(placed.place, box.offset_at(local)), placed.block.text
 
     def _track(self) -> None:
@@ -220,6 +219,12 @@ class Pointer(QObject):
         target = self._overlay.focused or self._overlay.hovered
         self._overlay.copied = target if target and target[1].startswith("Copy") else None
         self._surface.update()
+
+
+def _distance(rect: QRectF, point: QPointF) -> tuple[float, float]:
+    """Across first, which picks a table's column, and then down, which picks a run's line."""
+    across = max(rect.left() - point.x(), point.x() - rect.right(), 0)
+    return across, max(rect.top() - point.y(), point.y() + 1 - rect.bottom(), 0)
 
 
 def _extended(seed: Selection, position: Position) -> Selection:

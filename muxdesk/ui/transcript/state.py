@@ -1,11 +1,11 @@
 """Everything that decides what the transcript shows."""
 
-import re
 import sys
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from muxdesk.conversation.live import LiveState
+from muxdesk.ui.markdown.needle import Needle
 from muxdesk.ui.transcript.approval_bar import ApprovalBar
 from muxdesk.ui.transcript.branch import Branch
 from muxdesk.ui.transcript.editor import MessageEditor
@@ -39,7 +39,7 @@ class State:
     # What the user has opened or closed.
     folds: dict[Fold, bool] = field(default_factory=dict)
     # While set, the folds of that message that hold a match open themselves.
-    seeking: tuple[str, re.Pattern[str]] | None = None
+    seeking: tuple[str, Needle] | None = None
     # By compaction: the summary as last edited, or None once it is undone.
     summaries: dict[str, str | None] = field(default_factory=dict)
     # By the id of the message that is being edited. They wait while another session is shown.
@@ -50,7 +50,8 @@ class State:
         if (
             self.seeking
             and self.seeking[0] == fold[0]
-            and any(map(self.seeking[1].search, content))
+            and not self.folds.get(fold)
+            and any(map(self.seeking[1].count, content))
         ):
             self.folds[fold] = True
         return self.folds.get(fold, False)

@@ -12,6 +12,7 @@ from muxdesk.conversation.live import LiveState
 from muxdesk.conversation.messages import Message
 from muxdesk.conversation.sessions import Entry, Page
 from muxdesk.ui.bridge import Bridge
+from muxdesk.ui.markdown.needle import Needle
 from muxdesk.ui.markdown.parser import parser
 from muxdesk.ui.markdown.worker import in_background
 from muxdesk.ui.theme import Space, current_theme
@@ -185,12 +186,12 @@ class TranscriptView(QWidget):
             self._find.search_again()
 
     def _show_hit(self, depth: int, text: str) -> None:
-        from muxdesk.ui.transcript.matches import pattern_for, shown_matches
+        from muxdesk.ui.transcript.matches import RowMatches
 
         surface = self.surface
         depth = surface.overlay.current_depth = self._state.branch.row_of(depth)
         surface.viewport.move_to(Anchor(Place(depth), self.height() // 5))
-        if text and (matches := shown_matches(surface, depth, pattern_for(text))):
+        if text and (matches := RowMatches(surface, depth, Needle(text))):
             surface.overlay.selection = matches[0]
             surface.reveal(matches[0].start, centred=True)
 

@@ -23,6 +23,7 @@ def test_every_chat_is_shown_once_or_counted(chats):
     shown = [row.session_id for row in rows if isinstance(row, ChatRow)]
     counted = sum(row.count for row in rows if isinstance(row, MoreRow))
     assert len(set(shown)) + counted == len(shown) + counted == len(chats)
+    assert all(row.count > 1 for row in rows if isinstance(row, MoreRow))
 
 
 def test_groups_run_from_pinned_through_recent_folders_to_the_archive():
@@ -41,3 +42,8 @@ def test_a_long_group_is_cut_short_but_never_hides_a_chat_in_use():
     chats = [Session("a:b", id=str(n), folder="/app", updated_at=99 - n) for n in range(20)]
     rows = grouped_rows([*chats, Session("a:b", updated_at=0)], always_shown={"15"})
     assert rows[8:11] == [ChatRow("7"), ChatRow("15"), MoreRow("/app", 11)]
+
+
+def test_one_more_chat_is_shown_in_place_of_a_row_that_says_so():
+    chats = [Session("a:b", id=str(n), folder="/app", updated_at=99 - n) for n in range(9)]
+    assert grouped_rows([*chats, Session("a:b", updated_at=0)])[9] == ChatRow("8")

@@ -1,6 +1,8 @@
 from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QApplication
 
+from muxdesk.conversation.outputs import FileChange
 from muxdesk.conversation.parts import Reasoning
 from tests.support.driving import all_named, named, until
 from tests.support.strict_server import Answer
@@ -64,7 +66,7 @@ def test_a_reply_that_arrives_later_is_found_and_escape_closes_the_bar(chat, ser
     wait_for_status(chat, "2 of 2")
     chat.press(Qt.Key.Key_Escape)
     assert not all_named(chat.view, "Find in chat")
-    assert chat.surface.overlay.pattern is None
+    assert chat.surface.overlay.needle is None
 
 
 def test_the_bar_opens_without_moving_the_text(chat):
@@ -77,3 +79,20 @@ def test_the_bar_opens_without_moving_the_text(chat):
     chat.view.show_find()
     assert chat.surface.y() > 0
     assert on_screen() == before
+
+
+def test_a_match_far_down_a_long_write_is_shown_without_a_block_for_every_line(chat):
+    lines = [f"+row {number}." for number in range(20_000)]
+    change = FileChange("a.txt", "@@ -0,0 +1,20000 @@\n" + "\n".join(lines) + "\n", None, "x")
+    write = call("a", "file_write", path="a.txt", content="")
+    chat.open([user("go"), reply(write), result("a", "Wrote", "file_write", change=change)])
+    find(chat, "ROW 1500")
+    wait_for_status(chat, "11 of 11")
+    assert in_view(chat, "row 15009.")
+    assert len(list(chat.surface.flow.blocks_of(1))) < 2000
+
+    point = rect_of(chat.view, "15007").center().toPoint()
+    QTest.mouseDClick(chat.surface, Qt.MouseButton.LeftButton, pos=point)
+    chat.surface.setFocus()
+    chat.press(Qt.Key.Key_C, Qt.KeyboardModifier.ControlModifier)
+    assert QApplication.clipboard().text() == "15007"

@@ -36,6 +36,19 @@ def test_blocks_that_did_not_change_are_kept():
     assert fresh == ["x = 1", "y = 2"]
 
 
+def test_a_long_listing_streams_into_the_same_runs_of_lines():
+    lines = [f"line {number}" + "x" * 20_000 * (number == 1100) for number in range(1200)]
+    source, streamed = "```\n" + "\n".join(lines), markdown()
+    for end in range(0, len(source), 997):
+        streamed.blocks(source[:end], finished=False)
+    blocks = streamed.blocks(source)
+    assert shape(blocks) == shape(markdown().blocks(source))
+    assert (
+        "".join(each.lead + each.text for each in blocks if each.selectable).split()
+        == " ".join(lines).split()
+    )
+
+
 def test_only_the_last_piece_of_a_huge_paragraph_is_laid_out_again():
     source, streamed = "word " * 2000, markdown()
     *kept, last = streamed.blocks(source, finished=False)

@@ -1,6 +1,6 @@
 """What every block has, and the frames that run down a stretch of blocks."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from PySide6.QtCore import QRectF
 from PySide6.QtWidgets import QWidget
@@ -39,6 +39,8 @@ class Block:
     lead = "\n"
     # False for a stand-in, which scrolling must not hold on to.
     loaded = True
+    # All the lines of the code or output that it is part of.
+    code: Sequence[str] = ()
 
     def __init__(self, frames: Frames = (), height: int = 28) -> None:
         self.frames = frames

@@ -1,16 +1,21 @@
-"""Code, output and diffs: one block a line, so that only visible lines cost anything."""
+"""Code, output and diffs: one block a line, so that only visible lines cost anything.
 
-from collections.abc import Sequence
+Far down a long listing one block stands for a run of lines, so that making them costs little too.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property, partial
 
 from PySide6.QtCore import QRectF
 
-from muxdesk.ui.markdown.diff import LineKind, loose_kind, numbered_kinds
+from muxdesk.ui.markdown.diff import DiffIndex, LineKind, loose_kind, numbered_kinds
 from muxdesk.ui.markdown.highlight import Highlighter
-from muxdesk.ui.markdown.styled import PIECE_CHARS, Span, Styled, pieces, reveal
+from muxdesk.ui.markdown.styled import PIECE_CHARS, Span, Styled, hides_something, pieces, reveal
 from muxdesk.ui.transcript.blocks.block import Block, Frames, bled
 from muxdesk.ui.transcript.paint.sheet import Sheet
 from muxdesk.ui.transcript.paint.text_box import Lettering
 
+_SINGLE_LINES, _RUN_LINES, _RUN_CHARS = 1024, 32, 4 * PIECE_CHARS
 _DIFF_COLOURS: dict[LineKind, tuple[str, str]] = {
     "added": ("diff_added", "diff_added_background"),
     "removed": ("diff_removed", "diff_removed_background"),
@@ -31,13 +36,11 @@ class Line(Block):
     # The highlighter, and this line's index in it.
     syntax: tuple[Highlighter, int] | None = None
     revealing = False
-    # All the lines of its listing.
-    source: Sequence[str] = ()
 
     def __init__(self, frames: Frames, text: str) -> None:
         super().__init__(frames, 19 * (1 + len(text) // 100))
         self._text = text
-        self._spans: tuple[Span, ...] = ()
+        self.spans: tuple[Span, ...] = ()
 
     @property
     def text(self) -> str:
@@ -48,23 +51,79 @@ class Line(Block):
             return True
         highlighter, index = self.syntax
         done = highlighter.advance(index, deadline)
-        if (spans := highlighter.spans(index)) != self._spans:
-            self._spans, self.sheet = spans, None
+        if (spans := highlighter.spans(index)) != self.spans:
+            self.spans, self.sheet = spans, None
         return done
 
-    def draw(self, sheet: Sheet, area: QRectF) -> int:
+    def draw(self, sheet: Sheet, area: QRectF, start: int = 0) -> int:
         styled = reveal(self._text) if self.revealing else Styled(self._text)
         number, digits = self.gutter
         room = sheet.label_width("0" * digits, "mono") + sheet.px(12) if digits else 0
         if number is not None:
-            box = QRectF(area.x(), 0, room, sheet.look.line_heights["mono"])
+            box = QRectF(area.x(), area.y(), room, sheet.look.line_heights["mono"])
             sheet.label(f"{number:>{digits}}", box, "mono", "text_faint")
         # Spelling characters out has moved the rest, so such a line goes without syntax colours.
-        shown = styled if styled.spans else Styled(styled.text, self._spans)
-        height = sheet.text(shown, Lettering("mono", self.colour), area.adjusted(room, 0, 0, 0))
+        shown = styled if styled.spans else Styled(styled.text, self.spans)
+        lettering = Lettering("mono", self.colour)
+        height = sheet.text(shown, lettering, area.adjusted(room, 0, 0, 0), start)
         if self.wash:
             sheet.fill(bled(sheet, self.frames, area.adjusted(0, 0, 0, height)), self.wash)
         return height
+
+
+class _Run(Block):
+    """Lines whose own blocks are made only when it is drawn."""
+
+    selectable = True
+
+    def __init__(self, frames: Frames, text: str, make: Callable[[], list[Line]]) -> None:
+        super().__init__(frames, 19 * (1 + text.count("\n")))
+        self._text, self._make = text, make
+
+    @property
+    def text(self) -> str:
+        return self._text
+
+    @cached_property
+    def _lines(self) -> list[Line]:
+        return self._make()
+
+    def prepare(self, deadline: float) -> bool:
+        before = [line.spans for line in self._lines]
+        done = all([line.prepare(deadline) for line in self._lines])  # noqa: C419
+        if [line.spans for line in self._lines] != before:
+            self.sheet = None
+        return done
+
+    def draw(self, sheet: Sheet, area: QRectF) -> int:
+        top, start = 0, -1
+        for line in self._lines:
+            start += len(line.lead)
+            top += line.draw(sheet, area.translated(0, top), start)
+            start += len(line.text)
+        return top
+
+
+def _in_runs(
+    frames: Frames,
+    lines: Sequence[str],
+    first: int,
+    make: Callable[[int, Sequence[str]], list[Line]],
+    revealing: bool,
+) -> Iterator[tuple[int, list[Block]]]:
+    """The blocks from line `first` on, a line or a run at a time, each with its first index."""
+    for index in range(first, min(len(lines), _SINGLE_LINES)):
+        yield index, [*make(index, [lines[index]])]
+    for index in range(max(first, _SINGLE_LINES), len(lines), _RUN_LINES):
+        run = lines[index : index + _RUN_LINES]
+        text = "\n".join(run)
+        if revealing and hides_something(text):
+            text = "\n".join([reveal(line).text for line in run])
+        whole = len(text) <= _RUN_CHARS
+        yield (
+            index,
+            [_Run(frames, text, partial(make, index, run))] if whole else [*make(index, run)],
+        )
 
 
 class Listing:
@@ -78,28 +137,37 @@ class Listing:
         self._frames, self._colour, self._revealing = frames, colour, revealing
         self._is_diff = language.lower() in ("diff", "patch", "udiff")
         self._highlighter = Highlighter(language, ()) if language and not self._is_diff else None
-        self._last_line_at = 0
+        # Where the last line or run starts, in the lines and in the blocks.
+        self._last = (0, 0)
 
     def grow(self, lines: Sequence[str]) -> list[Block]:
         """All but the last of the lines so far must be unchanged."""
-        first = max(0, len(self.lines) - 1)
+        first, first_block = self._last
         self.lines[first:] = lines[first:]
         if self._highlighter is not None:
             self._highlighter.grow(lines)
-        del self.blocks[self._last_line_at :]
-        for index in range(first, len(lines)):
-            self._last_line_at = len(self.blocks)
-            blocks = _line_blocks(self._frames, lines[index], self._revealing)
+        del self.blocks[first_block:]
+        for index, blocks in _in_runs(self._frames, lines, first, self._make, self._revealing):
+            self._last = (index, len(self.blocks))
             for block in blocks:
-                block.colour, block.source = self._colour, self.lines
-                if self._is_diff:
-                    block.colour, block.wash = _DIFF_COLOURS[loose_kind(lines[index])]
-                elif self._highlighter is not None and len(blocks) == 1:
-                    block.syntax = (self._highlighter, index)
-            if index == 0:
-                blocks[0].lead = "\n\n"
+                block.code = self.lines
             self.blocks += blocks
         return self.blocks
+
+    def _make(self, first: int, run: Sequence[str]) -> list[Line]:
+        return [each for index, line in enumerate(run, first) for each in self._line(index, line)]
+
+    def _line(self, index: int, line: str) -> list[Line]:
+        blocks = _line_blocks(self._frames, line, self._revealing)
+        for block in blocks:
+            block.colour = self._colour
+            if self._is_diff:
+                block.colour, block.wash = _DIFF_COLOURS[loose_kind(line)]
+            elif self._highlighter is not None and len(blocks) == 1:
+                block.syntax = (self._highlighter, index)
+        if index == 0:
+            blocks[0].lead = "\n\n"
+        return blocks
 
     def continues_as(self, lines: Sequence[str]) -> bool:
         kept = max(0, len(self.lines) - 1)
@@ -115,15 +183,20 @@ def split_lines(text: str) -> list[str]:
 
 
 def diff_lines(frames: Frames, lines: Sequence[str], *, revealing: bool = False) -> list[Block]:
-    kinds = list(numbered_kinds(lines))
-    digits = len(str(max((number or 0 for _, number in kinds), default=0)))
-    blocks: list[Block] = []
-    for line, (kind, number) in zip(lines, kinds, strict=True):
-        for block in _line_blocks(frames, line, revealing):
-            block.colour, block.wash = _DIFF_COLOURS[kind]
-            block.gutter = (number if block.lead else None, digits)
-            blocks.append(block)
-    return blocks
+    index = DiffIndex(lines)
+    digits = len(str(max(*index.numbers_at(len(lines)), 1) - 1))
+
+    def make(first: int, run: Sequence[str]) -> list[Line]:
+        blocks = []
+        kinds = numbered_kinds(run, *index.numbers_at(first))
+        for line, (kind, number) in zip(run, kinds, strict=True):
+            for block in _line_blocks(frames, line, revealing):
+                block.colour, block.wash = _DIFF_COLOURS[kind]
+                block.gutter = (number if block.lead else None, digits)
+                blocks.append(block)
+        return blocks
+
+    return [block for _, run in _in_runs(frames, lines, 0, make, revealing) for block in run]
 
 
 def _line_blocks(frames: Frames, line: str, revealing: bool) -> list[Line]:

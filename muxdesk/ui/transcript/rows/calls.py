@@ -7,7 +7,7 @@ from typing import Literal
 from muxdesk.conversation.events import ToolProgress
 from muxdesk.conversation.outputs import FileChange
 from muxdesk.conversation.parts import ToolCall, ToolResult
-from muxdesk.ui.markdown.diff import numbered_kinds
+from muxdesk.ui.markdown.diff import DiffIndex
 from muxdesk.ui.transcript.actions import Actions
 from muxdesk.ui.transcript.blocks.bar import STRETCH, Bar, Item, icon_button
 from muxdesk.ui.transcript.blocks.block import INDENT, PANEL, Block, Gap, Hairline, capped
@@ -124,9 +124,9 @@ def _finished_bar(
     items = _heading(summary, summary.icon)
     logs = log_ids(result)
     if result.change is not None:
-        kinds = [kind for kind, _ in numbered_kinds(split_lines(result.change.diff))]
-        items.append(Item(f"+{kinds.count('added'):,}", colour="diff_added"))
-        items.append(Item(f"−{kinds.count('removed'):,}", colour="diff_removed"))
+        diff = DiffIndex(split_lines(result.change.diff))
+        items.append(Item(f"+{diff.count('+'):,}", colour="diff_added"))
+        items.append(Item(f"−{diff.count('-'):,}", colour="diff_removed"))
     if cut := kept(result.outputs):
         brief = cut.removeprefix("kept ").rpartition(" ")[0]
         items.append(Item(cut, "filter", "text_faint", brief=brief, fit="optional"))
@@ -180,7 +180,7 @@ def _details(actions: Actions, summary: CallSummary, result: ToolResult | None) 
 
 
 def _change(actions: Actions, change: FileChange, fold: Fold, is_open: bool) -> list[Block]:
-    lines = [line.removesuffix("\r") for line in split_lines(change.diff)]
+    lines = split_lines(change.diff.replace("\r\n", "\n"))
     # The row above names the file, and the gutter has the first hunk's line numbers.
     first = next((index for index, line in enumerate(lines) if line.startswith("@@")), None)
     if first is None:
