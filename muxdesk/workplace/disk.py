@@ -48,18 +48,32 @@ def resolve(text: str, folder: Path) -> Path:
 
 def read_file(path: Path) -> bytes | None:
     """None if there is no such file."""
-    with _explained("read", path), suppress(FileNotFoundError), _parent(path) as parent:
+    with explained("read", path), suppress(FileNotFoundError), opened_parent(path) as parent:
         return _read(parent, path)
     return None
 
 
-def replace_file(path: Path, old: bytes | None, new: bytes | None) -> None:
-    """Make it `new` in one step, provided that it is still `old`. None is no file."""
-    with _replacing, _explained("write", path), _parent(path, create=new is not None) as parent:
-        temporary = new_id(".muxdesk")
+def replace_file(
+    path: Path,
+    old: bytes | None,
+    new: bytes | None,
+    *,
+    mode: int | None = None,
+    temporary: str | None = None,
+) -> None:
+    """Make it `new` in one step, provided that it is still `old`. None is no file.
+
+    Without a `mode` it keeps its own, and a read-only file is refused.
+    """
+    with (
+        _replacing,
+        explained("write", path),
+        opened_parent(path, create=new is not None) as parent,
+    ):
+        temporary = temporary or new_id(".muxdesk")
         try:
             if new is not None:
-                _write(parent, temporary, new, like=path)
+                _write(parent, temporary, new, like=path, mode=mode)
             # Last, so that the slow write to disk is not part of the race with other programs.
             current = None
             with suppress(FileNotFoundError):
@@ -76,7 +90,7 @@ def replace_file(path: Path, old: bytes | None, new: bytes | None) -> None:
 
 
 @contextmanager
-def _explained(verb: str, path: Path) -> Iterator[None]:
+def explained(verb: str, path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
@@ -87,7 +101,7 @@ def _explained(verb: str, path: Path) -> Iterator[None]:
 
 
 @contextmanager
-def _parent(path: Path, *, create: bool = False) -> Iterator[int]:
+def opened_parent(path: Path, *, create: bool = False) -> Iterator[int]:
     descriptor = os.open("/", _FOLDER)
     try:
         for name in path.parent.parts[1:]:
@@ -126,19 +140,22 @@ def _require_regular(status: os.stat_result, path: Path) -> None:
         )
 
 
-def _write(parent: int, name: str, data: bytes, *, like: Path) -> None:
+def _write(parent: int, name: str, data: bytes, *, like: Path, mode: int | None) -> None:
     original = None
     with suppress(FileNotFoundError):
         original = os.stat(like.name, dir_fd=parent, follow_symlinks=False)
     # Renaming over a read-only file would work, but not be what its owner meant.
-    if original and not original.st_mode & 0o222:
+    if mode is None and original and not original.st_mode & 0o222:
         raise MuxdeskError(f"{like} is read-only. Ask the user whether it may be changed.")
     flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
-    with open(os.open(name, flags, 0o600 if original else 0o666, dir_fd=parent), "wb") as file:
+    if mode is None and original:
+        mode = stat.S_IMODE(original.st_mode)
+    with open(os.open(name, flags, 0o666 if mode is None else 0o600, dir_fd=parent), "wb") as file:
         file.write(data)
         file.flush()
         if original:
             with suppress(PermissionError):
                 os.fchown(file.fileno(), original.st_uid, original.st_gid)
-            os.fchmod(file.fileno(), stat.S_IMODE(original.st_mode))
+        if mode is not None:
+            os.fchmod(file.fileno(), mode)
         os.fsync(file.fileno())

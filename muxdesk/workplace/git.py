@@ -125,6 +125,19 @@ class Git:
             raise GitError(f"git cannot run in {self.folder}: {error.strerror}.") from error
 
 
+def read_blobs(git: Git, ids: Collection[str]) -> dict[str, bytes]:
+    """Less those that the repository lacks."""
+    data = git.run("cat-file", "--batch", input="\n".join(ids).encode()).stdout if ids else b""
+    blobs, position = {}, 0
+    for name in ids:
+        start = data.index(b"\n", position) + 1
+        size, position = data[position:start].split()[-1], start
+        if size.isdigit():
+            position += int(size) + 1
+            blobs[name] = data[start : position - 1]
+    return blobs
+
+
 def without_git_variables(environment: Mapping[str, str]) -> dict[str, str]:
     return {
         name: value

@@ -43,17 +43,18 @@ def unified_diff(name: str, old: str | None, new: str) -> str:
     for group in groups:
         start, end = max(group[0].start - _CONTEXT, 0), min(group[-1].end + _CONTEXT, len(lines))
         growth = sum(len(hunk.lines) - (hunk.end - hunk.start) for hunk in group)
-        out.append(f"@@ -{_span(start, end)} +{_span(start + shift, end + shift + growth)} @@\n")
+        after = hunk_range(start + shift, end + shift + growth)
+        out.append(f"@@ -{hunk_range(start, end)} +{after} @@\n")
         shift += growth
         for hunk in group:
-            out += _marked(" ", lines[start : hunk.start])
+            out += marked(" ", lines[start : hunk.start])
             shown_end = min(hunk.end, hunk.start + _MAX_REMOVED_SHOWN)
-            out += _marked("-", lines[hunk.start : shown_end])
+            out += marked("-", lines[hunk.start : shown_end])
             if shown_end < hunk.end:
                 out.append(f"\\ {hunk.end - shown_end:,} more lines removed\n")
-            out += _marked("+", hunk.lines)
+            out += marked("+", hunk.lines)
             start = hunk.end
-        out += _marked(" ", lines[start:end])
+        out += marked(" ", lines[start:end])
     return "".join(out)
 
 
@@ -79,10 +80,10 @@ def merge(base: str, ours: str, theirs: str) -> str | None:
     return "".join(merged + lines[max(position, 0) :])
 
 
-def _span(start: int, end: int) -> str:
+def hunk_range(start: int, end: int) -> str:
     return f"{start + (end > start)},{end - start}"
 
 
-def _marked(mark: str, lines: Sequence[str]) -> Iterator[str]:
+def marked(mark: str, lines: Sequence[str]) -> Iterator[str]:
     for line in lines:
         yield mark + (line if line.endswith("\n") else line + "\n\\ No newline at end of file\n")

@@ -1,0 +1,1 @@
+"""What each turn changed on disk, and the way back."""

@@ -1,0 +1,271 @@
+"""A chat's changes as one sequence of edits, whether a file tool or a command made them."""
+
+import os
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TypeVar
+
+from muxdesk.base.records import record
+from muxdesk.workplace.checkpoints.contents import LINK
+from muxdesk.workplace.checkpoints.ledger import Change, FileLedger, Span, Version, Write
+from muxdesk.workplace.checkpoints.neighbours import is_watching
+
+T = TypeVar("T")
+_LONG_SPAN_SECS = 10
+_NAMED = 3
+
+
+@record
+class Edit:
+    key: str
+    change: Change
+    source: Write | Span
+    # Where it stands among the chat's edits.
+    order: int
+
+
+@record
+class Run:
+    """Edits to one file that nobody else's came between."""
+
+    before: Version | None
+    after: Version | None
+    edits: tuple[str, ...] = ()
+    undone_hunks: frozenset[str] = frozenset()
+    shared: bool = False
+    renamed_from: str | None = None
+
+
+@record
+class FileRuns:
+    """If the file was renamed, its first run starts from what was at `old_path`."""
+
+    path: str
+    runs: tuple[Run, ...]
+    old_path: str | None = None
+
+    @property
+    def edits(self) -> tuple[str, ...]:
+        return tuple(key for run in self.runs for key in run.edits)
+
+
+@record
+class Turn:
+    id: str
+    prompt: str
+    at: float
+
+
+class History:
+    """The ledger as it was when this was made, which blocks."""
+
+    def __init__(self, ledger: FileLedger, folder: Path | str | None) -> None:
+        self.ledger = ledger
+        self._folder = f"{os.path.realpath(folder).rstrip('/')}/" if folder else ""
+        writes = ledger.writes()
+        self._spans = ledger.spans()
+        if is_watching(ledger.home, ledger.session_id):
+            # What is still being recorded is not missing.
+            still_open = [span for span in self._spans if span.seconds is None][-1:]
+            self._spans = [span for span in self._spans if span.missing or [span] != still_open]
+        self.edits = sorted(_edits(writes, self._spans), key=_place)
+        self.reversals = ledger.reversals()
+        self.undone = {_key(write.nanoseconds, write.path) for write in writes if write.reverted}
+        # Each undone hunk, with the edits in whose diff it was.
+        self._hunks: set[tuple[str, frozenset[str]]] = set()
+        for reversal in self.reversals:
+            keys = frozenset(reversal.edits)
+            if not reversal.hunks:
+                self.undone = self.undone - keys if reversal.redo else self.undone | keys
+            elif reversal.redo:
+                self._hunks -= {h for h in self._hunks if h[0] in reversal.hunks and h[1] & keys}
+            else:
+                self._hunks |= {(hunk, keys) for hunk in reversal.hunks}
+
+    def name(self, path: str) -> str:
+        """Relative to the chat's folder where it is inside."""
+        return path.removeprefix(self._folder)
+
+    def turns(self) -> list[Turn]:
+        """Those that changed files, or may have. Newest first."""
+        sources = [edit.source for edit in self.edits] + [s for s in self._spans if _missing(s)]
+        sources.sort(key=lambda source: source.nanoseconds, reverse=True)
+        return [
+            Turn(turn_id, own[-1].prompt, own[-1].nanoseconds / 1e9)
+            for turn_id, own in grouped(sources, lambda source: source.turn_id).items()
+        ]
+
+    def of_turn(self, turn_id: str | None) -> list[Edit]:
+        """Without an id, those of every turn."""
+        return [edit for edit in self.edits if turn_id in (None, edit.source.turn_id)]
+
+    def standing(self, edits: Iterable[Edit]) -> list[Edit]:
+        return [edit for edit in edits if edit.key not in self.undone]
+
+    def files(self, edits: Iterable[Edit], *, even_unchanged: bool = False) -> list[FileRuns]:
+        by_path = grouped(edits, lambda edit: edit.change.path)
+        files = {path: self._runs(own) for path, own in sorted(by_path.items())}
+        if not even_unchanged:
+            files = {path: [run for run in runs if _differs(run)] for path, runs in files.items()}
+        return _with_renames({path: runs for path, runs in files.items() if runs})
+
+    def left_as(self) -> dict[str, str | None]:
+        """The digest that each file had when this chat, or an undo in it, last changed it."""
+        events = [
+            (edit.order, edit.change.path, edit.change.after)
+            for edit in self.edits
+            if not (isinstance(edit.source, Write) and edit.source.reverted)
+        ]
+        for reversal in self.reversals:
+            events += [(reversal.nanoseconds, step.path, step.after) for step in reversal.steps]
+        events.sort(key=lambda event: event[0])
+        return {path: version and version.digest for _, path, version in events}
+
+    def notes(self, turn_ids: Collection[str] | None = None) -> list[str]:
+        """What the user should know before trusting those turns' lists of changes, or all."""
+        spans = [span for span in self._spans if turn_ids is None or span.turn_id in turn_ids]
+        one = turn_ids is not None and len(turn_ids) == 1
+        this, during = ("this turn", "the turn") if one else ("a turn", "a turn")
+        notes = [
+            f"A checkpoint of {this} is missing, so what its commands changed is not all shown, "
+            f"and cannot be undone. {why}"
+            for why in dict.fromkeys(filter(None, map(_missing, spans)))
+        ]
+        if shared := {each.path for span in spans for each in span.changes if each.shared}:
+            notes.append(
+                f"Another chat was at work in this folder, and may have changed "
+                f"{self.listed(shared)}. Undo leaves such changes unless you choose them."
+            )
+        if others := {path for span in spans for path in span.by_others}:
+            notes.append(
+                f"Someone else changed {self.listed(others)} during {during}. Undo leaves that."
+            )
+        seconds = sum(span.seconds or 0 for span in spans if span.changes)
+        if any(span.with_job and span.changes for span in spans):
+            notes.append(
+                f"A background job ran during {during}. "
+                "Whatever someone else saved meanwhile is listed as its work."
+            )
+        elif one and seconds >= _LONG_SPAN_SECS:
+            notes.append(
+                f"These changes were made while commands ran for {seconds:,.0f} s. "
+                "Whatever someone else saved in that time is listed too."
+            )
+        left_out = {path: why for span in spans for path, why in span.left_out.items()}
+        for why, paths in grouped(left_out, left_out.__getitem__).items():
+            notes.append(f"Also changed, but {why} and so without undo: {self.listed(paths)}.")
+        return notes
+
+    def listed(self, paths: Iterable[str]) -> str:
+        return listed(sorted(map(self.name, paths)))
+
+    def _runs(self, edits: Sequence[Edit]) -> list[Run]:
+        runs: list[Run] = []
+        for edit in edits:
+            _, before, after, renamed_from, shared = edit.change
+            if runs and _same(runs[-1].after, before) and runs[-1].shared == shared:
+                last = runs.pop()
+                # A file tool leaves the mode as it finds it.
+                before, after = _with_mode(last.before, before), _with_mode(after, last.after)
+                runs.append(
+                    replace(last, before=before, after=after, edits=(*last.edits, edit.key))
+                )
+            else:
+                runs.append(Run(before, after, (edit.key,), frozenset(), shared, renamed_from))
+        return [self._with_undone_hunks(run) for run in runs] if self._hunks else runs
+
+    def _with_undone_hunks(self, run: Run) -> Run:
+        undone = frozenset(hunk for hunk, keys in self._hunks if not keys.isdisjoint(run.edits))
+        return replace(run, undone_hunks=undone)
+
+
+def listed(names: Sequence[str], most: int = _NAMED) -> str:
+    if len(names) > most + 1:
+        names = [*names[:most], f"{len(names) - most:,} more"]
+    return " and ".join(filter(None, (", ".join(names[:-1]), *names[-1:])))
+
+
+def grouped(items: Iterable[T], key: Callable[[T], str]) -> dict[str, list[T]]:
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return groups
+
+
+def _edits(writes: Sequence[Write], spans: Sequence[Span]) -> Iterator[Edit]:
+    """A span holds the writes made during it too. It is left with what they do not explain."""
+    by_path = grouped(writes, lambda write: write.path)
+    modes: dict[Write, int | None] = {}
+    for span in spans:
+        for change in span.changes:
+            state, order = change.before, span.nanoseconds
+            for write in by_path.get(change.path, ()):
+                if span.nanoseconds < write.nanoseconds <= span.last_write:
+                    known = (each.mode for each in (state, change.after) if each)
+                    mode = modes[write] = next((each for each in known if each != LINK), None)
+                    found = None if write.before is None else Version(write.before, mode)
+                    if state != found:
+                        piece = change._replace(before=state, after=found)
+                        yield Edit(_key(order, change.path, "+"), piece, span, order)
+                    state, order = Version(write.after, mode), write.nanoseconds
+            if state != change.after:
+                piece = change._replace(before=state)
+                yield Edit(_key(order, change.path, "+"), piece, span, order)
+    for write in writes:
+        mode = modes.get(write)
+        before = None if write.before is None else Version(write.before, mode)
+        change = Change(write.path, before, Version(write.after, mode))
+        yield Edit(_key(write.nanoseconds, write.path), change, write, write.nanoseconds)
+
+
+def _place(edit: Edit) -> tuple[int, bool]:
+    """What a command did after a write shares its order."""
+    return edit.order, isinstance(edit.source, Span)
+
+
+def _key(order: int, path: str, suffix: str = "") -> str:
+    return f"{order}{suffix} {path}"
+
+
+def _missing(span: Span) -> str:
+    return span.missing or ("muxdesk was ended while they ran." if span.seconds is None else "")
+
+
+def _same(one: Version | None, other: Version | None) -> bool:
+    if one is None or other is None:
+        return one is other
+    modes = {one.mode, other.mode}
+    return one.digest == other.digest and (len(modes) == 1 or (None in modes and LINK not in modes))
+
+
+def _differs(run: Run) -> bool:
+    return not _same(run.before, run.after)
+
+
+def _with_mode(version: Version | None, neighbour: Version | None) -> Version | None:
+    if version and version.mode is None and neighbour and neighbour.mode != LINK:
+        return version._replace(mode=neighbour.mode)
+    return version
+
+
+def _with_renames(files: dict[str, list[Run]]) -> list[FileRuns]:
+    """Joins a deleted file with the new one that git found like it, or that alone equals it."""
+    gone = {
+        path: run
+        for path, (run, *later) in files.items()
+        if run.before and not run.after and not later
+    }
+    new = {path: run for path, (run, *_) in files.items() if run.after and not run.before}
+    counts = Counter(run.after for run in new.values()) + Counter(r.before for r in gone.values())
+    by_content = {run.before: path for path, run in gone.items() if counts[run.before] == 2}
+    sources: dict[str, str] = {}
+    for path, run in new.items():
+        source = run.renamed_from if run.renamed_from in gone else by_content.get(run.after)
+        if source in gone and gone[source].shared == run.shared:
+            old = gone.pop(source)
+            files[path][0] = replace(run, before=old.before, edits=(*old.edits, *run.edits))
+            sources[path] = source
+            del files[source]
+    return [FileRuns(path, tuple(runs), sources.get(path)) for path, runs in files.items()]

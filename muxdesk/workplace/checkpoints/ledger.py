@@ -1,0 +1,251 @@
+"""What a chat has changed on disk and what was undone, kept beside its logs.
+
+It belongs to the chat and not to a branch: regenerating a reply does not undo its writes.
+Each fact is a file of its own that is only ever replaced, so forks can share them as hard links.
+"""
+
+import json
+import os
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import field, fields, replace
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+from muxdesk.base.errors import MuxdeskError
+from muxdesk.base.files import write_atomically
+from muxdesk.base.home import Home
+from muxdesk.base.records import record
+from muxdesk.workplace.checkpoints.contents import Content, digest
+
+T = TypeVar("T")
+_PROMPT_CHARS = 200
+_WRITES, _SPANS, _REVERSALS = "changes", "spans", "reversals"
+_UNFINISHED = "unfinished-undo.json"
+
+
+class Version(NamedTuple):
+    """A `Content` that the ledger holds."""
+
+    digest: str
+    mode: int | None = None
+
+
+class Change(NamedTuple):
+    """None is no file."""
+
+    path: str
+    before: Version | None
+    after: Version | None
+    renamed_from: str | None = None
+    # Another chat was changing the folder at the time, so this may be its work.
+    shared: bool = False
+
+    @classmethod
+    def load(cls, values: list[Any]) -> "Change":
+        path, before, after, *rest = values
+        return cls(path, before and Version(*before), after and Version(*after), *rest)
+
+
+@record
+class Write:
+    """One call of a file tool."""
+
+    path: str
+    # Digests. None means that there was no file.
+    before: str | None
+    after: str
+    # The user message that led to it, and the start of its text.
+    turn_id: str
+    prompt: str
+    # The time, but later than every earlier record's whatever the clock says.
+    nanoseconds: int
+    # Format 1 marked a revert here.
+    reverted: bool = False
+    reply_id: str = ""
+    new_folders: tuple[str, ...] = ()
+
+
+@record
+class Span:
+    """What changed between two snapshots, while the chat's commands ran."""
+
+    turn_id: str
+    prompt: str
+    nanoseconds: int
+    reply_id: str = ""
+    # None until the second snapshot is taken.
+    seconds: float | None = None
+    # Of the last write that it includes.
+    last_write: int = 0
+    changes: tuple[Change, ...] = ()
+    new_folders: tuple[str, ...] = ()
+    # Why the changes are not known.
+    missing: str = ""
+    # Files that changed but have no copy, and why.
+    left_out: dict[str, str] = field(default_factory=dict)
+    # Files that someone else changed during the turn.
+    by_others: tuple[str, ...] = ()
+    # It was kept open for a background job.
+    with_job: bool = False
+
+
+@record
+class Reversal:
+    """An undo or a redo, of whole edits or of some hunks of them."""
+
+    redo: bool
+    edits: tuple[str, ...]
+    hunks: tuple[str, ...]
+    # What it does to the files. Those that are `new_folders` of an undone edit go when empty.
+    steps: tuple[Change, ...]
+    folders: tuple[str, ...]
+    # The files as users know them.
+    names: tuple[str, ...]
+    nanoseconds: int = 0
+
+
+class FileLedger:
+    def __init__(self, home: Home, session_id: str) -> None:
+        self.home = home
+        self.session_id = session_id
+        self._root = home.session_logs(session_id) / "files"
+        # Outside the root, so that no fork inherits it.
+        self._unfinished = self._root.with_name(_UNFINISHED)
+
+    def add(
+        self,
+        path: Path,
+        before: bytes | None,
+        after: bytes,
+        turn_id: str,
+        prompt: str,
+        reply_id: str = "",
+    ) -> Write:
+        old = None if before is None else self.keep(before)
+        absent = tuple(str(each) for each in path.parents if not os.path.lexists(each))
+        write = Write(
+            str(path),
+            old,
+            self.keep(after),
+            turn_id,
+            prompt[:_PROMPT_CHARS],
+            self.now(),
+            reply_id=reply_id,
+            new_folders=absent,
+        )
+        self.save(write)
+        return write
+
+    def begin_span(self, turn_id: str, prompt: str, reply_id: str) -> Span:
+        return Span(turn_id, prompt[:_PROMPT_CHARS], self.now(), reply_id)
+
+    def save(self, fact: Write | Span | Reversal) -> None:
+        self._save(self._file(fact), fact)
+
+    def discard(self, fact: Write | Span) -> None:
+        with suppress(OSError):
+            self._file(fact).unlink()
+
+    def now(self) -> int:
+        names = (name for kind in (_WRITES, _SPANS, _REVERSALS) for name in self._names(kind))
+        latest = max((int(name[:20]) for name in names), default=0)
+        return max(time.time_ns(), latest + 1)
+
+    def writes(self, since: int = 0) -> list[Write]:
+        """Oldest first. One whose record is damaged cannot be undone, and is left out."""
+        return self._read(_WRITES, Write, since)
+
+    def spans(self) -> list[Span]:
+        return self._read(_SPANS, Span)
+
+    def reversals(self) -> list[Reversal]:
+        return self._read(_REVERSALS, Reversal)
+
+    def unfinished(self) -> Reversal | None:
+        """The undo that has begun, and of which the model has not been told."""
+        return _load(self._unfinished, Reversal)
+
+    def begin(self, reversal: Reversal) -> Reversal:
+        reversal = replace(reversal, nanoseconds=self.now())
+        self._save(self._unfinished, reversal)
+        return reversal
+
+    def finish(self) -> None:
+        with self._explained():
+            self._unfinished.unlink(missing_ok=True)
+
+    def keep(self, data: bytes, *, durably: bool = True) -> str:
+        file = self._root / "snapshots" / digest(data)
+        with self._explained():
+            # The size gives away a copy that a crash has cut short.
+            if not file.exists() or file.stat().st_size != len(data):
+                self._make_folder(file.parent)
+                if durably:
+                    write_atomically(file, data)
+                else:
+                    file.write_bytes(data)
+        return file.name
+
+    def snapshot(self, name: str) -> bytes:
+        with suppress(OSError):
+            data = (self._root / "snapshots" / name).read_bytes()
+            if digest(data) == name:
+                return data
+        raise MuxdeskError("muxdesk's copy of an earlier version is missing or damaged.")
+
+    def content(self, version: Version | None) -> Content | None:
+        return version and Content(self.snapshot(version.digest), version.mode)
+
+    def _file(self, fact: Write | Span | Reversal) -> Path:
+        if isinstance(fact, Write):
+            name = f"{fact.nanoseconds:020}-{digest(os.fsencode(fact.path))[:8]}"
+            return self._root / _WRITES / f"{name}.json"
+        kind = _SPANS if isinstance(fact, Span) else _REVERSALS
+        return self._root / kind / f"{fact.nanoseconds:020}.json"
+
+    def _names(self, kind: str) -> list[str]:
+        with suppress(OSError):
+            return [name for name in os.listdir(self._root / kind) if name[:20].isdecimal()]
+        return []
+
+    def _read(self, kind: str, make: Callable[..., T], since: int = 0) -> list[T]:
+        names = sorted(name for name in self._names(kind) if int(name[:20]) >= since)
+        return [fact for name in names if (fact := _load(self._root / kind / name, make))]
+
+    def _save(self, file: Path, fact: Write | Span | Reversal) -> None:
+        values = {each.name: getattr(fact, each.name) for each in fields(fact)}
+        with self._explained():
+            self._make_folder(file.parent)
+            write_atomically(file, json.dumps(values).encode())
+
+    def _make_folder(self, folder: Path) -> None:
+        if not folder.is_dir():
+            for each in (self._root.parent, self._root, folder):
+                each.mkdir(mode=0o700, parents=True, exist_ok=True)
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise MuxdeskError(
+                f"Cannot keep the file's history in {self._root}: {error.strerror}. "
+                "Free some space there, or fix its permissions."
+            ) from error
+
+
+def chats_in_mid_undo(home: Home) -> list[str]:
+    return [file.parent.name for file in home.logs.glob(f"*/{_UNFINISHED}")]
+
+
+def _load(file: Path, make: Callable[..., T]) -> T | None:
+    with suppress(OSError, ValueError, TypeError, AttributeError):
+        values = json.loads(file.read_bytes())
+        for name, value in values.items():
+            if isinstance(value, list):
+                has_changes = name in ("changes", "steps")
+                values[name] = tuple(map(Change.load, value) if has_changes else value)
+        return make(**values)
+    return None

@@ -1,0 +1,73 @@
+"""What an undo or a redo would do to the files as they are now."""
+
+from dataclasses import replace
+
+from muxdesk.base.records import record
+from muxdesk.workplace.checkpoints.contents import Content, digest
+from muxdesk.workplace.checkpoints.history import FileRuns, History, Run
+from muxdesk.workplace.checkpoints.ledger import Version
+from muxdesk.workplace.checkpoints.undo import FilePlan, Selection, plan
+from muxdesk.workplace.review.diffs import FileDiff, chat_diff, diff_of
+from muxdesk.workplace.review.listing import Entry, entry_of, in_tree_order
+
+
+@record
+class Outcome:
+    """One file's diff, from what it is now to what it would be."""
+
+    diff: FileDiff
+    edits: tuple[str, ...]
+    # Why it cannot be done. The diff is then the change that stays.
+    conflict: str = ""
+    # Another chat may have made the change.
+    shared: bool = False
+
+
+@record
+class Preview:
+    selection: Selection
+    outcomes: tuple[Outcome, ...]
+    notes: tuple[str, ...]
+
+    def only(self, outcomes: list[Outcome]) -> Selection:
+        return replace(self.selection, edits=tuple(k for each in outcomes for k in each.edits))
+
+    @property
+    def certain(self) -> list[Outcome]:
+        """Those without a conflict that are surely this chat's."""
+        return [each for each in self.outcomes if not each.conflict and not each.shared]
+
+
+def preview(history: History, selection: Selection) -> Preview:
+    selection, plans = plan(history, selection)
+    chosen = set(selection.edits)
+    turns = {edit.source.turn_id for edit in history.edits if edit.key in chosen}
+    outcomes = [_outcome(history, each) for each in plans if each.conflict or _matters(each)]
+    outcomes.sort(key=lambda each: in_tree_order(each.diff.entry))
+    notes = () if selection.redo or selection.hunks else tuple(history.notes(turns))
+    return Preview(selection, tuple(outcomes), notes)
+
+
+def _matters(each: FilePlan) -> bool:
+    """Not a file that the turn made and removed again."""
+    return bool(each.steps) or any(run.before != run.after for run in each.file.runs)
+
+
+def _outcome(history: History, each: FilePlan) -> Outcome:
+    entry = entry_of(history, each.file)
+    if each.conflict:
+        diff = chat_diff(history.ledger, entry)
+    elif each.steps:
+        first, last = each.steps[0], each.steps[-1]
+        contents = {_version(content): content for content in (first.old, last.new) if content}
+        file = FileRuns(last.path, (Run(_version(first.old), _version(last.new)),))
+        old_name = history.name(first.path) if first is not last else None
+        outcome = Entry(file, history.name(last.path), old_name)
+        diff = diff_of(outcome, lambda _, version: contents[version])
+    else:
+        diff = FileDiff(entry, remarks=("It is that way already, so nothing happens to it.",))
+    return Outcome(diff, each.file.edits, each.conflict, entry.shared)
+
+
+def _version(content: Content | None) -> Version | None:
+    return content and Version(digest(content.data), content.mode)

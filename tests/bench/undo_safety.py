@@ -1,0 +1,29 @@
+"""Random turns, user edits and undos on real git: `python -m tests.bench.undo_safety [FROM TO]`."""
+
+import sys
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+from muxdesk.base.home import Home
+from tests.support.random_undos import Sequence
+
+
+def main(first=0, last=2000):
+    tally, failed = Counter(), []
+    for seed in range(first, last):
+        with tempfile.TemporaryDirectory() as folder:
+            home = Home.at(Path(folder, "home"))
+            home.create()
+            try:
+                tally += Sequence(home, Path(folder, "project"), seed).run()
+            except AssertionError as error:
+                failed.append(seed)
+                print(f"seed {seed}: {error}", flush=True)
+    print(f"Sequences that lost an edit | {len(failed)} of {last - first:,} | 0")
+    print(f"Undos tried in them | {dict(tally.most_common())} |")
+    sys.exit(bool(failed))
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))
