@@ -82,4 +82,7 @@ def _rewritten(part: Part, change: Callable[[str], str]) -> Part:
         return part
     if isinstance(part, ToolResult):
         return replace(part, content=new)
-    return replace(part, text=new) if isinstance(part, Text | Attachment) else part
+    if isinstance(part, Attachment):
+        # A PDF cannot be masked, so only its text goes.
+        return replace(part, text=new, pdf=None)
+    return replace(part, text=new) if isinstance(part, Text) else part

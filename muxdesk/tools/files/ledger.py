@@ -1,4 +1,4 @@
-"""What a session's file tools have seen and written, kept beside its logs.
+"""What a session's file tools have written, kept beside its logs.
 
 It belongs to the session and not to a branch: regenerating a reply does not undo its writes.
 Each fact is a file of its own that is only ever replaced, so forks can share them as hard links.
@@ -38,15 +38,6 @@ def digest(data: bytes) -> str:
 class FileLedger:
     def __init__(self, home: Home, session_id: str) -> None:
         self._root = home.session_logs(session_id) / "files"
-
-    def seen(self, path: Path) -> str | None:
-        """The digest of the file as the model last read or wrote it."""
-        with suppress(OSError, ValueError):
-            return self._seen_file(path).read_text()
-        return None
-
-    def mark_seen(self, path: Path, data: bytes) -> None:
-        self._save(self._seen_file(path), digest(data).encode())
 
     def add(
         self, path: Path, before: bytes | None, after: bytes, turn_id: str, prompt: str
@@ -93,9 +84,6 @@ class FileLedger:
             / "changes"
             / f"{write.nanoseconds:020}-{digest(os.fsencode(write.path))[:8]}.json"
         )
-
-    def _seen_file(self, path: Path) -> Path:
-        return self._root / "seen" / digest(os.fsencode(path))
 
     def _save(self, file: Path, data: bytes) -> None:
         try:

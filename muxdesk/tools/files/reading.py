@@ -3,28 +3,32 @@
 import asyncio
 import difflib
 import os
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from muxdesk.base.errors import MuxdeskError
+from muxdesk.base.lookalikes import name_unusual
 from muxdesk.conversation.parts import ToolResult
+from muxdesk.conversation.repair import clip_middle
 from muxdesk.conversation.requests import ToolSpec
 from muxdesk.storage.known_secrets import masker_for
 from muxdesk.tools.builtin import BuiltinTool
-from muxdesk.tools.files.access import PATH_PARAMETER, shown_path
-from muxdesk.tools.files.ledger import FileLedger
-from muxdesk.tools.files.lines import split_lines
-from muxdesk.tools.files.replacement import numbered
+from muxdesk.tools.files.access import PATH_PARAMETER, locate, shown_path
+from muxdesk.tools.files.replacement import MAX_LINE_CHARS, numbered
+from muxdesk.tools.files.seen import Sight, keep_sight, last_sight
 from muxdesk.tools.files.text import TextFile
 from muxdesk.tools.images import checked_image, image_type
 from muxdesk.tools.needs import Need, ReadFile
 from muxdesk.tools.tool import CallContext, Display
-from muxdesk.workplace.disk import read_file, resolve
+from muxdesk.workplace.disk import read_file
+from muxdesk.workplace.lines import split_lines
+from muxdesk.workplace.pdf import is_pdf, opened_pdf
 
 MAX_PAGE_LINES = 2000
+MAX_PDF_PAGES = 20
 
 
 class FileRead(BuiltinTool):
@@ -32,8 +36,8 @@ class FileRead(BuiltinTool):
     display = Display("file-text", "Read", "path")
     spec = ToolSpec(
         "file_read",
-        "Read a text file as numbered lines (`N| text`), a page at a time, or look at a PNG, "
-        "JPEG, GIF or WebP image.",
+        "Read a text file as numbered lines (`N| text`), a part at a time, an image, or a PDF "
+        "(the range is then in pages).",
         {
             "type": "object",
             "properties": {
@@ -48,7 +52,7 @@ class FileRead(BuiltinTool):
     async def needs(
         self, arguments: Mapping[str, Any], context: CallContext
     ) -> AsyncIterator[Need]:
-        yield ReadFile(resolve(arguments["path"], context.folder))
+        yield ReadFile(locate(arguments["path"], context.folder))
 
     async def run(self, arguments: Mapping[str, Any], context: CallContext) -> ToolResult:
         return await asyncio.to_thread(_read, context.allowed(ReadFile).path, arguments, context)
@@ -59,7 +63,9 @@ def missing(path: Path, context: CallContext) -> MuxdeskError:
     if path.is_relative_to(os.path.realpath(context.folder)):
         with suppress(OSError):
             if close := difflib.get_close_matches(path.name, os.listdir(path.parent)[:5000]):
-                hint = f" Similar names there: {', '.join(close)}."
+                named = ((name, name_unusual(name, path.name)) for name in close)
+                names = (f"{name} (with {unusual})" if unusual else name for name, unusual in named)
+                hint = f" Similar names there: {', '.join(names)}."
     return MuxdeskError(f"There is no file {path}.{hint}")
 
 
@@ -67,35 +73,61 @@ def _read(path: Path, arguments: Mapping[str, Any], context: CallContext) -> Too
     data = read_file(path)
     if data is None:
         raise missing(path, context)
+    name = shown_path(path, context.folder)
     if image_type(data):
-        image, description = checked_image(data, shown_path(path, context.folder))
+        image, description = checked_image(data, name)
         return replace(context.result(description), images=(image,))
+    if is_pdf(data):
+        return _read_pdf(name, data, arguments, context)
     # Before it is cut: a page may start inside a private key, and a long line end inside a token.
-    lines = split_lines(masker_for(context.settings).mask(TextFile.decode(path, data).text))
+    text = masker_for(context.settings).mask(TextFile.decode(path, data).text)
+    lines = [line.removesuffix("\n") for line in split_lines(text)]
+    if not lines:
+        return context.result("[The file is empty.]")
+    wanted = _range(arguments, len(lines), "line")[:MAX_PAGE_LINES]
+    shown = _that_fit((numbered(number, lines[number - 1]) for number in wanted), context)
+    wanted = wanted[: len(shown)]
+    whole = (number - 1 for number in wanted if len(lines[number - 1]) <= MAX_LINE_CHARS)
+    keep_sight(path, Sight.of(data, last_sight(path, context)).with_lines(whole), context)
+    return context.result("\n".join(shown) + _footer("Lines", wanted, len(lines)))
+
+
+def _read_pdf(
+    name: str, data: bytes, arguments: Mapping[str, Any], context: CallContext
+) -> ToolResult:
+    with opened_pdf(name, data) as pdf:
+        wanted = _range(arguments, pdf.page_count, "page")[:MAX_PDF_PAGES]
+        wanted = wanted[: len(_that_fit((pdf.text(page, page) for page in wanted), context))]
+        document, total = pdf.part(wanted[0], wanted[-1]), pdf.page_count
+    text = masker_for(context.settings).mask(document.text)
+    content = f"{name}: a PDF, pages {wanted[0]}-{wanted[-1]} of {total}.\n"
+    content += clip_middle(text, context.settings.output.asked_bytes)
+    return replace(context.result(content + _footer("Pages", wanted, total)), document=document)
+
+
+def _range(arguments: Mapping[str, Any], total: int, unit: str) -> range:
     first = max(int(arguments.get("start_line") or 1), 1)
     last = int(arguments.get("end_line") or 0)
-    page = _page(
-        lines, first, last if last > 0 else len(lines), context.settings.output.asked_bytes
-    )
-    FileLedger(context.home, context.session.id).mark_seen(path, data)
-    return context.result(page)
-
-
-def _page(lines: list[str], first: int, last: int, budget: int) -> str:
-    if not lines:
-        return "[The file is empty.]"
-    if first > len(lines):
-        raise MuxdeskError(f"start_line is {first}, but the file ends at line {len(lines)}.")
-    if last < first:
+    if first > total:
+        raise MuxdeskError(f"start_line is {first}, but the file ends at {unit} {total}.")
+    if 0 < last < first:
         raise MuxdeskError(f"end_line ({last}) is before start_line ({first}).")
+    return range(first, min(last, total) + 1 if last > 0 else total + 1)
+
+
+def _that_fit(pieces: Iterable[str], context: CallContext) -> list[str]:
+    """At least one."""
     shown: list[str] = []
-    for number, line in enumerate(lines[first - 1 : min(last, first - 1 + MAX_PAGE_LINES)], first):
-        row = numbered(number, line.removesuffix("\n"))
-        budget -= len(row.encode()) + 1
+    budget = context.settings.output.asked_bytes
+    for piece in pieces:
+        budget -= len(piece.encode()) + 2
         if budget < 0 and shown:
             break
-        shown.append(row)
-    end = first + len(shown) - 1
-    if end < len(lines):
-        shown.append(f"[Lines {first}-{end} of {len(lines)}. For more, use start_line={end + 1}.]")
-    return "\n".join(shown)
+        shown.append(piece)
+    return shown
+
+
+def _footer(units: str, shown: range, total: int) -> str:
+    if shown[-1] == total:
+        return ""
+    return f"\n[{units} {shown[0]}-{shown[-1]} of {total}. For more, use start_line={shown.stop}.]"

@@ -137,9 +137,3 @@ def _closest(lines: list[str], wanted: list[str]) -> int | None:
         if matcher.real_quick_ratio() > best < matcher.quick_ratio() and matcher.ratio() > best:
             best, found = matcher.ratio(), max(index - wanted.index(longest), 0)
     return found
-
-
-def replace_exactly(
-    text: str, old: str, new: str, *, everywhere: bool, mask: Callable[[str], str] = str
-) -> str:
-    return replace_text(text, old, new, everywhere=everywhere, mask=mask)[0]

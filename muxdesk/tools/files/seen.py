@@ -12,7 +12,8 @@ from pathlib import Path
 from muxdesk.base.files import write_atomically
 from muxdesk.base.records import record
 from muxdesk.tools.tool import CallContext
-from muxdesk.workplace.alignment import Difference
+from muxdesk.workplace.alignment import differences
+from muxdesk.workplace.lines import split_lines
 
 
 @record
@@ -36,12 +37,12 @@ class Sight:
     def unseen(self, line_count: int) -> list[tuple[int, int]]:
         return _as_ranges(set(range(line_count)) - self._lines())
 
-    def edited(self, data: bytes, changes: Iterable[Difference], line_count: int) -> "Sight":
-        """Lines move with the edit. A new one is seen if it replaces none that was not."""
-        seen = self._lines()
-        flags = [line in seen for line in range(line_count)]
+    def edited(self, data: bytes, old: str, new: str) -> "Sight":
+        """Lines move with the edit. A new one is seen unless it replaces one that was not."""
+        seen, lines = self._lines(), split_lines(old)
+        flags = [line in seen for line in range(len(lines))]
         moved, position = [], 0
-        for a, b, c, d in changes:
+        for a, b, c, d in differences(lines, split_lines(new)):
             moved += flags[position:a] + [all(flags[a:b])] * (d - c)
             position = b
         moved += flags[position:]

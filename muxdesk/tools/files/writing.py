@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from muxdesk.base.errors import MuxdeskError
+from muxdesk.base.records import record
 from muxdesk.base.secrets.masker import Masker
 from muxdesk.base.secrets.restoring import restore
 from muxdesk.conversation.outputs import FileChange
@@ -17,17 +18,28 @@ from muxdesk.conversation.parts import ToolResult
 from muxdesk.conversation.requests import ToolSpec
 from muxdesk.storage.known_secrets import masker_for
 from muxdesk.tools.builtin import BuiltinTool
-from muxdesk.tools.files.access import PATH_PARAMETER, shown_path
-from muxdesk.tools.files.ledger import FileLedger, digest
-from muxdesk.tools.files.lines import count_changes, unified_diff
+from muxdesk.tools.files.access import PATH_PARAMETER, locate, shown_path
+from muxdesk.tools.files.formats import format_problem
+from muxdesk.tools.files.ledger import FileLedger
 from muxdesk.tools.files.reading import missing
-from muxdesk.tools.files.replacement import replace_exactly
+from muxdesk.tools.files.replacement import replace_text
+from muxdesk.tools.files.seen import Sight, keep_sight, last_sight
 from muxdesk.tools.files.text import TextFile
 from muxdesk.tools.needs import Need, ReadFile, WriteFile
 from muxdesk.tools.tool import CallContext, Display
-from muxdesk.workplace.disk import MAX_FILE_BYTES, ChangedError, read_file, replace_file, resolve
+from muxdesk.workplace.disk import MAX_FILE_BYTES, read_file, replace_file
+from muxdesk.workplace.lines import count_changes, split_lines, unified_diff
 
 _PROMPT_CHARS = 200
+_STALE = "The file has changed since it was read."
+
+
+@record
+class _Plan(WriteFile):
+    # What the model has seen of the file once this is written.
+    sight: Sight | None = None
+    # What it could not know from its own call.
+    notes: tuple[str, ...] = ()
 
 
 class _Writer(BuiltinTool):
@@ -39,22 +51,22 @@ class _Writer(BuiltinTool):
 
     @abstractmethod
     def _change(
-        self, file: TextFile, arguments: Mapping[str, Any], masker: Masker, *, was_read: bool
-    ) -> str:
-        """The new text of a file that does."""
+        self, file: TextFile, arguments: Mapping[str, Any], masker: Masker, sight: Sight
+    ) -> tuple[str, str]:
+        """The new text of a file that does, and perhaps a note."""
 
     async def needs(
         self, arguments: Mapping[str, Any], context: CallContext
     ) -> AsyncIterator[Need]:
-        path = resolve(arguments["path"], context.folder)
-        seen = FileLedger(context.home, context.session.id).seen(path)
-        if seen is None and os.path.lexists(path):
+        path = locate(arguments["path"], context.folder)
+        earlier = last_sight(path, context)
+        if earlier is None and os.path.lexists(path):
             # The errors of a failed edit quote the file.
             yield ReadFile(path)
-        yield await asyncio.to_thread(self._plan, path, seen, arguments, context)
+        yield await asyncio.to_thread(self._plan, path, earlier, arguments, context)
 
     async def run(self, arguments: Mapping[str, Any], context: CallContext) -> ToolResult:
-        plan = context.allowed(WriteFile)
+        plan = context.allowed(_Plan)
         if plan.before == plan.after:
             return context.result("The file already has this content. Nothing was written.")
         writing = asyncio.create_task(asyncio.to_thread(_commit, plan, context))
@@ -65,28 +77,33 @@ class _Writer(BuiltinTool):
             return await writing
 
     def _plan(
-        self, path: Path, seen: str | None, arguments: Mapping[str, Any], context: CallContext
-    ) -> WriteFile:
+        self, path: Path, earlier: Sight | None, arguments: Mapping[str, Any], context: CallContext
+    ) -> _Plan:
         before, masker = read_file(path), masker_for(context.settings)
+        file, sight = TextFile.decode(path, before or b""), Sight.of(before or b"", earlier)
         if before is None:
-            old, new = None, restore(self._create(path, arguments, context), "", masker)
-            after = TextFile.decode(path, b"").encode_raw(new)
-            new = new.replace("\r\n", "\n")
+            raw = restore(self._create(path, arguments, context), "", masker)
+            old, new, after, notes = None, raw.replace("\r\n", "\n"), file.encode_raw(raw), []
         else:
-            if seen not in (None, digest(before)):
-                raise ChangedError(path)
-            file = TextFile.decode(path, before)
-            old, new = file.text, self._change(file, arguments, masker, was_read=seen is not None)
-            after = file.encode_text(new)
+            stale = _STALE if earlier and earlier is not sight else ""
+            try:
+                new, note = self._change(file, arguments, masker, sight)
+            except MuxdeskError as error:
+                raise MuxdeskError(f"{stale} {error}".strip()) from None
+            old, after, notes = file.text, file.encode_text(new), [stale, note, _link_note(path)]
         if "\0" in new:
             raise MuxdeskError(
                 "The new text has a NUL character. Write binary files with a command."
             )
         if len(after) > MAX_FILE_BYTES:
             raise MuxdeskError(f"The file would be over the limit of {MAX_FILE_BYTES >> 20} MiB.")
-        return WriteFile(
-            path, before, after, unified_diff(shown_path(path, context.folder), old, new)
-        )
+        problem = format_problem(path, new)
+        # A template, or JSON with comments, was never valid and is not the model's to mend.
+        if broken := bool(problem and (sight.broken or not old or not format_problem(path, old))):
+            notes.append(f"Warning: the file is now {problem}.")
+        sight = replace(sight.edited(after, old or "", new), broken=broken)
+        diff = unified_diff(shown_path(path, context.folder), old, new)
+        return _Plan(path, before, after, diff, sight=sight, notes=tuple(filter(None, notes)))
 
 
 class FileEdit(_Writer):
@@ -111,20 +128,20 @@ class FileEdit(_Writer):
         raise MuxdeskError(f"{missing(path, context)} To create it, use file_write.")
 
     def _change(
-        self, file: TextFile, arguments: Mapping[str, Any], masker: Masker, *, was_read: bool
-    ) -> str:
+        self, file: TextFile, arguments: Mapping[str, Any], masker: Masker, sight: Sight
+    ) -> tuple[str, str]:
         old, new = (arguments[name].replace("\r\n", "\n") for name in ("old_text", "new_text"))
         old, new = (restore(text, file.text, masker) for text in (old, new))
         everywhere = bool(arguments.get("replace_all"))
-        return replace_exactly(file.text, old, new, everywhere=everywhere, mask=masker.mask)
+        return replace_text(file.text, old, new, everywhere=everywhere, mask=masker.mask)
 
 
 class FileWrite(_Writer):
     display = Display("edit", "Write", "path", "diff")
     spec = ToolSpec(
         "file_write",
-        "Create a file and its folders, or replace all of a file that you have read with "
-        "file_read. For a part of a file, use file_edit.",
+        "Create a file and its folders, or replace one that you have read in full. For a part of "
+        "a file, use file_edit.",
         {
             "type": "object",
             "properties": {
@@ -141,15 +158,31 @@ class FileWrite(_Writer):
         return str(arguments["content"])
 
     def _change(
-        self, file: TextFile, arguments: Mapping[str, Any], masker: Masker, *, was_read: bool
-    ) -> str:
-        if file.raw and not was_read:
-            raise MuxdeskError(f"{file.path} exists. Read it with file_read before replacing it.")
+        self, file: TextFile, arguments: Mapping[str, Any], masker: Masker, sight: Sight
+    ) -> tuple[str, str]:
+        if unseen := sight.unseen(len(split_lines(file.text))):
+            lines = ", ".join(f"{start + 1}-{end}" for start, end in unseen[:5])
+            raise MuxdeskError(
+                f"{file.path} exists, and you have not seen all of lines {lines}. Read it with "
+                "file_read before replacing it, or use file_edit. To discard it unread, remove it "
+                "with a command first."
+            )
         content = restore(arguments["content"], file.text, masker).replace("\r\n", "\n")
-        return content.removeprefix("\ufeff") if file.encoding.bom else content
+        return content.removeprefix("\ufeff") if file.encoding.bom else content, ""
 
 
-def _commit(plan: WriteFile, context: CallContext) -> ToolResult:
+def _link_note(path: Path) -> str:
+    """Writing in place would keep the link, and so change a package store or another project."""
+    with suppress(OSError):
+        if (names := path.lstat().st_nlink) > 1:
+            return (
+                f"Warning: it was a hard link, with {names} names. It is now a separate file, "
+                "and the other names keep the old content."
+            )
+    return ""
+
+
+def _commit(plan: _Plan, context: CallContext) -> ToolResult:
     path, turn, ledger = plan.path, context.opening, FileLedger(context.home, context.session.id)
     turn_id, prompt = (turn.id, turn.text[:_PROMPT_CHARS]) if turn else ("", "")
     # First, so that a crash cannot leave a write that has no way back.
@@ -159,11 +192,10 @@ def _commit(plan: WriteFile, context: CallContext) -> ToolResult:
     except MuxdeskError:
         ledger.discard(write)
         raise
-    # The write has happened. Without this mark the next edit only asks for a fresh read.
-    with suppress(MuxdeskError):
-        ledger.mark_seen(path, plan.after)
+    if plan.sight:
+        keep_sight(path, plan.sight, context)
     added, removed = count_changes(plan.diff)
     verb = "Created" if plan.before is None else "Changed"
     summary = f"{verb} {shown_path(path, context.folder)} (+{added} -{removed} lines)."
     change = FileChange(write.path, plan.diff, write.before, write.after)
-    return replace(context.result(summary), change=change)
+    return replace(context.result("\n".join([summary, *plan.notes])), change=change)

@@ -5,6 +5,7 @@ import pytest
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.workplace.disk import MAX_FILE_BYTES
+from tests.support.pdfs import make_pdf
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"])
@@ -49,6 +50,27 @@ async def test_a_missing_file_names_its_near_misses(desk):
     desk.put("settings.py", "")
     with pytest.raises(MuxdeskError, match=r"no file .*setings\.py.*settings\.py"):
         await desk.read("setings.py")
+    desk.put("p\u0430ge.py", "")
+    with pytest.raises(MuxdeskError, match="CYRILLIC SMALL LETTER A"):
+        await desk.read("page.py")
+
+
+async def test_a_pdf_is_read_by_page_whatever_it_is_called(desk):
+    desk.put("book", make_pdf(*(f"Text {n}" for n in range(1, 24))))
+    start = await desk.read("book")
+    assert start.content.endswith("Text 20\n[Pages 1-20 of 23. For more, use start_line=21.]")
+    rest = await desk.read("book", start_line=22, end_line=99)
+    text = "[Page 22]\nText 22\n\n[Page 23]\nText 23"
+    assert rest.content == f"book: a PDF, pages 22-23 of 23.\n{text}"
+    assert (rest.document.text, rest.document.pdf.pages) == (text, 2)
+    with pytest.raises(MuxdeskError, match="ends at page 23"):
+        await desk.read("book", start_line=24)
+
+
+async def test_dense_pages_of_a_pdf_come_within_the_budget(desk):
+    result = await desk.read(desk.put("a.pdf", make_pdf(*[("word " * 20 + "\n") * 60] * 20)))
+    assert len(result.content) < desk.settings.output.asked_bytes + 150
+    assert f"start_line={result.document.pdf.pages + 1}.]" in result.content
 
 
 @pytest.mark.parametrize(

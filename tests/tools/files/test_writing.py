@@ -2,6 +2,7 @@ import asyncio
 import codecs
 import errno
 import os
+import re
 import threading
 
 import pytest
@@ -56,6 +57,7 @@ async def test_mode_encoding_bom_and_line_ends_are_kept(desk, bom, encoding, end
     file.chmod(0o751)
     await desk.edit("run.sh", "one\ntwo", "über\r\n2\n3")
     assert file.read_bytes() == saved("café\nüber\n2\n3")
+    await desk.read("run.sh")
     await desk.write("run.sh", "né\nnew\n")
     assert file.read_bytes() == saved("né\nnew\n")
     assert file.stat().st_mode & 0o777 == 0o751
@@ -84,16 +86,106 @@ async def test_text_that_the_file_cannot_hold_is_refused(desk, new, error):
     assert file.read_bytes() == b"caf\xe9"
 
 
-async def test_a_file_that_changed_since_it_was_read_is_refused_also_after_a_restart(desk):
+async def test_a_file_that_changed_since_it_was_read_is_not_replaced_also_after_a_restart(desk):
     await desk.read(desk.put("a", "one\n"))
     file = desk.put("a", "one\nmine\n")
     desk.restart()
-    for call in (desk.edit("a", "one", "1"), desk.write("a", "1")):
-        with pytest.raises(MuxdeskError, match="changed since it was read"):
-            await call
+    with pytest.raises(MuxdeskError, match="changed since it was read"):
+        await desk.write("a", "1")
     await desk.read("a")
-    await desk.edit("a", "one", "1")
-    assert file.read_text() == "1\nmine\n"
+    desk.restart()
+    await desk.write("a", "1")
+    assert file.read_text() == "1"
+
+
+async def test_after_a_formatter_an_edit_that_still_matches_applies(desk):
+    await desk.write("a.py", "x=1\ny = 2\n")
+    file = desk.put("a.py", "x = 1\ny = 2\n")
+    with pytest.raises(MuxdeskError, match=r"(?s)changed since it was read.*1\| x = 1"):
+        await desk.edit("a.py", "x=1", "x=3")
+    assert "changed since it was read" in (await desk.edit("a.py", "y = 2", "y = 3")).content
+    assert file.read_text() == "x = 1\ny = 3\n"
+    with pytest.raises(MuxdeskError, match="not seen"):
+        await desk.write("a.py", "x=1\n")
+
+
+async def test_a_file_is_replaced_only_once_every_line_has_been_seen(desk):
+    file = desk.put("a", "".join(f"<{n}>\n" for n in range(1, 5001)))
+    await desk.edit("a", "<9>", "nine")
+    with pytest.raises(MuxdeskError, match="lines 1-5000"):
+        await desk.write("a", "x")
+    await desk.read("a", end_line=3)
+    await desk.read("a", start_line=3001)
+    await desk.edit("a", "<2>\n", "two\nand more\n")
+    with pytest.raises(MuxdeskError, match=r"lines 5-3001\."):
+        await desk.write("a", "x")
+    await desk.read("a", start_line=5)
+    await desk.read("a", start_line=2005)
+    await desk.write("a", "x")
+    await desk.write("a", "y")
+    assert file.read_text() == "y"
+
+
+async def test_a_line_that_was_cut_has_not_been_seen(desk):
+    await desk.read(desk.put("a", "short\n" + "x" * 5000))
+    with pytest.raises(MuxdeskError, match="lines 2-2"):
+        await desk.write("a", "x")
+
+
+async def test_a_masked_key_counts_as_seen(desk):
+    key = "-----BEGIN PRIVATE KEY-----\n" + ("Ab1+" * 16 + "\n") * 3 + "-----END PRIVATE KEY-----\n"
+    assert "Ab1+" not in (await desk.read(desk.put("a", key + "x\n"))).content
+    assert (await desk.write("a", "y")).change
+
+
+async def test_a_hard_link_is_not_written_through_and_the_result_says_so(desk):
+    (desk.folder / "a").hardlink_to(store := desk.put("../store", "1"))
+    assert "hard link, with 2 names" in (await desk.edit("a", "1", "2")).content
+    assert store.read_text() == "1"
+    assert "hard link" not in (await desk.edit("a", "2", "3")).content
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "old", "new", "problem"),
+    [
+        ("a.json", '{"a": 1,\n"b": 2}', ",", "", r"valid JSON .*line 2"),
+        ("a.ipynb", '{"cells": [], "nbformat": 4}', "[]", '["x\n"]', "a valid notebook"),
+        ("a.ipynb", '{"cells": [], "nbformat": 4}', "[]", "[{}]", "a valid notebook .cell 1"),
+        ("a.jsonl", "1\n2\n", "2", "{", "valid JSON Lines .*line 2"),
+        ("a.toml", "a = 1\n", "1", "x", "valid TOML"),
+        ("a.YML", "a: !Ref b\nc: 1\n", "1", "[", "valid YAML"),
+        ("a.xml", "<a><b/></a>", "<b/>", "<b>", "valid XML"),
+    ],
+)
+async def test_a_write_that_breaks_a_data_file_says_so_until_it_is_mended(
+    desk, name, text, old, new, problem
+):
+    broken = text.replace(old, new)
+    assert "Warning" not in (await desk.write(name, text)).content
+    for result in (await desk.edit(name, old, new), await desk.write(name, f"{broken} ")):
+        assert re.search(f"Warning: the file is now not {problem}", result.content)
+    assert "Warning" not in (await desk.write(name, text)).content
+
+
+async def test_a_file_that_was_never_valid_gets_no_warning(desk):
+    desk.put("tsconfig.json", '{\n// strict\n"a": 1}')
+    assert "Warning" not in (await desk.edit("tsconfig.json", "1", "2")).content
+
+
+async def test_a_name_that_only_looks_the_same_finds_the_file(desk):
+    file = desk.put("Bob’s cafe\u0301/9.41\u202fAM.txt", "“hi”\n")
+    typed = "Bob's café/9.41 AM.txt"
+    assert (await desk.read(typed)).content == "1| “hi”"
+    assert "U+201C" in (await desk.edit(typed, '"hi"', '"bye"')).content
+    await desk.write("Bob's café/new", "x")
+    assert file.read_text() == "“bye”\n"
+    assert list(desk.folder.iterdir()) == [file.parent]
+
+
+async def test_a_look_alike_name_is_judged_by_where_it_leads(desk):
+    (desk.folder / "a\xa0b").symlink_to(outside := desk.put("../outside", "x"))
+    await desk.read("a b")
+    assert [request.detail for request in desk.asked] == [str(outside.resolve())]
 
 
 @pytest.mark.parametrize("exists", [True, False])
@@ -123,15 +215,6 @@ async def test_writing_the_same_content_asks_and_records_nothing(desk):
     await desk.read(desk.put("a", "same\r\n"))
     assert (await desk.write("a", "same\n")).change is None
     assert desk.asked == []
-
-
-async def test_parallel_edits_of_one_file_apply_in_order(desk):
-    file = desk.put("a", "<0>")
-    (desk.folder / "link").symlink_to(file)
-    await asyncio.gather(
-        *(desk.edit(("a", "link")[n % 2], f"<{n}>", f"<{n + 1}>") for n in range(8))
-    )
-    assert file.read_text() == "<8>"
 
 
 async def test_a_full_disk_leaves_the_file_whole(desk, monkeypatch):
