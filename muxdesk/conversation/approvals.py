@@ -24,6 +24,16 @@ class ApprovalRequest:
     # What `session` would allow, such as "every command".
     session_covers: str = ""
     id: str = field(default_factory=lambda: new_id("ask"))
+    # The same in the few words of a button, such as "all commands".
+    session_label: str = ""
+
+
+@record
+class Grant:
+    """What a `session` answer has allowed, in the words of its request."""
+
+    covers: str
+    label: str
 
 
 @record

@@ -3,7 +3,7 @@
 from typing import Literal
 
 from muxdesk.base.records import record
-from muxdesk.conversation.approvals import ApprovalRequest
+from muxdesk.conversation.approvals import ApprovalRequest, Grant
 from muxdesk.conversation.failures import Failure
 from muxdesk.conversation.messages import Message
 from muxdesk.conversation.parts import ToolCall
@@ -122,6 +122,12 @@ class ApprovalRequested(SessionEvent):
 @record
 class ApprovalClosed(SessionEvent):
     request_id: str
+
+
+@record
+class GrantsChanged(SessionEvent):
+    # All that the user has allowed for the rest of the chat.
+    grants: tuple[Grant, ...]
 
 
 @record

@@ -141,7 +141,7 @@ class Sandbox:
         for private in (self._temp.parent, self._temp, self._logs):
             private.mkdir(mode=0o700, parents=True, exist_ok=True)
         own = (self._home.config, self._home.data, self._home.logs)
-        self._secrets |= frozenset(map(real_path, (*own, *_in_home(CREDENTIALS))))
+        self._secrets |= frozenset(map(real_path, (*own, *in_home(CREDENTIALS))))
         if folder in self._secrets:
             raise MuxdeskError(
                 f"The command was not run: the sandbox hides {folder}, so it cannot be the "
@@ -160,7 +160,7 @@ class Sandbox:
         (mounts.allow_writing if writable else mounts.allow_reading)(folder)
         if root is not None:
             mount_repository(mounts, root, writable=writable)
-        for control in (*_in_home(START_UP_FILES), folder / ".mcp.json"):
+        for control in (*in_home(START_UP_FILES), folder / ".mcp.json"):
             mounts.protect(real_path(control))
         for secret in self._secrets:
             mounts.hide(secret)
@@ -174,7 +174,7 @@ class Sandbox:
         return mounts
 
 
-def _in_home(names: Sequence[str]) -> list[Path]:
+def in_home(names: Sequence[str]) -> list[Path]:
     """Also where the XDG variables have moved them."""
     paths = [Path.home() / name for name in names]
     for usual, variable in ((".config/", "XDG_CONFIG_HOME"), (".local/share/", "XDG_DATA_HOME")):

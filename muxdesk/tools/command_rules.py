@@ -6,8 +6,13 @@ import shlex
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from muxdesk.base.records import record
 from muxdesk.base.script import Command, parse_script
 from muxdesk.conversation.approvals import ApprovalRule
+from muxdesk.shell.mounts import real_path
+from muxdesk.tools.command_paths import stays_in_bounds
+from muxdesk.tools.places import Places
+from muxdesk.tools.read_only import only_reads
 
 # With free arguments each of these runs any code, overwrites any file or talks to any host.
 _OPEN_ENDED = re.compile(
@@ -43,52 +48,94 @@ _RUNNER = re.compile(
 _RUNS_A_FILE = re.compile(r"(?:ba|z)?sh|(?:python|node|ruby|perl|php)[\d.]*")
 _OPEN_ENDED_MODULES = ("timeit", "pdb", "cProfile", "profile", "runpy", "code", "trace")
 _NAME = re.compile(r"[\w./@][\w./@:+-]*")
+# With one of these a program writes outside the folder, although no argument says where.
+_BEYOND_THE_FOLDER = re.compile(
+    r"git config.* --(?:global|system)\b|(?:npm|pnpm|yarn|bun) (?:.* )?(?:-g|-?-?global)(?: |$)"
+)
 
 
-def allows(rules: Iterable[ApprovalRule], script: str, folder: Path) -> bool:
-    return _uncovered(rules, script, folder) == []
+@record
+class Verdict:
+    # Rules, and the leave to read if it was given, cover every command.
+    allowed: bool = False
+    # Every command only reads, and only in the folder.
+    reads: bool = False
+    # The rules that would make it allowed. Empty if any of them would allow too much.
+    prefixes: tuple[str, ...] = ()
+    # A rule names a command, but its arguments reach further than a rule may.
+    overreaches: bool = False
 
 
-def suggest_prefixes(rules: Iterable[ApprovalRule], script: str, folder: Path) -> tuple[str, ...]:
-    """The prefixes that would let this script run unasked. Empty if any would allow too much."""
-    prefixes = []
-    for command in _uncovered(rules, script, folder) or ():
-        words = _prefix(command.words[: command.literal], complete=_is_literal(command))
-        if not words:
-            return ()
-        prefixes.append(shlex.join(words))
-    return tuple(dict.fromkeys(prefixes))
+def judge(
+    script: str, prefixes: Iterable[str], places: Places, *, may_read: bool = False
+) -> Verdict:
+    """`prefixes` are those of the folder's rules. It blocks, since it looks at the files."""
+    steps = _steps(script, places)
+    if steps is None:
+        return Verdict()
+    rules = [words for words in map(_split, prefixes) if words]
+    reading = [step for step in steps if step.reads_in_folder()]
+    wanted: list[tuple[str, ...]] = []
+    for step in steps:
+        if may_read and step in reading:
+            continue
+        words = step.command.words[: step.command.literal]
+        if rule := max((each for each in rules if words[: len(each)] == each), default=()):
+            if not step.fits(rule):
+                return Verdict(overreaches=True)
+        else:
+            rule = _prefix(words, complete=_is_literal(step.command))
+            wanted.append(rule if rule and step.fits(rule) else ())
+    suggested = tuple(dict.fromkeys(map(shlex.join, wanted))) if all(wanted) else ()
+    return Verdict(allowed=not wanted, reads=len(reading) == len(steps), prefixes=suggested)
+
+
+def prefixes_for(folder: Path, rules: Iterable[ApprovalRule]) -> list[str]:
+    """`folder` has its symlinks resolved."""
+    named = ((os.path.expanduser(rule.folder), rule.prefix) for rule in rules)
+    return [prefix for own, prefix in named if os.path.isabs(own) and real_path(own) == folder]
+
+
+@record
+class _Step:
+    command: Command
+    # A `cd` may fail or be skipped, so every folder reached so far stays possible.
+    folders: frozenset[Path]
+    places: Places
+
+    def reads_in_folder(self) -> bool:
+        return only_reads(self.command) and all(
+            stays_in_bounds(self.command, folder, self.places, may_read_outside=False)
+            for folder in self.folders
+        )
+
+    def fits(self, rule: Sequence[str]) -> bool:
+        return not _BEYOND_THE_FOLDER.match(" ".join(self.command.words)) and all(
+            stays_in_bounds(
+                self.command, folder, self.places, may_read_outside=True, trusted_words=len(rule)
+            )
+            for folder in self.folders
+        )
+
+
+def _steps(script: str, places: Places) -> list[_Step] | None:
+    """None if the script does more than run commands in the folder."""
+    parsed = parse_script(script)
+    if parsed is None or not parsed.plain:
+        return None
+    folders, steps = frozenset([places.folder]), []
+    for command in parsed.commands:
+        if command.words[0] != "cd":
+            steps.append(_Step(command, folders, places))
+        elif reached := _subfolders(command, folders, places):
+            folders |= reached
+        else:
+            return None
+    return steps
 
 
 def _is_literal(command: Command) -> bool:
     return command.literal == len(command.words)
-
-
-def _uncovered(rules: Iterable[ApprovalRule], script: str, folder: Path) -> list[Command] | None:
-    """The commands that no rule covers, or None if the script does more than run commands."""
-    parsed = parse_script(script)
-    if parsed is None or not parsed.plain:
-        return None
-    root = Path(os.path.realpath(folder))
-    prefixes = [_split(rule.prefix) for rule in rules if _is_for(rule, root)]
-    places, uncovered = {root}, []
-    for command in parsed.commands:
-        if command.words[0] == "cd":
-            # A `cd` may fail or be skipped, so every folder reached so far stays possible.
-            reached = _subfolders(command, places, root)
-            if not reached:
-                return None
-            places |= reached
-            continue
-        words = command.words[: command.literal]
-        if not any(prefix and words[: len(prefix)] == prefix for prefix in prefixes):
-            uncovered.append(command)
-    return uncovered
-
-
-def _is_for(rule: ApprovalRule, root: Path) -> bool:
-    folder = os.path.expanduser(rule.folder)
-    return os.path.isabs(folder) and Path(os.path.realpath(folder)) == root
 
 
 def _split(prefix: str) -> tuple[str, ...]:
@@ -98,15 +145,15 @@ def _split(prefix: str) -> tuple[str, ...]:
         return ()
 
 
-def _subfolders(cd: Command, places: set[Path], root: Path) -> set[Path]:
-    """Where this `cd` may lead. Empty unless all of that is inside the root."""
-    if len(cd.words) != 2 or not _is_literal(cd) or len(places) > 16:
+def _subfolders(cd: Command, folders: frozenset[Path], places: Places) -> set[Path]:
+    """Where this `cd` may lead. Empty unless all of that is inside the folder."""
+    if len(cd.words) != 2 or not _is_literal(cd) or len(folders) > 16:
         return set()
     target = Path(cd.words[1])
     if cd.words[1].startswith("-") or ".." in target.parts:
         return set()
-    reached = {Path(os.path.realpath(place / target)) for place in places}
-    return reached if all(place.is_relative_to(root) for place in reached) else set()
+    reached = {real_path(folder / target) for folder in folders}
+    return reached if all(places.of(folder) == "inside" for folder in reached) else set()
 
 
 def _prefix(words: Sequence[str], *, complete: bool) -> tuple[str, ...]:

@@ -4,20 +4,21 @@ import asyncio
 import json
 import os
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, assert_never
+from typing import Any, NamedTuple, assert_never
 
 from muxdesk.base.errors import MuxdeskError
-from muxdesk.conversation.approvals import ApprovalRequest, ApprovalRule, Choice
+from muxdesk.conversation.approvals import AccessMode, ApprovalRequest, ApprovalRule, Choice, Grant
 from muxdesk.conversation.events import Alert
-from muxdesk.tools.command_rules import allows, suggest_prefixes
+from muxdesk.tools.command_rules import judge, prefixes_for
 from muxdesk.tools.needs import CallServer, Need, ReadFile, RunCommand, WriteFile
-from muxdesk.tools.places import Place, place_of
+from muxdesk.tools.places import Place, Places
 from muxdesk.tools.tool import CallContext, Tool
 
 _ONCE: tuple[Choice, ...] = ("once", "deny")
+_BEYOND_ITS_RULE = "Run this command? It may reach files that its rule does not cover."
 _WHERE: dict[Place, str] = {
     "inside": "",
     "logs": ", one of this session's logs",
@@ -31,18 +32,32 @@ class Denied(MuxdeskError):  # noqa: N818 (it is an answer, not a fault)
     """The call may not run. The text is for the model."""
 
 
+class _Scope(NamedTuple):
+    """A grant does not follow the session into another mode or folder."""
+
+    access: AccessMode
+    folder: Path
+    grant: Grant
+
+
 class Permissions:
     """One per session. Each method returns when the call may go ahead, or raises Denied."""
 
-    def __init__(self, save_rule: Callable[[ApprovalRule], None]) -> None:
+    def __init__(
+        self,
+        save_rule: Callable[[ApprovalRule], None],
+        show_grants: Callable[[tuple[Grant, ...]], None] = lambda grants: None,
+    ) -> None:
         self._save_rule = save_rule
-        self._granted: set[Hashable] = set()
+        self._show_grants = show_grants
+        self._granted: list[_Scope] = []
         # One question per scope at a time, so that an answer can settle those that wait.
-        self._asking: defaultdict[Hashable, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._asking: defaultdict[_Scope, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._saved: list[ApprovalRule] = []
 
-    def revoke_grants(self) -> None:
-        self._granted.clear()
+    def revoke_grants(self, grant: Grant | None = None) -> None:
+        """This one, or else all."""
+        self._set_grants([each for each in self._granted if grant not in (None, each.grant)])
 
     async def clear(
         self, tool: Tool, arguments: Mapping[str, Any], context: CallContext
@@ -87,21 +102,21 @@ class Permissions:
             title = "Run this command outside the sandbox?"
             await _ask(replace(request, title=title, choices=_ONCE), context)
             return False
-        request = replace(request, session_covers="every command")
-        scope, known = _scope(context, request.session_covers), len(self._saved)
+        request = replace(request, session_covers="every command", session_label="all commands")
+        scope, known = _scope(context, request), len(self._saved)
         async with context.holding(self._asking[scope]):
             if scope not in self._granted:
                 # Rules saved while this call waited are not in its settings.
                 rules = (*context.settings.rules, *self._saved[known:])
                 if await self._ask_about_command(request, context, rules) == "session":
-                    self._granted.add(scope)
+                    self._set_grants([*self._granted, scope])
         return False
 
     async def for_file(self, path: Path, context: CallContext, *, diff: str | None = None) -> None:
         """A read of `path`, whose symlinks are resolved, or with `diff` a write."""
         if _is_unrestricted(context):
             return
-        place = place_of(path, context)
+        place = _places(context).of(path)
         if diff is None:
             if place in ("inside", "hook", "logs"):
                 return
@@ -114,11 +129,14 @@ class Permissions:
         name = shown if place in ("inside", "hook") else path
         request = replace(request, title=f"{verb} {name}{_WHERE[place]}?")
         if place == "inside":
-            await self._ask_in_scope(request, context, "every write in this folder")
+            await self._ask_in_scope(request, context, "every write in this folder", "all edits")
+        elif place == "outside" and diff is None:
+            await self._ask_in_scope(
+                request, context, f"reads in {path.parent}", f"reads in {path.parent.name}/"
+            )
         elif place == "outside":
             # A write is allowed for that file alone: its neighbour could be ~/.bashrc.
-            covers = f"reads in {path.parent}" if diff is None else f"writes to {path}"
-            await self._ask_in_scope(request, context, covers)
+            await self._ask_in_scope(request, context, f"writes to {path}", f"edits of {path.name}")
         else:
             await _ask(replace(request, choices=_ONCE), context)
 
@@ -135,30 +153,40 @@ class Permissions:
             return
         detail = json.dumps(arguments, indent=2, ensure_ascii=False)
         request = ApprovalRequest(context.call.id, f"Call {name}?", detail, "text")
-        await self._ask_in_scope(request, context, f"every call to {name}")
+        await self._ask_in_scope(request, context, f"every call to {name}", name)
 
     async def _ask_in_scope(
-        self, request: ApprovalRequest, context: CallContext, covers: str
+        self, request: ApprovalRequest, context: CallContext, covers: str, label: str
     ) -> None:
-        request, scope = replace(request, session_covers=covers), _scope(context, covers)
+        request = replace(request, session_covers=covers, session_label=label)
+        scope = _scope(context, request)
         async with context.holding(self._asking[scope]):
             if scope not in self._granted and await _ask(request, context) == "session":
-                self._granted.add(scope)
+                self._set_grants([*self._granted, scope])
+
+    def _set_grants(self, granted: list[_Scope]) -> None:
+        if granted != self._granted:
+            self._granted = granted
+            self._show_grants(tuple(dict.fromkeys(each.grant for each in granted)))
 
     async def _ask_about_command(
         self, request: ApprovalRequest, context: CallContext, rules: Sequence[ApprovalRule]
     ) -> Choice:
-        if await asyncio.to_thread(allows, rules, request.detail, context.folder):
+        folder = context.workplace.folder_in_project
+        verdict = await asyncio.to_thread(
+            lambda: judge(request.detail, prefixes_for(folder, rules), _places(context))
+        )
+        if verdict.allowed:
             return "once"
-        if context.session.folder and (
-            prefixes := suggest_prefixes(rules, request.detail, context.folder)
-        ):
+        if verdict.overreaches:
+            request = replace(request, title=_BEYOND_ITS_RULE)
+        if context.session.folder and verdict.prefixes:
             choices: tuple[Choice, ...] = ("once", "session", "always", "deny")
-            request = replace(request, choices=choices, prefixes=prefixes)
+            request = replace(request, choices=choices, prefixes=verdict.prefixes)
         choice = await _ask(request, context)
         if choice == "always":
             for prefix in request.prefixes:
-                self._remember(ApprovalRule(os.path.realpath(context.folder), prefix), context)
+                self._remember(ApprovalRule(str(folder), prefix), context)
         return choice
 
     def _remember(self, rule: ApprovalRule, context: CallContext) -> None:
@@ -175,9 +203,13 @@ def _is_unrestricted(context: CallContext) -> bool:
     return context.session.access == "full"
 
 
-def _scope(context: CallContext, covers: str) -> Hashable:
-    """A grant does not follow the session into another mode or folder."""
-    return (context.session.access, context.folder, covers)
+def _scope(context: CallContext, request: ApprovalRequest) -> _Scope:
+    grant = Grant(request.session_covers, request.session_label)
+    return _Scope(context.session.access, context.folder, grant)
+
+
+def _places(context: CallContext) -> Places:
+    return Places(context.folder, context.home, context.session.id)
 
 
 async def _ask(request: ApprovalRequest, context: CallContext) -> Choice:

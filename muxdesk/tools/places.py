@@ -1,11 +1,13 @@
 """Where a path lies, as far as approvals care."""
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Literal
 
-from muxdesk.shell.sandbox import CREDENTIALS, START_UP_FILES
-from muxdesk.tools.tool import CallContext
+from muxdesk.base.home import Home
+from muxdesk.shell.mounts import real_path
+from muxdesk.shell.sandbox import CREDENTIALS, START_UP_FILES, in_home
 
 Place = Literal["inside", "hook", "logs", "private", "outside"]
 
@@ -13,30 +15,38 @@ Place = Literal["inside", "hook", "logs", "private", "outside"]
 _HOOKS = {".git", ".mcp.json"}
 
 
-def place_of(path: Path, context: CallContext) -> Place:
-    """`path` has its symlinks resolved."""
-    home, folder = context.home, _real(context.folder)
-    inside = path.is_relative_to(folder)
-    for private in map(_real, (home.config, home.data, *(Path.home() / c for c in CREDENTIALS))):
-        # A session with no folder works in a scratch folder inside muxdesk's data.
-        is_scratch = inside and private in folder.parents and context.session.folder is None
-        if _folded(path).is_relative_to(_folded(private)) and not is_scratch:
-            logs = _real(home.session_logs(context.session.id))
-            return "logs" if path.is_relative_to(logs) else "private"
-    if not inside:
-        return "outside"
-    # Any of these may be a link to a file with a harmless name.
-    hooks = [folder / name for name in (*_HOOKS, ".git/hooks", ".git/config")]
-    hooks += [Path.home() / name for name in START_UP_FILES]
-    if any(_folded(path).is_relative_to(_folded(_real(hook))) for hook in hooks):
-        return "hook"
-    return "hook" if _HOOKS.intersection(_folded(path.relative_to(folder)).parts) else "inside"
+class Places:
+    """Seen from one chat's folder. The paths that it is given have their symlinks resolved."""
+
+    def __init__(self, folder: Path, home: Home, session_id: str) -> None:
+        self.folder = real_path(folder)
+        self._logs = real_path(home.session_logs(session_id))
+        self._private = _real_keys((home.config, home.data, *in_home(CREDENTIALS)))
+        # Scratch folders and worktrees lie in muxdesk's data, and are the chat's all the same.
+        made_for_chats = (home.scratch(session_id).parent, home.worktrees)
+        self._is_own = any(real_path(each) in self.folder.parents for each in made_for_chats)
+        # Any of these may be a link to a file with a harmless name.
+        hooks = [self.folder / name for name in (*_HOOKS, ".git/hooks", ".git/config")]
+        self._hooks = _real_keys((*hooks, *in_home(START_UP_FILES)))
+
+    def of(self, path: Path) -> Place:
+        inside, key = path.is_relative_to(self.folder), _key(path)
+        if key.startswith(self._private) and not (inside and self._is_own):
+            return "logs" if path.is_relative_to(self._logs) else "private"
+        if not inside:
+            return "outside"
+        names = key.removeprefix(_key(self.folder)).split("/")
+        return "hook" if key.startswith(self._hooks) or _HOOKS.intersection(names) else "inside"
+
+    def holds_private(self, folder: Path) -> bool:
+        key = _key(folder)
+        return any(private.startswith(key) for private in self._private)
 
 
-def _real(path: Path) -> Path:
-    return Path(os.path.realpath(path))
+def _real_keys(paths: Iterable[Path]) -> tuple[str, ...]:
+    return tuple(_key(real_path(path)) for path in paths)
 
 
-def _folded(path: Path) -> Path:
-    """Some file systems ignore case."""
-    return Path(str(path).casefold())
+def _key(path: Path) -> str:
+    """Starts the key of everything below it. Some file systems ignore case."""
+    return os.path.join(path, "").casefold()

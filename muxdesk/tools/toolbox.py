@@ -10,8 +10,8 @@ from dataclasses import replace
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.home import Home
 from muxdesk.base.secrets.masks import MASK
-from muxdesk.conversation.approvals import ApprovalRule
-from muxdesk.conversation.events import Event, ToolProgress
+from muxdesk.conversation.approvals import ApprovalRule, Grant
+from muxdesk.conversation.events import Event, GrantsChanged, ToolProgress
 from muxdesk.conversation.parts import ToolCall, ToolResult
 from muxdesk.conversation.requests import ToolSpec
 from muxdesk.conversation.sessions import Job, Session
@@ -41,7 +41,9 @@ class Toolbox:
     ) -> None:
         self._session_id = session_id
         self._mcp = mcp
-        self._permissions = Permissions(save_rule)
+        self._permissions = Permissions(
+            save_rule, lambda grants: emit(GrantsChanged(session_id, grants))
+        )
         self._output_filter = output_filter
         self.kit = Kit(session_id, home, output_filter, emit)
         self._builtin = {tool.spec.name: tool(self.kit) for tool in TOOLS}
@@ -89,8 +91,8 @@ class Toolbox:
             return result
         return replace(result, seconds=time.monotonic() - started)
 
-    def revoke_grants(self) -> None:
-        self._permissions.revoke_grants()
+    def revoke_grants(self, grant: Grant | None = None) -> None:
+        self._permissions.revoke_grants(grant)
 
     def jobs(self) -> tuple[Job, ...]:
         return tuple(task.job for task in self.kit.tasks)
@@ -110,6 +112,7 @@ class Toolbox:
 
     async def close(self) -> None:
         """Ends every command, and returns when they are gone."""
+        self.revoke_grants()
         await self.kit.close()
         await self._mcp.release(self._session_id)
 

@@ -1,15 +1,22 @@
+from pathlib import Path
+
 import pytest
 
 from muxdesk.conversation.approvals import ApprovalRule
-from muxdesk.tools.command_rules import allows, suggest_prefixes
+from muxdesk.tools.command_rules import judge, prefixes_for
+from muxdesk.tools.places import Places
 
 
 @pytest.fixture
-def allowed(tmp_path):
+def places(tmp_path, home):
+    return Places(tmp_path, home, "ses_1")
+
+
+@pytest.fixture
+def allowed(tmp_path, places):
     (tmp_path / "src").mkdir()
     (tmp_path / "away").symlink_to(tmp_path.parent)
-    rules = [ApprovalRule(str(tmp_path), prefix) for prefix in ("git status", "tail", "", "'")]
-    return lambda script: allows(rules, script, tmp_path)
+    return lambda script: judge(script, ("git status", "tail", "", "'"), places).allowed
 
 
 @pytest.mark.parametrize(
@@ -89,9 +96,9 @@ def test_a_rule_holds_only_in_its_own_folder(tmp_path, monkeypatch):
     (tmp_path / "inner").mkdir()
     (tmp_path / "link").symlink_to(tmp_path / "inner")
     monkeypatch.chdir(tmp_path)
-    rules = [ApprovalRule(str(tmp_path / "inner"), "ls"), ApprovalRule("", "ls")]
-    assert allows(rules, "ls", tmp_path / "link")
-    assert not allows(rules, "ls", tmp_path)
+    rules = [ApprovalRule(str(tmp_path / "link"), "ls"), ApprovalRule("", "ls")]
+    assert prefixes_for(tmp_path / "inner", rules) == ["ls"]
+    assert not prefixes_for(tmp_path, rules)
 
 
 @pytest.mark.parametrize(
@@ -109,9 +116,9 @@ def test_a_rule_holds_only_in_its_own_folder(tmp_path, monkeypatch):
         ("./run-tests.sh -v; ./run-tests.sh", ["./run-tests.sh"]),
     ],
 )
-def test_the_suggested_prefixes_name_the_job_and_allow_the_script(tmp_path, script, prefixes):
-    assert list(suggest_prefixes([], script, tmp_path)) == prefixes
-    assert allows([ApprovalRule(str(tmp_path), each) for each in prefixes], script, tmp_path)
+def test_the_suggested_prefixes_name_the_job_and_allow_the_script(places, script, prefixes):
+    assert list(judge(script, [], places).prefixes) == prefixes
+    assert judge(script, prefixes, places).allowed
 
 
 @pytest.mark.parametrize(
@@ -125,5 +132,66 @@ def test_the_suggested_prefixes_name_the_job_and_allow_the_script(tmp_path, scri
         *("ls | sh", "$CC x", "printf -v PATH .", "A=1 ls", "ls > x"),
     ],
 )
-def test_no_prefix_is_suggested_that_amounts_to_everything(tmp_path, script):
-    assert suggest_prefixes([], script, tmp_path) == ()
+def test_no_prefix_is_suggested_that_amounts_to_everything(places, script):
+    assert judge(script, [], places).prefixes == ()
+
+
+RULES = ("cat", "grep", "git log", "sort", "pytest", "touch", "gcc", "npm install", "echo")
+
+
+@pytest.fixture
+def guarded(tmp_path):
+    key = Path.home() / ".ssh" / "id_test"
+    key.parent.mkdir()
+    key.touch()
+    (tmp_path / ".git").mkdir()
+    (tmp_path / ".git" / "HEAD").touch()
+    (tmp_path / "notes.key").symlink_to(key)
+    (tmp_path / "away").symlink_to(Path.home())
+    (tmp_path / "odd").mkdir()
+    (tmp_path / "a.py").touch()
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        *("cat ~/.ssh/id_test", "cat $HOME/.ssh/id_test", 'cat "${HOME}"/.ssh/id_test'),
+        *("cat ~/.s*/id_*", "cat ~/.ss[h]/id_test", "cat ~/.{ssh,aws}/id_test", "cat .*/x"),
+        *("cat notes.key", "cat *.key", "cat away/.ssh/id_test", "cd odd && cat ../notes.key"),
+        *("cat /proc/self/cwd/notes.key", "cat ~/muxdesk", "grep -r x ~", "grep -r x /"),
+        *("grep -f ~/.ssh/id_test a.py", "grep --file=~/.ssh/id_test", "grep -fnotes.key a.py"),
+        *("git log -1 --output=../.bashrc", "git log --output ../x", "git log --outp=away/x"),
+        *("git log --output=.git/hooks/pre-commit", "git log --output=.mcp.json"),
+        *("sort -o../x a.py", "sort -ro/tmp/x a.py", "sort a.py -o ~/x", "touch odd/../../x"),
+        *("pytest --junitxml=/tmp/x", "pytest --cov-report html:../x", "pytest @../arguments"),
+        *("gcc -Wl,-Map,../x", "pytest $ARGS", "npm install -g x", "cd .git && touch config"),
+    ],
+)
+def test_a_rule_never_covers_a_guarded_path_or_a_write_outside(guarded, places, script):
+    assert not judge(script, RULES, places).allowed
+    assert judge(script, (), places).prefixes == ()
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        *("cat a.py *.py .git/HEAD", "cat /etc/passwd", "grep -rn /api/ .", "grep 'a$' *.py"),
+        *("git log HEAD@{1}..main -- odd", "git log --output=log.txt", "sort -o /dev/null a.py"),
+        *("pytest -q 'a.py::test[x]' --url=http://localhost/a", "gcc -Iodd/headers a.c; echo $?"),
+    ],
+)
+def test_a_rule_still_covers_everyday_arguments(guarded, places, script):
+    assert judge(script, RULES, places).allowed
+
+
+def test_a_file_name_cannot_pass_for_an_option(places, tmp_path):
+    assert judge("sort *", RULES, places).allowed
+    (tmp_path / "-oout").touch()
+    assert not judge("sort *", RULES, places).allowed
+
+
+def test_in_the_home_folder_no_rule_covers_a_search_of_everything(guarded, home):
+    places = Places(Path.home(), home, "ses_1")
+    assert judge("cat notes.txt", RULES, places).allowed
+    for script in ("grep -r key", "cd .ssh && cat id_test", "touch .bashrc"):
+        assert not judge(script, RULES, places).allowed

@@ -261,3 +261,25 @@ async def test_waiting_for_another_call_s_answer_does_not_count_as_the_tool_s_ti
     second = replace(first, waiting=waiting)
     await asyncio.gather(*(desk.permissions.for_mcp("a", "b", {}, c) for c in (first, second)))
     assert restarts == [1]
+
+
+async def test_a_command_that_goes_beyond_its_rule_asks_and_says_so(desk):
+    desk.answer = "always"
+    await desk.command("git log")
+    await desk.command("git log -1 --output=../.bashrc")
+    assert "its rule does not cover" in desk.asked[1].title
+    assert "always" not in desk.asked[1].choices
+
+
+async def test_one_grant_can_be_revoked_and_the_others_stay(desk):
+    shown = []
+    desk.permissions, desk.answer = Permissions(print, shown.append), "session"
+    await desk.command("make")
+    await desk.write("a", "1")
+    desk.permissions.revoke_grants(shown[0][0])
+    desk.answer = "once"
+    await desk.write("b", "1")
+    await desk.command("make")
+    assert [request.detail_kind for request in desk.asked] == ["command", "diff", "command"]
+    labels = [[grant.label for grant in grants] for grants in shown]
+    assert labels == [["all commands"], ["all commands", "all edits"], ["all edits"]]

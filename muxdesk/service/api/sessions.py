@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.files import replacing
-from muxdesk.conversation.approvals import AccessMode
+from muxdesk.conversation.approvals import AccessMode, Grant
 from muxdesk.conversation.events import SessionChanged, SessionRemoved
 from muxdesk.conversation.live import LiveState
 from muxdesk.conversation.sessions import Activity, Draft, Page, SearchHit, Session
@@ -56,10 +56,14 @@ class Sessions:
     async def update(self, session_id: str, **changes: Any) -> Session:
         """A running turn keeps its model, level, folder and tools. Access changes at once."""
         checked = await session_options.checked(self._core, changes)
-        # Choosing a mode is how a user takes back what they allowed for the whole session.
-        if "access" in checked and (runtime := self._runtimes[session_id]).has_tools:
-            runtime.toolbox.revoke_grants()
+        if checked.keys() & {"access", "folder"}:
+            await self.revoke_grants(session_id)
         return self._core.journal.update(session_id, **checked)
+
+    async def revoke_grants(self, session_id: str, grant: Grant | None = None) -> None:
+        """Takes back one of the grants in `GrantsChanged`, or all of them."""
+        if (runtime := self._runtimes[session_id]).has_tools:
+            runtime.toolbox.revoke_grants(grant)
 
     async def update_if_idle(self, session_id: str, **changes: Any) -> Session:
         """Refused while any process drives the session, whose options then stay as they are."""
