@@ -4,8 +4,10 @@ import argparse
 import asyncio
 import shutil
 import sqlite3
+import tempfile
 import textwrap
-from contextlib import closing
+from contextlib import closing, nullcontext
+from pathlib import Path
 from typing import Literal, NamedTuple
 
 from muxdesk.base.app_log import redact
@@ -18,6 +20,7 @@ from muxdesk.service.service import Service
 from muxdesk.shell.sandbox import sandbox_problem
 from muxdesk.storage.keys import KeyStore
 from muxdesk.storage.settings import Settings
+from muxdesk.storage.store import Store
 
 _PROVIDER_SECS = 20
 # The first with FTS5's trigram tokenizer.
@@ -86,14 +89,22 @@ def _sandbox() -> Finding:
 
 async def _stored_and_providers(home: Home) -> list[Finding]:
     try:
-        service = Service(home)
+        with closing(Store(home, repair=False)) as store:
+            data = _noticed("Data", str(home.data), store.notices)
+        with tempfile.TemporaryDirectory() if store.notices else nullcontext(home.data) as folder:
+            # A service would set a damaged database aside, so then it gets a folder of its own.
+            return [data, *await _settings_and_providers(Service(Home(home.config, Path(folder))))]
     except MuxdeskError as error:
         return [Finding("FAIL", "Data", str(error))]
+
+
+async def _settings_and_providers(service: Service) -> list[Finding]:
     try:
         core, config = service.core, service.config
+        if refusal := core.settings_file.refusal:
+            return [Finding("FAIL", "Settings", refusal)]
         findings = [
-            _noticed("Data", str(home.data), core.store.notices),
-            _noticed("Settings", str(home.settings_file), core.settings_file.notices),
+            _noticed("Settings", str(core.home.settings_file), core.settings_file.notices),
             *await _models(config, core.settings),
         ]
         configured = [each for each in await config.providers() if each.configured]

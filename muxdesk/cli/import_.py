@@ -12,6 +12,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    with opened_store() as (store, home):
+    with opened_store(to_write=True) as (store, home):
         print(import_json(store, home, Path("/dev/stdin" if args.file == "-" else args.file)).id)
     return 0

@@ -9,8 +9,9 @@ from muxdesk.storage.store import Store
 
 
 @contextmanager
-def opened_store() -> Iterator[tuple[Store, Home]]:
+def opened_store(*, to_write: bool = False) -> Iterator[tuple[Store, Home]]:
+    """Only a command that writes sets a damaged database aside."""
     home = Home.from_environment()
-    with closing(Store(home)) as store:
+    with closing(Store(home, repair=to_write)) as store:
         pass_on(store.notices)
         yield store, home

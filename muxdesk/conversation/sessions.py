@@ -41,6 +41,13 @@ class Session:
     unread: bool = field(default=False, metadata=NOT_FORKED)
     created_at: float = field(default_factory=time.time)
     updated_at: float = field(default_factory=time.time)
+    # Later than `updated_at` if the clock had been set back when the session was last used.
+    listed_at: float = field(default=0.0, metadata=NOT_FORKED | NOT_IMPORTED)
+
+    @property
+    def recency(self) -> float:
+        """What lists of sessions are sorted by."""
+        return max(self.updated_at, self.listed_at)
 
 
 def copy_for(copy: Literal["fork", "import"], session: Session) -> Session:

@@ -66,6 +66,11 @@ class Core:
         if self.settings_file.reload_if_changed():
             self.settings_changed()
 
+    def check_settings(self) -> None:
+        """Raises while a mistake in the file leaves it unknown where prompts may go."""
+        self.reload_settings()
+        self.settings_file.check()
+
     def change_setting(self, key: str, value: object) -> Settings:
         self.settings_file.set(key, value)
         self.settings_changed()
@@ -81,7 +86,7 @@ class Core:
         self.events.emit(SettingsChanged())
 
     def announce_notices(self) -> None:
-        notices = [*self.store.notices, *self.settings_file.notices, *self._model_notices]
+        notices = [*self.store.notices, *self.settings_file.warnings, *self._model_notices]
         for notice in notices:
             if notice not in self._announced:
                 self.events.emit(Alert("warning", notice))
@@ -119,6 +124,7 @@ class Core:
             with suppress(StorageError):
                 self.store.add_usage(session_id, purpose, usage)
 
+        self.check_settings()
         return self.gateway.stream(request, bill=bill)
 
     async def close(self) -> None:

@@ -9,7 +9,13 @@ from pathlib import Path
 
 from muxdesk.base.home import Home
 from muxdesk.storage.aside import set_aside, unused_name
-from muxdesk.storage.errors import StorageError, damage_error, explained, is_damage
+from muxdesk.storage.errors import (
+    StorageError,
+    damage_error,
+    explained,
+    is_damage,
+    lacks_shared_memory,
+)
 from muxdesk.storage.locks import FileLock, one_at_a_time
 from muxdesk.storage.migrations import APPLICATION_ID, MIGRATIONS, has_schema, migrate
 
@@ -20,10 +26,15 @@ _JOURNAL_KEPT_BYTES = 16 * 1024 * 1024
 class Database:
     """Any thread may use it, and any number of processes may have the same file open."""
 
-    def __init__(self, home: Home, migrations: Sequence[str] = MIGRATIONS) -> None:
+    def __init__(
+        self, home: Home, migrations: Sequence[str] = MIGRATIONS, *, repair: bool = True
+    ) -> None:
+        """Without `repair`, a damaged file stays in place and a temporary database stands in."""
         self.path = home.database
-        # Where the damaged file went, if opening found one.
+        # Where the damaged file is, if opening found one.
         self.damaged: Path | None = None
+        # The disk is too full to share the file, so each transaction opens it for itself alone.
+        self.is_cramped = False
         self._turn = threading.RLock()
         # Checking every page would take seconds, so a query that meets damage leaves this mark.
         self._damage_mark = self.path.with_name(f"{self.path.name}.is-damaged")
@@ -31,14 +42,16 @@ class Database:
         home.create()
         try:
             with explained(self.path), one_at_a_time(home, "database-opening"):
-                self._connection = self._open(migrations)
-                self._in_use.take(shared=True, wait=True)
+                self._connection = self._open(migrations, repair)
+                if self.damaged != self.path:
+                    self._in_use.take(shared=True, wait=True)
         except BaseException:
             self._in_use.release()
             raise
 
     def close(self) -> None:
         with self._turn:
+            self.is_cramped = False
             self._connection.close()
             self._in_use.release()
 
@@ -53,6 +66,8 @@ class Database:
     def _transaction(self, begin: str) -> Iterator[sqlite3.Connection]:
         with self._turn, explained(self.path):
             try:
+                if self.is_cramped:
+                    self._connection = self._connect()
                 with self._connection:
                     self._connection.execute(begin)
                     yield self._connection
@@ -62,9 +77,17 @@ class Database:
                 with suppress(OSError):
                     self._damage_mark.touch(mode=0o600)
                 raise damage_error(self.path) from error
+            finally:
+                if self.is_cramped:
+                    self._connection.close()
 
-    def _open(self, migrations: Sequence[str]) -> sqlite3.Connection:
+    def _open(self, migrations: Sequence[str], repair: bool) -> sqlite3.Connection:
         version = self._inspect(migrations)
+        if version is None and not repair:
+            self.damaged = self.path
+            stand_in = sqlite3.connect("", isolation_level=None, check_same_thread=False)
+            migrate(stand_in, 0, migrations)
+            return stand_in
         if version is None:
             self._have_alone("is damaged and must be set aside")
             self.damaged = set_aside(self.path, ("-wal", "-shm", "-journal"))
@@ -73,25 +96,43 @@ class Database:
         if not self.path.exists():
             # SQLite gives its journals the mode of the main file.
             self.path.touch(mode=0o600)
+        connection = self._connect()
+        try:
+            if version < len(migrations):
+                if version:
+                    self._have_alone("must be upgraded")
+                    self._back_up(connection, version)
+                # A step that rebuilds a table must not take the rows that refer to it along.
+                connection.execute("PRAGMA foreign_keys = OFF")
+                migrate(connection, version, migrations)
+                connection.execute("PRAGMA foreign_keys = ON")
+        except BaseException:
+            connection.close()
+            raise
+        if self.is_cramped:
+            connection.close()
+        return connection
+
+    def _connect(self, *, alone: bool = False) -> sqlite3.Connection:
         connection = sqlite3.connect(
             self.path, timeout=_BUSY_SECS, isolation_level=None, check_same_thread=False
         )
         try:
-            if version == 0:
+            if alone:
+                connection.execute("PRAGMA locking_mode = EXCLUSIVE")
+            if not connection.execute("PRAGMA page_count").fetchone()[0]:
                 connection.execute("PRAGMA auto_vacuum = INCREMENTAL")
             connection.execute("PRAGMA journal_mode = WAL")
             # Commits survive a killed process. A power cut may undo the last few, but no more.
             connection.execute("PRAGMA synchronous = NORMAL")
             connection.execute(f"PRAGMA journal_size_limit = {_JOURNAL_KEPT_BYTES}")
-            if 0 < version < len(migrations):
-                self._have_alone("must be upgraded")
-                self._back_up(connection, version)
-            if version < len(migrations):
-                migrate(connection, version, migrations)
             connection.execute("PRAGMA foreign_keys = ON")
-        except BaseException:
+        except BaseException as error:
             connection.close()
-            raise
+            if alone or not (isinstance(error, sqlite3.Error) and lacks_shared_memory(error)):
+                raise
+            return self._connect(alone=True)
+        self.is_cramped = alone
         return connection
 
     def _inspect(self, migrations: Sequence[str]) -> int | None:
@@ -100,7 +141,7 @@ class Database:
         if _size(self.path) == 0:
             return None if _size(Path(f"{self.path}-wal")) else 0
         try:
-            with closing(connect_read_only(self.path)) as connection:
+            with closing(self._connect_to_inspect()) as connection:
                 (owner,) = connection.execute("PRAGMA application_id").fetchone()
                 version: int = connection.execute("PRAGMA user_version").fetchone()[0]
                 if owner == APPLICATION_ID and version > newest:
@@ -120,6 +161,17 @@ class Database:
             if is_damage(error):
                 return None
             raise
+
+    def _connect_to_inspect(self) -> sqlite3.Connection:
+        connection = connect_read_only(self.path)
+        try:
+            connection.execute("PRAGMA user_version")
+        except sqlite3.Error as error:
+            connection.close()
+            if not lacks_shared_memory(error):
+                raise
+            return self._connect()
+        return connection
 
     def _have_alone(self, reason: str) -> None:
         if not self._in_use.take():

@@ -38,6 +38,10 @@ class StorageError(MuxdeskError):
     """Something could not be read or saved. What was stored before is unchanged."""
 
 
+class DiskFullError(StorageError):
+    pass
+
+
 class NoSessionError(StorageError):
     def __init__(self, session_id: str) -> None:
         super().__init__(f"There is no session {session_id!r}. `muxdesk sessions` lists them.")
@@ -46,6 +50,12 @@ class NoSessionError(StorageError):
 
 def is_damage(error: Exception) -> bool:
     return _BY_SQLITE_CODE.get(_primary_code(error)) == _DAMAGED
+
+
+def lacks_shared_memory(error: sqlite3.Error) -> bool:
+    """There is no room for the small file through which SQLite's connections work together."""
+    codes = (sqlite3.SQLITE_IOERR_SHMOPEN, sqlite3.SQLITE_IOERR_SHMSIZE)
+    return getattr(error, "sqlite_errorcode", 0) in codes
 
 
 def damage_error(path: Path) -> StorageError:
@@ -58,10 +68,15 @@ def explained(path: Path) -> Iterator[None]:
         yield
     except sqlite3.Error as error:
         template = _BY_SQLITE_CODE.get(_primary_code(error), "Cannot use {path}: {cause}.")
-        raise StorageError(template.format(path=path, cause=error)) from error
+        raise _error(_FULL if lacks_shared_memory(error) else template, path, error) from error
     except OSError as error:
         template = _BY_ERRNO.get(error.errno or 0, "Cannot use {path}: {cause}.")
-        raise StorageError(template.format(path=path, cause=error.strerror or error)) from error
+        raise _error(template, path, error.strerror or error) from error
+
+
+def _error(template: str, path: Path, cause: object) -> StorageError:
+    kind = DiskFullError if template == _FULL else StorageError
+    return kind(template.format(path=path, cause=cause))
 
 
 def _primary_code(error: Exception) -> int:

@@ -78,6 +78,18 @@ CREATE TABLE state (
 _FORMAT_2 = """
 -- The fields of a session that have no column, as a JSON object.
 ALTER TABLE sessions ADD COLUMN extra TEXT NOT NULL DEFAULT '{}';
+
+-- The large attachments of drafts and queued messages, which name them by digest.
+CREATE TABLE attachments (
+    session_id TEXT NOT NULL,
+    digest TEXT NOT NULL,
+    json TEXT NOT NULL,
+    PRIMARY KEY (session_id, digest)
+);
+
+-- One row: the latest time at which a session was used. It never goes back.
+CREATE TABLE clock (latest REAL NOT NULL);
+INSERT INTO clock SELECT coalesce(max(updated_at), 0) FROM sessions;
 """
 
 # The step at index N takes a database from format N to format N + 1.

@@ -12,7 +12,7 @@ from muxdesk.conversation.codec import from_plain, to_plain
 from muxdesk.conversation.messages import Message
 from muxdesk.conversation.sessions import Draft, Session
 from muxdesk.conversation.usage import Purpose, Usage
-from muxdesk.storage import rows
+from muxdesk.storage import pending, rows
 from muxdesk.storage.database import connect_read_only
 from muxdesk.storage.errors import StorageError
 from muxdesk.storage.session_rows import FORMAT_1_COLUMNS, session_from
@@ -84,11 +84,11 @@ def _ledger(db: sqlite3.Connection, session_id: str) -> dict[Purpose, tuple[Usag
     return ledger
 
 
-def _pending(db: sqlite3.Connection, session_id: str, kind: str, shape: type[T]) -> T | None:
-    query = "SELECT json FROM pending WHERE session_id = ? AND kind = ?"
-    for (unsent,) in _rows(db, query, session_id, kind):
-        with suppress(*UNREADABLE):
-            return rows.load(shape, unsent)
+def _pending(
+    db: sqlite3.Connection, session_id: str, kind: pending.Kind, shape: type[T]
+) -> T | None:
+    with suppress(*UNREADABLE):
+        return pending.read(db, session_id, kind, shape)
     return None
 
 

@@ -6,8 +6,10 @@ The fields of format 1 have a column each. Every later field of `Session` goes i
 
 import dataclasses
 import json
+import math
 import sqlite3
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 from muxdesk.base.ids import is_id
@@ -26,7 +28,7 @@ _SELECT = f"SELECT {_COLUMNS} FROM sessions WHERE deleted_at IS NULL"
 
 def all_sessions(db: sqlite3.Connection) -> list[Session]:
     found = db.execute(f"{_SELECT} ORDER BY updated_at DESC, rowid DESC").fetchall()
-    return [session_from(row) for row in found]
+    return sorted(map(session_from, found), key=lambda session: session.recency, reverse=True)
 
 
 def read(db: sqlite3.Connection, session_id: str) -> Session:
@@ -50,6 +52,16 @@ def update(db: sqlite3.Connection, session_id: str, changes: Mapping[str, Any]) 
             name, value = "extra", _extra(updated)
         set_column(db, session_id, name, value)
     return updated
+
+
+def put_first(db: sqlite3.Connection, session_id: str, now: float) -> None:
+    """Keeps a session that is being used at the top of the list, also on a clock set back."""
+    (latest,) = db.execute("SELECT latest FROM clock").fetchone()
+    if now <= latest:
+        now = math.nextafter(latest, math.inf)
+        with suppress(NoSessionError):
+            update(db, session_id, {"listed_at": now})
+    db.execute("UPDATE clock SET latest = ?", (now,))
 
 
 def set_column(db: sqlite3.Connection, session_id: str, name: str, value: object) -> bool:

@@ -7,24 +7,23 @@ import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Literal, TypeVar, get_args
+from typing import Any, TypeVar, get_args
 
 from muxdesk.base.home import Home
 from muxdesk.base.ids import new_id
 from muxdesk.conversation.messages import Message
 from muxdesk.conversation.sessions import Draft, Entry, Page, SearchHit, Session, copy_for
 from muxdesk.conversation.usage import Purpose, Usage, UsageReport
-from muxdesk.storage import log_files, rows, session_rows
+from muxdesk.storage import log_files, pending, rows, session_rows
 from muxdesk.storage.database import Database
 from muxdesk.storage.errors import NoSessionError, StorageError
-from muxdesk.storage.locks import SessionLock
+from muxdesk.storage.locks import FileLock, SessionLock
 from muxdesk.storage.search import search
 from muxdesk.storage.tree import Encoded, Tree
 
 T = TypeVar("T")
 # For each purpose, what it used and the tokens that it saved.
 Ledger = Mapping[Purpose, tuple[Usage, int]]
-_Pending = Literal["draft", "queue", "checkpoint"]
 # Long jobs go in transactions of this many messages, so that other writers never wait long.
 _BATCH = 100
 
@@ -32,18 +31,31 @@ _BATCH = 100
 class Store:
     """Any thread may call it. Only `add_whole` and `purge_deleted` can take long."""
 
-    def __init__(self, home: Home) -> None:
+    def __init__(self, home: Home, *, repair: bool = True) -> None:
+        """Without `repair` it moves no file, and shows a copy of what a damaged one still holds."""
         self._home = home
-        self._database = Database(home)
+        self._database = Database(home, repair=repair)
+        # Shared by the processes that have deleted a session, and so may want it back.
+        self._restorable = FileLock(home, "restorable")
+        self._has_deleted = False
+        self._arriving: set[str] = set()
         self.notices: list[str] = []
         if damaged := self._database.damaged:
-            self.notices.append(
-                f"The database was damaged, so it was set aside as {damaged}. "
-                + self._rescue(damaged)
+            outcome = (
+                f"The database was damaged, so it was set aside as {damaged}."
+                if repair
+                else f"{damaged} is damaged. The window or `muxdesk run` will set it aside."
             )
+            self.notices.append(f"{outcome} {self._rescue(damaged)}")
+
+    @property
+    def is_cramped(self) -> bool:
+        """The disk had no room for the database's working files at its last use."""
+        return self._database.is_cramped
 
     def close(self) -> None:
         self._database.close()
+        self._restorable.release()
 
     def sessions(self) -> list[Session]:
         with self._database.reading() as db:
@@ -62,6 +74,7 @@ class Store:
     def add_session(self, session: Session) -> None:
         with self._database.writing() as db:
             session_rows.insert(db, session)
+            session_rows.put_first(db, session.id, time.time())
 
     def update_session(self, session_id: str, **changes: Any) -> Session:
         """Writes only the named fields, so it cannot undo another process's change to the rest."""
@@ -75,17 +88,21 @@ class Store:
         """Makes the message the head. It takes the place of any checkpoint."""
         encoded = Encoded.of(message)
         with self._database.writing() as db:
+            now = time.time()
             # A turn that winds down in a session just deleted may still save its last words.
-            if not session_rows.set_column(db, session_id, "updated_at", time.time()):
+            if not session_rows.set_column(db, session_id, "updated_at", now):
                 raise NoSessionError(session_id)
+            session_rows.put_first(db, session_id, now)
             tree = Tree(db, session_id)
             tree.add(encoded)
             tree.move_head(message.id)
-            _put_pending(db, session_id, "checkpoint", None)
+            pending.write(db, session_id, "checkpoint", None)
             return tree.entry(message)
 
     def add_whole(self, session: Session, messages: Iterable[Message], ledger: Ledger) -> None:
         """A session with all of its branches, parents first. It appears whole or not at all."""
+        self._has_deleted = self._restorable.take(shared=True, wait=True)
+        self._arriving.add(session.id)
         with self._database.writing() as db:
             # It counts as deleted until it is complete, so the purge clears up after a crash.
             session_rows.insert(db, session)
@@ -105,6 +122,8 @@ class Store:
             with suppress(StorageError):
                 self._remove_rows(session.id)
             raise
+        finally:
+            self._arriving.discard(session.id)
 
     def checkpoint(self, session_id: str, message: Message) -> None:
         """Keeps the reply in mid-stream, for `checkpointed` to give back after a crash."""
@@ -170,13 +189,15 @@ class Store:
                 session_rows.insert(db, fork)
                 Tree(db, session_id).share(message_id, fork.id)
                 Tree(db, fork.id).move_head(message_id)
+                session_rows.put_first(db, fork.id, time.time())
+                return session_rows.read(db, fork.id)
         except BaseException:
             log_files.remove_session(self._home, fork.id)
             raise
-        return fork
 
     def delete(self, session_id: str) -> None:
         """Hides the session. `restore` brings it back until it is purged."""
+        self._has_deleted = self._restorable.take(shared=True, wait=True)
         with self._database.writing() as db:
             session_rows.read(db, session_id)
             session_rows.set_column(db, session_id, "deleted_at", time.time())
@@ -187,13 +208,15 @@ class Store:
             return session_rows.read(db, session_id)
 
     def purge_deleted(self, older_than_secs: float) -> None:
-        """Removes them for good, with their logs."""
+        """Removes them for good, with their logs, unless another process may still restore one."""
         with self._database.reading() as db:
             doomed = db.execute(
                 "SELECT id FROM sessions WHERE deleted_at <= ?", (time.time() - older_than_secs,)
             ).fetchall()
         log_files.remove_abandoned_imports(self._home)
-        for (session_id,) in doomed:
+        if not doomed or self._may_others_restore():
+            return
+        for session_id in {session_id for (session_id,) in doomed} - self._arriving:
             log_files.remove_session(self._home, session_id)
             self._remove_rows(session_id)
             with suppress(OSError):
@@ -265,16 +288,20 @@ class Store:
             return "No session in it could be read. Logs are untouched."
         return f"Rescued from it: {sessions:,} session(s) with {messages:,} message(s)."
 
-    def _pending(self, session_id: str, kind: _Pending, shape: type[T]) -> T | None:
+    def _pending(self, session_id: str, kind: pending.Kind, shape: type[T]) -> T | None:
         with self._database.reading() as db:
-            row = db.execute(
-                "SELECT json FROM pending WHERE session_id = ? AND kind = ?", (session_id, kind)
-            ).fetchone()
-        return rows.load(shape, row[0]) if row else None
+            return pending.read(db, session_id, kind, shape)
 
-    def _save_pending(self, session_id: str, kind: _Pending, value: object) -> None:
+    def _save_pending(self, session_id: str, kind: pending.Kind, value: object) -> None:
         with self._database.writing() as db:
-            _put_pending(db, session_id, kind, value)
+            pending.write(db, session_id, kind, value)
+
+    def _may_others_restore(self) -> bool:
+        is_alone = self._restorable.take()
+        self._restorable.release()
+        if self._has_deleted:
+            self._restorable.take(shared=True, wait=True)
+        return not is_alone
 
     def _remove_rows(self, session_id: str) -> None:
         more = True
@@ -285,19 +312,10 @@ class Store:
                     for _ in range(db.execute("PRAGMA freelist_count").fetchone()[0]):
                         db.execute("PRAGMA incremental_vacuum(1)").fetchall()
                 else:
-                    db.execute("DELETE FROM pending WHERE session_id = ?", (session_id,))
+                    pending.remove_all(db, session_id)
                     db.execute("DELETE FROM sessions WHERE id = ?", (session_id,))
             # Python's locks are not fair: without a pause this thread would take the next turn too.
             time.sleep(0.001)
-
-
-def _put_pending(db: sqlite3.Connection, session_id: str, kind: _Pending, value: object) -> None:
-    if value is None:
-        db.execute("DELETE FROM pending WHERE session_id = ? AND kind = ?", (session_id, kind))
-    else:
-        db.execute(
-            "INSERT OR REPLACE INTO pending VALUES (?, ?, ?)", (session_id, kind, rows.dump(value))
-        )
 
 
 def _ledger(db: sqlite3.Connection, session_id: str) -> Ledger:

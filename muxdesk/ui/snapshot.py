@@ -66,15 +66,18 @@ class Snapshot(NamedTuple):
     notices: Sequence[str]
     # The end of the chat that was left open, if any.
     last_messages: Page | None
+    has_faulty_settings: bool = False
 
 
 def read_snapshot(home: Home) -> Snapshot:
     settings = SettingsFile(home)
     with closing(Store(home)) as store:
         layout = SavedLayout.parse(store.state(LAYOUT_KEY))
-        notices = [*store.notices, *settings.notices]
+        notices = [*store.notices, *settings.warnings]
         page = None
         # The chat may be gone. Anything else that is wrong with it, the service reports.
         with suppress(MuxdeskError):
             page = store.page(layout.chat_id, None, _LAST_MESSAGES, validate=False)
-        return Snapshot(settings.current, store.sessions(), layout, notices, page)
+        return Snapshot(
+            settings.current, store.sessions(), layout, notices, page, bool(settings.faults)
+        )

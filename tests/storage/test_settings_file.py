@@ -239,13 +239,14 @@ def test_another_processs_change_is_noticed_once(home):
 
 
 @pytest.mark.parametrize("damaged", [b"a = 1\nthinking = low", b"\0" * 99, b"a = " + b"[" * 9999])
-def test_a_damaged_file_is_set_aside_and_never_overwritten(home, damaged):
+def test_a_damaged_file_stays_as_it_is_until_a_reset(home, damaged):
     file = opened(home, damaged)
-    assert file.current == Settings()
-    (kept,) = home.config.glob("settings.toml.damaged-*")
-    assert kept.name in file.notices[0]
-    file.set("thinking", "low")
-    assert kept.read_bytes() == damaged
+    assert file.faults and SettingsFile(home).faults == file.faults
+    with pytest.raises(MuxdeskError, match="config --reset"):
+        file.set("thinking", "low")
+    assert home.settings_file.read_bytes() == damaged
+    assert file.reset().read_bytes() == damaged
+    assert (file.current, file.faults, file.reset()) == (Settings(), [], None)
 
 
 def test_a_typo_saved_while_running_keeps_the_settings_and_the_file(home):
@@ -253,13 +254,71 @@ def test_a_typo_saved_while_running_keeps_the_settings_and_the_file(home):
     home.settings_file.write_text(typo := f"{WRITTEN}oops")
     assert file.reload_if_changed()
     assert file.current == READ
-    assert "not valid TOML" in file.notices[0]
+    assert "not valid TOML" in file.refusal and "line 14" in file.refusal
     with pytest.raises(MuxdeskError):
-        file.set("thinking", "nonsense")
+        file.set("thinking", "off")
     assert home.settings_file.read_text() == typo
-    assert file.set("thinking", "off") == replace(READ, thinking="off")
-    assert [each.read_text() for each in home.config.glob("*.damaged-*")] == [typo]
-    assert "set aside" in file.notices[0]
+    home.settings_file.write_text(WRITTEN)
+    assert file.reload_if_changed() and not file.refusal
+
+
+@pytest.mark.parametrize(
+    ("text", "line"),
+    [
+        ("thinking = 'low'\nmodel = 'large'", 2),
+        ("# Mine\nModle = 'work:large'", 2),
+        ("default_model = 'work:large'", 1),
+        ("model = 'a:b'\nMODEL = 'c:d'", 1),
+        ("[appearance]\ntheme = 'dark'\n\nmodel = 'work:large'", 4),
+        ("[general]\nmodel = 'work:large'", 2),
+        ("[system1]\nmodel = 7", 2),
+        ("instructions = '''\n[compaction]\nmodel = 1\n'''\n[compaction]\nmodel = 'x'", 6),
+        ("[provider.anthropic]\nbase_url = 'http://a'", 1),
+        ("[anthropic]\nbase_url = 'http://a'", 2),
+        ("[providers.anthropic]\nbaseurl = 'http://a'", 2),
+        ("[providers.anthropic]\nendpoint = 'http://a'", 2),
+        ("[providers.'My.Host']\n\nbase_url = ['http://a']", 3),
+        ("\nproviders = {a = {protocol = 'smoke'}}", 2),
+        ("tools.access = 'chat only'", 1),
+        ("access = 'chat'", 1),
+        ("[tool]\naccess = 'chat'", 1),
+        ("tools = 'chat'", 1),
+        ("[[rules]]\nfolder = '/a'\nprefix = 'ls'\n[[rules]]\nfolder = '/a'", 4),
+        ("[mcp.db]\ncommand = 'db'\nargs = '--read-only'", 3),
+    ],
+)
+def test_a_mistake_about_where_prompts_go_or_what_may_run_is_a_fault(home, text, line):
+    file = opened(home, text)
+    with pytest.raises(MuxdeskError, match=f"settings.toml, line {line}: .*Nothing is sent"):
+        file.check()
+    with pytest.raises(MuxdeskError):
+        file.update("rules", lambda settings: settings.rules)
+    assert home.settings_file.read_text() == text
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "appearance.zoom_percent = 900",
+        "thinkng = 'low'",
+        "[notes]\nmodel = 'the big one'\naccess = 'by badge'",
+        "model = 'a:b'\nold_model = 'c:d'",
+        "[providers.a]\nbase_url = 'http://a'\nmanual = 'http://b'",
+    ],
+)
+def test_other_mistakes_hold_nothing_up(home, text):
+    assert opened(home, text).faults == []
+
+
+def test_a_faulty_value_can_be_mended_by_setting_it(home):
+    file = opened(home, "model = 'large'")
+    assert file.set("model", "work:large").model == "work:large"
+    assert file.faults == []
+
+
+def test_a_link_to_a_missing_file_is_a_fault(home, tmp_path):
+    home.settings_file.symlink_to(tmp_path / "unmounted" / "settings.toml")
+    assert "link to a file that is gone" in SettingsFile(home).refusal
 
 
 def test_a_linked_file_stays_linked(home, tmp_path):

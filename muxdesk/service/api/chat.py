@@ -51,6 +51,7 @@ class Chat:
 
     async def send(self, session_id: str, parts: Sequence[UserPart]) -> None:
         """Returns once the message is stored: as the start of a turn, or queued behind one."""
+        self._core.check_settings()
         await self._core.learn_stored_keys()
         runtime = self._runtimes[session_id]
         draft = Draft(_not_empty(parts))
@@ -62,6 +63,7 @@ class Chat:
 
     async def edit(self, session_id: str, message_id: str, parts: Sequence[UserPart]) -> None:
         """Sends `parts` in place of a user message, on a new branch."""
+        self._core.check_settings()
         await self._core.learn_stored_keys()
         runtime = self._runtimes[session_id]
         checked = _not_empty(parts)
@@ -74,6 +76,7 @@ class Chat:
 
     async def regenerate(self, session_id: str, message_id: str, model: str | None = None) -> None:
         """Asks again in place of a reply, on a new branch. Earlier calls do not run again."""
+        self._core.check_settings()
         runtime = self._runtimes[session_id]
         reply = self._core.store.message(session_id, message_id)
         if reply.role != "assistant":
@@ -88,6 +91,7 @@ class Chat:
 
     async def resume(self, session_id: str) -> None:
         """Carries on after a pause, a stop or a failure."""
+        self._core.check_settings()
         runtime = self._runtimes[session_id]
         with runtime.driving():
             history = self._core.journal.history(session_id)

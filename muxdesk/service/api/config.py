@@ -1,8 +1,12 @@
 """Settings, keys, providers, models and disk use."""
 
 import asyncio
+import math
 import os
+import shutil
+from contextlib import suppress
 from dataclasses import asdict
+from pathlib import Path
 from typing import Literal
 
 from muxdesk.base.app_log import keep_secret
@@ -20,6 +24,8 @@ from muxdesk.storage.settings import Settings
 from muxdesk.storage.settings.schema import show_key
 
 KeySource = Literal["environment", "keyring", "run"]
+# With less than this free, a disk counts as full.
+_LEAST_FREE_BYTES = 2**20
 
 
 @record
@@ -29,6 +35,14 @@ class ProviderStatus(ProviderInfo):
     @property
     def usable(self) -> bool:
         return self.key_source is not None or (self.configured and not self.needs_key)
+
+
+@record
+class Troubles:
+    """What stops all work until the user acts."""
+
+    settings_faults: tuple[str, ...]
+    is_disk_full: bool
 
 
 class Config:
@@ -46,6 +60,22 @@ class Config:
         self._core.settings_file.unset(key)
         self._core.settings_changed()
         return self._core.settings
+
+    async def reset(self) -> Path | None:
+        """Goes back to the defaults. Returns where the settings file is kept, if there was one."""
+        kept = self._core.settings_file.reset()
+        self._core.settings_changed()
+        return kept
+
+    async def troubles(self) -> Troubles:
+        core = self._core
+        core.reload_settings()
+        is_full = core.store.is_cramped
+        with suppress(OSError):
+            disk = shutil.disk_usage(core.home.data)
+            # Some network file systems report no size at all.
+            is_full = is_full or disk.free < _LEAST_FREE_BYTES < disk.total
+        return Troubles(tuple(core.settings_file.faults), is_full)
 
     async def remove_rule(self, rule: ApprovalRule) -> None:
         self._core.settings_file.update(
@@ -79,7 +109,7 @@ class Config:
 
     async def test_connection(self, provider: str, key: str | None = None) -> tuple[str, ...]:
         """The models that the provider lists. `key` is tried and not kept."""
-        self._core.reload_settings()
+        self._core.check_settings()
         tried = clean_key(key or "")
         keep_secret(tried)
         models = await self._core.gateway.discover(provider, key=tried or None)
@@ -101,6 +131,7 @@ class Config:
                 return str(error)
             return None
 
+        self._core.check_settings()
         usable = [each.name for each in await self.providers() if each.usable]
         problems = await asyncio.gather(*map(refresh, usable))
         self._core.settings_changed()
@@ -130,6 +161,12 @@ class Config:
         return await asyncio.to_thread(
             log_files.delete_logs, self._core.home, older_than_days, running
         )
+
+    async def purge_deleted_chats(self) -> int:
+        """Returns the bytes freed."""
+        before = await self.disk_use()
+        await asyncio.to_thread(self._core.store.purge_deleted, -math.inf)
+        return max(0, before.total_bytes - (await self.disk_use()).total_bytes)
 
     async def apply_retention(self) -> None:
         if days := self._core.settings.storage.log_retention_days:

@@ -18,6 +18,9 @@ _MAX_TITLE_CHARS = 200
 def defaults(core: Core) -> Session:
     settings = core.settings
     usable = (each.name for each in core.gateway.providers() if each.configured)
+    if core.settings_file.faults:
+        # The file may well name a model, so no other vendor stands in.
+        return Session(settings.model, settings.thinking, access=settings.tools.access)
     model = settings.model or next(filter(None, map(core.gateway.default_model, usable)), "")
     return Session(model, settings.thinking, access=settings.tools.access)
 
@@ -29,6 +32,7 @@ def chosen_options(unsaved: Session) -> dict[str, Any]:
 
 
 async def new_session(core: Core, given: Mapping[str, Any]) -> Session:
+    core.check_settings()
     session = defaults(core)
     if not (session.model or "model" in given):
         raise MuxdeskError(
@@ -42,7 +46,7 @@ async def checked(core: Core, options: Mapping[str, Any]) -> dict[str, Any]:
     """The options as they are stored."""
     clean = dict(options)
     if "model" in clean:
-        core.reload_settings()
+        core.check_settings()
         clean["model"] = core.facts(normalize_model(clean["model"])).id
     if "thinking" in clean:
         clean["thinking"] = parse_level(clean["thinking"])

@@ -7,6 +7,8 @@ from muxdesk.base.records import record
 
 T = TypeVar("T")
 KIB = 1024
+# The metadata of a guarded field that is no plain setting.
+GUARDED = {"guarded": True}
 
 
 @record
@@ -29,10 +31,20 @@ class Row:
 
 
 def setting(
-    default: T, about: str, low: float | None = None, high: float | None = None, **row: Any
+    default: T,
+    about: str,
+    low: float | None = None,
+    high: float | None = None,
+    *,
+    guarded: bool = False,
+    **row: Any,
 ) -> T:
-    """`about` is the help text, and `row` holds the fields of a `Row`."""
-    metadata = {"about": about, "low": low, "high": high, "row": Row(**row)}
+    """`about` is the help text, and `row` holds the fields of a `Row`.
+
+    A `guarded` setting decides where prompts go or what may run. While it is invalid nothing is
+    sent, where any other falls back to its default.
+    """
+    metadata = {"about": about, "low": low, "high": high, "guarded": guarded, "row": Row(**row)}
     return field(default=default, metadata=metadata)
 
 

@@ -1,14 +1,16 @@
-"""settings.toml: read forgivingly, and changed one key at a time."""
+"""settings.toml: read forgivingly where that is safe, and changed one key at a time."""
 
 import dataclasses
+import os
 import tomllib
 from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.files import decode_text, write_atomically
 from muxdesk.base.home import Home
-from muxdesk.storage.aside import set_aside
+from muxdesk.storage.aside import unused_name
 from muxdesk.storage.errors import StorageError, explained
 from muxdesk.storage.locks import one_at_a_time
 from muxdesk.storage.settings import Settings
@@ -24,38 +26,58 @@ from muxdesk.storage.settings.values import InvalidSettingError, Reader, from_te
 __all__ = ["SettingsFile", "describe_settings", "to_stored"]
 
 _MAX_BYTES = 4 * 1024 * 1024
+_MOST_FAULTS_NAMED = 3
 
 
 class SettingsFile:
-    """`notices` says what was wrong with the file when it was last read."""
+    """Reading never moves or changes the file.
+
+    `notices` says what was wrong with it when it was last read. `faults` are those that leave it
+    unknown where prompts may go or what may run: while there is one, nothing may be sent.
+    """
 
     def __init__(self, home: Home) -> None:
         self.current = Settings()
         self.notices: list[str] = []
+        self.faults: list[str] = []
+        # If not, `current` is from before the file turned bad, or holds the defaults.
+        self.is_readable = True
         self._home = home
         self._path = home.settings_file
-        # The last text that was valid TOML, and the bytes that were last seen.
+        # The last text that was valid TOML, and the bytes or the error that were last seen.
         self._text = ""
-        self._seen = b""
-        try:
-            if self._load(self._read()):
-                with one_at_a_time(home, "settings"):
-                    # Another process may have dealt with it meanwhile.
-                    if damage := self._load(self._read()):
-                        self.notices = [self._set_aside(damage)]
-        except StorageError as error:
-            self.notices.append(f"{error} The default settings are in use.")
+        self._seen: bytes | str = b""
+        self.reload_if_changed()
+
+    @property
+    def refusal(self) -> str:
+        """Why nothing may be sent, and the way out. Empty if all is well."""
+        if not self.faults:
+            return ""
+        named = " ".join(self.faults[:_MOST_FAULTS_NAMED])
+        return (
+            f"{named} Nothing is sent until you mend {self._path}, "
+            "or go back to the defaults with `muxdesk config --reset`."
+        )
+
+    @property
+    def warnings(self) -> list[str]:
+        """The notices that hold nothing up."""
+        return [each for each in self.notices if each not in self.faults]
+
+    def check(self) -> None:
+        if self.faults:
+            raise InvalidSettingError(self.refusal)
 
     def reload_if_changed(self) -> bool:
-        """A file that turns bad is probably open in an editor, so it stays where it is."""
-        try:
-            data = self._read()
-        except StorageError:
+        seen = self._read()
+        if seen == self._seen:
             return False
-        if data == self._seen:
-            return False
-        if damage := self._load(data):
-            self.notices = [f"{damage} The settings from before are still in use."]
+        self._seen = seen
+        damage = self._load(seen) if isinstance(seen, bytes) else seen
+        self.is_readable = damage is None
+        if damage:
+            self.notices, self.faults = [damage], [damage]
         return True
 
     def get(self, key: str) -> Any:
@@ -80,14 +102,36 @@ class SettingsFile:
 
     def set(self, key: str, value: object) -> Settings:
         """`value` is of the key's type, or text as someone would type it."""
-        return self.update(key, lambda _: value)
+        return self._change(key, lambda: value)
 
     def update(self, key: str, change: Callable[[Settings], object]) -> Settings:
         """Like `set`, for a value that builds on the latest one, whichever process wrote that."""
+
+        def changed() -> object:
+            # It would build on what is left of a broken value, and save that as the whole.
+            self.check()
+            return change(self.current)
+
+        return self._change(key, changed)
+
+    def unset(self, key: str) -> Settings:
+        return self._save(resolve(key)[0], lambda: None)
+
+    def reset(self) -> Path | None:
+        """Goes back to the defaults. Returns the file's new name, if there was a file."""
+        self._home.create()
+        with one_at_a_time(self._home, "settings"), explained(self._path):
+            if not os.path.lexists(self._path):
+                return None
+            kept = self._path.rename(unused_name(self._path, "before-reset"))
+        self.reload_if_changed()
+        return kept
+
+    def _change(self, key: str, new_value: Callable[[], object]) -> Settings:
         path, shape = resolve(key)
 
         def checked() -> Any:
-            value = change(self.current)
+            value = new_value()
             plain = from_text(shape, value) if isinstance(value, str) else to_stored(value)
             # Reading it from the root also checks the names on the way to it.
             for name in reversed(path):
@@ -95,22 +139,21 @@ class SettingsFile:
             reader = Reader()
             typed = reader.read(root_shape(), plain, ())
             if refusals := reader.problems + reader.remarks:
-                raise InvalidSettingError(refusals[0])
+                raise InvalidSettingError(refusals[0].text)
             for name in path:
                 typed = typed[name] if isinstance(typed, Mapping) else getattr(typed, name)
             return to_stored(typed)
 
         return self._save(path, checked)
 
-    def unset(self, key: str) -> Settings:
-        return self._save(resolve(key)[0], lambda: None)
-
     def _save(self, path: KeyPath, new_value: Callable[[], Any]) -> Settings:
         from muxdesk.storage.settings.edit import edited
 
         self._home.create()
         with one_at_a_time(self._home, "settings"):
-            damage = self._load(self._read())
+            self.reload_if_changed()
+            if not self.is_readable:
+                self.check()
             value = new_value()
             text = edited(self._text, path, value)
             if text is None:
@@ -118,50 +161,60 @@ class SettingsFile:
                     f"Cannot change {show_key(path)} without disturbing the rest of {self._path}. "
                     "Change it there with an editor."
                 )
-            uses_crlf = b"\r\n" in self._seen.replace(b"\0", b"")
+            uses_crlf = isinstance(self._seen, bytes) and b"\r\n" in self._seen.replace(b"\0", b"")
             data = text.replace("\n", "\r\n" if uses_crlf else "\n").encode()
             if len(data) > _MAX_BYTES:
                 raise InvalidSettingError(f"Settings cannot exceed {_MAX_BYTES >> 20} MiB.")
-            set_aside_notices = [self._set_aside(damage)] if damage else []
             with explained(self._path):
                 write_atomically(self._path, data)
-        self._load(data)
-        self.notices += set_aside_notices
+        self.reload_if_changed()
         return self.current
 
-    def _read(self) -> bytes:
-        with explained(self._path):
-            try:
-                with self._path.open("rb") as file:
-                    return file.read(_MAX_BYTES + 1)
-            except FileNotFoundError:
-                return b""
+    def _read(self) -> bytes | str:
+        """The file's bytes, or why they cannot be had."""
+        try:
+            with self._path.open("rb") as file:
+                return file.read(_MAX_BYTES + 1)
+        except (FileNotFoundError, NotADirectoryError):
+            is_link = self._path.is_symlink()
+            return f"{self._path.name} is a link to a file that is gone." if is_link else b""
+        except OSError as error:
+            return f"{self._path.name} cannot be read: {error.strerror}."
 
     def _load(self, data: bytes) -> str | None:
         """Takes the settings from these bytes, or says why there are none in them."""
-        self._seen = data
+        name = self._path.name
         if len(data) > _MAX_BYTES:
-            return f"{self._path} is larger than {_MAX_BYTES >> 20} MiB."
+            return f"{name} is larger than {_MAX_BYTES >> 20} MiB."
+        text = decode_text(data).lstrip("\ufeff")
         try:
-            text, table = _parsed(decode_text(data).lstrip("\ufeff"))
+            self._text, table = _parsed(text)
         except (ValueError, RecursionError) as error:
-            return f"{self._path} is not valid TOML: {error}."
+            last_line = text.rstrip().count("\n") + 1
+            cause = str(error).replace("end of document", f"line {last_line}, the last")
+            return f"{name} is not valid TOML: {cause}."
         reader = Reader()
-        self.current, self._text = reader.read(root_shape(), table, ()), text
-        self.notices = [
-            *(
-                f"{self._path.name}: {each} The default is used instead."
-                for each in reader.problems
-            ),
-            *(f"{self._path.name}: {each}" for each in reader.remarks),
-        ]
+        self.current = reader.read(root_shape(), table, ())
+        self.notices, self.faults = [], []
+        if reader.problems or reader.remarks or reader.unknown:
+            self._report(reader)
         return None
 
-    def _set_aside(self, damage: str) -> str:
-        with explained(self._path):
-            kept = set_aside(self._path)
-        self._seen = b""
-        return f"{damage} It was set aside as {kept.name}: repair it and rename it back."
+    def _report(self, reader: Reader) -> None:
+        from muxdesk.storage.settings.lines import KeyLines
+        from muxdesk.storage.settings.strays import misplaced
+
+        lines = KeyLines(self._text)
+        fallback = " The default is used instead."
+        for problems, outcome in (
+            (reader.problems, fallback),
+            ([*reader.remarks, *misplaced(reader.unknown, self.current)], ""),
+        ):
+            for each in problems:
+                notice = f"{self._path.name}, line {lines.line_of(each.path)}: {each.text}"
+                self.notices.append(notice if each.blocks else notice + outcome)
+                if each.blocks:
+                    self.faults.append(notice)
 
 
 def to_stored(value: object) -> Any:

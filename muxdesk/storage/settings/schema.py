@@ -32,6 +32,7 @@ class Shape:
     build: Any = None
     row: Row = dataclasses.field(default_factory=Row)
     experiment: Experiment | None = None
+    guarded: bool = False
 
     @property
     def allowed(self) -> str:
@@ -117,6 +118,15 @@ def resolve(key: str) -> tuple[KeyPath, Shape]:
         hint = f"Did you mean {similar}?" if similar else "`muxdesk config` lists them."
         raise MuxdeskError(f"There is no setting {key!r}. {hint}")
     return path, shape
+
+
+def is_guarded(path: KeyPath) -> bool:
+    """Whether this key is guarded, lies within one that is, or holds one."""
+    shape = root_shape()
+    for name in path:
+        if not shape.guarded:
+            shape = shape.item or shape.fields[name]
+    return shape.guarded or any(each.guarded for each in shape.fields.values())
 
 
 def show_key(path: KeyPath) -> str:

@@ -12,7 +12,7 @@ from muxdesk.base.records import record
 from muxdesk.conversation.approvals import AccessMode, ApprovalRule
 from muxdesk.conversation.models import ProviderConfig
 from muxdesk.conversation.thinking import ThinkingLevel
-from muxdesk.storage.settings.declaring import KIB, setting, table
+from muxdesk.storage.settings.declaring import GUARDED, KIB, setting, table
 from muxdesk.storage.settings.experiments import ExperimentSettings
 from muxdesk.storage.settings.experiments.system1 import System1Settings
 
@@ -66,7 +66,11 @@ class CompactionSettings:
         under="compaction.auto",
     )
     model: str = setting(
-        "", "The model that writes the summary.", title="Compaction Model", empty="The chat's model"
+        "",
+        "The model that writes the summary.",
+        guarded=True,
+        title="Compaction Model",
+        empty="The chat's model",
     )
     thinking: ThinkingLevel | Literal[""] = setting(
         "",
@@ -89,6 +93,7 @@ class ToolSettings:
     access: AccessMode = setting(
         "ask",
         "What a new chat may do unasked. Each chat can change its own.",
+        guarded=True,
         title="Access of new chats",
     )
     timeout_secs: float = setting(
@@ -110,6 +115,7 @@ class ToolSettings:
     sandbox_network: bool = setting(
         False,
         "Let confined commands download and upload.",
+        guarded=True,
         title="Network in the sandbox",
         section="Sandbox",
     )
@@ -207,6 +213,7 @@ class Settings:
     model: str = setting(
         "",
         "The model of new chats. Each chat can change its own.",
+        guarded=True,
         title="Default Model",
         empty="Automatic",
         page="models",
@@ -236,9 +243,9 @@ class Settings:
     network: NetworkSettings = table(NetworkSettings, page="providers", section="Network")
     appearance: AppearanceSettings = table(AppearanceSettings, page="appearance")
     storage: StorageSettings = table(StorageSettings, page="storage", section="Clean-up")
-    providers: Mapping[str, ProviderConfig] = field(default_factory=dict)
-    mcp: Mapping[str, McpServerConfig] = field(default_factory=dict)
-    rules: tuple[ApprovalRule, ...] = ()
+    providers: Mapping[str, ProviderConfig] = field(default_factory=dict, metadata=GUARDED)
+    mcp: Mapping[str, McpServerConfig] = field(default_factory=dict, metadata=GUARDED)
+    rules: tuple[ApprovalRule, ...] = field(default=(), metadata=GUARDED)
 
     def options(self, kind: type[T]) -> T:
         """An experiment's table, by its class."""

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from muxdesk.base.errors import MuxdeskError
+from muxdesk.base.records import record
 from muxdesk.conversation.models import normalize_model
 from muxdesk.storage.settings.schema import (
     KeyPath,
@@ -17,6 +18,7 @@ from muxdesk.storage.settings.schema import (
     closest,
     entry_name,
     field_name,
+    is_guarded,
     show_key,
 )
 
@@ -32,13 +34,23 @@ class InvalidSettingError(MuxdeskError):
     pass
 
 
+@record
+class Problem:
+    text: str
+    path: KeyPath
+    # It touches a guarded setting, so no default may stand in.
+    blocks: bool = False
+
+
 @dataclass
 class Reader:
     """Turns plain values into typed ones. A bad part is left out and listed in `problems`."""
 
-    problems: list[str] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
     # Keys that muxdesk does not know, where they look like a mistake.
-    remarks: list[str] = field(default_factory=list)
+    remarks: list[Problem] = field(default_factory=list)
+    # The other keys that it does not know, with their values.
+    unknown: list[tuple[KeyPath, Any]] = field(default_factory=list)
 
     def read(self, shape: Shape, value: Any, path: KeyPath) -> Any:
         if shape.kind == "table" and isinstance(value, Mapping):
@@ -59,44 +71,44 @@ class Reader:
             )
         values: dict[str, Any] = {}
         for written, value in table.items():
-            name = field_name(written)
+            name, here = field_name(written), (*path, written)
             if name in shape.fields:
                 self._put(values, shape.fields[name], value, (*path, name))
             elif name in _KEY_FIELDS or name.endswith("_api_key"):
-                self.remarks.append(
-                    f"{show_key((*path, written))} is ignored, because keys do not belong in a "
-                    "file. Enter the key in Settings, or name a variable in api_key_env."
+                text = (
+                    f"{show_key(here)} is ignored, because keys do not belong in a file. "
+                    "Enter the key in Settings, or name a variable in api_key_env."
                 )
+                self.remarks.append(Problem(text, here))
             elif similar := closest(name, shape.fields):
-                self.remarks.append(
-                    f"{show_key((*path, written))} is not a setting. Did you mean {similar}?"
-                )
+                text = f"{show_key(here)} is not a setting. Did you mean {similar}?"
+                self.remarks.append(Problem(text, here, is_guarded((*path, similar))))
+            else:
+                self.unknown.append((here, value))
         for each in dataclasses.fields(shape.build):
             required = each.default is each.default_factory is dataclasses.MISSING
             if required and not values.get(each.name):
-                raise InvalidSettingError(f"An entry of {show_key(path)} has no {each.name}.")
+                raise InvalidSettingError(f"An entry of {show_key(path[:-1])} has no {each.name}.")
         return shape.build(**values)
 
     def _list(self, item: Shape, values: list[Any], path: KeyPath) -> tuple[Any, ...]:
         if item.kind != "table":
             # With one argument left out, a command would mean something else.
             return tuple(self.read(item, value, path) for value in values)
-        kept = []
-        for value in values:
-            try:
-                kept.append(self.read(item, value, path))
-            except InvalidSettingError as error:
-                self.problems.append(str(error))
-        return tuple(kept)
+        kept: dict[str, Any] = {}
+        for index, value in enumerate(values):
+            self._put(kept, item, value, (*path, str(index)))
+        return tuple(kept.values())
 
     def _put(self, values: dict[str, Any], shape: Shape, value: Any, path: KeyPath) -> None:
         if path[-1] in values:
-            self.remarks.append(f"{show_key(path)} is there in two spellings. The first is used.")
+            text = f"{show_key(path)} is there in two spellings. Remove one."
+            self.remarks.append(Problem(text, path, is_guarded(path)))
             return
         try:
             values[path[-1]] = self.read(shape, value, path)
         except InvalidSettingError as error:
-            self.problems.append(str(error))
+            self.problems.append(Problem(str(error), path, is_guarded(path)))
 
 
 def from_text(shape: Shape, text: str) -> Any:

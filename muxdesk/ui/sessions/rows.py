@@ -96,7 +96,7 @@ def folder_name(folder: str) -> str:
 
 
 def _newest_first(sessions: Iterable[Session]) -> list[Session]:
-    return sorted(sessions, key=lambda session: session.updated_at, reverse=True)
+    return sorted(sessions, key=lambda session: session.recency, reverse=True)
 
 
 def _folder_labels(folders: Collection[str]) -> dict[str, str]:

@@ -1,4 +1,7 @@
-"""The Storage page: disk use, and the two ways that logs get deleted."""
+"""The Storage page: disk use, and the ways to free some."""
+
+from collections.abc import Coroutine
+from typing import Any
 
 from PySide6.QtGui import QShowEvent
 
@@ -15,7 +18,7 @@ from muxdesk.ui.widgets.formatting import format_bytes, format_count, format_pat
 from muxdesk.ui.widgets.labels import Label
 from muxdesk.ui.widgets.options import Option
 
-_AGES = (
+LOG_AGES = (
     Option("30", "Older than 30 days"),
     Option("7", "Older than 7 days"),
     Option("1", "Older than a day"),
@@ -37,7 +40,7 @@ class StoragePage(Page):
             Field("Other", "Snapshots of edited files, backups and the app's own log.", other),
             Field("Total", format_path(bridge.home.data), show, 12, total),
         )
-        self._age = Dropdown("Logs to delete", _AGES)
+        self._age = Dropdown("Logs to delete", LOG_AGES)
         delete = ConfirmButton("Delete logs", "Delete for good")
         self._deleting = Field(
             "Delete logs now",
@@ -45,16 +48,25 @@ class StoragePage(Page):
             self._age,
             delete,
         )
+        purge = ConfirmButton("Remove deleted chats", "Remove for good")
+        self._purging = Field(
+            "Deleted chats", "They take up room for as long as they can be restored.", purge
+        )
         rows = DeclaredRows(live, "storage")
-        rows.cards["Clean-up"].card.rows.addWidget(self._deleting)
+        for field in (self._deleting, self._purging):
+            rows.cards["Clean-up"].card.rows.addWidget(field)
         super().__init__("Storage", "", use, *rows.sections())
         show.clicked.connect(lambda: open_path(bridge.home.data))
         self._age.changed.connect(delete.disarm)
         delete.confirmed.connect(self._delete)
+        purge.confirmed.connect(
+            lambda: self._free(self._purging, bridge.service.config.purge_deleted_chats())
+        )
         live.changed.connect(self._measure)
 
     def showEvent(self, event: QShowEvent) -> None:
         self._deleting.problem.say("")
+        self._purging.problem.say("")
         self._measure()
 
     def _measure(self) -> None:
@@ -68,14 +80,17 @@ class StoragePage(Page):
         self._logs.about.say(f"The full output of {format_count(use.log_count, 'command')}.")
 
     def _delete(self) -> None:
-        work = self._bridge.service.config.clear_logs(int(self._age.value))
-        self._bridge.run(work, self._on_deleted, self._on_failed)
+        self._free(self._deleting, self._bridge.service.config.clear_logs(int(self._age.value)))
 
-    def _on_deleted(self, freed: int) -> None:
-        words = f"Freed {format_bytes(freed)}." if freed else "There was nothing to free."
-        self._deleting.problem.say(words, "success")
-        self._measure()
+    def _free(self, field: Field, work: Coroutine[Any, Any, int]) -> None:
+        def report(outcome: int | MuxdeskError) -> None:
+            if isinstance(outcome, MuxdeskError):
+                field.problem.say(str(outcome), "danger")
+            else:
+                freed = (
+                    f"Freed {format_bytes(outcome)}." if outcome else "There was nothing to free."
+                )
+                field.problem.say(freed, "success")
+            self._measure()
 
-    def _on_failed(self, error: MuxdeskError) -> None:
-        self._deleting.problem.say(str(error), "danger")
-        self._measure()
+        self._bridge.run(work, report, report, owner=self)

@@ -18,6 +18,7 @@ from muxdesk.ui.sessions.operations import ChatOperations
 from muxdesk.ui.sessions.sidebar import Sidebar
 from muxdesk.ui.snapshot import SavedLayout, Snapshot
 from muxdesk.ui.theme import current_theme
+from muxdesk.ui.widgets.layout import column
 from muxdesk.ui.widgets.popup import Popup
 from muxdesk.ui.widgets.toast import Toasts
 from muxdesk.ui.window.attention import Attention
@@ -48,6 +49,7 @@ class MainWindow(QMainWindow):
         super().__init__()
         self._saved, self._last_messages = snapshot.layout, snapshot.last_messages
         self._painted = self._started = self._quitting = False
+        self._has_faulty_settings = snapshot.has_faulty_settings
         self._wheel_turned = 0
         self.chats = Chats(bridge, snapshot, self)
         self.commands = CommandRegistry(self, self.chats, commands)
@@ -58,8 +60,10 @@ class MainWindow(QMainWindow):
             last = self._saved.folder if os.path.isdir(self._saved.folder) else None
             self.chats.new_chat(folder or last)
         # From the outside in, because a widget that changes parent is styled again, children too.
-        self._pages = QStackedWidget()
-        self.setCentralWidget(self._pages)
+        self.setCentralWidget(central := QWidget())
+        self._bars, self._pages = column(spacing=0), QStackedWidget(central)
+        central.setLayout(layout := column(self._bars, spacing=0))
+        layout.addWidget(self._pages, 1)
         self.toasts = Toasts(self._pages)
         self.operations = ChatOperations(self.chats, self.toasts, self)
         self.sidebar = Sidebar(self.chats, self.operations, map(str, self._saved.collapsed_groups))
@@ -208,10 +212,12 @@ class MainWindow(QMainWindow):
 
     def _finish_starting(self) -> None:
         from muxdesk.ui.window.layout_keeper import LayoutKeeper
+        from muxdesk.ui.window.troubles import TroubleBars
 
+        TroubleBars(self.chats.bridge, self._bars, lambda: self.show_settings("storage"))
         self._layout_keeper = LayoutKeeper(self.chats, self.chat, self._saved, self._present_layout)
         self._started = True
-        if not self.chats.current.model:
+        if not (self.chats.current.model or self._has_faulty_settings):
             self.show_welcome()
         elif not self.chats.sessions:
             self.show_chat()

@@ -39,7 +39,7 @@ class Palette(QObject):
         self._offer(self._chat_options(), "Go to a chat")
 
     def _chat_options(self) -> list[Option]:
-        sessions = sorted(self._chats.sessions.values(), key=lambda each: -each.updated_at)
+        sessions = sorted(self._chats.sessions.values(), key=lambda each: -each.recency)
         return [
             Option(f"chat:{each.id}", title_of(each), folder_name(each.folder or ""), icon="chat")
             for each in sessions

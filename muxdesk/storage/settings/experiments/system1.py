@@ -10,6 +10,7 @@ class System1Settings:
     model: str = setting(
         "",
         "The model that reads the output of your commands.",
+        guarded=True,
         title="System 1 Model",
         empty="The chat's model",
     )

@@ -1,0 +1,49 @@
+"""Unknown keys that were probably meant as a guarded setting.
+
+Most unknown keys are harmless, and stay. But `model = …` written below a [header] lands in that
+table, and to ignore it would send prompts to whichever vendor has a key.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping
+from functools import reduce
+from typing import Any
+
+from muxdesk.storage.settings.schema import KeyPath, closest, describe, field_name, show_key
+from muxdesk.storage.settings.tables import Settings
+from muxdesk.storage.settings.values import Problem
+
+# The word that gives a stray key away, and the setting that it stands for.
+_MEANT = {"model": "model", "access": "tools.access"}
+
+
+def misplaced(unknown: Iterable[tuple[KeyPath, Any]], settings: Settings) -> Iterator[Problem]:
+    for path, text in _texts(unknown):
+        if meant := _meant(path, text, settings):
+            place = "" if "." in meant else ", above the first [header]"
+            advice = f"Did you mean {meant}{place}? If not, remove it."
+            yield Problem(f"{show_key(path)} is not a setting. {advice}", path, blocks=True)
+
+
+def _meant(path: KeyPath, text: str, settings: Settings) -> str | None:
+    """Only a setting that is at its default: once it is given, the stray key changes nothing."""
+    name = field_name(path[-1])
+    if path[0] == "providers" and "://" in text:
+        provider = settings.providers.get(path[1])
+        return None if provider and provider.base_url else show_key((*path[:2], "base_url"))
+    if name == "base_url" and path[0] != "mcp":
+        return "providers.NAME.base_url"
+    for word in name.split("_"):
+        if key := _MEANT.get(closest(word, _MEANT) or ""):
+            info = describe(key)
+            fits = text.strip().lower() in info.shape.choices if info.shape.choices else ":" in text
+            if fits and reduce(getattr, key.split("."), settings) == info.default:
+                return key
+    return None
+
+
+def _texts(values: Iterable[tuple[KeyPath, Any]]) -> Iterator[tuple[KeyPath, str]]:
+    for path, value in values:
+        if isinstance(value, Mapping):
+            yield from _texts(((*path, name), inner) for name, inner in value.items())
+        elif isinstance(value, str):
+            yield path, value
