@@ -4,7 +4,7 @@ import os
 import sqlite3
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, closing, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from pathlib import Path
 
 from muxdesk.base.home import Home
@@ -99,13 +99,11 @@ class Database:
         connection = self._connect()
         try:
             if version < len(migrations):
-                if version:
-                    self._have_alone("must be upgraded")
-                    self._back_up(connection, version)
-                # A step that rebuilds a table must not take the rows that refer to it along.
-                connection.execute("PRAGMA foreign_keys = OFF")
-                migrate(connection, version, migrations)
-                connection.execute("PRAGMA foreign_keys = ON")
+                with self._backed_up(connection, version) if version else nullcontext():
+                    # A step that rebuilds a table must not take the rows that refer to it along.
+                    connection.execute("PRAGMA foreign_keys = OFF")
+                    migrate(connection, version, migrations)
+                    connection.execute("PRAGMA foreign_keys = ON")
         except BaseException:
             connection.close()
             raise
@@ -180,12 +178,16 @@ class Database:
                 "Close that one, then try again."
             )
 
-    def _back_up(self, connection: sqlite3.Connection, version: int) -> None:
+    @contextmanager
+    def _backed_up(self, connection: sqlite3.Connection, version: int) -> Iterator[None]:
+        """An upgrade that fails has changed nothing, so its backup would only fill the disk."""
+        self._have_alone("must be upgraded")
         backup = unused_name(self.path, f"format-{version}")
         backup.touch(mode=0o600, exist_ok=False)
         try:
             with closing(sqlite3.connect(backup)) as copy:
                 connection.backup(copy)
+            yield
         except BaseException:
             backup.unlink()
             raise

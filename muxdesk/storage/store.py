@@ -50,8 +50,9 @@ class Store:
 
     @property
     def is_cramped(self) -> bool:
-        """The disk had no room for the database's working files at its last use."""
-        return self._database.is_cramped
+        """The disk has no room even for the database's working files."""
+        with self._database.reading():
+            return self._database.is_cramped
 
     def close(self) -> None:
         self._database.close()

@@ -9,10 +9,11 @@ from muxdesk.base import garbage
 from muxdesk.base.app_log import start_app_log
 from muxdesk.base.home import Home
 from muxdesk.base.interpreter import switch_threads_often
+from muxdesk.storage.errors import DiskFullError
 from muxdesk.ui.bridge import Bridge
 from muxdesk.ui.commands import BUILT_IN
 from muxdesk.ui.desktop.single_window import SingleWindow
-from muxdesk.ui.snapshot import read_snapshot
+from muxdesk.ui.snapshot import Snapshot, read_snapshot
 from muxdesk.ui.theme import app_icon
 from muxdesk.ui.window.main_window import MainWindow
 
@@ -25,7 +26,7 @@ def run_until_closed(
     switch_threads_often()
     bridge = Bridge(home)
     try:
-        window = MainWindow(bridge, read_snapshot(home), BUILT_IN, folder)
+        window = MainWindow(bridge, _snapshot_once_there_is_room(home), BUILT_IN, folder)
         start_app_log(home, lambda sentence: bridge.alert(sentence, "error"))
         _open(window)
         if window.isVisible():
@@ -37,6 +38,17 @@ def run_until_closed(
     finally:
         single.stop_listening()
         bridge.close()
+
+
+def _snapshot_once_there_is_room(home: Home) -> Snapshot:
+    while True:
+        try:
+            return read_snapshot(home)
+        except DiskFullError:
+            from muxdesk.ui.make_room import MakeRoom
+
+            if not MakeRoom(home).exec():
+                raise
 
 
 def _open(window: MainWindow) -> None:

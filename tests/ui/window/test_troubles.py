@@ -3,7 +3,10 @@
 import shutil
 from types import SimpleNamespace
 
-from tests.support.driving import click, named, result_of, shown_text, until
+from PySide6.QtWidgets import QDialog
+
+from muxdesk.ui.make_room import MakeRoom
+from tests.support.driving import choose, click, named, result_of, shown_text, until
 from tests.support.forms import says
 from tests.support.sample_session import write_log
 from tests.support.window_driver import chat, enter, store_chat, toast_with
@@ -51,3 +54,15 @@ def test_a_full_disk_leads_to_the_clean_up(open_window, home, monkeypatch):
         click(named(window, button))
     says(window, "Freed")
     until(lambda: "The disk is full" not in shown_text(window))
+
+
+def test_the_clean_up_needs_no_database(qtbot, theme, home):
+    log = write_log(home, "ses_1", "log_large", b"x" * 102_400)
+    qtbot.addWidget(dialog := MakeRoom(home))
+    dialog.show()
+    says(dialog, "take 100 KB")
+    choose(named(dialog, "Logs to delete"), "All logs")
+    for button in ("Delete logs", "Delete for good"):
+        click(named(dialog, button))
+    assert dialog.result() == QDialog.DialogCode.Accepted
+    assert not log.exists() and not home.database.exists()
