@@ -57,6 +57,7 @@ analysis = Analysis(
         *collect_submodules("genai_prices", filter=lambda name: "cli" not in name and "__main__" not in name),
         "anthropic",
         "openai",
+        "socksio",
     ],
     excludes=["tkinter", "mypy", "hypothesis", "pytest", "setuptools", "rich", "PySide6.QtQml"],
 )

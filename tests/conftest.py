@@ -16,6 +16,7 @@ pytest_plugins = [
 
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
 os.environ["PYTHON_KEYRING_BACKEND"] = "keyring.backends.fail.Keyring"
+_UNSET_PREFIXES = ("XDG_", "OLLAMA_", "LLAMA_ARG_")
 
 settings.register_profile(
     "seeded",
@@ -34,7 +35,7 @@ def home(tmp_path_factory, monkeypatch):
     user = tmp_path_factory.mktemp("user")
     for name in list(os.environ):
         inherited = name.upper().endswith(("_API_KEY", "_BASE_URL", "_AUTH_TOKEN", "_PROXY"))
-        if (inherited and not name.startswith("MUXDESK_LIVE_")) or name.startswith("XDG_"):
+        if (inherited and not name.startswith("MUXDESK_LIVE_")) or name.startswith(_UNSET_PREFIXES):
             monkeypatch.delenv(name)
     # Left unset, `notify-send` would look for the user's bus through the display.
     monkeypatch.setenv("DBUS_SESSION_BUS_ADDRESS", "disabled:")

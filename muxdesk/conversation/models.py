@@ -66,6 +66,9 @@ class ModelFacts:
     price_tier_tokens: int | None = None
     # How long an unused prompt cache lasts, if that is known.
     cache_secs: int | None = None
+    # If not, it gets the text of a PDF.
+    accepts_documents: bool = False
+    accepts_tools: bool = True
 
 
 def split_model(model: str) -> tuple[str, str]:

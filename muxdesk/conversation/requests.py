@@ -75,6 +75,8 @@ class Reply:
     usage: Usage
     # The level that was really sent.
     thinking: ThinkingLevel
+    # For the user alone: a repair that it took, something that was not understood, a refusal's why.
+    warnings: tuple[str, ...] = ()
 
     @property
     def text(self) -> str:

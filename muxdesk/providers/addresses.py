@@ -10,6 +10,7 @@ from muxdesk.providers.errors import ProviderError
 
 _ENDPOINT = re.compile(r"/(chat/completions|responses|messages|models)$")
 _VERSION = re.compile(r"/v\d+\w*(/|$)")
+_AZURE = re.compile(r"\.(openai|services\.ai|cognitiveservices)\.azure\.(com|us|cn)$")
 _KEY_LABEL = re.compile(r"^([Bb]earer\s|(export\s+)?[A-Z_]+_KEY\s*=)")
 _WRAPPING = " \t\r\n\"'`<>\u00a0\u200b\ufeff“”‘’"
 
@@ -36,7 +37,11 @@ def parse_address(text: str, protocol: WireProtocol) -> Address:
     origin = f"{scheme}://{url.netloc.rpartition('@')[2]}"
     path = _ENDPOINT.sub("", url.path.rstrip("/"))
     paths: tuple[str, ...]
-    if protocol == "anthropic":
+    if path in ("", "/openai") and (is_azure(origin) or host.startswith("bedrock-mantle.")):
+        # Their consoles show the host alone. Azure's older API is the one with a version.
+        is_older = path and "api-version" in url.query
+        paths = (path if is_older else "/anthropic" if protocol == "anthropic" else "/openai/v1",)
+    elif protocol == "anthropic":
         # That SDK's paths begin with /v1.
         paths = (path.removesuffix("/v1"),)
     elif _VERSION.search(path):
@@ -68,6 +73,10 @@ def _is_host(host: str) -> bool:
     if re.fullmatch(r"[\d.]+|.*:.*", host):
         return bool(ipaddress.ip_address(host))
     return bool(re.fullmatch(r"[\w-]+(\.[\w-]+)*\.?", host, re.ASCII))
+
+
+def is_azure(url: str) -> bool:
+    return bool(_AZURE.search(urlsplit(url).hostname or ""))
 
 
 def is_loopback(host: str) -> bool:

@@ -1,7 +1,7 @@
 """One provider's SDK client. Plain JSON goes in and comes out, and failures are ProviderErrors.
 
-The SDKs' stream helpers are not used: they repair cut-off arguments into valid-looking ones and
-crash on the events of local servers.
+The SDKs' stream readers are not used: they repair cut-off arguments into valid-looking ones, crash
+on the events of local servers, skip frames that have no name, and hide whether `[DONE]` came.
 """
 
 import asyncio
@@ -9,13 +9,17 @@ import json
 import os
 from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from muxdesk.providers.addresses import is_azure
 from muxdesk.providers.diagnosis import Diagnosis
 from muxdesk.providers.endpoints import Endpoint
-from muxdesk.providers.errors import ProviderError
+from muxdesk.providers.errors import ProviderError, StreamError
 from muxdesk.providers.loading import load
-from muxdesk.providers.wire.json_values import Json, dig
+from muxdesk.providers.network import http_client
+from muxdesk.providers.presets import PRESETS
+from muxdesk.providers.wire.json_values import DONE, Json, dig
 
 if TYPE_CHECKING:
     import httpx2
@@ -43,7 +47,9 @@ class Connection:
         self.endpoint = endpoint
         self.key = key
         self.diagnosis = Diagnosis(endpoint, key)
+        # Ways to ask, likeliest first. The one that is answered moves to the front.
         self._roots = list(endpoint.address.roots)
+        self._key_headers = _key_headers(endpoint) if key else [()]
         # Only this module knows which SDK it holds. Both are generated alike.
         self._sdk: Any = __import__(_sdk_name(endpoint))
         claude = endpoint.info.protocol == "anthropic"
@@ -56,19 +62,21 @@ class Connection:
             http_client=http_client(endpoint),
         )
 
-    async def events(self, path: str, body: Json, stall_secs: float) -> AsyncGenerator[Json, None]:
+    async def events(
+        self, path: str, body: Json, stall_secs: float, headers: Mapping[str, str]
+    ) -> AsyncGenerator[Json, None]:
         import httpx2
 
         # As bytes, because an SDK would walk the whole history in Python, on the loop.
         content = json.dumps(body, separators=(",", ":"), default=dict).encode()
-        options = {"timeout": httpx2.Timeout(stall_secs, connect=_CONNECT_SECS)}
+        timeout = httpx2.Timeout(stall_secs, connect=_CONNECT_SECS)
 
-        def post(root: str) -> Awaitable[Any]:
+        def post(root: str, credentials: Json) -> Awaitable[Any]:
             return self._client.post(  # type: ignore[no-any-return]
                 root + path,
                 content=content,
                 cast_to=object,
-                options=options,
+                options={"timeout": timeout, "headers": credentials | self._beside_own(headers)},
                 stream=True,
                 stream_cls=self._sdk.AsyncStream[object],
             )
@@ -77,8 +85,12 @@ class Connection:
         with self._translating(body["model"], stall_secs):
             async with stream:
                 await self._require_events(stream.response, body["model"])
-                async for event in stream:
-                    if isinstance(event, dict):
+                async for frame in _frames(stream.response):
+                    if frame.data.startswith("[DONE]"):
+                        yield DONE
+                    elif frame.data.strip() and isinstance(event := frame.json(), dict):
+                        if frame.event == "error" or event.get("error"):
+                            raise StreamError(event)
                         yield event
 
     async def fetch(
@@ -92,12 +104,10 @@ class Connection:
         """A GET, or a POST of `body`. A server's native API lies beside /v1."""
         import httpx2
 
-        options = {
-            "timeout": httpx2.Timeout(_FETCH_SECS, connect=_CONNECT_SECS),
-            "params": query or {},
-        }
+        timeout = httpx2.Timeout(_FETCH_SECS, connect=_CONNECT_SECS)
 
-        async def send(root: str) -> object:
+        async def send(root: str, credentials: Json) -> object:
+            options = {"timeout": timeout, "params": query or {}, "headers": credentials}
             url = (root.removesuffix("/v1") if native else root) + path
             if body is None:
                 response = await self._client.get(url, cast_to=httpx2.Response, options=options)
@@ -109,26 +119,53 @@ class Connection:
 
         return await self._at_any_root(send, "", _FETCH_SECS)
 
+    @property
+    def root(self) -> str:
+        return self._roots[0]
+
     async def aclose(self) -> None:
         await self._client.close()
 
     async def _at_any_root(
-        self, send: Callable[[str], Awaitable[T]], model: str, stall_secs: float
+        self, send: Callable[[str, Json], Awaitable[T]], model: str, stall_secs: float
     ) -> T:
-        """A base URL may or may not want /v1. The root that answers is tried first from then on."""
+        """A base URL may or may not want /v1, and a local server may be on its former port."""
         errors = []
         for root in tuple(self._roots):
             try:
-                with self._translating(model, stall_secs):
-                    result = await send(root)
+                result = await self._with_any_key_header(partial(send, root), model, stall_secs)
             except ProviderError as error:
-                if error.failure.kind != "setup":
+                is_elsewhere = error.cause in ("no_api", "unreachable")
+                if not is_elsewhere and error.failure.kind != "bad_response":
                     raise
                 errors.append(error)
             else:
-                self._roots = [root]
+                self._roots.sort(key=lambda each: each != root)
                 return result
         raise errors[0]
+
+    async def _with_any_key_header(
+        self, send: Callable[[Json], Awaitable[T]], model: str, stall_secs: float
+    ) -> T:
+        errors = []
+        for names in tuple(self._key_headers):
+            moved = {"Authorization": self._sdk.omit, **dict.fromkeys(names, self.key)}
+            try:
+                with self._translating(model, stall_secs):
+                    result = await send(self._beside_own(moved) if names else {})
+            except ProviderError as error:
+                if error.failure.kind != "auth":
+                    raise
+                errors.append(error)
+            else:
+                self._key_headers.sort(key=lambda each: each != names)
+                return result
+        raise errors[0]
+
+    def _beside_own(self, headers: Mapping[str, object]) -> Json:
+        """Without those that the user has set."""
+        own = {name.lower() for name in self.endpoint.headers}
+        return {name: value for name, value in headers.items() if name.lower() not in own}
 
     async def _require_events(self, response: "httpx2.Response", model: str) -> None:
         kind = response.headers.get("content-type", "")
@@ -160,8 +197,6 @@ class Connection:
             raise diagnosis.of_response(error.status_code, error.body, headers, model) from None
         except (sdk.APIConnectionError, httpx2.HTTPError, OSError) as error:
             raise diagnosis.of_transport(error, stall_secs) from None
-        except sdk.APIError as error:
-            raise diagnosis.of_response(200, error.body, {}, model) from None
         except (ValueError, RecursionError):
             raise diagnosis.of_stream("bad_response", "sent a malformed event") from None
 
@@ -179,26 +214,21 @@ class Connection:
         return {**headers, **self.endpoint.headers}
 
 
-def http_client(endpoint: Endpoint) -> "httpx2.AsyncClient":
+def _frames(response: "httpx2.Response") -> "httpx2.EventSource":
     import httpx2
 
-    address = endpoint.address
-    # llama.cpp drops kept-alive connections between streams, and a new local one is free.
-    reuse = not (address.loopback or endpoint.info.local)
-    try:
-        return httpx2.AsyncClient(
-            auth=address.login,
-            limits=httpx2.Limits(max_keepalive_connections=8 if reuse else 0, keepalive_expiry=30),
-            trust_env=not address.loopback,
-            # A redirect would carry custom headers, which may be keys, to another host.
-            follow_redirects=False,
-        )
-    except (ImportError, ValueError, OSError, httpx2.InvalidURL):
-        raise ProviderError(
-            "setup",
-            "The proxy or certificate settings in the environment cannot be used. Check "
-            "HTTPS_PROXY, ALL_PROXY and SSL_CERT_FILE; a SOCKS proxy needs socksio.",
-        ) from None
+    # Some servers label their streams wrongly.
+    response.headers["content-type"] = "text/event-stream; charset=utf-8"
+    return httpx2.EventSource(response, max_event_size=None)
+
+
+def _key_headers(endpoint: Endpoint) -> list[tuple[str, ...]]:
+    """The names that the key may go under. None is the SDKs' way: `Authorization: Bearer`."""
+    named = ("x-api-key", "api-key") if endpoint.info.protocol == "anthropic" else ("api-key",)
+    if is_azure(endpoint.info.base_url):
+        # An Entra token, in place of a key, goes as a bearer.
+        return [named, ()]
+    return [()] if endpoint.info.name in PRESETS else [(), named]
 
 
 def _sdk_name(endpoint: Endpoint) -> str:

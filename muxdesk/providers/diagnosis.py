@@ -2,43 +2,23 @@
 
 import json
 import re
-import time
 from collections.abc import Iterator, Mapping
 from urllib.parse import quote
 
 from muxdesk.conversation.failures import FailureKind
 from muxdesk.providers.endpoints import Endpoint
 from muxdesk.providers.errors import ProviderError
-from muxdesk.providers.wire.json_values import count, dig, text
+from muxdesk.providers.meanings import Cause, any_of, meaning_of
+from muxdesk.providers.waits import named_wait
+from muxdesk.providers.wire.json_values import count, dig, objects, text
 
-
-def _any_of(*patterns: str) -> re.Pattern[str]:
-    return re.compile("|".join(patterns), re.IGNORECASE)
-
-
-_OVERFLOW = _any_of(
-    r"context_length_exceeded|exceed_context_size|request_too_large",
-    r"(prompt|input) is too long|maximum (context|prompt) length|context length of only",
-    r"exceeds? (the )?(available )?context (size|window|limit|length)",
-    r"exceeds the maximum number of tokens|greater than the context length",
-)
-_WINDOW = _any_of(
+_WINDOW = any_of(
     r"> (\d+) maximum|context limit: \d+ \+ \d+ > (\d+)|tokens allowed \((\d+)\)",
-    r"(?:context|prompt) length (?:is|of only) (\d+)|context size \((\d+) tokens",
+    r"(?:n_ctx|max_model_len|max_seq_len)\W{1,3}(\d+)|must be <= (\d+)|should be \[1, (\d+)\]",
+    r"(?:(?:context|prompt|model) (?:length|size|window)|limit)(?: is| of only| of|:)? \(?(\d+)",
 )
-_QUOTA = _any_of(r"insufficient[_ ](quota|balance|credits)|credit balance|billing_|usage limits")
-_BAD_KEY = _any_of(r"authentication_error|invalid_api_key|api[_ ]key[_ ](not valid|invalid)")
-_REASONING = _any_of(
-    r"`signature`|thinking` blocks?|expected `thinking`|thought[_ ]signature",
-    r"encrypted[_ ]content|required (following|'reasoning') item|items are not persisted",
-    r"reasoning_content.*passed back",
-)
-_NO_MODEL = _any_of(r"model_not_found|model not exist|not a valid model|invalid model")
-# llama.cpp gives these the status 500.
-_NO_TOOLS = _any_of(r"does not support tools|requires --jinja|requires --enable-auto-tool-choice")
-NO_IMAGES = _any_of(r"image input is not supported|does not support image|not a multimodal model")
-_TRANSIENT = _any_of(r"overloaded|server_error|api_error|timeout_error")
 _KEY_SHAPED = re.compile(r"\b(sk-|AIza)[\w*.-]{12,}")
+_BLOCK_PATH = re.compile(r"(?:messages|input)[.\[]\d+\]?\.content[.\[]\d+(?:\.content\.\d+)?")
 _MAX_QUOTE_CHARS = 500
 _LEAST_SECRET_CHARS = 6
 _LEAST_WINDOW = 256
@@ -60,26 +40,38 @@ class Diagnosis:
         if 300 <= status < 400:
             target = self._quote(headers.get("location", "").partition("?")[0])
             advice = "If that is the API's address, make it the base URL."
-            return ProviderError("setup", f"{self._where} redirects to {target}. {advice}")
+            return ProviderError(
+                "setup", f"{self._where} redirects to {target}. {advice}", cause="no_api"
+            )
         is_page = isinstance(body, str) and body.lstrip().startswith("<")
         if is_page and status < 500 and status not in (404, 405, 408, 413, 429):
             return self.of_page(str(body))
         details = _details(body)
         said = self._quote(_page_title(str(body)) if is_page else _message(details))
-        clues = " ".join([said, text(details, "type"), text(details, "code")])
         status = count(details, "code") or status if status == 200 else status
-        kind = _kind(status, clues, bool(model) and not is_page)
-        what, advice = self._explain(kind, status, model, said)
+        wait = named_wait(headers, details, said)
+        kind, cause = meaning_of(
+            status,
+            _codes(details),
+            said,
+            about_a_model=bool(model) and not is_page,
+            names_a_wait=wait is not None,
+        )
+        what, advice = self._explain_cause(cause, model) or self._explain(kind, status, model)
         transient = kind in ("rate_limit", "server") and status != 501
         quoted = f": {said.rstrip('.')}" if said else ""
         code = f" (HTTP {status})" if status != 200 else ""
+        paths = dig(details, "details", "paths")
         return ProviderError(
             kind,
             f"{what}{code}{quoted}. {advice}",
             retryable=transient and headers.get("x-should-retry") != "false",
-            retry_after=_retry_after(headers),
+            retry_after=wait,
             context_window=_window(details, said) if kind == "overflow" else None,
             said=said,
+            cause=cause,
+            param=text(details, "param"),
+            paths=(*map(str, paths if isinstance(paths, list) else ()), *_BLOCK_PATH.findall(said)),
         )
 
     def of_page(self, page: str) -> ProviderError:
@@ -96,7 +88,7 @@ class Diagnosis:
         causes = list(_causes(error))
         names = {type(cause).__name__ for cause in causes}
         reason = self._quote(next((str(each) for each in reversed(causes) if str(each)), ""))
-        retryable = True
+        retryable, refused = True, False
         if "ReadTimeout" in names:
             message = (
                 f"{self._title} sent nothing for {stall_secs:g} s. Try again, "
@@ -106,10 +98,11 @@ class Diagnosis:
             retryable = False
             message = (
                 f"There is no secure connection to {self._where}: {reason}. Check the base URL; "
-                "behind a proxy with its own certificate, set SSL_CERT_FILE."
+                "behind a proxy with its own certificate, add that to the system's store, "
+                "or name its file in REQUESTS_CA_BUNDLE."
             )
         elif "ConnectError" in names and self._endpoint.address.loopback:
-            retryable = False
+            retryable, refused = False, True
             command = self._endpoint.preset.start_command
             start = f"Start it with `{command}`" if command else "Start the server"
             message = f"Nothing answers for {self._where}. {start}, or correct the base URL."
@@ -120,13 +113,54 @@ class Diagnosis:
             )
         else:
             message = f"The connection to {self._title} broke. Check your network and try again."
-        return ProviderError("network", message, retryable=retryable)
+        cause: Cause = "unreachable" if refused else ""
+        return ProviderError("network", message, retryable=retryable, cause=cause)
 
     def of_stream(self, kind: FailureKind, what: str) -> ProviderError:
         message = f"{self._title} {what}. Try again, or choose another model."
         return ProviderError(kind, message, retryable=True)
 
-    def _explain(self, kind: FailureKind, status: int, model: str, said: str) -> tuple[str, str]:
+    def of_garbled(self, model: str, what: str) -> ProviderError:
+        advice = "Try again, or choose another model."
+        if self._endpoint.info.local:
+            advice += " If it goes on, check the server's chat template and tool parser."
+        message = f"{model} {self._quote(what)}. {advice}"
+        return ProviderError("bad_response", message, retryable=True, cause="garbled")
+
+    def _explain_cause(self, cause: Cause, model: str) -> tuple[str, str] | None:
+        title = self._title
+        explanations = {
+            "workspace": (
+                f"{title} needs to know which workspace this key should use",
+                "Enter the workspace ID in Settings, under Providers, or make a key that belongs "
+                "to one workspace.",
+            ),
+            "daily": (
+                f"Today's quota for {model or title} is used up",
+                "Try again tomorrow, raise the quota, or choose another model.",
+            ),
+            "capped": (
+                f"Your {title} account has reached its spending limit",
+                "Raise the limit, or use another provider.",
+            ),
+            "policy": (f"{title} blocked this request", "Reword it, or choose another model."),
+            "misaligned": (
+                f"{title} stopped this turn over what the model was doing",
+                "Review its commands and changes before you go on.",
+            ),
+            "no_tools": (
+                f"{model} cannot use tools on {title}",
+                "Choose another model, or set the session's access to Chat only.",
+            ),
+            "blind": (f"{model} cannot see images", "Try again, and they will be left out."),
+            "media": (
+                f"{title} could not read an image or a document",
+                "Edit the message to remove it, or choose another model.",
+            ),
+        }
+        return explanations.get(cause)
+
+    def _explain(self, kind: FailureKind, status: int, model: str) -> tuple[str, str]:
         title = self._title
         match kind:
             case "auth" if not self._key:
@@ -157,17 +191,12 @@ class Diagnosis:
                 return f"The conversation is too long for {model}", "Compact it, or start anew."
             case "reasoning_rejected":
                 return f"{title} rejected earlier reasoning", "Try again, or compact the session."
-            case "rejected" if _NO_TOOLS.search(said):
-                advice = "Choose another model, or set the session's access to Chat only."
-                return f"{model} cannot use tools on {title}", advice
-            case "rejected" if NO_IMAGES.search(said):
-                return f"{model} cannot see images", "Try again, and they will be left out."
         return f"{title} rejected the request", "Change what it names, or choose another model."
 
     def _quote(self, said: str) -> str:
         address = self._endpoint.address
         secrets = [self._key, *(address.login or ())[1:], *(value for _, value in address.query)]
-        secrets += [value.removeprefix("Bearer ") for value in self._endpoint.headers.values()]
+        secrets += [value.rpartition(" ")[2] for value in self._endpoint.headers.values()]
         for secret in secrets:
             if len(secret) >= _LEAST_SECRET_CHARS:
                 said = said.replace(secret, "[key]").replace(quote(secret, safe=""), "[key]")
@@ -181,31 +210,18 @@ def key_advice(endpoint: Endpoint) -> str:
     return f"Add one in Settings, under Providers{variable}."
 
 
-def _kind(status: int, clues: str, about_a_model: bool) -> FailureKind:
-    if status == 401 or _BAD_KEY.search(clues):
-        return "auth"
-    if status == 402 or _QUOTA.search(clues):
-        return "quota"
-    # A request above the whole allowance for a minute would be refused after any wait.
-    if "Request too large for" in clues:
-        return "overflow"
-    if status == 429 or "rate_limit" in clues:
-        return "rate_limit"
-    if status == 413 or _OVERFLOW.search(clues):
-        return "overflow"
-    if _REASONING.search(clues):
-        return "reasoning_rejected"
-    if _NO_MODEL.search(clues) or (status == 404 and about_a_model and "model" in clues.lower()):
-        return "model_not_found"
-    if status in (404, 405):
-        return "setup"
-    if status == 403:
-        return "auth"
-    if _NO_TOOLS.search(clues) or NO_IMAGES.search(clues):
-        return "rejected"
-    if status == 200:
-        return "rejected" if "invalid" in clues and not _TRANSIENT.search(clues) else "server"
-    return "server" if status >= 500 or status in (408, 409) else "rejected"
+def _codes(details: object) -> str:
+    """Every machine-readable name that the error has, in any provider's place for one."""
+    inner = dig(details, "details")
+    found = [
+        *(text(details, name) for name in ("type", "code", "status")),
+        text(details, "innererror", "code"),
+        text(inner, "error_code"),
+    ]
+    for detail in objects(inner):
+        quotas = (text(each, "quotaId") for each in objects(detail.get("violations")))
+        found += [text(detail, "reason"), *quotas]
+    return " ".join(filter(None, found))
 
 
 def _details(body: object) -> object:
@@ -228,21 +244,9 @@ def _page_title(page: str) -> str:
 
 
 def _window(details: object, said: str) -> int | None:
-    found = _WINDOW.search(said)
+    found = _WINDOW.search(re.sub(r"(?<=\d),(?=\d{3})", "", said))
     window = count(details, "n_ctx") or (int(found[found.lastindex or 0]) if found else 0)
     return window if window >= _LEAST_WINDOW else None
-
-
-def _retry_after(headers: Mapping[str, str]) -> float | None:
-    from email.utils import mktime_tz, parsedate_tz
-
-    for name, scale in (("retry-after-ms", 0.001), ("retry-after", 1.0)):
-        value = headers.get(name, "").strip()
-        if re.fullmatch(r"[0-9]{1,12}(\.[0-9]+)?", value):
-            return float(value) * scale
-        if (moment := parsedate_tz(value)) and 1970 < moment[0] < 3000:
-            return max(0.0, mktime_tz(moment) - time.time())
-    return None
 
 
 def _causes(error: BaseException | None) -> Iterator[BaseException]:

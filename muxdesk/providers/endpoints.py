@@ -3,12 +3,14 @@
 import os
 import re
 from collections.abc import Mapping
-from dataclasses import field
+from dataclasses import field, replace
+from urllib.parse import urlsplit
 
 from muxdesk.base.records import record
 from muxdesk.conversation.models import ProviderConfig, WireProtocol
 from muxdesk.providers.addresses import Address, parse_address
 from muxdesk.providers.errors import ProviderError
+from muxdesk.providers.headers import is_sendable
 from muxdesk.providers.presets import PRESETS, Preset
 
 _CUSTOM = Preset("", "chat", "")
@@ -69,7 +71,7 @@ def _resolve(name: str, given: ProviderConfig | None) -> Endpoint:
     own = preset if preset_name == name else _CUSTOM
     key_env = config.api_key_env.strip().lstrip("$") or own.key_env
     protocol = config.protocol or preset.protocol
-    chosen_url = config.base_url.strip() or _environment(own.base_url_env)
+    chosen_url = config.base_url.strip() or _environment(own.base_url_env) or _listening_url(own)
     headers = {key.strip(): value.strip() for key, value in config.headers.items()}
     problem = _header_problem(name, headers)
     if not re.fullmatch(r"([A-Za-z_][A-Za-z0-9_]*)?", key_env):
@@ -81,8 +83,12 @@ def _resolve(name: str, given: ProviderConfig | None) -> Endpoint:
     except ValueError:
         address = Address(roots=("",), loopback=False)
         source = f"providers.{name}.base_url"
-        source = own.base_url_env if chosen_url and not config.base_url.strip() else source
+        if chosen_url and not config.base_url.strip():
+            source = own.base_url_env or own.host_env
         problem = f"Set {source} to the server's address, such as http://localhost:8080/v1."
+    if preset.former_url and not chosen_url:
+        former = parse_address(preset.former_url, protocol)
+        address = replace(address, roots=(*address.roots, *former.roots))
     if config.preset and preset is _CUSTOM:
         problem = f"Set providers.{name}.preset to one of {', '.join(PRESETS)}, or remove it."
     hosted = bool(preset.key_env) and address.roots[0] == preset.base_url
@@ -102,9 +108,22 @@ def _resolve(name: str, given: ProviderConfig | None) -> Endpoint:
     return Endpoint(info, preset_name, address, headers, typed, problem)
 
 
+def _listening_url(preset: Preset) -> str:
+    """Where its own variables have a local server listen, if they are set."""
+    host, port = _environment(preset.host_env).strip("\"'"), _environment(preset.port_env)
+    if "://" in host or not (host or port):
+        return host
+    if named := re.fullmatch(r"(\[.*\]|[^:]*):(\d+)/?", host):
+        host, port = named.groups()
+    host = host.strip("[]/")
+    # A server that listens on every address is reached on loopback.
+    host = "127.0.0.1" if host in ("", "0.0.0.0", "::") else f"[{host}]" if ":" in host else host
+    return f"http://{host}:{port or urlsplit(preset.base_url).port}"
+
+
 def _header_problem(name: str, headers: Mapping[str, str]) -> str:
     for key, value in headers.items():
-        if not (re.fullmatch(r"[\w-]+", key, re.ASCII) and value.isascii() and value.isprintable()):
+        if not is_sendable(key, value):
             return f"Write the header {key!r} in providers.{name}.headers as one line of ASCII."
     return ""
 

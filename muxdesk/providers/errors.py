@@ -2,6 +2,7 @@
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation.failures import Failure, FailureKind
+from muxdesk.providers.meanings import Cause
 
 
 class ProviderError(MuxdeskError):
@@ -14,6 +15,9 @@ class ProviderError(MuxdeskError):
         retry_after: float | None = None,
         context_window: int | None = None,
         said: str = "",
+        cause: Cause = "",
+        param: str = "",
+        paths: tuple[str, ...] = (),
     ) -> None:
         super().__init__(message)
         self.failure = Failure(kind, message)
@@ -24,6 +28,17 @@ class ProviderError(MuxdeskError):
         self.context_window = context_window
         # The server's own words, without keys.
         self.said = said
+        self.cause = cause
+        # The field, and the content blocks, that the server blames.
+        self.param = param
+        self.paths = paths
+
+    @property
+    def is_about_the_provider(self) -> bool:
+        """No model of this provider would have answered."""
+        return self.failure.kind in ("setup", "auth", "network") or (
+            self.failure.kind == "quota" and self.cause != "daily"
+        )
 
 
 class StreamError(Exception):
@@ -31,3 +46,7 @@ class StreamError(Exception):
 
     def __init__(self, body: object) -> None:
         self.body = body
+
+
+class GarbledReplyError(Exception):
+    """The reply cannot be used, but another may do. Its text goes on from "The model"."""

@@ -10,10 +10,11 @@ from muxdesk.conversation.requests import PartDelta, Reply
 from muxdesk.conversation.usage import Usage
 from muxdesk.providers.catalog.prices import cost_of
 from muxdesk.providers.connection import Connection
-from muxdesk.providers.errors import ProviderError, StreamError
+from muxdesk.providers.errors import GarbledReplyError, ProviderError, StreamError
 from muxdesk.providers.model import Bill
 from muxdesk.providers.plan import Plan
 from muxdesk.providers.wire.adapters import ADAPTERS
+from muxdesk.providers.wire.leaked_calls import has_leaked_call
 from muxdesk.providers.wire.reply_builder import ReplyBuilder
 
 _DRAIN_SECS = 0.2
@@ -23,7 +24,9 @@ _EVENTS_PER_TURN = 64
 async def exchange(
     connection: Connection, plan: Plan, stall_secs: float, bill: Bill
 ) -> AsyncGenerator[PartDelta | Reply, None]:
-    builder, started = ReplyBuilder(), time.monotonic()
+    between_tools = (plan.level, plan.profile.off) == ("off", "between_tools")
+    builder = ReplyBuilder(thinking_is_notes=plan.asks_for_notes or between_tools)
+    started = time.monotonic()
 
     def billed(usage: Usage) -> Usage:
         cost = cost_of(usage, connection.endpoint, plan.model, plan.profile)
@@ -41,9 +44,27 @@ async def exchange(
         raise
     reply = builder.reply(plan)
     reply = replace(reply, usage=billed(reply.usage))
-    if not reply.parts and reply.stop == "end":
-        raise connection.diagnosis.of_stream("empty", "sent an empty reply")
+    if reply.stop == "end":
+        _require_an_answer(connection, plan, builder, reply)
     yield reply
+
+
+def _require_an_answer(
+    connection: Connection, plan: Plan, builder: ReplyBuilder, reply: Reply
+) -> None:
+    diagnosis = connection.diagnosis
+    if builder.promises_calls:
+        raise diagnosis.of_garbled(plan.model, "announced a tool call, but none arrived")
+    if has_leaked_call(reply.text, (tool.name for tool in plan.request.tools)):
+        raise diagnosis.of_garbled(plan.model, "wrote a tool call as text, so it was not run")
+    if not reply.parts and reply.warnings:
+        raise diagnosis.of_garbled(plan.model, f"gave no answer. {reply.warnings[0].rstrip('.')}")
+    if not reply.parts:
+        error = diagnosis.of_stream("empty", "sent an empty reply")
+        # After a result, Claude means that it is done, and would say the same again.
+        after_result = any(message.results for message in plan.request.messages[-1:])
+        error.retryable = not (after_result and connection.endpoint.info.protocol == "anthropic")
+        raise error
 
 
 async def _deltas(
@@ -53,7 +74,7 @@ async def _deltas(
     reader, seen = adapter.reader(builder), 0
     try:
         async with aclosing(
-            connection.events(adapter.path, adapter.body(plan), stall_secs)
+            connection.events(adapter.path, adapter.body(plan), stall_secs, adapter.headers(plan))
         ) as events:
             async for event in events:
                 reader.read(event)
@@ -66,19 +87,29 @@ async def _deltas(
                 if seen % _EVENTS_PER_TURN == 0:
                     # Events that are already buffered never suspend, which would delay Stop.
                     await asyncio.sleep(0)
+    except GarbledReplyError as error:
+        raise diagnosis.of_garbled(plan.model, str(error)) from None
     except StreamError as error:
-        raise diagnosis.of_response(200, error.body, {}, plan.model) from None
+        _settle(builder, diagnosis.of_response(200, error.body, {}, plan.model))
     except ProviderError as error:
-        # Once the reply has ended, a broken connection costs only the token count.
-        if builder.stop is None or error.failure.kind != "network":
-            raise
+        _settle(builder, error)
     if builder.stop is None:
         raise diagnosis.of_stream("network", "ended its stream before the reply was complete")
 
 
+def _settle(builder: ReplyBuilder, error: ProviderError) -> None:
+    """Raises the error, unless it leaves a reply all the same."""
+    if error.cause in ("policy", "misaligned"):
+        builder.stop = "refusal"
+        builder.warn(str(error))
+    # Once the reply has ended, a broken connection costs only the token count.
+    elif builder.stop is None or error.failure.kind != "network":
+        raise error from None
+
+
 async def _drain(events: AsyncIterator[object]) -> None:
     """A connection is reused only if its response was read to the end, which may never come."""
-    with suppress(TimeoutError, ProviderError):
+    with suppress(TimeoutError, ProviderError, StreamError):
         async with asyncio.timeout(_DRAIN_SECS):
             async for _ in events:
                 pass

@@ -10,6 +10,7 @@ from muxdesk.base.home import Home
 from muxdesk.conversation.models import ModelFacts, ProviderConfig, split_model
 from muxdesk.conversation.requests import Reply, Request, StreamItem
 from muxdesk.providers import tour
+from muxdesk.providers.addresses import clean_key
 from muxdesk.providers.catalog.catalog import Catalog
 from muxdesk.providers.catalog.discovery import list_models
 from muxdesk.providers.endpoints import ProviderInfo, find_endpoint, resolve_endpoints
@@ -41,6 +42,14 @@ class Gateway:
     def providers(self) -> tuple[ProviderInfo, ...]:
         return tuple(endpoint.info for endpoint in self._endpoints.values())
 
+    def has_answered(self, provider: str, key: str) -> bool:
+        """Whether its last request with this key, at its present address, went through."""
+        endpoint = find_endpoint(self._endpoints, provider)
+        try:
+            return self._catalog.has_answered(endpoint, clean_key(key))
+        except ProviderError:
+            return False
+
     def facts(self, model: str) -> ModelFacts:
         return self._model(model).facts()
 
@@ -48,6 +57,10 @@ class Gateway:
         """With the prices that only the price list has, which takes a while to load."""
         await self._model(model).load_prices()
         return self.facts(model)
+
+    async def inspect(self, model: str) -> None:
+        """Brings `facts` up to date with what the server says. It asks once a run."""
+        await self._model(model).inspect()
 
     def known_models(self, provider: str) -> tuple[str, ...]:
         endpoint = find_endpoint(self._endpoints, provider)
@@ -58,14 +71,22 @@ class Gateway:
 
     def cheap_model(self, provider: str) -> str | None:
         endpoint = find_endpoint(self._endpoints, provider)
-        cheap = f"{endpoint.info.name}:{endpoint.preset.cheap_model}"
-        return cheap if cheap in self.known_models(provider) else None
+        known = self._catalog.models(endpoint)
+        cheap = next((each for each in endpoint.preset.cheap_models if each in known), None)
+        return cheap and f"{endpoint.info.name}:{cheap}"
 
     async def discover(self, provider: str, *, key: str | None = None) -> tuple[str, ...]:
         """The models that the server lists. `key` is tried in place of the usual one."""
         endpoint = find_endpoint(self._endpoints, provider)
         async with self._pool.borrow(endpoint, key) as connection:
-            listing = await list_models(connection)
+            try:
+                listing = await list_models(connection)
+            except ProviderError as error:
+                # Some clouds have no list, and answer requests all the same.
+                if error.cause != "no_api":
+                    await self._catalog.note_answer(endpoint, connection.key, answered=False)
+                raise
+        await self._catalog.note_answer(endpoint, connection.key, answered=True)
         await self._catalog.set_listing(endpoint, listing)
         return tuple(f"{endpoint.info.name}:{name}" for name in listing)
 

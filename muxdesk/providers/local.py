@@ -4,19 +4,21 @@ import asyncio
 import json
 from collections.abc import AsyncGenerator, Mapping
 from contextlib import aclosing
+from urllib.parse import urlsplit
 
 from muxdesk.base.records import record
 from muxdesk.conversation.models import ProviderConfig
 from muxdesk.providers.catalog.discovery import list_models
-from muxdesk.providers.connection import connect, http_client
+from muxdesk.providers.connection import connect
 from muxdesk.providers.diagnosis import Diagnosis
 from muxdesk.providers.endpoints import Endpoint, resolve_endpoints
 from muxdesk.providers.errors import ProviderError
 from muxdesk.providers.loading import load
+from muxdesk.providers.network import http_client
 from muxdesk.providers.presets import PRESETS
 from muxdesk.providers.wire.json_values import count, text
 
-DEFAULT_URLS = {name: PRESETS[name].base_url for name in ("ollama", "llamacpp", "lmstudio")}
+DEFAULT_URLS = {name: preset.base_url for name, preset in PRESETS.items() if preset.local}
 # Ollama is silent while it verifies a large download.
 _PULL_STALL_SECS = 600.0
 
@@ -42,8 +44,9 @@ async def find_local_servers(
     urls: Mapping[str, str] | None = None, *, timeout_secs: float = 5.0
 ) -> tuple[LocalServer, ...]:
     """Those that answer with a list of models. `urls` maps preset names to base URLs."""
-    wanted = DEFAULT_URLS if urls is None else urls
-    probes = (_probe(_endpoint(name, url), timeout_secs) for name, url in wanted.items())
+    usual = resolve_endpoints({})
+    wanted = {name: usual[name].info.base_url for name in DEFAULT_URLS} if urls is None else urls
+    probes = (_probe(_endpoint(name, url), timeout_secs) for name, url in wanted.items() if url)
     return tuple(filter(None, await asyncio.gather(*probes)))
 
 
@@ -65,6 +68,10 @@ async def pull_ollama_model(base_url: str, name: str) -> AsyncGenerator[PullProg
 
 
 def _endpoint(name: str, url: str) -> Endpoint:
+    usual = resolve_endpoints({})[name]
+    if url == usual.info.base_url and not usual.problem:
+        # It knows the other places where that server may be.
+        return usual
     endpoint = resolve_endpoints({name: ProviderConfig(base_url=url)})[name]
     if endpoint.problem:
         raise ProviderError("setup", endpoint.problem)
@@ -80,7 +87,9 @@ async def _probe(endpoint: Endpoint, timeout_secs: float) -> LocalServer | None:
             return None
     info = endpoint.info
     models = tuple(f"{info.name}:{model}" for model in listing)
-    return LocalServer(info.name, info.title, info.base_url, models)
+    # Whether it wants /v1 is found out at each connection, but another port is worth saving.
+    moved = urlsplit(connection.root).port != urlsplit(info.base_url).port
+    return LocalServer(info.name, info.title, connection.root if moved else info.base_url, models)
 
 
 async def _pull_events(endpoint: Endpoint, name: str) -> AsyncGenerator[object, None]:

@@ -4,12 +4,14 @@ import asyncio
 from collections import Counter
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
+from dataclasses import replace
 
 from muxdesk.providers.addresses import clean_key
 from muxdesk.providers.connection import Connection, connect
 from muxdesk.providers.diagnosis import key_advice
 from muxdesk.providers.endpoints import Endpoint
 from muxdesk.providers.errors import ProviderError
+from muxdesk.providers.headers import filled_headers
 
 
 class ConnectionPool:
@@ -24,6 +26,11 @@ class ConnectionPool:
         if endpoint.problem:
             raise ProviderError("setup", endpoint.problem)
         name, key = endpoint.info.name, await self._key(endpoint, key)
+        if endpoint.headers:
+            headers = await asyncio.to_thread(
+                filled_headers, name, endpoint.headers, self._stored_key
+            )
+            endpoint = replace(endpoint, headers=headers)
         connection = self._current.get(name)
         if connection is None or (connection.endpoint, connection.key) != (endpoint, key):
             connection = self._current[name] = await connect(endpoint, key)

@@ -15,9 +15,15 @@ class Preset:
     price_list: str = ""
     # Offered before any discovery. The first is the default.
     models: tuple[str, ...] = ()
-    cheap_model: str = ""
+    # The first that the server lists is offered for System 1.
+    cheap_models: tuple[str, ...] = ()
     # Only a server that users run themselves has this.
     start_command: str = ""
+    # Where older versions of it listen.
+    former_url: str = ""
+    # The server's own variables. The first may hold a port too.
+    host_env: str = ""
+    port_env: str = ""
 
     @property
     def local(self) -> bool:
@@ -40,7 +46,7 @@ PRESETS = {
             "claude-sonnet-5-5",
             "claude-opus-5-5",
         ),
-        cheap_model="claude-haiku-5-5",
+        cheap_models=("claude-haiku-5-5",),
     ),
     "openai": Preset(
         "OpenAI",
@@ -50,7 +56,7 @@ PRESETS = {
         base_url_env="OPENAI_BASE_URL",
         price_list="openai",
         models=("gpt-6.2-sol", "gpt-6.3-astra", "gpt-6.1-terra", "gpt-6-luna"),
-        cheap_model="gpt-6-luna",
+        cheap_models=("gpt-6-luna",),
     ),
     "gemini": Preset(
         "Gemini",
@@ -58,8 +64,14 @@ PRESETS = {
         "https://generativelanguage.googleapis.com/v1beta/openai",
         key_env="GEMINI_API_KEY",
         price_list="google",
-        models=("gemini-3.8-flash", "gemini-3.1-pro-preview", "gemini-3.5-flash-lite"),
-        cheap_model="gemini-3.5-flash-lite",
+        models=(
+            "gemini-3.8-flash",
+            "gemini-4-carbon",
+            "gemini-4-hydrogen",
+            "gemini-3.1-pro-preview",
+            "gemini-3.5-flash-lite",
+        ),
+        cheap_models=("gemini-3.5-flash-lite",),
     ),
     "deepseek": Preset(
         "DeepSeek",
@@ -67,8 +79,8 @@ PRESETS = {
         "https://api.deepseek.com/v1",
         key_env="DEEPSEEK_API_KEY",
         price_list="deepseek",
-        models=("deepseek-v4-pro", "deepseek-v4-flash"),
-        cheap_model="deepseek-v4-flash",
+        models=("deepseek-v4-pro", "deepseek-flash", "deepseek-v4-flash"),
+        cheap_models=("deepseek-flash", "deepseek-v4-flash"),
     ),
     "openrouter": Preset(
         "OpenRouter",
@@ -78,12 +90,21 @@ PRESETS = {
         price_list="openrouter",
         models=("openrouter/auto",),
     ),
-    "ollama": Preset("Ollama", "chat", "http://127.0.0.1:11434/v1", start_command="ollama serve"),
+    "ollama": Preset(
+        "Ollama",
+        "chat",
+        "http://127.0.0.1:11434/v1",
+        start_command="ollama serve",
+        host_env="OLLAMA_HOST",
+    ),
     "llamacpp": Preset(
         "llama.cpp",
         "chat",
-        "http://127.0.0.1:8080/v1",
-        start_command="llama-server --jinja -m MODEL",
+        "http://127.0.0.1:9931/v1",
+        start_command="llama-server --jinja --port 9931 -m MODEL",
+        former_url="http://127.0.0.1:8080/v1",
+        host_env="LLAMA_ARG_HOST",
+        port_env="LLAMA_ARG_PORT",
     ),
     "lmstudio": Preset(
         "LM Studio", "chat", "http://127.0.0.1:1234/v1", start_command="lms server start"

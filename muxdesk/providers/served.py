@@ -4,24 +4,26 @@ import asyncio
 import json
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
+from dataclasses import replace
+from functools import partial
 from typing import Any, assert_never
 
 from muxdesk.conversation.models import ModelFacts
 from muxdesk.conversation.requests import PartDelta, Reply, Request, Retrying, StreamItem
 from muxdesk.providers.catalog.catalog import Catalog
-from muxdesk.providers.catalog.discovery import inspect_model, listed_window
-from muxdesk.providers.catalog.lessons import counted_input, lesson_from
+from muxdesk.providers.catalog.discovery import inspect_model, listed_facts
+from muxdesk.providers.catalog.lessons import lesson_from
+from muxdesk.providers.catalog.profile import Facts, Profile
 from muxdesk.providers.connection import Connection, load_sdk
 from muxdesk.providers.endpoints import Endpoint
 from muxdesk.providers.errors import ProviderError
 from muxdesk.providers.exchange import exchange
 from muxdesk.providers.model import Bill
-from muxdesk.providers.plan import Plan, plan_request
+from muxdesk.providers.plan import Plan, Room, plan_request
 from muxdesk.providers.pool import ConnectionPool
+from muxdesk.providers.repairs import Repairs
 from muxdesk.providers.retries import RetryPolicy
 from muxdesk.providers.wire.adapters import ADAPTERS
-
-_MAX_LESSONS = 4
 
 
 class ServedModel:
@@ -40,41 +42,52 @@ class ServedModel:
     async def stream(
         self, request: Request, retry: RetryPolicy, bill: Bill
     ) -> AsyncGenerator[StreamItem, None]:
-        attempt, lessons = 1, 0
+        attempt = 1
         async with self._pool.borrow(self._endpoint) as connection:
             await self.load_prices()
-            plan = self._plan(request)
+            await self._inspect(connection)
+            repairs = Repairs(partial(self._plan, request), self._body)
             while True:
                 began = False
-                items = exchange(connection, plan, retry.stall_secs, bill)
+                items = exchange(connection, repairs.plan, retry.stall_secs, bill)
                 try:
                     async with aclosing(items):
                         async for item in items:
                             match item:
                                 case PartDelta():
                                     began = True
+                                    yield item
                                 case Reply():
-                                    await self._learn_from_reply(connection, plan, item)
+                                    await self._learn_from_reply(connection, repairs, item)
+                                    yield replace(
+                                        item, warnings=(*repairs.warnings, *item.warnings)
+                                    )
                                 case _:
                                     assert_never(item)
-                            yield item
                     return
                 except ProviderError as error:
-                    revised = await self._learn_from_error(plan, error)
-                    if revised and not began and lessons < _MAX_LESSONS:
-                        plan, lessons = revised, lessons + 1
-                        continue
+                    await self._learn(lesson_from(error))
                     allowed = retry.attempts_for(error)
-                    if attempt >= allowed:
+                    if repairs.mend(error):
+                        if not began:
+                            continue
+                        # Nothing but this tells a listener that the deltas so far are void.
+                        retrying = Retrying(error.failure, attempt, attempt + 1, 0)
+                    elif attempt >= allowed:
+                        if error.is_about_the_provider:
+                            await self._note_answer(connection, answered=False)
                         raise
-                    seconds = retry.wait_after(error, attempt)
-                    retrying = Retrying(error.failure, attempt, allowed, seconds)
+                    else:
+                        seconds = retry.wait_after(error, attempt)
+                        retrying = Retrying(error.failure, attempt, allowed, seconds)
+                        attempt += 1
                 yield retrying
-                await asyncio.sleep(seconds)
-                attempt += 1
+                await asyncio.sleep(retrying.seconds)
 
     def wire_body(self, request: Request) -> dict[str, Any]:
-        return dict(json.loads(json.dumps(self._body(self._plan(request)), default=dict)))
+        return dict(
+            json.loads(json.dumps(self._body(self._plan(request, {}, Room())), default=dict))
+        )
 
     async def load_prices(self) -> None:
         await self._catalog.load_prices(self._endpoint, self._name)
@@ -83,29 +96,47 @@ class ServedModel:
         await load_sdk(self._endpoint)
         await self.load_prices()
 
-    def _plan(self, request: Request, counted: int = 0) -> Plan:
-        profile = self._catalog.profile(self._endpoint, self._name)
-        return plan_request(request, self._name, profile, counted)
+    async def inspect(self) -> None:
+        if self._catalog.is_uninspected(self._endpoint, self._name):
+            async with self._pool.borrow(self._endpoint) as connection:
+                await self._inspect(connection)
 
-    async def _learn_from_error(self, plan: Plan, error: ProviderError) -> Plan | None:
-        """A different plan that may well succeed, if the error suggests one."""
-        lesson = lesson_from(error, plan)
-        if not lesson:
-            return None
-        await self._catalog.learn(self._endpoint, self._name, lesson)
-        counted = counted_input(error)
-        if error.failure.kind == "overflow" and not counted:
-            return None
-        revised = self._plan(plan.request, counted)
-        return revised if self._body(revised) != self._body(plan) else None
+    def _plan(self, request: Request, trial: Facts, room: Room) -> Plan:
+        profile = self._profile
+        if trial:
+            profile = self._catalog.profile_with(self._endpoint, self._name, trial)
+        return plan_request(request, self._name, profile, room)
 
-    async def _learn_from_reply(self, connection: Connection, plan: Plan, reply: Reply) -> None:
-        facts = {}
-        if 0 < plan.profile.context_window < reply.usage.input_tokens:
-            # The server has been restarted with more room than it had.
-            facts = {"context_window": None}
-        if self._catalog.take_inspection(self._endpoint, self._name) or facts:
-            facts |= await inspect_model(connection, self._name)
-            if not (plan.profile.context_window or facts):
-                facts = await listed_window(connection, self._name)
+    @property
+    def _profile(self) -> Profile:
+        return self._catalog.profile(self._endpoint, self._name)
+
+    async def _inspect(self, connection: Connection) -> None:
+        """Once a run, since a local server may have been restarted with other options."""
+        if not self._catalog.is_uninspected(self._endpoint, self._name):
+            return
+        facts = await inspect_model(connection, self._name)
+        if not (facts or self._profile.context_window):
+            facts = await listed_facts(connection, self._name)
+        await self._learn(facts)
+        self._catalog.mark_inspected(self._endpoint, self._name)
+
+    async def _learn_from_reply(
+        self, connection: Connection, repairs: Repairs, reply: Reply
+    ) -> None:
+        facts, window = repairs.facts, repairs.plan.profile.context_window
+        # The server has been restarted with more room than it had.
+        outgrown = 0 < window < reply.usage.input_tokens
+        if outgrown:
+            facts |= {"context_window": None}
+        if self._catalog.mark_replied(self._endpoint, self._name) or outgrown:
+            # Ollama and LM Studio settle the window only as they load the model.
+            facts = facts | await inspect_model(connection, self._name) | repairs.facts
+        await self._learn(facts)
+        await self._note_answer(connection, answered=True)
+
+    async def _note_answer(self, connection: Connection, *, answered: bool) -> None:
+        await self._catalog.note_answer(self._endpoint, connection.key, answered=answered)
+
+    async def _learn(self, facts: Facts) -> None:
         await self._catalog.learn(self._endpoint, self._name, facts)

@@ -40,6 +40,9 @@ class Tour:
     async def load_prices(self) -> None:
         """It is free."""
 
+    async def inspect(self) -> None:
+        """Its facts are fixed."""
+
     async def warm_up(self) -> None:
         """It needs no SDK."""
 

@@ -225,7 +225,9 @@ async def test_a_thinking_budget_shrinks_with_the_room_and_then_goes(gateway, ov
 
 
 async def test_a_model_that_cannot_think_is_asked_again_without_and_remembered(gateway, server):
-    chat = Chat(gateway, "ollama:smol", "medium")
+    # Under another name, nobody asks Ollama's own API what the model can do.
+    gateway.configure({"box": ProviderConfig(base_url=f"{server.url}/ollama/v1")}, RetryPolicy())
+    chat = Chat(gateway, "box:smol", "medium")
     assert (await chat.say()).thinking == "off"
     assert not any(isinstance(item, Retrying) for item in chat.items)
     await chat.say()

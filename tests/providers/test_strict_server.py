@@ -251,6 +251,9 @@ def lengthen_call_id(body):
         (29, "gemini", lambda body: call_in(body).pop("extra_content")),
         (30, "ollama", lambda body: call_in(body)["function"].update(arguments="{")),
         (30, "ollama", {"reasoning_effort": "xhigh"}),
+        (29, "gemini", {"tools": [{"function": {"name": "a", "parameters": {"properties": {}}}}]}),
+        (31, "vllm", {"model": "devstral", "chat_template_kwargs": {}}),
+        (32, "vllm", {"model": "devstral"}),
     ],
 )
 def test_chat_rule(strict, rule, provider, change):

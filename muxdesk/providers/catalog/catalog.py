@@ -1,6 +1,7 @@
 """Joins the sources of facts. The user outranks the server, which outranks the shipped table."""
 
 import asyncio
+import hashlib
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -22,23 +23,29 @@ class Catalog:
         self._profiles: dict[tuple[str, str], Profile] = {}
         self._listed_prices: dict[tuple[str, str], Prices | None] = {}
         self._inspected: set[tuple[str, str]] = set()
+        self._replied: set[tuple[str, str]] = set()
 
     def reload(self, endpoints: Mapping[str, Endpoint]) -> list[str]:
-        if endpoints != self._endpoints:
+        overrides, notices = read_entries(self._overrides_file)
+        if (endpoints, overrides) != (self._endpoints, self._overrides):
             self._listed_prices.clear()
-        self._endpoints = endpoints
-        self._overrides, notices = read_entries(self._overrides_file)
+            self._inspected.clear()
+        self._endpoints, self._overrides = endpoints, overrides
         self._profiles.clear()
         return notices
 
     def profile(self, endpoint: Endpoint, model: str) -> Profile:
         key = endpoint.info.name, model
         if key not in self._profiles:
-            facts = facts_from(shipped_entries(), endpoint, model)
-            facts |= self._reports.of(endpoint).facts.get(model, {})
-            facts |= facts_from(self._overrides, endpoint, model)
-            self._profiles[key] = Profile(**facts)
+            self._profiles[key] = self.profile_with(endpoint, model, {})
         return self._profiles[key]
+
+    def profile_with(self, endpoint: Endpoint, model: str, trial: Facts) -> Profile:
+        """As it would be if the server had also reported `trial`."""
+        own = facts_from(self._overrides, endpoint, model)
+        known_as = own.get("same_as") or model
+        shipped = facts_from(shipped_entries(), endpoint, known_as)
+        return Profile(**shipped | self._reports.of(endpoint).facts.get(model, {}) | trial | own)
 
     def facts(self, endpoint: Endpoint, model: str) -> ModelFacts:
         profile = self.profile(endpoint, model)
@@ -47,7 +54,7 @@ class Catalog:
             id=f"{endpoint.info.name}:{model}",
             protocol=endpoint.info.protocol,
             context_window=window,
-            max_output_tokens=min(profile.max_output_tokens, window // 2),
+            max_output_tokens=min(profile.output_limit, window // 2),
             levels=profile.levels,
             accepts_images=profile.accepts_images,
             prefix_bound=profile.prefix_bound,
@@ -56,27 +63,36 @@ class Catalog:
             or self._listed_prices.get((endpoint.info.name, model)),
             price_tier_tokens=profile.price_tier_tokens or None,
             cache_secs=profile.cache_secs or None,
+            accepts_documents=profile.accepts_documents,
+            accepts_tools=profile.accepts_tools,
         )
 
     async def load_prices(self, endpoint: Endpoint, model: str) -> None:
         """Before a request, so that a stop can put a price on it without waiting."""
         key = endpoint.info.name, model
-        given = given_prices(endpoint, self.profile(endpoint, model))
-        if given is None and key not in self._listed_prices:
-            self._listed_prices[key] = await listed_prices(endpoint, model)
+        profile = self.profile(endpoint, model)
+        if given_prices(endpoint, profile) is None and key not in self._listed_prices:
+            self._listed_prices[key] = await listed_prices(endpoint, profile.same_as or model)
 
-    def take_inspection(self, endpoint: Endpoint, model: str) -> bool:
-        """True once for each model, until its server is asked for its list again."""
-        key = endpoint.info.name, model
-        due = key not in self._inspected
-        self._inspected.add(key)
-        return due
+    def is_uninspected(self, endpoint: Endpoint, model: str) -> bool:
+        return (endpoint.info.name, model) not in self._inspected
+
+    def mark_inspected(self, endpoint: Endpoint, model: str) -> None:
+        self._inspected.add((endpoint.info.name, model))
+
+    def mark_replied(self, endpoint: Endpoint, model: str) -> bool:
+        """True for a model's first reply since its server was last asked for its list."""
+        is_first = (endpoint.info.name, model) not in self._replied
+        self._replied.add((endpoint.info.name, model))
+        return is_first
 
     def models(self, endpoint: Endpoint) -> tuple[str, ...]:
-        """Those that the user typed, then the preset's, then the rest of the server's list."""
+        """Those that the user typed, then the preset's, then the server's, tool users first."""
         listed = self._reports.of(endpoint).listed
         # A gateway serves what it lists, which may be none of the preset's models.
         suggested = [each for each in endpoint.preset.models if not listed or each in listed]
+        facts = self._reports.of(endpoint).facts
+        listed = sorted(listed, key=lambda each: not facts.get(each, {}).get("accepts_tools", True))
         return tuple(dict.fromkeys([*endpoint.typed_models, *suggested, *listed]))
 
     async def set_listing(self, endpoint: Endpoint, listing: Mapping[str, Facts]) -> None:
@@ -84,6 +100,7 @@ class Catalog:
         if self._is_outdated(endpoint):
             return
         self._inspected.clear()
+        self._replied.clear()
         report = self._reports.of(endpoint)
         self._reports.replace(endpoint, replace(report, listed=list(listing), facts=dict(listing)))
         await self._save()
@@ -99,6 +116,16 @@ class Catalog:
             self._reports.replace(endpoint, replace(report, facts=report.facts | {model: after}))
             await self._save()
 
+    def has_answered(self, endpoint: Endpoint, key: str) -> bool:
+        return self._reports.of(endpoint).answered == _mark(key)
+
+    async def note_answer(self, endpoint: Endpoint, key: str, *, answered: bool) -> None:
+        """The failure of a key that was only being tried says nothing about the usual one."""
+        if not self._is_outdated(endpoint) and answered != self.has_answered(endpoint, key):
+            report = replace(self._reports.of(endpoint), answered=_mark(key) if answered else "")
+            self._reports.replace(endpoint, report)
+            await self._save()
+
     def _is_outdated(self, endpoint: Endpoint) -> bool:
         """True if the settings changed while a request was under way."""
         return self._endpoints.get(endpoint.info.name) != endpoint
@@ -106,3 +133,8 @@ class Catalog:
     async def _save(self) -> None:
         self._profiles.clear()
         await asyncio.to_thread(self._reports.save)
+
+
+def _mark(key: str) -> str:
+    """Enough to notice another key, and too little to find one by."""
+    return hashlib.sha256(key.encode(errors="replace")).hexdigest()[:4]

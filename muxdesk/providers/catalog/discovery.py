@@ -6,6 +6,7 @@ from contextlib import suppress
 from datetime import date
 
 from muxdesk.conversation.thinking import LEVELS
+from muxdesk.providers.catalog.inspectors import INSPECTORS
 from muxdesk.providers.catalog.profile import Facts
 from muxdesk.providers.connection import Connection
 from muxdesk.providers.errors import ProviderError
@@ -29,8 +30,8 @@ async def list_models(connection: Connection) -> dict[str, Facts]:
         name = text(entry, "id")
         name = name.removeprefix("models/") if endpoint.preset_name == "gemini" else name
         if name and not _is_retired(entry) and not _NOT_FOR_CHAT.search(name.lower()):
-            listing[name] = _listed_facts(entry)
-    if endpoint.preset_name in _INSPECTORS:
+            listing[name] = _entry_facts(entry)
+    if endpoint.preset_name in INSPECTORS:
         names = list(listing)[:_MAX_INSPECTED]
         found = await asyncio.gather(*(inspect_model(connection, name) for name in names))
         for name, facts in zip(names, found, strict=True):
@@ -40,20 +41,20 @@ async def list_models(connection: Connection) -> dict[str, Facts]:
 
 async def inspect_model(connection: Connection, model: str) -> Facts:
     """What a local server says outside the common API, above all the window that it serves."""
-    if inspector := _INSPECTORS.get(connection.endpoint.preset_name):
+    if inspector := INSPECTORS.get(connection.endpoint.preset_name):
         with suppress(ProviderError, TimeoutError):
             async with asyncio.timeout(_INSPECTION_SECS):
                 return _known(await inspector(connection, model))
     return {}
 
 
-async def listed_window(connection: Connection, model: str) -> Facts:
+async def listed_facts(connection: Connection, model: str) -> Facts:
     """For a model that was typed in, on a server that nobody has asked for its list."""
     with suppress(ProviderError, TimeoutError):
         async with asyncio.timeout(_INSPECTION_SECS):
             for entry in await _entries(connection):
                 if text(entry, "id") == model:
-                    return _known({"context_window": _listed_facts(entry).get("context_window")})
+                    return _entry_facts(entry)
     return {}
 
 
@@ -88,7 +89,7 @@ def _is_retired(entry: Json) -> bool:
     return entry.get("lifecycle") == "retired" or "" < shutdown < date.today().isoformat()
 
 
-def _listed_facts(entry: Json) -> Facts:
+def _entry_facts(entry: Json) -> Facts:
     windows = ("max_input_tokens", "max_model_len", "context_length", "context_window")
     facts: Facts = {
         "context_window": next(filter(None, (count(entry, name) for name in windows)), None),
@@ -100,6 +101,7 @@ def _listed_facts(entry: Json) -> Facts:
         facts["accepts_images"] = "image" in modalities
     if isinstance(parameters := entry.get("supported_parameters"), list):
         facts["structured_output"] = "structured_outputs" in parameters
+        facts["accepts_tools"] = "tools" in parameters
         facts |= {} if "reasoning" in parameters else {"levels": ("off",), "control": "none"}
     if dig(entry, "capabilities", "thinking", "types"):
         facts |= _claude_facts(entry["capabilities"])
@@ -112,6 +114,7 @@ def _claude_facts(capabilities: Json) -> Facts:
 
     facts: Facts = {
         "accepts_images": supports("image_input"),
+        "accepts_documents": supports("pdf_input") if "pdf_input" in capabilities else None,
         "structured_output": supports("structured_outputs"),
     }
     off = [kind for kind in ("disabled", "between_tools") if supports("thinking", "types", kind)]
@@ -129,31 +132,5 @@ def _claude_facts(capabilities: Json) -> Facts:
     return facts | {"control": "budget", "levels": LEVELS if budgeted else ("off",)}
 
 
-async def _inspect_ollama(connection: Connection, model: str) -> Facts:
-    facts: Facts = {}
-    shown = await connection.fetch("/api/show", body={"model": model}, native=True)
-    if isinstance(capabilities := dig(shown, "capabilities"), list):
-        facts["accepts_images"] = "vision" in capabilities
-        facts["levels"] = None if "thinking" in capabilities else ("off",)
-    # The window is settled only when a model is loaded.
-    for loaded in objects(dig(await connection.fetch("/api/ps", native=True), "models")):
-        if text(loaded, "name") in (model, f"{model}:latest"):
-            facts["context_window"] = count(loaded, "context_length") or None
-    return facts
-
-
-async def _inspect_llamacpp(connection: Connection, model: str) -> Facts:
-    # The list's `n_ctx_train` is what the model was trained for, which is rarely what is served.
-    properties = await connection.fetch("/props", native=True)
-    vision = dig(properties, "modalities", "vision")
-    return {
-        "context_window": count(properties, "default_generation_settings", "n_ctx") or None,
-        "accepts_images": vision if isinstance(vision, bool) else None,
-    }
-
-
 def _known(facts: Facts) -> Facts:
     return {name: value for name, value in facts.items() if value is not None}
-
-
-_INSPECTORS = {"ollama": _inspect_ollama, "llamacpp": _inspect_llamacpp}

@@ -40,7 +40,7 @@ def cost_of(usage: Usage, endpoint: Endpoint, model: str, profile: Profile) -> f
         return usage.cost
     if endpoint.info.local:
         return 0.0
-    listed = _look_up(usage, endpoint, model)
+    listed = _look_up(usage, endpoint, profile.same_as or model)
     return None if listed is None else float(listed.total_price)
 
 

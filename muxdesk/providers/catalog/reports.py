@@ -19,6 +19,8 @@ class Report:
     base_url: str
     listed: list[str] = field(default_factory=list)
     facts: dict[str, Facts] = field(default_factory=dict)
+    # A mark of the key that it last answered, or empty if it has failed since.
+    answered: str = ""
 
 
 class Reports:
@@ -56,6 +58,7 @@ class Reports:
                     plain["base_url"],
                     [str(model) for model in plain["listed"]],
                     {model: checked_facts(facts)[0] for model, facts in plain["facts"].items()},
+                    str(plain.get("answered", "")),
                 )
                 for name, plain in json.loads(self._path.read_bytes()).items()
             }

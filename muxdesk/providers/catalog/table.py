@@ -14,8 +14,10 @@ from muxdesk.conversation.models import WireProtocol
 from muxdesk.providers.catalog.profile import Facts, checked_facts
 from muxdesk.providers.endpoints import Endpoint
 
-_VENDOR = re.compile(r".*/|(\w+\.)?anthropic\.")
-_DATE = re.compile(r"[-@](\d{8}(-v\d:\d)?|\d{4}-\d\d-\d\d|latest)$")
+_VENDOR = re.compile(r".*/|([\w-]+\.)?(anthropic|openai)\.")
+_DATE = re.compile(r"[-@](\d{8}|\d{4}-\d\d-\d\d|latest)$")
+# Bedrock's. Other models have a version in their real name.
+_REVISION = re.compile(r"(?<=\d)-v\d(:\d)?$")
 
 
 @record
@@ -69,6 +71,9 @@ def _entry(table: dict[str, Any]) -> tuple[Entry, list[str]]:
     patterns, exceptions = _patterns(table.pop("match", [])), _patterns(table.pop("except", []))
     protocol = str(table.pop("protocol", "")).strip().lower()
     facts, problems = checked_facts(table)
+    if known_as := facts.get("same_as"):
+        # It may be written as in the model picker, with its provider.
+        facts["same_as"] = re.sub(r"^(anthropic|openai|gemini|deepseek):", "", known_as.strip())
     if not patterns:
         problems.append('match must name models, as in match = "ollama:qwen3*"')
     if protocol not in ("", *get_args(WireProtocol)):
@@ -84,7 +89,7 @@ def _patterns(value: object) -> tuple[str, ...]:
 
 def _spellings(endpoint: Endpoint, model: str) -> set[str]:
     full = model.lower()
-    plain = _DATE.sub("", _VENDOR.sub("", full))
+    plain = _DATE.sub("", _REVISION.sub("", _VENDOR.sub("", full)))
     if plain.startswith("claude-"):
         # Gateways write claude-haiku-5.5.
         plain = plain.replace(".", "-")

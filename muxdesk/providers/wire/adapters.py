@@ -7,10 +7,11 @@ from muxdesk.base.records import record
 from muxdesk.conversation.models import WireProtocol
 from muxdesk.providers.plan import Plan
 from muxdesk.providers.wire.anthropic_events import AnthropicReader
-from muxdesk.providers.wire.anthropic_request import anthropic_body
+from muxdesk.providers.wire.anthropic_request import anthropic_body, anthropic_headers
 from muxdesk.providers.wire.chat_events import ChatReader
 from muxdesk.providers.wire.chat_request import chat_body
 from muxdesk.providers.wire.json_values import Json
+from muxdesk.providers.wire.optional import without
 from muxdesk.providers.wire.reply_builder import ReplyBuilder
 from muxdesk.providers.wire.responses_events import ResponsesReader
 from muxdesk.providers.wire.responses_request import responses_body
@@ -23,12 +24,18 @@ class Reader(Protocol):
 @record
 class Adapter:
     path: str
-    body: Callable[[Plan], Json]
+    whole_body: Callable[[Plan], Json]
     reader: Callable[[ReplyBuilder], Reader]
+    headers: Callable[[Plan], dict[str, str]] = lambda plan: {}
+
+    def body(self, plan: Plan) -> Json:
+        sampling = {"temperature": plan.profile.temperature, "top_p": plan.profile.top_p}
+        given = {name: value for name, value in sampling.items() if value is not None}
+        return without(self.whole_body(plan) | given, plan.profile.omit)
 
 
 ADAPTERS: dict[WireProtocol, Adapter] = {
-    "anthropic": Adapter("/v1/messages", anthropic_body, AnthropicReader),
+    "anthropic": Adapter("/v1/messages", anthropic_body, AnthropicReader, anthropic_headers),
     "responses": Adapter("/responses", responses_body, ResponsesReader),
     "chat": Adapter("/chat/completions", chat_body, ChatReader),
 }

@@ -2,17 +2,10 @@
 
 import json
 
-from muxdesk.conversation.messages import StopReason
 from muxdesk.conversation.usage import Usage
-from muxdesk.providers.errors import StreamError
 from muxdesk.providers.wire.json_values import Json, count, dig, text
-from muxdesk.providers.wire.reply_builder import ReplyBuilder
-
-_STOPS: dict[str, StopReason] = {
-    "max_tokens": "length",
-    "model_context_window_exceeded": "length",
-    "refusal": "refusal",
-}
+from muxdesk.providers.wire.reply_builder import OpenPart, ReplyBuilder
+from muxdesk.providers.wire.stops import note_stop
 
 
 class AnthropicReader:
@@ -20,7 +13,7 @@ class AnthropicReader:
 
     def __init__(self, builder: ReplyBuilder) -> None:
         self._builder = builder
-        self._stop: StopReason | None = None
+        self._reason = "end_turn"
         self._usage: Json = {}
         # Arguments that came whole in a block's start. They count only if no delta follows.
         self._inputs: dict[int, str] = {}
@@ -39,7 +32,8 @@ class AnthropicReader:
             case "message_stop":
                 for index, arguments in self._inputs.items():
                     self._builder.append(self._builder.parts[index], arguments)
-                self._builder.stop, self._builder.complete = self._stop, True
+                note_stop(self._builder, self._reason)
+                self._builder.complete = True
 
     def _start(self, index: int, block: object) -> None:
         builder = self._builder
@@ -47,7 +41,7 @@ class AnthropicReader:
             case "text":
                 builder.append(builder.part(index, "text"), text(block, "text"))
             case "thinking":
-                part = builder.part(index, "reasoning")
+                part = self._thinking(index)
                 part.metadata["signature"] = text(block, "signature")
                 builder.append(part, text(block, "thinking"))
             case "redacted_thinking":
@@ -56,6 +50,14 @@ class AnthropicReader:
                 builder.call(index, text(block, "id"), text(block, "name"))
                 if arguments := dig(block, "input"):
                     self._inputs[index] = json.dumps(arguments)
+            case unknown:
+                builder.skip(unknown)
+
+    def _thinking(self, index: int) -> OpenPart:
+        part = self._builder.part(index, "reasoning")
+        if self._builder.thinking_is_notes:
+            part.metadata["note"] = True
+        return part
 
     def _extend(self, index: int, delta: object) -> None:
         builder = self._builder
@@ -63,22 +65,24 @@ class AnthropicReader:
             case "text_delta":
                 builder.append(builder.part(index, "text"), text(delta, "text"))
             case "thinking_delta":
-                builder.append(builder.part(index, "reasoning"), text(delta, "thinking"))
+                builder.append(self._thinking(index), text(delta, "thinking"))
             case "signature_delta":
                 metadata = builder.part(index, "reasoning").metadata
                 metadata["signature"] = metadata.get("signature", "") + text(delta, "signature")
             case "input_json_delta" if index in builder.parts and text(delta, "partial_json"):
                 self._inputs.pop(index, None)
                 builder.append(builder.parts[index], text(delta, "partial_json"))
+            case "input_json_delta" | "citations_delta":
+                pass
+            case unknown:
+                builder.skip(unknown)
 
     def _note_stop(self, delta: object) -> None:
-        reason = text(delta, "stop_reason")
-        if reason == "schema_enforcement_failed":
-            raise StreamError({"message": "The model could not keep to the schema."})
-        if reason:
-            self._stop = _STOPS.get(reason, "end")
+        self._reason = text(delta, "stop_reason") or self._reason
+        if self._reason == "schema_enforcement_failed":
+            note_stop(self._builder, self._reason)
         if explanation := text(delta, "stop_details", "explanation"):
-            self._builder.append(self._builder.part("refusal", "text"), explanation)
+            self._builder.warn(explanation)
 
     def _count(self, usage: object) -> None:
         """Counts are cumulative, and later ones win: Ollama's first are wrong."""

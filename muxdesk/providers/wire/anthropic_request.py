@@ -14,11 +14,14 @@ from muxdesk.conversation.parts import (
     ToolCall,
     ToolResult,
 )
+from muxdesk.conversation.repair import well_formed
+from muxdesk.providers.media import data_of, media_of
 from muxdesk.providers.plan import Plan
 from muxdesk.providers.wire.json_values import Json
-from muxdesk.providers.wire.shared import enforceable, misplaced, template_thinking
+from muxdesk.providers.wire.shared import PDF, enforceable, template_thinking
 
 _CACHE = {"cache_control": {"type": "ephemeral"}}
+_NOTES_BETA = "thinking-display-updates-2026-08-18"
 
 
 def anthropic_body(plan: Plan) -> Json:
@@ -33,16 +36,27 @@ def anthropic_body(plan: Plan) -> Json:
         # A marker of its own keeps the tools and this prompt cached across a compaction.
         body["system"] = [{"type": "text", "text": request.system, **caching}]
     if request.tools:
+        # Otherwise a long argument comes in one piece, after a long silence.
+        eager = {"eager_input_streaming": True} if plan.profile.streams_arguments else {}
         body["tools"] = [
             {
                 "name": tool.name,
                 "description": tool.description,
                 "input_schema": tool.parameters,
                 "strict": False,
+                **eager,
             }
             for tool in request.tools
         ]
     return body | {"messages": _messages(request.messages)}
+
+
+def anthropic_headers(plan: Plan) -> dict[str, str]:
+    headers = {
+        "anthropic-version": plan.profile.api_version,
+        "anthropic-beta": _NOTES_BETA if plan.asks_for_notes else "",
+    }
+    return {name: value for name, value in headers.items() if value}
 
 
 def _thinking(plan: Plan) -> Json:
@@ -53,7 +67,10 @@ def _thinking(plan: Plan) -> Json:
             return {"thinking": off, "output_config": {"effort": "low"}}
         case "adaptive":
             # Without `display`, the thinking comes back with no text.
-            thinking = {"type": "adaptive", "display": "summarized"}
+            thinking = {
+                "type": "adaptive",
+                "display": "updates" if plan.asks_for_notes else "summarized",
+            }
             return {"thinking": thinking, "output_config": {"effort": plan.effort}}
         case "budget" if plan.level == "off":
             return {"thinking": off}
@@ -93,14 +110,15 @@ def _block(part: Part) -> Json | None:
             arguments = json.loads(part.arguments)
             return {"type": "tool_use", "id": part.id, "name": part.name, "input": arguments}
         case ToolResult():
-            blocks = [_block(Text(part.content)), *map(_block, part.images)]
+            blocks = [_block(Text(part.content)), *map(_block, media_of(part))]
             return {
                 "type": "tool_result",
                 "tool_use_id": part.call_id,
-                "content": blocks if part.images else part.content,
+                "content": blocks if len(blocks) > 1 else part.content,
                 "is_error": part.is_error,
             }
         case Attachment():
-            raise misplaced(part)
+            source = {"type": "base64", "media_type": PDF, "data": data_of(part)}
+            return {"type": "document", "source": source, "title": well_formed(part.name)[-200:]}
         case _:
             assert_never(part)

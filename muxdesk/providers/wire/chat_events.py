@@ -2,56 +2,105 @@
 
 import json
 
-from muxdesk.conversation.messages import StopReason
 from muxdesk.conversation.usage import Usage
 from muxdesk.providers.errors import StreamError
-from muxdesk.providers.wire.json_values import Json, count, dig, objects, text
-from muxdesk.providers.wire.reply_builder import OpenPart, ReplyBuilder
+from muxdesk.providers.wire.json_values import DONE, Json, count, dig, objects, text
+from muxdesk.providers.wire.reply_builder import OpenPart, ReplyBuilder, is_whole_object
+from muxdesk.providers.wire.stops import note_stop
 from muxdesk.providers.wire.think_tags import ThinkTags, split_unopened
 
-_STOPS: dict[str, StopReason] = {"length": "length", "content_filter": "refusal"}
-_FAILURES = ("error", "insufficient_system_resource")
-_REASONING_FIELDS = ("reasoning_content", "reasoning")
+_REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_text", "thinking")
 _STREAMED_DETAILS = ("text", "summary")
+_READ_FIELDS = {"content", "refusal", "tool_calls", "function_call", "reasoning_details"}
+# They describe the content and are not part of it.
+_LABELS = {
+    *("role", "name", "id", "tool_call_id", "type", "channel", "phase", "annotations"),
+    *("token_ids", "logprobs", "extra_content", "extra_fields", "provider_specific_fields"),
+    *("thinking_blocks", "reasoning_opaque", "padding", "obfuscation"),
+}
+_KNOWN_FIELDS = {*_READ_FIELDS, *_REASONING_FIELDS, *_LABELS}
 
 
 class ChatReader:
     def __init__(self, builder: ReplyBuilder) -> None:
         self._builder = builder
         self._tags = ThinkTags()
-        # By index: the id that the server gave, and the call.
-        self._calls: dict[int, tuple[str, OpenPart]] = {}
+        # By index, the open call's key among the parts. By key, the id that the server gave.
+        self._keys: dict[int, int] = {}
+        self._given_ids: dict[int, str] = {}
+        self._on_used_index: set[int] = set()
         self._refused = False
 
     def read(self, event: Json) -> None:
+        builder = self._builder
+        if event is DONE:
+            # Some servers give no reason, but a stream that broke off would lack this too.
+            self._end("stop")
+            builder.complete = True
         if isinstance(usage := event.get("usage"), dict):
-            self._builder.usage = _usage(usage)
+            builder.usage = _usage(usage)
         for choice in objects(event.get("choices"))[:1]:
-            self._extend(choice.get("delta"))
-            reason = text(choice, "finish_reason")
-            if reason in _FAILURES or choice.get("error"):
-                raise StreamError(
-                    choice.get("error") or {"message": f"The reply ended in {reason}"}
-                )
-            if reason:
-                self._end(reason)
+            if choice.get("error"):
+                raise StreamError(choice["error"])
+            # A server that does not really stream sends one chunk with the whole message.
+            whole = None if builder.parts else choice.get("message")
+            self._extend(choice.get("delta") or whole or {"content": choice.get("text")})
+            if reason := text(choice, "finish_reason"):
+                # OpenRouter makes "stop" of reasons that it does not know.
+                native = text(choice, "native_finish_reason")
+                self._end(native if "MALFORMED" in native else reason)
         if isinstance(usage, dict):
             # Some servers count in every chunk. The last count comes with no choices.
-            self._builder.complete = self._builder.stop is not None and not event.get("choices")
+            builder.complete = builder.stop is not None and not event.get("choices")
 
     def _extend(self, delta: object) -> None:
+        if not isinstance(delta, dict):
+            self._read_content(delta)
+            return
         builder = self._builder
-        # vLLM sends the same text under both names.
+        # vLLM sends the same text under two names.
         if name := next((name for name in _REASONING_FIELDS if text(delta, name)), None):
             self._reasoning().metadata["field"] = name
             builder.append(self._reasoning(), text(delta, name))
-        for detail in objects(dig(delta, "reasoning_details")):
+        for detail in objects(delta.get("reasoning_details")):
             _merge_detail(self._reasoning().metadata.setdefault("details", []), detail)
         self._refused |= bool(text(delta, "refusal"))
-        if said := text(delta, "content") + text(delta, "refusal"):
-            self._say(*self._tags.feed(said))
-        for call in objects(dig(delta, "tool_calls")):
+        self._read_content(delta.get("content"))
+        self._read_content(text(delta, "refusal"))
+        calls = delta.get("tool_calls")
+        for call in objects(calls) or objects([calls]):
             self._extend_call(call)
+        if not calls and (legacy := delta.get("function_call")):
+            self._extend_call({"index": 0, "function": legacy})
+        for name in delta.keys() - _KNOWN_FIELDS:
+            if delta[name] and isinstance(delta[name], str | list | dict):
+                builder.skip(name)
+
+    def _read_content(self, content: object) -> None:
+        """A string, or typed chunks as Mistral and some gateways send them."""
+        match content:
+            case None | "":
+                pass
+            case str():
+                self._say(*self._tags.feed(content))
+            case list():
+                for chunk in content:
+                    self._read_content(chunk)
+            case {"type": "thinking" | "reasoning"}:
+                thought = (
+                    dig(content, "thinking") or dig(content, "summary") or dig(content, "text")
+                )
+                pieces = [text(each, "text") for each in objects(thought)]
+                self._builder.append(
+                    self._reasoning(), thought if isinstance(thought, str) else "".join(pieces)
+                )
+            case {"text": said}:
+                self._read_content(said)
+            case int() | float():
+                # Some gateways parse a token that looks like JSON.
+                self._read_content(json.dumps(content))
+            case _:
+                self._builder.skip(text(content, "type") or "untyped")
 
     def _reasoning(self) -> OpenPart:
         return self._builder.part("reasoning", "reasoning")
@@ -64,32 +113,54 @@ class ChatReader:
             self._builder.append(self._builder.part("text", "text"), answer)
 
     def _extend_call(self, call: Json) -> None:
-        index, given_id, name = (
-            count(call, "index"),
-            text(call, "id"),
-            text(call, "function", "name"),
-        )
-        known_id, part = self._calls.get(index, ("", None))
-        # Gemini sends whole calls with no index, and at times with no id either.
-        renamed = bool(given_id and known_id) and given_id != known_id
-        if part is None or (name and (renamed or ("index" not in call and not given_id))):
-            part = self._builder.call(len(self._builder.parts), given_id, name)
-            self._calls[index] = given_id, part
-        part.name = part.name or name
+        index, name = count(call, "index"), text(call, "function", "name")
         arguments = dig(call, "function", "arguments")
-        if arguments is not None:
-            written = arguments if isinstance(arguments, str) else json.dumps(arguments)
-            self._builder.append(part, written)
+        if not isinstance(arguments, str):
+            arguments = "" if arguments is None else json.dumps(arguments)
+        if self._opens_a_call(call, arguments):
+            key = len(self._builder.parts)
+            if index in self._keys:
+                self._on_used_index.add(key)
+            self._keys[index] = key
+            self._builder.call(key, text(call, "id"), name)
+            self._given_ids[key] = text(call, "id")
+        part = self._builder.parts[self._keys[index]]
+        part.name = part.name or name
+        self._builder.append(part, arguments)
         if signature := text(call, "extra_content", "google", "thought_signature"):
             part.signature = signature
+
+    def _opens_a_call(self, call: Json, arguments: str) -> bool:
+        key = self._keys.get(count(call, "index"))
+        if key is None:
+            return True
+        name, given_id = text(call, "function", "name"), text(call, "id")
+        if not name:
+            return False
+        if given_id and self._given_ids[key]:
+            return given_id != self._given_ids[key]
+        # Gemini sends whole calls with no index, and at times with no id either.
+        part = self._builder.parts[key]
+        is_another = name != part.name or (arguments.strip() and is_whole_object(part.text))
+        return bool(part.name and is_another)
 
     def _end(self, reason: str) -> None:
         builder = self._builder
         self._say(*self._tags.flush())
         if "reasoning" not in builder.parts:
             self._add_implied_reasoning()
-        if builder.stop in (None, "end"):
-            builder.stop = "refusal" if self._refused else _STOPS.get(reason, "end")
+        self._drop_repeated_calls()
+        note_stop(builder, "refusal" if self._refused else reason)
+
+    def _drop_repeated_calls(self) -> None:
+        """A last chunk may list the calls again. Two that are meant have an id or index each."""
+        parts = self._builder.parts
+        earlier: dict[tuple[str, str], list[str]] = {}
+        for key, given_id in self._given_ids.items():
+            ids = earlier.setdefault((parts[key].name, parts[key].text), [])
+            if key in self._on_used_index and ids and (not given_id or given_id in ids):
+                parts[key].repeated = True
+            ids.append(given_id)
 
     def _add_implied_reasoning(self) -> None:
         parts = self._builder.parts

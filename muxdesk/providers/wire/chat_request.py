@@ -14,7 +14,9 @@ from muxdesk.conversation.parts import (
     ToolCall,
     ToolResult,
 )
+from muxdesk.conversation.requests import ToolSpec
 from muxdesk.providers.catalog.profile import Profile
+from muxdesk.providers.media import media_of
 from muxdesk.providers.plan import Plan
 from muxdesk.providers.wire.json_values import Json
 from muxdesk.providers.wire.shared import (
@@ -22,12 +24,15 @@ from muxdesk.providers.wire.shared import (
     function,
     misplaced,
     named_schema,
+    pdf_file,
     template_thinking,
 )
 from muxdesk.providers.wire.think_tags import CLOSER, OPENER
 
 # Gemini's own stand-in, for a call that it did not make or whose signature is gone.
 _SKIP_SIGNATURE = "skip_thought_signature_validator"
+# For templates in which only the assistant may follow a tool.
+_BRIDGE = Message("assistant", (Text("I have the results."),))
 
 
 def chat_body(plan: Plan) -> Json:
@@ -44,9 +49,16 @@ def chat_body(plan: Plan) -> Json:
     if plan.schema is not None:
         body["response_format"] = {"type": "json_schema", "json_schema": named_schema(plan.schema)}
     if request.tools:
-        body["tools"] = [{"type": "function", "function": function(tool)} for tool in request.tools]
+        body["tools"] = [_tool(tool, plan.profile) for tool in request.tools]
     prompt = [{"role": "system", "content": request.system}] if request.system.strip() else []
     return body | {"messages": [*prompt, *_messages(request.messages, plan.profile)]}
+
+
+def _tool(tool: ToolSpec, profile: Profile) -> Json:
+    described = function(tool)
+    if not profile.takes_empty_schemas and tool.parameters.get("properties") == {}:
+        del described["parameters"]
+    return {"type": "function", "function": described}
 
 
 def _thinking(plan: Plan) -> Json:
@@ -78,16 +90,25 @@ def _messages(messages: Sequence[Message], profile: Profile) -> list[Json]:
                 sent.append(
                     {"role": "tool", "tool_call_id": result.call_id, "content": result.content}
                 )
-                # A tool message cannot hold an image.
-                if result.images:
-                    said += [Text(f"From the result of {result.call_id}:"), *result.images]
-            said += [part for part in message.parts if not isinstance(part, ToolResult)]
+                # A tool message holds only text.
+                if media := media_of(result):
+                    said += [Text(f"From the result of {result.call_id}:"), *media]
+            said += _joined([part for part in message.parts if not isinstance(part, ToolResult)])
         if said:
-            sent.append({"role": "user", "content": _content(said)})
+            if profile.alternates_roles and sent and sent[-1]["role"] == "tool":
+                sent.append(_reply(_BRIDGE, profile))
+            sent.append({"role": "user", "content": _content(said, profile)})
     return sent
 
 
-def _content(parts: list[Part]) -> str | list[Json]:
+def _joined(parts: list[Part]) -> list[Part]:
+    """Text alone goes as one string, which is all that some templates take."""
+    texts = [part.text for part in parts if isinstance(part, Text)]
+    return [Text("\n\n".join(texts))] if len(texts) == len(parts) > 1 else parts
+
+
+def _content(parts: list[Part], profile: Profile) -> str | list[Json]:
+    parts = _joined(parts) if profile.plain_content else parts
     if len(parts) == 1 and isinstance(parts[0], Text):
         return parts[0].text
     return [_input(part) for part in parts]
@@ -99,14 +120,17 @@ def _input(part: Part) -> Json:
             return {"type": "text", "text": part.text}
         case Image():
             return {"type": "image_url", "image_url": {"url": data_url(part)}}
-        case Reasoning() | Attachment() | ToolCall() | ToolResult():
+        case Attachment():
+            return {"type": "file", "file": pdf_file(part)}
+        case Reasoning() | ToolCall() | ToolResult():
             raise misplaced(part)
         case _:
             assert_never(part)
 
 
 def _reply(message: Message, profile: Profile) -> Json:
-    sent: Json = {"role": "assistant", "content": message.text or None}
+    nothing = "" if profile.plain_content else None
+    sent: Json = {"role": "assistant", "content": message.text or nothing}
     if profile.control == "deepseek":
         sent["reasoning_content"] = ""
     # Reasoning goes back the way it came.

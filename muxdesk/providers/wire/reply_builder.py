@@ -9,12 +9,14 @@ from typing import Literal, assert_never
 from muxdesk.base.ids import new_id
 from muxdesk.conversation.messages import StopReason
 from muxdesk.conversation.parts import Reasoning, Text, ToolCall
+from muxdesk.conversation.repair import well_formed
 from muxdesk.conversation.requests import PartDelta, Reply, ReplyPart
 from muxdesk.conversation.usage import BYTES_PER_TOKEN, Usage
 from muxdesk.providers.plan import Plan
 from muxdesk.providers.wire.json_values import Json
 
 Kind = Literal["text", "reasoning", "call"]
+_MAX_WARNINGS = 5
 # Nothing, or the beginning of a keyword, of a number's tail or of an escape.
 _HALF_A_TOKEN = re.compile(r"|t|tru?|f|fal?|fals|n|nul?|[-.]|[eE][-+]?|u[0-9a-fA-F]{0,4}")
 
@@ -33,6 +35,8 @@ class OpenPart:
     index: int | None = None
     # The first half of a surrogate pair whose second half is in the next event.
     half: str = ""
+    # A call that is only the server's second mention of an earlier one.
+    repeated: bool = False
 
     @property
     def text(self) -> str:
@@ -51,14 +55,18 @@ class OpenPart:
 
 
 class ReplyBuilder:
-    def __init__(self) -> None:
+    def __init__(self, thinking_is_notes: bool = False) -> None:
+        self.thinking_is_notes = thinking_is_notes
         # In the reply's order, under whatever names the protocol's events use for them.
         self.parts: dict[Hashable, OpenPart] = {}
         # `end`, `length` or `refusal`, once the server has said so.
         self.stop: StopReason | None = None
         # Nothing of interest can follow.
         self.complete = False
+        # The server's reason for the stop was a tool call.
+        self.promises_calls = False
         self.usage = Usage(cost=None)
+        self._warnings: dict[str, None] = {}
         self._deltas: list[PartDelta] = []
         self._shown = 0
 
@@ -71,7 +79,9 @@ class ReplyBuilder:
         # Results are paired by id, and some servers leave it out or use one for all.
         if not call_id or any(each.call_id == call_id for each in self.parts.values()):
             call_id = new_id("call")
-        part = self.parts[key] = OpenPart("call", call_id=_mended(call_id), name=_mended(name))
+        part = self.parts[key] = OpenPart(
+            "call", call_id=well_formed(call_id), name=well_formed(name)
+        )
         self._show(part, "")
         return part
 
@@ -80,19 +90,27 @@ class ReplyBuilder:
             text, part.half = part.half + text, ""
             if "\ud800" <= text[-1] <= "\udbff":
                 text, part.half = text[:-1], text[-1]
-            text = _mended(text)
+            text = well_formed(text)
         if text:
             part.pieces.append(text)
             self._show(part, text)
 
     def settle(self, part: OpenPart, whole: str) -> None:
         """The server's final copy of a part outranks its deltas, of which there may be none."""
-        whole, streamed = _mended(whole), part.text
+        whole, streamed = well_formed(whole), part.text
         if whole.startswith(streamed):
             part.half = ""
             self.append(part, whole[len(streamed) :])
         elif whole:
             part.pieces = [whole]
+
+    def warn(self, sentence: str) -> None:
+        if len(self._warnings) < _MAX_WARNINGS:
+            self._warnings[well_formed(sentence)] = None
+
+    def skip(self, kind: str) -> None:
+        """For content that a reader does not understand."""
+        self.warn(f"Part of this reply is left out: muxdesk cannot read “{kind[:80]}” content.")
 
     def take_deltas(self) -> list[PartDelta]:
         taken, self._deltas = self._deltas, []
@@ -100,9 +118,11 @@ class ReplyBuilder:
 
     def reply(self, plan: Plan) -> Reply:
         assert self.stop is not None
-        opened = list(self.parts.values())
+        opened = [part for part in self.parts.values() if not part.repeated]
         usage, stop = self._completed_usage(plan), self.stop
         calls = [part for part in opened if part.kind == "call"]
+        for call in calls:
+            _drop_repetition(call)
         # Local servers report a reply that hit the limit as complete.
         written = self.usage.output_tokens
         # Far below the limit, a lone call just lacks its end. Its tool will ask for it again.
@@ -116,7 +136,7 @@ class ReplyBuilder:
                 call.pieces = call.pieces if call.text.strip() else ["{}"]
         has_content = bool(calls) or any(part.text.strip() for part in opened)
         parts = tuple(part.holding(part.text) for part in opened) if has_content else ()
-        return Reply(parts, stop, usage, plan.level)
+        return Reply(parts, stop, usage, plan.level, tuple(self._warnings))
 
     def _show(self, part: OpenPart, text: str) -> None:
         if part.index is None:
@@ -126,15 +146,37 @@ class ReplyBuilder:
     def _completed_usage(self, plan: Plan) -> Usage:
         """The context meter needs a figure even from a server that gives none."""
         written = sum(len(part.text) for part in self.parts.values())
+        # A request that was blocked at the door is not charged for.
+        estimate = 0 if self.stop == "refusal" and not written else plan.estimated_input
         return replace(
             self.usage,
-            input_tokens=self.usage.input_tokens or plan.estimated_input,
+            input_tokens=self.usage.input_tokens or estimate,
             output_tokens=self.usage.output_tokens or round(written / BYTES_PER_TOKEN),
         )
 
 
-def _mended(text: str) -> str:
-    return text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
+def is_whole_object(arguments: str) -> bool:
+    try:
+        return isinstance(json.loads(arguments, strict=False), dict)
+    except (ValueError, RecursionError):
+        return False
+
+
+def _drop_repetition(call: OpenPart) -> None:
+    """Some servers end a call with all of its arguments again, or send them all in each piece."""
+    if len(call.pieces) < 2 or is_whole_object(call.text):
+        return
+    *earlier, last = call.pieces
+    streamed = "".join(earlier)
+    if is_whole_object(streamed) and is_whole_object(last):
+        before, after = (json.loads(each, strict=False) for each in (streamed, last))
+        call.pieces = [last] if before in ({}, after) else call.pieces
+    elif is_whole_object(last) and (
+        last.startswith(streamed) or all(map(last.startswith, earlier))
+    ):
+        call.pieces = [last]
+    elif earlier[0] == "{}" and is_whole_object(call.text[2:]):
+        del call.pieces[0]
 
 
 def _is_cut_off(arguments: str) -> bool:

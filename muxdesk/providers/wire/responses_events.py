@@ -4,6 +4,7 @@ from muxdesk.conversation.usage import Usage
 from muxdesk.providers.errors import StreamError
 from muxdesk.providers.wire.json_values import Json, count, dig, objects, text
 from muxdesk.providers.wire.reply_builder import Kind, OpenPart, ReplyBuilder
+from muxdesk.providers.wire.stops import note_stop
 
 _ITEMS: dict[str, Kind] = {"message": "text", "reasoning": "reasoning", "function_call": "call"}
 _DELTAS: dict[str, Kind] = {
@@ -34,7 +35,7 @@ class ResponsesReader:
             self._begin(event.get("item"), event)
         elif name == "response.output_item.done":
             self._finish(event.get("item"), event)
-        elif name in ("response.completed", "response.incomplete"):
+        elif name in ("response.completed", "response.incomplete", "response.done"):
             self._end(event.get("response"), incomplete=name == "response.incomplete")
         elif name in ("response.failed", "error"):
             self._count(dig(event, "response", "usage"))
@@ -73,6 +74,7 @@ class ResponsesReader:
         """Only this copy of an item is whole: the first may hold part of the ciphertext."""
         kind = _ITEMS.get(text(item, "type"))
         if kind is None:
+            self._builder.skip(text(item, "type"))
             return
         part = self._find(kind, event, item)
         if part is None and kind != "call" and kind in self._latest:
@@ -89,6 +91,9 @@ class ResponsesReader:
             self._refused |= any(each.get("type") == "refusal" for each in content)
             said = (text(each, "text") or text(each, "refusal") for each in content)
             self._builder.settle(part, "".join(said))
+            for each in content:
+                if not each.keys() & {"text", "refusal"}:
+                    self._builder.skip(text(each, "type"))
         else:
             part.metadata = {name: dig(item, name) for name in _REPLAYED_FIELDS if dig(item, name)}
             thoughts = objects(dig(item, "summary")) or content
@@ -99,14 +104,21 @@ class ResponsesReader:
         self._count(dig(response, "usage"))
         if dig(response, "error"):
             raise StreamError(dig(response, "error"))
-        if not builder.parts:
-            for index, item in enumerate(objects(dig(response, "output"))):
-                self._finish(item, {"output_index": index})
-        reason = text(response, "incomplete_details", "reason")
+        streamed = set(self._latest)
+        for item in objects(dig(response, "output")):
+            # A gateway may stream some kinds of item, or none, and list the others only here.
+            if _ITEMS.get(text(item, "type")) not in streamed:
+                self._latest.clear()
+                self._finish(item, {})
+        status, reason = text(response, "status"), text(response, "incomplete_details", "reason")
         if self._refused or reason == "content_filter":
             builder.stop = "refusal"
+        elif incomplete or reason or status == "incomplete":
+            builder.stop = "length"
+            if reason not in ("", "max_output_tokens", "max_tokens"):
+                builder.warn(f"The provider ended this reply early, with “{reason[:80]}”.")
         else:
-            builder.stop = "length" if incomplete or reason else "end"
+            note_stop(builder, status or "completed")
         builder.complete = True
 
     def _count(self, usage: object) -> None:

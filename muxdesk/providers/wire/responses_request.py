@@ -12,6 +12,7 @@ from muxdesk.conversation.parts import (
     ToolCall,
     ToolResult,
 )
+from muxdesk.providers.media import media_of
 from muxdesk.providers.plan import Plan
 from muxdesk.providers.wire.json_values import Json
 from muxdesk.providers.wire.shared import (
@@ -19,6 +20,7 @@ from muxdesk.providers.wire.shared import (
     function,
     misplaced,
     named_schema,
+    pdf_file,
     template_thinking,
 )
 
@@ -69,8 +71,8 @@ def _items(message: Message) -> list[Json]:
             {
                 "type": "function_call_output",
                 "call_id": result.call_id,
-                "output": _content([Text(result.content), *result.images])
-                if result.images
+                "output": _content([Text(result.content), *media_of(result)])
+                if media_of(result)
                 else result.content,
             }
             for result in message.results
@@ -116,7 +118,9 @@ def _input(part: Part) -> Json:
             return {"type": "input_text", "text": part.text}
         case Image():
             return {"type": "input_image", "image_url": data_url(part), "detail": "auto"}
-        case Reasoning() | Attachment() | ToolCall() | ToolResult():
+        case Attachment():
+            return {"type": "input_file", **pdf_file(part)}
+        case Reasoning() | ToolCall() | ToolResult():
             raise misplaced(part)
         case _:
             assert_never(part)

@@ -1,13 +1,17 @@
 """What the request bodies of more than one protocol have in common."""
 
 from collections.abc import Mapping
+from pathlib import PurePath
 from typing import Any
 
-from muxdesk.conversation.parts import Image, Part
+from muxdesk.conversation.parts import Attachment, Image, Part
+from muxdesk.conversation.repair import well_formed
 from muxdesk.conversation.requests import ToolSpec
+from muxdesk.providers.media import data_of
 from muxdesk.providers.plan import Plan
 from muxdesk.providers.wire.json_values import Json
 
+PDF = "application/pdf"
 # Anthropic rejects these, so whoever reads the answer has to check them.
 _BOUNDS = {
     "minimum",
@@ -29,6 +33,12 @@ def misplaced(part: Part) -> TypeError:
 
 def data_url(image: Image) -> str:
     return f"data:{image.media_type};base64,{image.data}"
+
+
+def pdf_file(document: Attachment) -> Json:
+    # OpenAI tells the format by the name.
+    name = well_formed(PurePath(document.name).stem)
+    return {"filename": f"{name}.pdf", "file_data": f"data:{PDF};base64,{data_of(document)}"}
 
 
 def function(tool: ToolSpec) -> Json:

@@ -1,4 +1,4 @@
-"""Rules 1 to 17: what Anthropic's Messages API answers with 400."""
+"""Rules 1 to 17, 35 and 36: what Anthropic's Messages API answers with 400."""
 
 import base64
 import re
@@ -9,6 +9,8 @@ from tests.support.strict_server import schemas
 from tests.support.strict_server.received import blocks_of, require
 from tests.support.strict_server.seals import digest, unseal
 
+# An image or a document that holds these bytes near its start cannot be read.
+DAMAGE = b"damaged"
 THINKING = ("thinking", "redacted_thinking")
 _ALL_EFFORTS = ("low", "medium", "high", "xhigh", "max")
 _BOUNDS = {"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "minLength", "maxLength"}
@@ -68,6 +70,7 @@ def check(received):
     _check_thinking(received, model, turns)
     _check_schemas(received)
     _check_sizes(received, model)
+    _check_media(body)
 
 
 def own_thinking(received):
@@ -120,6 +123,9 @@ def _check_options(received, model):
         require(1024 <= budget < limit, 4, "budget_tokens must be from 1024 to below max_tokens")
     if body.get("tool_choice", {}).get("type") in ("any", "tool"):
         require(model.forces_tools and kind != "enabled", 5, "tool_choice cannot force a tool.")
+    if thinking.get("display") == "updates":
+        betas = received.headers.get("anthropic-beta", "")
+        require("thinking-display-updates" in betas, 35, "thinking.display: Input is not valid")
     if "block_binding" in thinking:
         betas = received.headers.get("anthropic-beta", "")
         require("thinking-binding-controls" in betas, 8, "block_binding: Extra inputs")
@@ -224,6 +230,22 @@ def _check_schemas(received):
     optional = sum(len(schemas.optional_properties(schema)) for schema in enforced)
     unions = sum("anyOf" in part or isinstance(part.get("type"), list) for part in parts)
     require(optional <= 24 and unions <= 16, 16, "Schemas are too complex to compile.")
+
+
+def _check_media(body):
+    def damaged(blocks, path):
+        for index, block in enumerate(blocks if isinstance(blocks, list) else ()):
+            if DAMAGE in base64.b64decode(block.get("source", {}).get("data", "")[:128] + "=="):
+                yield f"{path}.content.{index}"
+            yield from damaged(block.get("content"), f"{path}.content.{index}")
+
+    paths = [
+        path
+        for index, message in enumerate(body["messages"])
+        for path in damaged(message["content"], f"messages.{index}")
+    ]
+    details = {"error_code": "media_processing_failed", "paths": paths}
+    require(not paths, 36, "Could not process the content.", details)
 
 
 def _check_sizes(received, model):

@@ -1,7 +1,8 @@
-"""Rules 26 to 30: what servers that speak Chat Completions answer with 400."""
+"""Rules 26 to 34: what servers that speak Chat Completions answer with 400."""
 
 import json
 import re
+from itertools import pairwise
 
 from tests.support.strict_server.received import require
 from tests.support.strict_server.responses_rules import efforts_of
@@ -10,6 +11,8 @@ from tests.support.strict_server.seals import unseal
 _SKIP_SIGNATURE = "skip_thought_signature_validator"
 # Ollama's other models take any effort that it knows.
 OLLAMA_NON_THINKING = "smol"
+# A model of that family under a name that does not tell.
+HIDDEN_MISTRAL = "house-model"
 
 
 def check(received):
@@ -25,6 +28,24 @@ def check(received):
             received.reasoning_from.add(claims["model"])
     if specific := _SERVERS.get(received.provider):
         specific(received.body)
+    if re.search(f"(?i)stral|{HIDDEN_MISTRAL}", received.model):
+        _check_mistral(received)
+    if received.provider == "ollama":
+        require(not received.documents, 34, "invalid message format")
+        for image in received.images:
+            known = re.match(r"data:image/(jpeg|png|webp);", image["image_url"]["url"])
+            require(known, 34, "invalid image input")
+
+
+def _check_mistral(received):
+    messages = received.body["messages"]
+    refused = received.provider == "vllm" and "chat_template_kwargs" in received.body
+    require(not refused, 31, "chat_template is not supported for Mistral tokenizers.")
+    for call in _calls(messages):
+        message = f"Tool call id was {call['id']} but must be a-z, A-Z, 0-9, with a length of 9."
+        require(re.fullmatch(r"[a-zA-Z0-9]{9}", call["id"]), 32, message)
+    for before, after in pairwise(message["role"] for message in messages):
+        require((before, after) != ("tool", "user"), 33, "Unexpected role 'user' after role 'tool'")
 
 
 def _calls(messages):
@@ -77,6 +98,9 @@ def _check_deepseek(body):
 
 
 def _check_gemini(body):
+    for tool in body.get("tools", ()):
+        empty = tool["function"].get("parameters", {}).get("properties") == {}
+        require(not empty, 29, "parameters.properties: should be non-empty for OBJECT type")
     if body["model"].startswith("gemini-2"):
         return
     require(body.get("reasoning_effort") != "none", 29, "Thinking cannot be turned off.")

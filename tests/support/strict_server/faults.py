@@ -16,6 +16,8 @@ def error(received, status, message, code=None, headers=None):
     if received.protocol == "anthropic":
         kind = _ANTHROPIC_TYPES.get(status, "invalid_request_error")
         body = {"type": "error", "error": {"type": kind, "message": message}}
+        if isinstance(code, dict):
+            body["error"]["details"] = code
     elif received.provider == "gemini":
         body = [{"error": {"code": status, "message": message, "status": "INVALID_ARGUMENT"}}]
     else:
@@ -79,7 +81,18 @@ def overflow(received, window):
         figure = f" ({window})" if window else ""
         message = f"The input token count exceeds the maximum number of tokens allowed{figure}."
         return error(received, 400, message)
+    if received.provider == "lmstudio":
+        message = f"Cannot truncate prompt with n_keep ({tokens}) >= n_ctx ({window})"
+        return HttpError(400, {"error": message})
     wanted = received.max_tokens or 0
+    if received.provider == "vllm" and wanted < window:
+        # It stops counting one token past the room that the answer leaves.
+        message = (
+            f"This model's maximum context length is {window} tokens. However, you requested "
+            f"{wanted} output tokens and your prompt contains at least {window - wanted + 1} "
+            f"input tokens, for a total of at least {window + 1} tokens."
+        )
+        return error(received, 400, message)
     return error(
         received,
         400,

@@ -4,6 +4,8 @@ from tests.support.strict_server.anthropic_rules import CLAUDES
 from tests.support.strict_server.chat_rules import OLLAMA_NON_THINKING
 
 _PAGE_SIZE = 10
+# In place of a list, for a server that has no such endpoint.
+ABSENT = object()
 PULL_EVENTS = (
     {"status": "pulling manifest"},
     {"status": "pulling a1", "digest": "sha256:a1", "total": 900},
@@ -43,10 +45,13 @@ def page(provider, models, query, window):
 
 
 def native(provider, path, body, models, window):
-    """Ollama's and llama.cpp's own endpoints. None for any other."""
+    """Local servers' own endpoints. None for any other."""
     match provider, path:
         case "llamacpp", "props":
             return {"default_generation_settings": {"n_ctx": window}}
+        case "lmstudio", "api/v1/models":
+            loaded = [{"config": {"context_length": window}}] if window else []
+            return {"models": [{"key": m["id"], "loaded_instances": loaded} | m for m in models]}
         case "ollama", "api/ps":
             return {"models": [{"name": each["id"], "context_length": window} for each in models]}
         case "ollama", "api/show":

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 IMAGE_TOKENS = 1000
 _IMAGES = ("image", "input_image", "image_url")
+_DOCUMENTS = ("document", "input_file", "file")
 _REASONING = ("thinking", "redacted_thinking", "reasoning")
 _CHAT_REASONING_FIELDS = ("reasoning", "reasoning_content", "reasoning_details")
 _BUDGET_LEVELS = ((5000, "low"), (12_000, "medium"), (24_000, "high"))
@@ -129,7 +130,8 @@ class Received:
     @property
     def last_user_text(self):
         said = [item for item in self.items if item.role == "user" and "text" in item.block]
-        return _text(said[-1:])
+        # On Chat Completions the app's briefing shares the text with the user's words.
+        return _text(said[-1:]).rpartition("</muxdesk>\n\n")[2]
 
     @property
     def results(self):
@@ -142,11 +144,18 @@ class Received:
 
     @cached_property
     def images(self):
+        return self._blocks(_IMAGES)
+
+    @cached_property
+    def documents(self):
+        return self._blocks(_DOCUMENTS)
+
+    def _blocks(self, kinds):
         blocks = [item.block for item in self.items]
         for item in self.items:
             inner = item.block.get("content") or item.block.get("output")
             blocks += inner if item.role == "tool" and isinstance(inner, list) else []
-        return [block for block in blocks if block.get("type") in _IMAGES]
+        return [block for block in blocks if block.get("type") in kinds]
 
     @cached_property
     def encoded(self):

@@ -58,6 +58,12 @@ class StrictServer:
         # In tokens of four bytes. None is no limit.
         self.context_window = None
         self.required_key = None
+        # Foundry and Azure read the key from a header of their own.
+        self.key_header = "authorization"
+        # What a local server's own API adds to its answer, by path.
+        self.native = {}
+        # The path and query of every request that is not for a reply.
+        self.lookups = []
         self.listings = default_listings()
         # Clients that went away while their stream was held.
         self.hang_ups = 0
@@ -119,7 +125,7 @@ class StrictServer:
 
     def reset(self):
         """Forgets the script and the record, for the next sequence of a long run."""
-        kept = (self.requests, self.rejections, self.overflows)
+        kept = (self.requests, self.rejections, self.overflows, self.lookups)
         for each in (*kept, self._queue, self._cache, self._thinkers):
             each.clear()
 
@@ -146,13 +152,17 @@ class StrictServer:
             self.listings["ollama"].append({"id": model})
         return self.pull_events
 
+    def check_key(self, received):
+        given = received.headers.get(self.key_header, "").removeprefix("Bearer ")
+        if self.required_key not in (None, given):
+            raise faults.unauthorized(received)
+
     def _serve(self):
         while not self.closed:
             self._listener.handle_request()
 
     def _admit(self, received, check):
-        if self.required_key not in (None, received.key):
-            raise faults.unauthorized(received)
+        self.check_key(received)
         try:
             require(_is_unicode(received.text), 0, "The body is not valid JSON: lone surrogate.")
             check(received)

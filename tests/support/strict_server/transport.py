@@ -59,15 +59,15 @@ class Handler(BaseHTTPRequestHandler):
             if path in _PROTOCOLS:
                 self._stream(received, *owner.answer(received))
                 return
-            if owner.required_key not in (None, received.key):
-                raise faults.unauthorized(received)
-            if path == "v1/models":
+            owner.check_key(received)
+            owner.lookups.append((path, dict(parse_qsl(url.query))))
+            if path == "v1/models" and models is not listings.ABSENT:
                 self._send(200, listings.page(provider, models, dict(parse_qsl(url.query)), window))
             elif path == "api/pull":
                 lines = "".join(f"{json.dumps(event)}\n" for event in owner.pull(body["model"]))
                 self._send(200, lines, {"content-type": "application/x-ndjson"})
             elif found := listings.native(provider, path, body, models, window):
-                self._send(200, found)
+                self._send(200, found | owner.native.get(path, {}))
             else:
                 self._send(404, {"error": {"message": "Not Found"}})
         except HttpError as error:
