@@ -19,6 +19,8 @@ class Slash(NamedTuple):
     about: str
     # Such as "[path]". With one, the action takes the typed words as its second argument.
     argument: str = ""
+    # The line is sent as a message, and the service adds what it calls for.
+    is_message: bool = False
 
 
 class Pending(NamedTuple):
@@ -110,7 +112,7 @@ class CommandRegistry(QObject):
             return None
         first, *rest = text.split(maxsplit=1)
         found, argument = self.by_slash_name.get(first[1:].lower()), "".join(rest).strip()
-        if found is None or found.slash is None:
+        if found is None or found.slash is None or found.slash.is_message:
             return None
         # "/new is not a folder" is a sentence, and running it would throw the words away.
         return (found.id, argument) if found.slash.argument or not argument else None

@@ -15,7 +15,8 @@ from muxdesk.workplace.skills import Numbering, Skill, find_skill, load_skills
 from muxdesk.workplace.workplace import Workplace
 
 _MAX_INCLUDED = 20
-_TYPED = re.compile(r"/([\w:.-]+)(?:\s+(.*))?", re.DOTALL)
+# The prefix reaches one whose name the window has for a command of its own.
+_TYPED = re.compile(r"/(?:skill:)?([\w:.-]+)(?:\s+(.*))?", re.DOTALL)
 _WORD = re.compile(r""""([^"]*)"(?!\S)|'([^']*)'(?!\S)|(\S+)""")
 _PLACEHOLDER = re.compile(
     # In the quoted program of these, `$1` is their own.
@@ -27,7 +28,7 @@ _RUN_FIRST = "Before all else, run each command marked [run] with bash. Its outp
 
 
 def with_invocation(
-    parts: Sequence[UserPart], folder: Path | None, *, from_home: bool = True
+    parts: Sequence[UserPart], folder: Path | str | None, *, from_home: bool = True
 ) -> tuple[UserPart, ...]:
     """The message as typed, and after its text what that calls for. Nothing is run."""
     # A message that is edited brings along what it called for before.
@@ -68,10 +69,10 @@ def without_embedded_commands(body: str) -> str:
     return f"{_RUN_FIRST}\n\n{marked}" if count else body
 
 
-def _expanded(skill: Skill, arguments: str, folder: Path | None) -> list[Attachment]:
+def _expanded(skill: Skill, arguments: str, folder: Path | str | None) -> list[Attachment]:
     body = fill_in(without_embedded_commands(skill.body), arguments, skill.numbering)
     parts = [Attachment(f"/{skill.name}", skill.framed(body), command=skill.name)]
-    if folder is not None:
+    if folder:
         place = Workplace.at(folder)
         for path in mentioned_files(body, place.folder)[:_MAX_INCLUDED]:
             try:

@@ -22,6 +22,7 @@ from muxdesk.workplace.workplace import Workplace
 # How arguments are numbered: from $0, from $1, or from $1 with the highest taking the rest.
 Numbering = Literal["claude", "plain", "opencode"]
 
+SKILL_HEADING = "Skill {}. Its relative paths start at"
 MAX_DESCRIPTION_CHARS = 1024
 _MAX_FOLDERS = 2000
 _MAX_DEPTH = 4
@@ -61,13 +62,13 @@ class Skill:
             return body
         for variable in ("${CLAUDE_SKILL_DIR}", "{baseDir}"):
             body = body.replace(variable, str(self.path.parent))
-        return f"Skill {self.name}. Its relative paths start at {self.path.parent}\n\n{body}"
+        return f"{SKILL_HEADING.format(self.name)} {self.path.parent}\n\n{body}"
 
 
-def load_skills(folder: Path | None, *, from_home: bool = True) -> tuple[Skill, ...]:
+def load_skills(folder: Path | str | None, *, from_home: bool = True) -> tuple[Skill, ...]:
     """Nearest first. Those that cannot be used are in it too, for nobody, with their problem."""
     sources: list[tuple[Path, Path | None, Numbering]] = []
-    if folder is not None:
+    if folder:
         place = Workplace.at(folder)
         for each in reversed(place.folders_from_root):
             if each != Path.home().resolve():

@@ -4,14 +4,17 @@ import asyncio
 import json
 from pathlib import Path
 
+from muxdesk.conversation.history import in_context
 from muxdesk.conversation.messages import Message
 from muxdesk.conversation.parts import Text
 from muxdesk.conversation.requests import Request
 from muxdesk.conversation.usage import ContextReport, UsageReport
 from muxdesk.service.core import Core
 from muxdesk.service.runtime import Runtimes
+from muxdesk.service.turn.nested_instructions import nested_in
 from muxdesk.service.turn_setup import set_up_turn
 from muxdesk.workplace.instructions import InstructionFile, load_instructions
+from muxdesk.workplace.skills import Skill, load_skills
 
 
 class Context:
@@ -32,10 +35,16 @@ class Context:
         return await asyncio.to_thread(json.dumps, body, indent=2, ensure_ascii=False)
 
     async def instructions(self, session_id: str) -> tuple[InstructionFile, ...]:
-        return await self.instructions_in(self._core.store.session(session_id).folder)
+        """With those of the subfolders that the model has worked in."""
+        files = await self.instructions_in(self._core.store.session(session_id).folder)
+        return files + nested_in(in_context(self._core.journal.history(session_id)).messages)
 
     async def instructions_in(self, folder: str | None) -> tuple[InstructionFile, ...]:
         return await asyncio.to_thread(load_instructions, Path(folder) if folder else None)
+
+    async def skills_in(self, folder: str | None) -> tuple[Skill, ...]:
+        """And custom commands. A message that starts with `/name` calls one."""
+        return await asyncio.to_thread(load_skills, folder)
 
     async def _prepare(
         self, session_id: str, next_message: str = ""

@@ -16,6 +16,7 @@ from muxdesk.service.turn.calls import run_calls
 from muxdesk.service.turn.fitting import WindowFitter
 from muxdesk.service.turn.hooks import Pause, Turn, TurnHook
 from muxdesk.service.turn.masks import ExplainMasks
+from muxdesk.service.turn.nested_instructions import NestedInstructions
 from muxdesk.service.turn.repairs import get_reply
 from muxdesk.service.turn.repeats import RepeatLimit
 from muxdesk.service.turn.situation import Situation
@@ -25,6 +26,7 @@ from muxdesk.storage.errors import StorageError
 # They are called in this order, and end in the reverse.
 HOOKS: tuple[type[TurnHook], ...] = (
     Situation,
+    NestedInstructions,
     ExplainMasks,
     RepeatLimit,
 )

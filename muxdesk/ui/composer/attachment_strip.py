@@ -37,6 +37,9 @@ class _Tile(QWidget):
             self._thumbnail = square.scaledToWidth(
                 _THUMBNAIL, Qt.TransformationMode.SmoothTransformation
             )
+        elif part.pdf:
+            size = format_bytes(len(part.pdf.data) * 3 // 4)
+            self._detail = f"{format_count(part.pdf.pages, 'page')} · {size}"
         else:
             lines = part.text.count("\n") + (not part.text.endswith("\n"))
             self._detail = f"{format_count(lines, 'line')} · {format_bytes(len(part.text))}"

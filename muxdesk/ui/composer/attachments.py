@@ -20,6 +20,7 @@ _SNIFFED_BYTES = 8192
 def read_attachment(path: Path, name: str = "") -> Attached:
     """Goes by what the file holds, not by its name."""
     from muxdesk.ui.composer import pictures
+    from muxdesk.workplace import pdf
 
     name = (name or path.name).encode(errors="replace").decode()
     try:
@@ -32,18 +33,25 @@ def read_attachment(path: Path, name: str = "") -> Attached:
             raise MuxdeskError(f"{name} is not an ordinary file, so it cannot be attached.")
         with path.open("rb") as file:
             start = file.read(_SNIFFED_BYTES)
-            is_picture = pictures.is_picture(start)
-            if not is_picture and _is_binary(start):
+            is_text = not (pictures.is_picture(start) or pdf.is_pdf(start))
+            if is_text and b"\0" in start and sniff_unicode(start) is None:
                 raise MuxdeskError(
-                    f"{name} is neither text nor a PNG, JPEG, WebP, GIF, BMP or TIFF image. "
+                    f"{name} is neither text, a PDF nor a PNG, JPEG, WebP, GIF, BMP or TIFF image. "
                     "Convert it, or give the model its path."
                 )
-            limit = MAX_IMAGE_FILE_BYTES if is_picture else MAX_TEXT_BYTES
+            limit = MAX_TEXT_BYTES if is_text else MAX_IMAGE_FILE_BYTES
             _check_size(name, status.st_size, limit)
             data = start + file.read(limit)
     except OSError as error:
         raise MuxdeskError(f"Cannot read {name}: {error.strerror}.") from error
-    return pictures.read_picture(data, name) if is_picture else Attachment(name, decode_text(data))
+    if is_text:
+        return Attachment(name, decode_text(data))
+    if not pdf.is_pdf(data):
+        return pictures.read_picture(data, name)
+    with pdf.opened_pdf(name, data) as opened:
+        document = opened.part(1, opened.page_count)
+    _check_size(f"The text of {name}", len(document.text.encode()), MAX_TEXT_BYTES)
+    return document
 
 
 def pasted_text(text: str) -> Attachment:
@@ -57,7 +65,3 @@ def _check_size(name: str, size: int, limit: int) -> None:
             f"{name} is {format_bytes(size)}, and the limit is {format_bytes(limit)}. "
             "Attach a part of it, or give the model a file's path to search."
         )
-
-
-def _is_binary(start: bytes) -> bool:
-    return start.startswith(b"%PDF-") or (b"\0" in start and sniff_unicode(start) is None)

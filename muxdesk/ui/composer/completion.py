@@ -66,7 +66,7 @@ class Completion(QObject):
         return [
             Option(name, f"/{name} {each.slash.argument}".strip(), each.slash.about, icon=each.icon)
             for name, each in sorted(self._commands.by_slash_name.items())
-            if each.slash and f"/{name}".startswith(word.lower())
+            if each.slash and f":{word[1:].lower()}" in f":{name}"
         ]
 
     def _word_at_cursor(self) -> str:
@@ -121,5 +121,7 @@ class Completion(QObject):
         self._editor.replace_before_cursor(word, f"{word[0]}{value} ")
         if word.startswith("@"):
             self.file_mentioned.emit(value)
-        elif (slash := self._commands.by_slash_name[value].slash) and not slash.argument:
+        elif (slash := self._commands.by_slash_name[value].slash) and not (
+            slash.argument or slash.is_message
+        ):
             self._editor.submitted.emit()

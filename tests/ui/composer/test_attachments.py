@@ -9,6 +9,7 @@ from PySide6.QtGui import QImage, QImageIOHandler, QImageWriter
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.ui.composer.attachments import read_attachment
 from muxdesk.ui.composer.pictures import MAX_SENT_IMAGE_BYTES, fit_image
+from tests.support.pdfs import make_pdf
 
 pytestmark = pytest.mark.usefixtures("qapp")
 
@@ -83,8 +84,8 @@ def huge_text(path):
         (lambda path: None, "No such file"),
         (lambda path: path.mkdir(), "is a folder"),
         (os.mkfifo, "not an ordinary file"),
-        (lambda path: path.write_bytes(b"PK\3\4\0" + bytes(range(256))), "neither text nor"),
-        (lambda path: path.write_bytes(b"%PDF-1.7\n"), "neither text nor"),
+        (lambda path: path.write_bytes(b"PK\3\4\0" + bytes(range(256))), "neither text, a PDF nor"),
+        (lambda path: path.write_bytes(b"%PDF-1.7\n"), "damaged or incomplete PDF"),
         (huge_text, "is 3 GB, and the limit is 2 MB"),
         (cut_off_png, "damaged"),
         (
@@ -98,3 +99,9 @@ def test_what_cannot_be_attached_is_refused_with_the_reason(tmp_path, make, reas
     make(tmp_path / "thing")
     with pytest.raises(MuxdeskError, match=reason):
         read_attachment(tmp_path / "thing")
+
+
+def test_a_pdf_is_attached_with_the_text_of_its_pages(tmp_path):
+    (tmp_path / "paper").write_bytes(make_pdf("One", "Two"))
+    part = read_attachment(tmp_path / "paper")
+    assert (part.name, part.text, part.pdf.pages) == ("paper", "[Page 1]\nOne\n\n[Page 2]\nTwo", 2)

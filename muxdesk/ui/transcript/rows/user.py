@@ -66,10 +66,11 @@ def _attachment(
     actions: Actions, frame: Frame, attachment: Attachment, fold: Fold, is_open: bool
 ) -> list[Block]:
     lines = attachment.text.removesuffix("\n").count("\n") + 1
+    size = (attachment.pdf.pages, "page") if attachment.pdf else (lines, "line")
     items = [
-        Item(icon="file-text"),
+        Item(icon="book" if attachment.name == f"/{attachment.command}" else "file-text"),
         Item(attachment.name, colour="text", face="strong", fit="elastic"),
-        Item(format_count(lines, "line"), fit="optional"),
+        Item(format_count(*size), fit="optional"),
         pieces.chevron(is_open),
     ]
     whole = pieces.expander(is_open, attachment.name, partial(actions.toggle, fold))
