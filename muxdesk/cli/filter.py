@@ -1,7 +1,10 @@
-"""`muxdesk filter`: print what the model would see of the log on standard input."""
+"""`muxdesk filter`: print what a model would see of a command's output, or of standard input."""
 
 import argparse
 import codecs
+import shlex
+import shutil
+import signal
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -14,6 +17,7 @@ from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.files import sniff_unicode
 from muxdesk.base.home import Home
 from muxdesk.base.ids import new_id
+from muxdesk.cli.console import complain, killed_by
 from muxdesk.conversation.models import normalize_model
 from muxdesk.conversation.thinking import LEVELS, parse_level
 from muxdesk.storage.settings import Settings
@@ -22,6 +26,8 @@ from muxdesk.system1.output import Filtered, Output
 # Piped logs belong to no session, so they share this folder among the sessions' folders.
 _LOG_FOLDER = "piped"
 _CHUNK_BYTES = 512 * 1024
+_USAGE_ERROR = 2
+_STOPS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -29,18 +35,41 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--exit-code", type=int, metavar="N", help="that command's exit code")
     parser.add_argument("--system1-model", metavar="M", help="let this model pick the lines")
     parser.add_argument("--system1-thinking", metavar="L", help=f"its level: {', '.join(LEVELS)}")
+    parser.add_argument("--full", action="store_true", help="cut nothing within output.asked_bytes")
+    parser.add_argument("--looking-for", default="", metavar="TEXT", help="keep lines with this")
+    parser.add_argument(
+        "words",
+        nargs=argparse.REMAINDER,
+        metavar="-- COMMAND ...",
+        help="run this, filter its output and exit with its code",
+    )
 
 
 def run(args: argparse.Namespace) -> int:
     home = Home.from_environment()
     settings = _settings(home, args)
-    if sys.stdin is None or sys.stdin.isatty():
-        raise MuxdeskError("There is no log to read. Pipe one in: make 2>&1 | muxdesk filter")
+    words = args.words[1:]
+    if args.words and (args.words[0] != "--" or not words or args.exit_code is not None):
+        complain(
+            "To run a command, put it after -- and give no --exit-code: muxdesk filter -- make"
+        )
+        return _USAGE_ERROR
+    if not words and (sys.stdin is None or sys.stdin.isatty()):
+        raise MuxdeskError(
+            "There is no log to read. Name a command, as in `muxdesk filter -- make`, "
+            "or pipe a log in: make 2>&1 | muxdesk filter"
+        )
     path, log_id = _new_log(home)
+    output = Output(
+        path, log_id, args.command, args.exit_code, full=args.full, looking_for=args.looking_for
+    )
     is_needed = False
     try:
-        _save(sys.stdin.buffer, path)
-        result = _filter(Output(path, log_id, args.command, args.exit_code), home, settings)
+        if words:
+            output = _run_command(words, output)
+        else:
+            _save(sys.stdin.buffer, path)
+        result = _filter(output, home, settings, must_answer=bool(words))
         is_needed = result.is_cut and bool(log_id)
     finally:
         if not is_needed:
@@ -48,18 +77,45 @@ def run(args: argparse.Namespace) -> int:
     if result.record.failure:
         print(f"System 1 was not used. {result.record.failure}", file=sys.stderr)
     lines = [result.text] if result.record.total_lines else []
-    if result.is_cut and args.exit_code is not None:
-        lines.append(f"Exit code: {args.exit_code}")
+    if result.is_cut and output.exit_code is not None:
+        lines.append(f"Exit code: {output.exit_code}")
     sys.stdout.buffer.write("".join(f"{line}\n" for line in lines).encode())
     sys.stdout.buffer.flush()
-    return 0
+    return (output.exit_code or 0) if words else 0
+
+
+def _run_command(words: list[str], output: Output) -> Output:
+    """A lone argument that names no program is a script, as in `-- 'make && make test'`."""
+    import subprocess
+
+    if len(words) == 1 and not shutil.which(words[0]):
+        words = ["bash", "-c", words[0]]
+    is_script = words[:2] in (["bash", "-c"], ["sh", "-c"]) and len(words) > 2
+    output = replace(
+        output, command=output.command or (words[2] if is_script else shlex.join(words))
+    )
+    try:
+        # A file and not a pipe, so that a daemon which the command leaves cannot keep us waiting.
+        with output.path.open("ab") as log:
+            child = subprocess.Popen(words, stdout=log, stderr=log)
+    except OSError as error:
+        complain(f"Cannot run {words[0]}: {error.strerror}.")
+        return replace(output, exit_code=127 if isinstance(error, FileNotFoundError) else 126)
+    # Whoever stops the command still wants to see how far it got.
+    handlers = {each: signal.signal(each, lambda n, _: child.send_signal(n)) for each in _STOPS}
+    try:
+        code = child.wait()
+    finally:
+        for each, handler in handlers.items():
+            signal.signal(each, handler)
+    return replace(output, exit_code=code if code >= 0 else killed_by(-code))
 
 
 def _settings(home: Home, args: argparse.Namespace) -> Settings:
     settings = Settings()
     with suppress(OSError):
         if home.settings_file.exists():
-            from muxdesk.storage.settings_file import SettingsFile
+            from muxdesk.storage.settings.file import SettingsFile
 
             file = SettingsFile(home)
             settings = file.current
@@ -137,16 +193,22 @@ def _end_lines_at_returns(file: BinaryIO) -> None:
             file.write(chunk.replace(b"\r", b"\n"))
 
 
-def _filter(output: Output, home: Home, settings: Settings) -> Filtered:
-    if not settings.experiments.system1:
-        from muxdesk.system1.local import LocalFilter
+def _filter(output: Output, home: Home, settings: Settings, must_answer: bool) -> Filtered:
+    """`must_answer` is for a command that has run, whose output a wrong model must not cost."""
+    if settings.experiments.system1:
+        import asyncio
 
-        local = LocalFilter(output, settings)
-        return local.exempt() or local.without_system1()
+        try:
+            return asyncio.run(_filter_with_model(output, home, settings))
+        except MuxdeskError as error:
+            if not must_answer:
+                raise
+            complain(f"System 1 was not used. {error}")
 
-    import asyncio
+    from muxdesk.system1.local import LocalFilter
 
-    return asyncio.run(_filter_with_model(output, home, settings))
+    local = LocalFilter(output, settings)
+    return local.exempt() or local.without_system1()
 
 
 async def _filter_with_model(output: Output, home: Home, settings: Settings) -> Filtered:

@@ -8,7 +8,7 @@ COMMANDS = {
     "compact": "Summarise a session's history to free its context",
     "sessions": "List sessions, newest first",
     "log": "Print a command's full log",
-    "filter": "Print what a model would see of the log on standard input",
+    "filter": "Run a command, or read a log, and print what a model would see",
     "export": "Print a session as Markdown or JSON",
     "import": "Add a session from a JSON export",
     "config": "Show or change settings",

@@ -7,6 +7,7 @@ from muxdesk.conversation.thinking import ThinkingLevel
 from muxdesk.conversation.usage import Usage
 
 FilterMethod = Literal["whole", "asked", "system1", "ranker", "head_tail"]
+OutputKind = Literal["noise", "data", "findings", "mixed", "unknown"]
 # First and last line, 1-based and inclusive, counted by line feeds in the full log.
 LineRange = tuple[int, int]
 
@@ -29,6 +30,8 @@ class Filtering:
     thinking: ThinkingLevel | None = None
     usage: Usage | None = None
     failure: str | None = None
+    # What the output was taken for; `reason` says why. None if it was too short to matter.
+    kind: OutputKind | None = None
 
     @property
     def kept_lines(self) -> int:

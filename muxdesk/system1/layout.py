@@ -1,6 +1,8 @@
 """Chosen rows as text, with a marker at each gap."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import field
+from itertools import accumulate, pairwise
 
 from muxdesk.base.records import record
 from muxdesk.conversation.outputs import LineRange
@@ -18,31 +20,44 @@ class Layout:
     numbered: bool = False
     # False where the numbers are not those of a log, and would mislead.
     names_lines: bool = True
+    # What stands for a gap in place of its plain marker.
+    stand_ins: Mapping[LineRange, str] = field(default_factory=dict)
 
     def text(self, rows: Sequence[Row]) -> str:
         return "\n".join(self._lines(rows))
 
+    def gaps(self, rows: Sequence[Row]) -> list[LineRange]:
+        edges = pairwise([self.first_line - 1, *(row.number for row in rows), self.last_line + 1])
+        return [(before + 1, after - 1) for before, after in edges if after > before + 1]
+
     def _lines(self, rows: Sequence[Row]) -> Iterator[str]:
-        previous, example = self.first_line - 1, None
-        for row, text in _join_pieces(rows):
+        previous = self.first_line - 1
+        for row, text in join_pieces(rows):
             if row.number > previous + 1:
-                yield self._gap(previous + 1, row.number - 1, example)
-                example = None
+                yield self._gap((previous + 1, row.number - 1))
             yield f"{row.number}| {text}" if self.numbered else text
             previous = row.number
-            if row.folded > (example.folded if example else 0):
-                example = row
         if previous < self.last_line:
-            yield self._gap(previous + 1, self.last_line, example)
+            yield self._gap((previous + 1, self.last_line))
 
-    def _gap(self, first: int, last: int, example: Row | None) -> str:
-        if not self.names_lines:
-            return CUT
-        lines = f"line {first}" if first == last else f"lines {first}-{last}"
-        if example is None:
-            return f"[{lines} omitted]"
-        like = "the line above" if example.number == first - 1 else f"line {example.number}"
-        return f"[{lines} omitted; the log has {example.folded} more like {like}]"
+    def _gap(self, gap: LineRange) -> str:
+        return self.stand_ins.get(gap, marker(gap)) if self.names_lines else CUT
+
+
+def marker(gap: LineRange, remark: str = "") -> str:
+    first, last = gap
+    lines = f"line {first}" if first == last else f"lines {first}-{last}"
+    return f"[{lines} omitted{remark}]"
+
+
+def size_of(text: str) -> int:
+    return len(text.encode())
+
+
+def fitting_lines(lines: Sequence[str], budget: int, noun: str) -> list[str]:
+    """The first lines, and how many more there are."""
+    count = sum(size <= budget for size in accumulate(size_of(line) + 1 for line in lines))
+    return [*lines[:count], *[f"[{len(lines) - count} more {noun}]"] * (count < len(lines))]
 
 
 def line_ranges(rows: Sequence[Row]) -> tuple[LineRange, ...]:
@@ -64,7 +79,7 @@ def longest_fit(rows: Sequence[Row], fits: Callable[[list[Row]], bool]) -> list[
     return first(low)
 
 
-def _join_pieces(rows: Sequence[Row]) -> Iterator[tuple[Row, str]]:
+def join_pieces(rows: Sequence[Row]) -> Iterator[tuple[Row, str]]:
     parts: list[str] = []
     for position, row in enumerate(rows):
         following = rows[position + 1] if position + 1 < len(rows) else None

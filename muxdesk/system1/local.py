@@ -2,22 +2,32 @@
 
 import threading
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, groupby
 
-from muxdesk.conversation.outputs import Filtering, FilterMethod, LineRange
+from muxdesk.conversation.outputs import FilterMethod, LineRange
 from muxdesk.storage.settings import Settings
-from muxdesk.system1.deliberate import Read, deliberate_read
-from muxdesk.system1.layout import CUT, Layout, line_ranges, longest_fit
+from muxdesk.system1.composer import Composer
+from muxdesk.system1.findings import Report
+from muxdesk.system1.kinds.decision import Decision, decide
+from muxdesk.system1.kinds.forms import ROUTINE, STRUCTURED, forms_of
+from muxdesk.system1.layout import size_of
+from muxdesk.system1.outline import file_index, json_shape
 from muxdesk.system1.output import Filtered, Output
+from muxdesk.system1.ranker.landmarks import Landmarks
 from muxdesk.system1.ranker.ranking import Ranking, rank
-from muxdesk.system1.rows import CUT_AFTER, CUT_BEFORE, Row
+from muxdesk.system1.rows import Row
 from muxdesk.system1.stretch import Stretch
 
-# Left free in a filtered result, for the line in which the tool gives the exit code.
-_STATUS_BYTES = 48
 # However many outputs share a result, each has room for a marker and a note.
 MIN_BUDGET_BYTES = 256
+# Up to these sizes, every row of a mix or of a checker's report is looked at.
+_MOST_MIXED_BYTES, _MOST_REPORT_BYTES = 512 * 1024, 4 * 1024 * 1024
+# So many routine lines on end are a stretch of noise.
+_LEAST_STRETCH = 12
+_NEARLY_ALL = 0.85
+_FAILURES_FOR_MODEL = 20
 
 
 class LocalFilter:
@@ -32,139 +42,166 @@ class LocalFilter:
         self._settings = settings
         self._share = min(share, 1.0)
         self._stretch = Stretch(output, abandoned)
+        self._composer = Composer(self._stretch)
+        self._asked_budget = self._budget(settings.output.asked_bytes)
+        self._ranker_budget = self._budget(settings.output.local_filter_bytes)
+        self._unfiltered_budget = self._budget(settings.output.unfiltered_bytes)
 
     def exempt(self) -> Filtered | None:
-        """The result for output that is short or was asked for, whatever the experiments."""
-        system1, sizes = self._settings.system1, self._settings.output
-        short = self._whole(self._scaled(system1.min_bytes), "whole", "The output is short")
+        """The result for output that is short or surely asked for, whatever the experiments."""
+        system1 = self._settings.system1
+        short = self._composer.whole(self._scaled(system1.min_bytes), "whole")
         if short and short.record.kept_lines <= system1.min_lines:
-            return short
-        read = deliberate_read(self._output.command)
-        if read is None:
-            return None
-        limit = sizes.asked_bytes
-        if read is Read.LISTING:
-            limit = min(limit, sizes.unfiltered_bytes)
-        reason = "The command asked for exactly this output"
-        whole = self._whole(self._budget(limit), "asked", reason)
-        if whole or read is not Read.FILE:
-            return whole
-        rows, _ = self._stretch.head(self._budget(limit))
-        return self._cut(rows, self._budget(limit), "asked", f"{reason}, but it is too long")
+            return replace(short, record=replace(short.record, reason="The output is short"))
+        return self._wanted() if self.decision.is_sure else None
 
     def without_system1(self) -> Filtered:
-        sizes = self._settings.output
+        if self.decision.kind != "noise":
+            return self._wanted()
         if self._settings.experiments.local_filter:
-            budget = self._budget(sizes.local_filter_bytes)
-            whole = self._whole(budget, "whole", "The output fits the local filter's budget")
-            return whole or self._ranked("The output is over the local filter's budget")
-        budget = self._budget(sizes.unfiltered_bytes)
-        return self._whole(budget, "whole", "Both filters are off") or self._head_and_tail(budget)
+            whole = self._composer.whole(self._ranker_budget, "whole")
+            return self._told(whole, "it fits the budget") if whole else self._told(self._ranked())
+        budget = self._unfiltered_budget
+        result = self._composer.whole(budget, "whole")
+        result = result or self._composer.cut(self._ends(budget, 1), budget, "head_tail")
+        return self._told(result, "both filters are off")
 
     def failed_open(self) -> Filtered:
-        budget = self._budget(self._settings.output.unfiltered_bytes)
-        whole = self._whole(budget, "whole", "System 1 failed, so the original was sent")
-        return whole or self._ranked("System 1 failed, and the original is too long to send")
+        if self.decision.kind != "noise":
+            return self._wanted()
+        result = self._composer.whole(self._unfiltered_budget, "whole") or self._ranked()
+        return self._told(result, "System 1 failed")
 
     def numbered(self, budget: int) -> tuple[str, list[Row]]:
         """What the System 1 model reads: the log, narrowed by the ranker if it is too big."""
-        layout = Layout(self._output.first_line, self._stretch.last_line, numbered=True)
+        layout = replace(self._composer.layout, numbered=True)
         rows, complete = self._stretch.head(budget)
-        if not complete or _size(layout.text(rows)) > budget:
-            rows = self._ranking.choose(budget, layout, thrifty=False)
+        if not complete or size_of(layout.text(rows)) > budget:
+            rows = self._ranking.choose_blocks(budget, layout)
         return layout.text(rows), rows
 
     def picked(self, shown: Sequence[Row], ranges: Sequence[LineRange]) -> Filtered | None:
         """System 1's choice and the ranker's surest lines. None if it chose no line that it saw."""
         limits = self._settings.system1
         picks = [row for row in shown if any(low <= row.number <= high for low, high in ranges)]
-        if not any(row.text.strip() for row in picks):
+        if not (count := sum(bool(row.text.strip()) for row in picks)):
             return None
+        if count >= _NEARLY_ALL * sum(bool(row.text.strip()) for row in shown):
+            result = self._composer.whole(self._asked_budget, "system1")
+            return self._told(result or self._too_large("system1"), "System 1 kept everything")
         budget = self._budget(limits.max_kept_bytes)
         most_lines = max(1, self._scaled(limits.max_kept_lines))
-        sure = self._ranking.surest(max(1, most_lines // 2), budget // 3)
+        sure = self._ranking.surest(max(1, most_lines // 2), budget // 2)
         rows = {row.index: row for row in (*sure, *self._ranking.best_first(picks))}
         numbers = set(list(dict.fromkeys(row.number for row in rows.values()))[:most_lines])
         wanted = [row for row in rows.values() if row.number in numbers]
-        return self._cut(wanted, budget, "system1", "System 1 chose the lines")
+        return self._told(self._composer.cut(wanted, budget, "system1"))
 
     @property
     def lines(self) -> LineRange:
         return self._output.first_line, self._stretch.last_line
 
     @cached_property
+    def decision(self) -> Decision:
+        return decide(self._stretch)
+
+    @cached_property
     def _ranking(self) -> Ranking:
-        return rank(self._stretch.blocks(), self._output.exit_code)
+        failures = _FAILURES_FOR_MODEL if self._settings.experiments.system1 else 1
+        landmarks = Landmarks(self._output.looking_for, failures)
+        return rank(self._stretch.blocks(), self._output.exit_code, landmarks=landmarks)
 
-    def _ranked(self, reason: str) -> Filtered:
-        budget = self._budget(self._settings.output.local_filter_bytes)
-        ranking = self._ranking
-        note = self._note(self._stretch.total_lines, budget)
-        rows = ranking.choose(budget - _STATUS_BYTES - _size(note) - 1, Layout(*self.lines))
-        return self._cut(rows, budget, "ranker", reason)
+    def _ranked(self) -> Filtered:
+        budget = self._ranker_budget
+        rows = self._ranking.choose(self._composer.room(budget), self._composer.layout)
+        return self._composer.cut(rows, budget, "ranker")
 
-    def _head_and_tail(self, budget: int) -> Filtered:
-        head, tail = self._stretch.head(budget)[0], self._stretch.tail(budget)[::-1]
-        by_depth = [
-            pair
-            for rows in (tail, head)
-            for pair in zip(accumulate(row.size for row in rows), rows, strict=True)
-        ]
-        by_depth.sort(key=lambda pair: pair[0])
-        rows = list({row.index: row for _, row in by_depth}.values())
-        return self._cut(rows, budget, "head_tail", "Both filters are off, and it is too long")
+    def _wanted(self) -> Filtered:
+        """Output that is not known to be noise."""
+        kind, experiments = self.decision.kind, self._settings.experiments
+        method: FilterMethod = "whole" if kind == "unknown" else "asked"
+        result = self._composer.whole(self._ranker_budget, method)
+        if not result and kind == "findings":
+            result = self._findings()
+        if not result and kind == "mixed" and (experiments.local_filter or experiments.system1):
+            result = self._mixed()
+        if result := result or self._composer.whole(self._asked_budget, method):
+            return self._told(result)
+        return self._told(self._too_large("asked"), "it is too long to send whole")
 
-    def _whole(self, budget: int, method: FilterMethod, reason: str) -> Filtered | None:
-        rows, complete = self._stretch.head(budget)
-        if not complete:
+    def _findings(self) -> Filtered | None:
+        if self._stretch.size > _MOST_REPORT_BYTES:
+            return self._ranked()
+        report = Report(self._stretch.head(_MOST_REPORT_BYTES)[0])
+        if not report.findings:
             return None
-        text = Layout(*self.lines).text(rows)
-        kept = len({row.number for row in rows})
-        if is_cut := kept < self._stretch.total_lines:
-            text += "\n" + self._note(kept, budget)
-        return self._result(text, rows, method, reason, is_cut) if _size(text) <= budget else None
+        lead, most = report.standouts(), self._asked_budget
+        # Hundreds of copies of one message say no more than the message and its places do.
+        budget = min(most, self._unfiltered_budget) if lead and report.is_one_message else most
+        if whole := self._composer.whole(budget, "asked", lead):
+            return whole
+        if budget == most and (whole := self._composer.whole(budget, "asked")):
+            return whole
+        listings = list(report.listings())
+        tries = [(listing, budget) for listing in listings]
+        for listing, room in (*tries, (listings[-1], most), (report.counts(most), most)):
+            title = f"[{len(report.findings)} findings, with {listing.loss}:]"
+            lines = [*lead[:-1], title, *listing.lines]
+            if result := self._composer.retold(lines, listing.rows, room, "asked"):
+                return result
+        return None
 
-    def _cut(self, rows: Sequence[Row], budget: int, method: FilterMethod, reason: str) -> Filtered:
-        """As many of the rows as fit, in their order of preference, with markers and the note."""
-        layout = Layout(*self.lines)
+    def _mixed(self) -> Filtered | None:
+        """The ranker chooses within each long stretch of routine lines. All else stays."""
+        if self._stretch.size > _MOST_MIXED_BYTES:
+            return None
+        rows = self._stretch.head(_MOST_MIXED_BYTES)[0]
+        wanted: list[Row] = []
+        structured: list[Row] = []
+        pairs = zip(rows, forms_of(rows), strict=True)
+        for is_routine, group in groupby(pairs, lambda pair: pair[1] in ROUTINE):
+            stretch = list(group)
+            if is_routine and len(stretch) >= _LEAST_STRETCH:
+                stretch = [stretch[0], stretch[-1]]
+            wanted += [row for row, _ in stretch]
+            structured += [row for row, form in stretch if form in STRUCTURED]
+        budget = self._asked_budget
+        size = sum(row.size for row in wanted)
+        if len(wanted) == len(rows) and size <= budget:
+            return None
+        room = self._composer.room(self._ranker_budget)
+        if size + self._ranker_budget <= budget:
+            picks = self._ranking.choose(room // 2, self._composer.layout)
+            return self._composer.cut([*wanted, *picks], budget, "ranker")
+        picks = self._ranking.choose(room, self._composer.layout)
+        ordered = [*picks, *_first(structured, budget * 2 // 3), *_by_depth(wanted, wanted, 1)]
+        lead = file_index(self._stretch, budget // 4)
+        return self._composer.cut(ordered, budget, "ranker", lead, points_on=True)
 
-        def text(kept: Sequence[Row]) -> str:
-            body = layout.text(kept)
-            partly = any(row.flags & (CUT_BEFORE | CUT_AFTER) for row in kept) and CUT in body
-            return f"{body}\n{self._note(len({row.number for row in kept}), budget, partly)}"
+    def _too_large(self, method: FilterMethod) -> Filtered:
+        """The start and the end, under an outline, and what stands out between them."""
+        budget, stretch = self._asked_budget, self._stretch
+        shape = [] if self._output.full else json_shape(stretch, self._ranker_budget // 3)
+        if shape and stretch.total_lines == 1:
+            # A query will serve better than any part of it.
+            budget, method = self._ranker_budget, "ranker"
+        lead = shape or file_index(stretch, budget // 2)
+        picks: list[Row] = []
+        if shape or self.decision.kind != "data":
+            picks = self._ranking.choose(
+                min(budget, self._ranker_budget) // 3, self._composer.layout
+            )
+        elif self._output.looking_for:
+            picks = self._ranking.matches(budget // 4)
+        rows = [*picks, *self._ends(budget, 3)]
+        return self._composer.cut(rows, budget, method, lead, points_on=True)
 
-        room = budget - _STATUS_BYTES
-        rows = [row for row in rows if row.size < room or method == "asked"]
-        kept = longest_fit(rows, lambda some: _size(text(some)) <= room)
-        original = self._whole(_size(text(kept)), "whole", "Filtering would have saved nothing")
-        return original or self._result(text(kept), kept, method, reason, is_cut=True)
+    def _ends(self, budget: int, head_parts: int) -> list[Row]:
+        return _by_depth(self._stretch.head(budget)[0], self._stretch.tail(budget), head_parts)
 
-    def _note(self, kept: int, budget: int, partly: bool = False) -> str:
-        counts = f"Kept {kept} of {self._stretch.total_lines} lines"
-        if self._stretch.starts_binary:
-            counts += ", which hold binary data"
-        elif partly:
-            counts += ", some only in part"
-        if not self._output.log_id:
-            return f"[{counts}. The full log could not be saved.]"
-        path = str(self._output.path).encode(errors="replace").decode()
-        note = f"[{counts}. Full log {self._output.log_id}: {path}]"
-        return note if _size(note) <= budget // 2 else f"[{counts}. Log {self._output.log_id}]"
-
-    def _result(
-        self, text: str, rows: Sequence[Row], method: FilterMethod, reason: str, is_cut: bool
-    ) -> Filtered:
-        record = Filtering(
-            log_id=self._output.log_id,
-            method=method,
-            reason=reason,
-            first_line=self._output.first_line,
-            total_lines=self._stretch.total_lines,
-            kept=line_ranges(rows),
-            original_bytes=self._stretch.size,
-            sent_bytes=_size(text),
-        )
-        return Filtered(text, record, is_cut)
+    def _told(self, result: Filtered, remark: str = "") -> Filtered:
+        record = replace(result.record, kind=self.decision.kind, reason=self.decision.told(remark))
+        return replace(result, record=record)
 
     def _scaled(self, limit: int) -> int:
         return int(limit * self._share)
@@ -173,5 +210,15 @@ class LocalFilter:
         return max(MIN_BUDGET_BYTES, self._scaled(limit))
 
 
-def _size(text: str) -> int:
-    return len(text.encode())
+def _first(rows: Sequence[Row], budget: int) -> Sequence[Row]:
+    return rows[: sum(size <= budget for size in accumulate(row.size for row in rows))]
+
+
+def _by_depth(head: Sequence[Row], tail: Sequence[Row], head_parts: int) -> list[Row]:
+    """From both ends inwards, with so many bytes of the head for each byte of the tail."""
+    depths = [
+        (depth * weight, row)
+        for rows, weight in ((tail[::-1], head_parts), (head, 1))
+        for depth, row in zip(accumulate(row.size for row in rows), rows, strict=True)
+    ]
+    return [row for _, row in sorted(depths, key=lambda pair: pair[0])]

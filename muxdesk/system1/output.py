@@ -22,6 +22,13 @@ class Output:
     first_line: int = 1
     # Choose among these lines only, such as the matches of a regex.
     only_lines: Sequence[LineRange] | None = None
+    # From the caller: whether it wants everything, what it hopes to find, and why it called.
+    full: bool = False
+    looking_for: str = ""
+    intent: str = ""
+    call_id: str = ""
+    # False if `command` is a tool's name and arguments, which say nothing of the kind of output.
+    is_script: bool = True
 
 
 @record

@@ -17,7 +17,7 @@ CUT_BEFORE, CUT_AFTER, OVERWRITTEN = 1, 2, 4
 
 _PIECE_BYTES = 240
 _UNFINISHED_BYTES = 16 * 1024
-_ESCAPE = re.compile(ESCAPE_PATTERN.encode())
+ESCAPE = re.compile(ESCAPE_PATTERN.encode())
 # Control characters that terminal output has no use for. UTF-16 text is full of zeros.
 _NEVER_IN_TEXT = bytes([*range(1, 7), *range(16, 27), *range(28, 32)])
 _PROGRESS_BYTES = b"0123456789#=>-.|/\\ " + bytes(range(128, 256))
@@ -32,8 +32,6 @@ class Row:
     flags: int = 0
     # How many rows differ from it only in numbers, itself included.
     copies: int = 1
-    # Set on a chosen row that stands for this many others, which were not chosen.
-    folded: int = 0
 
     @classmethod
     def decode(cls, index: int, number: int, raw: bytes, flags: int, copies: int = 1) -> "Row":
@@ -162,7 +160,7 @@ def _split_line(line: bytes) -> tuple[list[bytes], bytearray]:
             rows.append(frame)
             flags.append(flag)
             continue
-        pieces = _pieces(_ESCAPE.sub(b"", frame))
+        pieces = _pieces(ESCAPE.sub(b"", frame))
         rows += pieces
         flags += bytes([flag | CUT_BEFORE | CUT_AFTER]) * len(pieces)
         flags[-len(pieces)] &= ~CUT_BEFORE
@@ -174,7 +172,7 @@ def _frames(line: bytes) -> list[tuple[bytes, int]]:
     """The last frame of each kind. A progress bar can hide a message that it drew over."""
     frames = line.split(b"\r")
     erased = False
-    while len(frames) > 1 and not _ESCAPE.sub(b"", frames[-1]).strip():
+    while len(frames) > 1 and not ESCAPE.sub(b"", frames[-1]).strip():
         erased |= frames.pop().endswith(b"K")
     if len(frames) == 1:
         return [(frames[0], OVERWRITTEN), (b"", 0)] if erased else [(frames[0], 0)]

@@ -11,7 +11,7 @@ from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.resources import prompt
 from muxdesk.conversation.messages import Message
 from muxdesk.conversation.models import ModelFacts
-from muxdesk.conversation.parts import Reasoning, Text
+from muxdesk.conversation.parts import Reasoning, Text, ToolCall
 from muxdesk.conversation.projection import project
 from muxdesk.conversation.requests import Request
 from muxdesk.conversation.thinking import ThinkingLevel, clamp_level
@@ -143,11 +143,12 @@ class SideModel:
 def _task(output: Output, branch: Sequence[Message], most_lines: int) -> str:
     """Only what was said aloud: reasoning, attachments and earlier results stay out."""
     asked = [message.text for message in branch if message.role == "user" and message.text]
-    intent = branch[-1].text if branch and branch[-1].role == "assistant" else ""
     context = {
         "The user's first request": asked[0] if len(asked) > 1 else "",
         "The user's goal": asked[-1] if asked else "",
-        "The assistant's intent": intent,
+        "The assistant's intent": _said_before(output.call_id, branch),
+        "This call is for": output.intent,
+        "It is looking for": output.looking_for,
         "Command": output.command,
     }
     lines = [
@@ -157,7 +158,18 @@ def _task(output: Output, branch: Sequence[Message], most_lines: int) -> str:
     ]
     if output.exit_code is not None:
         lines.append(f"Exit code: {output.exit_code}")
-    return "\n".join([*lines, f"Keep at most {most_lines} lines."])
+    return "\n".join([*lines, f"Of noise, keep at most {most_lines} lines."])
+
+
+def _said_before(call_id: str, branch: Sequence[Message]) -> str:
+    """One reply can make several calls, and introduce each with words of its own."""
+    said = ""
+    for part in branch[-1].parts if branch and branch[-1].role == "assistant" else ():
+        if isinstance(part, ToolCall) and part.id == call_id:
+            break
+        if isinstance(part, Text) and part.text.strip():
+            said = part.text
+    return said
 
 
 def _clip(text: str, most: int) -> str:

@@ -2,12 +2,14 @@
 
 import threading
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice
 
 from muxdesk.base.errors import MuxdeskError
+from muxdesk.conversation.outputs import LineRange
 from muxdesk.system1.output import Output
 from muxdesk.system1.ranker.cues import is_error_line
 from muxdesk.system1.rows import OVERWRITTEN, Block, Row, is_binary, only_within, read_blocks
@@ -16,6 +18,7 @@ _BLOCK_BYTES = 512 * 1024
 _PEEK_BYTES, _MOST_PEEKS = 32 * 1024, 128
 # Work is counted in bytes, and a row costs as much as several of them.
 WORK_ALLOWANCE, _ROW_WORK = 256 * 1024 * 1024, 10
+_WINDOWS, _WINDOW_BYTES, _WINDOW_ROWS = 4, 12 * 1024, 120
 _END_BYTES = 2 * _BLOCK_BYTES
 _ALARM_STEMS, _LATE_ALARMS = (b"rror", b"ERROR", b"FAIL", b"fatal"), 32
 
@@ -55,14 +58,15 @@ class Stretch:
         chunks = self._chunks(_BLOCK_BYTES)
         return self._blocks(self._thinned(chunks) if self.output.only_lines is None else chunks)
 
-    def head(self, budget: int) -> tuple[list[Row], bool]:
+    def head(self, budget: int, overwritten: bool = False) -> tuple[list[Row], bool]:
         """The first rows, up to and including the one that passes the budget; and if none did."""
         chunks = self._chunks(_PEEK_BYTES)
         # Progress bars can go on for ever without filling a budget.
         gives_up = self.output.only_lines is None and self.size > _PEEK_BYTES * _MOST_PEEKS
         rows = []
         for block in self._blocks(islice(chunks, _MOST_PEEKS if gives_up else None)):
-            for row in _visible(block, range(len(block.numbers))):
+            offsets = range(len(block.numbers))
+            for row in map(block.row, offsets) if overwritten else _visible(block, offsets):
                 rows.append(row)
                 budget -= row.size - bool(row.flags)
                 if budget < -1:
@@ -78,6 +82,49 @@ class Stretch:
                 if budget < 0:
                     return rows[::-1]
         return rows[::-1]
+
+    def sample(self) -> list[Row]:
+        """Every row of a short stretch. Of a long one, some from its start, middle and end."""
+        if self.size <= _WINDOWS * _WINDOW_BYTES or self.output.only_lines is not None:
+            return self.head(_WINDOWS * _WINDOW_BYTES, overwritten=True)[0]
+        rows: list[Row] = []
+        for window in range(_WINDOWS):
+            start = (self.size - _WINDOW_BYTES) * window // (_WINDOWS - 1)
+            data = self.read(start, _WINDOW_BYTES)
+            for block in read_blocks([data[data.find(b"\n") + 1 :] if start else data]):
+                offsets = range(len(block.numbers))
+                is_last = window == _WINDOWS - 1
+                rows += map(
+                    block.row, offsets[-_WINDOW_ROWS:] if is_last else offsets[:_WINDOW_ROWS]
+                )
+        return rows
+
+    def read(self, start: int = 0, size: int | None = None) -> bytes:
+        part = replace(self.output, start_byte=self.output.start_byte + start)
+        size = self.size if size is None else size
+        return next(Stretch(part, self._abandoned)._chunks(min(size, self.size - start)), b"")
+
+    def texts_of(self, ranges: Sequence[LineRange], most_bytes: int) -> dict[LineRange, bytes]:
+        """The raw lines of each range that is no larger than this. The ranges are in order."""
+        found: dict[LineRange, bytes] = {}
+        waiting = deque(ranges)
+        number, text = self.output.first_line, b""
+        for chunk in chain(self._chunks(_BLOCK_BYTES), [b"\n"]):
+            last = number + chunk.count(b"\n")
+            lines = chunk.split(b"\n") if waiting and waiting[0][0] <= last else []
+            while waiting and waiting[0][0] <= last:
+                low, high = waiting[0]
+                text += b"\n".join(lines[max(0, low - number) : high - number + 1])
+                if high >= last and len(text) <= most_bytes:
+                    break
+                if len(text) <= most_bytes:
+                    found[low, high] = text
+                waiting.popleft()
+                text = b""
+            if not waiting:
+                break
+            number = last
+        return found
 
     def _blocks(self, chunks: Iterable[bytes | int]) -> Iterator[Block]:
         blocks = read_blocks(chunks, self.output.first_line)

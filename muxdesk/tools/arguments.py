@@ -13,7 +13,7 @@ from typing import Any
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation.requests import ToolSpec
 
-# Ignoring another unknown argument, such as `cwd`, would change what the model asked for.
+# Ignoring another unknown argument, such as `env`, would change what the model asked for.
 _REMARKS = {"description", "explanation", "reason"}
 _EXPECTED = {
     "string": "a string",
@@ -94,6 +94,8 @@ def _convert(value: Any, schema: Mapping[str, Any], name: str) -> Any:
             raise ValueError(f"a list in which each item is {error}") from None
     if kind == "string" and is_number and name.endswith(("_id", "_ids")):
         return str(value)
+    if (choices := schema.get("enum")) and value not in choices:
+        raise ValueError(" or ".join(map(json.dumps, choices)))
     if (kind, type(value)) in (("string", str), ("boolean", bool)):
         return value
     if kind in ("integer", "number") and is_number and abs(value) < _LARGEST:

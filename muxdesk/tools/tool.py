@@ -98,9 +98,10 @@ class CallContext:
         path = self.home.log_path(self.session.id, log_id)
         await asyncio.to_thread(write_log, path, text)
         self.emit(ToolProgress(self.session.id, self.call, time.time(), "filtering", log_id))
+        command = f"{self.call.name} {self.call.arguments[:500]}"
         try:
             filtered = await self.output_filter.filter(
-                Output(path, log_id, f"{self.call.name} {self.call.arguments[:500]}", None),
+                Output(path, log_id, command, None, call_id=self.call.id, is_script=False),
                 settings=self.settings,
                 session_model=self.session.model,
                 branch=self.branch,

@@ -83,6 +83,30 @@ def test_a_wrong_flag_names_the_way_out(muxdesk, flags, said):
     assert code != 0 and out == "" and said in err
 
 
+def test_a_command_is_run_and_its_exit_code_passed_on(muxdesk, tmp_path):
+    (tmp_path / "a log").write_text(LOG)
+    script = f"import sys; sys.stderr.write(open({str(tmp_path / 'a log')!r}).read()); sys.exit(3)"
+    code, out, _ = muxdesk("filter", "--", sys.executable, "-c", script)
+    assert code == 3 and ERROR in out and "omitted" in out and out.endswith("Exit code: 3\n")
+    assert muxdesk("filter", "--", "cat", str(tmp_path / "a log")) == (0, LOG, "")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "code", "said"),
+    [
+        (("--", "echo one && exit 4"), 4, "one\n"),
+        (("--", "echo so far; kill -TERM $$"), 143, "so far\n"),
+        (("--", "echo so far; kill -TERM $PPID; exec sleep 60"), 143, "so far\n"),
+        (("--", "no-such-program", "x"), 127, "Cannot run no-such-program"),
+        (("--system1-model", "nowhere:small", "--", "echo", "ran"), 0, "ran\n"),
+        (("make",), 2, "after --"),
+    ],
+)
+def test_however_a_command_ends_its_output_and_code_come_through(muxdesk, arguments, code, said):
+    ended, out, err = muxdesk("filter", *arguments)
+    assert ended == code and said in out + err
+
+
 def test_the_local_filter_starts_without_the_heavy_imports():
     command = [sys.executable, "-X", "importtime", "-m", "muxdesk", "filter", "--command", "make"]
     done = subprocess.run(command, input=LOG, capture_output=True, text=True, check=True)

@@ -11,15 +11,11 @@ from muxdesk.base.errors import MuxdeskError
 from muxdesk.storage.settings import ExperimentSettings, Settings
 from muxdesk.system1 import stretch
 from muxdesk.system1.local import MIN_BUDGET_BYTES, LocalFilter
+from tests.support.filtering import filtered
 
 KIB = 1024
 BOTH_OFF = Settings(experiments=ExperimentSettings(local_filter=False))
 ERROR = "pay.c:9:2: error: unknown type name 'money'"
-
-
-def filtered(output, settings=None, share=1.0):
-    local = LocalFilter(output, settings or Settings(), share)
-    return local.exempt() or local.without_system1()
 
 
 def build(count, error_at=None):
@@ -74,20 +70,25 @@ def test_with_both_filters_off_the_head_and_tail_share_the_room(output_of):
     assert head_end > 250 and last - tail_start > 250
 
 
-def test_a_source_file_is_sent_whole_and_then_up_to_a_pointer(output_of):
-    assert filtered(output_of(build(1500), "cat a.c")).text == "\n".join(build(1500))
-    long = filtered(output_of(build(5000), "cat a.c"))
-    [(first, last)] = long.record.kept
-    assert (long.record.method, first) == ("asked", 1)
-    assert 47 * KIB < long.record.sent_bytes <= 48 * KIB
-    assert f"[lines {last + 1}-5000 omitted]" in long.text
+def test_a_marker_calls_only_exact_copies_repeats(output_of):
+    copies = ["error: the socket is closed"] * 2000
+    similar = [f"error: socket {n} is closed" for n in range(2000)]
+    log = [*copies, ERROR, *similar, *copies[:900], "closing", *copies[:900]]
+    text = filtered(output_of(log)).text
+    claims = re.findall(r"\[lines (\d+)-(\d+) omitted; each repeats the line above\]", text)
+    assert claims and len(claims) < text.count("omitted")
+    assert all(len(set(log[int(low) - 2 : int(high)])) == 1 for low, high in claims)
 
 
-@pytest.mark.parametrize(
-    ("command", "count"), [("cat build.log", 400), ("ls -R", 1000), ("git diff", 5000)]
-)
-def test_a_log_a_long_listing_and_a_big_diff_are_ranked(output_of, command, count):
-    assert filtered(output_of(build(count), command)).record.method == "ranker"
+@given(st.lists(st.sampled_from(["", "x", "}", "fatal: no", "compiling " * 30]), min_size=40))
+def test_no_marker_is_longer_than_what_it_hides(output_of, log):
+    result = filtered(output_of(log, "make"), share=0.3)
+    for gap in re.finditer(r"\[lines? (\d+)(?:-(\d+))? omitted.*", result.text):
+        assert len("\n".join(log[int(gap[1]) - 1 : int(gap[2] or gap[1])])) >= len(gap[0])
+    if result.is_cut:
+        shown, _ = rebuilt_numbers(result.text)
+        assert all(log[number - 1] == text for number, text in shown.items())
+        assert len(shown) == result.record.kept_lines
 
 
 def test_only_the_named_lines_are_candidates(output_of):
@@ -141,7 +142,7 @@ PIECES = [b"\n", b"\r", b"\xff", b"\x1b[31m", "日".encode(), b"word ", ERROR.en
     parts=st.lists(
         st.tuples(st.lists(st.sampled_from(PIECES), max_size=5), st.integers(1, 1500)), max_size=4
     ),
-    command=st.sampled_from(["make", "cat a.c"]),
+    command=st.sampled_from(["make", "cat a.c", "make; cat a.c", "ruff check", "./run"]),
     exit_code=st.sampled_from([None, 0, 1]),
     share=st.sampled_from([1, 0.3, 0.001]),
     path=st.sampled_from(["ranker", "both_off", "failed_open", "picked"]),
@@ -150,17 +151,16 @@ def test_no_path_exceeds_its_limit(output_of, parts, command, exit_code, share, 
     log = b"".join(b"".join(pieces) * times for pieces, times in parts)
     output = replace(output_of(log, command), exit_code=exit_code)
     local = LocalFilter(output, BOTH_OFF if path == "both_off" else Settings(), share)
-    if result := local.exempt():
-        limit = 48 * KIB if command == "cat a.c" else 4 * KIB
-    elif path == "picked":
+    result = local.exempt()
+    if not result and path == "picked":
         numbered, shown = local.numbered(24 * KIB)
         assert len(numbered.encode()) <= 24 * KIB
-        result = local.picked(shown, [local.lines])
-        limit = 6 * KIB if result else 16 * KIB
-        result = result or local.failed_open()
+        result = local.picked(shown, [(1, local.lines[1] // 2)]) or local.failed_open()
+    result = result or (local.failed_open() if path == "failed_open" else local.without_system1())
+    kept_all = result.record.reason.endswith("System 1 kept everything")
+    if result.record.kind != "noise" or kept_all:
+        limit = 48 * KIB
     else:
-        result = local.failed_open() if path == "failed_open" else local.without_system1()
-        limit = 6 * KIB if "ranker" in (path, result.record.method) else 16 * KIB
+        limit = 6 * KIB if result.record.method in ("ranker", "system1") else 16 * KIB
     assert len(result.text.encode()) <= max(MIN_BUDGET_BYTES, limit * share)
-    assert result.record.method != "system1" or result.record.kept_lines <= 40
     assert not result.is_cut or "log_1" in result.text.rpartition("\n")[2]

@@ -79,6 +79,39 @@ async def test_the_request_has_the_goal_and_intent_and_nothing_else_of_the_chat(
     assert "private" not in request.text and "attached text" not in request.text
 
 
+async def test_each_call_of_a_reply_brings_its_own_intent(run, server, output_of):
+    parts = (Text("First the build"), ToolCall("a", "bash", "{}"), Text("Then the docs"))
+    server.script(keep((1, 1)))
+    output = output_of(noise(50), call_id="a", intent="Compile pay", looking_for="the linker")
+    await run(output, [Message("assistant", (*parts, ToolCall("b", "bash", "{}")))])
+    asked = server.requests[0].last_user_text
+    assert all(said in asked for said in ("First the build", "Compile pay", "the linker"))
+    assert "Then the docs" not in asked
+
+
+@pytest.mark.parametrize("count", [200, 900])
+async def test_a_pick_of_nearly_all_is_sent_whole(run, server, output_of, count):
+    server.script(keep((2, count - 3)))
+    result = await run(output_of(noise(count), exit_code=0))
+    assert (result.text, result.record.method) == ("\n".join(noise(count)), "system1")
+
+
+async def test_data_in_doubt_goes_to_the_model_and_is_whole_if_that_fails(run, server, output_of):
+    rows = [f"order {n} of {line}" for n, line in enumerate(noise(500))]
+    server.script(Answer(fault="unauthorized"))
+    result = await run(output_of(rows, "python orders.py", 0))
+    assert result.text == "\n".join(rows) and result.record.failure
+
+
+async def test_the_model_reads_a_late_failure_whole(run, server, output_of):
+    steps = [f"    {word} = load(shelf)" for word in WORDS[:12]]
+    later = ["____ test_tax ____", *steps, "E   KeyError: 'rate'"]
+    log = [*noise(900), "____ test_a ____", "E   assert 0", "=== RUN", *noise(900), *later]
+    server.script(keep((1, 1)))
+    await run(output_of([*log, *noise(900)]))
+    assert "\n".join(later) in re.sub(r"(?m)^\d+\| ", "", server.requests[0].last_user_text)
+
+
 async def test_it_defaults_to_the_sessions_model_at_its_own_clamped_level(
     run, gateway, server, output_of
 ):
@@ -116,7 +149,7 @@ async def test_a_compilers_error_survives_without_a_failing_exit_code(
 
 
 async def test_the_original_is_sent_if_filtering_saves_nothing(run, server, output_of):
-    server.script(keep((1, 11)))
+    server.script(keep((1, 10)))
     result = await run(output_of(noise(12)))
     assert (result.text, result.record.method) == ("\n".join(noise(12)), "whole")
     assert result.record.usage is not None

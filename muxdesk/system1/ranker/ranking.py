@@ -1,13 +1,13 @@
 """The ranker's verdict on one log, and the choices that follow from it."""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
+from itertools import chain
 
 from muxdesk.system1.layout import Layout, longest_fit
 from muxdesk.system1.ranker import cues as cue
 from muxdesk.system1.ranker.evidence import Evidence
 from muxdesk.system1.ranker.forest import Tree
+from muxdesk.system1.ranker.landmarks import Landmarks
 from muxdesk.system1.ranker.selection import select
 from muxdesk.system1.ranker.sieve import sift
 from muxdesk.system1.ranker.sure import sure_errors
@@ -17,37 +17,68 @@ from muxdesk.system1.rows import Block, Row
 _MARKER_BYTES, _SHORT_MARKER_BYTES = 27, 6
 _NUMBER_BYTES = 7
 _SURE_ERRORS = 5
-_LEAST_FOLD = 10
 _FILLER = cue.BLANK | cue.GUTTER
-_NOT_WORTH_COUNTING = cue.BLANK | cue.GUTTER | cue.FRAME | cue.RULE | cue.HEADING
 
 
 class Ranking:
-    def __init__(self, evidence: Evidence, values: list[float]) -> None:
+    def __init__(self, evidence: Evidence, values: list[float], landmarks: Landmarks) -> None:
         self._evidence = evidence
         self._rows = evidence.rows
         self._values = values
+        self._landmarks = landmarks
 
     def choose(self, budget: int, layout: Layout, thrifty: bool = True) -> list[Row]:
         """Rows whose text, markers included, fits the budget. A thrifty choice may leave room."""
         extra = _NUMBER_BYTES if layout.numbered else 0
-        sizes = [row.size + extra for row in self._rows]
+        pinned = {row.index: row for row in self._landmarks.rows(budget, self._evidence.failed)}
+        room = budget - sum(row.size + extra for row in pinned.values())
+        # What is pinned is paid for already.
+        sizes = [1 if row.index in pinned else row.size + extra for row in self._rows]
         values = [v if size < budget else 0 for v, size in zip(self._values, sizes, strict=True)]
         marker = _MARKER_BYTES if layout.names_lines else _SHORT_MARKER_BYTES
         price = LEAST_PRICE if thrifty else LEAST_PRICE / 10_000
-        chosen = select(values, sizes, self._evidence.breaks, budget, marker, price)
-        wanted = dict.fromkeys([*self._surest(len(sizes), budget // 2), *chosen])
+        chosen = select(values, sizes, self._evidence.breaks, max(room, 0), marker, price)
+        sure = self._surest(len(sizes), budget // 2)
+        wanted = dict.fromkeys([*sure, *chosen])
         for at in sorted(wanted):
             # Quoted source means nothing without the line that introduces it.
             opens_run = at - 1 not in wanted or self._evidence.breaks[at]
             if opens_run and self._evidence.cues[at] & _FILLER and self._evidence.alarm[at] < 0.5:
                 del wanted[at]
-        rows = list(self._with_counts([at for at in wanted if sizes[at] < budget]))
+        rest = [self._rows[at] for at in wanted if sizes[at] < budget]
+        ordered = (*(self._rows[at] for at in sure[:2]), *pinned.values(), *rest)
+        rows = list({row.index: row for row in ordered}.values())
+        return longest_fit(rows, lambda some: len(layout.text(some).encode()) <= budget)
+
+    def choose_blocks(self, budget: int, layout: Layout) -> list[Row]:
+        """For a reader with room to judge: the best rows, whole failures and surroundings."""
+        best = self.choose(budget // 2, layout, thrifty=False)
+        indexes = {row.index for row in best}
+        # How far each row of the pool lies from a chosen one. What follows an error explains it.
+        distances = [0 if row.index in indexes else len(self._rows) for row in self._rows]
+        breaks = self._evidence.breaks
+        for at in range(1, len(distances)):
+            if not breaks[at]:
+                distances[at] = min(distances[at], distances[at - 1] + 1)
+        for at in range(len(distances) - 1, 0, -1):
+            if not breaks[at]:
+                distances[at - 1] = min(distances[at - 1], distances[at] + 2)
+        nearest = sorted((far, at) for at, far in enumerate(distances) if far)
+        failures = chain.from_iterable(self._landmarks.failures)
+        ordered = (*best, *failures, *(self._rows[at] for _, at in nearest))
+        rows = list({row.index: row for row in ordered}.values())
         return longest_fit(rows, lambda some: len(layout.text(some).encode()) <= budget)
 
     def surest(self, most_rows: int, most_bytes: int) -> list[Row]:
-        """Conflicts, and the few best lines that are errors beyond doubt."""
-        return [self._rows[at] for at in self._surest(most_rows, most_bytes)]
+        """Conflicts, the few best lines that are errors beyond doubt, and the landmarks."""
+        errors = [self._rows[at] for at in self._surest(most_rows, most_bytes // 2)]
+        room = most_bytes - sum(row.size for row in errors)
+        rows = (*errors, *self._landmarks.rows(room, self._evidence.failed))
+        return list({row.index: row for row in rows}.values())[:most_rows]
+
+    def matches(self, most_bytes: int) -> list[Row]:
+        """The rows that hold what the caller looks for."""
+        return self._landmarks.matches(most_bytes)
 
     def best_first(self, rows: Sequence[Row]) -> list[Row]:
         values = {row.index: value for row, value in zip(self._rows, self._values, strict=True)}
@@ -65,25 +96,13 @@ class Ranking:
                 most_bytes -= size
         return sure
 
-    def _with_counts(self, chosen: list[int]) -> Iterator[Row]:
-        """The rows. The first of each kind says how many more like it were left out."""
-        evidence = self._evidence
-        shown = Counter(evidence.gists[at] for at in chosen)
-        first = {evidence.gists[at]: at for at in sorted(chosen, reverse=True)}
-        for at in chosen:
-            row, gist = self._rows[at], evidence.gists[at]
-            folded = row.copies - shown[gist]
-            if len(evidence.word_counts[at]) > 2:
-                folded = max(folded, evidence.gist_count[at] - shown[gist])
-            is_example = first[gist] == at and not evidence.cues[at] & _NOT_WORTH_COUNTING
-            # An outlier is kept for being unlike its copies.
-            is_typical = row.index not in evidence.pool.odd and not row.flags
-            worth_saying = is_example and is_typical and folded >= _LEAST_FOLD
-            yield replace(row, folded=folded) if worth_saying else row
-
 
 def rank(
-    blocks: Iterable[Block], exit_code: int | None, trees: Sequence[Tree] | None = None
+    blocks: Iterable[Block],
+    exit_code: int | None,
+    trees: Sequence[Tree] | None = None,
+    landmarks: Landmarks | None = None,
 ) -> Ranking:
-    evidence = Evidence(sift(blocks, failed=bool(exit_code)), exit_code)
-    return Ranking(evidence, row_values(evidence, trees))
+    landmarks = landmarks or Landmarks()
+    evidence = Evidence(sift(landmarks.watch(blocks), failed=bool(exit_code)), exit_code)
+    return Ranking(evidence, row_values(evidence, trees), landmarks)

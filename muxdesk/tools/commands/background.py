@@ -15,7 +15,7 @@ from muxdesk.shell.task import Task
 from muxdesk.shell.tasks import Tasks
 from muxdesk.tools.arguments import quote
 from muxdesk.tools.builtin import BuiltinTool
-from muxdesk.tools.commands.delivery import Delivered, most_reports
+from muxdesk.tools.commands.delivery import WISHES, Delivered, most_reports
 from muxdesk.tools.commands.reports import render_reports
 from muxdesk.tools.commands.unread import LineFilter, Unread
 from muxdesk.tools.tool import CallContext, Display
@@ -33,7 +33,8 @@ class BashOutput(BuiltinTool):
     display = Display("terminal", "Check output", "process_id")
     spec = ToolSpec(
         "bash_output",
-        "Get a background task's status and the output that is new since you last read it.",
+        "Get a background task's status and the output that is new since you last read it, "
+        "cut as bash cuts it.",
         {
             "type": "object",
             "properties": {
@@ -51,6 +52,7 @@ class BashOutput(BuiltinTool):
                     "type": "boolean",
                     "description": "Show the lines that do not match instead.",
                 },
+                **WISHES,
             },
             "required": ["process_id"],
         },
@@ -68,7 +70,9 @@ class BashOutput(BuiltinTool):
         seconds = arguments.get("timeout_secs", OUTPUT_WAIT_SECS)
         await self.kit.delivery.wait_for_news(task, lines, seconds)
         context.emit(replace(progress, phase="filtering"))
-        return _result(await self.kit.delivery.deliver([task], context, lines=lines), context)
+        return _result(
+            await self.kit.delivery.deliver([task], context, arguments, lines=lines), context
+        )
 
 
 class TaskAwait(BuiltinTool):
@@ -77,12 +81,13 @@ class TaskAwait(BuiltinTool):
     spec = ToolSpec(
         "task_await",
         "Wait for background tasks to end. Reports each one's status, exit code and unread "
-        "output. A task that outlasts the wait keeps running.",
+        "output, cut as bash cuts it. A task that outlasts the wait keeps running.",
         {
             "type": "object",
             "properties": {
                 "task_ids": {**_TASK_IDS, "description": "Default: all background tasks."},
                 "timeout_secs": {**_SECONDS, "description": "The longest wait."},
+                **WISHES,
             },
         },
     )
@@ -101,7 +106,9 @@ class TaskAwait(BuiltinTool):
             tasks.sort(key=_news, reverse=True)
             remarks.append(_left_out(tasks[most:]))
         context.emit(ToolProgress(context.session.id, context.call, started, "filtering"))
-        delivered = await self.kit.delivery.deliver(tasks[:most], context, remarks=remarks)
+        delivered = await self.kit.delivery.deliver(
+            tasks[:most], context, arguments, remarks=remarks
+        )
         return _result(delivered, context)
 
     def _unfinished(self) -> list[Task]:

@@ -2,11 +2,15 @@
 
 import asyncio
 import contextlib
+import os
+import shlex
 import time
 from collections.abc import AsyncIterator, Mapping
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
+from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.secrets.masker import Masker
 from muxdesk.conversation.events import ToolProgress
 from muxdesk.conversation.outputs import Filtering
@@ -17,7 +21,9 @@ from muxdesk.shell.environment import command_environment
 from muxdesk.shell.orders import bash_order, check_script
 from muxdesk.shell.task import Task
 from muxdesk.storage.known_secrets import masker_for, mcp_only_variables
+from muxdesk.tools.arguments import quote
 from muxdesk.tools.builtin import BuiltinTool
+from muxdesk.tools.commands.delivery import WISHES
 from muxdesk.tools.commands.reports import TaskReport, render_foreground
 from muxdesk.tools.needs import Effect, Need, RunCommand
 from muxdesk.tools.provider_keys import provider_key_names
@@ -34,22 +40,23 @@ class Bash(BuiltinTool):
     display = Display("terminal", "Bash", "script", "script", label_argument="display_name")
     spec = ToolSpec(
         "bash",
-        "Run a bash script in the working folder; get its exit code and its output (stdout and "
-        "stderr together). Each call is a new shell with no stdin and no terminal. Long output is "
-        "cut to the lines that matter and the full log is kept for read_log, so there is no need "
-        "to pipe into head or tail.",
+        "Run a script in a new shell with no stdin or terminal; get its exit code and output. "
+        "What you ask to see (files, data, diffs, searches, findings) arrives whole. Long build, "
+        "test and service logs are cut to the lines that matter; read_log has the rest.",
         {
             "type": "object",
             "properties": {
-                "script": {"type": "string", "description": "The commands to run."},
-                "timeout_secs": {
-                    "type": "number",
-                    "minimum": 0,
-                    "description": "Stop it after this long. A background task has no default.",
+                "script": {"type": "string"},
+                "cwd": {"type": "string", "description": "Default: the working folder."},
+                "output": {**WISHES["output"], "description": "full: do not cut logs either."},
+                "looking_for": {
+                    **WISHES["looking_for"],
+                    "description": "Lines with these words survive a cut.",
                 },
+                "timeout_secs": {"type": "number", "minimum": 0},
                 "run_in_background": {
                     "type": "boolean",
-                    "description": "Return a task id at once. For servers and long jobs.",
+                    "description": "Return a task id at once, with no default time-out.",
                 },
                 "display_name": {"type": "string", "description": "A short label for the user."},
                 "outside_sandbox": {
@@ -66,7 +73,12 @@ class Bash(BuiltinTool):
         self, arguments: Mapping[str, Any], context: CallContext
     ) -> AsyncIterator[Need]:
         check_script(arguments["script"], context.folder)
-        yield RunCommand(arguments["script"], arguments.get("outside_sandbox", False))
+        script = arguments["script"]
+        if cwd := _cwd(arguments, context):
+            # As part of the script, it is shown to the user and judged by the rules.
+            place = cwd.relative_to(context.folder) if cwd.is_relative_to(context.folder) else cwd
+            script = f"cd {shlex.quote(str(place))}\n{script}"
+        yield RunCommand(script, arguments.get("outside_sandbox", False))
 
     def effect_of(self, arguments: Mapping[str, Any]) -> Effect:
         from muxdesk.tools.read_only import script_only_reads
@@ -77,7 +89,7 @@ class Bash(BuiltinTool):
     async def run(self, arguments: Mapping[str, Any], context: CallContext) -> ToolResult:
         task = await self._start(arguments, context)
         try:
-            result = await self._follow(task, context)
+            result = await self._follow(task, arguments, context)
         except asyncio.CancelledError:
             result = await _stop(task, context)
         seconds = (task.job.ended_at or time.time()) - task.job.started_at
@@ -100,14 +112,19 @@ class Bash(BuiltinTool):
             environment.pop(name, None)
         background = arguments.get("run_in_background", False)
         default_timeout = None if background else limits.timeout_secs
+        script = arguments["script"]
+        if cwd := _cwd(arguments, context):
+            script = f"cd {shlex.quote(str(cwd))} || exit; {script}"
         return self.kit.tasks.start(
-            bash_order(command.script, folder, environment, limits.log_cap_mib << 20, sandbox),
-            name=arguments.get("display_name", ""),
+            bash_order(script, folder, environment, limits.log_cap_mib << 20, sandbox),
+            name=arguments.get("display_name", "").strip() or arguments["script"],
             background=background,
             timeout_secs=arguments.get("timeout_secs") or default_timeout,
         )
 
-    async def _follow(self, task: Task, context: CallContext) -> ToolResult:
+    async def _follow(
+        self, task: Task, arguments: Mapping[str, Any], context: CallContext
+    ) -> ToolResult:
         if task.job.background:
             await task.wait_until(lambda: task.report.pid is not None or not task.running)
             if task.report.pid is not None:
@@ -117,7 +134,7 @@ class Bash(BuiltinTool):
         if not task.shell_ended:
             return _in_background(task, context, "The user sent this command to the background")
         context.emit(replace(_progress(task, context), phase="filtering", process_id=None))
-        delivered = await self.kit.delivery.deliver([task], context)
+        delivered = await self.kit.delivery.deliver([task], context, arguments)
         report = delivered.reports[0]
         report = replace(report, notes=(*report.notes, *delivered.remarks))
         status: ToolStatus = "ok" if (report.status, report.exit_code) == ("exited", 0) else "error"
@@ -125,6 +142,16 @@ class Bash(BuiltinTool):
             render_foreground(report), "timeout" if report.status == "timeout" else status
         )
         return replace(result, exit_code=report.exit_code, outputs=delivered.records)
+
+
+def _cwd(arguments: Mapping[str, Any], context: CallContext) -> Path | None:
+    """None if the script runs in the working folder."""
+    given = arguments.get("cwd", "")
+    path = os.path.join(context.folder, os.path.expanduser(given.replace("\0", "\ufffd")))
+    if not os.path.isdir(path):
+        raise MuxdeskError(f"cwd {quote(given)} is not a folder. It starts from {context.folder}.")
+    cwd = Path(os.path.normpath(path))
+    return None if cwd == context.folder else cwd
 
 
 async def _show_progress(task: Task, context: CallContext) -> None:

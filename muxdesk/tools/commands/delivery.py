@@ -2,10 +2,11 @@
 
 import asyncio
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.records import record
@@ -31,6 +32,13 @@ _BLOCKED = (
 )
 
 
+# The arguments with which a caller steers the filter. `bash` explains them once for all.
+WISHES: dict[str, dict[str, Any]] = {
+    "output": {"type": "string", "enum": ["auto", "full"]},
+    "looking_for": {"type": "string"},
+}
+
+
 @record
 class Delivered:
     reports: tuple[TaskReport, ...]
@@ -53,6 +61,7 @@ class Delivery:
         self,
         tasks: Sequence[Task],
         context: CallContext,
+        arguments: Mapping[str, Any],
         *,
         lines: LineFilter | None = None,
         remarks: Sequence[str] = (),
@@ -68,7 +77,10 @@ class Delivery:
             unread = [await self._narrow(Unread.of(task), lines) for task in tasks]
             share = _share(unread, context.settings, remarks)
             async with asyncio.TaskGroup() as group:
-                filtering = [group.create_task(self._filter(u, context, share)) for u in unread]
+                filtering = [
+                    group.create_task(self._filter(each, context, arguments, share))
+                    for each in unread
+                ]
             for each in unread:
                 each.mark_delivered()
         results = [each.result() for each in filtering]
@@ -107,14 +119,21 @@ class Delivery:
         return await self._logs.work_on(unread.task.log, partial(unread.narrowed, lines))
 
     async def _filter(
-        self, unread: Unread, context: CallContext, share: float
+        self, unread: Unread, context: CallContext, arguments: Mapping[str, Any], share: float
     ) -> tuple[TaskReport, Filtering | None]:
         report = unread.report()
         if not unread.has_output:
             return report, None
+        output = replace(
+            unread.output(),
+            full=arguments.get("output") == "full",
+            looking_for=arguments.get("looking_for", ""),
+            intent=unread.job.name,
+            call_id=context.call.id,
+        )
         try:
             filtered = await self._output_filter.filter(
-                unread.output(),
+                output,
                 settings=context.settings,
                 session_model=context.session.model,
                 branch=context.branch,

@@ -3,6 +3,7 @@
 import time
 from bisect import bisect_right
 from collections.abc import Iterator
+from itertools import chain
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.records import record
@@ -29,6 +30,8 @@ class PageRequest:
     query: Query | None
     budget: int
     masker: Masker
+    # How many lines to show before and after each match.
+    context_lines: int = 0
 
 
 @record
@@ -68,6 +71,7 @@ class _Pager:
         self._request, self._log, self._first, self._last = request, log, first, last
         self._room = request.budget - _FOOTER_BYTES
         self._shown_to = 0
+        self._matched: set[int] = set()
         # The line, and the offset in it, at which the next page starts.
         self._next: tuple[int, int] | None = None
 
@@ -80,7 +84,9 @@ class _Pager:
         most = self._room - _MARKERS_BYTES
         texts: list[str] = []
         lines: list[int] = []
-        for line, offset in self._matches(request.query) if request.query else self._every_line():
+        for line, offset in (
+            self._in_context(request.query) if request.query else self._every_line()
+        ):
             text = self._entry(line, offset, most if alone and not lines else min(most, LINE_BYTES))
             self._room -= len(text.encode()) + 1
             if self._room < 0:
@@ -93,7 +99,11 @@ class _Pager:
     def _footer(self, lines: list[int], total: str) -> str:
         reached = self._next[0] - (self._next[1] == 0) if self._next else self._last
         scope = f"{self._first}-{reached} of {total}"
-        told = f"{len(set(lines))} matching among lines" if self._request.query else "Lines"
+        told = (
+            f"{len(self._matched.intersection(lines))} matching among lines"
+            if self._request.query
+            else "Lines"
+        )
         if self._next is None:
             return f"[{told} {scope}]"
         line, offset = self._next
@@ -104,6 +114,19 @@ class _Pager:
     def _every_line(self) -> Iterator[tuple[int, int]]:
         yield self._first, self._request.offset
         yield from ((line, 0) for line in range(self._first + 1, self._last + 1))
+
+    def _in_context(self, query: Query) -> Iterator[tuple[int, int]]:
+        around, previous = self._request.context_lines, None
+        for line, offset in self._matches(query):
+            self._matched.add(line)
+            after = range(previous + 1, min(line, previous + around + 1)) if previous else range(0)
+            before = range(max(self._first, after.stop, line - around), line)
+            yield from ((each, 0) for each in chain(after, before))
+            yield line, offset
+            previous = line
+        if previous:
+            last = min(self._last, previous + around)
+            yield from ((each, 0) for each in range(previous + 1, last + 1))
 
     def _matches(self, query: Query) -> Iterator[tuple[int, int]]:
         """A long line is shown from each piece of it that matches."""

@@ -39,6 +39,7 @@ class ReadLog(BuiltinTool):
                     "type": "string",
                     "description": "A regular expression: only the lines that match.",
                 },
+                "context": {"type": "integer", "minimum": 0, "description": "Lines around each."},
                 "offset": {
                     "type": "integer",
                     "minimum": 0,
@@ -63,6 +64,7 @@ class ReadLog(BuiltinTool):
             end_line=end_line,
             offset=arguments.get("offset", 0),
             query=await compile_pattern(pattern) if pattern else None,
+            context_lines=arguments.get("context", 0),
             # A range that the model spelled out is a deliberate read.
             budget=sizes.asked_bytes if end_line else sizes.unfiltered_bytes,
             masker=masker_for(context.settings),

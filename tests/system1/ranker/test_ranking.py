@@ -36,10 +36,9 @@ def test_a_failure_is_found_when_a_pipe_hid_the_exit_code(exit_code):
     assert all(line in text for line in case.must_keep)
 
 
-def test_repeats_are_folded_with_their_count():
+def test_repeats_are_left_out():
     text = chosen(b"error: the socket is closed\n" * 5000, 1)
-    shown = text.count("error: the socket")
-    assert shown < 15 and f"{5000 - shown} more like" in text
+    assert 0 < text.count("error: the socket") < 15
 
 
 def test_an_error_keeps_its_whole_block_far_from_either_end():
@@ -70,13 +69,6 @@ def test_the_odd_record_is_cut_out_of_one_long_line():
     records[913] = '{"id":"node-913","state":"cordoned","disk":41}'
     text = chosen(f"[{','.join(records)}]\n".encode(), 0)
     assert records[913] in text and len(text) < 2000
-
-
-def test_an_outlier_is_not_said_to_be_like_the_others():
-    lines = [f"request served in {n % 37 + 3} ms" for n in range(1000)]
-    lines[500] = "request served in 30012 ms"
-    assert "30012 ms\n[lines 502-" in (text := chosen("\n".join(lines).encode(), 0))
-    assert "like" not in text.partition("30012 ms\n")[2].partition("\n")[0]
 
 
 def test_a_bare_counter_before_a_failure_does_not_use_up_the_budget():

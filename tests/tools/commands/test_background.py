@@ -138,7 +138,7 @@ async def test_a_search_that_stops_early_leaves_the_rest_unread(shell, monkeypat
 @pytest.mark.parametrize(("local_filter", "limit"), [(True, 6 * 1024), (False, 16 * 1024)])
 async def test_many_tasks_share_one_budget_and_none_is_forgotten(shell, local_filter, limit):
     shell.configure("experiments", local_filter=local_filter)
-    ids = [await shell.start(f"seq -f 'task {n} row %g' 3000") for n in range(12)]
+    ids = [await shell.start(f"seq -f 'step %g of {n}' 3000") for n in range(12)]
     first, second = await shell.call("task_await"), await shell.call("task_await")
 
     assert max(len(first.content.encode()), len(second.content.encode())) <= limit
@@ -150,7 +150,7 @@ async def test_many_tasks_share_one_budget_and_none_is_forgotten(shell, local_fi
 
 async def test_a_reports_heading_counts_towards_the_budget(shell):
     shell.configure("experiments", local_filter=False)
-    await shell.start("seq 20000", display_name="語" * 100)
+    await shell.start("seq -f 'step %g' 20000", display_name="語" * 100)
     result = await shell.call("task_await")
     assert 15_000 < len(result.content.encode()) <= shell.settings.output.unfiltered_bytes
 

@@ -204,3 +204,20 @@ async def test_a_command_sent_to_the_background_loses_its_time_out(shell):
     await asyncio.sleep(0.001)
     shell.open_gate()
     assert "status: exited\nexitCode: 0" in (await shell.call("task_await")).content
+
+
+async def test_cwd_is_where_all_of_the_script_runs_and_the_user_is_shown_it(shell):
+    (shell.folder / "a b").mkdir()
+    shell.change_session(access="ask")
+    result = await shell.bash("true & touch made; pwd", cwd="a b")
+    assert result.content.endswith(f"{shell.folder}/a b") and (shell.folder / "a b/made").exists()
+    assert shell.asked[0].detail == "cd 'a b'\ntrue & touch made; pwd"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "said"),
+    [({"cwd": "gone"}, "is not a folder"), ({"output": "all"}, '"auto" or "full"')],
+)
+async def test_a_wrong_cwd_or_output_runs_nothing(shell, arguments, said):
+    result = await shell.bash("touch made", **arguments)
+    assert said in result.content and not (shell.folder / "made").exists()

@@ -125,3 +125,10 @@ async def test_another_sessions_log_is_out_of_reach(shell, write_log):
     for log_id in ("log_2", "../ses_other/log_2", str(theirs), "*", "\0"):
         assert (await read(shell, log_id=log_id)).startswith("This session has no log")
     assert (await read(shell, log_id=" bash:1 ")).startswith("1| mine")
+
+
+async def test_context_lines_surround_each_match_once(shell, write_log):
+    write_log(b"hit\nb\nc\nd\ne\nhit\ng\nhit\ni\nj\n")
+    result = await shell.call("read_log", log_id="log_1", pattern="hit", context=1)
+    assert result.outputs[0].kept == ((1, 2), (5, 9))
+    assert result.content.endswith("7| g\n8| hit\n9| i\n[3 matching among lines 1-10 of 10]")

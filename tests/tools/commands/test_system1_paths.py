@@ -53,9 +53,27 @@ async def test_every_path_is_filtered_with_the_full_logs_line_numbers(shell, ser
     assert result.content.count("noise ") < 5
 
 
+@pytest.mark.parametrize("tool", ["bash", "bash_output", "task_await"])
+async def test_the_caller_can_ask_for_everything_or_for_certain_words(shell, server, tool):
+    async def read(**wishes):
+        script = f"{NOISY}; echo 'a lone heron'; {NOISY}"
+        if tool == "bash":
+            return (await shell.bash(script, **wishes)).content
+        process_id = await shell.start(script)
+        await shell.ended(process_id)
+        named = {"process_id": process_id} if tool == "bash_output" else {}
+        return (await shell.call(tool, **named, **wishes)).content
+
+    shell.configure("output", asked_bytes=64 * 1024)
+    assert (await read(output="full")).count("noise ") == 720 and not server.requests
+    server.script(keep(1, 1))
+    assert "a lone heron" in await read(looking_for="heron")
+    assert 'looking for: "heron"' in server.requests[0].last_user_text
+
+
 async def test_the_tasks_of_one_result_are_filtered_side_by_side(shell, server):
     gates = [Gate(after=0) for _ in range(3)]
-    server.script(*(keep(1, 500, gate=each) for each in gates))
+    server.script(*(keep(1, 60, gate=each) for each in gates))
     for _ in gates:
         await shell.start(NOISY)
     waiting = asyncio.create_task(shell.call("task_await"))
@@ -72,7 +90,7 @@ async def test_the_tasks_of_one_result_are_filtered_side_by_side(shell, server):
 async def test_failing_open_on_many_tasks_stays_within_one_budget(shell, server):
     server.respond_with(lambda received: Answer("no ranges here"))
     for _ in range(4):
-        await shell.start("seq 2500")
+        await shell.start("seq -f 'step %g' 1200")
     result = await shell.call("task_await")
 
     assert [bool(record.failure) for record in result.outputs] == [True] * 4

@@ -1,0 +1,1 @@
+"""Decides what an output is, from its command and its content."""

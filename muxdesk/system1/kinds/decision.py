@@ -1,0 +1,183 @@
+"""Weighs the command against the content. Only evidence makes an output noise."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+from muxdesk.base.records import record
+from muxdesk.conversation.outputs import OutputKind
+from muxdesk.system1.findings import parse_findings
+from muxdesk.system1.kinds.forms import ROUTINE, STRUCTURED, Form, forms_of
+from muxdesk.system1.kinds.purposes import Purpose, purposes
+from muxdesk.system1.ranker.landmarks import is_tally
+from muxdesk.system1.rows import Row
+from muxdesk.system1.stretch import Stretch
+
+_NAMES: dict[OutputKind, str] = {
+    "noise": "Noise",
+    "data": "Data",
+    "findings": "Findings",
+    "mixed": "A mix",
+    "unknown": "In doubt",
+}
+_DESCRIBED: dict[Form, str] = {
+    "logged": "a program's logging",
+    "passing": "passing tests",
+    "progress": "progress",
+    "filler": "filler",
+    "diff": "a diff",
+    "json": "JSON",
+    "search": "search results",
+    "table": "a table",
+}
+_LEAST_FINDINGS = 8
+_LEAST_RESULT_LINES = 10
+_LAST_LINES = 12
+# Up to here, a failed run that shows no other sign of being a log does not count as long.
+_SHORT_RUN_BYTES = 16 * 1024
+_HUGE_BYTES = 256 * 1024
+_CONFLICT = re.compile(r"CONFLICT \(|\t(?:both|(?:added|deleted) by) \w+: ")
+_CRASH_DETAIL = re.compile(
+    r"\s*(?:at \S|File \"|#\d+ |E {3}|Traceback|\S*(?:[Ee]rror|ERROR|[Ww]arning|FAIL)\S*[: ])"
+    r"|\S+ (?:fatal )?(?:error|warning|note):"
+)
+
+
+@record
+class Decision:
+    kind: OutputKind
+    # A clause for the user.
+    why: str
+    # Whether it was surely asked for, so that no model need judge it.
+    is_sure: bool = False
+
+    def told(self, remark: str = "") -> str:
+        return f"{_NAMES[self.kind]}: {self.why}{'; ' * bool(remark)}{remark}"
+
+
+def decide(stretch: Stretch) -> Decision:
+    output = stretch.output
+    if output.full:
+        return Decision("data", "the call asked for the full output", is_sure=True)
+    if stretch.starts_binary:
+        return Decision("noise", "it is binary")
+    programs = purposes(output.command if output.is_script else "")
+    if programs.keys() == {"read"}:
+        return Decision("data", f"{programs['read']} prints what was asked for", is_sure=True)
+    if "read" in programs or "run_end" in programs:
+        if programs.keys() <= {"read", "unknown"}:
+            return Decision("data", f"the script reads with {programs['read']}", is_sure=True)
+        return Decision("mixed", "the script both runs and reads", is_sure=True)
+    return _Content(stretch).decide(programs)
+
+
+class _Content:
+    def __init__(self, stretch: Stretch) -> None:
+        self._size = stretch.size
+        self._failed = bool(stretch.output.exit_code)
+        self._rows = stretch.sample()
+        self._forms = forms_of(self._rows)
+        self._bytes: Counter[Form] = Counter()
+        for row, form in zip(self._rows, self._forms, strict=True):
+            self._bytes[form] += row.size
+        self._lines: Counter[Form] = Counter(form for form in self._forms if form != "blank")
+
+    def decide(self, programs: Mapping[Purpose, str]) -> Decision:
+        runner, checker = programs.get("run"), programs.get("check")
+        if checker and runner:
+            return Decision("mixed", f"the script runs both {checker} and {runner}", is_sure=True)
+        # In a build, warnings are part of the noise.
+        findings = self._share_of_findings(count_warnings=not runner)
+        if findings >= (0.5 if self._share(ROUTINE) < 0.15 else 0.8):
+            return Decision("findings", "most of it is findings with their places", bool(checker))
+        if findings and (runner or checker) and findings + self._share(ROUTINE) >= 0.8:
+            return Decision("mixed", "it has both routine lines and findings")
+        if any(_CONFLICT.match(row.text) for row in self._rows) and not self._lines["diff"]:
+            return Decision("noise", "it reports merge conflicts among routine lines")
+        is_only_run = programs.keys() == {"run"}
+        if self._share(STRUCTURED) >= 0.7 and not (is_only_run and self._failed):
+            form = max(STRUCTURED, key=self._bytes.__getitem__)
+            if self._share(ROUTINE) < 0.1:
+                is_sure = form in ("diff", "json") and not self._failed
+                return Decision("data", f"most of it is {_DESCRIBED[form]}", is_sure)
+        if self._failed:
+            return self._after_failure(programs)
+        if self._ends_in_results(only_structured=is_only_run) and (runner or self._is_routine()):
+            return Decision("mixed", "it has both routine lines and results")
+        if runner and not is_only_run:
+            return Decision("mixed", f"the script runs {runner} and something else")
+        if runner:
+            return Decision("noise", f"{runner} prints a log here")
+        return self._by_routine() or self._in_doubt(checker)
+
+    def _after_failure(self, programs: Mapping[Purpose, str]) -> Decision:
+        if len(programs) > 1 and self._share(STRUCTURED) >= 0.25:
+            return Decision("mixed", "it has both a failed run and data")
+        details = sum(bool(_CRASH_DETAIL.match(row.text)) for row in self._rows)
+        is_log = (
+            "run" in programs
+            or self._share(ROUTINE) >= 0.1
+            or details >= 0.08 * self._lines.total()
+            or self._has_tally()
+            or self._is_one_pattern()
+        )
+        if not is_log and (self._size <= _SHORT_RUN_BYTES or programs.keys() == {"check"}):
+            return self._in_doubt(programs.get("check"))
+        return Decision("noise", "it is a long run that failed")
+
+    def _by_routine(self) -> Decision | None:
+        if self._is_routine():
+            form = max(ROUTINE, key=self._lines.__getitem__)
+            return Decision("noise", f"much of it is {_DESCRIBED[form]}")
+        if self._has_tally():
+            return Decision("noise", "it ends in a tally of tests")
+        if self._size > _HUGE_BYTES and self._is_one_pattern():
+            return Decision("noise", "it is thousands of lines in one pattern")
+        return None
+
+    def _in_doubt(self, checker: str | None) -> Decision:
+        if checker:
+            return Decision("findings", f"it is the report of {checker}")
+        return Decision("unknown", "nothing shows it to be noise")
+
+    def _share(self, forms: Sequence[Form]) -> float:
+        return sum(self._bytes[form] for form in forms) / max(1, self._bytes.total())
+
+    def _is_routine(self) -> bool:
+        lines = sum(self._lines[form] for form in ROUTINE) / max(1, self._lines.total())
+        return max(lines, self._share(ROUTINE)) >= 0.45
+
+    def _has_tally(self) -> bool:
+        return any(is_tally(row.text) for row in self._rows[-_LAST_LINES:])
+
+    def _is_one_pattern(self) -> bool:
+        """Whether most lines are sentences that open with the same few words."""
+        openings = Counter(_opening(row) for row in self._rows)
+        openings.pop("", None)
+        return sum(count for _, count in openings.most_common(3)) >= 0.7 * self._lines.total()
+
+    def _share_of_findings(self, count_warnings: bool) -> float:
+        """0 if there are only a few."""
+        findings = [each for each in parse_findings(self._rows) if count_warnings or each.is_error]
+        size = sum(row.size for each in findings for row in each.rows)
+        return size / self._bytes.total() if len(findings) >= _LEAST_FINDINGS else 0.0
+
+    def _ends_in_results(self, only_structured: bool) -> bool:
+        """Whether a diff, or a stretch of something else, stands apart from the routine lines."""
+        if self._lines["diff"] >= _LEAST_RESULT_LINES:
+            return True
+        routine = [at for at, form in enumerate(self._forms) if form in ROUTINE]
+        if not routine:
+            return False
+        for edge in (range(routine[0]), range(routine[-1] + 1, len(self._rows))):
+            wanted = STRUCTURED if only_structured else (*STRUCTURED, "other")
+            results = [at for at in edge if self._forms[at] in wanted]
+            details = [at for at in edge if _CRASH_DETAIL.match(self._rows[at].text)]
+            if len(results) >= max(_LEAST_RESULT_LINES, 10 * len(details)):
+                return True
+        return False
+
+
+def _opening(row: Row) -> str:
+    found = re.match(r"([A-Za-z]{2,}):? \S+ ", row.text)
+    return found[1] if found else ""
