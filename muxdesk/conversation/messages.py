@@ -38,6 +38,8 @@ class Notice:
 
     kind: NoticeKind
     compaction_id: str | None = None
+    # What the user reads, where the message's text is for the model.
+    shown: str | None = None
 
 
 @record

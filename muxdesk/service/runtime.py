@@ -32,6 +32,8 @@ class Runtime:
         self.session_id = session_id
         self.live = LiveState()
         self.projector = Projector()
+        # Checkpoints and undos under way. The last of a stopped turn's may outlast it.
+        self.file_work: set[asyncio.Task[None]] = set()
         self._lock = SessionLock(core.home, session_id)
         self._lock_depth = 0
         self._task: asyncio.Task[Any] | None = None
@@ -100,6 +102,16 @@ class Runtime:
     async def wait(self) -> None:
         await self._idle.wait()
 
+    def track_file_work(self, work: Coroutine[Any, Any, None]) -> "asyncio.Task[None]":
+        task = asyncio.create_task(work)
+        self.file_work.add(task)
+        task.add_done_callback(self.file_work.discard)
+        return task
+
+    async def files_settled(self) -> None:
+        while self.file_work:
+            await asyncio.wait(self.file_work)
+
     def set_activity(self, activity: Activity) -> None:
         if activity != self.live.activity:
             self.core.events.emit(events.ActivityChanged(self.session_id, activity))
@@ -145,6 +157,7 @@ class Runtime:
     async def close(self) -> None:
         """Ends its turn and its jobs. It can be used again afterwards."""
         await self.stop()
+        await self.files_settled()
         if self.core.journal.holds(self.session_id):
             self._try_to_recover()
         if self.has_tools:

@@ -22,7 +22,7 @@ async def test_a_revert_works_after_a_restart_and_the_model_hears_of_it(driver, 
     file = tmp_path / "a.txt"
     file.write_text("old\n")
     edit = calls("file_edit", path="a.txt", old_text="old", new_text="new")
-    server.script(edit, Answer("Done"), edit)
+    server.script(edit, Answer("Done"), calls("file_write", path="a.txt", content="newer"))
     session = await driver.session()
     await driver.say(session)
     await driver.restart()

@@ -1,11 +1,30 @@
-"""What a session changed in its files, and taking that back."""
+"""Reviewing what has changed in a session's files, and taking that back."""
 
 import asyncio
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
 
+from muxdesk.base.errors import MuxdeskError
+from muxdesk.conversation.events import Alert
+from muxdesk.conversation.messages import Message, Notice
+from muxdesk.conversation.parts import Text
 from muxdesk.service.core import Core
-from muxdesk.service.runtime import Runtimes
-from muxdesk.tools.files.ledger import FileLedger
-from muxdesk.tools.files.reverts import ChangedFile, ChangedTurn, FileHistory
+from muxdesk.service.runtime import Runtime, Runtimes
+from muxdesk.workplace.checkout import Checkout, find_checkout
+from muxdesk.workplace.checkpoints import undo
+from muxdesk.workplace.checkpoints.history import History
+from muxdesk.workplace.checkpoints.ledger import FileLedger, Reversal
+from muxdesk.workplace.checkpoints.notices import told_to_model, told_to_user
+from muxdesk.workplace.checkpoints.undo import Selection
+from muxdesk.workplace.review import uncommitted
+from muxdesk.workplace.review.diffs import FileDiff, chat_diff, diff_of
+from muxdesk.workplace.review.listing import Entry, Review, Scope, review_chat, review_turn
+from muxdesk.workplace.review.preview import Preview, preview
+from muxdesk.workplace.review.summary import ChangedFile, ChangedTurn, FileHistory
+from muxdesk.workplace.workplace import Workplace
+from muxdesk.workplace.worktrees.records import find_worktree
 
 
 class Changes:
@@ -14,32 +33,143 @@ class Changes:
         self._runtimes = runtimes
 
     async def changes(self, session_id: str) -> list[ChangedFile]:
-        return await asyncio.to_thread(self._history(session_id).files)
+        return await asyncio.to_thread(FileHistory(*await self._sources(session_id)).files)
 
     async def changes_by_turn(self, session_id: str) -> list[ChangedTurn]:
-        return await asyncio.to_thread(self._history(session_id).turns)
+        return await asyncio.to_thread(FileHistory(*await self._sources(session_id)).turns)
 
     async def revert_file(
         self, session_id: str, path: str, user_message_id: str | None = None
     ) -> None:
-        """All of the session's writes to the file, or only those of one turn."""
-        await self._revert(session_id, path, user_message_id)
+        """All of the session's changes to the file, or only those of one turn."""
+        await self._reverse(session_id, lambda history: undo.select(history, path, user_message_id))
 
     async def revert_turn(self, session_id: str, user_message_id: str) -> None:
-        await self._revert(session_id, None, user_message_id)
+        await self._reverse(session_id, lambda history: undo.select(history, None, user_message_id))
 
-    def _history(self, session_id: str) -> FileHistory:
-        folder = self._core.store.session(session_id).folder or self._core.home.scratch(session_id)
-        return FileHistory(FileLedger(self._core.home, session_id), str(folder))
+    async def review(
+        self, session_id: str, scope: Scope = "turn", turn_id: str | None = None
+    ) -> Review:
+        """The files that differ. Without `turn_id`, a turn is the last that changed any."""
+        ledger, folder = await self._sources(session_id)
+        root = Workplace.of(self._core.store.session(session_id), self._core.home).root
 
-    async def _revert(self, session_id: str, path: str | None, turn_id: str | None) -> None:
-        history = self._history(session_id)
-        runtime = self._runtimes[session_id]
+        def listing() -> Review:
+            if scope == "uncommitted":
+                return uncommitted.review_uncommitted(_checkout(root))
+            if scope == "branch":
+                worktree = find_worktree(self._core.home, folder)
+                return uncommitted.review_branch(
+                    _checkout(root), (worktree and worktree.base) or None
+                )
+            history = History(ledger, folder)
+            review = review_turn(history, turn_id) if scope == "turn" else review_chat(history)
+            return replace(review, checkout=str(root) if (root / ".git").exists() else None)
+
+        return await asyncio.to_thread(listing)
+
+    async def diffs(
+        self, session_id: str, review: Review, entries: Sequence[Entry]
+    ) -> list[FileDiff]:
+        """Of some of a review's entries, so that a view can ask for the first screen first."""
+
+        def read_all() -> list[FileDiff]:
+            if review.scope in ("turn", "chat"):
+                ledger = FileLedger(self._core.home, session_id)
+                return [chat_diff(ledger, entry) for entry in entries]
+            read = uncommitted.reader(Path(review.checkout or ""), entries)
+            return [diff_of(entry, read, committed=True) for entry in entries]
+
+        return await asyncio.to_thread(read_all)
+
+    async def preview(self, session_id: str, selection: Selection) -> Preview:
+        """What `undo` would do to each file, or why it cannot. It writes nothing."""
+        return await asyncio.to_thread(preview, await self._history(session_id), selection)
+
+    async def preview_rewind(self, session_id: str, message_id: str) -> Preview:
+        """For all that this message and those after it changed, as before an edit or a retry."""
+        history = await self._history(session_id)
+        if not history.edits:
+            return Preview(Selection(()), (), ())
+        depth = self._core.store.message(session_id, message_id).depth
+        later = set()
+        async for message in self._core.journal.newest_first(session_id):
+            if message.depth < depth:
+                break
+            later.add(message.id)
+        # Format 1 did not record which reply made a write.
+        edits = (e for e in history.edits if (e.source.reply_id or e.source.turn_id) in later)
+        return await asyncio.to_thread(preview, history, Selection(tuple(e.key for e in edits)))
+
+    async def undo(self, session_id: str, selection: Selection) -> str:
+        """Or redo, in all of the files or none. Returns what was done, as the chat tells it."""
+        return await self._reverse(session_id, lambda _: selection)
+
+    async def finish_undo(self, session_id: str) -> None:
+        """One that a crash has cut short, unless another process is at it right now."""
+        runtime, ledger = self._runtimes[session_id], FileLedger(self._core.home, session_id)
+        if ledger.unfinished() and not runtime.file_work:
+            with suppress(MuxdeskError):
+                await self._reverse(session_id, None)
+
+    async def _sources(self, session_id: str) -> tuple[FileLedger, Path]:
+        runtime, home = self._runtimes[session_id], self._core.home
+        if not runtime.busy:
+            await runtime.files_settled()
+            await self.finish_undo(session_id)
+        folder = Workplace.of(self._core.store.session(session_id), home).folder
+        return FileLedger(home, session_id), folder
+
+    async def _history(self, session_id: str) -> History:
+        return await asyncio.to_thread(History, *await self._sources(session_id))
+
+    async def _reverse(self, session_id: str, select: Callable[[History], Selection] | None) -> str:
+        runtime, home = self._runtimes[session_id], self._core.home
+        ledger = FileLedger(home, session_id)
+        folder = Workplace.of(self._core.store.session(session_id), home).folder
+        done: list[tuple[str, str]] = []
+
+        def conclude(reversal: Reversal, left: Sequence[str] = ()) -> None:
+            history = History(ledger, folder)
+            done.append(
+                (told_to_model(history, reversal, left), told_to_user(history, reversal, left))
+            )
+
+        def change_files() -> None:
+            if unfinished := ledger.unfinished():
+                conclude(unfinished, undo.resume(ledger, unfinished))
+            if select is not None:
+                history = History(ledger, folder)
+                conclude(undo.apply(history, select(history)))
+
         with runtime.driving():
-            names = await asyncio.to_thread(history.revert, path=path, turn_id=turn_id)
-            which = "the changes made" if turn_id is None else "one turn's changes"
-            text = f"The user reverted {which} to {', '.join(names)}. Read before editing again."
-            # A message sent just now has started a turn, which must not be written into.
-            while runtime.busy:
-                await runtime.wait()
-            self._core.journal.note(session_id, "files_reverted", text)
+            await runtime.files_settled()
+            try:
+                # A thread cannot be stopped, so a caller that gives up must not look like its end.
+                await asyncio.shield(runtime.track_file_work(asyncio.to_thread(change_files)))
+            finally:
+                await self._tell(runtime, ledger, done)
+        if select is None and done:
+            text = f"muxdesk was ended in the middle of an undo, and has finished it. {done[0][1]}"
+            self._core.events.emit(Alert("info", text))
+        return done[-1][1] if done else ""
+
+    async def _tell(
+        self, runtime: Runtime, ledger: FileLedger, done: Sequence[tuple[str, str]]
+    ) -> None:
+        # A message sent just now has started a turn, which must not be written into.
+        while done and runtime.busy:
+            await runtime.wait()
+        for to_model, to_user in done:
+            notice = Notice("files_reverted", shown=to_user)
+            self._core.journal.append(
+                runtime.session_id, Message("notice", (Text(to_model),), notice=notice)
+            )
+        if done and ledger.unfinished() in ledger.reversals():
+            ledger.finish()
+
+
+def _checkout(root: Path) -> Checkout:
+    if checkout := find_checkout(root):
+        return checkout
+    raise MuxdeskError(f"{root} is not in a git repository, so only the chat's changes are known.")

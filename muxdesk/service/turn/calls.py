@@ -7,6 +7,7 @@ from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
 
+from muxdesk.conversation.approvals import ApprovalRequest, Decision
 from muxdesk.conversation.events import Event, ToolProgress
 from muxdesk.conversation.messages import Message
 from muxdesk.conversation.parts import ToolCall, ToolResult
@@ -21,7 +22,7 @@ async def run_calls(
     turn: Turn, calls: Sequence[ToolCall], hooks: Sequence[TurnHook] = ()
 ) -> list[ToolResult]:
     try:
-        batch = _Batch(turn, calls)
+        batch = _Batch(turn, calls, hooks)
         for hook in hooks:
             await hook.before_calls(calls)
         for wave in _waves(calls, turn.runtime.toolbox.effect_of):
@@ -42,8 +43,9 @@ def _waves(
 
 
 class _Batch:
-    def __init__(self, turn: Turn, calls: Sequence[ToolCall]) -> None:
+    def __init__(self, turn: Turn, calls: Sequence[ToolCall], hooks: Sequence[TurnHook]) -> None:
         self.results: list[ToolResult] = []
+        self._hooks = hooks
         self._turn = turn
         self._runtime = turn.runtime
         self._core = turn.core
@@ -91,9 +93,17 @@ class _Batch:
             settings=replace(self._settings, rules=settings.rules, mcp=settings.mcp),
             branch=self._branch,
             emit=self._on_event,
-            ask=self._runtime.ask,
+            ask=self._ask,
             opening=self._turn.opening,
         )
+
+    async def _ask(self, request: ApprovalRequest) -> Decision:
+        for hook in self._hooks:
+            await hook.before_question()
+        decision = await self._runtime.ask(request)
+        for hook in self._hooks:
+            await hook.after_question()
+        return decision
 
     def _folder(self) -> Path:
         if self._setup.session.folder:

@@ -63,6 +63,12 @@ class TurnHook:
     async def before_calls(self, calls: Sequence[ToolCall]) -> None:
         """`turn.runtime.toolbox.effect_of` says what each can do."""
 
+    async def before_question(self) -> None:
+        """A call is about to wait for the user."""
+
+    async def after_question(self) -> None:
+        """The user has answered, and the call has not yet gone on."""
+
     async def after_calls(self, calls: Sequence[ToolCall], results: Sequence[ToolResult]) -> None:
         """The results are stored."""
 

@@ -13,6 +13,7 @@ from muxdesk.providers.errors import ProviderError
 from muxdesk.service.recovery import NOT_RUN, close_calls
 from muxdesk.service.runtime import Runtime
 from muxdesk.service.turn.calls import run_calls
+from muxdesk.service.turn.checkpoints import Checkpoints
 from muxdesk.service.turn.fitting import WindowFitter
 from muxdesk.service.turn.hooks import Pause, Turn, TurnHook
 from muxdesk.service.turn.masks import ExplainMasks
@@ -25,6 +26,7 @@ from muxdesk.storage.errors import StorageError
 
 # They are called in this order, and end in the reverse.
 HOOKS: tuple[type[TurnHook], ...] = (
+    Checkpoints,
     Situation,
     NestedInstructions,
     ExplainMasks,

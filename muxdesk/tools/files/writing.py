@@ -20,17 +20,17 @@ from muxdesk.storage.known_secrets import masker_for
 from muxdesk.tools.builtin import BuiltinTool
 from muxdesk.tools.files.access import PATH_PARAMETER, locate, shown_path
 from muxdesk.tools.files.formats import format_problem
-from muxdesk.tools.files.ledger import FileLedger
 from muxdesk.tools.files.reading import missing
 from muxdesk.tools.files.replacement import replace_text
 from muxdesk.tools.files.seen import Sight, keep_sight, last_sight
 from muxdesk.tools.files.text import TextFile
 from muxdesk.tools.needs import Need, ReadFile, WriteFile
 from muxdesk.tools.tool import CallContext, Display
-from muxdesk.workplace.disk import MAX_FILE_BYTES, read_file, replace_file
+from muxdesk.workplace.checkpoints.ledger import FileLedger
+from muxdesk.workplace.checkpoints.recorder import write_recorded
+from muxdesk.workplace.disk import MAX_FILE_BYTES, read_file
 from muxdesk.workplace.lines import count_changes, split_lines, unified_diff
 
-_PROMPT_CHARS = 200
 _STALE = "The file has changed since it was read."
 
 
@@ -184,14 +184,9 @@ def _link_note(path: Path) -> str:
 
 def _commit(plan: _Plan, context: CallContext) -> ToolResult:
     path, turn, ledger = plan.path, context.opening, FileLedger(context.home, context.session.id)
-    turn_id, prompt = (turn.id, turn.text[:_PROMPT_CHARS]) if turn else ("", "")
-    # First, so that a crash cannot leave a write that has no way back.
-    write = ledger.add(path, plan.before, plan.after, turn_id, prompt)
-    try:
-        replace_file(path, plan.before, plan.after)
-    except MuxdeskError:
-        ledger.discard(write)
-        raise
+    turn_id, prompt = (turn.id, turn.text) if turn else ("", "")
+    reply_id = context.branch[-1].id if context.branch else ""
+    write = write_recorded(ledger, path, plan.before, plan.after, turn_id, prompt, reply_id)
     if plan.sight:
         keep_sight(path, plan.sight, context)
     added, removed = count_changes(plan.diff)

@@ -101,6 +101,10 @@ class History:
         """Without an id, those of every turn."""
         return [edit for edit in self.edits if turn_id in (None, edit.source.turn_id)]
 
+    def turns_of(self, keys: Iterable[str]) -> set[str]:
+        wanted = set(keys)
+        return {edit.source.turn_id for edit in self.edits if edit.key in wanted}
+
     def standing(self, edits: Iterable[Edit]) -> list[Edit]:
         return [edit for edit in edits if edit.key not in self.undone]
 

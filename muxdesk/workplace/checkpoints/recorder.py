@@ -86,9 +86,9 @@ class Recorder:
             self._snapshots, self._last = self._snapshots_of(self._folder), None
             self._take_first()
 
-    def abandon(self) -> None:
-        """Any thread may call it, to end a snapshot that is no longer needed."""
-        self._abandoned = True
+    def abandon_first_snapshot(self) -> None:
+        """For a turn that ran no command. Any thread may call it."""
+        self._abandoned = self._last is None
 
     def open(self, reply_id: str) -> None:
         if self._span is not None or self._told_of_failure:

@@ -40,8 +40,7 @@ class Preview:
 
 def preview(history: History, selection: Selection) -> Preview:
     selection, plans = plan(history, selection)
-    chosen = set(selection.edits)
-    turns = {edit.source.turn_id for edit in history.edits if edit.key in chosen}
+    turns = history.turns_of(selection.edits)
     outcomes = [_outcome(history, each) for each in plans if each.conflict or _matters(each)]
     outcomes.sort(key=lambda each: in_tree_order(each.diff.entry))
     notes = () if selection.redo or selection.hunks else tuple(history.notes(turns))
