@@ -5,7 +5,7 @@ import asyncio
 import os
 import sys
 from dataclasses import replace
-from typing import Any
+from typing import Any, get_args
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.files import decode_text
@@ -13,7 +13,7 @@ from muxdesk.cli.console import complain, one_line, tell
 from muxdesk.cli.reporters import JsonReporter, TextReporter
 from muxdesk.cli.serving import serve
 from muxdesk.conversation import events
-from muxdesk.conversation.approvals import Decision
+from muxdesk.conversation.approvals import AccessMode, Decision
 from muxdesk.conversation.models import normalize_model
 from muxdesk.conversation.parts import Text
 from muxdesk.conversation.thinking import LEVELS
@@ -29,7 +29,7 @@ _DENIED = Decision(
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     level: dict[str, Any] = {"metavar": "L", "choices": LEVELS, "type": _word}
-    add = parser.add_argument
+    add, modes = parser.add_argument, get_args(AccessMode)
     add("prompt", metavar="PROMPT", help="the message, or - to read it from standard input")
     add("--model", metavar="M", help="the model, as provider:model")
     add("--thinking", **level, help=f"its thinking level: {', '.join(LEVELS)}")
@@ -39,6 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--cwd", metavar="DIR", help="the session's folder; a new one gets the current folder")
     add("--tools", metavar="NAME,...", type=_names, help="offer only these built-in tools")
     add("--mcp", metavar="NAME,...", type=_servers, help="turn on these MCP servers from Settings")
+    add("--access", metavar="MODE", choices=modes, type=_word, help=f"one of {', '.join(modes)}")
     add("--approve", choices=("all",), type=_word, help="allow every call that needs approval")
     add("--json", action="store_true", help="print one JSON event a line")
 
@@ -78,6 +79,8 @@ async def _converse(service: Service, prompt: str, args: argparse.Namespace) -> 
     # A failure that could not be stored has already been shown, as an alert.
     if event.failure and not any(event.failure.message in alert for alert in alerts):
         complain(event.failure.message)
+    if not args.json and await service.plans.proposed(session_id):
+        tell(f"To accept: muxdesk run --session {session_id} --access MODE 'Carry out the plan.'")
     return 0 if event.outcome == "done" else 1
 
 
@@ -106,6 +109,7 @@ async def _session(service: Service, args: argparse.Namespace) -> str:
         "model": args.model,
         "thinking": args.thinking,
         "folder": args.cwd,
+        "access": args.access,
         "tools": args.tools,
         "mcp_servers": args.mcp and _configured(args.mcp, service.core.settings),
     }

@@ -6,8 +6,9 @@ from typing import Literal
 from muxdesk.base.ids import new_id
 from muxdesk.base.records import record
 
-AccessMode = Literal["ask", "sandbox", "full", "chat"]
-Choice = Literal["once", "session", "always", "deny"]
+AccessMode = Literal["ask", "sandbox", "full", "chat", "plan"]
+# `reads` also turns on the setting that lets every command run which only reads.
+Choice = Literal["once", "session", "always", "deny", "reads"]
 
 
 @record

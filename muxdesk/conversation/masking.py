@@ -80,9 +80,9 @@ def _rewritten(part: Part, change: Callable[[str], str]) -> Part:
     old = _text_of(part)
     if (new := change(old)) == old:
         return part
+    # A PDF cannot be masked, so only its text goes.
     if isinstance(part, ToolResult):
-        return replace(part, content=new)
+        return replace(part, content=new, document=None)
     if isinstance(part, Attachment):
-        # A PDF cannot be masked, so only its text goes.
         return replace(part, text=new, pdf=None)
     return replace(part, text=new) if isinstance(part, Text) else part

@@ -1,12 +1,14 @@
 """The one door to every model."""
 
+import asyncio
 from collections.abc import AsyncGenerator, Callable, Mapping
 from contextlib import aclosing
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.home import Home
+from muxdesk.conversation.masking import masked_request
 from muxdesk.conversation.models import ModelFacts, ProviderConfig, split_model
 from muxdesk.conversation.requests import Reply, Request, StreamItem
 from muxdesk.providers import tour
@@ -20,6 +22,9 @@ from muxdesk.providers.pool import ConnectionPool
 from muxdesk.providers.retries import RetryPolicy
 from muxdesk.providers.served import ServedModel
 
+if TYPE_CHECKING:
+    from muxdesk.base.secrets.masker import Masker
+
 __all__ = ["Gateway", "ProviderError", "ProviderInfo", "RetryPolicy"]
 
 # They need no server, and no list offers them.
@@ -27,7 +32,13 @@ _BUILT_IN: dict[str, Model] = {tour.MODEL: tour.Tour()}
 
 
 class Gateway:
-    def __init__(self, home: Home, stored_key: Callable[[str], str | None]) -> None:
+    def __init__(
+        self,
+        home: Home,
+        stored_key: Callable[[str], str | None],
+        masker: "Callable[[], Masker] | None" = None,
+    ) -> None:
+        self._masker = masker
         self._endpoints = resolve_endpoints({})
         self._catalog = Catalog(home, self._endpoints)
         self._pool = ConnectionPool(stored_key)
@@ -98,6 +109,9 @@ class Gateway:
         bill: Bill = lambda usage: None,
     ) -> AsyncGenerator[StreamItem, None]:
         """Ends with a Reply or raises ProviderError. `bill` hears what each attempt cost."""
+        # A conversation was masked as it was stored, and must not change now.
+        if self._masker and request.cache_key is None:
+            request = await asyncio.to_thread(masked_request, request, self._masker())
         retry = replace(self._retry, attempts=attempts or self._retry.attempts)
         async with aclosing(self._model(request.model).stream(request, retry, bill)) as items:
             async for item in items:

@@ -36,7 +36,7 @@ class Core:
         self.journal = Journal(self.store, self.events, self.masker)
         self.settings_file = SettingsFile(home)
         self.keys = KeyStore()
-        self.gateway = Gateway(home, self.keys.get)
+        self.gateway = Gateway(home, self.keys.get, self.masker)
         self._override: Callable[[Settings], Settings] = lambda settings: settings
         self._keys_sought: set[str] = set()
         self._seeking_keys = asyncio.Lock()
@@ -107,7 +107,7 @@ class Core:
                 for each in self.gateway.providers()
                 if each.name in settings.providers and not os.environ.get(each.key_env)
             }
-            if new := names - self._keys_sought:
+            if settings.tools.mask_secrets and (new := names - self._keys_sought):
                 await asyncio.to_thread(lambda: [self.keys.get(name) for name in new])
                 self._keys_sought |= new
 

@@ -11,6 +11,7 @@ from muxdesk.service.api.chat import Chat
 from muxdesk.service.api.compactions import Compactions
 from muxdesk.service.api.context import Context
 from muxdesk.service.api.jobs import Jobs
+from muxdesk.service.api.plans import Plans
 from muxdesk.service.api.sessions import Sessions
 from muxdesk.service.core import Core
 from muxdesk.service.runtime import Runtimes
@@ -36,6 +37,7 @@ class Service:
         self.sessions = Sessions(self.core, self._runtimes)
         self.chat = Chat(self.core, self._runtimes)
         self.compaction = Compactions(self.core, self._runtimes, self.chat)
+        self.plans = Plans(self.core, self._runtimes, self.sessions, self.chat)
         self.context = Context(self.core, self._runtimes)
         self.jobs = Jobs(self.core, self._runtimes)
 

@@ -30,7 +30,7 @@ _USED_BY_COMMANDS = re.compile(
 
 
 def masker_for(settings: Settings) -> Masker:
-    return Masker(known_secrets(settings))
+    return Masker(known_secrets(settings), enabled=settings.tools.mask_secrets)
 
 
 def known_secrets(settings: Settings) -> dict[str, str]:

@@ -6,6 +6,7 @@ import shlex
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.records import record
 from muxdesk.base.script import Command, parse_script
 from muxdesk.conversation.approvals import ApprovalRule
@@ -94,6 +95,25 @@ def prefixes_for(folder: Path, rules: Iterable[ApprovalRule]) -> list[str]:
     """`folder` has its symlinks resolved."""
     named = ((os.path.expanduser(rule.folder), rule.prefix) for rule in rules)
     return [prefix for own, prefix in named if os.path.isabs(own) and real_path(own) == folder]
+
+
+def checked_rule(typed: ApprovalRule) -> ApprovalRule:
+    """As it is stored. Other tools write `npm test *` or `npm test:*`, and mean the same."""
+    parsed = parse_script(re.sub(r"[ :]\*$", "", typed.prefix.strip()))
+    commands = parsed.commands if parsed and parsed.plain else ()
+    if len(commands) != 1 or not _is_literal(commands[0]) or commands[0].redirects:
+        raise MuxdeskError(
+            "Give the first words of one command, such as npm test, without pipes, variables or "
+            "wildcards."
+        )
+    folder = os.path.expanduser(typed.folder.strip())
+    if not (os.path.isabs(folder) and os.path.isdir(folder)):
+        raise MuxdeskError("Give the whole path of a folder that exists, or choose one.")
+    return ApprovalRule(os.path.realpath(folder), shlex.join(commands[0].words))
+
+
+def is_broad(prefix: str) -> bool:
+    return not _prefix(_split(prefix), complete=False)
 
 
 @record

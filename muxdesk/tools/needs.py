@@ -15,8 +15,10 @@ class RunCommand:
     effect: ClassVar[Effect] = "runs"
     script: str
     outside_sandbox: bool = False
-    # Set by `Permissions`.
+    # `Permissions` sets these two.
     sandboxed: bool = False
+    # It was allowed only to read. A sandbox holds it to that, and gives it no network.
+    read_only: bool = False
 
 
 @record

@@ -12,13 +12,19 @@ from typing import Any, NamedTuple, assert_never
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation.approvals import AccessMode, ApprovalRequest, ApprovalRule, Choice, Grant
 from muxdesk.conversation.events import Alert
-from muxdesk.tools.command_rules import judge, prefixes_for
-from muxdesk.tools.needs import CallServer, Need, ReadFile, RunCommand, WriteFile
+from muxdesk.shell.sandbox import sandbox_problem
+from muxdesk.tools.command_rules import Verdict, judge, prefixes_for
+from muxdesk.tools.needs import CallServer, Effect, Need, ReadFile, RunCommand, WriteFile
 from muxdesk.tools.places import Place, Places
 from muxdesk.tools.tool import CallContext, Tool
 
 _ONCE: tuple[Choice, ...] = ("once", "deny")
 _BEYOND_ITS_RULE = "Run this command? It may reach files that its rule does not cover."
+_READ_ONLY = "This chat is read-only for now, so the call was not run. Do not try it another way."
+_PLAIN_READS = (
+    "Only plain reads in the folder run, such as ls, cat, rg, find, sed -n and git log, joined by "
+    "| or &&, with no variables, substitutions or redirects."
+)
 _WHERE: dict[Place, str] = {
     "inside": "",
     "logs": ", one of this session's logs",
@@ -54,6 +60,8 @@ class Permissions:
         # One question per scope at a time, so that an answer can settle those that wait.
         self._asking: defaultdict[_Scope, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._saved: list[ApprovalRule] = []
+        # How often the user has answered so. The service saves that answer as a setting.
+        self._reads_allowed = 0
 
     def revoke_grants(self, grant: Grant | None = None) -> None:
         """This one, or else all."""
@@ -68,15 +76,13 @@ class Permissions:
             last = await self._for_need(need, context)
             settled.add(need.effect)
         if tool.effect not in settled:
-            await self._for_call(tool.spec.name, arguments, context)
+            await self._for_call(tool.spec.name, tool.effect, arguments, context)
         return last
 
     async def _for_need(self, need: Need, context: CallContext) -> Need:
         match need:
             case RunCommand():
-                outside = need.outside_sandbox
-                sandboxed = await self.for_command(need.script, context, outside_sandbox=outside)
-                return replace(need, sandboxed=sandboxed)
+                return await self.for_command(need, context)
             case ReadFile():
                 await self.for_file(need.path, context)
             case WriteFile():
@@ -88,29 +94,36 @@ class Permissions:
                 assert_never(need)
         return need
 
-    async def for_command(
-        self, script: str, context: CallContext, *, outside_sandbox: bool = False
-    ) -> bool:
-        """Returns whether the command must run in the sandbox."""
+    async def for_command(self, command: RunCommand, context: CallContext) -> RunCommand:
+        """The command, with the confinement under which it may run."""
         if _is_unrestricted(context):
-            return False
-        request = ApprovalRequest(context.call.id, "Run this command?", script, "command")
+            return command
+        if context.session.access == "plan":
+            return await _as_read_for_a_plan(command, context)
+        request = ApprovalRequest(context.call.id, "Run this command?", command.script, "command")
         if context.session.access == "sandbox":
-            if not outside_sandbox:
-                return True
+            if not command.outside_sandbox:
+                return replace(command, sandboxed=True)
             # No rule applies here: the model can have changed, unasked, what the command runs.
             title = "Run this command outside the sandbox?"
             await _ask(replace(request, title=title, choices=_ONCE), context)
-            return False
+            return command
         request = replace(request, session_covers="every command", session_label="all commands")
-        scope, known = _scope(context, request), len(self._saved)
+        scope, known, reads_known = _scope(context, request), len(self._saved), self._reads_allowed
         async with context.holding(self._asking[scope]):
-            if scope not in self._granted:
-                # Rules saved while this call waited are not in its settings.
-                rules = (*context.settings.rules, *self._saved[known:])
-                if await self._ask_about_command(request, context, rules) == "session":
-                    self._set_grants([*self._granted, scope])
-        return False
+            if scope in self._granted:
+                return command
+            # What the user allowed while this call waited is not in its settings.
+            rules = (*context.settings.rules, *self._saved[known:])
+            may_read = context.settings.tools.allow_reads or self._reads_allowed > reads_known
+            # The way out for a read that the sandbox hinders, which then has to be asked about.
+            may_read &= not command.outside_sandbox
+            verdict = await _judge(command, context, rules, may_read=may_read)
+            if not verdict.allowed:
+                await self._ask_about_command(request, context, verdict)
+            elif may_read and verdict.reads:
+                return await _as_read(command)
+        return command
 
     async def for_file(self, path: Path, context: CallContext, *, diff: str | None = None) -> None:
         """A read of `path`, whose symlinks are resolved, or with `diff` a write."""
@@ -122,6 +135,7 @@ class Permissions:
                 return
             verb, request = "Read", ApprovalRequest(context.call.id, "", str(path), "text")
         else:
+            _refuse_in_plan_mode(context)
             if place == "inside" and context.session.access == "sandbox":
                 return
             verb, request = "Write", ApprovalRequest(context.call.id, "", diff, "diff")
@@ -143,14 +157,16 @@ class Permissions:
     async def for_mcp(
         self, server: str, tool: str, arguments: Mapping[str, Any], context: CallContext
     ) -> None:
-        await self._for_call(f"{tool} on {server}", arguments, context)
+        await self._for_call(f"{tool} on {server}", "network", arguments, context)
 
     async def _for_call(
-        self, name: str, arguments: Mapping[str, Any], context: CallContext
+        self, name: str, effect: Effect, arguments: Mapping[str, Any], context: CallContext
     ) -> None:
         """Asks in sandbox mode too, since only commands run in the sandbox."""
         if _is_unrestricted(context):
             return
+        if effect != "reads":
+            _refuse_in_plan_mode(context)
         detail = json.dumps(arguments, indent=2, ensure_ascii=False)
         request = ApprovalRequest(context.call.id, f"Call {name}?", detail, "text")
         await self._ask_in_scope(request, context, f"every call to {name}", name)
@@ -170,24 +186,28 @@ class Permissions:
             self._show_grants(tuple(dict.fromkeys(each.grant for each in granted)))
 
     async def _ask_about_command(
-        self, request: ApprovalRequest, context: CallContext, rules: Sequence[ApprovalRule]
-    ) -> Choice:
-        folder = context.workplace.folder_in_project
-        verdict = await asyncio.to_thread(
-            lambda: judge(request.detail, prefixes_for(folder, rules), _places(context))
-        )
-        if verdict.allowed:
-            return "once"
+        self, request: ApprovalRequest, context: CallContext, verdict: Verdict
+    ) -> None:
         if verdict.overreaches:
             request = replace(request, title=_BEYOND_ITS_RULE)
-        if context.session.folder and verdict.prefixes:
-            choices: tuple[Choice, ...] = ("once", "session", "always", "deny")
-            request = replace(request, choices=choices, prefixes=verdict.prefixes)
-        choice = await _ask(request, context)
-        if choice == "always":
-            for prefix in request.prefixes:
-                self._remember(ApprovalRule(str(folder), prefix), context)
-        return choice
+        offers: dict[Choice, bool] = {
+            "once": True,
+            "reads": verdict.reads and not context.settings.tools.allow_reads,
+            "session": True,
+            "always": bool(context.session.folder and verdict.prefixes),
+            "deny": True,
+        }
+        choices = tuple(choice for choice, is_offered in offers.items() if is_offered)
+        prefixes = verdict.prefixes if offers["always"] else ()
+        match await _ask(replace(request, choices=choices, prefixes=prefixes), context):
+            case "session":
+                self._set_grants([*self._granted, _scope(context, request)])
+            case "reads":
+                self._reads_allowed += 1
+            case "always":
+                folder = str(context.workplace.folder_in_project)
+                for prefix in prefixes:
+                    self._remember(ApprovalRule(folder, prefix), context)
 
     def _remember(self, rule: ApprovalRule, context: CallContext) -> None:
         self._saved.append(rule)
@@ -201,6 +221,36 @@ def _is_unrestricted(context: CallContext) -> bool:
     if context.session.access == "chat":
         raise Denied("This session is chat only, so no tool may run. Answer without tools.")
     return context.session.access == "full"
+
+
+def _refuse_in_plan_mode(context: CallContext) -> None:
+    """No question is asked, so no answer can let it through."""
+    if context.session.access == "plan":
+        raise Denied(_READ_ONLY)
+
+
+async def _as_read_for_a_plan(command: RunCommand, context: CallContext) -> RunCommand:
+    if command.outside_sandbox:
+        raise Denied(_READ_ONLY)
+    read = await _as_read(command)
+    if not (read.sandboxed or (await _judge(command, context, (), may_read=True)).reads):
+        raise Denied(f"{_READ_ONLY} {_PLAIN_READS}")
+    return read
+
+
+async def _as_read(command: RunCommand) -> RunCommand:
+    problem = await asyncio.to_thread(sandbox_problem)
+    return replace(command, sandboxed=problem is None, read_only=True)
+
+
+async def _judge(
+    command: RunCommand, context: CallContext, rules: Sequence[ApprovalRule], *, may_read: bool
+) -> Verdict:
+    def verdict() -> Verdict:
+        prefixes = prefixes_for(context.workplace.folder_in_project, rules)
+        return judge(command.script, prefixes, _places(context), may_read=may_read)
+
+    return await asyncio.to_thread(verdict)
 
 
 def _scope(context: CallContext, request: ApprovalRequest) -> _Scope:

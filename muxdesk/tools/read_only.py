@@ -118,6 +118,12 @@ _GIT_READERS = {
 # Each is complete in itself, although it also starts a name that is refused.
 _HARMLESS_NAMES = ("--text", "--filter")
 _GIT_SWITCHES = ("--no-pager", "-P", "--no-optional-locks")
+# Otherwise even `git status` rewrites the index, and runs what a repository's config names. A
+# bare repository can arrive inside a clone, config and all.
+READING_GIT = {
+    "GIT_OPTIONAL_LOCKS": "0",
+    "GIT_CONFIG_PARAMETERS": "'core.fsmonitor=false' 'safe.bareRepository=explicit'",
+}
 
 
 def script_only_reads(script: str) -> bool:

@@ -9,6 +9,7 @@ from PySide6.QtCore import QObject, Signal
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation import events
+from muxdesk.conversation.approvals import Grant
 from muxdesk.conversation.parts import UserPart
 from muxdesk.conversation.sessions import Activity, Job, SearchHit, Session
 from muxdesk.storage.settings import Settings
@@ -46,6 +47,7 @@ class Chats(QObject):
         self.sessions = {session.id: session for session in snapshot.sessions}
         self.activities: dict[str, Activity] = {}
         self.running_jobs: dict[tuple[str, str], Job] = {}
+        self.grants: dict[str, tuple[Grant, ...]] = {}
         self.current_id = NEW_CHAT
         # What the user has picked for the new chat. The rest follows the defaults.
         self._choices: dict[str, Any] = {}
@@ -205,6 +207,8 @@ class Chats(QObject):
                 self.activities.pop(event.session_id, None)
             case events.ActivityChanged():
                 self.activities[event.session_id] = event.activity
+            case events.GrantsChanged():
+                self.grants[event.session_id] = event.grants
             case events.JobChanged() if event.job.status == "running":
                 self.running_jobs[event.session_id, event.job.process_id] = event.job
             case events.JobChanged():

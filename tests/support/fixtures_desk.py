@@ -59,7 +59,11 @@ class Desk:
         )
 
     async def command(self, script, **options):
-        return await self.permissions.for_command(script, self.context(), **options)
+        """Whether it is to run in the sandbox."""
+        from muxdesk.tools.needs import RunCommand
+
+        command = RunCommand(script, **options)
+        return (await self.permissions.for_command(command, self.context())).sandboxed
 
     async def call(self, name, /, **arguments):
         """As the toolbox does, but errors are raised."""

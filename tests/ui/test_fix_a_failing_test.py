@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+from muxdesk.base.labels import short_line
 from muxdesk.storage.settings.file import SettingsFile
 from tests.support.driving import click, named, shown_text, until
 from tests.support.strict_server import MODELS, Answer, Call
@@ -82,7 +83,7 @@ def test_run_read_edit_approve_rerun_and_revert(open_window, server, home, repos
 
     enter(window, "Fix the failing test.")
     wait_for_text(window, "pytest -v")
-    click_control(window, "Always allow")
+    click_control(window, f"Always allow “{short_line(PYTEST, 32)}”")
 
     wait_for_text(window, "return sum(prices) / len(prices)")
     assert "Never round a price." in server.requests[0].system

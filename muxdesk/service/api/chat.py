@@ -115,7 +115,12 @@ class Chat:
         await self._runtimes[session_id].wait()
 
     async def answer(self, session_id: str, request_id: str, decision: Decision) -> None:
-        self._runtimes[session_id].answer(request_id, decision)
+        runtime = self._runtimes[session_id]
+        offered = (each.choices for each in runtime.live.approvals if each.id == request_id)
+        allows_reads = decision.choice == "reads" and "reads" in next(offered, ())
+        runtime.answer(request_id, decision)
+        if allows_reads:
+            self._core.change_setting("tools.allow_reads", True)
 
     async def edit_queued(self, session_id: str, draft: Draft) -> None:
         runtime = self._runtimes[session_id]

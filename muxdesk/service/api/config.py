@@ -77,6 +77,17 @@ class Config:
             is_full = is_full or disk.free < _LEAST_FREE_BYTES < disk.total
         return Troubles(tuple(core.settings_file.faults), is_full)
 
+    async def add_rule(self, rule: ApprovalRule) -> bool:
+        """Takes a rule as typed. True if it is so broad that no prompt would have offered it."""
+        from muxdesk.tools.command_rules import checked_rule, is_broad
+
+        rule = await asyncio.to_thread(checked_rule, rule)
+        self._core.settings_file.update(
+            "rules", lambda now: tuple(dict.fromkeys((*now.rules, rule)))
+        )
+        self._core.settings_changed()
+        return is_broad(rule.prefix)
+
     async def remove_rule(self, rule: ApprovalRule) -> None:
         self._core.settings_file.update(
             "rules", lambda now: tuple(each for each in now.rules if each != rule)

@@ -49,6 +49,8 @@ class Situation(TurnHook):
 
 def _meaning(access: AccessMode, limits: ToolSettings) -> str:
     match access:
+        case "ask" if limits.allow_reads:
+            return "Plain reading commands run unasked. The user approves others, and writes."
         case "ask":
             return "The user approves commands and writes."
         case "sandbox":
@@ -58,6 +60,12 @@ def _meaning(access: AccessMode, limits: ToolSettings) -> str:
             return "Calls run unasked."
         case "chat":
             return "No tool may run."
+        case "plan":
+            return (
+                "Read and search freely; nothing can be changed and there is no network. When you "
+                "know enough, end your reply with the steps under the heading `# Plan`. The user "
+                "will accept, edit or reject it."
+            )
         case _:
             assert_never(access)
 

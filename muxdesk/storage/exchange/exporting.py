@@ -22,7 +22,8 @@ def write_export(
     mask_secrets: bool,
 ) -> bool:
     """True if it wrote JSON with secrets in it, which the user should hear of."""
-    masker = Masker(known_secrets(settings))
+    is_on = format == "json" or mask_secrets or settings.tools.mask_secrets
+    masker = Masker(known_secrets(settings), enabled=is_on)
     if format == "md":
         out.write(export_markdown(store, session_id, masker).encode(errors="replace"))
         return False

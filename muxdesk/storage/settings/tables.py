@@ -127,6 +127,20 @@ class ToolSettings:
         title="Repeat limit",
         unit="calls",
     )
+    mask_secrets: bool = setting(
+        True,
+        "Models and Markdown exports get masks in place of keys and tokens. Logs stay whole.",
+        title="Mask secrets",
+        section="Secrets",
+        guarded=True,
+    )
+    allow_reads: bool = setting(
+        False,
+        "Commands that only read in the chat's folder, such as ls, rg and git status, run unasked.",
+        title="Reads need no approval",
+        section="Approvals",
+        guarded=True,
+    )
 
 
 @record

@@ -27,6 +27,7 @@ from muxdesk.tools.commands.delivery import WISHES
 from muxdesk.tools.commands.reports import TaskReport, render_foreground
 from muxdesk.tools.needs import Effect, Need, RunCommand
 from muxdesk.tools.provider_keys import provider_key_names
+from muxdesk.tools.read_only import READING_GIT, script_only_reads
 from muxdesk.tools.tool import CallContext, Display
 
 _TAIL_LINES = 6
@@ -81,8 +82,6 @@ class Bash(BuiltinTool):
         yield RunCommand(script, arguments.get("outside_sandbox", False))
 
     def effect_of(self, arguments: Mapping[str, Any]) -> Effect:
-        from muxdesk.tools.read_only import script_only_reads
-
         waited_for = not arguments.get("run_in_background")
         return "reads" if waited_for and script_only_reads(arguments["script"]) else "runs"
 
@@ -104,12 +103,17 @@ class Bash(BuiltinTool):
         sandbox = None
         if command.sandboxed:
             sandbox = await asyncio.to_thread(
-                self.kit.sandbox.confine, folder, network=limits.sandbox_network
+                self.kit.sandbox.confine,
+                folder,
+                network=limits.sandbox_network,
+                read_only=command.read_only,
             )
         environment = await command_environment(provider_key_names(context.settings))
         # Only now are the values known that the user's shell exports.
         for name in mcp_only_variables(context.settings):
             environment.pop(name, None)
+        if command.read_only:
+            environment |= READING_GIT
         background = arguments.get("run_in_background", False)
         default_timeout = None if background else limits.timeout_secs
         script = arguments["script"]

@@ -37,6 +37,7 @@ WISHES: dict[str, dict[str, Any]] = {
     "output": {"type": "string", "enum": ["auto", "full"]},
     "looking_for": {"type": "string"},
 }
+_READ_ONLY = "This chat is read-only for now: commands cannot write or use the network."
 
 
 @record
@@ -89,7 +90,7 @@ class Delivery:
             task.sandboxed and looks_blocked(report.output or "", report.exit_code)
             for task, report in zip(tasks, reports, strict=True)
         ):
-            remarks = [*remarks, _BLOCKED]
+            remarks = [*remarks, _READ_ONLY if context.session.access == "plan" else _BLOCKED]
         return Delivered(reports, tuple(each for _, each in results if each), tuple(remarks))
 
     async def wait_for_news(self, task: Task, lines: LineFilter | None, seconds: float) -> None:

@@ -102,7 +102,9 @@ def _read_pdf(
     text = masker_for(context.settings).mask(document.text)
     content = f"{name}: a PDF, pages {wanted[0]}-{wanted[-1]} of {total}.\n"
     content += clip_middle(text, context.settings.output.asked_bytes)
-    return replace(context.result(content + _footer("Pages", wanted, total)), document=document)
+    result = context.result(content + _footer("Pages", wanted, total))
+    # A PDF cannot be masked, so with a secret in it only its text goes.
+    return replace(result, document=document) if text == document.text else result
 
 
 def _range(arguments: Mapping[str, Any], total: int, unit: str) -> range:

@@ -9,6 +9,7 @@ from PySide6.QtCore import QObject, Signal
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation.events import Event, SettingsChanged
+from muxdesk.conversation.sessions import Session
 from muxdesk.storage.settings import Settings
 from muxdesk.ui.bridge import Bridge
 
@@ -27,6 +28,7 @@ class LiveSettings(QObject):
         self.loaded = False
         # The models of a new session and of the one in view. Empty if none is usable.
         self.default_model = self.session_model = ""
+        self.session_folder: str | None = None
         self._session_id: str | None = None
         bridge.event.connect(self._on_event)
 
@@ -36,14 +38,14 @@ class LiveSettings(QObject):
     def load(self) -> None:
         service, session_id = self.bridge.service, self._session_id
 
-        async def read() -> tuple[Settings, str, str]:
-            default = in_view = ""
+        async def read() -> tuple[Settings, str, Session | None]:
+            default, in_view = "", None
             # A stored model may name a provider that is gone, and the page must still open.
             with suppress(MuxdeskError):
                 default = (await service.sessions.defaults()).model
             with suppress(MuxdeskError):
-                in_view = (await service.sessions.get(session_id)).model if session_id else ""
-            return await service.config.settings(), default, in_view or default
+                in_view = await service.sessions.get(session_id) if session_id else None
+            return await service.config.settings(), default, in_view
 
         self.bridge.run(read(), self._on_loaded)
 
@@ -62,7 +64,9 @@ class LiveSettings(QObject):
         if isinstance(event, SettingsChanged):
             self.load()
 
-    def _on_loaded(self, result: tuple[Settings, str, str]) -> None:
-        self.current, self.default_model, self.session_model = result
+    def _on_loaded(self, result: tuple[Settings, str, Session | None]) -> None:
+        self.current, self.default_model, in_view = result
+        self.session_model = in_view.model if in_view else self.default_model
+        self.session_folder = in_view.folder if in_view else None
         self.loaded = True
         self.changed.emit()

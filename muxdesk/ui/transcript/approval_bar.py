@@ -2,22 +2,20 @@
 
 from functools import partial
 from itertools import count, pairwise
+from typing import assert_never
 
 from PySide6.QtCore import QEvent, QObject, Qt, Signal
 from PySide6.QtWidgets import QLineEdit, QWidget
 
+from muxdesk.base.labels import short_line
 from muxdesk.conversation.approvals import ApprovalRequest, Choice, Decision
 from muxdesk.ui.markdown.styled import reveal
 from muxdesk.ui.theme import Space, current_theme
 from muxdesk.ui.widgets.buttons import Button
 from muxdesk.ui.widgets.labels import plain_tooltip
 
-_LABELS: dict[Choice, str] = {
-    "once": "Allow once",
-    "session": "Allow in this chat",
-    "always": "Always allow",
-    "deny": "Deny",
-}
+_SHORTCUTS: dict[Choice, str] = {"once": "Allow once  (Alt+Y)", "deny": "Deny  (Alt+N)"}
+_LABEL_CHARS = 32
 _REASON_WIDTH = 190
 _serials = count()
 
@@ -65,8 +63,10 @@ class ApprovalBar(QWidget):
         return event.type() == QEvent.Type.MouseButtonDblClick
 
     def _button(self, choice: Choice) -> Button:
-        button = Button(_LABELS[choice], "primary" if choice == "once" else "default", parent=self)
-        if meaning := meanings(self.request).get(choice):
+        button = Button(
+            _label(self.request, choice), "primary" if choice == "once" else "default", parent=self
+        )
+        if meaning := {**_SHORTCUTS, **meanings(self.request)}.get(choice):
             button.setToolTip(plain_tooltip(meaning))
             button.setAccessibleDescription(meaning)
         button.installEventFilter(self)
@@ -78,12 +78,33 @@ class ApprovalBar(QWidget):
         self.decided.emit(self.request.id, Decision(choice, reason))
 
 
+def _label(request: ApprovalRequest, choice: Choice) -> str:
+    match choice:
+        case "once":
+            return "Allow once"
+        case "reads":
+            return "Always allow reads"
+        case "session":
+            return f"Allow {_shortened(request.session_label or 'this')} in this chat"
+        case "always":
+            return f"Always allow “{_shortened('”, “'.join(request.prefixes))}”"
+        case "deny":
+            return "Deny"
+        case _:
+            assert_never(choice)
+
+
+def _shortened(text: str) -> str:
+    return short_line(reveal(text).text, _LABEL_CHARS)
+
+
 def meanings(request: ApprovalRequest) -> dict[Choice, str]:
     """What each answer allows beyond the call that is asked about."""
     prefixes = ", ".join(f"“{reveal(prefix).text}”" for prefix in request.prefixes)
     covers: dict[Choice, str] = {
-        "session": f"{reveal(request.session_covers).text}, until you quit",
-        "always": f"commands in this folder that start with {prefixes}",
+        "reads": "Reads are commands that only look at a chat's folder, such as ls and git status.",
+        "session": f"In this chat covers {reveal(request.session_covers).text}, until you revoke "
+        "it in the header or quit.",
+        "always": f"A rule covers commands in this folder that start with {prefixes}.",
     }
-    offered = (choice for choice in request.choices if choice in covers)
-    return {choice: f"{_LABELS[choice]} covers {covers[choice]}." for choice in offered}
+    return {choice: covers[choice] for choice in request.choices if choice in covers}

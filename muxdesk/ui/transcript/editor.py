@@ -54,15 +54,19 @@ class MessageEditor(QWidget):
         self._field.document().setDocumentMargin(0)
         self._field.entered.connect(self._submit)
         self._field.document().documentLayout().documentSizeChanged.connect(self.grown)
-        cancel, self._confirm = Button("Cancel", "ghost"), Button(verb, "primary")
+        cancel, self.confirm = Button("Cancel", "ghost"), Button(verb, "primary")
         cancel.clicked.connect(self.cancelled)
-        self._confirm.clicked.connect(self._submit)
-        self.setLayout(column(self._field, row(STRETCH, cancel, self._confirm)))
+        self.confirm.clicked.connect(self._submit)
+        self.setLayout(column(self._field, row(STRETCH, cancel, self.confirm)))
         self.setFocusProxy(self._field)
         self.setCursor(Qt.CursorShape.ArrowCursor)
-        for earlier, later in pairwise([parent, self._field, cancel, self._confirm]):
+        for earlier, later in pairwise([parent, self._field, cancel, self.confirm]):
             QWidget.setTabOrder(earlier, later)
         self.hide()
+
+    @property
+    def text(self) -> str:
+        return self._field.toPlainText()
 
     @property
     def lines(self) -> int:
@@ -72,11 +76,11 @@ class MessageEditor(QWidget):
     def fit(self, width: int) -> int:
         self._field.setFont(current_theme().font("prose"))
         text = self.lines * (self._field.fontMetrics().lineSpacing() + 1)
-        return text + 2 * Space.S + self._confirm.sizeHint().height()
+        return text + 2 * Space.S + self.confirm.sizeHint().height()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.key() == Qt.Key.Key_Escape:
             self.cancelled.emit()
 
     def _submit(self) -> None:
-        self.submitted.emit(self._field.toPlainText())
+        self.submitted.emit(self.text)

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QPoint, Qt, Signal
-from PySide6.QtGui import QResizeEvent
+from PySide6.QtCore import QPoint, Qt, QTimer, Signal
+from PySide6.QtGui import QResizeEvent, QShowEvent
 from PySide6.QtWidgets import QWidget
 
+from muxdesk.conversation.approvals import Choice, Decision
 from muxdesk.conversation.live import LiveState
 from muxdesk.conversation.messages import Message
 from muxdesk.conversation.sessions import Entry, Page
@@ -16,6 +17,7 @@ from muxdesk.ui.markdown.needle import Needle
 from muxdesk.ui.markdown.parser import parser
 from muxdesk.ui.markdown.worker import in_background
 from muxdesk.ui.theme import Space, current_theme
+from muxdesk.ui.transcript.approval_dock import ApprovalDock
 from muxdesk.ui.transcript.blocks.block import Embedded
 from muxdesk.ui.transcript.branch import Branch
 from muxdesk.ui.transcript.copying import Copier
@@ -52,6 +54,9 @@ class TranscriptView(QWidget):
         self._latest.hide()
         surface.floating_button = self._latest
         self._latest.clicked.connect(self.jump_to_latest)
+        self._dock = ApprovalDock(self)
+        self._dock.chosen.connect(self.answer_approval)
+        self._just_shown = False
         self.setFocusProxy(surface)
 
         self._feed = feed = Feed(bridge, self._state, self._depth_in_view, self)
@@ -125,6 +130,21 @@ class TranscriptView(QWidget):
             self._reveal_widget(END_DEPTH, bar)
             bar.stops[0].setFocus(Qt.FocusReason.ShortcutFocusReason)
         return bar is not None
+
+    def answer_approval(self, choice: Choice) -> None:
+        """Answers the oldest open request. One that is out of sight is only brought into view."""
+        bar = next(iter(self._state.approval_bars.values()), None)
+        if bar is None:
+            return
+        if (bar.isVisible() or self._dock.isVisible()) and not self._just_shown:
+            bar.decided.emit(bar.request.id, Decision(choice))
+        else:
+            self._reveal_widget(END_DEPTH, bar)
+
+    def showEvent(self, event: QShowEvent) -> None:
+        # A command first brings the chat into view, too late for the user to have seen it.
+        self._just_shown = True
+        QTimer.singleShot(0, self, lambda: setattr(self, "_just_shown", False))
 
     def edit_last_message(self) -> None:
         def edit(message: Message) -> None:
@@ -210,7 +230,21 @@ class TranscriptView(QWidget):
         if viewport.placed and self._state.session_id:
             self._feed.load_around(viewport.placed[0].place.depth, viewport.placed[-1].place.depth)
         self._latest.setVisible(not viewport.following and self._is_far_from_end())
+        self._update_dock()
         self._place_latest()
+
+    def _update_dock(self) -> None:
+        bars, was_hidden = list(self._state.approval_bars.values()), self._dock.isHidden()
+        # Judged by the upper half, which the dock never takes away.
+        is_being_read = any(
+            each.place.depth == END_DEPTH and each.top < self.height() // 2
+            for each in self.surface.viewport.placed
+        )
+        # With two requests open, it would not be clear which one the dock answers.
+        docks = len(bars) == 1 and bars[0].isHidden() and is_being_read
+        self._dock.show_request(bars[0].request if docks else None)
+        if self._dock.isHidden() != was_hidden:
+            self._place_children()
 
     def _is_far_from_end(self) -> bool:
         """The button must not cover the last lines, or an approval's buttons, for a few pixels."""
@@ -242,7 +276,9 @@ class TranscriptView(QWidget):
         if not surface.viewport.following and not surface.viewport.at_top:
             # The find bar comes and goes without moving the text under it.
             surface.viewport.move_by(top - surface.y())
-        surface.setGeometry(0, top, self.width(), self.height() - top)
+        docked = 0 if self._dock.isHidden() else self._dock.sizeHint().height()
+        self._dock.setGeometry(0, self.height() - docked, self.width(), docked)
+        surface.setGeometry(0, top, self.width(), self.height() - top - docked)
         self._place_latest()
 
     def _place_latest(self) -> None:

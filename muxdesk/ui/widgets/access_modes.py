@@ -20,6 +20,7 @@ ACCESS_MODES = {
             about="Everything runs unasked, with all of your rights.",
             icon="unlock",
         ),
+        Option("plan", "Plan", about="The model only reads, and proposes a plan.", icon="book"),
         Option("chat", "Chat only", about="The model gets no tools.", icon="chat"),
     )
 }

@@ -1,12 +1,16 @@
-"""The header's choice of how much a chat may do unasked."""
+"""The header's choice of how much a chat may do unasked, and what it has been allowed."""
 
 from dataclasses import replace
 
+from muxdesk.conversation.approvals import Grant
 from muxdesk.ui.chats import Chats
 from muxdesk.ui.widgets.access_modes import ACCESS_MODES, access_modes
 from muxdesk.ui.widgets.buttons import Chip
 from muxdesk.ui.widgets.labels import plain_tooltip
+from muxdesk.ui.widgets.options import Option
 from muxdesk.ui.widgets.popup import ChoicePopup
+
+_LABEL_CHARS = 24
 
 
 class AccessChip(Chip):
@@ -15,20 +19,64 @@ class AccessChip(Chip):
         self._chats = chats
         self.clicked.connect(self.open)
         chats.changed.connect(self._refresh)
+        chats.settings_changed.connect(self._refresh)
         self._refresh()
 
     def open(self) -> None:
         bridge = self._chats.bridge
         bridge.run(bridge.service.config.sandbox_problem(), self._offer)
 
+    @property
+    def _grants(self) -> tuple[Grant, ...]:
+        return self._chats.grants.get(self._chats.current_id, ())
+
     def _offer(self, sandbox_problem: str | None) -> None:
-        access, modes = self._chats.current.access, access_modes(sandbox_problem)
-        options = [replace(mode, checked=mode.value == access) for mode in modes]
-        popup = ChoicePopup(self, options, name="Access modes", width=340)
-        popup.chosen.connect(lambda chosen: self._chats.change(access=chosen))
+        chats, current = self._chats, self._mode()
+        chat_id, grants = chats.current_id, {each.covers: each for each in self._grants}
+        revoking = [
+            Option(covers, f"Revoke {grant.label}", about=_allowed(grant), icon="close")
+            for covers, grant in grants.items()
+        ]
+        modes = [
+            replace(current, checked=True) if mode.value == current.value else mode
+            for mode in access_modes(sandbox_problem)
+        ]
+
+        def choose(value: str) -> None:
+            if value in grants:
+                chats.bridge.run(
+                    chats.bridge.service.sessions.revoke_grants(chat_id, grants[value])
+                )
+            else:
+                chats.change(access=value)
+
+        popup = ChoicePopup(self, [*revoking, *modes], name="Access modes", width=340)
+        popup.chosen.connect(choose)
         popup.open()
 
-    def _refresh(self) -> None:
+    def _mode(self) -> Option:
+        """It must not promise questions that will not be asked."""
         mode = ACCESS_MODES[self._chats.current.access]
-        self.show_text(mode.label, mode.icon, "warning" if mode.value == "full" else "text_muted")
-        self.setToolTip(plain_tooltip(f"{mode.label}: {mode.about}"))
+        if mode.value == "ask" and self._grants:
+            return replace(mode, about="You approve what you have not allowed for this chat.")
+        if mode.value == "ask" and self._chats.settings.tools.allow_reads:
+            return replace(mode, about="Reads run unasked. You approve other commands, and edits.")
+        return mode
+
+    def _refresh(self) -> None:
+        mode, grants = self._mode(), self._grants
+        if grants:
+            # "all commands" and "all edits" are the widest, and sort first.
+            labels = sorted((each.label for each in grants), key=lambda it: (it[:4] != "all ", it))
+            text = f"Allows {labels[0]}" if len(labels[0]) <= _LABEL_CHARS else "Allows some calls"
+            more = f" +{len(labels) - 1}" if len(labels) > 1 else ""
+            self.show_text(text + more, "unlock", "warning")
+        else:
+            colour = {"full": "warning", "plan": "accent_text"}.get(mode.value, "text_muted")
+            self.show_text(mode.label, mode.icon, colour)
+        lines = (f"{mode.label}: {mode.about}", *map(_allowed, grants))
+        self.setToolTip(plain_tooltip("\n".join(lines)))
+
+
+def _allowed(grant: Grant) -> str:
+    return f"You have allowed {grant.covers}."

@@ -14,12 +14,13 @@ from muxdesk.ui.composer.composer import Composer
 from muxdesk.ui.composer.intake import local_files
 from muxdesk.ui.composer.skills import offer_skills
 from muxdesk.ui.theme import PROSE_WIDTH, Space, current_theme
-from muxdesk.ui.widgets.layout import Divider, Panel, column, row
+from muxdesk.ui.widgets.layout import Divider, Panel, column
 from muxdesk.ui.window.header import Header
 from muxdesk.ui.window.new_chat import NewChatPage
 
 if TYPE_CHECKING:
     from muxdesk.ui.transcript.view import TranscriptView
+    from muxdesk.ui.window.plan_card import PlanCard
 
 MIN_WIDTH = 380
 
@@ -38,7 +39,7 @@ class ChatPane(Panel):
         self._pages = QStackedWidget()
         self._pages.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
         self.composer = Composer(chats, commands)
-        self._composer_row = row(self.composer)
+        self._composer_row = column(self.composer)
         layout = column(self.header, Divider(), self._pages, self._composer_row, spacing=0)
         layout.setStretchFactor(self._pages, 1)
         self.setLayout(layout)
@@ -51,6 +52,7 @@ class ChatPane(Panel):
         chats.started.connect(self.show_current)
         chats.outdated.connect(self.show_current)
         chats.switched.connect(self.show_current)
+        chats.started.connect(self._watch_for_plans)
         current_theme().changed.connect(self._centre_composer)
         if chats.current_id == NEW_CHAT:
             self.show_current()
@@ -67,6 +69,23 @@ class ChatPane(Panel):
             self._pages.addWidget(view)
             QWidget.setTabOrder(self.header.inspector_button, view)
         return self._transcript
+
+    @cached_property
+    def plan(self) -> "PlanCard":
+        from muxdesk.ui.window.plan_card import PlanCard
+
+        card = PlanCard(self._chats, self.composer)
+        self._composer_row.insertWidget(0, card)
+        return card
+
+    def _watch_for_plans(self) -> None:
+        def look() -> None:
+            if self._chats.current.access == "plan" or "plan" in self.__dict__:
+                self.plan.refresh()
+
+        self._chats.changed.connect(look)
+        self._chats.outdated.connect(look)
+        look()
 
     @cached_property
     def _new_chat(self) -> NewChatPage:

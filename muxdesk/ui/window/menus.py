@@ -45,6 +45,8 @@ class Menus(QObject):
             action.setShortcuts(QKeySequence.listFromString(command.shortcut))
         if command.shortcut_is_native:
             action.setShortcutContext(Qt.ShortcutContext.WidgetShortcut)
+        # A key that is held down must not answer one approval after another.
+        action.setAutoRepeat(command.needs != "stored")
         action.setCheckable(command.checked is not None)
         action.triggered.connect(self._commands.runner(command.id))
         self._actions.append((command, action))

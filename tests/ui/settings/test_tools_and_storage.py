@@ -9,7 +9,6 @@ from tests.support.forms import fill, says, stored
 def test_one_rule_is_removed_and_the_others_stay(pane, bridge, home):
     rules = (ApprovalRule("/srv/a", "git status"), ApprovalRule("/srv/b", "git status"))
     pane.show_page("tools")
-    says(pane, "None yet")
     result_of(bridge, bridge.service.config.set("rules", rules))
     click(named(pane, "Remove the rule for git status in /srv/a"))
     until(lambda: stored(home).rules == rules[1:])

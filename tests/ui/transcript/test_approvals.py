@@ -36,7 +36,7 @@ def test_the_whole_command_is_shown_with_hidden_characters_spelled_out(chat, ser
 def test_a_write_can_be_denied_with_a_reason_by_keyboard_alone(chat, server):
     ask(chat, server, Call("file_write", {"path": "a.txt", "content": "new\n"}))
     assert "+new" in visible_text(chat.view)
-    assert not all_named(chat.view, "Always allow")
+    assert all_named(chat.view, "Allow all edits in this chat")
     assert chat.view.focus_approval()
     chat.press(Qt.Key.Key_Tab)
     chat.press(Qt.Key.Key_Tab)
@@ -52,7 +52,7 @@ def test_a_write_can_be_denied_with_a_reason_by_keyboard_alone(chat, server):
 def test_always_allow_says_what_it_covers_and_saves_that(chat, server):
     ask(chat, server, bash("git status"))
     assert "start with “git status”" in visible_text(chat.view)
-    click_control(chat.view, "Always allow")
+    click_control(chat.view, "Always allow “git status”")
     chat.finish()
     assert [rule.prefix for rule in chat.service.core.settings.rules] == ["git status"]
 
@@ -81,8 +81,8 @@ def test_a_request_out_of_view_is_pointed_to_and_survives_a_visit_elsewhere(chat
 
 def test_allowing_for_the_chat_says_that_it_covers_every_command(chat, server):
     ask(chat, server, bash("touch one"), bash("mkdir two"))
-    assert "Allow in this chat covers every command, until you quit." in visible_text(chat.view)
-    click_control(chat.view, "Allow in this chat")
+    assert "covers every command, until you revoke it" in visible_text(chat.view)
+    click_control(chat.view, "Allow all commands in this chat")
     chat.finish()
     assert sorted(path.name for path in chat.folder.iterdir()) == ["one", "two"]
 

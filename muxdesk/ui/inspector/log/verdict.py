@@ -6,6 +6,7 @@ from typing import NamedTuple
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QWidget
 
+from muxdesk.base.secrets.masks import describe_masks
 from muxdesk.conversation.outputs import Filtering, FilterMethod
 from muxdesk.conversation.parts import ToolResult
 from muxdesk.ui.inspector.log.line_set import LineSet
@@ -114,7 +115,9 @@ class Verdict(Panel):
         # No figure is broken over two lines.
         numbers = " · ".join(each.replace(" ", "\u00a0") for each in figures(record))
         reason = "" if record.method == "system1" else record.reason.rstrip(".") + "."
-        self._details.setText("\n".join(filter(None, (reason, numbers))))
+        titles = ", ".join(describe_masks(result.content))
+        masked = titles and f"Masked for the model: {titles}. This log is whole."
+        self._details.setText("\n".join(filter(None, (reason, numbers, masked))))
         self._details.show()
         self._failure.setText((record.failure or "")[:_MAX_FAILURE_CHARS])
         self._failure.setVisible(bool(record.failure))

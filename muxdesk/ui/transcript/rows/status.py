@@ -16,11 +16,11 @@ from muxdesk.ui.transcript.paint.text_box import Lettering
 from muxdesk.ui.transcript.rows import pieces
 from muxdesk.ui.transcript.rows.row import CLOSING, Row
 from muxdesk.ui.transcript.state import State
-from muxdesk.ui.widgets.formatting import format_elapsed
+from muxdesk.ui.widgets.formatting import format_count, format_elapsed
 
 _QUESTION = Frame(14, 14, "surface", "accent")
 _RETRY = Frame(14, 10, "warning_soft")
-_LONG_LINES = 20
+_LONG_LINES, _LONG_CHARS = 10, 800
 _PATIENCE_SECS = 5
 _HIDDEN = "This holds invisible or direction-changing characters. They are spelled out in red."
 
@@ -91,15 +91,21 @@ def _approval(bar: ApprovalBar) -> list[Block]:
     else:
         language = "bash" if request.detail_kind == "command" else ""
         detail = Listing(inside, language, revealing=True).grow(lines)
-    title = Paragraph((*card, Frame(22)), request.title, reveal, Lettering("strong"), "\n\n")
-    title.icon = "shield"
-    blocks = [title, Gap(8, card), *capped(card, PANEL, detail), Gap(10, card)]
+    blocks = [_title(request.title), Gap(8, card), *capped(card, PANEL, detail), Gap(10, card)]
+    if len(lines) > _LONG_LINES or len(request.detail) > _LONG_CHARS:
+        # The view follows the buttons, and the first title has scrolled away.
+        size = f"{format_count(len(lines), 'line')}. Scroll up to read all of it."
+        note = plain_text((*card, Frame(22)), size, Lettering("small", "text_muted"))
+        blocks += [_title(request.title), Gap(2, card), *note, Gap(10, card)]
     if any(reveal(line).spans for line in lines):
         blocks += [*pieces.remark("warning", _HIDDEN, "danger", card), Gap(10, card)]
-    if len(lines) > _LONG_LINES:
-        size = f"This is {len(lines):,} lines long. Scroll up to read all of it."
-        blocks += [*pieces.remark("info", size, frames=card), Gap(10, card)]
     blocks.append(Embedded(card, bar, bar.fit))
     if hint := "\n".join(meanings(request).values()):
         blocks += [Gap(8, card), *plain_text(card, hint, Lettering("small", "text_faint"))]
     return [Gap(8), *capped((), _QUESTION, blocks, 12)]
+
+
+def _title(text: str) -> Block:
+    title = Paragraph((_QUESTION, Frame(22)), text, reveal, Lettering("strong"), "\n\n")
+    title.icon = "shield"
+    return title

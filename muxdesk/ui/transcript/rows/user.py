@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import PurePosixPath
 from typing import assert_never
 
+from muxdesk.conversation.masking import masked_in
 from muxdesk.conversation.parts import Attachment, Image, Reasoning, Text, ToolCall, ToolResult
 from muxdesk.conversation.sessions import Entry
 from muxdesk.ui.transcript.actions import Actions
@@ -48,8 +49,15 @@ def add_user(row: Row, entry: Entry) -> None:
                 assert_never(part)
     if editor is not None:
         row.add(CLOSING, pieces.editing, frame, editor, editor.lines)
+    elif message.secrets:
+        row.add(CLOSING, _masked, masked_in(message))
     row.add(CLOSING + 1, pieces.bottom_of, frame)
     row.add(CLOSING + 2, _footer, actions, entry)
+
+
+def _masked(titles: tuple[str, ...]) -> list[Block]:
+    text = f"Masked for the model: {', '.join(titles)}"
+    return [Gap(6, (BUBBLE,)), *pieces.remark("key", text, frames=(BUBBLE,))]
 
 
 def _text(actions: Actions, text: str, fold: Fold, is_open: bool) -> list[Block]:
