@@ -2,7 +2,7 @@
 
 import time
 from dataclasses import field, fields, replace
-from typing import Any, Literal
+from typing import Any, Literal, assert_never
 
 from muxdesk.base.ids import new_id
 from muxdesk.base.records import record
@@ -13,11 +13,21 @@ from muxdesk.conversation.thinking import ThinkingLevel
 
 Activity = Literal["idle", "running", "waiting", "compacting"]
 JobStatus = Literal["running", "exited", "terminated", "timeout", "log_cap"]
+TodoStatus = Literal["pending", "in_progress", "completed"]
+# In a busy chat, `steering` goes with the next request, and the others wait for the turn's end.
+# A `command` is a script that the user runs.
+DraftKind = Literal["message", "steering", "command"]
 
 # A field's metadata names the copies of a session in which it is back at its default.
 NOT_FORKED = {"fork": False}
 # For what grants access or names something on this computer: an export may come from anyone.
 NOT_IMPORTED = {"import": False}
+
+
+@record
+class Todo:
+    content: str
+    status: TodoStatus
 
 
 @record
@@ -43,6 +53,12 @@ class Session:
     updated_at: float = field(default_factory=time.time)
     # Later than `updated_at` if the clock had been set back when the session was last used.
     listed_at: float = field(default=0.0, metadata=NOT_FORKED | NOT_IMPORTED)
+    # That of the branch in view. None if the chat has never had one.
+    todos: tuple[Todo, ...] | None = None
+    # For a sub-agent: the chat that started it, whose rights it never exceeds.
+    parent_id: str | None = field(default=None, metadata=NOT_FORKED | NOT_IMPORTED)
+    # For a sub-agent: it may change nothing, whatever the access mode.
+    read_only: bool = field(default=False, metadata=NOT_FORKED | NOT_IMPORTED)
 
     @property
     def recency(self) -> float:
@@ -79,6 +95,7 @@ class Draft:
 
     parts: tuple[UserPart, ...]
     id: str = field(default_factory=lambda: new_id("draft"))
+    kind: DraftKind = "message"
 
 
 @record
@@ -105,3 +122,48 @@ class Job:
     started_at: float
     ended_at: float | None = None
     exit_code: int | None = None
+
+    @property
+    def has_ended(self) -> bool:
+        """Its shell has. What that left behind may run on."""
+        return self.status != "running" or self.exit_code is not None
+
+    @property
+    def ending(self) -> str:
+        """Completes a sentence that starts with its name."""
+        match self.status:
+            case "running" | "exited":
+                return f"exited with code {self.exit_code}"
+            case "terminated":
+                return "was stopped"
+            case "timeout":
+                return "timed out"
+            case "log_cap":
+                return "was stopped because its log grew too large"
+            case _:
+                assert_never(self.status)
+
+
+@record
+class JobNote:
+    """What is stored of a background job."""
+
+    job: Job
+    # The id of the muxdesk process that runs it.
+    owner: int
+    # The model asked to be woken, and that has come about: by this line, or by the end.
+    wakes: bool = False
+    line: str | None = None
+    # How long the branch is once it has the reply that was told.
+    line_told_at: int | None = None
+    end_told_at: int | None = None
+
+
+@record
+class ChildRun:
+    """A sub-agent at work for one call of its parent."""
+
+    call_id: str
+    session_id: str
+    # `running`, or how its turn ended.
+    status: str

@@ -30,7 +30,7 @@ _KINDS_BY_ROLE = {
     "assistant": {"text", "reasoning", "tool_call"},
     "tool": {"tool_result"},
     "compaction": {"text"},
-    "notice": {"text"},
+    "notice": {"text", "tool_call"},
 }
 
 
