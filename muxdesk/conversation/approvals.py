@@ -50,3 +50,13 @@ class ApprovalRule:
 
     folder: str
     prefix: str
+
+
+@record
+class Question:
+    """The user picks a choice or types an answer."""
+
+    call_id: str
+    text: str
+    choices: tuple[str, ...] = ()
+    id: str = field(default_factory=lambda: new_id("ask"))

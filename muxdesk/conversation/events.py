@@ -3,12 +3,12 @@
 from typing import Literal
 
 from muxdesk.base.records import record
-from muxdesk.conversation.approvals import ApprovalRequest, Grant
+from muxdesk.conversation.approvals import ApprovalRequest, Grant, Question
 from muxdesk.conversation.failures import Failure
 from muxdesk.conversation.messages import Message
 from muxdesk.conversation.parts import ToolCall
 from muxdesk.conversation.requests import ReplyPart
-from muxdesk.conversation.sessions import Activity, Draft, Entry, Job, Session
+from muxdesk.conversation.sessions import Activity, ChildRun, Draft, Entry, Job, Session
 
 TurnOutcome = Literal["done", "stopped", "paused", "failed"]
 
@@ -128,6 +128,21 @@ class ApprovalClosed(SessionEvent):
 class GrantsChanged(SessionEvent):
     # All that the user has allowed for the rest of the chat.
     grants: tuple[Grant, ...]
+
+
+@record
+class QuestionAsked(SessionEvent):
+    question: Question
+
+
+@record
+class QuestionClosed(SessionEvent):
+    question_id: str
+
+
+@record
+class ChildChanged(SessionEvent):
+    child: ChildRun
 
 
 @record

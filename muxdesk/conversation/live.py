@@ -8,11 +8,11 @@ from dataclasses import replace
 
 from muxdesk.base.records import record
 from muxdesk.conversation import events
-from muxdesk.conversation.approvals import ApprovalRequest
+from muxdesk.conversation.approvals import ApprovalRequest, Question
 from muxdesk.conversation.messages import Message
 from muxdesk.conversation.parts import Part, Reasoning, Text, ToolCall
 from muxdesk.conversation.requests import ReplyPart
-from muxdesk.conversation.sessions import Activity, Draft
+from muxdesk.conversation.sessions import Activity, ChildRun, Draft, Job
 
 
 @record
@@ -23,6 +23,10 @@ class LiveState:
     approvals: tuple[ApprovalRequest, ...] = ()
     retry: events.RetryScheduled | None = None
     queue: tuple[Draft, ...] = ()
+    questions: tuple[Question, ...] = ()
+    # Background jobs, also those that have ended.
+    jobs: tuple[Job, ...] = ()
+    children: tuple[ChildRun, ...] = ()
 
     def after(self, event: events.SessionEvent) -> "LiveState":
         match event:
@@ -51,10 +55,21 @@ class LiveState:
             case events.ApprovalClosed():
                 still_open = tuple(each for each in self.approvals if each.id != event.request_id)
                 return replace(self, approvals=still_open)
+            case events.QuestionAsked():
+                return replace(self, questions=(*self.questions, event.question))
+            case events.QuestionClosed():
+                others = (each for each in self.questions if each.id != event.question_id)
+                return replace(self, questions=tuple(others))
+            case events.JobChanged() if event.job.background:
+                by_id = {job.process_id: job for job in (*self.jobs, event.job)}
+                return replace(self, jobs=tuple(by_id.values()))
+            case events.ChildChanged():
+                by_chat = {child.session_id: child for child in (*self.children, event.child)}
+                return replace(self, children=tuple(by_chat.values()))
             case events.QueueChanged():
                 return replace(self, queue=event.queue)
             case events.TurnEnded():
-                return LiveState(activity=self.activity, queue=self.queue)
+                return replace(self, reply=None, tools=(), approvals=(), retry=None, questions=())
         return self
 
 

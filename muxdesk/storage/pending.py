@@ -14,7 +14,8 @@ from muxdesk.conversation.codec import to_plain
 from muxdesk.storage import rows
 
 T = TypeVar("T")
-Kind = Literal["draft", "queue", "checkpoint"]
+Kind = Literal["draft", "queue", "checkpoint", "jobs"]
+_DRAFTS = ("draft", "queue")
 _LARGE_CHARS = 4096
 
 
@@ -50,11 +51,11 @@ def write(db: sqlite3.Connection, session_id: str, kind: Kind, value: object) ->
     if value is None:
         db.execute("DELETE FROM pending WHERE session_id = ? AND kind = ?", (session_id, kind))
     else:
-        stored = value if kind == "checkpoint" else _with_parts(to_plain(value), set_apart)
+        stored = _with_parts(to_plain(value), set_apart) if kind in _DRAFTS else value
         db.execute(
             "INSERT OR REPLACE INTO pending VALUES (?, ?, ?)", (session_id, kind, rows.dump(stored))
         )
-    if kind != "checkpoint":
+    if kind in _DRAFTS:
         db.execute(
             """
             DELETE FROM attachments WHERE session_id = :session AND NOT EXISTS (

@@ -12,7 +12,7 @@ from typing import Any, TypeVar, get_args
 from muxdesk.base.home import Home
 from muxdesk.base.ids import new_id
 from muxdesk.conversation.messages import Message
-from muxdesk.conversation.sessions import Draft, Entry, Page, SearchHit, Session, copy_for
+from muxdesk.conversation.sessions import Draft, Entry, JobNote, Page, SearchHit, Session, copy_for
 from muxdesk.conversation.usage import Purpose, Usage, UsageReport
 from muxdesk.storage import log_files, pending, rows, session_rows
 from muxdesk.storage.database import Database
@@ -256,6 +256,12 @@ class Store:
 
     def save_queue(self, session_id: str, queue: Sequence[Draft]) -> None:
         self._save_pending(session_id, "queue", tuple(queue) or None)
+
+    def job_notes(self, session_id: str) -> tuple[JobNote, ...]:
+        return self._pending(session_id, "jobs", tuple[JobNote, ...]) or ()
+
+    def save_job_notes(self, session_id: str, notes: Sequence[JobNote]) -> None:
+        self._save_pending(session_id, "jobs", tuple(notes))
 
     def search(
         self, query: str, *, session_id: str | None = None, limit: int = 50
