@@ -142,6 +142,7 @@ class Composer:
     def _result(
         self, text: str, kept: tuple[LineRange, ...], method: FilterMethod, is_cut: bool
     ) -> Filtered:
+        text = self._stretch.masker.mask(text)
         record = Filtering(
             log_id=self._output.log_id,
             method=method,

@@ -7,6 +7,7 @@ from functools import cached_property
 from itertools import accumulate, groupby
 
 from muxdesk.conversation.outputs import FilterMethod, LineRange
+from muxdesk.storage.known_secrets import masker_for
 from muxdesk.storage.settings import Settings
 from muxdesk.system1.composer import Composer
 from muxdesk.system1.findings import Report
@@ -41,7 +42,8 @@ class LocalFilter:
         self._output = output
         self._settings = settings
         self._share = min(share, 1.0)
-        self._stretch = Stretch(output, abandoned)
+        self.masker = masker_for(settings)
+        self._stretch = Stretch(output, abandoned, self.masker)
         self._composer = Composer(self._stretch)
         self._asked_budget = self._budget(settings.output.asked_bytes)
         self._ranker_budget = self._budget(settings.output.local_filter_bytes)

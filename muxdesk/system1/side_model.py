@@ -3,7 +3,7 @@
 import asyncio
 import json
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -83,12 +83,12 @@ class SideModel:
     ) -> Filtered:
         facts = self._gateway.facts(self._model)
         self._thinking = clamp_level(self._thinking, facts.levels)
-        task = _task(output, branch, self._settings.max_kept_lines)
+        task = _task(output, branch, self._settings.max_kept_lines, local.masker.mask)
         numbered, shown = await asyncio.to_thread(local.numbered, self._input_bytes(facts, task))
         # Importing an SDK can take seconds, which are not the model's to answer for.
         await self._gateway.warm_up(self._model)
         question = f"{task}\n\n<output>\n{numbered}\n</output>\n\n{_LAST_WORD}"
-        answer = await self._ask(self._request(facts, question))
+        answer = await self._ask(self._request(facts, local.masker.mask(question)))
         result = await asyncio.to_thread(
             lambda: local.picked(shown, parse_ranges(answer, *local.lines))
         )
@@ -140,7 +140,9 @@ class SideModel:
         self._usage = usage
 
 
-def _task(output: Output, branch: Sequence[Message], most_lines: int) -> str:
+def _task(
+    output: Output, branch: Sequence[Message], most_lines: int, mask: Callable[[str], str]
+) -> str:
     """Only what was said aloud: reasoning, attachments and earlier results stay out."""
     asked = [message.text for message in branch if message.role == "user" and message.text]
     context = {
@@ -152,7 +154,7 @@ def _task(output: Output, branch: Sequence[Message], most_lines: int) -> str:
         "Command": output.command,
     }
     lines = [
-        f"{label}: {json.dumps(_clip(text, _CONTEXT_CHARS), ensure_ascii=False)}"
+        f"{label}: {json.dumps(_clip(mask(text), _CONTEXT_CHARS), ensure_ascii=False)}"
         for label, text in context.items()
         if text.strip()
     ]

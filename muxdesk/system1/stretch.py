@@ -9,10 +9,20 @@ from functools import cached_property
 from itertools import chain, islice
 
 from muxdesk.base.errors import MuxdeskError
+from muxdesk.base.secrets.masker import Masker
 from muxdesk.conversation.outputs import LineRange
+from muxdesk.logs.access import read_bytes
 from muxdesk.system1.output import Output
 from muxdesk.system1.ranker.cues import is_error_line
-from muxdesk.system1.rows import OVERWRITTEN, Block, Row, is_binary, only_within, read_blocks
+from muxdesk.system1.rows import (
+    LONG_LINE_BYTES,
+    OVERWRITTEN,
+    Block,
+    Row,
+    is_binary,
+    only_within,
+    read_blocks,
+)
 
 _BLOCK_BYTES = 512 * 1024
 _PEEK_BYTES, _MOST_PEEKS = 32 * 1024, 128
@@ -30,8 +40,11 @@ class AbandonedError(Exception):
 class Stretch:
     """Fixed when it is made, so a log that grows meanwhile reads the same each time."""
 
-    def __init__(self, output: Output, abandoned: threading.Event | None = None) -> None:
+    def __init__(
+        self, output: Output, abandoned: threading.Event | None = None, masker: Masker | None = None
+    ) -> None:
         self.output = output
+        self.masker = masker or Masker(enabled=False)
         self._abandoned = abandoned or threading.Event()
         with self._reading():
             end = output.path.stat().st_size
@@ -55,12 +68,13 @@ class Stretch:
         return is_binary(next(self._chunks(_PEEK_BYTES), b""))
 
     def blocks(self) -> Iterator[Block]:
-        chunks = self._chunks(_BLOCK_BYTES)
-        return self._blocks(self._thinned(chunks) if self.output.only_lines is None else chunks)
+        if self.output.only_lines is None:
+            return self._blocks(self._thinned(self._chunks(_BLOCK_BYTES)))
+        return self._blocks(self._masked_chunks(_BLOCK_BYTES))
 
     def head(self, budget: int, overwritten: bool = False) -> tuple[list[Row], bool]:
         """The first rows, up to and including the one that passes the budget; and if none did."""
-        chunks = self._chunks(_PEEK_BYTES)
+        chunks = self._masked_chunks(_PEEK_BYTES)
         # Progress bars can go on for ever without filling a budget.
         gives_up = self.output.only_lines is None and self.size > _PEEK_BYTES * _MOST_PEEKS
         rows = []
@@ -102,14 +116,19 @@ class Stretch:
     def read(self, start: int = 0, size: int | None = None) -> bytes:
         part = replace(self.output, start_byte=self.output.start_byte + start)
         size = self.size if size is None else size
-        return next(Stretch(part, self._abandoned)._chunks(min(size, self.size - start)), b"")
+        return next(
+            Stretch(part, self._abandoned, self.masker)._masked_chunks(
+                min(size, self.size - start)
+            ),
+            b"",
+        )
 
     def texts_of(self, ranges: Sequence[LineRange], most_bytes: int) -> dict[LineRange, bytes]:
         """The raw lines of each range that is no larger than this. The ranges are in order."""
         found: dict[LineRange, bytes] = {}
         waiting = deque(ranges)
         number, text = self.output.first_line, b""
-        for chunk in chain(self._chunks(_BLOCK_BYTES), [b"\n"]):
+        for chunk in chain(self._masked_chunks(_BLOCK_BYTES), [b"\n"]):
             last = number + chunk.count(b"\n")
             lines = chunk.split(b"\n") if waiting and waiting[0][0] <= last else []
             while waiting and waiting[0][0] <= last:
@@ -139,12 +158,27 @@ class Stretch:
             if work < WORK_ALLOWANCE or position > self.size - _END_BYTES:
                 redraws = chunk.count(b"\r") - chunk.count(b"\r\n") if b"\r" in chunk else 0
                 work += len(chunk) + _ROW_WORK * (chunk.count(b"\n") + 8 * redraws)
-                yield chunk
+                yield self._masked(chunk, position - len(chunk))
             elif alarms_left and any(stem in chunk for stem in _ALARM_STEMS):
                 alarms_left -= 1
-                yield chunk
+                yield self._masked(chunk, position - len(chunk))
             else:
                 yield chunk.count(b"\n")
+
+    def _masked_chunks(self, size: int) -> Iterator[bytes]:
+        return (self._masked(chunk, n * size) for n, chunk in enumerate(self._chunks(size)))
+
+    def _masked(self, chunk: bytes, position: int) -> bytes:
+        """Before anything is cut. The short lines of a large log wait until they are chosen."""
+        if not self.masker.enabled:
+            return chunk
+        path, start = self.output.path, self.output.start_byte + position
+        return self.masker.read(
+            lambda offset, count: read_bytes(path, offset, offset + count),
+            start,
+            start + len(chunk),
+            spare_lines_under=LONG_LINE_BYTES if self.size > _BLOCK_BYTES else 0,
+        )
 
     def _chunks(self, size: int) -> Iterator[bytes]:
         left, line_feeds, ends_line = self.size, 0, True

@@ -6,8 +6,10 @@ import shlex
 
 import pytest
 
+from muxdesk.conversation.messages import Message
 from muxdesk.conversation.parts import Attachment, Text
-from tests.support.driver import GPT
+from muxdesk.conversation.projection import project
+from tests.support.driver import CLAUDE, GPT
 from tests.support.made_up_secrets import github_token, leaks, noise, pem, web_token
 from tests.support.strict_server import Answer, Call
 
@@ -73,6 +75,38 @@ async def test_a_key_from_the_keyring_is_known_before_the_first_message(
     assert not leaked(server, stored)
 
 
+async def test_the_switch_and_a_newly_known_value_change_only_what_comes_next(
+    driver, server, monkeypatch
+):
+    later = "later-" + noise(20)
+    session = await driver.session()
+    await driver.say(session, f"{TOKEN} {later}")
+    monkeypatch.setenv("DEPLOY_TOKEN", later)
+    await driver.say(session, later)
+    assert "[masked:DEPLOY_TOKEN]" in server.requests[-1].last_user_text
+    driver.set("tools.mask_secrets", False)
+    assert OWN_KEY in (await run(driver, server, session, bash("cat .env"))).content
+    driver.set("tools.mask_secrets", True)
+    await driver.say(session)
+    assert all(b.extends(a) for a, b in zip(server.requests, server.requests[1:], strict=False))
+    await driver.service.compaction.compact(session)
+    assert not leaks(OWN_KEY, server.requests[-1].text) and later not in server.requests[-1].text
+
+
+async def test_system_1_sees_no_secret_and_cannot_pick_the_middle_of_a_key(driver, server):
+    driver.set("experiments.system1", True)
+    driver.set("system1.model", GPT)
+    driver.set("system1.timeout_secs", 100)
+    picked = {"keep_ranges": [{"start": 48, "end": 52}]}
+    script = f"seq 40; bash -c 'cat .env key.pem'; seq 9000; exit 1 # {TOKEN}"
+    server.script(Answer(calls=[bash(script)]), Answer(json.dumps(picked)), Answer("Done."))
+    await driver.say(await driver.session(), f"{'word ' * 156}{TOKEN}{' word' * 200}")
+    _, side, after = server.requests
+    assert side.model_id == GPT and after.model_id == CLAUDE
+    assert not [each for each in (OWN_KEY, TOKEN, *KEY[1:-1]) if leaks(each, side.text)]
+    assert not leaked(server, OWN_KEY, *KEY[1:-1])
+
+
 async def test_no_way_of_cutting_a_log_or_a_file_uncovers_a_secret(driver, server, tmp_path):
     token = web_token(1500)
     (tmp_path / "long").write_text(f"{'a' * 1900}&error={token}&{'b' * 40_000}\n")
@@ -91,6 +125,13 @@ async def test_no_way_of_cutting_a_log_or_a_file_uncovers_a_secret(driver, serve
     )
     assert all("[masked:" in result.content for result in driver.results(session)[1:6])
     assert not leaked(server, token, TOKEN, *KEY[1:-1])
+
+
+async def test_a_request_that_stands_alone_is_masked_at_the_gateway(service, server):
+    facts, question = service.core.facts(GPT), Message("user", (Text(ENV),))
+    await service.core.gateway.complete(project([question], facts, system=ENV, thinking="off"))
+    assert "PORT=80" in server.requests[0].text
+    assert not leaked(server, OWN_KEY, TOKEN)
 
 
 async def test_a_rewrite_or_an_edit_keeps_the_values_behind_its_masks(driver, server, tmp_path):

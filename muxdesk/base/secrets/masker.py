@@ -49,13 +49,12 @@ class Masker:
         # One character a byte, so that positions hold whatever the encoding.
         text = around.decode("latin-1")
         secrets = list(_tagged(text, find_keys(text)))
-        # From line end to line end, since no token spans one.
-        low = max(text.rfind("\n", 0, start) + 1, start - _MAX_TOKEN_BYTES)
-        high = text.find("\n", end, end + _MAX_TOKEN_BYTES)
-        lines = text[low : high if high >= 0 else end + _MAX_TOKEN_BYTES]
-        if not spare_lines_under or _has_line_of(spare_lines_under, lines):
-            found = self._values(lines, as_bytes=True)
-            secrets += (Secret(each.start + low, each.end + low, each.mask) for each in found)
+        spans = [(start, end)]
+        if spare_lines_under and not _has_line_of(spare_lines_under, text[start:end]):
+            # The first and the last line go on in the pieces before and after this one.
+            spans = [(start, start), (end, end)]
+        for span in spans:
+            secrets += self._values_on_lines(text, *span)
         inside = [
             Secret(max(each.start - start, 0), each.end - start, each.mask)
             for each in _apart(secrets)
@@ -64,6 +63,14 @@ class Masker:
         return (
             with_masks(text[start:end], inside).encode("latin-1") if inside else around[start:end]
         )
+
+    def _values_on_lines(self, text: str, start: int, end: int) -> Iterator[Secret]:
+        """From line end to line end, since no token spans one."""
+        low = max(text.rfind("\n", 0, start) + 1, start - _MAX_TOKEN_BYTES)
+        high = text.find("\n", end, end + _MAX_TOKEN_BYTES)
+        lines = text[low : high if high >= 0 else end + _MAX_TOKEN_BYTES]
+        for each in self._values(lines, as_bytes=True):
+            yield Secret(each.start + low, each.end + low, each.mask)
 
     def _values(self, text: str, *, as_bytes: bool = False) -> Iterator[Secret]:
         for value, name in self.known.items():

@@ -83,6 +83,11 @@ class _Batch:
     def _context(self, call: ToolCall) -> CallContext:
         # Taking access or a server away, or a rule just saved, must not wait for the next turn.
         session, settings = self._core.store.session(self._id), self._core.settings
+        tools = replace(
+            self._settings.tools,
+            allow_reads=settings.tools.allow_reads,
+            mask_secrets=settings.tools.mask_secrets,
+        )
         return CallContext(
             call=call,
             session=replace(
@@ -90,7 +95,7 @@ class _Batch:
             ),
             folder=self._folder(),
             home=self._core.home,
-            settings=replace(self._settings, rules=settings.rules, mcp=settings.mcp),
+            settings=replace(self._settings, rules=settings.rules, mcp=settings.mcp, tools=tools),
             branch=self._branch,
             emit=self._on_event,
             ask=self._ask,
