@@ -12,6 +12,8 @@ from muxdesk.conversation.parts import UserPart
 from muxdesk.conversation.thinking import ThinkingLevel
 
 Activity = Literal["idle", "running", "waiting", "compacting"]
+# A new worktree starts from the last commit, or also gets the uncommitted changes.
+WorktreeStart = Literal["clean", "with_changes"]
 JobStatus = Literal["running", "exited", "terminated", "timeout", "log_cap"]
 TodoStatus = Literal["pending", "in_progress", "completed"]
 # In a busy chat, `steering` goes with the next request, and the others wait for the turn's end.
@@ -59,6 +61,12 @@ class Session:
     parent_id: str | None = field(default=None, metadata=NOT_FORKED | NOT_IMPORTED)
     # For a sub-agent: it may change nothing, whatever the access mode.
     read_only: bool = field(default=False, metadata=NOT_FORKED | NOT_IMPORTED)
+    # In a worktree of muxdesk's, the user's own folder that `folder` stands for.
+    project: str | None = field(default=None, metadata=NOT_IMPORTED)
+
+    @property
+    def project_folder(self) -> str | None:
+        return self.project or self.folder
 
     @property
     def recency(self) -> float:

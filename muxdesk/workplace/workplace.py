@@ -29,7 +29,11 @@ class Workplace:
     @classmethod
     def of(cls, session: Session, home: Home) -> "Workplace":
         if session.folder:
-            return cls.at(session.folder)
+            place = cls.at(session.folder)
+            inside = f"/{place.folder.relative_to(place.root)}".removesuffix("/.")
+            if session.project and session.project.endswith(inside):
+                return cls(Path(session.project.removesuffix(inside)), place.root, place.folder)
+            return place
         # It is no part of a repository that happens to hold muxdesk's data.
         scratch = Path(os.path.realpath(home.scratch(session.id)))
         return cls(scratch, scratch, scratch)
