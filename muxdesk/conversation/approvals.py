@@ -27,6 +27,8 @@ class ApprovalRequest:
     id: str = field(default_factory=lambda: new_id("ask"))
     # The same in the few words of a button, such as "all commands".
     session_label: str = ""
+    # What `always` would allow, where that is no rule for commands.
+    always_covers: str | None = None
 
 
 @record
