@@ -78,6 +78,7 @@ class Service:
         with suppress(MuxdeskError):
             await asyncio.to_thread(self.core.store.purge_deleted, _UNDO_DELETE_SECS)
             await self.config.apply_retention()
+            await self.changes.tidy_up()
 
     async def close(self) -> None:
         await asyncio.gather(*(runtime.close() for runtime in self._runtimes))

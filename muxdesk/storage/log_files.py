@@ -27,6 +27,8 @@ class DiskUse:
     log_count: int
     # Snapshots of edited files, scratch folders, backups, files set aside and the app's own log.
     other_bytes: int
+    # The part of that which undo needs.
+    checkpoint_bytes: int = 0
 
     @property
     def total_bytes(self) -> int:
@@ -86,12 +88,21 @@ def disk_use(home: Home) -> DiskUse:
     database: dict[int, int] = {}
     logs: dict[int, int] = {}
     other: dict[int, int] = {}
+    checkpoints: dict[int, int] = {}
     database_files = {Path(f"{home.database}{suffix}") for suffix in ("", "-wal", "-shm")}
     for path, status in _files(home.data):
         kind = database if path in database_files else logs if _is_log(home, path) else other
         kind[status.st_ino] = status.st_size
+        parts = path.relative_to(home.data).parts
+        if parts[0] == "checkpoints" or (parts[0], *parts[2:3]) == ("logs", "files"):
+            checkpoints[status.st_ino] = status.st_size
     return DiskUse(
-        str(home.data), sum(database.values()), sum(logs.values()), len(logs), sum(other.values())
+        str(home.data),
+        sum(database.values()),
+        sum(logs.values()),
+        len(logs),
+        sum(other.values()),
+        sum(checkpoints.values()),
     )
 
 

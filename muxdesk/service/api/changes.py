@@ -12,11 +12,13 @@ from muxdesk.conversation.messages import Message, Notice
 from muxdesk.conversation.parts import Text
 from muxdesk.service.core import Core
 from muxdesk.service.runtime import Runtime, Runtimes
+from muxdesk.storage.errors import NoSessionError
 from muxdesk.workplace.checkout import Checkout, find_checkout
 from muxdesk.workplace.checkpoints import undo
 from muxdesk.workplace.checkpoints.history import History
-from muxdesk.workplace.checkpoints.ledger import FileLedger, Reversal
+from muxdesk.workplace.checkpoints.ledger import FileLedger, Reversal, chats_in_mid_undo
 from muxdesk.workplace.checkpoints.notices import told_to_model, told_to_user
+from muxdesk.workplace.checkpoints.snapshots import sweep
 from muxdesk.workplace.checkpoints.undo import Selection
 from muxdesk.workplace.review import uncommitted
 from muxdesk.workplace.review.diffs import FileDiff, chat_diff, diff_of
@@ -105,7 +107,20 @@ class Changes:
         """Or redo, in all of the files or none. Returns what was done, as the chat tells it."""
         return await self._reverse(session_id, lambda _: selection)
 
-    async def finish_undo(self, session_id: str) -> None:
+    async def tidy_up(self) -> None:
+        """Finishes every undo that a crash cut short, and drops deleted chats' snapshots."""
+        home, store = self._core.home, self._core.store
+
+        def exists(session_id: str) -> bool:
+            with suppress(NoSessionError):
+                return bool(store.session(session_id))
+            return False
+
+        for session_id in filter(exists, await asyncio.to_thread(chats_in_mid_undo, home)):
+            await self._finish_undo(session_id)
+        await asyncio.to_thread(sweep, home, exists)
+
+    async def _finish_undo(self, session_id: str) -> None:
         """One that a crash has cut short, unless another process is at it right now."""
         runtime, ledger = self._runtimes[session_id], FileLedger(self._core.home, session_id)
         if ledger.unfinished() and not runtime.file_work:
@@ -116,7 +131,7 @@ class Changes:
         runtime, home = self._runtimes[session_id], self._core.home
         if not runtime.busy:
             await runtime.files_settled()
-            await self.finish_undo(session_id)
+            await self._finish_undo(session_id)
         folder = Workplace.of(self._core.store.session(session_id), home).folder
         return FileLedger(home, session_id), folder
 

@@ -29,15 +29,18 @@ LOG_AGES = (
 class StoragePage(Page):
     def __init__(self, live: LiveSettings) -> None:
         self._bridge = bridge = live.bridge
-        self._sizes = [Label("", "muted") for _ in range(3)] + [Label("", "strong")]
-        chats, logs, other, total = self._sizes
+        self._sizes = [Label("", "muted") for _ in range(4)] + [Label("", "strong")]
+        chats, logs, checkpoints, other, total = self._sizes
         self._logs = Field("Logs", "The full output of commands.", logs)
         show = Button("Open folder", icon_name="folder")
         use = Section(
             "Disk use",
             Field("Chats", "Messages, attachments and the search index.", chats),
             self._logs,
-            Field("Other", "Snapshots of edited files, backups and the app's own log.", other),
+            Field(
+                "Checkpoints", "Copies of files, for undo. They go with their chats.", checkpoints
+            ),
+            Field("Other", "Worktrees, backups and the app's own log.", other),
             Field("Total", format_path(bridge.home.data), show, 12, total),
         )
         self._age = Dropdown("Logs to delete", LOG_AGES)
@@ -74,7 +77,8 @@ class StoragePage(Page):
             self._bridge.run(self._bridge.service.config.disk_use(), self._show_use)
 
     def _show_use(self, use: DiskUse) -> None:
-        sizes = (use.database_bytes, use.log_bytes, use.other_bytes, use.total_bytes)
+        other = use.other_bytes - use.checkpoint_bytes
+        sizes = (use.database_bytes, use.log_bytes, use.checkpoint_bytes, other, use.total_bytes)
         for label, size in zip(self._sizes, sizes, strict=True):
             label.setText(format_bytes(size))
         self._logs.about.say(f"The full output of {format_count(use.log_count, 'command')}.")

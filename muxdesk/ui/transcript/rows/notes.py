@@ -1,5 +1,6 @@
 """The app's own messages: notices and compaction dividers."""
 
+import re
 from functools import partial
 
 from muxdesk.conversation.messages import Compaction, Message
@@ -13,6 +14,7 @@ from muxdesk.ui.transcript.rows import pieces
 from muxdesk.ui.transcript.rows.row import CLOSING, Row
 from muxdesk.ui.widgets.formatting import format_tokens
 
+_OLD_REVERT = re.compile(r"^The user reverted (.*) Read before editing again\.$", re.DOTALL)
 _ICONS = {
     "paused": "pause",
     "summary_edited": "edit",
@@ -35,6 +37,9 @@ def _notice(actions: Actions, message: Message, can_go_on: bool) -> list[Block]:
     kind = message.notice.kind if message.notice else "info"
     # That notice's text is the whole new summary, which the divider shows.
     text = "You edited the summary." if kind == "summary_edited" else message.text
+    if message.notice and kind == "files_reverted":
+        # Format 1 has only the model's text.
+        text = message.notice.shown or _OLD_REVERT.sub(r"You undid \1", text)
     offers = [button("Continue", "play", actions.resume)] if kind == "paused" and can_go_on else []
     said = pieces.remark(_ICONS.get(kind, "info"), text)
     return [Gap(6), *said, *pieces.buttons((INDENT,), offers), Gap(6)]
