@@ -26,8 +26,9 @@ _COLUMNS = ", ".join((*FORMAT_1_COLUMNS, "extra"))
 _SELECT = f"SELECT {_COLUMNS} FROM sessions WHERE deleted_at IS NULL"
 
 
-def all_sessions(db: sqlite3.Connection) -> list[Session]:
-    found = db.execute(f"{_SELECT} ORDER BY updated_at DESC, rowid DESC").fetchall()
+def all_sessions(db: sqlite3.Connection, *, deleted_too: bool = False) -> list[Session]:
+    query = f"{_SELECT} OR ? ORDER BY updated_at DESC, rowid DESC"
+    found = db.execute(query, (deleted_too,)).fetchall()
     return sorted(map(session_from, found), key=lambda session: session.recency, reverse=True)
 
 

@@ -58,9 +58,9 @@ class Store:
         self._database.close()
         self._restorable.release()
 
-    def sessions(self) -> list[Session]:
+    def sessions(self, *, deleted_too: bool = False) -> list[Session]:
         with self._database.reading() as db:
-            return session_rows.all_sessions(db)
+            return session_rows.all_sessions(db, deleted_too=deleted_too)
 
     def session(self, session_id: str) -> Session:
         with self._database.reading() as db:
