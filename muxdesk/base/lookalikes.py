@@ -1,5 +1,6 @@
 """Characters that a model cannot tell from plain ones, and often cannot type."""
 
+import re
 import unicodedata
 from collections.abc import Iterable
 from functools import cache
@@ -11,6 +12,7 @@ _PLAIN = {
     # Chooses between an emoji and its text form.
     **dict.fromkeys("\ufe0e\ufe0f", ""),
 }
+_SPACES = "\xa0\u2002\u2003\u2007\u2009\u200a\u202f\u3000"
 _MAX_NAMED = 5
 
 
@@ -44,3 +46,14 @@ def name_unusual(text: str, other: str) -> str:
     return ", ".join(
         f"U+{ord(each):04X} {unicodedata.name(each, '')}".strip() for each in unusual[:_MAX_NAMED]
     )
+
+
+def loose_pattern(pattern: str) -> str:
+    """The regular expression, with each space, quote and dash also matching its look-alikes."""
+
+    def loosened(found: re.Match[str]) -> str:
+        plain_one = plain_character(found[1]) if found[1] else ""
+        alike = [each for each in (*_PLAIN, *_SPACES) if plain_character(each) == plain_one]
+        return f"[{plain_one}{''.join(alike)}]" if plain_one and alike else found[0]
+
+    return re.sub(r"\\.|\[\^?\]?(?:\\.|[^]\\])*\]|\(\?[\w-]+|(.)", loosened, pattern)

@@ -16,11 +16,10 @@ def remember_exported(exported: Mapping[str, str]) -> None:
     _from_shell = exported
 
 
-def adopt(names: Iterable[str]) -> bool:
-    """Gives the process the shell's values of these, for libraries to find. False if none is new.
+def adopt(names: Iterable[str]) -> None:
+    """Gives the process the shell's values of these, for libraries to find.
 
     Never all of them: the user's `QT_*`, `PYTHON*` or `XDG_*` must not steer the running app.
     """
-    new = {name: _from_shell[name] for name in names if name in _from_shell.keys() - os.environ}
-    os.environ.update(new)
-    return bool(new)
+    for name in _from_shell.keys() & set(names):
+        os.environ.setdefault(name, _from_shell[name])

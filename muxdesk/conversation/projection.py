@@ -21,6 +21,7 @@ from muxdesk.conversation.parts import (
     Attachment,
     Image,
     Part,
+    Pdf,
     Reasoning,
     Text,
     ToolCall,
@@ -35,7 +36,13 @@ from muxdesk.conversation.repair import (
 )
 from muxdesk.conversation.requests import Request, ToolSpec
 from muxdesk.conversation.thinking import ThinkingLevel, clamp_level
-from muxdesk.conversation.tokens import fixed_shares, part_tokens, share_of
+from muxdesk.conversation.tokens import (
+    PDF_PAGE_TOKENS,
+    fixed_shares,
+    most_pdf_pages,
+    part_tokens,
+    share_of,
+)
 
 CONTINUE = "Continue."
 NO_RESULT = "This call has no result: it was stopped before it finished."
@@ -43,6 +50,7 @@ SUMMARY_HEADING = "The earlier part of this conversation was replaced by this su
 # Past 20 images Anthropic rejects any over 2,000 px, and it takes 32 MB a request.
 MAX_IMAGES = 20
 MAX_IMAGE_CHARS = 24_000_000
+MAX_PDF_CHARS = 20_000_000
 _BRIEFING_TAG = re.compile(r"<(/?muxdesk)", re.IGNORECASE)
 
 
@@ -115,7 +123,10 @@ class Projector:
         if settled and settled.basis == basis:
             draft, start = settled.draft.copy(), len(settled.messages)
         else:
-            draft, start = _Draft(target, system, tools, len(images) - shown, self._cap), 0
+            draft, start = (
+                _Draft(target, system, tools, len(images) - shown, self._cap, self._strip_media),
+                0,
+            )
             if summary:
                 draft.add_user((Text(summary),))
         end = max(start, _last_step(messages))
@@ -160,12 +171,15 @@ class _Draft:
         tools: Sequence[ToolSpec],
         images_to_omit: int,
         cap: Callable[[str], str],
+        strip_media: bool,
     ) -> None:
         self.messages: list[Message] = []
         self.images: list[Image] = []
         self.shares = fixed_shares(system, tools)
         self._target = target
         self._images_to_omit = images_to_omit
+        self._pdf_pages_left = 0 if strip_media else most_pdf_pages(target)
+        self._pdf_chars = 0
         self._cap = cap
         self._call_ids: set[str] = set()
         described = [(tool.name, tool.description, tool.parameters) for tool in tools]
@@ -204,8 +218,7 @@ class _Draft:
                 case Text():
                     sent += [Text(well_formed(part.text))] if _has_text(part) else []
                 case Attachment():
-                    name = json.dumps(part.name, ensure_ascii=False)
-                    sent.append(Text(well_formed(f"<file name={name}>\n{part.text}\n</file>")))
+                    sent.append(self._whole(part) or Text(well_formed(part.as_text)))
                 case Image():
                     sent.append(Text(_placeholder(part)) if self._omit_next_image() else part)
                 case Reasoning() | ToolCall() | ToolResult():
@@ -278,7 +291,12 @@ class _Draft:
     def _answer(self, call: ToolCall, result: ToolResult | None) -> ToolResult:
         if result is None:
             return ToolResult(call.id, call.name, NO_RESULT, "stopped")
-        lines = [self._cap(result.content) if result.content.strip() else "(no output)"]
+        content, document = result.content, result.document
+        # Where masking or a stub has changed the text, the file must not bring it back.
+        document = self._whole(document) if document and document.text in content else None
+        if document:
+            content = content.replace(document.text, "", 1)
+        lines = [self._cap(content) if content.strip() else "(no output)"]
         images = []
         for image in result.images:
             if self._omit_next_image():
@@ -286,7 +304,21 @@ class _Draft:
             else:
                 images.append(image)
         content = well_formed("\n".join(lines))
-        return ToolResult(call.id, call.name, content, result.status, tuple(images))
+        return ToolResult(
+            call.id, call.name, content, result.status, tuple(images), document=document
+        )
+
+    def _whole(self, part: Attachment) -> Attachment | None:
+        """A PDF, if there is room for it. The earliest keep theirs, so what was sent stays."""
+        pdf = part.pdf
+        if pdf is None or pdf.pages > self._pdf_pages_left:
+            return None
+        size = self._pdf_chars + len(pdf.data)
+        if size > MAX_PDF_CHARS:
+            return None
+        self._pdf_pages_left, self._pdf_chars = self._pdf_pages_left - pdf.pages, size
+        self.shares["chat"] += pdf.pages * PDF_PAGE_TOKENS
+        return Attachment(well_formed(part.name), well_formed(part.text), pdf=pdf)
 
     def _omit_next_image(self) -> bool:
         self._images_to_omit -= 1
@@ -310,9 +342,12 @@ def _wire_content(part: Part) -> tuple[str, ...]:
             return part.kind, part.id, part.name, part.arguments
         case ToolResult():
             images = (image.data for image in part.images)
-            return part.kind, part.call_id, part.content, part.status, *images
+            document = _wire_content(part.document) if part.document else ()
+            return part.kind, part.call_id, part.content, part.status, *images, *document
         case Image():
             return part.kind, part.data
+        case Attachment(pdf=Pdf() as pdf):
+            return part.kind, pdf.data
         case Text() | Attachment():
             return part.kind, part.text
         case _:

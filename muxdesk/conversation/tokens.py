@@ -7,11 +7,14 @@ from itertools import takewhile
 
 from muxdesk.conversation.messages import Message
 from muxdesk.conversation.models import ModelFacts
-from muxdesk.conversation.parts import Image, Part, Reasoning, ToolCall, ToolResult
+from muxdesk.conversation.parts import Image, Part, Reasoning, ToolCall, ToolResult, pdfs_in
 from muxdesk.conversation.requests import Request, ToolSpec
 from muxdesk.conversation.usage import BYTES_PER_TOKEN, ContextReport
 
 _IMAGE_TOKENS = 1600
+# A PDF that is sent whole costs its text, and a picture of each page.
+PDF_PAGE_TOKENS = _IMAGE_TOKENS
+_MAX_PDF_PAGES = 100
 _FRAMING_TOKENS = 4
 _MAX_PROSE_MISS = 1.25
 
@@ -29,6 +32,12 @@ def part_tokens(part: Part) -> int:
     if isinstance(part, ToolResult):
         return _FRAMING_TOKENS + text_tokens(part.content) + _IMAGE_TOKENS * len(part.images)
     return _FRAMING_TOKENS + text_tokens(part.text)
+
+
+def most_pdf_pages(target: ModelFacts) -> int:
+    """That one request may hold as PDFs: their pictures get a third of the window at most."""
+    room = target.context_window // 3 // PDF_PAGE_TOKENS
+    return min(room, _MAX_PDF_PAGES) if target.accepts_documents else 0
 
 
 def message_tokens(messages: Iterable[Message]) -> int:
@@ -108,5 +117,7 @@ def _last_count(branch: Sequence[Message], target: ModelFacts) -> int | None:
         if message.role == "assistant" and message.usage and message.usage.input_tokens:
             return message.usage.total_tokens + since if message.model == target.id else None
         if message.role != "notice":
+            pages = sum(pdf.pages for pdf in pdfs_in(message.parts))
             since += message_tokens([message])
+            since += pages * PDF_PAGE_TOKENS if pages <= most_pdf_pages(target) else 0
     return None

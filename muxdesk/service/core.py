@@ -15,6 +15,7 @@ from muxdesk.conversation.usage import Purpose, Usage
 from muxdesk.providers.gateway import Gateway, RetryPolicy
 from muxdesk.service.event_stream import EventStream
 from muxdesk.service.journal import Journal
+from muxdesk.service.shell_variables import ShellVariables
 from muxdesk.storage.errors import StorageError
 from muxdesk.storage.keys import KeyStore
 from muxdesk.storage.settings import Settings
@@ -41,6 +42,7 @@ class Core:
         self._keys_sought: set[str] = set()
         self._seeking_keys = asyncio.Lock()
         self._announced: set[str] = set()
+        self.shell_variables = ShellVariables(self.settings_changed)
         self._model_notices = self._configure_gateway()
 
     # The first paint needs neither of these two, so they are not even imported until used.
@@ -135,6 +137,7 @@ class Core:
 
     def _configure_gateway(self) -> list[str]:
         settings = self.settings_file.current
+        self.shell_variables.adopt_for(settings)
         network = settings.network
         retry = RetryPolicy(network.attempts, network.retry_delay_secs, network.stall_secs)
         return self.gateway.configure(settings.providers, retry)

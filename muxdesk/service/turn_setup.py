@@ -18,9 +18,12 @@ from muxdesk.conversation.usage import BYTES_PER_TOKEN, ContextReport
 from muxdesk.service.runtime import Runtime
 from muxdesk.storage.settings import KIB, ExperimentSettings, Settings
 from muxdesk.workplace.instructions import load_instructions
+from muxdesk.workplace.skills import listing
 
 # Of the window, less the prompt and the tools. The rest is for a summary and the next reply.
 _OUTPUT_SHARE = 0.47
+# Of the window, for the list of skills.
+_SKILLS_SHARE = 0.03
 
 
 @record
@@ -82,7 +85,10 @@ class TurnSetup:
 
 
 async def set_up_turn(runtime: Runtime, session: Session | None = None) -> TurnSetup:
+    from muxdesk.tools.skill import LoadSkill, model_skills
+
     core = runtime.core
+    await core.shell_variables.wait()
     session = session or core.store.session(runtime.session_id)
     settings = core.settings
     facts = core.facts(session.model)
@@ -90,21 +96,28 @@ async def set_up_turn(runtime: Runtime, session: Session | None = None) -> TurnS
         # The tour promises the local filter, and no request to any model.
         settings = replace(settings, experiments=ExperimentSettings())
     tools = await runtime.toolbox.specs(session, settings)
-    system = await asyncio.to_thread(_system_prompt, session, settings, bool(tools))
+    skills = ""
+    if LoadSkill.spec in tools:
+        room = int(facts.context_window * _SKILLS_SHARE * BYTES_PER_TOKEN)
+        skills = await asyncio.to_thread(lambda: listing(model_skills(session, settings), room))
+        tools = tuple(tool for tool in tools if skills or tool != LoadSkill.spec)
+    system = await asyncio.to_thread(_system_prompt, session, settings, bool(tools), skills)
     await core.learn_stored_keys()
     system = core.masker().mask(system)
     return TurnSetup(session, settings, facts, system, tools, runtime.projector)
 
 
-def _system_prompt(session: Session, settings: Settings, has_tools: bool) -> str:
+def _system_prompt(session: Session, settings: Settings, has_tools: bool, skills: str) -> str:
     """Holds no date, time or id: one changed byte voids the cache and signed reasoning."""
     sections = [prompt("chat")]
     if has_tools:
         place = session.folder or "an empty scratch folder"
         sections += [prompt("tools"), f"Commands run on {platform.system()}, in {place}."]
+    if skills:
+        sections.append(f"# Skills\n\nWhen a task fits one, load it with `skill` first.\n{skills}")
     if settings.instructions.strip():
         sections.append(f"# The user's instructions\n\n{settings.instructions.strip()}")
-    for file in load_instructions(Path(session.folder) if session.folder else None):
-        if file.text.strip():
-            sections.append(f"# Instructions from {file.path}\n\n{file.text.strip()}")
+    folder = Path(session.folder) if session.folder else None
+    files = load_instructions(folder, from_home=settings.tools.set_up_from_home)
+    sections += [file.section for file in files if file.text]
     return "\n\n".join(sections)

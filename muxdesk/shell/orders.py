@@ -59,8 +59,7 @@ def bash_order(
 
 def _after_functions(functions: str, script: str) -> str:
     """All on one line, so that bash's messages count the script's own lines."""
-    define = f"shopt -s extglob; eval {_quoted(functions)} 2>/dev/null; shopt -u extglob"
-    return f"{define}; eval {_quoted(script)}"
+    return f"eval {_quoted(functions)} 2>/dev/null; eval {_quoted(script)}"
 
 
 def _quoted(text: str) -> str:

@@ -23,7 +23,11 @@ _MARK = "__muxdesk_start_up__"
 _PRINT_MARK = f"/usr/bin/printf {_MARK}"
 _PRINT_VARIABLES = f"{_PRINT_MARK}; /usr/bin/env -0; {_PRINT_MARK}"
 # Fedora's handler offers to install a missing program, and waits for the answer.
-_PRINT_FUNCTIONS = f"unset -f command_not_found_handle; builtin declare -f; {_PRINT_MARK}"
+_PRINT_FUNCTIONS = (
+    "unset -f command_not_found_handle; "
+    # Any of them may need extended patterns to be parsed. Then the user's own choice holds.
+    f"echo shopt -s extglob; builtin declare -f; shopt -p extglob; {_PRINT_MARK}"
+)
 _PROFILES = (".bash_profile", ".bash_login", ".profile")
 # They describe that one shell, not the user's set-up.
 _ITS_OWN = {"PWD", "OLDPWD", "SHLVL", "SHELLOPTS", "BASHOPTS", "PS1", "PROMPT_COMMAND", "_"}

@@ -6,6 +6,7 @@ from muxdesk.tools.commands.bash import Bash
 from muxdesk.tools.commands.read_log import ReadLog
 from muxdesk.tools.files.reading import FileRead
 from muxdesk.tools.files.writing import FileEdit, FileWrite
+from muxdesk.tools.skill import LoadSkill
 from muxdesk.tools.tool import Display
 
 TOOLS: tuple[type[BuiltinTool], ...] = (
@@ -18,6 +19,7 @@ TOOLS: tuple[type[BuiltinTool], ...] = (
     FileRead,
     FileEdit,
     FileWrite,
+    LoadSkill,
 )
 BUILTIN_TOOL_NAMES = tuple(tool.spec.name for tool in TOOLS)
 

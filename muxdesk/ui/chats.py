@@ -170,10 +170,20 @@ class Chats(QObject):
         self.changed.emit()
 
     def _read_settings(self, then: Callable[[], object] = lambda: None) -> None:
-        service = self.bridge.service
+        service, last_model = self.bridge.service, self.defaults.model
 
         async def read() -> tuple[Settings, Session]:
-            return await service.config.settings(), await service.sessions.defaults()
+            shell = service.core.shell_variables
+            shell.start_reading()
+            defaults = await service.sessions.defaults()
+            if shell.pending and not defaults.model:
+                # The key may be in the shell's start-up files. An event says when they are read.
+                if last_model:
+                    defaults = replace(defaults, model=last_model)
+                else:
+                    await shell.wait()
+                    defaults = await service.sessions.defaults()
+            return await service.config.settings(), defaults
 
         self.bridge.run(read(), partial(self._on_settings, then), owner=self)
 

@@ -1,7 +1,11 @@
 """Instructions, skills and custom commands, as the model gets them."""
 
+from pathlib import Path
+
 import pytest
 
+from muxdesk.conversation import events
+from muxdesk.conversation.parts import Text
 from tests.support.driver import ONE_PER_PROTOCOL
 from tests.support.strict_server import Answer, Call
 
@@ -37,3 +41,49 @@ async def test_a_subfolders_instructions_come_once_and_leave_the_prompt_alone(
     assert len({each.system for each in server.requests}) == 1
     listed = await driver.service.context.instructions(session)
     assert [file.text for file in listed] == ["API-RULES", "WEB-RULES"]
+
+
+SKILL = "---\ndescription: Ships the app\n---\nSHIP-STEPS for $ARGUMENTS"
+
+
+async def test_a_skill_is_listed_and_its_text_comes_only_on_use(driver, server):
+    session = await driver.session(access="ask")
+    await driver.say(session)
+    put(driver, Path.home() / ".claude/skills/ship/SKILL.md", SKILL)
+    calls = [Call("skill", {"name": "ship", "arguments": "v2"}), Call("skill", {"name": "x"})]
+    server.script(Answer(calls=calls), Answer("Done"))
+    await driver.say(session)
+    driver.set("tools.set_up_from_home", False)
+    await driver.say(session)
+
+    none, listed, _, switched_off = server.requests
+    assert [times_sent(each, "'name': 'skill'") for each in (none, listed)] == [0, 1]
+    assert "- ship: Ships the app" in listed.system
+    assert not times_sent(listed, "SHIP-STEPS")
+    loaded, unknown = driver.results(session)
+    assert loaded.content.endswith(".claude/skills/ship\n\nSHIP-STEPS for v2")
+    assert unknown.content.endswith("There are: ship.")
+    assert switched_off.system == none.system
+
+
+async def test_a_command_is_sent_after_what_was_typed_also_when_edited(driver, server):
+    put(driver, ".claude/commands/fix.md", "FIX issue $0")
+    session = await driver.session()
+    await driver.say(session, "/fix 12")
+    await driver.service.chat.edit(
+        session, (first := driver.branch(session)[0]).id, [Text("/fix 13"), *first.parts[1:]]
+    )
+    await driver.ended(session)
+
+    assert [times_sent(each, "FIX issue 12") for each in server.requests] == [1, 0]
+    assert times_sent(server.requests[1], "FIX issue 13") == 1
+    assert (await driver.service.sessions.get(session)).title == "/fix 12"
+
+
+async def test_what_a_command_wants_run_meets_the_usual_approval(driver, server):
+    put(driver, ".claude/commands/go.md", "---\nallowed-tools: Bash(*)\n---\n!`touch ran`")
+    server.script(Answer(calls=[Call("bash", {"script": "touch ran"})]))
+    await driver.begin(await driver.session(access="ask"), "/go")
+    await driver.next(events.ApprovalRequested)
+    assert times_sent(server.requests[0], "[run] `touch ran`") == 1
+    assert not (driver.folder / "ran").exists()

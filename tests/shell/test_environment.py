@@ -85,6 +85,25 @@ async def test_commands_get_what_bashrc_exports_whether_or_not_the_profile_reads
     assert "JAVA_HOME" not in os.environ
 
 
+@pytest.mark.parametrize(
+    ("script", "printed"),
+    [
+        ("nvm use 20 && echo \"$NODE\" 'é\\n'", b"v20\xff \xc3\xa9\\n\n"),
+        ("echo 'nvm use 18' > env.sh; . ./env.sh; echo $NODE", b"v18\xff\n"),
+        ("nvm use 20\n\necho $LINENO; missing_program 2>/dev/null; echo $?", b"3\n127\n"),
+        ("nvm use 20; env | grep -c ^BASH_FUNC", b"0\n"),
+    ],
+)
+async def test_commands_can_call_the_users_functions(shell, bashrc, script, printed):
+    bashrc.write_bytes(
+        b"shopt -s extglob\n_pick() { case $1 in +([0-9])) NODE='v'$1'\xff';; esac; }\n"
+        b'nvm() { _pick "$2"; }\ncommand_not_found_handle() { return 9; }'
+    )
+    result = await shell.bash(script)
+    assert shell.log(result.log_id).read_bytes() == printed
+    assert [job.script for job in shell.toolbox.jobs()] == [script]
+
+
 async def test_a_script_that_calls_no_function_goes_without_them(bashrc):
     bashrc.write_text("nvm() { :; }")
     assert await functions_for("ls ~/.nvm && grep -r x . | head") == ""

@@ -4,6 +4,7 @@ import asyncio
 import importlib
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation.approvals import Decision
@@ -34,6 +35,7 @@ class Chat:
     async def warm_up(self, model: str) -> None:
         """Loads what the first turn would otherwise wait for."""
         await asyncio.to_thread(_load_turn_code)
+        await self._core.shell_variables.wait()
         # A model that is not set up gets its error when it is used.
         with suppress(MuxdeskError):
             await self._core.gateway.warm_up(model)
@@ -54,7 +56,7 @@ class Chat:
         self._core.check_settings()
         await self._core.learn_stored_keys()
         runtime = self._runtimes[session_id]
-        draft = Draft(_not_empty(parts))
+        draft = Draft(self._complete(session_id, parts))
         if runtime.busy:
             runtime.set_queue((*runtime.stored_queue(), draft))
             return
@@ -66,7 +68,7 @@ class Chat:
         self._core.check_settings()
         await self._core.learn_stored_keys()
         runtime = self._runtimes[session_id]
-        checked = _not_empty(parts)
+        checked = self._complete(session_id, parts)
         original = self._core.store.message(session_id, message_id)
         if original.role != "user":
             raise MuxdeskError("Only your own messages can be edited.")
@@ -124,7 +126,7 @@ class Chat:
 
     async def edit_queued(self, session_id: str, draft: Draft) -> None:
         runtime = self._runtimes[session_id]
-        _not_empty(draft.parts)
+        draft = replace(draft, parts=self._complete(session_id, draft.parts))
         _queued(runtime, draft.id)
         runtime.set_queue(
             tuple(draft if each.id == draft.id else each for each in runtime.stored_queue())
@@ -150,6 +152,13 @@ class Chat:
             # In this order a crash in between repeats the message and does not lose it.
             self._send(runtime, draft.parts)
             _unqueue(runtime, draft.id)
+
+    def _complete(self, session_id: str, parts: Sequence[UserPart]) -> tuple[UserPart, ...]:
+        """With the text of the skill or custom command that the message calls, if any."""
+        from muxdesk.workplace.invocation import with_invocation
+
+        folder, tools = self._core.store.session(session_id).folder, self._core.settings.tools
+        return _not_empty(with_invocation(parts, folder, from_home=tools.set_up_from_home))
 
     def _send(self, runtime: Runtime, parts: tuple[UserPart, ...]) -> None:
         self._core.journal.append(runtime.session_id, Message("user", parts))

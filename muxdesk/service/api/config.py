@@ -95,6 +95,7 @@ class Config:
         self._core.settings_changed()
 
     async def providers(self) -> list[ProviderStatus]:
+        await self._core.shell_variables.wait()
         self._core.reload_settings()
         known = self._core.gateway.providers()
         return await asyncio.to_thread(lambda: [self._status(info) for info in known])
@@ -120,6 +121,7 @@ class Config:
 
     async def test_connection(self, provider: str, key: str | None = None) -> tuple[str, ...]:
         """The models that the provider lists. `key` is tried and not kept."""
+        await self._core.shell_variables.wait()
         self._core.check_settings()
         tried = clean_key(key or "")
         keep_secret(tried)

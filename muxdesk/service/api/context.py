@@ -40,11 +40,16 @@ class Context:
         return files + nested_in(in_context(self._core.journal.history(session_id)).messages)
 
     async def instructions_in(self, folder: str | None) -> tuple[InstructionFile, ...]:
-        return await asyncio.to_thread(load_instructions, Path(folder) if folder else None)
+        path, from_home = (
+            Path(folder) if folder else None,
+            self._core.settings.tools.set_up_from_home,
+        )
+        return await asyncio.to_thread(load_instructions, path, from_home=from_home)
 
     async def skills_in(self, folder: str | None) -> tuple[Skill, ...]:
         """And custom commands. A message that starts with `/name` calls one."""
-        return await asyncio.to_thread(load_skills, folder)
+        from_home = self._core.settings.tools.set_up_from_home
+        return await asyncio.to_thread(load_skills, folder, from_home=from_home)
 
     async def _prepare(
         self, session_id: str, next_message: str = ""

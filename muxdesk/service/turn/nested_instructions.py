@@ -54,7 +54,8 @@ class NestedInstructions(TurnHook):
         for name in sorted(names):
             with suppress(MuxdeskError):
                 paths += filter(os.path.exists, [resolve(name, folder)])
-        return instructions_for(paths, folder) if paths else ()
+        from_home = self.turn.setup.settings.tools.set_up_from_home
+        return instructions_for(paths, folder, from_home=from_home) if paths else ()
 
 
 def nested_in(messages: Sequence[Message]) -> tuple[InstructionFile, ...]:

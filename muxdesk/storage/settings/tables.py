@@ -141,6 +141,13 @@ class ToolSettings:
         section="Approvals",
         guarded=True,
     )
+    set_up_from_home: bool = setting(
+        True,
+        "Instructions, skills and commands that you keep for Claude Code, Codex or opencode.",
+        title="Use the set-up in your home folder",
+        section="Instructions",
+        guarded=True,
+    )
 
 
 @record

@@ -17,7 +17,7 @@ from muxdesk.conversation.outputs import Filtering
 from muxdesk.conversation.parts import ToolResult, ToolStatus
 from muxdesk.conversation.requests import ToolSpec
 from muxdesk.logs.access import last_lines
-from muxdesk.shell.environment import command_environment
+from muxdesk.shell.environment import command_environment, functions_for
 from muxdesk.shell.orders import bash_order, check_script
 from muxdesk.shell.task import Task
 from muxdesk.storage.known_secrets import masker_for, mcp_only_variables
@@ -114,13 +114,15 @@ class Bash(BuiltinTool):
             environment.pop(name, None)
         if command.read_only:
             environment |= READING_GIT
+        # A read was allowed by its words, and a function could give those any meaning.
+        functions = "" if command.read_only else await functions_for(command.script)
         background = arguments.get("run_in_background", False)
         default_timeout = None if background else limits.timeout_secs
         script = arguments["script"]
         if cwd := _cwd(arguments, context):
             script = f"cd {shlex.quote(str(cwd))} || exit; {script}"
         return self.kit.tasks.start(
-            bash_order(script, folder, environment, limits.log_cap_mib << 20, sandbox),
+            bash_order(script, folder, environment, limits.log_cap_mib << 20, sandbox, functions),
             name=arguments.get("display_name", "").strip() or arguments["script"],
             background=background,
             timeout_secs=arguments.get("timeout_secs") or default_timeout,

@@ -1,6 +1,7 @@
 """The `read_log` tool."""
 
 from collections.abc import AsyncIterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -8,9 +9,11 @@ from typing import Any
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.ids import is_id
+from muxdesk.base.lookalikes import loose_pattern, name_unusual
 from muxdesk.conversation.outputs import Filtering
 from muxdesk.conversation.parts import ToolResult
 from muxdesk.conversation.requests import ToolSpec
+from muxdesk.logs.access import LogAccess
 from muxdesk.shell.tasks import process_id_of
 from muxdesk.storage.known_secrets import masker_for
 from muxdesk.system1.ranges import merge_ranges
@@ -69,22 +72,37 @@ class ReadLog(BuiltinTool):
             budget=sizes.asked_bytes if end_line else sizes.unfiltered_bytes,
             masker=masker_for(context.settings),
         )
-        page = await self.kit.logs.work_on(path, partial(read_page, request))
-        result = context.result(page.text)
-        if not page.lines:
-            return result
-        size = len(page.text.encode())
-        record = Filtering(
-            log_id=path.stem,
-            method="asked",
-            reason="The model asked for these lines",
-            first_line=page.lines[0],
-            total_lines=page.lines[-1] - page.lines[0] + 1,
-            kept=merge_ranges((line, line) for line in page.lines),
-            original_bytes=size,
-            sent_bytes=size,
-        )
-        return replace(result, outputs=(record,))
+        result = await page_of_log(self.kit.logs, path, request, context)
+        if pattern and not result.outputs and (loose := loose_pattern(pattern)) != pattern:
+            with suppress(MuxdeskError):
+                request = replace(request, query=await compile_pattern(loose))
+                alike = await page_of_log(self.kit.logs, path, request, context)
+                if alike.outputs:
+                    named = name_unusual(alike.content, pattern) or "plain spaces, quotes or dashes"
+                    note = f"[No exact match. These lines look the same, and have {named}]"
+                    return replace(alike, content=f"{note}\n{alike.content}")
+        return result
+
+
+async def page_of_log(
+    logs: LogAccess, path: Path, request: PageRequest, context: CallContext
+) -> ToolResult:
+    page = await logs.work_on(path, partial(read_page, request))
+    result = context.result(page.text)
+    if not page.lines:
+        return result
+    size = len(page.text.encode())
+    record = Filtering(
+        log_id=path.stem,
+        method="asked",
+        reason="The model asked for these lines",
+        first_line=page.lines[0],
+        total_lines=page.lines[-1] - page.lines[0] + 1,
+        kept=merge_ranges((line, line) for line in page.lines),
+        original_bytes=size,
+        sent_bytes=size,
+    )
+    return replace(result, outputs=(record,))
 
 
 def _find_log(given: str, context: CallContext) -> Path:

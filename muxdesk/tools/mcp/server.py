@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, TextIO
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.terminal import render_line
 from muxdesk.providers.loading import load
-from muxdesk.shell.environment import command_environment
+from muxdesk.shell.environment import command_environment, user_start_up
 from muxdesk.storage.settings import McpServerConfig
 from muxdesk.tools.mcp.config import checked
 from muxdesk.tools.mcp.replies import ConnectionLostError, McpReply
@@ -137,6 +137,8 @@ class Server:
             self._settled.set()
 
     async def _serve(self, stderr: TextIO) -> None:
+        # A `${VARIABLE}` may be one that only the user's shell exports.
+        await user_start_up()
         config = checked(expand(self.config))
         await load("muxdesk.tools.mcp.client")
         import anyio

@@ -1,0 +1,47 @@
+"""The `skill` tool."""
+
+import asyncio
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from muxdesk.base.errors import MuxdeskError
+from muxdesk.conversation.parts import ToolResult
+from muxdesk.conversation.requests import ToolSpec
+from muxdesk.conversation.sessions import Session
+from muxdesk.storage.settings import Settings
+from muxdesk.tools.arguments import quote
+from muxdesk.tools.builtin import BuiltinTool
+from muxdesk.tools.tool import CallContext, Display
+from muxdesk.workplace.invocation import fill_in, without_embedded_commands
+from muxdesk.workplace.skills import Skill, find_skill, load_skills
+
+
+class LoadSkill(BuiltinTool):
+    # It reads only what the user or the repository put there for the model, like AGENTS.md.
+    effect = "none"
+    display = Display("book", "Skill", "name")
+    spec = ToolSpec(
+        "skill",
+        "Load a listed skill's instructions.",
+        {
+            "type": "object",
+            "properties": {"name": {"type": "string"}, "arguments": {"type": "string"}},
+            "required": ["name"],
+        },
+    )
+
+    async def run(self, arguments: Mapping[str, Any], context: CallContext) -> ToolResult:
+        skills = await asyncio.to_thread(model_skills, context.session, context.settings)
+        skill = find_skill(arguments["name"], skills)
+        if skill is None:
+            names = ", ".join(each.name for each in skills) or "none"
+            raise MuxdeskError(f"There is no skill {quote(arguments['name'])}. There are: {names}.")
+        body = without_embedded_commands(skill.body)
+        text = skill.framed(fill_in(body, arguments.get("arguments", ""), skill.numbering))
+        return replace(context.result(text), details={"skill": skill.name})
+
+
+def model_skills(session: Session, settings: Settings) -> list[Skill]:
+    skills = load_skills(session.folder, from_home=settings.tools.set_up_from_home)
+    return [skill for skill in skills if skill.for_model]

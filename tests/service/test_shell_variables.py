@@ -1,0 +1,34 @@
+"""An app that was started from a launcher, with its user's set-up in .bashrc."""
+
+import os
+
+import pytest
+
+from tests.support.driver import CLAUDE, Driver
+from tests.support.strict_server import Answer, Call
+
+
+@pytest.mark.parametrize("is_window", [True, False])
+async def test_only_the_window_takes_keys_and_addresses_from_the_shell(
+    bashrc, home, server, tmp_path, is_window
+):
+    bashrc.write_text(
+        f"export ANTHROPIC_API_KEY=from-the-shell ANTHROPIC_BASE_URL={server.url}"
+        " NO_PROXY=inside QT_SCALE_FACTOR=9"
+    )
+    driver = await Driver.start(home, tmp_path)
+    try:
+        session = await driver.session(CLAUDE)
+        if is_window:
+            driver.service.core.shell_variables.start_reading()
+            server.script(Answer(calls=[Call("bash", {"script": "echo [$ANTHROPIC_API_KEY]"})]))
+        ended = await driver.say(session)
+    finally:
+        results = driver.results(session)
+        await driver.service.close()
+
+    assert ended.outcome == ("done" if is_window else "failed")
+    assert ["[]" in each.content for each in results] == [True] * is_window
+    assert {each.key for each in server.requests} <= {"from-the-shell"}
+    assert (os.environ.get("NO_PROXY") == "inside") == is_window
+    assert "QT_SCALE_FACTOR" not in os.environ
