@@ -8,7 +8,7 @@ from typing import Any
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation.models import normalize_model
-from muxdesk.conversation.sessions import Session
+from muxdesk.conversation.sessions import Session, WorktreeStart
 from muxdesk.conversation.thinking import parse_level
 from muxdesk.service.core import Core
 
@@ -54,6 +54,8 @@ async def checked(core: Core, options: Mapping[str, Any]) -> dict[str, Any]:
         clean["title"] = " ".join(clean["title"].split())[:_MAX_TITLE_CHARS]
     if clean.get("folder"):
         clean["folder"] = _existing_folder(clean["folder"])
+    if "folder" in clean:
+        clean["project"] = project_of(core, clean["folder"])
     if clean.get("tools") is not None:
         clean["tools"] = _known_tools(clean["tools"])
     if "mcp_servers" in clean:
@@ -64,6 +66,31 @@ async def checked(core: Core, options: Mapping[str, Any]) -> dict[str, Any]:
         if problem := await asyncio.to_thread(sandbox_problem):
             raise MuxdeskError(problem)
     return clean
+
+
+async def in_new_worktree(
+    core: Core, session: Session, start: WorktreeStart, name: str
+) -> dict[str, Any]:
+    """Makes a worktree of the session's folder, and returns the options that put it there."""
+    from muxdesk.workplace.worktrees.making import make_worktree
+
+    if not session.folder:
+        raise MuxdeskError("A worktree needs a repository. Choose this chat's folder first.")
+    made = await asyncio.to_thread(
+        make_worktree, core.home, Path(session.folder), name, with_changes=start == "with_changes"
+    )
+    return await checked(core, {"folder": made})
+
+
+def project_of(core: Core, folder: str | None) -> str | None:
+    from muxdesk.workplace.worktrees.records import find_worktree
+
+    worktree = find_worktree(core.home, folder)
+    if folder is None or worktree is None:
+        return None
+    source = str(worktree.in_source(folder))
+    # A worktree can be made from another.
+    return project_of(core, source) or source
 
 
 def _existing_folder(folder: str | Path) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import builtins
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -12,7 +13,7 @@ from muxdesk.base.files import replacing
 from muxdesk.conversation.approvals import AccessMode, Grant
 from muxdesk.conversation.events import SessionChanged, SessionRemoved
 from muxdesk.conversation.live import LiveState
-from muxdesk.conversation.sessions import Activity, Draft, Page, SearchHit, Session
+from muxdesk.conversation.sessions import Activity, Draft, Page, SearchHit, Session, WorktreeStart
 from muxdesk.conversation.thinking import ThinkingLevel
 from muxdesk.service.api import session_options
 from muxdesk.service.core import Core
@@ -45,11 +46,18 @@ class Sessions:
         thinking: ThinkingLevel | None = None,
         folder: str | Path | None = None,
         access: AccessMode | None = None,
+        worktree: WorktreeStart | None = None,
+        worktree_name: str = "",
         **others: Any,
     ) -> Session:
+        """With `worktree`, it works in a new one of the folder, named after these words."""
         chosen = {"model": model, "thinking": thinking, "folder": folder, "access": access}
         given = {name: value for name, value in chosen.items() if value} | others
         session = await session_options.new_session(self._core, given)
+        if worktree:
+            name = worktree_name or session.title
+            options = await session_options.in_new_worktree(self._core, session, worktree, name)
+            session = replace(session, **options)
         self._store.add_session(session)
         return self._announce(session)
 
