@@ -15,7 +15,7 @@ from muxdesk.conversation.messages import Message
 from muxdesk.conversation.models import normalize_model
 from muxdesk.conversation.parts import Text, UserPart
 from muxdesk.conversation.projection import CONTINUE
-from muxdesk.conversation.sessions import Draft, Session
+from muxdesk.conversation.sessions import Draft, Session, WorktreeStart
 from muxdesk.service.api.session_options import chosen_options
 from muxdesk.service.api.sessions import Sessions
 from muxdesk.service.api.titles import title_for
@@ -40,10 +40,16 @@ class Chat:
         with suppress(MuxdeskError):
             await self._core.gateway.warm_up(model)
 
-    async def start(self, unsaved: Session, parts: Sequence[UserPart]) -> Session:
+    async def start(
+        self, unsaved: Session, parts: Sequence[UserPart], worktree: WorktreeStart | None = None
+    ) -> Session:
         """Stores a chat with these options and its first message, or nothing at all."""
         _not_empty(parts)
-        session = await self._sessions.create(**chosen_options(unsaved))
+        session = await self._sessions.create(
+            **chosen_options(unsaved),
+            worktree=worktree,
+            worktree_name=unsaved.title or title_for(parts),
+        )
         try:
             await self.send(session.id, parts)
         except MuxdeskError:
