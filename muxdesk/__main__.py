@@ -4,11 +4,15 @@ import sys
 
 
 def main() -> int:
-    # A bundle has no separate Python, so it runs the process keeper through this entry point.
+    # A bundle has no separate Python, so it runs its helper processes through this entry point.
     if sys.argv[1:2] == ["--keeper"]:
         from muxdesk.shell.keeper.entry import main as keep
 
         return keep(sys.argv[2:])
+    if sys.argv[1:] == ["--diagram"]:
+        from muxdesk.ui.markdown.mermaid_child import main as draw
+
+        return draw()
     from muxdesk.cli.main import run_command_line
 
     return run_command_line(sys.argv[1:], open_window=_open_window)

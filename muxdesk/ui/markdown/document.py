@@ -2,15 +2,18 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from muxdesk.base.records import record
 from muxdesk.ui.markdown.nodes import (
     BULLET,
     CHECKED,
     UNCHECKED,
+    AlertKind,
+    AlertTitle,
     Code,
     Container,
+    Maths,
     Nesting,
     Node,
     Prose,
@@ -140,9 +143,22 @@ class _Flattener:
                     self._open_item(token, line)
                 case "blockquote_open":
                     self._containers.append("quote")
-                case "list_item_close" | "blockquote_close":
-                    self._containers.pop()
-                    self._continued = min(self._continued, len(self._containers))
+                case "alert_open":
+                    kind = cast(AlertKind, token.info.lower())
+                    self._containers.append(kind)
+                    yield self._leaf(AlertTitle(self._nesting(), kind), line)
+                case "list_item_close" | "blockquote_close" | "alert_close":
+                    self._close_container()
+                case "footnote":
+                    self._containers.append("footnote")
+                    self._marker = f"{token.info}."
+                    yield self._leaf(Prose(self._nesting(), token.content), line)
+                    self._close_container()
+                case "display":
+                    closed, after = token.meta["closed"], token.meta["after"]
+                    yield self._leaf(Maths(self._nesting(), token.content, closed), line)
+                    if after:
+                        yield self._leaf(Prose(self._nesting(), after), line)
                 case "paragraph_open" | "heading_open":
                     level = 0 if token.tag == "p" else int(token.tag[1])
                     yield self._leaf(Prose(self._nesting(), tokens[index + 1].content, level), line)
@@ -152,6 +168,10 @@ class _Flattener:
                     yield self._table(tokens, index, line)
                 case "hr":
                     yield self._leaf(Rule(self._nesting()), line)
+
+    def _close_container(self) -> None:
+        self._containers.pop()
+        self._continued = min(self._continued, len(self._containers))
 
     def _open_item(self, token: "Token", line: int) -> None:
         number = self._numbers[-1]
@@ -168,7 +188,8 @@ class _Flattener:
         lines = tuple(token.content.removesuffix("\n").split("\n")) if token.content else ()
         language = next(iter(token.info.split()), "")
         body = (line + 1, len(lines) if token.type == "fence" else 0)
-        return self._leaf(Code(self._nesting(), language, lines), line, body)
+        closed = token.map is not None and token.map[1] - line == len(lines) + 2
+        return self._leaf(Code(self._nesting(), language, lines, closed), line, body)
 
     def _table(self, tokens: Sequence["Token"], start: int, line: int) -> _Leaf:
         alignments: list[str] = []

@@ -11,7 +11,7 @@ References = Mapping[str, Any]
 
 _OPENABLE = re.compile(r"https?://[^\s/?#]|mailto:\S", re.IGNORECASE)
 _BARE_URL = re.compile(r"https?://[^\s<>\"`\u3000-\u303f\uff00-\uffef]+")
-_MARKUP = re.compile(r"[\\`*_~\[<&\n]")
+_MARKUP = re.compile(r"[\\`*_~\[<&$\n]")
 _STYLES = {"strong": "strong", "em": "em", "s": "strike"}
 # Brackets that never close cost the parser a scan each. No real paragraph has this many.
 _MAX_UNCLOSED_BRACKETS = 100
@@ -23,13 +23,15 @@ def can_open(url: str) -> bool:
 
 def with_links(text: str) -> Styled:
     """The text as typed, with its web addresses clickable."""
-    return Styled(text, tuple(_bare_links(text, 0)))
+    return Styled(text, tuple(bare_links(text, 0)))
 
 
-def parse_inline(source: str, references: References) -> Styled:
+def parse_inline(source: str, references: References, *, cell: bool = False) -> Styled:
     if not _MARKUP.search(source) or source.count("[") - source.count("]") > _MAX_UNCLOSED_BRACKETS:
         return with_links(source)
-    tokens = parser().parseInline(source, {"references": references})[0].children or []
+    tokens = (
+        parser().parseInline(source, {"references": references, "cell": cell})[0].children or []
+    )
     text = ""
     spans: list[Span] = []
     opened: list[tuple[int, str, str]] = []
@@ -51,8 +53,12 @@ def parse_inline(source: str, references: References) -> Styled:
             text += token.content
             if token.type == "code_inline":
                 spans.append(Span(start, len(text), "code"))
+            elif token.type == "formula":
+                spans.append(Span(start, len(text), "formula"))
+            elif token.type == "footnote_mark":
+                spans.append(Span(start, len(text), "footnote", tip=token.info))
             elif not any(target for _, _, target in opened):
-                spans += _bare_links(token.content, start)
+                spans += bare_links(token.content, start)
     return Styled(text, tuple(spans))
 
 
@@ -60,7 +66,7 @@ def _link_style(target: str) -> str:
     return "link" if can_open(target) else "dead_link"
 
 
-def _bare_links(text: str, offset: int) -> Iterator[Span]:
+def bare_links(text: str, offset: int) -> Iterator[Span]:
     for match in _BARE_URL.finditer(text):
         url = match.group().rstrip(".,;:!?'*]")
         if surplus := max(0, url.count(")") - url.count("(")):

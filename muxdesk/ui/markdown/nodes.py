@@ -4,7 +4,8 @@ from typing import Literal
 
 from muxdesk.base.records import record
 
-Container = Literal["quote", "item"]
+AlertKind = Literal["note", "tip", "important", "warning", "caution"]
+Container = Literal["quote", "item", "footnote", AlertKind]
 BULLET = "•"
 UNCHECKED = "☐"
 CHECKED = "☑"
@@ -31,6 +32,22 @@ class Code:
     nesting: Nesting
     language: str
     lines: tuple[str, ...]
+    # False until its closing fence has arrived.
+    closed: bool = True
+
+
+@record
+class Maths:
+    nesting: Nesting
+    # As typed, with its delimiters.
+    source: str
+    closed: bool = True
+
+
+@record
+class AlertTitle:
+    nesting: Nesting
+    kind: AlertKind
 
 
 @record
@@ -46,4 +63,4 @@ class Rule:
     nesting: Nesting
 
 
-Node = Prose | Code | Table | Rule
+Node = Prose | Code | Maths | AlertTitle | Table | Rule

@@ -16,6 +16,8 @@ def parser() -> "MarkdownIt":
     from markdown_it import MarkdownIt
     from markdown_it.rules_block import paragraph
 
+    from muxdesk.ui.markdown.extensions import InlineParser, extend
+
     def too_deep(state: "StateBlock", start: int, end: int, silent: bool) -> bool:
         return state.level >= MAX_NESTING and paragraph(state, start, end, silent)
 
@@ -25,7 +27,10 @@ def parser() -> "MarkdownIt":
             return True
 
     # The library drops whatever lies past its own limit, so ours has to apply first.
-    options = {"html": False, "tasklists": True, "maxNesting": MAX_NESTING + 4}
-    markdown = Parser("commonmark", options).enable(["table", "strikethrough"])
+    options = {"html": False, "tasklists": True, "alerts": True, "maxNesting": MAX_NESTING + 4}
+    markdown = Parser()
+    markdown.inline = InlineParser()
+    markdown.configure("commonmark", options).enable(["table", "strikethrough"])
+    extend(markdown)
     markdown.block.ruler.before("table", "too_deep", too_deep)
     return markdown

@@ -9,6 +9,10 @@ from muxdesk.base.records import record
 
 # Laying out text costs more than its length, so longer text is shown in pieces of this size.
 PIECE_CHARS = 4000
+# Scripts that put no spaces between words, and their punctuation. Korean joins its particles on.
+EAST_ASIAN = re.compile("[\u1100-\u11ff\u2e80-\u9fff\uac00-\ud7af\uf900-\ufaff\uff00-\uffef]")
+RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\u202b\u202e\u2067\ufb1d-\ufdff\ufe70-\ufefc]")
+_WORD = re.compile(r"[^\W\d_]\S*")
 _NOT_PLAIN_ASCII = re.compile(r"[^\t\x20-\x7e]")
 _HIDING_CATEGORIES = frozenset({"Cc", "Cf", "Cs", "Co", "Cn", "Zl", "Zp", "Zs"})
 # Fillers, joiners and variation selectors: letters or marks by category, yet blank on screen.
@@ -21,15 +25,28 @@ _BLANK = re.compile(
 class Span(NamedTuple):
     start: int
     end: int
-    # strong, em, strike, code, link, dead_link, revealed, or the name of a syntax colour.
+    # strong, em, strike, code, link, dead_link, formula, footnote, revealed, or a syntax colour.
     style: str
     target: str = ""
+    tip: str = ""
 
 
 @record
 class Styled:
     text: str
     spans: tuple[Span, ...] = ()
+
+
+def runs_right_to_left(styled: Styled) -> bool | None:
+    """By most of its words, or else the first. None without any: code and maths do not count."""
+    text = styled.text
+    for span in styled.spans:
+        if span.style in ("code", "formula"):
+            text = text[: span.start] + " " * (span.end - span.start) + text[span.end :]
+    votes = [RIGHT_TO_LEFT.match(word) is not None for word in _WORD.findall(text)]
+    if not votes:
+        return None
+    return votes[0] if 2 * sum(votes) == len(votes) else 2 * sum(votes) > len(votes)
 
 
 def pieces(text: str, size: int = PIECE_CHARS) -> Iterator[str]:

@@ -102,6 +102,8 @@ class Keyboard(QObject):
             self._step_message(forward=key == _Key.Key_Down)
         elif key in distances:
             surface.scroll_by(distances[_Key(key)])
+        elif key in (_Key.Key_Left, _Key.Key_Right):
+            self._scroll_sideways(_LINE if key == _Key.Key_Right else -_LINE)
         elif key in (_Key.Key_Home, _Key.Key_End):
             surface.scroll_to(Anchor(START) if key == _Key.Key_Home else None)
         elif key in (*ENTER_KEYS, _Key.Key_Space) and overlay.focused is not None:
@@ -137,6 +139,13 @@ class Keyboard(QObject):
         messages = [depth for depth in shown if depth != END_DEPTH]
         chosen = overlay.focused[0].depth if overlay.focused else overlay.current_depth
         return chosen if chosen in messages else max(messages, default=None)
+
+    def _scroll_sideways(self, distance: int) -> None:
+        """Moves whatever in view is wider than the column."""
+        wide = {each.block.sideways for each in self._surface.viewport.placed if each.sheet.window}
+        for sideways in filter(None, wide):
+            sideways.move_by(distance)
+        self._surface.schedule()
 
     def _activate(self, focused: Target) -> None:
         controls = [each for each in self._surface.controls() if each[0][0] == focused[0]]

@@ -39,14 +39,27 @@ class Overlay:
     def paint(self, painter: QPainter, placed: Placed) -> None:
         """The painter's origin is the block's top left corner."""
         sheet, place = placed.sheet, placed.place
-        for stroke in sheet.layers["back"]:
+        for stroke in sheet.layers["frame"]:
             stroke(painter)
         if place.depth == self.current_depth:
             mark = QRectF(-sheet.px(14), 0, 2, sheet.height)
             painter.fillRect(mark, sheet.look.colour("accent"))
+        if sheet.window is None:
+            self._paint_content(painter, placed)
+            return
+        left, right = sheet.window
+        painter.save()
+        painter.setClipRect(QRectF(left, 0, right - left, sheet.height))
+        self._paint_content(painter, placed)
+        painter.restore()
+
+    def _paint_content(self, painter: QPainter, placed: Placed) -> None:
+        sheet, place = placed.sheet, placed.place
+        for stroke in sheet.layers["back"]:
+            stroke(painter)
         if sheet.controls:
             self._paint_controls(painter, placed)
-        if sheet.boxes and (self.needle or self.selection):
+        if (sheet.boxes or sheet.stands_for_text) and (self.needle or self.selection):
             self._paint_ranges(painter, placed)
         for stroke in sheet.layers["front"]:
             stroke(painter)
@@ -92,6 +105,8 @@ class Overlay:
 def _wash(
     painter: QPainter, sheet: Sheet, stretch: tuple[int, int], colour: str, least: int = 0
 ) -> None:
+    if sheet.stands_for_text is not None and stretch[0] < stretch[1]:
+        painter.fillRect(sheet.stands_for_text, sheet.look.colour(colour))
     for box in sheet.boxes:
         for rect in box.rects(*stretch):
             rect.setWidth(max(rect.width(), least))

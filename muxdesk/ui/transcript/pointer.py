@@ -1,10 +1,13 @@
 """The mouse: hovering, clicking, selecting and the wheel."""
 
+from collections.abc import Callable
+
 from PySide6.QtCore import QEvent, QObject, QPoint, QPointF, QRectF, Qt, QTimer, Signal
 from PySide6.QtGui import QContextMenuEvent, QHelpEvent, QMouseEvent, QWheelEvent
 from PySide6.QtWidgets import QApplication, QToolTip
 
 from muxdesk.ui.markdown.inline import can_open
+from muxdesk.ui.markdown.styled import Span
 from muxdesk.ui.theme import current_theme
 from muxdesk.ui.transcript.links import open_link
 from muxdesk.ui.transcript.overlay import Target
@@ -33,6 +36,8 @@ class Pointer(QObject):
         self._pressed: Target | str | None = None
         # The character, word or block under the press, while a drag selects from it.
         self._seed: Selection | None = None
+        # While a scroll bar is held: what to call with the pointer's x.
+        self._drag: Callable[[float], object] | None = None
         self._double_clicked_at = -1 << 32
         self._wheel_rest = 0.0
         self._autoscroll = QTimer(self, interval=16)
@@ -73,6 +78,11 @@ class Pointer(QObject):
         control = self._control_at(point)
         self._pressed = control[0] if control else self._link_at(point)
         self._seed = None
+        if control and control[1].drag and (placed := self._block_at(point)):
+            left, drag = self._surface.origin(placed).x(), control[1].drag
+            self._pressed, self._drag = None, lambda x: drag(point.x() - left, x - left)
+            self._move(event)
+            return
         if control is None and (found := self._position_at(point)) is not None:
             position, text = found
             since_double = event.timestamp() - self._double_clicked_at
@@ -94,7 +104,10 @@ class Pointer(QObject):
     def _move(self, event: QMouseEvent) -> None:
         self._point = event.position()
         if not event.buttons() & Qt.MouseButton.LeftButton:
-            self._seed = None
+            self._seed = self._drag = None
+        elif self._drag is not None:
+            self._drag(self._point.x())
+            self._surface.schedule()
         elif self._seed is not None and not self._autoscroll.isActive() and self._overshoot():
             self._autoscroll.start()
         self._track()
@@ -102,6 +115,7 @@ class Pointer(QObject):
     def _release(self, event: QMouseEvent) -> None:
         point, pressed = event.position(), self._pressed
         selecting, self._seed, self._pressed = self._seed is not None, None, None
+        self._drag = None
         self._autoscroll.stop()
         still = (point - self._pressed_at).manhattanLength() < QApplication.startDragDistance()
         if isinstance(pressed, tuple):
@@ -110,6 +124,7 @@ class Pointer(QObject):
                 if target == pressed and (still or rect.contains(point)):
                     self._overlay.hovered = target
                     control.action()
+                    self._surface.schedule()
                     break
         elif pressed is not None and still:
             open_link(pressed)
@@ -123,6 +138,8 @@ class Pointer(QObject):
             self._track()
 
     def _wheel(self, event: QWheelEvent) -> None:
+        if self._wheel_sideways(event):
+            return
         lines = event.angleDelta().y() / 120 * QApplication.wheelScrollLines()
         # On X11 the pixel delta is the driver's own guess, and Qt advises against it.
         exact = 0 if QApplication.platformName() == "xcb" else event.pixelDelta().y()
@@ -131,11 +148,23 @@ class Pointer(QObject):
             self._wheel_rest -= distance
             self._surface.scroll_by(distance)
 
+    def _wheel_sideways(self, event: QWheelEvent) -> bool:
+        angle, placed = event.angleDelta(), self._block_at(event.position())
+        shifted = event.modifiers() & Qt.KeyboardModifier.ShiftModifier
+        sideways = placed.block.sideways if placed else None
+        if not (sideways and sideways.overflows and (shifted or abs(angle.x()) > abs(angle.y()))):
+            return False
+        sideways.move_by(-current_theme().px(angle.x() or angle.y()) / 2)
+        self._surface.schedule()
+        return True
+
     def _show_tooltip(self, event: QHelpEvent) -> None:
         point = QPointF(event.pos())
         control, link = self._control_at(point), self._link_at(point)
         text = control[1].tooltip if control else (link or "")[:_TOOLTIP_CHARS]
-        if link and not can_open(link):
+        if (span := self._span_at(point)) and span.tip:
+            text = span.tip
+        elif link and not can_open(link):
             text += "\nOnly web and mail links open."
         QToolTip.showText(event.globalPos(), plain_tooltip(text), self._surface)
 
@@ -158,11 +187,16 @@ class Pointer(QObject):
         return hits[-1] if hits else None
 
     def _link_at(self, point: QPointF) -> str | None:
-        if (placed := self._block_at(point)) is not None:
-            for box in placed.sheet.boxes:
-                if span := box.link_at(point - self._surface.origin(placed)):
-                    return span.target
-        return None
+        span = self._span_at(point)
+        return span.target if span and span.target else None
+
+    def _span_at(self, point: QPointF) -> Span | None:
+        if (placed := self._block_at(point)) is None:
+            return None
+        local, window = point - self._surface.origin(placed), placed.sheet.window
+        if window is not None and not window[0] <= local.x() <= window[1]:
+            return None
+        return next(filter(None, (box.span_at(local) for box in placed.sheet.boxes)), None)
 
     def _selects(self, position: Position) -> bool:
         selection = self._overlay.selection

@@ -110,6 +110,11 @@ class Surface(QWidget):
             rect for box in sheet.boxes for rect in box.rects(position.offset, position.offset)
         )
         line = next(lines, QRectF(0, 0, 0, min(sheet.height, self.height() // 2)))
+        if (sideways := found[1].sideways) and sheet.window is not None and sheet.boxes:
+            left, right = sheet.window
+            if not left <= line.x() <= right - Space.XL:
+                sideways.move_by(line.x() - (left + right) / 2)
+                self.arrange()
         shown = next((each for each in self.viewport.placed if each.place == place), None)
         above = shown.top + line.top() < 0 if shown else place < self.viewport.anchor.place
         if shown is not None and not above and shown.top + line.bottom() <= self.height():

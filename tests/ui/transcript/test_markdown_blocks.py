@@ -8,6 +8,7 @@ from muxdesk.ui.transcript.paint.text_box import Lettering
 LINES = [
     *("", "", "text *em*", "# head", "---", "    indented", "- item", "  more", "2. two", "> q"),
     *("```", "```py", "  ```", "- ```", "``", "a | b", "--|--", "[r]: https://a.example", "[r]"),
+    *("$$", "x^2 $$ so", "> [!NOTE]", "[^n]", "[^n]: note", "```mermaid", "- שלום", "שלום"),
     "a | b\n--|--" + "\n1 | 2" * MEASURED_ROWS,
 ]
 
@@ -64,4 +65,5 @@ def test_a_retried_reply_starts_again():
 
 
 def test_narrow_columns_keep_their_width_and_wide_ones_share_the_rest():
-    assert share_out([900, 49, 2000], 450) == [200, 50, 200]
+    assert share_out([60, 50, 60], [900, 50, 2000], 450) == [200, 50, 200]
+    assert share_out([300, 50, 60], [900, 50, 2000], 450) == [300, 50, 100]

@@ -1,6 +1,7 @@
 """What every block has, and the frames that run down a stretch of blocks."""
 
 from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QRectF
 from PySide6.QtWidgets import QWidget
@@ -10,12 +11,15 @@ from muxdesk.ui.theme import Space
 from muxdesk.ui.transcript.paint.look import Look
 from muxdesk.ui.transcript.paint.sheet import Sheet
 
+if TYPE_CHECKING:
+    from muxdesk.ui.transcript.paint.sideways import Sideways
+
 _CORNER = 8
 
 
 @record
 class Frame:
-    """An indent, perhaps with a fill and a border, or a bar down its left side."""
+    """An indent, perhaps with a fill and a border, or a bar down its indented side."""
 
     left: int
     right: int = 0
@@ -41,6 +45,8 @@ class Block:
     loaded = True
     # All the lines of the code or output that it is part of.
     code: Sequence[str] = ()
+    sideways: "Sideways | None" = None
+    _laid_out_for: object = None
 
     def __init__(self, frames: Frames = (), height: int = 28) -> None:
         self.frames = frames
@@ -61,8 +67,12 @@ class Block:
         """Slow work, in slices, while it is visible. False asks for another slice."""
         return True
 
+    def layout_key(self, look: Look) -> object:
+        """Whatever its layout depends on, beside the look and the width."""
+        return self.sideways and self.sideways.offset
+
     def lay_out(self, look: Look, width: int) -> Sheet:
-        if self.sheet is not None and self.sheet.look is look and self.sheet.width == width:
+        if self.sheet is not None and self._laid_out_for == (look, width, self.layout_key(look)):
             return self.sheet
         sheet = Sheet(look, width)
         edges: list[tuple[Frame, int, int]] = []
@@ -71,24 +81,23 @@ class Block:
             edges.append((frame, left, right))
             # Deep nesting stops indenting before it squeezes the text out.
             left = min(left + look.px(frame.left), width // 2)
-            right -= look.px(frame.right)
+            right = max(right - look.px(frame.right), left + width // 4)
         self.height = sheet.height = self.draw(sheet, QRectF(left, 0, right - left, 0))
-        on_top, sheet.layers["back"] = sheet.layers["back"], []
         for frame, left, right in edges:
             _draw_frame(sheet, frame, QRectF(left, 0, right - left, sheet.height))
-        sheet.layers["back"] += on_top
-        self.sheet = sheet
+        self.sheet, self._laid_out_for = sheet, (look, width, self.layout_key(look))
         return sheet
 
 
 def _draw_frame(sheet: Sheet, frame: Frame, rect: QRectF) -> None:
     if frame.fill:
-        sheet.fill(rect, frame.fill)
+        sheet.fill(rect, frame.fill, "frame")
     if frame.border:
-        sheet.fill(QRectF(rect.x(), 0, 1, rect.height()), frame.border)
-        sheet.fill(QRectF(rect.right() - 1, 0, 1, rect.height()), frame.border)
+        sheet.fill(QRectF(rect.x(), 0, 1, rect.height()), frame.border, "frame")
+        sheet.fill(QRectF(rect.right() - 1, 0, 1, rect.height()), frame.border, "frame")
     if frame.bar:
-        sheet.fill(QRectF(rect.x(), 0, 2, rect.height()), frame.bar)
+        x = rect.x() if frame.left else rect.right() - 2
+        sheet.fill(QRectF(x, 0, 2, rect.height()), frame.bar, "frame")
 
 
 class Gap(Block):

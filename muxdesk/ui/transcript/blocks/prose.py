@@ -28,7 +28,7 @@ class Paragraph(Block):
     ) -> None:
         super().__init__(frames, 23 * (1 + source.count("\n") + len(source) // _CHARS_PER_LINE))
         self.lead = lead
-        # Either hangs in the indent to the left of the first line.
+        # Either hangs in the indent before the first line.
         self.marker = self.icon = ""
         self.source = source
         self._parse = parse
@@ -44,13 +44,15 @@ class Paragraph(Block):
 
     def draw(self, sheet: Sheet, area: QRectF) -> int:
         left, pitch = area.x() - sheet.px(22), sheet.look.line_heights[self._lettering.face]
+        mirrored = self._lettering.align == "right"
         if self.marker:
-            self._draw_marker(sheet, QRectF(left, 0, sheet.px(16), pitch))
+            x = area.right() + sheet.px(6) if mirrored else left
+            self._draw_marker(sheet, QRectF(x, 0, sheet.px(16), pitch), mirrored)
         if self.icon:
             sheet.icon(self.icon, QRectF(left, 0, sheet.px(14), pitch), self._lettering.colour)
         return sheet.text(self._styled, self._lettering, area)
 
-    def _draw_marker(self, sheet: Sheet, box: QRectF) -> None:
+    def _draw_marker(self, sheet: Sheet, box: QRectF, mirrored: bool) -> None:
         if self.marker == BULLET:
             sheet.rounded(_centred(box, sheet.px(5)), "text_faint")
         elif self.marker == UNCHECKED:
@@ -59,6 +61,10 @@ class Paragraph(Block):
             square = _centred(box, sheet.px(14))
             sheet.rounded(square, "accent", radius=4)
             sheet.icon("check", square, "on_accent", 12)
+        elif mirrored:
+            face, number = self._lettering.face, f".{self.marker.removesuffix('.')}"
+            box.setWidth(sheet.label_width(number, face))
+            sheet.label(number, box, face, "text_muted")
         else:
             face = self._lettering.face
             box.setLeft(box.right() + 1 - sheet.label_width(self.marker, face))

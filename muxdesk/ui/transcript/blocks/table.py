@@ -1,67 +1,102 @@
-"""Tables, one block a row. The first rows decide how wide the columns are."""
+"""Tables, one block a row. Columns are sized by their content, and a wide table scrolls."""
 
+import re
+from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from functools import cached_property, lru_cache
 
 from PySide6.QtCore import QRectF
 
-from muxdesk.ui.markdown.styled import PIECE_CHARS, Styled
+from muxdesk.ui.markdown.styled import EAST_ASIAN, PIECE_CHARS, Styled
 from muxdesk.ui.transcript.blocks.block import Block, Frames
 from muxdesk.ui.transcript.paint.look import Face, Look
 from muxdesk.ui.transcript.paint.sheet import Sheet
-from muxdesk.ui.transcript.paint.text_box import Lettering
+from muxdesk.ui.transcript.paint.sideways import Sideways
+from muxdesk.ui.transcript.paint.text_box import Lettering, TextBox
 
 Cells = tuple[str, ...]
+# Below these rows, a cell is measured only if it has more characters than those above it.
 MEASURED_ROWS = 30
 # Past this many, the remaining cells share the last column.
-MAX_COLUMNS = 16
+MAX_COLUMNS = 64
 _PADDING = 10
+# Text wraps no narrower than the first. Only a word wider than the second is ever broken.
+_LEAST_WRAPPED, _WIDEST_WORD = 130, 520
+_MEASURED_CHARS = 300
+_WORD = re.compile(f"(?:(?!{EAST_ASIAN.pattern})\\S)+")
+_LINK_TARGET = re.compile(r"\]\(\S*\)")
 
 
 class Columns:
-    def __init__(
-        self, alignments: Cells, sample: Sequence[Cells], parse: Callable[[str], Styled]
-    ) -> None:
-        self.alignments = alignments[:MAX_COLUMNS]
-        self.sample = sample
-        self.parse = parse
-        self._fitted: tuple[Look, float, list[int]] | None = None
+    """What a table's rows share. It can take more rows, and its columns then only widen."""
 
-    def widths(self, look: Look, room: float) -> list[int]:
-        if self._fitted is None or self._fitted[:2] != (look, room):
-            rows = [_capped(row) for row in self.sample]
-            wanted = [
-                max(
-                    _natural_width(look, self.parse, row[column], index == 0)
-                    for index, row in enumerate(rows)
-                )
-                + 2 * look.px(_PADDING)
-                for column in range(len(self.alignments))
-            ]
-            self._fitted = (look, room, share_out(wanted, room))
-        return self._fitted[2]
+    def __init__(self, alignments: Cells, parse: Callable[[str], Styled]) -> None:
+        self.alignments, self.parse = alignments[:MAX_COLUMNS], parse
+        self.sideways = Sideways()
+        self._rows: Sequence[Cells] = ()
+        self._rows_seen = 0
+        # For each column: the cells worth measuring, and the most characters in a cell and a word.
+        self._samples: list[dict[tuple[str, Face], None]] = [{} for _ in self.alignments]
+        self._longest = [(0, 0) for _ in self.alignments]
+        self._needs: tuple[tuple[int, ...], ...] = ()
+        self._measured_for: Look | None = None
+
+    def show(self, rows: Sequence[Cells]) -> None:
+        self._rows, self._measured_for = rows, None
+
+    def needs(self, look: Look) -> tuple[tuple[int, ...], ...]:
+        """The least width of each column, and the width at which each would not wrap."""
+        if self._measured_for is not look:
+            self._sample()
+            least, wanted = zip(*(self._need(look, each) for each in self._samples), strict=True)
+            self._needs, self._measured_for = (least, wanted), look
+        return self._needs
+
+    def _sample(self) -> None:
+        for index in range(self._rows_seen, len(self._rows)):
+            for column, cell in enumerate(_capped(self._rows[index])):
+                shown = _LINK_TARGET.sub("", cell) if "](" in cell else cell
+                size, word = len(shown), max(map(len, shown.split()), default=0)
+                most_size, most_word = self._longest[column]
+                if index < MEASURED_ROWS or size > most_size or word > most_word:
+                    self._longest[column] = (max(size, most_size), max(word, most_word))
+                    self._samples[column][cell[:_MEASURED_CHARS], _face(index == 0)] = None
+        # The last row may still be growing.
+        self._rows_seen = max(0, len(self._rows) - 1)
+
+    def _need(self, look: Look, samples: dict[tuple[str, Face], None]) -> tuple[int, int]:
+        words, lines = zip(*(_measure(look, self.parse, *each) for each in samples), strict=True)
+        # A cell that was not measured may have wider letters.
+        slack = 1.1 if len(self._rows) > MEASURED_ROWS else 1
+        word, line = min(max(words) * slack, look.px(_WIDEST_WORD)), max(lines) * slack
+        around = 2 * look.px(_PADDING) + 2
+        return int(max(word, min(line, look.px(_LEAST_WRAPPED)))) + around, int(line) + around
 
 
-def share_out(wanted: Sequence[float], room: float) -> list[int]:
+def share_out(least: Sequence[int], wanted: Sequence[int], room: int) -> list[int]:
     """Narrow columns get what they want, and the wide ones split the rest evenly."""
-    widths = [0] * len(wanted)
-    for done, column in enumerate(sorted(range(len(wanted)), key=wanted.__getitem__)):
-        widths[column] = int(min(wanted[column] + 1, room / (len(wanted) - done)))
-        room -= widths[column]
-    return widths
+
+    def up_to(level: int) -> list[int]:
+        return [max(low, min(high, level)) for low, high in zip(least, wanted, strict=True)]
+
+    if sum(least) > room:
+        # It scrolls anyway, so its text may as well have room.
+        return up_to(room // 3)
+    return up_to(bisect_right(range(room + 1), room, key=lambda level: sum(up_to(level))) - 1)
 
 
-@lru_cache(maxsize=512)
-def _natural_width(look: Look, parse: Callable[[str], Styled], cell: str, header: bool) -> float:
-    styled = parse(cell[:300])
-    text, face = styled.text, _face(header)
-    width = look.metrics[face].horizontalAdvance(text)
-    for span in styled.spans:
-        wider: Face = "mono" if span.style == "code" else "header"
-        stretch = text[span.start : span.end]
-        extra = look.metrics[wider].horizontalAdvance(stretch)
-        width += max(0, extra - look.metrics[face].horizontalAdvance(stretch))
-    return width + 2
+@lru_cache(maxsize=2048)
+def _measure(
+    look: Look, parse: Callable[[str], Styled], cell: str, face: Face
+) -> tuple[float, float]:
+    """The widths of its widest word and its widest line."""
+    styled = parse(cell)
+    box = TextBox(look, styled, Lettering(face, align="left"), QRectF(0, 0, 100_000, 0))
+    words = [each.span() for each in _WORD.finditer(styled.text)]
+    words = sorted(words, key=lambda each: each[0] - each[1])[:3]
+    words += [(each.start, each.end) for each in styled.spans if each.style == "formula"]
+    widths = (sum(rect.width() for rect in box.rects(*each)) for each in words)
+    return max(widths, default=0), box.natural_width
 
 
 def _face(header: bool) -> Face:
@@ -74,14 +109,30 @@ def _capped(cells: Cells) -> Cells:
     return (*cells[: MAX_COLUMNS - 1], " | ".join(cells[MAX_COLUMNS - 1 :]))
 
 
-class TableRow(Block):
+class _TableBlock(Block):
+    sideways: Sideways
+
+    def __init__(self, frames: Frames, columns: Columns, height: int) -> None:
+        super().__init__(frames, height)
+        self._columns, self.sideways = columns, columns.sideways
+
+    def layout_key(self, look: Look) -> object:
+        return self._columns.needs(look), super().layout_key(look)
+
+    def _enter(self, sheet: Sheet, area: QRectF) -> tuple[list[int], float]:
+        """The columns' widths, and where the first starts."""
+        least, wanted = self._columns.needs(sheet.look)
+        widths = share_out(least, wanted, int(area.width()))
+        return widths, self.sideways.enter(sheet, area, sum(widths)).x()
+
+
+class TableRow(_TableBlock):
     selectable = True
 
     def __init__(self, frames: Frames, columns: Columns, cells: Cells, *, header: bool) -> None:
-        super().__init__(frames, 33)
-        self.cells = cells
+        super().__init__(frames, columns, 33)
+        self.cells, self._header = cells, header
         self.lead = "\n\n" if header else "\n"
-        self._columns, self._header = columns, header
 
     @cached_property
     def _styled(self) -> list[Styled]:
@@ -96,16 +147,27 @@ class TableRow(Block):
         return "\t".join(cell.text for cell in self._styled)
 
     def draw(self, sheet: Sheet, area: QRectF) -> int:
-        widths = self._columns.widths(sheet.look, area.width())
-        top, left, start, tallest = sheet.px(6), area.x(), 0, 0
+        widths, left = self._enter(sheet, area)
+        top, padding, start, tallest = sheet.px(6), sheet.px(_PADDING), 0, 0
         for cell, width, align in zip(self._styled, widths, self._columns.alignments, strict=True):
-            padding = min(sheet.px(_PADDING), width // 8 + 5)
             box = QRectF(left + padding, top, width - 2 * padding, 0)
             lettering = Lettering(_face(self._header), align=align)
             tallest = max(tallest, sheet.text(cell, lettering, box, start))
             left += width
             start += len(cell.text) + 1
         height = tallest + 2 * top
-        rule = QRectF(area.x(), height, sum(widths), 1)
+        rule = QRectF(area.x(), height, min(sum(widths), area.width()), 1)
         sheet.fill(rule, "border_strong" if self._header else "border")
+        self.sideways.shade_edges(sheet, area, height)
         return height + 1
+
+
+class TableBar(_TableBlock):
+    """The scroll bar under a table, which has no height while the table fits."""
+
+    def __init__(self, frames: Frames, columns: Columns) -> None:
+        super().__init__(frames, columns, 0)
+
+    def draw(self, sheet: Sheet, area: QRectF) -> int:
+        self._enter(sheet, area)
+        return self.sideways.draw_bar(sheet, area)

@@ -73,6 +73,11 @@ class Look:
             case "dead_link":
                 result.setUnderlineStyle(QTextCharFormat.UnderlineStyle.DotLine)
                 result.setUnderlineColor(self._colours.text_faint)
+            case "formula":
+                pass
+            case "footnote":
+                result.setForeground(self._colours.accent_text)
+                result.setVerticalAlignment(QTextCharFormat.VerticalAlignment.AlignSuperScript)
             case "revealed":
                 result.setForeground(self._colours.danger)
                 result.setBackground(self._colours.danger_soft)

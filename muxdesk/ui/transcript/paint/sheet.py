@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 from itertools import islice
-from typing import Literal
+from typing import Literal, get_args
 
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QPainter
@@ -17,8 +17,9 @@ from muxdesk.ui.transcript.paint.look import Face, Look
 from muxdesk.ui.transcript.paint.text_box import Lettering, TextBox, printable
 
 Stroke = Callable[[QPainter], object]
-# Under the hover wash and the selection, over them, or shown only while the message is in use.
-Layer = Literal["back", "front", "quiet"]
+# From the bottom. Hover and selection lie on "back", and "quiet" shows while the message is in use.
+Layer = Literal["frame", "back", "front", "quiet"]
+_LAYERS: tuple[Layer, ...] = get_args(Layer)
 _MAX_LABEL_CHARS = 300
 
 
@@ -30,6 +31,8 @@ class Control:
     tooltip: str = ""
     # A link: Tab stops at it, but the mouse treats it as text, which a drag selects.
     in_text: bool = False
+    # For the mouse, in place of `action`: takes the x of the press, and the x now.
+    drag: Callable[[float, float], object] | None = None
 
 
 class Sheet:
@@ -38,11 +41,15 @@ class Sheet:
         self.px = look.px
         self.width = width
         self.height = 0
-        self.layers: dict[Layer, list[Stroke]] = {"back": [], "front": [], "quiet": []}
+        self.layers: dict[Layer, list[Stroke]] = {name: [] for name in _LAYERS}
         self.boxes: list[TextBox] = []
         self.controls: list[Control] = []
         self.spinners: list[QRectF] = []
         self.widget: tuple[QWidget, QRectF] | None = None
+        # While it scrolls sideways, the left and right edge of what shows.
+        self.window: tuple[float, float] | None = None
+        # A picture that is marked when any of the block's text is selected or found.
+        self.stands_for_text: QRectF | None = None
 
     def fill(self, rect: QRectF, colour: str, layer: Layer = "back") -> None:
         brush = self.look.colour(colour)

@@ -1,4 +1,4 @@
-"""The user's message: its text exactly as typed, its attachments and what can be done with it."""
+"""The user's message: its text as typed with code set apart, its attachments and its actions."""
 
 import time
 from functools import partial
@@ -8,11 +8,13 @@ from typing import assert_never
 from muxdesk.conversation.masking import masked_in
 from muxdesk.conversation.parts import Attachment, Image, Reasoning, Text, ToolCall, ToolResult
 from muxdesk.conversation.sessions import Entry
+from muxdesk.ui.markdown.typed import split_fences, with_code
 from muxdesk.ui.transcript.actions import Actions
 from muxdesk.ui.transcript.blocks.bar import STRETCH, Bar, Item, icon_button
 from muxdesk.ui.transcript.blocks.block import PANEL, Block, Frame, Gap, capped
 from muxdesk.ui.transcript.blocks.listing import Listing, split_lines
-from muxdesk.ui.transcript.blocks.prose import plain_text
+from muxdesk.ui.transcript.blocks.markdown import code_panel
+from muxdesk.ui.transcript.blocks.prose import paragraphs
 from muxdesk.ui.transcript.paint.text_box import Lettering
 from muxdesk.ui.transcript.rows import pieces
 from muxdesk.ui.transcript.rows.row import CLOSING, Row, part_section
@@ -62,12 +64,24 @@ def _masked(titles: tuple[str, ...]) -> list[Block]:
 
 def _text(actions: Actions, text: str, fold: Fold, is_open: bool) -> list[Block]:
     if len(text) <= 2 * _FOLDED_CHARS and text.count("\n") <= 2 * _FOLDED_LINES:
-        return plain_text((BUBBLE,), text, Lettering())
+        return _as_typed(actions, text)
     start = "\n".join(text[:_FOLDED_CHARS].split("\n")[:_FOLDED_LINES])
     label = "Show less" if is_open else "Show all"
     more = Item(label, colour="accent_text", action=partial(actions.toggle, fold), flush=True)
-    shown = plain_text((BUBBLE,), text if is_open else f"{start}…", Lettering())
+    shown = _as_typed(actions, text if is_open else f"{start}…")
     return [*shown, Bar((BUBBLE,), [more], size=24)]
+
+
+def _as_typed(actions: Actions, text: str) -> list[Block]:
+    blocks: list[Block] = []
+    for piece in split_fences(text):
+        blocks += [Gap(8, (BUBBLE,))] if blocks else []
+        if isinstance(piece, str):
+            blocks += paragraphs((BUBBLE,), piece, with_code, Lettering())
+        else:
+            listing = Listing((BUBBLE, PANEL), piece.language)
+            blocks += code_panel(piece, (BUBBLE,), listing, actions.copy)
+    return blocks
 
 
 def _attachment(
