@@ -2,6 +2,7 @@
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation.approvals import AccessMode
+from muxdesk.conversation.messages import Message
 from muxdesk.conversation.parts import Text
 from muxdesk.conversation.plans import proposed_plan
 from muxdesk.service.api.chat import Chat
@@ -42,10 +43,10 @@ class Plans:
             raise
 
     async def reject(self, session_id: str) -> None:
-        """The chat stays in plan mode, and the model hears of it with the next message."""
+        """Starts no turn: the model hears of it with the next message, still in plan mode."""
         await self._waiting(session_id)
         with self._runtimes[session_id].driving():
-            self._core.journal.note(session_id, "info", "The plan was rejected.")
+            self._core.journal.append(session_id, Message("user", (Text("I reject this plan."),)))
 
     async def _waiting(self, session_id: str) -> str:
         if (plan := await self.proposed(session_id)) is None:

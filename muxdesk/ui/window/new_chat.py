@@ -15,6 +15,7 @@ _IN_A_FOLDER = {
     "ask": "The model can run commands and edit files here. It asks you first.",
     "sandbox": "Commands run unasked in a sandbox that can write only to this folder.",
     "full": "The model can run any command and edit any file without asking.",
+    "plan": "The model reads and searches here, changes nothing, and proposes a plan.",
     "chat": "The model has no tools in this chat.",
 }
 _NO_FOLDER = "Ask anything, or open a folder so that the model can work on your files."
