@@ -156,6 +156,15 @@ class JobChanged(SessionEvent):
 
 
 @record
+class FolderShared(SessionEvent):
+    """Its turn has started where another chat is at work."""
+
+    folder: str
+    # Whether a worktree would be a way out.
+    in_repository: bool
+
+
+@record
 class TurnEnded(SessionEvent):
     outcome: TurnOutcome
     failure: Failure | None = None
