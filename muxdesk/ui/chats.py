@@ -27,6 +27,8 @@ def title_of(session: Session) -> str:
 class Chats(QObject):
     # The service is up. Nothing may ask for it before, or the first paint would wait.
     started = Signal()
+    # It may follow `started`, since a key can come from the user's shell.
+    started_without_model = Signal()
     listed = Signal()
     # Another chat came into view. Carries the search hit to show in it, or None.
     switched = Signal(object)
@@ -170,33 +172,33 @@ class Chats(QObject):
         self.changed.emit()
 
     def _read_settings(self, then: Callable[[], object] = lambda: None) -> None:
-        service, last_model = self.bridge.service, self.defaults.model
+        service, had_model = self.bridge.service, bool(self.defaults.model)
 
-        async def read() -> tuple[Settings, Session]:
+        async def read() -> tuple[Settings, Session, bool]:
             shell = service.core.shell_variables
             shell.start_reading()
-            defaults = await service.sessions.defaults()
-            if shell.pending and not defaults.model:
-                # The key may be in the shell's start-up files. An event says when they are read.
-                if last_model:
-                    defaults = replace(defaults, model=last_model)
-                else:
-                    await shell.wait()
-                    defaults = await service.sessions.defaults()
-            return await service.config.settings(), defaults
+            if not had_model and not (await service.sessions.defaults()).model:
+                await shell.wait()
+            return await service.config.settings(), await service.sessions.defaults(), shell.pending
 
         self.bridge.run(read(), partial(self._on_settings, then), owner=self)
 
-    def _on_settings(self, then: Callable[[], object], loaded: tuple[Settings, Session]) -> None:
-        previous = self.settings
-        self.settings, self.defaults = loaded
+    def _on_settings(
+        self, then: Callable[[], object], loaded: tuple[Settings, Session, bool]
+    ) -> None:
+        previous, (self.settings, defaults, awaits_shell) = self.settings, loaded
+        # The key may be in the shell's start-up files. Reading them ends with another event.
+        last_model = self.defaults.model if awaits_shell else ""
+        self.defaults = replace(defaults, model=defaults.model or last_model)
         for name in ("model", "thinking"):
             if getattr(previous, name) != getattr(self.settings, name):
                 self._choices.pop(name, None)
         if not self.defaults.model and self._before_start:
             # Its key was kept only for the run in which it was picked.
             self._choices.pop("model", None)
-        self._before_start = False
+            if not self.current.model:
+                self.started_without_model.emit()
+        self._before_start &= awaits_shell
         self.settings_changed.emit()
         self.changed.emit()
         then()

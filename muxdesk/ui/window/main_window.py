@@ -217,12 +217,14 @@ class MainWindow(QMainWindow):
         TroubleBars(self.chats.bridge, self._bars, lambda: self.show_settings("storage"))
         self._layout_keeper = LayoutKeeper(self.chats, self.chat, self._saved, self._present_layout)
         self._started = True
-        if not (self.chats.current.model or self._has_faulty_settings):
-            self.show_welcome()
-        elif not self.chats.sessions:
+        if (self.chats.current.model or self._has_faulty_settings) and not self.chats.sessions:
             self.show_chat()
         if self._saved.inspector_tab and not self.columns.inspector_open:
             self.show_inspector(self._saved.inspector_tab)
+
+    def _welcome_new_user(self) -> None:
+        if not self._has_faulty_settings:
+            self.show_welcome()
 
     def _connect(self) -> None:
         header, sidebar, runner = self.chat.header, self.sidebar, self.commands.runner
@@ -230,6 +232,7 @@ class MainWindow(QMainWindow):
         self.commands.refused.connect(self._on_command_refused)
         self.chats.bridge.event.connect(self._on_event)
         self.chats.started.connect(self._finish_starting)
+        self.chats.started_without_model.connect(self._welcome_new_user)
         self.chats.changed.connect(self._show_title)
         self.chats.switched.connect(self.show_chat)
         self.chats.settings_changed.connect(self._apply_appearance)
