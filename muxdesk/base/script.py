@@ -18,12 +18,14 @@ _MAX_PARSE_SECS = 0.1
 
 # `(?>(?:…)*)` stands for a possessive group, which matches wrongly before Python 3.11.5.
 _VARIABLE = r"\$(?:[A-Za-z_]\w*+|\{[A-Za-z_]\w*\}|\?)"
-_QUOTED = rf"""'[^']*'|"(?>(?:[^"\\`$]|\\.|{_VARIABLE}|\$(?=[" ]))*)\""""
+_QUOTED = rf"""'[^']*'|"(?>(?:[^"\\`$]|\\.|{_VARIABLE}|\$(?=[" |)]|\\[^\n]))*)\""""
 # Bash runs nothing while it expands a word of this form.
 _INERT_WORD = re.compile(
     rf"""(?!#)(?>(?:[^\s\\'"`$;&|<>()]|\\[^\n]|{_QUOTED}|{_VARIABLE})+)""", re.DOTALL
 )
 _PIECE = re.compile(r"""'([^']*)'|"((?>(?:[^"\\]|\\.)*))"|\\(.)|([^'"\\]+|.)""", re.DOTALL)
+# Within double quotes. A `$` that ends a pattern, as in "a$" or "a$|b", stays as it is.
+_SUBSTITUTES = re.compile(r"`|\$(?![ |)]|\\[^\n]|\Z)")
 _BLANKS = re.compile(r"(?:\\\n)*[ \t](?:[ \t]|\\\n)*")
 _SPACE = r"(?>(?:[ \t\n]|(?<=[ \t])\\\n|(?<![^ \t\n])#[^\n]*+)*)"
 _BETWEEN_COMMANDS = re.compile(rf"(?>(?:[ \t]++(?:\\\n|#[^\n]*+)?)*)(?:;|&&|\|\||\|&?|\n){_SPACE}")
@@ -203,7 +205,7 @@ def _unquote(word: str) -> tuple[str, bool]:
     for single, double, escaped, bare in _PIECE.findall(word):
         # Braces with no comma, as in `HEAD@{1}`, stay as they are.
         expands |= bool(
-            re.search(r"[$`*?\[]|\{(?!\w*\})|[=:]~", bare) or re.search(r"[$`]", double)
+            re.search(r"[$`*?\[]|\{(?!\w*\})|[=:]~", bare) or _SUBSTITUTES.search(double)
         )
         double = re.sub(r'\\(?:\n|([$`"\\]))', r"\1", double)
         pieces.append(single + double + escaped.replace("\n", "") + bare)

@@ -139,7 +139,7 @@ def only_reads(command: Command) -> bool:
     if reader.takes_anything:
         return True
     # A variable can hold any option. The names that a pattern matches are for the caller to see.
-    if any(re.search(r"[$`{]|^-", word) for word in command.expanding_words):
+    if any(re.search(r"[$`{]|^-(?!-[\w-]+=)", word) for word in command.expanding_words):
         return False
     return not any(_is_refused(word, reader) for word in arguments) and (
         reader.accepts is None or reader.accepts(arguments)

@@ -18,6 +18,8 @@ git reflog
 git grep -n name
 rg -n 'def \w+$' src --glob '*.py' | head -20
 rg --pretty name
+grep -rn name src --include=*.py
+grep -n "^a$" a.py; rg "(a$|b$)"; grep "a$\|b" a.py
 grep -rn name src/*.py 2>/dev/null | sort | uniq -c | sort -rn
 ls -la; pwd && wc -l *.py
 cd src && cat a.py
@@ -55,6 +57,10 @@ git
 rg --pre ./x name
 rg --pre=./x name
 rg name $X
+rg name "$X"
+rg name "$(ls)"
+rg name --p*
+rg name --pre=*
 rg name {--pre,x}
 sed -i s/a/b/ x
 sed -ni p x

@@ -78,6 +78,8 @@ class Summarizer:
         from muxdesk.system1.excerpt import shorten
 
         limit = self._settings.tool_output_max_chars
+        # An older chat may hold a secret, which must be masked before anything is cut.
+        mask = self._runtime.core.masker().mask
         projected = project(
             # The app says again whatever still holds.
             [replace(message, briefing=None) for message in messages],
@@ -87,7 +89,7 @@ class Summarizer:
             strip_reasoning=True,
             strip_media=True,
             tool_output_max_chars=limit,
-            shorten=shorten,
+            shorten=lambda content, most: shorten(mask(content), most),
         ).messages
         blocks: list[tuple[str, str]] = []
         for message in projected:
@@ -95,10 +97,13 @@ class Summarizer:
                 if isinstance(part, Text) and part.text != CONTINUE:
                     blocks.append((message.role, part.text))
                 elif isinstance(part, ToolCall):
-                    blocks.append((f"call of {part.name}", clip_middle(part.arguments, limit)))
+                    blocks.append(
+                        (f"call of {part.name}", clip_middle(mask(part.arguments), limit))
+                    )
                 elif isinstance(part, ToolResult):
                     blocks.append((f"result of {part.name}: {part.status}", part.content))
-        return "\n\n".join(f"[{label}]\n" + _MARKUP.sub(r"\\", text) for label, text in blocks)
+        quoted = (f"[{label}]\n" + _MARKUP.sub(r"\\", mask(text)) for label, text in blocks)
+        return "\n\n".join(quoted)
 
     def _question(self, summary: str, transcript: str) -> str:
         sections = [f"<summary_so_far>\n{summary}\n</summary_so_far>"] if summary else []

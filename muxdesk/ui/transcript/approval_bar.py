@@ -14,7 +14,6 @@ from muxdesk.ui.theme import Space, current_theme
 from muxdesk.ui.widgets.buttons import Button
 from muxdesk.ui.widgets.labels import plain_tooltip
 
-_SHORTCUTS: dict[Choice, str] = {"once": "Allow once  (Alt+Y)", "deny": "Deny  (Alt+N)"}
 _LABEL_CHARS = 32
 _REASON_WIDTH = 190
 _serials = count()
@@ -66,7 +65,7 @@ class ApprovalBar(QWidget):
         button = Button(
             _label(self.request, choice), "primary" if choice == "once" else "default", parent=self
         )
-        if meaning := {**_SHORTCUTS, **meanings(self.request)}.get(choice):
+        if meaning := _meanings(self.request).get(choice):
             button.setToolTip(plain_tooltip(meaning))
             button.setAccessibleDescription(meaning)
         button.installEventFilter(self)
@@ -98,13 +97,18 @@ def _shortened(text: str) -> str:
     return short_line(reveal(text).text, _LABEL_CHARS)
 
 
-def meanings(request: ApprovalRequest) -> dict[Choice, str]:
+def hint(request: ApprovalRequest) -> str:
+    """A rule outlasts the chat, and may not fit on its button."""
+    return f"Alt+Y allows once, Alt+N denies. {_meanings(request).get('always', '')}".strip()
+
+
+def _meanings(request: ApprovalRequest) -> dict[Choice, str]:
     """What each answer allows beyond the call that is asked about."""
     prefixes = ", ".join(f"“{reveal(prefix).text}”" for prefix in request.prefixes)
     covers: dict[Choice, str] = {
         "reads": "Reads are commands that only look at a chat's folder, such as ls and git status.",
-        "session": f"In this chat covers {reveal(request.session_covers).text}, until you revoke "
-        "it in the header or quit.",
+        "session": f"This covers {reveal(request.session_covers).text}, until you revoke it in the "
+        "header or quit.",
         "always": f"A rule covers commands in this folder that start with {prefixes}.",
     }
     return {choice: covers[choice] for choice in request.choices if choice in covers}

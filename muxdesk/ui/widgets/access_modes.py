@@ -26,11 +26,18 @@ ACCESS_MODES = {
 }
 
 
-def access_modes(sandbox_problem: str | None) -> list[Option]:
+def access_mode(name: str, *, allow_reads: bool) -> Option:
+    """It must not promise questions that will not be asked."""
+    if name == "ask" and allow_reads:
+        return replace(ACCESS_MODES[name], about="Reads run unasked. You approve the rest.")
+    return ACCESS_MODES[name]
+
+
+def access_modes(sandbox_problem: str | None, *, allow_reads: bool = False) -> list[Option]:
     """Where there is no sandbox, that mode is disabled and says why."""
     return [
         replace(mode, detail="Unavailable", about=sandbox_problem, enabled=False)
         if sandbox_problem and mode.value == "sandbox"
         else mode
-        for mode in ACCESS_MODES.values()
+        for mode in (access_mode(name, allow_reads=allow_reads) for name in ACCESS_MODES)
     ]

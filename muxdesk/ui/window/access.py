@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from muxdesk.conversation.approvals import Grant
 from muxdesk.ui.chats import Chats
-from muxdesk.ui.widgets.access_modes import ACCESS_MODES, access_modes
+from muxdesk.ui.widgets.access_modes import access_mode, access_modes
 from muxdesk.ui.widgets.buttons import Chip
 from muxdesk.ui.widgets.labels import plain_tooltip
 from muxdesk.ui.widgets.options import Option
@@ -39,7 +39,7 @@ class AccessChip(Chip):
         ]
         modes = [
             replace(current, checked=True) if mode.value == current.value else mode
-            for mode in access_modes(sandbox_problem)
+            for mode in access_modes(sandbox_problem, allow_reads=chats.settings.tools.allow_reads)
         ]
 
         def choose(value: str) -> None:
@@ -55,12 +55,10 @@ class AccessChip(Chip):
         popup.open()
 
     def _mode(self) -> Option:
-        """It must not promise questions that will not be asked."""
-        mode = ACCESS_MODES[self._chats.current.access]
+        allow_reads = self._chats.settings.tools.allow_reads
+        mode = access_mode(self._chats.current.access, allow_reads=allow_reads)
         if mode.value == "ask" and self._grants:
-            return replace(mode, about="You approve what you have not allowed for this chat.")
-        if mode.value == "ask" and self._chats.settings.tools.allow_reads:
-            return replace(mode, about="Reads run unasked. You approve other commands, and edits.")
+            return replace(mode, about="You approve what you have not allowed.")
         return mode
 
     def _refresh(self) -> None:

@@ -74,9 +74,8 @@ class PlanCard(Panel):
         return self._shown
 
     def _offer_modes(self, waiting: tuple[str, str], sandbox_problem: str | None) -> None:
-        modes = [
-            each for each in access_modes(sandbox_problem) if each.value not in ("plan", "chat")
-        ]
+        known = access_modes(sandbox_problem, allow_reads=self._chats.settings.tools.allow_reads)
+        modes = [each for each in known if each.value not in ("plan", "chat")]
         editor = self._editors.get(waiting)
         anchor = editor.confirm if editor else self._accept
         popup = ChoicePopup(anchor, modes, name="Carry it out with", width=340)

@@ -81,7 +81,7 @@ def test_a_request_out_of_view_is_pointed_to_and_survives_a_visit_elsewhere(chat
 
 def test_allowing_for_the_chat_says_that_it_covers_every_command(chat, server):
     ask(chat, server, bash("touch one"), bash("mkdir two"))
-    assert "covers every command, until you revoke it" in visible_text(chat.view)
+    assert "until you revoke" in named(chat.view, "Allow all commands in this chat").toolTip()
     click_control(chat.view, "Allow all commands in this chat")
     chat.finish()
     assert sorted(path.name for path in chat.folder.iterdir()) == ["one", "two"]

@@ -7,7 +7,7 @@ from muxdesk.conversation.events import RetryScheduled
 from muxdesk.conversation.parts import Text
 from muxdesk.ui.markdown.styled import reveal
 from muxdesk.ui.transcript.actions import Actions
-from muxdesk.ui.transcript.approval_bar import ApprovalBar, meanings
+from muxdesk.ui.transcript.approval_bar import ApprovalBar, hint
 from muxdesk.ui.transcript.blocks.bar import STRETCH, Bar, Item
 from muxdesk.ui.transcript.blocks.block import PANEL, Block, Embedded, Frame, Gap, capped
 from muxdesk.ui.transcript.blocks.listing import Listing, diff_lines, split_lines
@@ -16,7 +16,7 @@ from muxdesk.ui.transcript.paint.text_box import Lettering
 from muxdesk.ui.transcript.rows import pieces
 from muxdesk.ui.transcript.rows.row import CLOSING, Row
 from muxdesk.ui.transcript.state import State
-from muxdesk.ui.widgets.formatting import format_count, format_elapsed
+from muxdesk.ui.widgets.formatting import format_elapsed
 
 _QUESTION = Frame(14, 14, "surface", "accent")
 _RETRY = Frame(14, 10, "warning_soft")
@@ -94,14 +94,13 @@ def _approval(bar: ApprovalBar) -> list[Block]:
     blocks = [_title(request.title), Gap(8, card), *capped(card, PANEL, detail), Gap(10, card)]
     if len(lines) > _LONG_LINES or len(request.detail) > _LONG_CHARS:
         # The view follows the buttons, and the first title has scrolled away.
-        size = f"{format_count(len(lines), 'line')}. Scroll up to read all of it."
+        size = "This is long. Scroll up to read all of it."
         note = plain_text((*card, Frame(22)), size, Lettering("small", "text_muted"))
         blocks += [_title(request.title), Gap(2, card), *note, Gap(10, card)]
     if any(reveal(line).spans for line in lines):
         blocks += [*pieces.remark("warning", _HIDDEN, "danger", card), Gap(10, card)]
     blocks.append(Embedded(card, bar, bar.fit))
-    if hint := "\n".join(meanings(request).values()):
-        blocks += [Gap(8, card), *plain_text(card, hint, Lettering("small", "text_faint"))]
+    blocks += [Gap(8, card), *plain_text(card, hint(request), Lettering("small", "text_faint"))]
     return [Gap(8), *capped((), _QUESTION, blocks, 12)]
 
 

@@ -1,0 +1,33 @@
+"""Lists what the masker finds in folders of logs that hold no secret, and times it.
+
+python -m tests.bench.masks FOLDER...
+"""
+
+import gzip
+import sys
+import time
+from pathlib import Path
+
+from muxdesk.base.secrets.masker import Masker
+
+
+def main(folders):
+    for folder in map(Path, folders):
+        files = sorted(path for path in folder.rglob("*") if path.is_file())
+        size = seconds = masks = 0
+        for path in files:
+            data = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
+            text, started = data.decode(errors="replace"), time.process_time()
+            found = Masker().find(text)
+            seconds += time.process_time() - started
+            size, masks = size + len(data), masks + len(found)
+            for secret in found:
+                print(
+                    f"  {path.name}: {text[max(secret.start - 30, 0) : secret.start]!r}{secret.mask}"
+                )
+        print(f"masks in {folder.name}, {len(files)} files, {size / 1e6:.0f} MB | {masks} | 0")
+        print(f"masking {folder.name} | {size / 1e6 / seconds:.0f} MB/s |")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
