@@ -22,9 +22,8 @@ def main(folders):
             seconds += time.process_time() - started
             size, masks = size + len(data), masks + len(found)
             for secret in found:
-                print(
-                    f"  {path.name}: {text[max(secret.start - 30, 0) : secret.start]!r}{secret.mask}"
-                )
+                before = text[max(secret.start - 30, 0) : secret.start]
+                print(f"  {path.name}: {before!r}{secret.mask}")
         print(f"masks in {folder.name}, {len(files)} files, {size / 1e6:.0f} MB | {masks} | 0")
         print(f"masking {folder.name} | {size / 1e6 / seconds:.0f} MB/s |")
 

@@ -1,6 +1,7 @@
 """The secrets that can be told by their looks: well-known tokens and private keys."""
 
 import re
+import string
 from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
@@ -44,6 +45,9 @@ _AWS_NAMES = (
     *("session_token", "SESSION_TOKEN", "SessionToken"),
 )
 _AWS_VALUE = r"""[\\"']{0,2}[ \t]{0,24}[:= ][ \t]{0,8}[\\"']{0,2}([A-Za-z0-9/+]{40,}=*)"""
+# Every token is a long run of these. Looking for one costs a tenth of trying the patterns.
+_IN_TOKENS = (string.ascii_letters + string.digits + "_-+/.").encode()
+_AS_RUNS, _LONG_RUN = bytes.maketrans(_IN_TOKENS, b"x" * len(_IN_TOKENS)), b"x" * 20
 # A token is no part of a longer word, but may follow `\n`, `%20` or a colour code.
 _MID_WORD = re.compile(r"(?<=[A-Za-z0-9])(?<!\\[nrt])(?<!%[0-9A-F]{2})(?<![\d\[]m)(?<!\[K)")
 _PLACEHOLDER = re.compile(r"EXAMPLE|(?i:your[-_])")
@@ -64,6 +68,8 @@ class Found(NamedTuple):
 
 
 def find_tokens(text: str) -> Iterator[Found]:
+    if _LONG_RUN not in text.encode("ascii", "replace").translate(_AS_RUNS):
+        return
     for label, pattern in _token_patterns():
         for match in pattern.finditer(text):
             start, end = match.span(pattern.groups)
