@@ -8,7 +8,6 @@ import tempfile
 import textwrap
 from contextlib import closing, nullcontext
 from pathlib import Path
-from typing import Literal, NamedTuple
 
 from muxdesk.base.app_log import redact
 from muxdesk.base.errors import MuxdeskError
@@ -16,6 +15,7 @@ from muxdesk.base.home import Home
 from muxdesk.base.system_packages import install_command, missing_qt_libraries
 from muxdesk.cli.console import inert
 from muxdesk.service.api.config import Config, ProviderStatus
+from muxdesk.service.model_check import Finding
 from muxdesk.service.service import Service
 from muxdesk.shell.sandbox import sandbox_problem
 from muxdesk.storage.keys import KeyStore
@@ -28,21 +28,31 @@ _OLDEST_SQLITE = (3, 34)
 _KEY_SOURCES = {"environment": "the environment", "keyring": "the keyring"}
 
 
-class Finding(NamedTuple):
-    # A warning is about something that muxdesk can work without.
-    verdict: Literal["ok", "warn", "FAIL"]
-    subject: str
-    text: str
-
-
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--model",
+        help="try this provider:model instead, with three small requests, charged as usual",
+    )
     parser.epilog = "It asks each configured provider for its models, which costs nothing."
 
 
 def run(args: argparse.Namespace) -> int:
-    findings = [_show(check()) for check in (_qt, _bash, _sqlite, _keyring, _sandbox)]
-    findings += map(_show, asyncio.run(_stored_and_providers(Home.from_environment())))
+    if args.model is not None:
+        findings = asyncio.run(_try_model(Home.from_environment(), args.model))
+    else:
+        findings = [_show(check()) for check in (_qt, _bash, _sqlite, _keyring, _sandbox)]
+        findings += map(_show, asyncio.run(_stored_and_providers(Home.from_environment())))
     return int(any(finding.verdict == "FAIL" for finding in findings))
+
+
+async def _try_model(home: Home, model: str) -> list[Finding]:
+    findings: list[Finding] = []
+    service = Service(home)
+    try:
+        await service.providers.check_model(model, lambda finding: findings.append(_show(finding)))
+    finally:
+        await service.close()
+    return findings
 
 
 def _show(finding: Finding) -> Finding:
@@ -140,13 +150,16 @@ async def _models(config: Config, settings: Settings) -> list[Finding]:
 async def _provider(config: Config, provider: ProviderStatus) -> Finding:
     try:
         async with asyncio.timeout(_PROVIDER_SECS):
-            models = await config.test_connection(provider.name)
+            models = await config.list_models(provider.name)
     except MuxdeskError as error:
         return Finding("FAIL", provider.name, str(error))
     except TimeoutError:
         fix = "Check the address, the network and any proxy."
         text = f"{provider.base_url} did not answer in {_PROVIDER_SECS} s. {fix}"
         return Finding("FAIL", provider.name, text)
+    if models is None:
+        fix = f"Try one with: muxdesk doctor --model {provider.name}:MODEL"
+        return Finding("warn", provider.name, f"{provider.base_url} has no list of models. {fix}")
     source = _KEY_SOURCES.get(provider.key_source or "")
     key = f", with the key from {source}" if source else ""
     return Finding("ok", provider.name, f"{provider.base_url} lists {len(models)} model(s){key}.")

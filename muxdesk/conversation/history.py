@@ -6,9 +6,13 @@ from dataclasses import replace
 from muxdesk.base.records import record
 from muxdesk.conversation.masking import as_sent
 from muxdesk.conversation.messages import Message
-from muxdesk.conversation.parts import ToolCall
+from muxdesk.conversation.parts import Text, ToolCall
 
 _SPOKEN = ("user", "assistant", "tool")
+_REFUSED_TURN = (
+    "[A turn is left out here, because the provider refused it. Tools ran in it, so files may have "
+    "changed.]"
+)
 
 
 @record
@@ -50,9 +54,18 @@ def in_context(branch: Sequence[Message]) -> InContext:
     index = _compaction_in_force(branch)
     compaction = None if index is None else branch[index]
     messages: list[Message] = []
-    reasoning_from = 0
+    reasoning_from = turn_start = 0
     for message in branch[context_start(branch) or 0 :]:
-        if message.role in _SPOKEN:
+        if message.starts_turn:
+            turn_start = len(messages)
+        if message.stop == "refusal":
+            # A provider goes on refusing for as long as it sees that turn.
+            messages[turn_start:] = _in_place_of_refused(messages[turn_start:])
+            turn_start, reasoning_from = len(messages), min(reasoning_from, len(messages))
+        elif message.role == "tool" and len(messages) == turn_start:
+            # Its call is not in the context.
+            continue
+        elif message.role in _SPOKEN:
             messages.append(as_sent(message))
         elif message.notice and message.notice.kind == "files_reverted":
             messages.append(replace(message, role="user"))
@@ -62,6 +75,12 @@ def in_context(branch: Sequence[Message]) -> InContext:
             reasoning_from = len(messages)
     summary = compaction and current_summary(branch, compaction.id)
     return InContext(compaction, summary or "", tuple(messages), reasoning_from)
+
+
+def _in_place_of_refused(turn: Sequence[Message]) -> list[Message]:
+    did_work = any(message.results for message in turn)
+    note = (Text(_REFUSED_TURN),)
+    return [replace(turn[0], role="user", parts=note, briefing=None)] if did_work else []
 
 
 def open_calls(branch: Sequence[Message]) -> tuple[ToolCall, ...]:

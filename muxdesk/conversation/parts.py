@@ -32,6 +32,11 @@ class Reasoning:
     fingerprint: str = ""
     kind: Literal["reasoning"] = "reasoning"
 
+    @property
+    def is_note(self) -> bool:
+        """Some Claudes write to the user between calls in the form of a thinking block."""
+        return bool(self.metadata.get("note"))
+
 
 @record
 class Image:

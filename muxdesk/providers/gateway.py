@@ -15,7 +15,7 @@ from muxdesk.providers import tour
 from muxdesk.providers.addresses import clean_key
 from muxdesk.providers.catalog.catalog import Catalog
 from muxdesk.providers.catalog.discovery import list_models
-from muxdesk.providers.endpoints import ProviderInfo, find_endpoint, resolve_endpoints
+from muxdesk.providers.endpoints import Endpoint, ProviderInfo, find_endpoint, resolve_endpoints
 from muxdesk.providers.errors import ProviderError
 from muxdesk.providers.model import Bill, Model
 from muxdesk.providers.pool import ConnectionPool
@@ -72,6 +72,13 @@ class Gateway:
     async def inspect(self, model: str) -> None:
         """Brings `facts` up to date with what the server says. It asks once a run."""
         await self._model(model).inspect()
+
+    def same_as(self, model: str) -> str:
+        """The known model that a deployment serves, or empty."""
+        return self._catalog.profile(*self._locate(model)).same_as
+
+    async def set_same_as(self, model: str, known_as: str | None) -> None:
+        await self._catalog.set_same_as(*self._locate(model), known_as)
 
     def known_models(self, provider: str) -> tuple[str, ...]:
         endpoint = find_endpoint(self._endpoints, provider)
@@ -144,9 +151,11 @@ class Gateway:
     def _model(self, model: str) -> Model:
         if model in _BUILT_IN:
             return _BUILT_IN[model]
+        return ServedModel(*self._locate(model), self._catalog, self._pool)
+
+    def _locate(self, model: str) -> tuple[Endpoint, str]:
         try:
             provider, name = split_model(model)
         except MuxdeskError as error:
             raise ProviderError("setup", str(error)) from None
-        endpoint = find_endpoint(self._endpoints, provider)
-        return ServedModel(endpoint, name, self._catalog, self._pool)
+        return find_endpoint(self._endpoints, provider), name

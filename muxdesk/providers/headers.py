@@ -9,6 +9,7 @@ from muxdesk.providers.errors import ProviderError
 
 FROM_KEYRING = "${keyring}"
 _REFERENCE = re.compile(r"\$\{(?:env:)?(\w+)\}|\{env:(\w+)\}")
+_SECRET_HEADER = re.compile(r"key|token|secret|auth|pass|cookie", re.IGNORECASE)
 
 
 def keyring_name(provider: str, header: str) -> str:
@@ -18,6 +19,12 @@ def keyring_name(provider: str, header: str) -> str:
 def variables_in(value: str) -> list[str]:
     found = _REFERENCE.finditer(value)
     return [each[1] or each[2] for each in found if each[0] != FROM_KEYRING]
+
+
+def secret_variables(headers: Mapping[str, str]) -> list[str]:
+    """Unlike `X-User = "${USER}"`, which commands still need."""
+    secrets = (value for name, value in headers.items() if _SECRET_HEADER.search(name))
+    return [variable for value in secrets for variable in variables_in(value)]
 
 
 def is_sendable(name: str, value: str) -> bool:
@@ -40,7 +47,8 @@ def filled_headers(
                 advice = f"comes from {variable}. Set that to one line of ASCII"
             if not value or not is_sendable(name, value):
                 raise ProviderError("setup", f"The header {name} of {provider} {advice}.")
-            keep_secret(value)
+            if _SECRET_HEADER.search(name):
+                keep_secret(value)
             return value
 
         return _REFERENCE.sub(look_up, template)

@@ -97,7 +97,7 @@ class ServedModel:
         await self.load_prices()
 
     async def inspect(self) -> None:
-        if self._catalog.is_uninspected(self._endpoint, self._name):
+        if self._has_questions:
             async with self._pool.borrow(self._endpoint) as connection:
                 await self._inspect(connection)
 
@@ -111,12 +111,18 @@ class ServedModel:
     def _profile(self) -> Profile:
         return self._catalog.profile(self._endpoint, self._name)
 
-    async def _inspect(self, connection: Connection) -> None:
+    @property
+    def _has_questions(self) -> bool:
         """Once a run, since a local server may have been restarted with other options."""
-        if not self._catalog.is_uninspected(self._endpoint, self._name):
+        is_open = self._endpoint.info.local or not self._profile.context_window
+        return is_open and self._catalog.is_uninspected(self._endpoint, self._name)
+
+    async def _inspect(self, connection: Connection) -> None:
+        if not self._has_questions:
             return
         facts = await inspect_model(connection, self._name)
-        if not (facts or self._profile.context_window):
+        # vLLM tells its window in its list alone.
+        if not facts:
             facts = await listed_facts(connection, self._name)
         await self._learn(facts)
         self._catalog.mark_inspected(self._endpoint, self._name)

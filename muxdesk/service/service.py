@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from muxdesk.service.api.config import Config
     from muxdesk.service.api.first_run import FirstRun
     from muxdesk.service.api.mcp_servers import McpServers
+    from muxdesk.service.api.providers import Providers
     from muxdesk.service.api.workspace import Workspace
 
 # A deleted session can be restored for this long. Then its messages and logs go for good.
@@ -46,6 +47,12 @@ class Service:
         from muxdesk.service.api.config import Config
 
         return Config(self.core, self._runtimes)
+
+    @cached_property
+    def providers(self) -> "Providers":
+        from muxdesk.service.api.providers import Providers
+
+        return Providers(self.core)
 
     @cached_property
     def first_run(self) -> "FirstRun":

@@ -1,6 +1,10 @@
 import re
 
+import pytest
+
 from muxdesk.base.system_packages import PackageNames
+from tests.support.strict_server import MODELS, Answer, Call
+from tests.support.strict_server.listings import ABSENT
 
 
 def verdicts(report):
@@ -55,3 +59,45 @@ def test_an_unusable_home_is_one_finding_among_the_rest(muxdesk, monkeypatch, tm
     result = muxdesk("doctor")
     assert (result.code, verdicts(result.out)["Data"]) == (1, "FAIL")
     assert "MUXDESK_HOME" in result.out
+
+
+def play_a_good_model(received):
+    if received.schema or "keep_ranges" in received.text:
+        return Answer('{"keep_ranges": [{"start": 41, "end": 41}]}')
+    if received.results:
+        return Answer(received.results[0])
+    return Answer(reasoning="Hmm", calls=[Call("read_note", {"name": "password"})])
+
+
+@pytest.mark.parametrize("model", MODELS.values())
+def test_a_model_is_tried_with_three_requests(muxdesk, server, home, model):
+    server.write_settings(home)
+    server.respond_with(play_a_good_model)
+    result = muxdesk("doctor", "--model", model)
+    assert (result.code, set(verdicts(result.out).values())) == (0, {"ok"}), result.out
+    assert "sent back and accepted" in result.out and "of 61 lines" in result.out
+    assert len(server.requests) == 3 and server.requests[1].reasoning_from == {model}
+
+
+@pytest.mark.parametrize(
+    ("answers", "line"),
+    [
+        ([Answer(fault="quota")], r"FAIL +Request .*out of credit"),
+        ([Answer("I cannot.")], r"FAIL +Tool call .*I cannot"),
+        ([Answer(calls=[Call("read_note")]), Answer(fault="bad_reasoning")], r"FAIL +Reasoning"),
+    ],
+)
+def test_what_does_not_work_with_a_model_is_named(muxdesk, server, home, answers, line):
+    server.write_settings(home)
+    server.script(*answers)
+    result = muxdesk("doctor", "--model", MODELS["responses"])
+    assert result.code == 1 and re.search(line, result.out)
+
+
+def test_a_cloud_without_a_list_is_no_failure(muxdesk, server, home):
+    server.listings["foundry"] = ABSENT
+    url = f"{server.url}/foundry/v1"
+    home.settings_file.write_text(f'[providers.work]\nbase_url = "{url}"\nmodels = ["prod"]')
+    result = muxdesk("doctor")
+    assert (result.code, verdicts(result.out)["work"]) == (0, "warn")
+    assert "--model work:" in result.out

@@ -5,12 +5,20 @@ import hashlib
 from collections.abc import Mapping
 from dataclasses import replace
 
+from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.home import Home
 from muxdesk.conversation.models import ModelFacts, Prices
+from muxdesk.providers.catalog.deployments import write_same_as
 from muxdesk.providers.catalog.prices import given_prices, listed_prices
 from muxdesk.providers.catalog.profile import ASSUMED_WINDOW, Facts, Profile
 from muxdesk.providers.catalog.reports import Reports
-from muxdesk.providers.catalog.table import Entry, facts_from, read_entries, shipped_entries
+from muxdesk.providers.catalog.table import (
+    Entry,
+    bare_name,
+    facts_from,
+    read_entries,
+    shipped_entries,
+)
 from muxdesk.providers.endpoints import Endpoint
 
 
@@ -115,6 +123,18 @@ class Catalog:
         if after != before:
             self._reports.replace(endpoint, replace(report, facts=report.facts | {model: after}))
             await self._save()
+
+    async def set_same_as(self, endpoint: Endpoint, model: str, known_as: str | None) -> None:
+        if known_as is not None:
+            known_as = bare_name(known_as)
+            if "context_window" not in facts_from(shipped_entries(), endpoint, known_as):
+                raise MuxdeskError(
+                    f"muxdesk knows no model {known_as!r}. Use its maker's name for it, such as "
+                    "claude-sonnet-5-6 or gpt-6.2-sol."
+                )
+        full_name = f"{endpoint.info.name}:{model}"
+        await asyncio.to_thread(write_same_as, self._overrides_file, full_name, known_as)
+        self.reload(self._endpoints)
 
     def has_answered(self, endpoint: Endpoint, key: str) -> bool:
         return self._reports.of(endpoint).answered == _mark(key)

@@ -42,6 +42,11 @@ def facts_from(entries: tuple[Entry, ...], endpoint: Endpoint, model: str) -> Fa
     return facts
 
 
+def bare_name(model: str) -> str:
+    """A known model may be written as in the model picker, with its provider."""
+    return re.sub(r"^(anthropic|openai|gemini|deepseek):", "", model.strip())
+
+
 @cache
 def shipped_entries() -> tuple[Entry, ...]:
     entries, problems = read_entries(resource_path("models.toml"))
@@ -72,8 +77,7 @@ def _entry(table: dict[str, Any]) -> tuple[Entry, list[str]]:
     protocol = str(table.pop("protocol", "")).strip().lower()
     facts, problems = checked_facts(table)
     if known_as := facts.get("same_as"):
-        # It may be written as in the model picker, with its provider.
-        facts["same_as"] = re.sub(r"^(anthropic|openai|gemini|deepseek):", "", known_as.strip())
+        facts["same_as"] = bare_name(known_as)
     if not patterns:
         problems.append('match must name models, as in match = "ollama:qwen3*"')
     if protocol not in ("", *get_args(WireProtocol)):

@@ -16,7 +16,7 @@ from muxdesk.conversation import events
 from muxdesk.conversation.approvals import ApprovalRule
 from muxdesk.conversation.models import ModelFacts, ProviderConfig, normalize_model, split_model
 from muxdesk.providers.addresses import clean_key
-from muxdesk.providers.gateway import ProviderInfo
+from muxdesk.providers.gateway import ProviderError, ProviderInfo
 from muxdesk.service.core import Core
 from muxdesk.service.runtime import Runtimes
 from muxdesk.storage import log_files
@@ -31,6 +31,8 @@ _LEAST_FREE_BYTES = 2**20
 @record
 class ProviderStatus(ProviderInfo):
     key_source: KeySource | None
+    # Its last request, with this key and at this address, went through.
+    answered: bool = False
 
     @property
     def usable(self) -> bool:
@@ -129,6 +131,16 @@ class Config:
         self._core.events.emit(events.SettingsChanged())
         return models
 
+    async def list_models(self, provider: str, key: str | None = None) -> tuple[str, ...] | None:
+        """As `test_connection`, but None for a server that has typed models in place of a list."""
+        try:
+            return await self.test_connection(provider, key)
+        except ProviderError as error:
+            config = self._core.settings.providers.get(provider)
+            if error.cause == "no_api" and config and config.models:
+                return None
+            raise
+
     async def models(self) -> list[ModelFacts]:
         gateway = self._core.gateway
         usable = [each.name for each in await self.providers() if each.usable]
@@ -139,7 +151,7 @@ class Config:
 
         async def refresh(provider: str) -> str | None:
             try:
-                await self._core.gateway.discover(provider)
+                await self.list_models(provider)
             except MuxdeskError as error:
                 return str(error)
             return None
@@ -188,9 +200,10 @@ class Config:
     def _status(self, info: ProviderInfo) -> ProviderStatus:
         keys = self._core.keys
         source: KeySource | None = None
-        if info.key_env and os.environ.get(info.key_env, "").strip():
+        if key := os.environ.get(info.key_env, "").strip():
             source = "environment"
         # A stored key has an entry in the settings, and needless look-ups wake the keyring.
-        elif info.configured and keys.get(info.name):
+        elif info.configured and (key := keys.get(info.name) or ""):
             source = "run" if keys.is_for_this_run(info.name) else "keyring"
-        return ProviderStatus(**asdict(info), key_source=source)
+        answered = self._core.gateway.has_answered(info.name, key)
+        return ProviderStatus(**asdict(info), key_source=source, answered=answered)

@@ -20,6 +20,7 @@ class FirstRun:
         self._config = config
         self._sessions = sessions
         self._chat = chat
+        self._found_at: dict[str, str] = {}
 
     async def use_key(self, provider: str, key: str) -> bool:
         """Keeps the key only if the provider accepts it. False if there is no keyring for it."""
@@ -32,11 +33,15 @@ class FirstRun:
         return in_keyring
 
     async def find_local_servers(self) -> tuple[local.LocalServer, ...]:
-        return await local.find_local_servers(self._local_urls())
+        servers = await local.find_local_servers(self._local_urls())
+        self._found_at = {server.provider: server.base_url for server in servers}
+        return servers
 
     async def use_local_model(self, model: str) -> None:
         provider, _ = split_model(model)
         await self._config.enable_provider(provider)
+        if (url := self._found_at.get(provider)) and url != self._local_urls()[provider]:
+            self._core.change_setting(f"providers.{provider}.base_url", url)
         await self._core.gateway.discover(provider)
         self._core.change_setting("model", model)
 

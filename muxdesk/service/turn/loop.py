@@ -16,6 +16,7 @@ from muxdesk.service.turn.calls import run_calls
 from muxdesk.service.turn.checkpoints import Checkpoints
 from muxdesk.service.turn.fitting import WindowFitter
 from muxdesk.service.turn.hooks import Pause, Turn, TurnHook
+from muxdesk.service.turn.inspection import InspectModel
 from muxdesk.service.turn.masks import ExplainMasks
 from muxdesk.service.turn.nested_instructions import NestedInstructions
 from muxdesk.service.turn.repairs import get_reply
@@ -26,6 +27,7 @@ from muxdesk.storage.errors import StorageError
 
 # They are called in this order, and end in the reverse.
 HOOKS: tuple[type[TurnHook], ...] = (
+    InspectModel,
     Checkpoints,
     Situation,
     NestedInstructions,

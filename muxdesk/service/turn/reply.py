@@ -31,7 +31,7 @@ async def stream_reply(runtime: Runtime, request: Request, empty: Message | None
         raise
     finished = replace(
         started,
-        parts=_as_stored(reply, request),
+        parts=stored_parts(reply, request),
         stop=reply.stop,
         usage=reply.usage,
         thinking=reply.thinking,
@@ -68,7 +68,7 @@ async def _receive(runtime: Runtime, request: Request) -> Reply:
     raise AssertionError("A stream ends with a Reply or raises")
 
 
-def _as_stored(reply: Reply, request: Request) -> tuple[Part, ...]:
+def stored_parts(reply: Reply, request: Request) -> tuple[Part, ...]:
     parts: list[Part] = []
     call_ids = {""}
     for part in reply.parts:

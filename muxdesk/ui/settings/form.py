@@ -107,5 +107,10 @@ class Entry(QLineEdit):
         self.setModified(bool(problem) or self.isModified())
         restyle(self, "invalid", bool(problem))
 
+    def stretch(self) -> None:
+        """It takes the room that its row leaves, in place of a width of its own."""
+        current_theme().changed.disconnect(self._fit)
+        self.setMinimumWidth(1)
+
     def _fit(self) -> None:
         self.setFixedWidth(current_theme().px(self._width))

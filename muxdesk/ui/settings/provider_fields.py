@@ -27,6 +27,11 @@ def address_problem(text: str) -> str:
     return ""
 
 
+def is_variable_name(text: str) -> bool:
+    name = text.strip().removeprefix("$")
+    return name.isidentifier() and name.isascii() and name.isupper()
+
+
 def provider_key(provider: str, *fields: str) -> str:
     return show_key(("providers", provider, *fields))
 
@@ -113,12 +118,41 @@ class ConfigField(Field):
         if self._name == "base_url":
             return address_problem(text)
         # This is written to the settings file, so a key pasted here by mistake must not pass.
-        name = text.removeprefix("$")
-        is_name = name.isidentifier() and name.isascii() and name.isupper()
-        return (
-            "" if is_name else "Type a variable's name in capitals, such as MY_API_KEY, not a key."
-        )
+        advice = "Type a variable's name in capitals, such as MY_API_KEY, not a key."
+        return "" if is_variable_name(text) else advice
 
     def _show_problem(self, problem: str) -> None:
         self._entry.show_verdict(problem)
         self.problem.say(problem)
+
+
+class WorkspaceField(Field):
+    """Anthropic's header for keys that can act on several workspaces."""
+
+    HEADER = "anthropic-workspace-id"
+
+    def __init__(self, bridge: Bridge, provider: str) -> None:
+        self._bridge, self._provider = bridge, provider
+        self._entry = Entry("Workspace ID", "wrkspc_…", ENTRY_WIDTH)
+        about = "Only for a key that is not tied to one workspace."
+        super().__init__("Workspace ID", about, self._entry)
+        self._entry.editingFinished.connect(self.commit)
+
+    def show_config(self, config: ProviderConfig) -> None:
+        self._entry.show_value(config.headers.get(self.HEADER, ""))
+
+    def commit(self) -> None:
+        if not self._entry.isModified():
+            return
+        self._entry.setModified(False)
+        providers, name, text = self._bridge.service.providers, self._provider, self._entry.text()
+        if text.strip().startswith("sk-"):
+            self.problem.say("That is a key. A workspace's ID starts with wrkspc_.")
+            return
+        work = (
+            providers.set_header(name, self.HEADER, text, secret=False)
+            if text.strip()
+            else providers.remove_header(name, self.HEADER)
+        )
+        self.problem.say("")
+        self._bridge.run(work, failed=lambda error: self.problem.say(str(error)), owner=self)

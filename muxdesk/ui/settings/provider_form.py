@@ -3,19 +3,22 @@
 from PySide6.QtWidgets import QWidget
 
 from muxdesk.base.errors import MuxdeskError
-from muxdesk.conversation.models import ProviderConfig
+from muxdesk.conversation.models import ProviderConfig, split_model
 from muxdesk.providers.presets import PRESETS
 from muxdesk.service.api.config import ProviderStatus
 from muxdesk.ui.settings.confirm import ConfirmButton
 from muxdesk.ui.settings.form import Field, Note
 from muxdesk.ui.settings.live_settings import LiveSettings
+from muxdesk.ui.settings.model_trial import ModelTrial
 from muxdesk.ui.settings.provider_fields import (
     ENTRY_WIDTH,
     PROTOCOLS,
     ConfigField,
     KeyField,
+    WorkspaceField,
     provider_key,
 )
+from muxdesk.ui.settings.provider_lists import DeploymentList, HeaderList
 from muxdesk.ui.theme import Space, current_theme
 from muxdesk.ui.widgets.buttons import Button
 from muxdesk.ui.widgets.dropdown import Dropdown
@@ -39,6 +42,10 @@ class ProviderForm(QWidget):
         )
         self._protocol = Dropdown("Protocol", PROTOCOLS)
         self._protocol.setMinimumWidth(current_theme().px(ENTRY_WIDTH))
+        self._workspace = WorkspaceField(live.bridge, name)
+        self._headers = HeaderList(live.bridge, name)
+        self._deployments = DeploymentList(live.bridge, name)
+        self._trial = ModelTrial(live.bridge)
         self._test = Button("Test connection")
         self._remove = ConfirmButton(
             *(
@@ -55,12 +62,15 @@ class ProviderForm(QWidget):
             margins=(Space.L, 6, Space.L, Space.M),
         )
         protocol = Field("Protocol", "", self._protocol)
-        fields = (self._key, self._url, protocol, self._variable)
-        self.setLayout(column(*fields, actions, spacing=0))
-        for field in fields:
+        fields = (self._key, self._workspace, self._url, protocol, self._variable)
+        lists = (self._headers, self._deployments)
+        self.setLayout(column(*fields, *lists, actions, self._trial, spacing=0))
+        for field in (*fields, *lists):
             field.body.setContentsMargins(Space.L, 6, Space.L, 6)
-        protocol.setVisible(not is_preset)
-        self._variable.setVisible(not is_preset)
+        self._trial.body.setContentsMargins(Space.L, 0, Space.L, Space.M)
+        for field in (protocol, self._variable, self._deployments):
+            field.setVisible(not is_preset)
+        self._workspace.setVisible(name == "anthropic")
         self._protocol.changed.connect(self._change_protocol)
         self._test.clicked.connect(self._run_test)
         self._remove.confirmed.connect(self._forget)
@@ -68,13 +78,22 @@ class ProviderForm(QWidget):
     def show_status(self, status: ProviderStatus) -> None:
         stored = self._live.current.providers.get(self._name)
         self._key.show_status(status)
-        self._url.show_config(stored or ProviderConfig(), status.base_url)
-        self._variable.show_config(stored or ProviderConfig(), "None")
+        config = stored or ProviderConfig()
+        self._url.show_config(config, status.base_url)
+        self._variable.show_config(config, "None")
+        self._workspace.show_config(config)
+        headers = dict(config.headers)
+        if not self._workspace.isHidden():
+            headers.pop(WorkspaceField.HEADER, None)
+        self._headers.show_headers(headers)
+        # A preset at its own address needs none.
+        self._headers.setVisible(bool(headers or config.base_url))
+        self._deployments.load()
         self._protocol.set_value(status.protocol)
         self._remove.setVisible(stored is not None)
 
     def _run_test(self) -> None:
-        for field in (self._url, self._variable, self._key):
+        for field in (self._url, self._variable, self._key, self._workspace):
             field.commit()
         if (
             self._url.problem.text()
@@ -84,11 +103,13 @@ class ProviderForm(QWidget):
             return
         config, name, key = self._live.bridge.service.config, self._name, self._key.unsaved
 
-        async def connect() -> tuple[str, ...]:
-            models = await config.test_connection(name, key)
+        async def connect() -> tuple[tuple[str, ...] | None, list[str]]:
+            listed = await config.list_models(name, key)
             await config.enable_provider(name)
-            return models
+            known = await config.models()
+            return listed, [each.id for each in known if split_model(each.id)[0] == name]
 
+        self._trial.hide()
         self._outcome.say("Connecting…", "small")
         self._live.bridge.run(connect(), self._on_connected, self._on_failed)
 
@@ -97,17 +118,25 @@ class ProviderForm(QWidget):
         self._live.save(key, protocol, lambda problem: self._outcome.say(problem, "danger"), self)
 
     def _forget(self) -> None:
-        config, name = self._live.bridge.service.config, self._name
+        service, name = self._live.bridge.service, self._name
+        config, stored = service.config, self._live.current.providers.get(name, ProviderConfig())
 
         async def forget() -> None:
+            for header in stored.headers:
+                await service.providers.remove_header(name, header)
             await config.delete_key(name)
             await config.unset(provider_key(name))
 
         self._outcome.say("")
+        self._trial.hide()
         self._live.bridge.run(forget(), failed=self._on_failed)
 
-    def _on_connected(self, models: tuple[str, ...]) -> None:
-        if models:
+    def _on_connected(self, outcome: tuple[tuple[str, ...] | None, list[str]]) -> None:
+        models, known = outcome
+        self._trial.offer(known)
+        if models is None:
+            self._outcome.say("It has no list of models, so try one to see if it works.", "small")
+        elif models:
             self._outcome.say(
                 f"Connected. It lists {format_count(len(models), 'model')}.", "success"
             )

@@ -22,10 +22,9 @@ _KEY_SOURCES = {
 
 
 def _readiness(status: ProviderStatus) -> str:
-    if status.key_source:
-        return _KEY_SOURCES[status.key_source]
     if status.usable:
-        return "Ready"
+        state = "Ready" if status.answered else "Not tested"
+        return f"{_KEY_SOURCES[status.key_source]} · {state}" if status.key_source else state
     return "Needs a key" if status.configured else "Not set up"
 
 
@@ -46,7 +45,7 @@ class _Header(FlatChoice):
             chevron = box.adjusted(box.width() - theme.px(16), 0, 0, 0)
             paint_icon(painter, f"chevron-{'up' if self.isChecked() else 'down'}", chevron, size=14)
             box.setRight(chevron.left() - Space.S)
-            tone = "success" if status.usable else "text_faint"
+            tone = "success" if status.usable and status.answered else "text_faint"
             used = draw_line(painter, box, _readiness(status), "small", tone, right=True)
             box.setRight(box.right() - used - Space.L)
             box.setLeft(box.left() + draw_line(painter, box, status.title, "strong") + Space.M)

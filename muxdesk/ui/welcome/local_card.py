@@ -29,7 +29,7 @@ class LocalCard(Card):
         super().__init__(
             "server",
             "Use a local model",
-            "Ollama, llama.cpp or LM Studio on this machine.",
+            "Ollama, llama.cpp, LM Studio or vLLM on this machine.",
             self._find,
         )
         self._bridge = bridge

@@ -9,6 +9,7 @@ from tests.support.driving import (
     until,
 )
 from tests.support.forms import fill, says, stored
+from tests.support.strict_server import Answer, Call
 
 KEY = "sk-pasted-0123456789"
 
@@ -23,11 +24,11 @@ def test_a_key_is_tested_kept_for_this_run_and_written_nowhere(pane, server, hom
     field = fill(pane, "API key", f" {KEY} ")
     click(named(pane, "Test connection"))
     says(pane, "Connected. It lists")
-    until(lambda: header.accessibleDescription() == "Key for this run" and not field.text())
+    until(lambda: header.accessibleDescription() == "Key for this run · Ready" and not field.text())
     files = [path for path in home.data.rglob("*") if path.is_file()]
     assert not any(KEY.encode() in path.read_bytes() for path in files)
     click(named(pane, "Remove key"))
-    until(lambda: header.accessibleDescription() == "Ready")
+    until(lambda: header.accessibleDescription() == "Not tested")
 
 
 def test_text_that_is_no_key_or_no_address_is_refused_beside_its_field(pane, home, bridge):
@@ -79,3 +80,57 @@ def test_with_a_keyring_there_is_no_notice_and_the_key_goes_there(system_keyring
     says(pane, "Kept in your system's keyring")
     assert list(system_keyring.passwords.values()) == [KEY]
     assert "no system keyring" not in shown_text(pane)
+
+
+def test_a_model_is_tried_after_the_connection(pane, server):
+    server.script(Answer(calls=[Call("read_note")]), Answer("It is marmalade."))
+    header = named(pane, "DeepSeek")
+    assert header.accessibleDescription() == "Not tested"
+    click(header)
+    click(named(pane, "Test connection"))
+    until(lambda: header.accessibleDescription() == "Ready")
+    assert not server.requests
+    click(named(pane, "Try model"))
+    says(pane, "It read the result and answered from it")
+    says(pane, "tokens, at $")
+
+
+def test_a_cloud_gets_its_headers_and_deployments(system_keyring, pane, server, home, bridge):
+    home.model_overrides.write_text("# Mine\n")
+    choose(named(pane, "Gateway service"), "Claude on Foundry")
+    click(named(pane, "Add gateway"))
+    says(pane, "Replace RESOURCE")
+    fill(pane, "Gateway URL", server.url + "\r")
+    click(named(pane, "Add header"))
+    fill(pane, "Header name", "X-Token")
+    fill(pane, "Header value", KEY + "\r")
+    named(pane, "Remove X-Token")
+    click(named(pane, "Add deployment"))
+    fill(pane, "Deployment name", "prod")
+    fill(pane, "Same as", "opus\r")
+    says(pane, "knows no model 'opus'")
+    fill(pane, "Same as", "claude-opus-5-6\r")
+    says(pane, "The same as claude-opus-5-6")
+
+    result_of(bridge, bridge.service.providers.check_model("foundry:prod", lambda finding: None))
+    sent = server.requests[0]
+    assert (sent.headers["x-token"], sent.body["thinking"]["type"]) == (KEY, "adaptive")
+    assert KEY not in home.settings_file.read_text()
+    click(named(pane, "Remove prod"))
+    until(lambda: home.model_overrides.read_text().strip() == "# Mine")
+    click(named(pane, "Remove gateway"))
+    click(named(pane, "Remove for good"))
+    until(lambda: not system_keyring.passwords)
+
+
+def test_a_workspace_id_is_a_header_until_it_is_cleared(pane, home):
+    click(named(pane, "Anthropic"))
+    field = fill(pane, "Workspace ID", "wrkspc_01\r")
+    until(
+        lambda: (
+            stored(home).providers["anthropic"].headers == {"anthropic-workspace-id": "wrkspc_01"}
+        )
+    )
+    field.selectAll()
+    fill(pane, "Workspace ID", "\b\r")
+    until(lambda: not stored(home).providers["anthropic"].headers)
