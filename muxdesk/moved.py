@@ -36,6 +36,8 @@ MODULES = {
     "storage.settings_edit": "storage.settings.edit",
     "storage.settings_schema": "storage.settings.schema",
     "storage.settings_values": "storage.settings.values",
+    "storage.settings_file": "storage.settings.file",
+    "system1.deliberate": "system1.kinds.purposes",
     "tools.files.disk": "workplace.disk",
     "tools.files.history": "tools.files.reverts",
     "tools.files.journal": "tools.files.ledger",

@@ -24,6 +24,8 @@ class InContext:
     messages: tuple[Message, ...]
     # Reasoning in the messages before this index is gone for good.
     reasoning_from: int
+    # The batches of stubs that stand in for parts of those messages.
+    shelvings: tuple[Message, ...] = ()
 
 
 def current_summary(branch: Sequence[Message], compaction_id: str) -> str | None:
@@ -55,6 +57,7 @@ def in_context(branch: Sequence[Message]) -> InContext:
     compaction = None if index is None else branch[index]
     messages: list[Message] = []
     reasoning_from = turn_start = 0
+    shelvings: dict[str | None, Message] = {}
     for message in branch[context_start(branch) or 0 :]:
         if message.starts_turn:
             turn_start = len(messages)
@@ -69,12 +72,19 @@ def in_context(branch: Sequence[Message]) -> InContext:
             messages.append(as_sent(message))
         elif message.notice and message.notice.kind == "files_reverted":
             messages.append(replace(message, role="user"))
+        elif message.shelving:
+            shelvings[message.id], reasoning_from = message, len(messages)
+        elif message.notice and message.notice.kind == "shelving_undone":
+            shelvings.pop(message.notice.compaction_id, None)
+            reasoning_from = len(messages)
         elif message is compaction or (
             message.notice and message.notice.kind == "reasoning_dropped"
         ):
             reasoning_from = len(messages)
     summary = compaction and current_summary(branch, compaction.id)
-    return InContext(compaction, summary or "", tuple(messages), reasoning_from)
+    return InContext(
+        compaction, summary or "", tuple(messages), reasoning_from, tuple(shelvings.values())
+    )
 
 
 def _in_place_of_refused(turn: Sequence[Message]) -> list[Message]:

@@ -17,7 +17,14 @@ Role = Literal["user", "assistant", "tool", "compaction", "notice"]
 StopReason = Literal["end", "tool_use", "length", "refusal", "stopped", "interrupted", "error"]
 # Of all notices, the model reads only `files_reverted`.
 NoticeKind = Literal[
-    "info", "paused", "files_reverted", "reasoning_dropped", "summary_edited", "compaction_undone"
+    "info",
+    "paused",
+    "files_reverted",
+    "reasoning_dropped",
+    "summary_edited",
+    "compaction_undone",
+    "shelved",
+    "shelving_undone",
 ]
 
 
@@ -33,10 +40,29 @@ class Compaction:
 
 
 @record
+class Stub:
+    """Stands in for one part of a message: a result's content, or a call's arguments."""
+
+    message_id: str
+    part: int
+    text: str
+
+
+@record
+class Shelving:
+    """One batch of stubs. The sizes are estimates for the messages alone."""
+
+    stubs: tuple[Stub, ...]
+    tokens_before: int
+    tokens_after: int
+
+
+@record
 class Notice:
     """A fact about the branch. For `summary_edited`, the message's text is the new summary."""
 
     kind: NoticeKind
+    # The compaction, or the batch of shelving, that it amends.
     compaction_id: str | None = None
     # What the user reads, where the message's text is for the model.
     shown: str | None = None
@@ -73,6 +99,8 @@ class Message:
     briefing: tuple[Remark, ...] | None = None
     # On a user's message: for each part, the stretches of its text that a model gets masked.
     secrets: tuple[tuple[Secret, ...], ...] | None = None
+    # On a notice of the kind `shelved`.
+    shelving: Shelving | None = None
 
     @property
     def starts_turn(self) -> bool:

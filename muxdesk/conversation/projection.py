@@ -10,7 +10,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from copy import copy
-from itertools import pairwise, takewhile
+from itertools import accumulate, pairwise, takewhile
 from typing import assert_never
 
 from muxdesk.base.records import record
@@ -35,6 +35,7 @@ from muxdesk.conversation.repair import (
     well_formed,
 )
 from muxdesk.conversation.requests import Request, ToolSpec
+from muxdesk.conversation.shelves import shelved
 from muxdesk.conversation.thinking import ThinkingLevel, clamp_level
 from muxdesk.conversation.tokens import (
     PDF_PAGE_TOKENS,
@@ -80,6 +81,7 @@ class _Settled:
     """The start of a request that no later message can change, and what it was made from."""
 
     basis: tuple[object, ...]
+    batches: tuple[Message, ...]
     messages: tuple[Message, ...]
     draft: "_Draft"
 
@@ -112,27 +114,32 @@ class Projector:
         """The request, and the estimated tokens of each of its shares."""
         context, system = in_context(branch), well_formed(system)
         messages, settled = context.messages, self._settled
-        if settled and messages[: len(settled.messages)] != settled.messages:
+        batches = context.shelvings
+        if settled and (settled.batches, settled.messages) != (
+            batches,
+            messages[: len(settled.messages)],
+        ):
             settled = None
-        later = messages[len(settled.messages) :] if settled else messages
+        # A batch holds only what was settled before it.
+        later = messages[len(settled.messages) :] if settled else shelved(messages, batches)
         images = [*(settled.draft.images if settled else ()), *_images(later)]
-        shown = 0 if self._strip_media or not target.accepts_images else _newest_that_fit(images)
+        blind = self._strip_media or not target.accepts_images
+        omitted = sum(map(len, images)) if blind else _oldest_to_omit(images)
         summary = summary_text(context) if context.compaction else None
         replay_from = None if self._strip_reasoning else context.reasoning_from
-        basis = (target, system, tuple(tools), summary, replay_from, len(images) - shown)
+        basis = (target, system, tuple(tools), summary, replay_from, omitted)
         if settled and settled.basis == basis:
             draft, start = settled.draft.copy(), len(settled.messages)
+            shown: Sequence[Message] = messages
         else:
-            draft, start = (
-                _Draft(target, system, tools, len(images) - shown, self._cap, self._strip_media),
-                0,
-            )
+            draft = _Draft(target, system, tools, omitted, self._cap, self._strip_media)
+            start, shown = 0, shelved(messages, batches)
             if summary:
                 draft.add_user((Text(summary),))
         end = max(start, _last_step(messages))
-        draft.add(messages, range(start, end), replay_from)
-        self._settled = _Settled(basis, messages[:end], draft.copy())
-        draft.add(messages, range(end, len(messages)), replay_from)
+        draft.add(shown, range(start, end), replay_from)
+        self._settled = _Settled(basis, batches, messages[:end], draft.copy())
+        draft.add(shown, range(end, len(messages)), replay_from)
         draft.let_the_model_speak()
         level = clamp_level(thinking, target.levels)
         sent = tuple(draft.messages)
@@ -174,7 +181,7 @@ class _Draft:
         strip_media: bool,
     ) -> None:
         self.messages: list[Message] = []
-        self.images: list[Image] = []
+        self.images: list[list[Image]] = []
         self.shares = fixed_shares(system, tools)
         self._target = target
         self._images_to_omit = images_to_omit
@@ -380,21 +387,31 @@ def _briefing(reply: Message | None) -> tuple[Text, ...]:
     return (Text(briefing_text(reply.briefing)),) if reply and reply.briefing else ()
 
 
-def _images(messages: Sequence[Message]) -> list[Image]:
-    images: list[Image] = []
+def _images(messages: Sequence[Message]) -> list[list[Image]]:
+    """Those that arrive together: with one message of the user, or as one reply's results."""
+    groups: list[list[Image]] = [[]]
     for message in messages:
-        images += [part for part in message.parts if isinstance(part, Image)]
-        images += [image for result in message.results for image in result.images]
-    return images
+        if message.role != "tool" and groups[-1]:
+            groups.append([])
+        groups[-1] += [part for part in message.parts if isinstance(part, Image)]
+        groups[-1] += [image for result in message.results for image in result.images]
+    return [group for group in groups if group]
 
 
-def _newest_that_fit(images: Sequence[Image]) -> int:
-    size = 0
-    for count, image in enumerate(reversed(images)):
-        size += len(image.data)
-        if count == MAX_IMAGES or size > MAX_IMAGE_CHARS:
-            return count
-    return len(images)
+def _oldest_to_omit(groups: Sequence[Sequence[Image]]) -> int:
+    """Half of the room is freed at once, since each omission voids the cache and the reasoning."""
+    shown: list[Image] = []
+    for group in groups:
+        shown += group
+        if (fitting := _newest_that_fit(shown, 1)) < len(shown):
+            keep = max(_newest_that_fit(shown, 0.5), min(len(group), fitting))
+            del shown[: len(shown) - keep]
+    return sum(map(len, groups)) - len(shown)
+
+
+def _newest_that_fit(images: Sequence[Image], share: float) -> int:
+    sizes = accumulate(len(image.data) for image in images[::-1][: int(MAX_IMAGES * share)])
+    return sum(size <= MAX_IMAGE_CHARS * share for size in sizes)
 
 
 def _placeholder(image: Image) -> str:

@@ -61,3 +61,5 @@ class ContextReport:
     chat: int
     tool_output: int
     reasoning: int
+    # The size at which the chat is compacted. None if that is not automatic.
+    compacts_at: int | None = None

@@ -22,6 +22,8 @@ from muxdesk.workplace.skills import listing
 
 # Of the window, less the prompt and the tools. The rest is for a summary and the next reply.
 _OUTPUT_SHARE = 0.47
+# A request's size is partly an estimate, and one token over the step raises the price of all.
+_TIER_SHARE = 0.95
 # Of the window, for the list of skills.
 _SKILLS_SHARE = 0.03
 
@@ -37,13 +39,20 @@ class TurnSetup:
 
     @property
     def threshold_tokens(self) -> int:
-        return self.facts.context_window * self.settings.compaction.threshold_percent // 100
+        compaction, tier = self.settings.compaction, self.facts.price_tier_tokens
+        threshold = self.facts.context_window * compaction.threshold_percent // 100
+        if tier and compaction.before_price_tier:
+            return min(threshold, int(tier * _TIER_SHARE))
+        return threshold
+
+    @property
+    def fixed_tokens(self) -> int:
+        return text_tokens(self.system) + tool_tokens(self.tools)
 
     @property
     def output_tokens(self) -> int:
         """The most that the results of one reply's calls should take together."""
-        fixed = text_tokens(self.system) + tool_tokens(self.tools)
-        return int((self.facts.context_window - fixed) * _OUTPUT_SHARE)
+        return int((self.facts.context_window - self.fixed_tokens) * _OUTPUT_SHARE)
 
     def settings_for(self, calls: int) -> Settings:
         """With budgets that fit the window. A result that does not is summarised unseen."""
@@ -80,6 +89,8 @@ class TurnSetup:
             thinking=self.session.thinking,
         )
         size = measure(request, history, self.facts, shares)
+        if self.settings.compaction.auto:
+            size = replace(size, compacts_at=self.threshold_tokens)
         bound = upper_bound(size, history)
         return replace(request, cache_key=self.session.id, input_tokens=bound), size
 

@@ -12,6 +12,7 @@ from typing import Any
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation.requests import ToolSpec
+from muxdesk.conversation.shelves import SHELVED_ARGUMENT
 
 # Ignoring another unknown argument, such as `env`, would change what the model asked for.
 _REMARKS = {"description", "explanation", "reason"}
@@ -94,6 +95,8 @@ def _convert(value: Any, schema: Mapping[str, Any], name: str) -> Any:
             raise ValueError(f"a list in which each item is {error}") from None
     if kind == "string" and is_number and name.endswith(("_id", "_ids")):
         return str(value)
+    if isinstance(value, str) and SHELVED_ARGUMENT.search(value):
+        raise ValueError("written out to its end, without a [Shelved: …] stub")
     if (choices := schema.get("enum")) and value not in choices:
         raise ValueError(" or ".join(map(json.dumps, choices)))
     if (kind, type(value)) in (("string", str), ("boolean", bool)):

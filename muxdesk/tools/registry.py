@@ -6,6 +6,7 @@ from muxdesk.tools.commands.bash import Bash
 from muxdesk.tools.commands.read_log import ReadLog
 from muxdesk.tools.files.reading import FileRead
 from muxdesk.tools.files.writing import FileEdit, FileWrite
+from muxdesk.tools.search_history import SearchHistory
 from muxdesk.tools.skill import LoadSkill
 from muxdesk.tools.tool import Display
 
@@ -20,8 +21,10 @@ TOOLS: tuple[type[BuiltinTool], ...] = (
     FileEdit,
     FileWrite,
     LoadSkill,
+    SearchHistory,
 )
 BUILTIN_TOOL_NAMES = tuple(tool.spec.name for tool in TOOLS)
+NEVER_SHELVED = frozenset(tool.spec.name for tool in TOOLS if tool.never_shelved)
 
 
 def display_for(name: str) -> Display:

@@ -20,6 +20,7 @@ from muxdesk.workplace.skills import Skill, find_skill, load_skills
 class LoadSkill(BuiltinTool):
     # It reads only what the user or the repository put there for the model, like AGENTS.md.
     effect = "none"
+    never_shelved = True
     display = Display("book", "Skill", "name")
     spec = ToolSpec(
         "skill",

@@ -63,6 +63,8 @@ class CallContext:
     # The toolbox sets these two.
     output_filter: "OutputFilter | None" = None
     cleared: Need | None = None
+    # Newest first, and also what a summary has replaced.
+    whole_branch: Callable[[], AsyncIterator[Message]] | None = None
 
     @property
     def workplace(self) -> Workplace:
@@ -122,6 +124,8 @@ class Tool(Protocol):
 
     # The most that a call can do. Unless it is `none`, no call runs until it is allowed.
     effect: Effect = "runs"
+    # True if its calls and results hold what the model must keep in view, such as a plan.
+    never_shelved: bool = False
 
     @property
     def spec(self) -> ToolSpec: ...

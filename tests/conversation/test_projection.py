@@ -137,6 +137,19 @@ def test_only_the_newest_images_are_sent():
     assert parts_of(send([user(*images)]), Image) == images[3:]
 
 
+def test_old_images_go_in_batches_and_never_before_they_are_seen():
+    branch, before, rewrites = [], (), []
+    for count in range(1, 46):
+        branch.append(user(replace(PICTURE, name=str(count))))
+        request = send(branch)
+        rewrites += [count] * (request.messages[: len(before)] != before)
+        assert len(parts_of(request, Image)) <= MAX_IMAGES
+        branch, before = reply(branch, BOUND, Text("Seen")), request.messages
+    assert rewrites == [21, 32, 43]
+    many = [replace(PICTURE, name=f"new {n}") for n in range(15)]
+    assert parts_of(send([*branch, user(*many)]), Image) == many
+
+
 def test_tool_output_is_capped_only_on_request():
     branch = [*reply([user("hi")], BOUND, ToolCall("c", "bash", "{}")), result("c", "x" * 900)]
     assert len(parts_of(send(branch), ToolResult)[0].content) == 900

@@ -301,3 +301,56 @@ async def test_the_request_of_a_long_turn_outlasts_every_summary_word_for_word(
     await driver.say(await driver.session(), "Do all twelve steps")
     assert len(summaries) > 2
     assert server.requests[-1].text.count("Do all twelve steps") == 1
+
+
+@pytest.mark.parametrize("change", ["edit", "undo"])
+@pytest.mark.parametrize("way", ["regenerate", "fork", "edit"])
+async def test_an_edited_or_undone_summary_holds_on_a_branch_from_before_that(
+    driver, server, summaries, change, way
+):
+    session = await chat_of(driver, server, 5, size=30)
+    service = driver.service
+    divider = await service.compaction.compact(session)
+    await driver.say(session)
+    *_, question, reply = driver.branch(session)
+    await service.compaction.edit_summary(session, divider.id, "FIRST TRY")
+    await service.compaction.edit_summary(session, divider.id, "MY WORDS")
+    if change == "undo":
+        await service.compaction.undo(session, divider.id)
+    if way == "regenerate":
+        await service.chat.regenerate(session, reply.id)
+    elif way == "edit":
+        await service.chat.edit(session, question.id, [Text("Again")])
+    else:
+        session = (await service.sessions.fork(session, reply.id)).id
+        await driver.begin(session)
+    await driver.ended(session)
+    sent = server.requests[-1].text
+    assert ("MY WORDS" in sent, "answer-0" in sent) == (change == "edit", change == "undo")
+    assert "SUMMARY-1" not in sent and "FIRST TRY" not in sent
+
+
+async def test_after_an_undo_it_compacts_only_when_it_must_and_says_so(driver, server, summaries):
+    driver.set_window(CLAUDE, 20_000)
+    driver.set("compaction.threshold_percent", 40)
+    session = await chat_of(driver, server, 7, size=130)
+    await driver.service.compaction.undo(session, compactions(driver, session)[-1].id)
+    before = len(summaries)
+    server.script(Answer(PROSE * 900, chunk_chars=99999))
+    await driver.say(session)
+    assert len(summaries) == before and "answer-0" in server.requests[-1].text
+    await driver.say(session)
+    assert len(summaries) > before
+    assert any("You undid the last compaction" in m.text for m in driver.branch(session))
+
+
+@pytest.mark.parametrize("setting", [True, False])
+async def test_it_can_compact_before_the_price_steps_up(driver, server, summaries, setting):
+    driver.home.model_overrides.write_text(
+        f'[[model]]\nmatch = "{CLAUDE}"\nprice_tier_tokens = 9000\n'
+    )
+    driver.set("compaction.before_price_tier", setting)
+    driver.service.core.settings_changed()
+    session = await chat_of(driver, server, 7, size=130)
+    largest = max(m.usage.input_tokens for m in driver.branch(session) if m.role == "assistant")
+    assert (largest < 9000) == bool(summaries) == setting

@@ -21,6 +21,7 @@ from hypothesis.stateful import (
 from muxdesk.base.home import Home
 from muxdesk.conversation import events
 from muxdesk.conversation.approvals import Decision
+from muxdesk.conversation.history import in_context
 from muxdesk.conversation.parts import Image, Text
 from muxdesk.conversation.thinking import LEVELS
 from tests.support.driver import GEMINI, ONE_PER_PROTOCOL, Driver, is_summary_request
@@ -44,6 +45,8 @@ CALLS = st.builds(
             ("task_list", {}),
             ("task_list", {}),
             ("bash", {"script": "echo hi"}),
+            ("search_history", {"query": "thought"}),
+            ("search_history", {"entry": 1}),
             ("bash", {"wrong": "\ud83d"}),
             ("no.such tool", {}),
         ]
@@ -80,6 +83,8 @@ class LongChat(RuleBasedStateMachine):
         server.write_settings(home)
         server.respond_with(self.respond)
         self.driver = self.run(Driver.start(home, self.folder.name))
+        self.driver.set("shelving.keep_results", 1)
+        self.driver.set("shelving.min_tokens", 100)
         self.change_keys()
 
     def teardown(self):
@@ -187,6 +192,20 @@ class LongChat(RuleBasedStateMachine):
         self.script += [long_step, Answer(fault="overflow")]
         self.send_a_thoughtful_tool_turn(calls, stop)
 
+    @rule(stop=st.none() | st.integers(10, 60), undo=st.booleans(), go=USUALLY)
+    def shelve_in_the_middle_of_a_tool_loop(self, stop, undo, go):
+        self.driver.set("experiments.shelving", True)
+        long_call = Call("bash", {"script": f"seq 4000 # {'long ' * 200}"})
+        for _ in range(3):
+            self.script.append(Answer(blocks=[*self.thoughts(["plain"]), long_call]))
+            self.script[-1].chunk_chars = 9999
+        self.send_a_thoughtful_tool_turn([Call("task_list")], stop)
+        self.every_request_is_sound()
+        if undo and (batches := in_context(self.driver.branch(self.session)).shelvings):
+            self.run(self.service.compaction.unshelve(self.session, batches[-1].id))
+            self.previous = None
+        self.carry_on(go)
+
     @rule(model=MODELS, go=USUALLY)
     def switch_model(self, model, go):
         self.update(model=model)
@@ -278,8 +297,16 @@ class LongChat(RuleBasedStateMachine):
                 assert not any(item.is_reasoning for item in request.items)
                 self.previous = None
                 continue
+            if self.previous and stubs_in(request) > stubs_in(self.previous):
+                self.tally["shelvings"] += 1
+                assert not request.reasoning_from
+                self.previous = None
             assert self.previous is None or request.extends(self.previous)
             self.previous = request
+
+
+def stubs_in(request):
+    return str([item.block for item in request.items]).count("[Shelved: ")
 
 
 def run_sequences(server, count):
@@ -310,7 +337,10 @@ def test_the_changes_that_a_dozen_random_sequences_may_miss(server, model):
         lambda: chat.change_tools(("bash", "task_list"), go=True),
         lambda: chat.send([Text("Think")], [], ["plain"], "", "end", stop=None),
         lambda: chat.send([Text("Cut")], [], ["plain"], "Half", "reset", stop=4),
+        lambda: chat.change_tools(None, go=False),
+        lambda: chat.shelve_in_the_middle_of_a_tool_loop(None, undo=False, go=False),
         lambda: chat.restart(go=True),
+        lambda: chat.shelve_in_the_middle_of_a_tool_loop(None, undo=True, go=True),
         lambda: chat.overflow_in_the_middle_of_a_tool_loop([Call("task_list")], stop=None),
         lambda: chat.compact(1, None, "", go=True),
         lambda: chat.switch_model("openai:gpt-6.1-sol", go=True),
@@ -320,6 +350,7 @@ def test_the_changes_that_a_dozen_random_sequences_may_miss(server, model):
         for step in steps:
             step()
             chat.every_request_is_sound()
+        assert chat.tally["shelvings"] >= 2
     finally:
         chat.teardown()
         loop.run_until_complete(loop.shutdown_default_executor())

@@ -19,6 +19,7 @@ from muxdesk.conversation.sessions import Draft, Session, WorktreeStart
 from muxdesk.service.api.session_options import chosen_options
 from muxdesk.service.api.sessions import Sessions
 from muxdesk.service.api.titles import title_for
+from muxdesk.service.compaction.amendments import amendments_after, repeat_amendments
 from muxdesk.service.core import Core
 from muxdesk.service.recovery import recover
 from muxdesk.service.runtime import Runtime, Runtimes
@@ -78,8 +79,10 @@ class Chat:
         original = self._core.store.message(session_id, message_id)
         if original.role != "user":
             raise MuxdeskError("Only your own messages can be edited.")
+        amendments = await amendments_after(self._core, session_id, original.parent_id)
         with runtime.driving():
             self._core.journal.append_beside(session_id, original, Message("user", checked))
+            repeat_amendments(self._core, session_id, amendments)
             self._answer(runtime, checked)
 
     async def regenerate(self, session_id: str, message_id: str, model: str | None = None) -> None:
@@ -89,12 +92,14 @@ class Chat:
         reply = self._core.store.message(session_id, message_id)
         if reply.role != "assistant":
             raise MuxdeskError("Only a reply can be regenerated.")
+        amendments = await amendments_after(self._core, session_id, reply.parent_id)
         with runtime.driving():
             if model is not None:
                 facts = self._core.facts(normalize_model(model))
                 self._core.journal.update(session_id, model=facts.id)
             self._promise_reply(session_id)
             self._core.journal.move_head(session_id, reply.parent_id)
+            repeat_amendments(self._core, session_id, amendments)
             self._start(runtime)
 
     async def resume(self, session_id: str) -> None:

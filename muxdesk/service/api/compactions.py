@@ -37,7 +37,7 @@ class Compactions:
         return None if task.cancelled() else task.result()
 
     async def summary(self, session_id: str, compaction_id: str) -> str | None:
-        """The summary as last edited, or None once the compaction is undone."""
+        """The summary as last edited, or None once that compaction or shelving is undone."""
         store = self._core.store
         depth = store.message(session_id, compaction_id).depth
         history = self._core.journal.history(session_id)
@@ -57,6 +57,18 @@ class Compactions:
             self._require_in_force(session_id, compaction_id)
             text = "Compaction undone. The model sees the earlier messages again."
             self._core.journal.note(session_id, "compaction_undone", text, compaction_id)
+
+    async def unshelve(self, session_id: str, batch_id: str) -> None:
+        """The model gets the results of this batch again, and keeps them."""
+        with self._runtimes[session_id].driving():
+            context = in_context(self._core.journal.history(session_id))
+            if all(batch.id != batch_id for batch in context.shelvings):
+                raise MuxdeskError(
+                    "These results are back already, or a summary has replaced them since. "
+                    "In that case, undo the compaction first."
+                )
+            text = "Shelving undone. The model sees those results again."
+            self._core.journal.note(session_id, "shelving_undone", text, batch_id)
 
     def _require_in_force(self, session_id: str, compaction_id: str) -> None:
         in_force = in_context(self._core.journal.history(session_id)).compaction

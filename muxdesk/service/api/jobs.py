@@ -1,9 +1,34 @@
 """The commands that sessions are running."""
 
+import time
+from contextlib import suppress
+
+from muxdesk.base.errors import MuxdeskError
+from muxdesk.base.records import record
 from muxdesk.conversation.parts import ToolCall, ToolResult
 from muxdesk.conversation.sessions import Job
+from muxdesk.logs import access
+from muxdesk.logs.words import Words
 from muxdesk.service.core import Core
 from muxdesk.service.runtime import Runtimes
+
+_HITS_PER_LOG, _MOST_HITS = 10, 100
+
+
+@record
+class LogMatch:
+    log_id: str
+    # The call that made the log. None while it runs.
+    call: ToolCall | None
+    line: int
+    text: str
+
+
+@record
+class LogMatches:
+    matches: tuple[LogMatch, ...]
+    # False if some were left out, or the time ran out.
+    is_complete: bool
 
 
 class Jobs:
@@ -47,3 +72,30 @@ class Jobs:
                 if result.log_id == log_id:
                     return found
         return found
+
+    async def search_logs(self, session_id: str, query: str) -> LogMatches:
+        """The lines with every word of the query in the branch's full logs, newest log first."""
+        words, deadline = Words(query), time.monotonic() + access.SEARCH_SECS
+        work, logs = words.in_log(_HITS_PER_LOG + 1, deadline), access.LogAccess()
+        matches: tuple[LogMatch, ...] = ()
+        is_complete = True
+        for log_id, call in (await self._logs_of(session_id)).items():
+            if len(matches) >= _MOST_HITS or time.monotonic() > deadline:
+                return LogMatches(matches, False)
+            # A log may have been deleted.
+            with suppress(MuxdeskError):
+                hits = await logs.work_on(self._core.home.log_path(session_id, log_id), work)
+                is_complete &= len(hits) <= _HITS_PER_LOG
+                matches += tuple(
+                    LogMatch(log_id, call, hit.line, hit.text) for hit in hits[:_HITS_PER_LOG]
+                )
+        return LogMatches(matches, is_complete and time.monotonic() <= deadline)
+
+    async def _logs_of(self, session_id: str) -> dict[str, ToolCall | None]:
+        running = (job for job in await self.list(session_id) if job.status == "running")
+        logs: dict[str, ToolCall | None] = {job.log_id: None for job in running}
+        made_by: dict[str, str] = {}
+        async for message in self._core.journal.newest_first(session_id):
+            made_by |= {each.call_id: each.log_id for each in message.results if each.log_id}
+            logs |= {made_by.pop(c.id): c for c in message.calls[::-1] if c.id in made_by}
+        return logs

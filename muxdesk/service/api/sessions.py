@@ -16,6 +16,7 @@ from muxdesk.conversation.live import LiveState
 from muxdesk.conversation.sessions import Activity, Draft, Page, SearchHit, Session, WorktreeStart
 from muxdesk.conversation.thinking import ThinkingLevel
 from muxdesk.service.api import session_options
+from muxdesk.service.compaction.amendments import amendments_after, repeat_amendments
 from muxdesk.service.core import Core
 from muxdesk.service.runtime import Runtimes
 
@@ -115,7 +116,10 @@ class Sessions:
         return self._store.message(session_id, message_id).depth
 
     async def fork(self, session_id: str, message_id: str) -> Session:
-        return self._announce(await asyncio.to_thread(self._store.fork, session_id, message_id))
+        amendments = await amendments_after(self._core, session_id, message_id)
+        fork = self._announce(await asyncio.to_thread(self._store.fork, session_id, message_id))
+        repeat_amendments(self._core, fork.id, amendments)
+        return self._store.session(fork.id)
 
     async def search(
         self, query: str, session_id: str | None = None, limit: int = 50

@@ -100,6 +100,7 @@ class _Batch:
             emit=self._on_event,
             ask=self._ask,
             opening=self._turn.opening,
+            whole_branch=lambda: self._core.journal.newest_first(self._id),
         )
 
     async def _ask(self, request: ApprovalRequest) -> Decision:

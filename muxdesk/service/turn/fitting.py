@@ -16,6 +16,8 @@ from muxdesk.storage.errors import StorageError
 
 # A request whose estimate is this many windows cannot have been read whole.
 _SURELY_TOO_LARGE = 1.5
+_NEARLY = 0.9
+_AGAIN = "You undid the last compaction, but the chat no longer fits the window without one."
 
 
 class WindowFitter:
@@ -37,10 +39,13 @@ class WindowFitter:
         filling = self._turn.setup.settings.compaction.auto and size.tokens >= threshold
         # No summary gets below a threshold that the prompt and the tools alone exceed.
         hopeless = size.system + size.tools >= threshold
-        if not self._may_compact or not (too_large or (filling and not hopeless)):
+        declined = (too_large or filling) and self._was_declined(threshold)
+        if not self._may_compact or not (too_large or (filling and not hopeless and not declined)):
             return request, size
         try:
             await self._compact()
+            if declined:
+                self._turn.core.journal.note(self._turn.session_id, "info", _AGAIN)
         except NothingToCompactError:
             self._turn.runtime.set_activity("running")
             return request, size
@@ -83,6 +88,17 @@ class WindowFitter:
             await self._compact()
         except NothingToCompactError:
             raise overflow from None
+
+    def _was_declined(self, threshold: int) -> bool:
+        """Whether the user undid the latest compaction of a context that was filling up."""
+        undone = None
+        for message in reversed(self._turn.history):
+            if message.notice and message.notice.kind == "compaction_undone":
+                undone = undone or message.notice.compaction_id
+            elif message.compaction and undone in (None, message.id):
+                was_filling = message.compaction.tokens_before >= threshold * _NEARLY
+                return undone is not None and was_filling
+        return False
 
     def _set_window(self, tokens: int, *, known: bool) -> None:
         facts = replace(self._turn.setup.facts, context_window=tokens, window_known=known)

@@ -21,6 +21,7 @@ from muxdesk.service.turn.masks import ExplainMasks
 from muxdesk.service.turn.nested_instructions import NestedInstructions
 from muxdesk.service.turn.repairs import get_reply
 from muxdesk.service.turn.repeats import RepeatLimit
+from muxdesk.service.turn.shelve import Shelve
 from muxdesk.service.turn.situation import Situation
 from muxdesk.service.turn_setup import set_up_turn
 from muxdesk.storage.errors import StorageError
@@ -33,6 +34,7 @@ HOOKS: tuple[type[TurnHook], ...] = (
     NestedInstructions,
     ExplainMasks,
     RepeatLimit,
+    Shelve,
 )
 
 _log = logging.getLogger(__name__)

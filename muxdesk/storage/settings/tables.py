@@ -86,6 +86,13 @@ class CompactionSettings:
         title="Tool output",
         unit="chars",
     )
+    before_price_tier: bool = setting(
+        True,
+        "Some models charge more for every token of a long request. Compact just before that.",
+        title="Stay in the lower price tier",
+        section="When",
+        under="compaction.auto",
+    )
 
 
 @record

@@ -76,7 +76,7 @@ class ContextMeter(Chip):
         if chat_id != self._chats.current_id:
             return
         self.share = report.tokens / max(1, report.window)
-        near = self.share * 100 >= self._chats.settings.compaction.threshold_percent - 10
+        near = report.tokens >= 0.875 * (report.compacts_at or report.window)
         colour = "danger" if self.share >= 0.95 else "warning" if near else "text_muted"
         self.show_text("<1%" if self.share < 0.01 else f"{self.share:.0%}", colour=colour)
         about = "" if report.reported else "About "

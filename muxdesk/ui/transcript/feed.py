@@ -94,7 +94,7 @@ class Feed(QObject):
     def _want_summaries(self, first: int, last: int) -> None:
         state = self._state
         for message in filter(None, map(state.branch.message, range(first, last + 1))):
-            if message.role == "compaction" and message.id not in state.summaries:
+            if (message.compaction or message.shelving) and message.id not in state.summaries:
                 state.summaries[message.id] = message.text
                 self._bridge.run(
                     self._bridge.service.compaction.summary(state.session_id, message.id),
@@ -164,7 +164,7 @@ class Feed(QObject):
             # A view that is hidden asks for nothing, and must not grow for ever either.
             state.branch.trim(self._in_view() or state.branch.total)
         if message.notice is not None and message.notice.compaction_id:
-            undone = message.notice.kind == "compaction_undone"
+            undone = message.notice.kind != "summary_edited"
             state.summaries[message.notice.compaction_id] = None if undone else message.text
         self.loaded.emit([event.entry])
         if message.role == "assistant":

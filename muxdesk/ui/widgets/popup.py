@@ -167,6 +167,9 @@ class ChoicePopup(Popup):
         self._filter()
         self.list.highlight(highlighted)
 
+    def matching(self, query: str) -> list[Option]:
+        return match_options(self._options, query)
+
     def keyPressEvent(self, event: QKeyEvent) -> None:
         self.list.navigate(event)
 
@@ -177,7 +180,7 @@ class ChoicePopup(Popup):
 
     def _filter(self) -> None:
         query = self.search.text().strip()
-        shown = match_options(self._options, query)
+        shown = self.matching(query)
         extra = self._typed(query) if self._typed else None
         if extra is not None and all(each.value != extra.value for each in shown):
             shown.append(extra)

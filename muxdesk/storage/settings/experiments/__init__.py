@@ -2,10 +2,11 @@
 
 from muxdesk.base.records import record
 from muxdesk.storage.settings.declaring import switch
-from muxdesk.storage.settings.experiments import local_filter, system1
+from muxdesk.storage.settings.experiments import local_filter, shelving, system1
 
 
 @record
 class ExperimentSettings:
     system1: bool = switch(system1.EXPERIMENT)
     local_filter: bool = switch(local_filter.EXPERIMENT)
+    shelving: bool = switch(shelving.EXPERIMENT)

@@ -79,13 +79,12 @@ class Overview(Scrolled):
         self._request.clicked.connect(self.request_wanted)
 
     def show_snapshot(self, snapshot: Snapshot) -> None:
-        context, compaction = snapshot.context, snapshot.settings.compaction
+        context = snapshot.context
         if isinstance(context, str):
             self._problem.setText(context)
         else:
-            self._meter.show_report(
-                context, compaction.threshold_percent if compaction.auto else None
-            )
+            at = context.compacts_at
+            self._meter.show_report(context, round(100 * at / context.window) if at else None)
         self._problem.setVisible(isinstance(context, str))
         self._meter.setVisible(not isinstance(context, str))
         self._usage.show_report(snapshot.usage)

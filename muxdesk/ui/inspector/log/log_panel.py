@@ -117,6 +117,12 @@ class LogPanel(TextPanel):
         if self._shows_log():
             self.view.scroll_to(Position(self._log.row_of_line(line)))
 
+    def open_at(self, line: int) -> None:
+        if self._has_file():
+            self._start_at_kept = False
+            self.show_mode("full")
+            self.go_to_line(line)
+
     def showEvent(self, event: QShowEvent) -> None:
         if self._live is not None:
             self._live.watch(True)

@@ -114,7 +114,11 @@ class Verdict(Panel):
         self._headline.setText(headline(record))
         # No figure is broken over two lines.
         numbers = " · ".join(each.replace(" ", "\u00a0") for each in figures(record))
-        reason = "" if record.method == "system1" else record.reason.rstrip(".") + "."
+        reason = (
+            ""
+            if record.method == "system1" and not record.kind
+            else record.reason.rstrip(".") + "."
+        )
         titles = ", ".join(describe_masks(result.content))
         masked = titles and f"Masked for the model: {titles}. This log is whole."
         self._details.setText("\n".join(filter(None, (reason, numbers, masked))))
