@@ -211,6 +211,15 @@ class StorageSettings:
 
 
 @record
+class WorktreeSettings:
+    trusted_scripts: tuple[str, ...] = setting(
+        (),
+        "These run unasked in a new worktree. Each is a project and its script's checksum.",
+        title="Trusted set-up scripts",
+    )
+
+
+@record
 class McpServerConfig:
     """An `[mcp.NAME]` table: a `command` for stdio, or a `url` for streamable HTTP."""
 
@@ -274,6 +283,15 @@ class Settings:
     providers: Mapping[str, ProviderConfig] = field(default_factory=dict, metadata=GUARDED)
     mcp: Mapping[str, McpServerConfig] = field(default_factory=dict, metadata=GUARDED)
     rules: tuple[ApprovalRule, ...] = field(default=(), metadata=GUARDED)
+    editor: str = setting(
+        "",
+        "Opens a file at a line: a name such as code or nvim, or a command with {file} and {line}.",
+        title="Editor",
+        empty="Automatic",
+        page="tools",
+        section="Projects",
+    )
+    worktrees: WorktreeSettings = table(WorktreeSettings, page="tools", section="Projects")
 
     def options(self, kind: type[T]) -> T:
         """An experiment's table, by its class."""
