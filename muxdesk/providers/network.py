@@ -22,7 +22,7 @@ def http_client(endpoint: Endpoint) -> "httpx2.AsyncClient":
     # llama.cpp drops kept-alive connections between streams, and a new local one is free.
     reuse = not (address.loopback or endpoint.info.local)
     # A tunnel on loopback has the company's certificate too.
-    verify = _trust() if endpoint.info.base_url.startswith("https:") else True
+    verify = trusted_certificates() if endpoint.info.base_url.startswith("https:") else True
     try:
         return httpx2.AsyncClient(
             auth=address.login,
@@ -40,7 +40,7 @@ def http_client(endpoint: Endpoint) -> "httpx2.AsyncClient":
         ) from None
 
 
-def _trust() -> "ssl.SSLContext":
+def trusted_certificates() -> "ssl.SSLContext":
     import ssl
 
     import httpx2

@@ -8,6 +8,8 @@ from muxdesk.base.records import record
 
 # `none` is for a tool that touches nothing but the chat's own state.
 Effect = Literal["reads", "writes", "runs", "network", "none"]
+# `metadata` is any link-local address, and wherever else a cloud hands out its credentials.
+Reach = Literal["public", "private", "loopback", "metadata"]
 
 
 @record
@@ -45,4 +47,17 @@ class CallServer:
     arguments: Mapping[str, Any]
 
 
-Need = RunCommand | ReadFile | WriteFile | CallServer
+@record
+class FetchPage:
+    effect: ClassVar[Effect] = "network"
+    url: str
+    # With its port, unless that is the usual one.
+    host: str
+    # A name counts as public until it is resolved. Then `address` is what would be connected to.
+    reach: Reach
+    address: str = ""
+    # The host that redirected here.
+    source: str = ""
+
+
+Need = RunCommand | ReadFile | WriteFile | CallServer | FetchPage

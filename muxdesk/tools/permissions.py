@@ -14,8 +14,18 @@ from muxdesk.conversation.approvals import AccessMode, ApprovalRequest, Approval
 from muxdesk.conversation.events import Alert
 from muxdesk.shell.sandbox import sandbox_problem
 from muxdesk.tools.command_rules import Verdict, judge, prefixes_for
-from muxdesk.tools.needs import CallServer, Effect, Need, ReadFile, RunCommand, WriteFile
+from muxdesk.tools.needs import (
+    CallServer,
+    Effect,
+    FetchPage,
+    Need,
+    Reach,
+    ReadFile,
+    RunCommand,
+    WriteFile,
+)
 from muxdesk.tools.places import Place, Places
+from muxdesk.tools.skill import is_in_a_skill
 from muxdesk.tools.tool import CallContext, Tool
 
 _ONCE: tuple[Choice, ...] = ("once", "deny")
@@ -31,6 +41,12 @@ _WHERE: dict[Place, str] = {
     "outside": ", outside the folder",
     "private": ", which holds credentials or muxdesk's own data",
     "hook": ", which can make other programs run code",
+}
+_REACHES: dict[Reach, str] = {
+    "public": "",
+    "private": ", on your private network",
+    "loopback": ", on this computer",
+    "metadata": ", an address that can hand out cloud credentials",
 }
 
 
@@ -73,13 +89,13 @@ class Permissions:
         """The gate before every call. Returns the tool's last need, as it was allowed."""
         last, settled = None, {"none"}
         async for need in tool.needs(arguments, context):
-            last = await self._for_need(need, context)
+            last = await self.for_need(need, context)
             settled.add(need.effect)
         if tool.effect not in settled:
             await self._for_call(tool.spec.name, tool.effect, arguments, context)
         return last
 
-    async def _for_need(self, need: Need, context: CallContext) -> Need:
+    async def for_need(self, need: Need, context: CallContext) -> Need:
         match need:
             case RunCommand():
                 return await self.for_command(need, context)
@@ -90,6 +106,8 @@ class Permissions:
                     await self.for_file(need.path, context, diff=need.diff)
             case CallServer():
                 await self.for_mcp(need.server, need.tool, need.arguments, context)
+            case FetchPage():
+                await self._for_page(need, context)
             case _:
                 assert_never(need)
         return need
@@ -133,6 +151,8 @@ class Permissions:
         if diff is None:
             if place in ("inside", "hook", "logs"):
                 return
+            if place == "outside" and await asyncio.to_thread(is_in_a_skill, path, context):
+                return
             verb, request = "Read", ApprovalRequest(context.call.id, "", str(path), "text")
         else:
             _refuse_in_plan_mode(context)
@@ -158,6 +178,21 @@ class Permissions:
         self, server: str, tool: str, arguments: Mapping[str, Any], context: CallContext
     ) -> None:
         await self._for_call(f"{tool} on {server}", "network", arguments, context)
+
+    async def _for_page(self, page: FetchPage, context: CallContext) -> None:
+        """Asks in every mode but full access, since an address can carry data out."""
+        if _is_unrestricted(context):
+            return
+        where = _REACHES[page.reach]
+        if page.address and page.address not in page.host:
+            where = f" at {page.address}{where}"
+        start = f"Follow a redirect from {page.source} to" if page.source else "Fetch a page from"
+        request = ApprovalRequest(context.call.id, f"{start} {page.host}{where}?", page.url, "text")
+        if page.reach == "metadata":
+            await _ask(replace(request, choices=_ONCE), context)
+        else:
+            covers = f"pages from {page.host}{_REACHES[page.reach]}"
+            await self._ask_in_scope(request, context, covers, page.host)
 
     async def _for_call(
         self, name: str, effect: Effect, arguments: Mapping[str, Any], context: CallContext

@@ -9,6 +9,7 @@ from muxdesk.tools.files.writing import FileEdit, FileWrite
 from muxdesk.tools.search_history import SearchHistory
 from muxdesk.tools.skill import LoadSkill
 from muxdesk.tools.tool import Display
+from muxdesk.tools.web.fetch import WebFetch
 
 TOOLS: tuple[type[BuiltinTool], ...] = (
     Bash,
@@ -20,6 +21,7 @@ TOOLS: tuple[type[BuiltinTool], ...] = (
     FileRead,
     FileEdit,
     FileWrite,
+    WebFetch,
     LoadSkill,
     SearchHistory,
 )

@@ -1,8 +1,10 @@
 """The `skill` tool."""
 
 import asyncio
+import os
 from collections.abc import Mapping
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from muxdesk.base.errors import MuxdeskError
@@ -46,3 +48,13 @@ class LoadSkill(BuiltinTool):
 def model_skills(session: Session, settings: Settings) -> list[Skill]:
     skills = load_skills(session.folder, from_home=settings.tools.set_up_from_home)
     return [skill for skill in skills if skill.for_model]
+
+
+def is_in_a_skill(path: Path, context: CallContext) -> bool:
+    """A skill's text refers to the files beside it. `path` has its symlinks resolved."""
+    skills = load_skills(context.session.folder, from_home=context.settings.tools.set_up_from_home)
+    return any(
+        path.is_relative_to(os.path.realpath(skill.path.parent))
+        for skill in skills
+        if skill.body and not skill.is_command and path.is_relative_to(skill.root or "/")
+    )

@@ -60,9 +60,10 @@ class CallContext:
     waiting: Callable[[], AbstractContextManager[None]] = nullcontext
     # The message that began the turn. Its id is the turn's.
     opening: Message | None = None
-    # The toolbox sets these two.
+    # The toolbox sets these three.
     output_filter: "OutputFilter | None" = None
     cleared: Need | None = None
+    gate: Callable[[Need, "CallContext"], Awaitable[Need]] | None = None
     # Newest first, and also what a summary has replaced.
     whole_branch: Callable[[], AsyncIterator[Message]] | None = None
 
@@ -75,6 +76,12 @@ class CallContext:
         if not isinstance(self.cleared, kind):
             raise TypeError(f"{self.call.name} must be run through a Toolbox")
         return self.cleared
+
+    async def allow(self, need: Need) -> None:
+        """For a need that shows only once the call is under way, such as a redirect."""
+        if self.gate is None:
+            raise TypeError(f"{self.call.name} must be run through a Toolbox")
+        await self.gate(need, self)
 
     def result(self, content: str, status: ToolStatus = "ok") -> ToolResult:
         return ToolResult(self.call.id, self.call.name, content, status)

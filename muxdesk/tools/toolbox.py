@@ -138,7 +138,9 @@ class Toolbox:
                 "from its file or variable within the command, or use file_edit."
             )
         cleared = await self._permissions.clear(tool, arguments, context)
-        return await tool.run(arguments, replace(context, cleared=cleared))
+        return await tool.run(
+            arguments, replace(context, cleared=cleared, gate=self._permissions.for_need)
+        )
 
     async def _offered(
         self, session: Session, settings: Settings, *, with_mcp: bool = True

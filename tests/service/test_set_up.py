@@ -87,3 +87,12 @@ async def test_what_a_command_wants_run_meets_the_usual_approval(driver, server)
     await driver.next(events.ApprovalRequested)
     assert times_sent(server.requests[0], "[run] `touch ran`") == 1
     assert not (driver.folder / "ran").exists()
+
+
+async def test_the_files_beside_a_skill_are_read_unasked_but_not_its_links_out(desk):
+    desk.put(Path.home() / ".agents/skills/ship/SKILL.md", SKILL)
+    notes = desk.put(Path.home() / ".agents/skills/ship/references/notes.md", "notes")
+    notes.with_name("out").symlink_to(outside := desk.put(Path.home() / "diary", "x"))
+    await desk.read(notes)
+    await desk.read(notes.with_name("out"))
+    assert [request.detail for request in desk.asked] == [str(outside)]

@@ -69,7 +69,9 @@ class Desk:
         """As the toolbox does, but errors are raised."""
         tool, context = self.tools[name], self.context(name, arguments)
         cleared = await self.permissions.clear(tool, arguments, context)
-        return await tool.run(arguments, replace(context, cleared=cleared))
+        return await tool.run(
+            arguments, replace(context, cleared=cleared, gate=self.permissions.for_need)
+        )
 
     async def read(self, path, **options):
         return await self.call("file_read", path=str(path), **options)

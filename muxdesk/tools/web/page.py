@@ -1,0 +1,73 @@
+"""A web page as Markdown."""
+
+import re
+from contextlib import suppress
+from urllib.parse import urljoin
+
+from bs4 import BeautifulSoup, Tag
+from markdownify import MarkdownConverter
+
+# Parsing takes about two seconds a megabyte.
+MAX_HTML_CHARS = 4_000_000
+_NEVER_READ = ("script", "style", "template", "svg", "title")
+_LANGUAGE = re.compile(r"\b(?:language|lang|highlight(?:-source)?)-([\w+#]+)")
+
+
+def as_markdown(html: str, url: str) -> str:
+    """The page's main part comes first. Its menus and footer follow, so that no text is lost."""
+    soup = BeautifulSoup(html[:MAX_HTML_CHARS], "html.parser")
+    title = " ".join(soup.title.get_text().split()) if soup.title else ""
+    for tag in soup.find_all(_NEVER_READ):
+        tag.decompose()
+    _make_links_absolute(soup, url)
+    main = soup.find("main") or soup.find(role="main")
+    first = _converted(main.extract()) if main else ""
+    rest = _converted(soup)
+    sections = [
+        title and f"Title: {title}",
+        first,
+        first and rest and "[The rest of the page]",
+        rest,
+        ""
+        if first or rest
+        else "[The page has no text. It may need JavaScript, which is not run.]",
+    ]
+    if len(html) > MAX_HTML_CHARS:
+        sections.insert(0, f"[Only the first {MAX_HTML_CHARS:,} characters of HTML were read.]")
+    return "\n\n".join(filter(None, sections))
+
+
+def _make_links_absolute(soup: BeautifulSoup, url: str) -> None:
+    base = soup.find("base", href=True)
+    for name, attribute in (("a", "href"), ("img", "src")):
+        for tag in soup.find_all(name):
+            target = str(tag.attrs.pop(attribute, "")).strip()
+            tag.attrs.pop("title", None)
+            if target and not target.lower().startswith(("#", "data:", "javascript:")):
+                with suppress(ValueError):
+                    tag[attribute] = urljoin(
+                        urljoin(url, str(base["href"]) if base else ""), target
+                    )
+
+
+def _converted(tag: Tag) -> str:
+    converter = MarkdownConverter(
+        heading_style="atx",
+        bullets="-",
+        # The model searches and quotes this text, so `snake_case` must stay as it is.
+        escape_underscores=False,
+        escape_asterisks=False,
+        table_infer_header=True,
+        code_language_callback=_language,
+    )
+    try:
+        text: str = converter.convert_soup(tag)
+    except RecursionError:
+        text = tag.get_text("\n")
+    return text.strip()
+
+
+def _language(pre: Tag) -> str:
+    classes = (tag.get_attribute_list("class") for tag in (pre.code, pre, pre.parent) if tag)
+    found = _LANGUAGE.search(" ".join(name or "" for names in classes for name in names))
+    return found[1] if found else ""

@@ -1,0 +1,22 @@
+from muxdesk.tools.web.page import as_markdown
+
+PAGE = """<!doctype html><title> The  docs </title><base href="/v2/"><style>p {}</style>
+<nav><a href="#top">Menu</a></nav><script>track()</script>
+<main><h1>Set up</h1><p>Call <code>do_it(*a)</code>, see <a href="api.html" title="t">my_api</a>.
+<img alt="Plot" src="data:image/png;base64,AAAA"></p>
+<div class="highlight-python"><pre>if a &lt; b:\n    go()</pre></div>
+<table><tr><td>k</td><td>v</td></tr><tr><td>1</td><td>2</td></tr></table></main>"""
+
+
+def test_the_main_part_comes_first_with_its_code_links_and_tables():
+    assert as_markdown(PAGE, "https://example.com/a/b") == (
+        "Title: The docs\n\n# Set up\n\n"
+        "Call `do_it(*a)`, see [my_api](https://example.com/v2/api.html).\n![Plot]()\n\n"
+        "```python\nif a < b:\n    go()\n```\n\n| k | v |\n| --- | --- |\n| 1 | 2 |\n\n"
+        "[The rest of the page]\n\nMenu"
+    )
+
+
+def test_a_page_that_is_empty_or_nested_without_end_still_gives_an_answer():
+    assert "JavaScript" in as_markdown("<div id=app></div><script>go()</script>", "http://a")
+    assert as_markdown("<div>" * 1200 + "deep", "http://a") == "deep"
