@@ -19,10 +19,13 @@ from muxdesk.service.runtime import Runtimes
 if TYPE_CHECKING:
     from muxdesk.service.api.changes import Changes
     from muxdesk.service.api.config import Config
+    from muxdesk.service.api.editor import Editor
     from muxdesk.service.api.first_run import FirstRun
     from muxdesk.service.api.mcp_servers import McpServers
     from muxdesk.service.api.providers import Providers
+    from muxdesk.service.api.repository import Repository
     from muxdesk.service.api.workspace import Workspace
+    from muxdesk.service.api.worktrees import Worktrees
 
 # A deleted session can be restored for this long. Then its messages and logs go for good.
 _UNDO_DELETE_SECS = 3600
@@ -78,6 +81,24 @@ class Service:
 
         return Workspace(self.core, self._runtimes)
 
+    @cached_property
+    def worktrees(self) -> "Worktrees":
+        from muxdesk.service.api.worktrees import Worktrees
+
+        return Worktrees(self.core, self._runtimes)
+
+    @cached_property
+    def repository(self) -> "Repository":
+        from muxdesk.service.api.repository import Repository
+
+        return Repository(self.core, self._runtimes)
+
+    @cached_property
+    def editor(self) -> "Editor":
+        from muxdesk.service.api.editor import Editor
+
+        return Editor(self.core)
+
     async def start(self) -> None:
         """Call after subscribing: it announces what was wrong with the stored files."""
         self.core.announce_notices()
@@ -85,6 +106,8 @@ class Service:
         with suppress(MuxdeskError):
             await asyncio.to_thread(self.core.store.purge_deleted, _UNDO_DELETE_SECS)
             await self.config.apply_retention()
+            if self.core.home.worktrees.exists():
+                await self.worktrees.sweep()
             await self.changes.tidy_up()
 
     async def close(self) -> None:

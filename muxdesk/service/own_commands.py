@@ -1,0 +1,30 @@
+"""Commands that muxdesk runs on the user's word. Each is a job of its chat, with a log."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from muxdesk.service.runtime import Runtime
+from muxdesk.shell.environment import command_environment
+from muxdesk.shell.orders import bash_order
+from muxdesk.shell.task import Task
+from muxdesk.tools.provider_keys import provider_key_names
+from muxdesk.workplace.git import without_git_variables
+
+
+async def start_own_command(
+    runtime: Runtime,
+    name: str,
+    script: str,
+    folder: Path,
+    variables: Mapping[str, str],
+    *,
+    background: bool = False,
+) -> Task:
+    """Outside the sandbox, and with no time-out."""
+    settings = runtime.core.settings
+    environment = without_git_variables(await command_environment(provider_key_names(settings)))
+    environment |= {"GIT_TERMINAL_PROMPT": "0", **variables}
+    order = bash_order(script, folder, environment, settings.tools.log_cap_mib << 20, None)
+    return runtime.toolbox.kit.tasks.start(
+        order, name=name, background=background, timeout_secs=None
+    )

@@ -1,0 +1,94 @@
+"""What a commit of chosen files takes, and what a model needs to word it. It all blocks."""
+
+import os
+import shlex
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+from muxdesk.base.errors import MuxdeskError
+from muxdesk.base.files import decode_text, looks_binary
+from muxdesk.workplace.checkout import Checkout, FileStatus
+from muxdesk.workplace.git import Git
+
+_RECENT_SUBJECTS = 10
+_MOST_LISTED = 200
+_MOST_SHOWN = 40
+
+
+def choose(checkout: Checkout, paths: Collection[str]) -> tuple[list[FileStatus], bool]:
+    """The chosen files' states, and whether they are all that is staged."""
+    status, wanted = checkout.status(), set(paths)
+    chosen = [each for each in status if each.path in wanted]
+    if stale := wanted.difference(each.path for each in chosen):
+        raise MuxdeskError(f"{min(stale)} has no uncommitted change any more. Choose again.")
+    if not chosen:
+        raise MuxdeskError("Choose at least one file to commit.")
+    if conflicted := [each.path for each in status if each.conflicted]:
+        raise MuxdeskError(f"{conflicted[0]} has a conflict. Resolve it, and `git add` the file.")
+    return chosen, all(each.path in wanted or each.code[0] in " ?" for each in status)
+
+
+def commit_script(checkout: Checkout, paths: Collection[str], message: str, spare: Path) -> str:
+    """It commits the files as they are on disk, and leaves the index as it was if that fails.
+
+    What it reads is put in the folder `spare`.
+    """
+    if not message.strip():
+        raise MuxdeskError("The commit needs a message.")
+    chosen, all_staged = choose(checkout, paths)
+    merging = checkout.resolve("MERGE_HEAD") or checkout.resolve("CHERRY_PICK_HEAD")
+    if merging and not all_staged:
+        raise MuxdeskError("A merge is under way, so its commit must take every staged file.")
+
+    def listed(name: str, names: Sequence[str]) -> str:
+        # Not GIT_LITERAL_PATHSPECS, which the hooks would inherit.
+        (spare / name).write_bytes(b"".join(b":(literal)%b\0" % os.fsencode(n) for n in names))
+        return f"--pathspec-file-nul --pathspec-from-file={shlex.quote(str(spare / name))}"
+
+    (spare / "message").write_bytes(message.replace("\0", "").encode(errors="replace"))
+    commit = f"git commit --file={shlex.quote(str(spare / 'message'))}"
+    if not merging:
+        commit += f" --only {listed('all', _names(chosen))}"
+    elif unstaged := [each.path for each in chosen if each.code[1] != " "]:
+        commit += f" --include {listed('all', unstaged)}"
+    if not (new := [each.path for each in chosen if each.untracked]):
+        return commit
+    files = listed("new", new)
+    forget = shlex.quote(f"git rm --cached --force --quiet --ignore-unmatch {files}")
+    return f"trap {forget} EXIT\ngit add --intent-to-add {files} && {commit} && trap - EXIT"
+
+
+def describe_change(checkout: Checkout, paths: Collection[str], chars: int) -> str:
+    """Recent subjects for their style, then the files and about `chars` of their differences."""
+    chosen, _ = choose(checkout, paths)
+    git, head = checkout.git, checkout.resolve("HEAD")
+    recent = head and git.run("log", f"-{_RECENT_SUBJECTS}", "--no-merges", "--format=%s").stdout
+    shown = chosen[:_MOST_SHOWN]
+    # Shortest first, so that a lock file takes only what the others leave.
+    differences = sorted((_difference(git, head, each, chars) for each in shown), key=len)
+    kept = []
+    for left, text in zip(range(len(shown), 0, -1), differences, strict=True):
+        share = chars // left
+        kept.append(text if len(text) <= share else f"{text[:share]}\n[cut]")
+        chars -= min(len(text), share)
+    sections = {
+        "recent_subjects": decode_text(recent or b""),
+        "files": "\n".join(f"{each.code} {each.path}" for each in chosen[:_MOST_LISTED]),
+        "diff": "\n".join(kept),
+    }
+    return "\n\n".join(f"<{tag}>\n{text.strip()}\n</{tag}>" for tag, text in sections.items())
+
+
+def _difference(git: Git, head: str | None, file: FileStatus, chars: int) -> str:
+    if head and not file.untracked:
+        plain = ("--no-ext-diff", "--no-textconv", "--no-color", "--find-renames")
+        return decode_text(git.run("diff", *plain, head, "--", *_names([file])).stdout[: 4 * chars])
+    path, text = git.folder / file.path, ""
+    if path.is_file() and not path.is_symlink() and os.access(path, os.R_OK):
+        with path.open("rb") as opened:
+            text = decode_text(opened.read(chars))
+    return f"new file {file.path}\n{'' if looks_binary(text) else text}"
+
+
+def _names(files: Sequence[FileStatus]) -> list[str]:
+    return [name for each in files for name in (each.path, each.renamed_from) if name]

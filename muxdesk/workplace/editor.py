@@ -1,0 +1,117 @@
+"""Opens a file at a line in the user's editor. It blocks."""
+
+import os
+import shlex
+import shutil
+import subprocess
+import threading
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from muxdesk.base import platform
+from muxdesk.base.errors import MuxdeskError
+from muxdesk.base.file_lines import FileLine
+from muxdesk.workplace.git import Git, GitError
+from muxdesk.workplace.workplace import Workplace
+
+_COLONS, _PLUS = ("{file}:{line}:{column}",), ("+{line}", "{file}")
+# Their arguments, in the order in which they are looked for.
+_WINDOWED = {
+    **dict.fromkeys(("code", "cursor", "windsurf", "codium", "code-insiders"), ("-g", *_COLONS)),
+    **dict.fromkeys(("zed", "zeditor", "subl"), _COLONS),
+    **dict.fromkeys(
+        ("idea", "pycharm", "webstorm", "goland", "clion", "rustrover", "phpstorm", "kate"),
+        ("--line", "{line}", "{file}"),
+    ),
+    **dict.fromkeys(("gvim", "mvim", "emacs", "emacsclient", "geany", "gedit", "xed"), _PLUS),
+    **dict.fromkeys(("gnome-text-editor", "pluma"), _PLUS),
+}
+_IN_A_TERMINAL = {
+    **dict.fromkeys(("nvim", "vim", "vi", "nano", "micro", "kak"), _PLUS),
+    **dict.fromkeys(("hx", "helix"), _COLONS),
+}
+# What comes before the command that a terminal is to run.
+_TERMINALS = {
+    **dict.fromkeys(("xdg-terminal-exec", "kitty", "foot"), ()),
+    **dict.fromkeys(("ghostty", "alacritty", "konsole"), ("-e",)),
+    "wezterm": ("start", "--"),
+    **dict.fromkeys(("ptyxis", "gnome-terminal"), ("--",)),
+    "xfce4-terminal": ("-x",),
+    **dict.fromkeys(("x-terminal-emulator", "xterm"), ("-e",)),
+}
+_NAME_ONE = "Set the editor in Settings, under Tools."
+# An editor that cannot start says so at once.
+_FAILURE_SECS = 1.0
+
+
+def find_file(workplace: Workplace | None, name: str) -> Path:
+    """Tools print paths from wherever they ran, so the one file that ends like this counts too."""
+    path = Path(os.path.expanduser(name))
+    starts = reversed(workplace.folders_from_root) if workplace else [Path.home()]
+    if found := next(filter(os.path.isfile, (start / path for start in starts)), None):
+        return found
+    matches = []
+    if workplace and not path.is_absolute():
+        ending = "/" + "/".join(part for part in path.parts if part != "..")
+        with suppress(GitError):
+            listed = Git(workplace.root).fields("ls-files", "-zco", "--exclude-standard")
+            matches = [workplace.root / each for each in listed if f"/{each}".endswith(ending)]
+    if len(matches) > 1:
+        raise MuxdeskError(f"{len(matches)} files in this project are called {name}.")
+    if not matches:
+        raise MuxdeskError(f"There is no file {name} in this chat's folder.")
+    return matches[0]
+
+
+def editor_command(setting: str, place: FileLine, environment: Mapping[str, str]) -> list[str]:
+    """`place.path` is absolute. It fills in words, and no shell ever reads it."""
+    chosen = setting.strip() or environment.get("VISUAL") or environment.get("EDITOR")
+    try:
+        words = shlex.split(chosen or _installed({**_WINDOWED, **_IN_A_TERMINAL}, environment))
+    except ValueError as error:
+        raise MuxdeskError(f"The editor's command cannot be read: {error}. {_NAME_ONE}") from None
+    if not words:
+        raise MuxdeskError(f"No editor was found. {_NAME_ONE}")
+    words[0] = os.path.expanduser(words[0])
+    if not shutil.which(words[0], path=environment.get("PATH")):
+        raise MuxdeskError(f"The editor {words[0]} is not installed. {_NAME_ONE}")
+    name = Path(words[0]).stem
+    # By custom, an editor in the environment runs in a terminal and takes `+line`.
+    needs_terminal = name in _IN_A_TERMINAL or not (setting.strip() or name in _WINDOWED)
+    if not any("{file}" in word for word in words):
+        known = _WINDOWED.get(name) or _IN_A_TERMINAL.get(name)
+        words += known or (_PLUS if needs_terminal else ("{file}",))
+    for key, value in (("line", place.line), ("column", place.column), ("file", place.path)):
+        words = [word.replace(f"{{{key}}}", str(value or 1)) for word in words]
+    if needs_terminal or {"-nw", "-t", "--tty"}.intersection(words if "emacs" in name else ()):
+        terminal = environment.get("TERMINAL") or _installed(_TERMINALS, environment)
+        if not terminal:
+            raise MuxdeskError(f"{name} needs a terminal, and none was found. {_NAME_ONE}")
+        return [terminal, *_TERMINALS.get(Path(terminal).name, ("-e",)), *words]
+    return words
+
+
+def start_editor(command: list[str], folder: Path, environment: Mapping[str, str]) -> None:
+    """It outlives muxdesk."""
+    try:
+        process = subprocess.Popen(
+            command,
+            cwd=folder,
+            env=platform.without_bundle(environment),
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
+    except OSError as error:
+        raise MuxdeskError(f"{command[0]} does not start: {error.strerror}. {_NAME_ONE}") from None
+    reaper = threading.Thread(target=process.wait, name="editor", daemon=True)
+    reaper.start()
+    reaper.join(_FAILURE_SECS)
+    if process.returncode:
+        raise MuxdeskError(f"{command[0]} ended with exit code {process.returncode}. {_NAME_ONE}")
+
+
+def _installed(programs: Mapping[str, object], environment: Mapping[str, str]) -> str:
+    return next((each for each in programs if shutil.which(each, path=environment.get("PATH"))), "")

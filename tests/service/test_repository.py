@@ -1,0 +1,86 @@
+import pytest
+
+from muxdesk.base.errors import MuxdeskError
+from tests.support.repositories import commit, git, make_repository, write
+from tests.support.strict_server import Answer
+
+
+@pytest.fixture
+def repo(tmp_path):
+    return make_repository(tmp_path / "repo", {name: f"{name}\n" for name in ("a", "b", "pkg/c")})
+
+
+@pytest.fixture
+async def chat(driver, repo):
+    return await driver.session(folder=repo / "pkg")
+
+
+def hook(repo, script):
+    write(repo, {".git/hooks/pre-commit": f"#!/bin/sh\n{script}\n"})
+    (repo / ".git/hooks/pre-commit").chmod(0o700)
+
+
+async def test_only_the_chosen_files_are_committed(service, chat, repo, home):
+    write(repo, {"a": "staged, not chosen\n", "*": "", "-it's $(new)": "", "not chosen": ""})
+    git(repo, "add", "a")
+    git(repo, "mv", "b", "moved")
+    (repo / "pkg/c").unlink()
+    hook(repo, "echo checked $(git ls-files 'mov*')")
+    chosen = ["*", "-it's $(new)", "moved", "pkg/c"]
+    done = await service.repository.commit(chat, chosen, "Do `it`\n\n#1 stays")
+
+    assert done.commit == git(repo, "rev-parse", "HEAD")
+    assert git(repo, "log", "-1", "--format=%B") == "Do `it`\n\n#1 stays"
+    assert git(repo, "status", "--porcelain") == 'M  a\n?? "not chosen"'
+    assert "checked moved" in home.log_path(chat, done.log_id).read_text()
+
+
+async def test_a_refusing_hook_leaves_the_index_as_it_was(service, chat, repo):
+    write(repo, {"a": "changed\n", "new": ""})
+    hook(repo, "echo a:1: too long; exit 1")
+    done = await service.repository.commit(chat, ["a", "new"], "Try")
+
+    assert (done.commit, done.tail) == (None, "a:1: too long")
+    assert git(repo, "status", "--porcelain") == " M a\n?? new"
+
+
+async def test_the_first_commit_of_a_repository(driver, service, tmp_path):
+    repo = make_repository(tmp_path / "empty")
+    write(repo, {"a": "", "b": ""})
+    assert (await service.repository.commit(await driver.session(folder=repo), ["a"], "One")).commit
+    assert git(repo, "ls-files") == "a"
+
+
+async def test_a_merge_is_committed_whole(service, chat, repo):
+    git(repo, "switch", "-qc", "side")
+    commit(repo, {"a": "side\n", "b": "side\n"})
+    git(repo, "switch", "-q", "main")
+    git(repo, "merge", "--no-ff", "--no-commit", "side")
+    with pytest.raises(MuxdeskError, match="every staged file"):
+        await service.repository.commit(chat, ["a"], "Merge")
+    await service.repository.commit(chat, ["a", "b"], "Merge")
+    assert len(git(repo, "log", "-1", "--format=%p").split()) == 2
+
+
+@pytest.mark.parametrize(
+    ("paths", "message", "reason"),
+    [([], "m", "at least one"), (["b"], "m", "b has no uncommitted"), (["a"], " \n", "a message")],
+)
+async def test_what_cannot_be_committed_is_explained(service, chat, repo, paths, message, reason):
+    write(repo, {"a": "changed\n"})
+    with pytest.raises(MuxdeskError, match=reason):
+        await service.repository.commit(chat, paths, message)
+
+
+async def test_a_draft_sees_the_chosen_changes_and_stays_out_of_the_chat(
+    driver, server, chat, repo
+):
+    write(repo, {"a": "small fix\n", "b": "not chosen\n", "huge.lock": "pin\n" * 100_000})
+    server.script(Answer("```text\nFix a\n```"))
+    draft = await driver.service.repository.draft_message(chat, ["huge.lock", "a"])
+
+    sent = str(server.requests[0].body)
+    assert draft == "Fix a"
+    assert "+small fix" in sent and "Start" in sent and "not chosen" not in sent
+    assert len(sent) < 40_000
+    assert not driver.branch(chat)
