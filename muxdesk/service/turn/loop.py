@@ -21,8 +21,10 @@ from muxdesk.service.turn.masks import ExplainMasks
 from muxdesk.service.turn.nested_instructions import NestedInstructions
 from muxdesk.service.turn.repairs import get_reply
 from muxdesk.service.turn.repeats import RepeatLimit
+from muxdesk.service.turn.shared_folder import SharedFolder
 from muxdesk.service.turn.shelve import Shelve
 from muxdesk.service.turn.situation import Situation
+from muxdesk.service.turn.worktree import InWorktree
 from muxdesk.service.turn_setup import set_up_turn
 from muxdesk.storage.errors import StorageError
 
@@ -30,6 +32,8 @@ from muxdesk.storage.errors import StorageError
 HOOKS: tuple[type[TurnHook], ...] = (
     InspectModel,
     Checkpoints,
+    SharedFolder,
+    InWorktree,
     Situation,
     NestedInstructions,
     ExplainMasks,

@@ -1,0 +1,34 @@
+"""Warns when a turn starts where another chat is at work, in this process or another."""
+
+import hashlib
+import os
+from contextlib import suppress
+
+from muxdesk.conversation.events import FolderShared
+from muxdesk.service.turn.hooks import TurnHook
+from muxdesk.storage.errors import StorageError
+from muxdesk.storage.locks import FileLock
+
+
+class SharedFolder(TurnHook):
+    """Each turn that may write holds a shared lock, so only a turn that is alone can get it all."""
+
+    _lock: FileLock | None = None
+
+    async def start(self) -> None:
+        turn, root = self.turn, self.turn.workplace.root
+        session = turn.setup.session
+        if not session.folder or session.access not in ("ask", "sandbox", "full"):
+            return
+        name = hashlib.sha256(os.fsencode(root)).hexdigest()[:16]
+        self._lock = FileLock(turn.core.home, f"folder-{name}")
+        with suppress(StorageError):
+            alone = self._lock.take()
+            self._lock.take(shared=True)
+            if not alone:
+                in_git = os.path.exists(root / ".git")
+                turn.core.events.emit(FolderShared(turn.session_id, str(root), in_git))
+
+    async def end(self) -> None:
+        if self._lock is not None:
+            self._lock.release()

@@ -1,0 +1,122 @@
+"""A turn in a worktree: the model is told, and the set-up script runs once, with consent."""
+
+import asyncio
+import hashlib
+import os
+import shlex
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from muxdesk.base.errors import MuxdeskError
+from muxdesk.base.files import decode_text
+from muxdesk.conversation.approvals import ApprovalRequest, Choice
+from muxdesk.conversation.events import Alert
+from muxdesk.conversation.parts import ToolCall
+from muxdesk.service.turn.hooks import TurnHook
+
+if TYPE_CHECKING:
+    from muxdesk.shell.task import Task
+    from muxdesk.workplace.worktrees.records import Worktree
+
+# The last two are mux's.
+SCRIPTS = (".muxdesk/setup", ".xum/init", ".mux/init")
+WAIT_SECS = 300
+_JOB_NAME = "Set up the worktree"
+_MAX_SCRIPT_BYTES = 256 * 1024
+# The loop holds its tasks only weakly.
+_watchers: set[asyncio.Task[None]] = set()
+
+
+class InWorktree(TurnHook):
+    _worktree: "Worktree | None" = None
+
+    async def start(self) -> None:
+        session = self.turn.setup.session
+        if session.project is None:
+            return
+        from muxdesk.workplace.worktrees.records import find_worktree
+
+        worktree = self._worktree = find_worktree(self.turn.core.home, session.folder)
+        if worktree and not worktree.set_up and session.access in ("ask", "sandbox", "full"):
+            await self._set_up(worktree)
+
+    async def before_request(self) -> None:
+        if self._worktree is not None and self.turn.setup.tools:
+            text = (
+                f"{self._worktree.path} is your own git worktree of {self._worktree.source}. "
+                "Change files only in the worktree; the user brings the work back."
+            )
+            if self.turn.told().get("worktree") != text:
+                self.turn.tell("worktree", text)
+
+    async def after_compaction(self) -> None:
+        await self.before_request()
+
+    async def before_calls(self, calls: Sequence[ToolCall]) -> None:
+        for task in self.turn.runtime.toolbox.kit.tasks if self._worktree else ():
+            if task.job.name == _JOB_NAME:
+                await _ended(task, WAIT_SECS - (time.time() - task.job.started_at))
+
+    async def _set_up(self, worktree: "Worktree") -> None:
+        scripts = (Path(worktree.path, name) for name in SCRIPTS)
+        script = next(filter(Path.is_file, scripts), None)
+        allowed = script is not None and await self._is_allowed(worktree, script)
+        replace(worktree, set_up=True).save()
+        if script is not None and allowed:
+            watcher = asyncio.create_task(self._watch(worktree, await self._run(worktree, script)))
+            _watchers.add(watcher)
+            watcher.add_done_callback(_watchers.discard)
+
+    async def _is_allowed(self, worktree: "Worktree", script: Path) -> bool:
+        core, name = self.turn.core, script.relative_to(worktree.path)
+        if script.stat().st_size > _MAX_SCRIPT_BYTES or not os.access(script, os.R_OK):
+            text = f"{name} was not run: it is unreadable, or too long to show (over 256 KiB)."
+            core.events.emit(Alert("warning", text))
+            return False
+        content = script.read_bytes()
+        trust = f"{self.turn.workplace.project} {hashlib.sha256(content).hexdigest()[:32]}"
+        # In the sandbox a model may have changed, unasked, what the same script runs.
+        lasts = self.turn.setup.session.access != "sandbox"
+        if lasts and trust in core.settings.worktrees.trusted_scripts:
+            return True
+        choices: tuple[Choice, ...] = ("once", "always", "deny") if lasts else ("once", "deny")
+        title = f"Run {name} to set up the new worktree? It gets all of your rights."
+        request = ApprovalRequest("", title, decode_text(content), "command", choices)
+        covers = "this script in this project, until it changes"
+        choice = (await self.turn.runtime.ask(replace(request, always_covers=covers))).choice
+        if choice == "always" and lasts:
+            trusted = (*core.settings.worktrees.trusted_scripts, trust)
+            core.change_setting("worktrees.trusted_scripts", trusted)
+        return choice != "deny"
+
+    async def _run(self, worktree: "Worktree", script: Path) -> "Task":
+        from muxdesk.service.own_commands import start_own_command
+
+        root = Path(worktree.path)
+        command = [*([] if os.access(script, os.X_OK) else ["bash"]), str(script)]
+        variables = {"MUXDESK_PROJECT": worktree.source, "MUXDESK_BRANCH": worktree.branch}
+        for tool in ("XUM", "MUX"):
+            variables[f"{tool}_PROJECT_PATH"] = worktree.source
+            variables[f"{tool}_WORKSPACE_NAME"] = root.name
+            variables[f"{tool}_RUNTIME"] = "worktree"
+        return await start_own_command(
+            self.turn.runtime, _JOB_NAME, shlex.join(command), root, variables, background=True
+        )
+
+    async def _watch(self, worktree: "Worktree", task: "Task") -> None:
+        await _ended(task)
+        if task.job.status == "terminated" and worktree.record_file.exists():
+            # It was cut short, as by quitting, so the next turn offers it again.
+            with suppress(MuxdeskError):
+                worktree.save()
+        elif task.job.exit_code:
+            text = f"The worktree's set-up script failed. Its log is {task.job.log_id}, under Jobs."
+            self.turn.core.events.emit(Alert("warning", text))
+
+
+async def _ended(task: "Task", seconds: float | None = None) -> None:
+    await task.wait_until(lambda: task.shell_ended, seconds)
