@@ -10,7 +10,7 @@ from muxdesk.base.secrets.masks import Secret
 from muxdesk.conversation.failures import Failure
 from muxdesk.conversation.parts import Part, Text, ToolCall, ToolResult
 from muxdesk.conversation.thinking import ThinkingLevel
-from muxdesk.conversation.usage import Usage
+from muxdesk.conversation.usage import Caching, Usage
 
 # A tool message holds one result. Compaction and notice messages are the app's own.
 Role = Literal["user", "assistant", "tool", "compaction", "notice"]
@@ -101,6 +101,7 @@ class Message:
     secrets: tuple[tuple[Secret, ...], ...] | None = None
     # On a notice of the kind `shelved`.
     shelving: Shelving | None = None
+    caching: Caching | None = None
 
     @property
     def starts_turn(self) -> bool:

@@ -68,6 +68,11 @@ class Session:
     def project_folder(self) -> str | None:
         return self.project or self.folder
 
+    # US dollars. None follows the settings, and 0 is no limit.
+    spending_limit: float | None = field(default=None, metadata=NOT_IMPORTED)
+    # How far past the limit the user has let it go on.
+    spending_allowed: float = field(default=0.0, metadata=NOT_FORKED | NOT_IMPORTED)
+
     @property
     def recency(self) -> float:
         """What lists of sessions are sorted by."""

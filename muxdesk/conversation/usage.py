@@ -1,10 +1,31 @@
 """Tokens, money and time."""
 
+from collections.abc import Mapping
+from dataclasses import field
 from typing import Literal
 
 from muxdesk.base.records import record
 
 Purpose = Literal["main", "system1", "compaction"]
+PURPOSES: Mapping[str, str] = {
+    "main": "Replies",
+    "system1": "System 1",
+    "compaction": "Compaction",
+    "subagent": "Sub-agents",
+}
+MissReason = Literal[
+    "model", "idle", "tools", "compaction", "shelving", "instructions", "thinking", "unknown"
+]
+MISS_REASONS: Mapping[str, str] = {
+    "model": "the model was switched",
+    "idle": "the chat was idle too long",
+    "tools": "the tools changed",
+    "compaction": "the summary changed",
+    "shelving": "old results were shelved",
+    "instructions": "the instructions changed",
+    "thinking": "the reasoning changed",
+    "unknown": "no cause is known",
+}
 BYTES_PER_TOKEN = 3.5
 
 
@@ -38,6 +59,23 @@ class Usage:
 
 
 @record
+class CacheMiss:
+    reason: MissReason
+    # Input that the request before had already sent, and what it cost on top of the cached price.
+    tokens: int
+    cost: float | None
+
+
+@record
+class Caching:
+    """Checksums of a request's system prompt and tools, and whether it missed the prompt cache."""
+
+    system: int
+    tools: int
+    miss: CacheMiss | None = None
+
+
+@record
 class UsageReport:
     """A session's totals over all of its branches."""
 
@@ -46,6 +84,7 @@ class UsageReport:
     compaction: Usage
     # An estimate: tokens that filtering kept from the main model, less System 1's own.
     tokens_saved: int
+    subagents: Usage = field(default_factory=Usage)
 
 
 @record

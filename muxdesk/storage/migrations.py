@@ -90,6 +90,43 @@ CREATE TABLE attachments (
 -- One row: the latest time at which a session was used. It never goes back.
 CREATE TABLE clock (latest REAL NOT NULL);
 INSERT INTO clock SELECT coalesce(max(updated_at), 0) FROM sessions;
+
+-- The day is the local one, as YYYY-MM-DD. These rows outlive their session.
+CREATE TABLE spending (
+    day TEXT NOT NULL,
+    session_id TEXT NOT NULL,
+    model TEXT NOT NULL,
+    purpose TEXT NOT NULL,
+    project TEXT NOT NULL,
+    -- The session itself, or for a sub-agent the one that started it.
+    chat_id TEXT NOT NULL,
+    requests INTEGER NOT NULL,
+    input_tokens INTEGER NOT NULL,
+    cached_tokens INTEGER NOT NULL,
+    cache_write_tokens INTEGER NOT NULL,
+    output_tokens INTEGER NOT NULL,
+    reasoning_tokens INTEGER NOT NULL,
+    cost REAL NOT NULL,
+    unpriced_tokens INTEGER NOT NULL,
+    PRIMARY KEY (day, session_id, model, purpose)
+) WITHOUT ROWID;
+CREATE INDEX spending_by_session ON spending (session_id);
+CREATE INDEX spending_by_chat ON spending (chat_id);
+
+CREATE TABLE cache_misses (
+    day TEXT NOT NULL,
+    message_id TEXT NOT NULL,
+    reason TEXT NOT NULL,
+    tokens INTEGER NOT NULL,
+    cost REAL,
+    PRIMARY KEY (day, message_id)
+) WITHOUT ROWID;
+
+-- Sessions whose spending is yet to be worked out from their messages, which takes too long here.
+CREATE TABLE uncounted (
+    session_id TEXT PRIMARY KEY REFERENCES sessions ON DELETE CASCADE
+) WITHOUT ROWID;
+INSERT INTO uncounted SELECT id FROM sessions WHERE id IN (SELECT session_id FROM usage);
 """
 
 # The step at index N takes a database from format N to format N + 1.

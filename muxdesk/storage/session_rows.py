@@ -32,8 +32,9 @@ def all_sessions(db: sqlite3.Connection, *, deleted_too: bool = False) -> list[S
     return sorted(map(session_from, found), key=lambda session: session.recency, reverse=True)
 
 
-def read(db: sqlite3.Connection, session_id: str) -> Session:
-    row = db.execute(f"{_SELECT} AND id = ?", (pack(session_id),)).fetchone()
+def read(db: sqlite3.Connection, session_id: str, *, deleted_too: bool = False) -> Session:
+    query = f"SELECT {_COLUMNS} FROM sessions WHERE id = ? AND (? OR deleted_at IS NULL)"
+    row = db.execute(query, (pack(session_id), deleted_too)).fetchone()
     if row is None:
         raise NoSessionError(session_id)
     return session_from(row)

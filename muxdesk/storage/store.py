@@ -14,11 +14,12 @@ from muxdesk.base.ids import new_id
 from muxdesk.conversation.messages import Message
 from muxdesk.conversation.sessions import Draft, Entry, JobNote, Page, SearchHit, Session, copy_for
 from muxdesk.conversation.usage import Purpose, Usage, UsageReport
-from muxdesk.storage import log_files, pending, rows, session_rows
+from muxdesk.storage import log_files, pending, rows, session_rows, spending
 from muxdesk.storage.database import Database
 from muxdesk.storage.errors import NoSessionError, StorageError
 from muxdesk.storage.locks import FileLock, SessionLock
 from muxdesk.storage.search import search
+from muxdesk.storage.spending import Charge, SpendingReport, Spent
 from muxdesk.storage.tree import Encoded, Tree
 
 T = TypeVar("T")
@@ -97,11 +98,23 @@ class Store:
             tree = Tree(db, session_id)
             tree.add(encoded)
             tree.move_head(message.id)
+            spending.note_cache_miss(db, message)
             pending.write(db, session_id, "checkpoint", None)
             return tree.entry(message)
 
-    def add_whole(self, session: Session, messages: Iterable[Message], ledger: Ledger) -> None:
-        """A session with all of its branches, parents first. It appears whole or not at all."""
+    def add_whole(
+        self,
+        session: Session,
+        messages: Iterable[Message],
+        ledger: Ledger,
+        *,
+        is_copy: bool = False,
+    ) -> None:
+        """A session with all of its branches, parents first. It appears whole or not at all.
+
+        If it `is_copy` of one that is stored, its usage is not counted as spent a second time.
+        """
+        charges: list[Charge] = []
         self._has_deleted = self._restorable.take(shared=True, wait=True)
         self._arriving.add(session.id)
         with self._database.writing() as db:
@@ -113,10 +126,14 @@ class Store:
                 with self._database.writing() as db:
                     for encoded in batch:
                         Tree(db, session.id).add(encoded)
+                        spending.note_cache_miss(db, encoded.message)
+                        charges += spending.charges_in([encoded.message])
                     session_rows.set_column(db, session.id, "deleted_at", time.time())
-            for purpose, (usage, saved_tokens) in ledger.items():
-                self.add_usage(session.id, purpose, usage, saved_tokens=saved_tokens)
             with self._database.writing() as db:
+                for purpose, (usage, saved_tokens) in ledger.items():
+                    _put_usage(db, session.id, purpose, usage, saved_tokens)
+                if not is_copy:
+                    spending.itemise(db, session, charges, ledger)
                 Tree(db, session.id).move_head(session.head_id)
                 session_rows.set_column(db, session.id, "deleted_at", None)
         except BaseException:
@@ -224,15 +241,41 @@ class Store:
                 SessionLock(self._home, session_id).path.unlink()
 
     def add_usage(
-        self, session_id: str, purpose: Purpose, usage: Usage, *, saved_tokens: int = 0
+        self,
+        session_id: str,
+        purpose: Purpose,
+        usage: Usage,
+        *,
+        saved_tokens: int = 0,
+        model: str | None = None,
     ) -> None:
         """`saved_tokens` is what filtering kept from the main model, before System 1's own."""
         with self._database.writing() as db:
+            session = session_rows.read(db, session_id, deleted_too=True)
             so_far, saved = _ledger(db, session_id)[purpose]
-            db.execute(
-                "INSERT OR REPLACE INTO usage VALUES (?, ?, ?, ?)",
-                (session_id, purpose, rows.dump(so_far + usage), saved + saved_tokens),
-            )
+            _put_usage(db, session_id, purpose, so_far + usage, saved + saved_tokens)
+            spending.add(db, session, Charge(time.time(), model or session.model, purpose, usage))
+
+    def spending(self, days: int | None = None) -> SpendingReport:
+        with self._database.reading() as db:
+            return spending.report(db, days)
+
+    def spent(self, session_id: str) -> Spent:
+        """By this session and its sub-agents."""
+        with self._database.reading() as db:
+            is_uncounted = spending.is_uncounted(db, session_id)
+        if is_uncounted:
+            self._count_spending(session_id)
+        with self._database.reading() as db:
+            return spending.of_chat(db, session_id)
+
+    def count_older_spending(self, most: int = 200) -> int:
+        """Adds some sessions from format 1 to `spending`. Returns how many are left."""
+        with self._database.reading() as db:
+            waiting = spending.uncounted(db)
+        for session_id in waiting[:most]:
+            self._count_spending(session_id)
+        return len(waiting[most:])
 
     def ledger(self, session_id: str) -> Ledger:
         with self._database.reading() as db:
@@ -242,7 +285,9 @@ class Store:
         ledger = self.ledger(session_id)
         system1 = ledger["system1"][0]
         saved = sum(tokens for _, tokens in ledger.values()) - system1.total_tokens
-        return UsageReport(ledger["main"][0], system1, ledger["compaction"][0], saved)
+        with self._database.reading() as db:
+            children = spending.of_chat(db, session_id, without=session_id).usage
+        return UsageReport(ledger["main"][0], system1, ledger["compaction"][0], saved, children)
 
     def draft(self, session_id: str) -> Draft | None:
         """The empty session id stands for the composer of a session yet to be made."""
@@ -279,6 +324,15 @@ class Store:
             db.execute(
                 "INSERT OR REPLACE INTO state VALUES (?, ?)", (rows.pack(key), rows.pack(value))
             )
+
+    def _count_spending(self, session_id: str) -> None:
+        charges: list[Charge] = []
+        # After a damaged message, the totals still count.
+        with suppress(StorageError):
+            charges += spending.charges_in(self.all_messages(session_id))
+        with suppress(NoSessionError), self._database.writing() as db:
+            session = session_rows.read(db, session_id, deleted_too=True)
+            spending.itemise(db, session, charges, _ledger(db, session_id))
 
     def _rescue(self, damaged: Path) -> str:
         """Returns a sentence about the outcome."""
@@ -323,6 +377,13 @@ class Store:
                     db.execute("DELETE FROM sessions WHERE id = ?", (session_id,))
             # Python's locks are not fair: without a pause this thread would take the next turn too.
             time.sleep(0.001)
+
+
+def _put_usage(
+    db: sqlite3.Connection, session_id: str, purpose: Purpose, usage: Usage, saved_tokens: int
+) -> None:
+    values = (session_id, purpose, rows.dump(usage), saved_tokens)
+    db.execute("INSERT OR REPLACE INTO usage VALUES (?, ?, ?, ?)", values)
 
 
 def _ledger(db: sqlite3.Connection, session_id: str) -> Ledger:

@@ -58,6 +58,8 @@ async def checked(core: Core, options: Mapping[str, Any]) -> dict[str, Any]:
         clean["project"] = project_of(core, clean["folder"])
     if clean.get("tools") is not None:
         clean["tools"] = _known_tools(clean["tools"])
+    if "spending_limit" in clean:
+        clean["spending_allowed"] = 0.0
     if "mcp_servers" in clean:
         clean["mcp_servers"] = tuple(clean["mcp_servers"])
     if clean.get("access") == "sandbox":

@@ -56,12 +56,13 @@ def _import(store: Store, home: Home, path: Path, fallback: Encoding) -> Session
         session = _made_safe(export.session(), messages)
         # The id names a folder, among others that are not sessions'.
         usable = is_id(session.id) and session.id.startswith("ses_")
-        if not usable or store.is_taken(session.id) or home.session_logs(session.id).exists():
+        is_copy = usable and store.is_taken(session.id)
+        if not usable or is_copy or home.session_logs(session.id).exists():
             session = dataclasses.replace(session, id=new_id("ses"))
         ledger = {each.purpose: (each.usage, each.saved_tokens) for each in export.usage}
         os.rename(staging, home.session_logs(session.id))
         try:
-            store.add_whole(session, messages, ledger)
+            store.add_whole(session, messages, ledger, is_copy=is_copy)
         except BaseException:
             log_files.remove_session(home, session.id)
             raise

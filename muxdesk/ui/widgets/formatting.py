@@ -3,18 +3,13 @@
 import time
 from pathlib import Path
 
+from muxdesk.base.amounts import format_cost as format_cost
+from muxdesk.base.amounts import format_tokens as format_tokens
+
 
 def format_count(count: int, noun: str = "") -> str:
     """`4,120`, or with a noun `1 line` and `4,120 lines`."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}" if noun else f"{count:,}"
-
-
-def format_tokens(tokens: int) -> str:
-    size = abs(tokens)
-    if size < 1000:
-        return str(tokens)
-    scaled, unit = (tokens / 1000, "k") if size < 999_500 else (tokens / 1_000_000, "M")
-    return f"{scaled:.{0 if abs(scaled) >= 100 else 1}f}".removesuffix(".0") + unit
 
 
 def format_bytes(size: int) -> str:
@@ -40,14 +35,6 @@ def format_duration(seconds: float) -> str:
 def format_elapsed(seconds: int) -> str:
     """For a clock that ticks in whole seconds."""
     return format_duration(seconds).replace(".0", "")
-
-
-def format_cost(dollars: float | None) -> str:
-    if dollars is None:
-        return "unknown"
-    if 0 < dollars < 0.0001:
-        return "<$0.0001"
-    return f"${dollars:.4f}" if 0 < dollars < 0.1 else f"${dollars:,.2f}"
 
 
 def format_age(timestamp: float, now: float | None = None) -> str:

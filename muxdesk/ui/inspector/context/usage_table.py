@@ -9,7 +9,7 @@ from muxdesk.ui.widgets.formatting import format_cost, format_tokens
 from muxdesk.ui.widgets.labels import ElidedLabel, Label
 from muxdesk.ui.widgets.layout import STRETCH, Divider, column, row
 
-_ROWS = ("Main", "System 1", "Compaction", "Total")
+_ROWS = ("Main", "System 1", "Compaction", "Sub-agents", "Total")
 _COLUMNS = ("Input", "Cached", "Output", "Cost")
 
 
@@ -25,9 +25,9 @@ class UsageTable(QWidget):
             grid.addWidget(heading, 0, place)
             grid.setColumnStretch(place, 4 if title == "Cost" else 3)
         self._cells: list[list[Figure]] = []
-        for line, name in zip((1, 2, 3, 5), _ROWS, strict=True):
+        for line, name in zip((1, 2, 3, 4, 6), _ROWS, strict=True):
             is_total = name == _ROWS[-1]
-            grid.addWidget(Label(name, "strong" if is_total else "body"), line, 0)
+            grid.addWidget(label := Label(name, "strong" if is_total else "body"), line, 0)
             cells = [
                 Figure(f"{name} {each.lower()}", "strong" if is_total else "muted")
                 for each in _COLUMNS
@@ -35,7 +35,9 @@ class UsageTable(QWidget):
             for place, cell in enumerate(cells, 1):
                 grid.addWidget(cell, line, place)
             self._cells.append(cells)
-        grid.addWidget(Divider(), 4, 0, 1, len(_COLUMNS) + 1)
+            if name == "Sub-agents":
+                self._subagent_row = (label, *cells)
+        grid.addWidget(Divider(), 5, 0, 1, len(_COLUMNS) + 1)
         self._hits, self._saved = Figure("Cache hits"), Figure("Tokens saved by filtering")
         self._saved.setToolTip("An estimate, after subtracting the tokens that System 1 used")
         self._unknown = Label("", "small", wrap=True)
@@ -51,7 +53,9 @@ class UsageTable(QWidget):
         )
 
     def show_report(self, report: UsageReport) -> None:
-        parts = (report.main, report.system1, report.compaction)
+        parts = (report.main, report.system1, report.compaction, report.subagents)
+        for cell in self._subagent_row:
+            cell.setVisible(bool(report.subagents.total_tokens))
         total = sum(parts, Usage())
         for cells, usage in zip(self._cells, (*parts, total), strict=True):
             counts = (usage.input_tokens, usage.cached_tokens, usage.output_tokens)

@@ -1,0 +1,74 @@
+"""Whether a request missed the provider's prompt cache, why, and what that cost."""
+
+import zlib
+from collections.abc import Sequence
+
+from muxdesk.conversation.messages import Message
+from muxdesk.conversation.models import ModelFacts
+from muxdesk.conversation.requests import Request
+from muxdesk.conversation.usage import CacheMiss, Caching, MissReason, Usage
+
+# Providers cache in blocks, and nothing that is short, so a small shortfall means nothing.
+_LEAST_TOKENS = 2048
+_LEAST_SHARE = 0.2
+_SHORTEST_CACHE_SECS = 300
+
+
+def caching_of(
+    reply: Message, request: Request, history: Sequence[Message], facts: ModelFacts
+) -> Caching | None:
+    """`history` is the branch before the reply."""
+    if reply.usage is None or reply.usage.input_tokens < _LEAST_TOKENS:
+        return None
+    sent = Caching(_digest(request.system), _digest(repr(request.tools)))
+    answered = (at for at in range(len(history) - 1, -1, -1) if _was_answered(history[at]))
+    if (at := next(answered, None)) is None:
+        return sent
+    previous, usage = history[at], reply.usage
+    assert previous.usage is not None
+    reusable = min(previous.usage.input_tokens, usage.input_tokens)
+    missed = reusable - usage.cached_tokens
+    if missed < max(_LEAST_TOKENS, _LEAST_SHARE * reusable):
+        return sent
+    reason = _reason(previous, history[at + 1 :], reply, sent, facts)
+    # A server that reports nothing about its cache would seem to miss it every time.
+    was_in_use = _used_cache(previous.usage) and previous.model == reply.model
+    if not (was_in_use or (reason != "unknown" and (_used_cache(usage) or facts.cache_secs))):
+        return sent
+    cost = None
+    if prices := facts.prices:
+        paid = prices.cache_write if usage.cache_write_tokens else prices.input
+        cost = missed * (paid - prices.cached) / 1e6
+    return Caching(sent.system, sent.tools, CacheMiss(reason, missed, cost))
+
+
+def _reason(
+    previous: Message, between: Sequence[Message], reply: Message, sent: Caching, facts: ModelFacts
+) -> MissReason:
+    before = previous.caching or sent
+    notices = {each.notice.kind for each in between if each.notice}
+    idle_secs = reply.created_at - previous.created_at
+    # The first that applies would have caused the miss without those below it.
+    causes: dict[MissReason, object] = {
+        "model": previous.model != reply.model,
+        "idle": idle_secs > (facts.cache_secs or _SHORTEST_CACHE_SECS),
+        "tools": before.tools != sent.tools,
+        "compaction": any(each.compaction for each in between)
+        or notices & {"summary_edited", "compaction_undone"},
+        "shelving": notices & {"shelved", "shelving_undone"},
+        "instructions": before.system != sent.system,
+        "thinking": previous.thinking != reply.thinking or "reasoning_dropped" in notices,
+    }
+    return next((reason for reason, applies in causes.items() if applies), "unknown")
+
+
+def _was_answered(message: Message) -> bool:
+    return message.role == "assistant" and bool(message.usage and message.usage.input_tokens)
+
+
+def _used_cache(usage: Usage) -> bool:
+    return bool(usage.cached_tokens or usage.cache_write_tokens)
+
+
+def _digest(text: str) -> int:
+    return zlib.crc32(text.encode(errors="replace"))
