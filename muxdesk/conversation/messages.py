@@ -102,6 +102,8 @@ class Message:
     # On a notice of the kind `shelved`.
     shelving: Shelving | None = None
     caching: Caching | None = None
+    # On a reply, for the user alone: a repair that it took, or what in it was not understood.
+    warnings: tuple[str, ...] | None = None
 
     @property
     def starts_turn(self) -> bool:

@@ -35,6 +35,7 @@ async def stream_reply(runtime: Runtime, request: Request, empty: Message | None
         stop=reply.stop,
         usage=reply.usage,
         thinking=reply.thinking,
+        warnings=reply.warnings or None,
     )
     return core.journal.append_or_hold(session_id, finished)
 

@@ -50,6 +50,7 @@ def export_markdown(store: Store, session_id: str, masker: Masker | None = None)
         speaker = heading
         for part in message.parts:
             blocks += _part(part, message)
+        blocks += [f"*{_inline(warning)}*" for warning in message.warnings or ()]
         if message.failure:
             blocks.append(f"**Error:** {_inline(message.failure.message)}")
         elif message.stop in _STOP_NOTES:
