@@ -2,6 +2,7 @@
 
 import argparse
 import codecs
+import os
 import shlex
 import shutil
 import signal
@@ -114,13 +115,17 @@ def _run_command(words: list[str], output: Output) -> Output:
 def _settings(home: Home, args: argparse.Namespace) -> Settings:
     settings = Settings()
     with suppress(OSError):
-        if home.settings_file.exists():
+        if os.path.lexists(home.settings_file):
             from muxdesk.storage.settings.file import SettingsFile
 
             file = SettingsFile(home)
             settings = file.current
+            if args.system1_model is not None:
+                file.check()
             for notice in file.notices:
                 print(notice, file=sys.stderr)
+            if file.faults:
+                return replace(settings, experiments=replace(settings.experiments, system1=False))
     system1, experiments = settings.system1, settings.experiments
     if args.system1_model is not None:
         system1 = replace(system1, model=normalize_model(args.system1_model))

@@ -37,8 +37,10 @@ class Gateway:
         home: Home,
         stored_key: Callable[[str], str | None],
         masker: "Callable[[], Masker] | None" = None,
+        check: Callable[[], object] = lambda: None,
     ) -> None:
-        self._masker = masker
+        """`check` comes before all that reaches a server, and may raise MuxdeskError to refuse."""
+        self._masker, self._check = masker, check
         self._endpoints = resolve_endpoints({})
         self._catalog = Catalog(home, self._endpoints)
         self._pool = ConnectionPool(stored_key)
@@ -71,6 +73,7 @@ class Gateway:
 
     async def inspect(self, model: str) -> None:
         """Brings `facts` up to date with what the server says. It asks once a run."""
+        self._check()
         await self._model(model).inspect()
 
     def same_as(self, model: str) -> str:
@@ -95,6 +98,7 @@ class Gateway:
 
     async def discover(self, provider: str, *, key: str | None = None) -> tuple[str, ...]:
         """The models that the server lists. `key` is tried in place of the usual one."""
+        self._check()
         endpoint = find_endpoint(self._endpoints, provider)
         async with self._pool.borrow(endpoint, key) as connection:
             try:
@@ -116,6 +120,7 @@ class Gateway:
         bill: Bill = lambda usage: None,
     ) -> AsyncGenerator[StreamItem, None]:
         """Ends with a Reply or raises ProviderError. `bill` hears what each attempt cost."""
+        self._check()
         # A conversation was masked as it was stored, and must not change now.
         if self._masker and request.cache_key is None:
             request = await asyncio.to_thread(masked_request, request, self._masker())

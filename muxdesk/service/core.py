@@ -37,7 +37,7 @@ class Core:
         self.journal = Journal(self.store, self.events, self.masker)
         self.settings_file = SettingsFile(home)
         self.keys = KeyStore()
-        self.gateway = Gateway(home, self.keys.get, self.masker)
+        self.gateway = Gateway(home, self.keys.get, self.masker, self.check_settings)
         self._override: Callable[[Settings], Settings] = lambda settings: settings
         self._keys_sought: set[str] = set()
         self._seeking_keys = asyncio.Lock()
@@ -124,9 +124,8 @@ class Core:
         def bill(usage: Usage) -> None:
             # A full disk must not cost the reply, and storing that reports it.
             with suppress(StorageError):
-                self.store.add_usage(session_id, purpose, usage)
+                self.store.add_usage(session_id, purpose, usage, model=request.model)
 
-        self.check_settings()
         return self.gateway.stream(request, bill=bill)
 
     async def close(self) -> None:

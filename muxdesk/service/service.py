@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from muxdesk.service.api.mcp_servers import McpServers
     from muxdesk.service.api.providers import Providers
     from muxdesk.service.api.repository import Repository
+    from muxdesk.service.api.usage import UsageHistory
     from muxdesk.service.api.workspace import Workspace
     from muxdesk.service.api.worktrees import Worktrees
 
@@ -98,6 +99,12 @@ class Service:
         from muxdesk.service.api.editor import Editor
 
         return Editor(self.core)
+
+    @cached_property
+    def usage(self) -> "UsageHistory":
+        from muxdesk.service.api.usage import UsageHistory
+
+        return UsageHistory(self.core)
 
     async def start(self) -> None:
         """Call after subscribing: it announces what was wrong with the stored files."""

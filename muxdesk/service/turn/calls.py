@@ -77,7 +77,11 @@ class _Batch:
             saved = round(max(0, output.original_bytes - output.sent_bytes) / BYTES_PER_TOKEN)
             if saved or output.usage:
                 self._core.store.add_usage(
-                    self._id, "system1", output.usage or Usage(), saved_tokens=saved
+                    self._id,
+                    "system1",
+                    output.usage or Usage(),
+                    saved_tokens=saved,
+                    model=output.model,
                 )
 
     def _context(self, call: ToolCall) -> CallContext:

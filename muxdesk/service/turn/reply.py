@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from muxdesk.base.ids import new_id
 from muxdesk.conversation import events
+from muxdesk.conversation.caching import caching_of
 from muxdesk.conversation.messages import Message
 from muxdesk.conversation.parts import Part, Reasoning, ToolCall
 from muxdesk.conversation.requests import PartDelta, Reply, Request, Retrying
@@ -37,6 +38,8 @@ async def stream_reply(runtime: Runtime, request: Request, empty: Message | None
         thinking=reply.thinking,
         warnings=reply.warnings or None,
     )
+    history, facts = core.journal.history(session_id), core.facts(request.model)
+    finished = replace(finished, caching=caching_of(finished, request, history, facts))
     return core.journal.append_or_hold(session_id, finished)
 
 
