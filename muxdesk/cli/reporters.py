@@ -10,7 +10,7 @@ from muxdesk.cli.console import complain, inert, one_line, tell
 from muxdesk.conversation import events
 from muxdesk.conversation.codec import to_plain
 from muxdesk.conversation.messages import Message
-from muxdesk.conversation.parts import Text, ToolCall, ToolResult
+from muxdesk.conversation.parts import Reasoning, Text, ToolCall, ToolResult
 from muxdesk.tools.registry import display_for
 
 _WIDTH = 160
@@ -68,12 +68,17 @@ class TextReporter:
         if message.role == "assistant" and message.text.strip() and not streamed:
             text = message.text.removesuffix("\n")
             print(inert(text) if self._live else text, flush=True)
-        elif message.stop == "end" and not message.text.strip():
+        elif message.stop == "end" and not (message.text.strip() or message.warnings):
             complain("The model thought, but gave no answer. Ask again, or choose another model.")
         elif message.role == "notice":
             tell(message.text)
         elif done := message.compaction:
             tell(f"Compacted from {done.tokens_before:,} to {done.tokens_after:,} tokens.")
+        for part in message.parts:
+            if isinstance(part, Reasoning) and part.is_note and part.text.strip():
+                tell(part.text.strip())
+        for warning in message.warnings or ():
+            complain(warning)
         for position, call in enumerate(message.calls, 1):
             number = self._numbers[call.id] = f"[{position}] " * (len(message.calls) > 1)
             tell(f"> {number}{one_line(f'{call.name}: {_subject(call)}', _WIDTH)}")

@@ -1,6 +1,7 @@
 """The real service against a real model server: `make test-live`.
 
-MUXDESK_LIVE_BASE_URL and MUXDESK_LIVE_MODEL name it, and MUXDESK_LIVE_API_KEY is optional.
+MUXDESK_LIVE_BASE_URL and MUXDESK_LIVE_MODEL name it. MUXDESK_LIVE_API_KEY and
+MUXDESK_LIVE_PRESET are optional.
 """
 
 import asyncio
@@ -29,6 +30,8 @@ def model(request, home):
     if not (url and name):
         pytest.fail("Set MUXDESK_LIVE_BASE_URL and MUXDESK_LIVE_MODEL.", pytrace=False)
     table = {"protocol": request.param, "base_url": url}
+    if preset := os.environ.get("MUXDESK_LIVE_PRESET"):
+        table["preset"] = preset
     if os.environ.get("MUXDESK_LIVE_API_KEY"):
         table["api_key_env"] = "MUXDESK_LIVE_API_KEY"
     lines = [f"{key} = {json.dumps(value)}" for key, value in table.items()]

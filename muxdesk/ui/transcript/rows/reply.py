@@ -28,11 +28,6 @@ _MARKS: dict[StopReason, tuple[str, str, str]] = {
     "stopped": ("stop", "Stopped", "text_faint"),
     "interrupted": ("warning", "Interrupted: muxdesk closed before this reply ended", "warning"),
     "length": ("warning", "Cut off at the model's token limit", "warning"),
-    "refusal": (
-        "warning",
-        "The model declined. Reword it, or try another model",
-        "warning",
-    ),
 }
 _FAILURE_TITLES: dict[FailureKind, str] = {
     "setup": "Something needs setting up",
@@ -46,6 +41,8 @@ _FAILURE_TITLES: dict[FailureKind, str] = {
     "overflow": "The chat is too long for this model",
     "storage": "The chat could not be saved",
 }
+# The same request is likely to meet these again.
+_FAILS_AGAIN: tuple[FailureKind, ...] = ("rejected", "overflow", "reasoning_rejected", "empty")
 _NEEDS_SETTINGS: tuple[FailureKind, ...] = ("setup", "auth", "model_not_found", "quota", "network")
 
 
@@ -54,8 +51,13 @@ def add_reply(row: Row, entry: Entry, results: Sequence[ToolResult]) -> None:
     latest = state.branch.is_latest(message.depth)
     add_reply_parts(row, message, results, latest=latest, streaming=False)
     can_go_on = latest and state.live.activity == "idle"
+    opening = _opening(row, message) if can_go_on else None
+    if message.warnings:
+        row.add(CLOSING - 1, _warnings, message.warnings)
     if message.failure is not None:
-        row.add(CLOSING, _failure, actions, message, can_go_on)
+        row.add(CLOSING, _failure, actions, message, can_go_on, opening)
+    elif message.stop == "refusal":
+        row.add(CLOSING, _refusal, actions, message, can_go_on, opening)
     elif message.stop is not None and message.stop in _MARKS:
         row.add(CLOSING, _mark, actions, message.stop, can_go_on)
     elif can_go_on and any(result.status == "stopped" for result in results):
@@ -72,7 +74,7 @@ def add_reply_parts(
         section, fold = part_section(index), (message.id, index)
         growing = streaming and index == len(message.parts) - 1
         match part:
-            case Text():
+            case Text() | Reasoning(is_note=True):
                 if part.text and not part.text.isspace():
                     row.add(section, pieces.gap, 6)
                     row.add_markdown(section + 1, part.text, (), Lettering(), finished=not growing)
@@ -125,12 +127,44 @@ def _reasoning_bar(
 def _mark(actions: Actions, stop: StopReason, can_go_on: bool) -> list[Block]:
     icon, text, colour = _MARKS[stop]
     items = [Item(icon=icon, colour=colour), Item(text, colour=colour, fit="elastic")]
-    if can_go_on and stop != "refusal":
+    if can_go_on:
         items += [Item(), Item("Continue", colour="accent_text", action=actions.resume)]
     return [Bar((), items)]
 
 
-def _failure(actions: Actions, message: Message, can_go_on: bool) -> list[Block]:
+def _warnings(warnings: tuple[str, ...]) -> list[Block]:
+    return [Gap(4), *(block for each in warnings for block in pieces.remark("info", each)), Gap(4)]
+
+
+def _refusal(
+    actions: Actions, message: Message, can_go_on: bool, opening: Message | None
+) -> list[Block]:
+    text = "The model declined. Later requests leave this turn out, or it would decline again."
+    choices = [*_edit_buttons(actions, opening), _other_model_button(actions, message)]
+    said = pieces.remark("warning", text, "warning")
+    return [Gap(4), *said, *pieces.buttons((Frame(22),), choices if can_go_on else []), Gap(4)]
+
+
+def _opening(row: Row, reply: Message) -> Message | None:
+    """The message that began a turn which went wrong, unless it is too far up to be loaded."""
+    if reply.failure or reply.stop == "refusal":
+        for depth in reversed(range(reply.depth)):
+            if (message := row.state.branch.message(depth)) is None or message.starts_turn:
+                return message
+    return None
+
+
+def _edit_buttons(actions: Actions, opening: Message | None) -> list[Item]:
+    return [button("Edit my message", "edit", partial(actions.edit, opening))] if opening else []
+
+
+def _other_model_button(actions: Actions, reply: Message) -> Item:
+    return button("Try another model", "sparkle", partial(actions.regenerate_with, reply))
+
+
+def _failure(
+    actions: Actions, message: Message, can_go_on: bool, opening: Message | None
+) -> list[Block]:
     assert message.failure is not None
     kind, inside = message.failure.kind, (_ERROR,)
     title = _FAILURE_TITLES.get(kind, "The request failed")
@@ -140,8 +174,10 @@ def _failure(actions: Actions, message: Message, can_go_on: bool) -> list[Block]
     if can_go_on:
         choices = [
             button("Retry", "refresh", partial(actions.regenerate, message)),
-            button("Try another model", "sparkle", partial(actions.regenerate_with, message)),
+            _other_model_button(actions, message),
         ]
+        if kind in _FAILS_AGAIN:
+            choices[1:1] = _edit_buttons(actions, opening)
         if kind in _NEEDS_SETTINGS:
             opener = partial(actions.settings_requested.emit, "providers")
             choices.insert(1, button("Open Settings", "settings", opener))
