@@ -42,6 +42,7 @@ MODULES = {
     "tools.files.history": "tools.files.reverts",
     "tools.files.journal": "tools.files.ledger",
     "tools.files.tools": "tools.registry",
+    "tools.files.lines": "workplace.lines",
 }
 # Names that were changed, or did not go where their module went.
 NAMES = {

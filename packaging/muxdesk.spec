@@ -3,7 +3,7 @@ import shutil
 import sys
 from pathlib import Path
 
-from PyInstaller.utils.hooks import collect_submodules, copy_metadata
+from PyInstaller.utils.hooks import collect_data_files, collect_submodules, copy_metadata
 
 ROOT = Path(SPECPATH).parent
 sys.path.insert(0, str(ROOT))
@@ -50,11 +50,14 @@ def add_desktop_files(bundle):
 analysis = Analysis(
     [str(ROOT / "muxdesk/__main__.py")],
     pathex=[str(ROOT)],
-    datas=[(str(ROOT / "resources"), "muxdesk/_resources"), *copy_metadata("muxdesk", recursive=True)],
+    datas=[(str(ROOT / "resources"), "muxdesk/_resources"), *copy_metadata("muxdesk", recursive=True), *collect_data_files("chardet")],
     # Much is imported by name, on first use, to keep start-up short.
     hiddenimports=[
         *collect_submodules("muxdesk"),
         *collect_submodules("genai_prices", filter=lambda name: "cli" not in name and "__main__" not in name),
+        # Their compiled parts import each other, which PyInstaller cannot see.
+        *collect_submodules("chardet"),
+        *collect_submodules("rapidfuzz", filter=lambda name: "__pyinstaller" not in name),
         "anthropic",
         "openai",
         "socksio",

@@ -7,6 +7,7 @@ sandboxed job could swap a folder for a link between the check and the write.
 import errno
 import os
 import stat
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -156,6 +157,20 @@ def _write(parent: int, name: str, data: bytes, *, like: Path, mode: int | None)
         if original:
             with suppress(PermissionError):
                 os.fchown(file.fileno(), original.st_uid, original.st_gid)
+            _copy_attributes(parent, like.name, file.fileno())
         if mode is not None:
             os.fchmod(file.fileno(), mode)
         os.fsync(file.fileno())
+
+
+def _copy_attributes(parent: int, name: str, target: int) -> None:
+    """Access lists, labels and tags. Python has the calls only on Linux."""
+    if sys.platform != "linux":
+        return
+    flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
+    with suppress(OSError), open(os.open(name, flags, dir_fd=parent), "rb") as source:
+        for attribute in os.listxattr(source.fileno()):
+            # Any write ends a program's capabilities.
+            if attribute != "security.capability":
+                with suppress(OSError):
+                    os.setxattr(target, attribute, os.getxattr(source.fileno(), attribute))

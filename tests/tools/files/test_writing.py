@@ -63,6 +63,16 @@ async def test_mode_encoding_bom_and_line_ends_are_kept(desk, bom, encoding, end
     assert file.stat().st_mode & 0o777 == 0o751
 
 
+async def test_extended_attributes_are_kept(desk):
+    file = desk.put("a", "1")
+    try:
+        os.setxattr(file, "user.tag", b"red")
+    except (AttributeError, OSError):
+        pytest.skip("This file system has none")
+    await desk.edit("a", "1", "2")
+    assert os.getxattr(file, "user.tag") == b"red"
+
+
 async def test_mixed_line_ends_stay_line_by_line(desk):
     file = desk.put("a", "a\r\nb\nc\r\nd\ne\rf\n")
     await desk.edit("a", "b\nc\n", "B\nC\nC2\n")
