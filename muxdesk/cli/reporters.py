@@ -60,6 +60,9 @@ class TextReporter:
                 self._end_line()
             case events.ActivityChanged(activity="compacting"):
                 tell("Compacting…")
+            case events.FolderShared():
+                way_out = " `--worktree` keeps them apart." * event.in_repository
+                complain(f"Another chat is working in {event.folder}.{way_out}")
             case events.Alert():
                 complain(event.text)
 
