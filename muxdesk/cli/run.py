@@ -16,7 +16,9 @@ from muxdesk.conversation import events
 from muxdesk.conversation.approvals import AccessMode, Decision
 from muxdesk.conversation.models import normalize_model
 from muxdesk.conversation.parts import Text
+from muxdesk.conversation.sessions import WorktreeStart
 from muxdesk.conversation.thinking import LEVELS
+from muxdesk.service.api.titles import title_for
 from muxdesk.service.service import Service
 from muxdesk.storage.settings import Settings
 
@@ -37,6 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--system1-thinking", **level, help="System 1's thinking level for this run")
     add("--session", metavar="ID", type=str.strip, help="continue this session")
     add("--cwd", metavar="DIR", help="the session's folder; a new one gets the current folder")
+    add("--worktree", action="store_true", help="work in a new git worktree and branch")
     add("--tools", metavar="NAME,...", type=_names, help="offer only these built-in tools")
     add("--mcp", metavar="NAME,...", type=_servers, help="turn on these MCP servers from Settings")
     add("--access", metavar="MODE", choices=modes, type=_word, help=f"one of {', '.join(modes)}")
@@ -54,7 +57,7 @@ def run(args: argparse.Namespace) -> int:
 
 async def _converse(service: Service, prompt: str, args: argparse.Namespace) -> int:
     await _override_system1(service, args)
-    session_id = await _session(service, args)
+    session_id = await _session(service, args, prompt)
     inbox: asyncio.Queue[events.ApprovalRequested | events.TurnEnded] = asyncio.Queue()
 
     alerts: list[str] = []
@@ -104,7 +107,7 @@ async def _override_system1(service: Service, args: argparse.Namespace) -> None:
     service.core.override_settings(override)
 
 
-async def _session(service: Service, args: argparse.Namespace) -> str:
+async def _session(service: Service, args: argparse.Namespace, prompt: str) -> str:
     given = {
         "model": args.model,
         "thinking": args.thinking,
@@ -116,8 +119,17 @@ async def _session(service: Service, args: argparse.Namespace) -> str:
     options = {name: value for name, value in given.items() if value is not None}
     if args.session is None:
         options["folder"] = args.cwd or _current_folder()
-        return (await service.sessions.create(**options)).id
-    return (await service.sessions.update_if_idle(args.session, **options)).id
+        start: WorktreeStart | None = "clean" if args.worktree else None
+        name = title_for([Text(prompt)])
+        session = await service.sessions.create(**options, worktree=start, worktree_name=name)
+    else:
+        session = await service.sessions.update_if_idle(args.session, **options)
+        if args.worktree and session.project is None:
+            session = await service.worktrees.move_into_one(session.id)
+    if args.worktree and not args.json:
+        status = await service.worktrees.status(session.id)
+        tell(f"Worktree {status.worktree.path}, on the branch {status.branch}")
+    return session.id
 
 
 def _configured(names: tuple[str, ...], settings: Settings) -> tuple[str, ...]:
