@@ -29,6 +29,15 @@ NoticeKind = Literal[
 
 
 @record
+class Remark:
+    """Something that the app tells the model, such as today's date."""
+
+    # Lets the app see what it has already said.
+    topic: str
+    text: str
+
+
+@record
 class Compaction:
     """The message's text is a summary. It stands in for everything before `first_kept_id`."""
 
@@ -37,6 +46,8 @@ class Compaction:
     tokens_after: int
     # Running tasks and recent logs, written by the app and sent after the summary.
     references: str = ""
+    # The skills that were in use, which are sent after those.
+    skills: tuple[Remark, ...] | None = None
 
 
 @record
@@ -66,15 +77,6 @@ class Notice:
     compaction_id: str | None = None
     # What the user reads, where the message's text is for the model.
     shown: str | None = None
-
-
-@record
-class Remark:
-    """Something that the app tells the model, such as today's date."""
-
-    # Lets the app see what it has already said.
-    topic: str
-    text: str
 
 
 @record

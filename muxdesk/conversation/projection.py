@@ -164,7 +164,8 @@ def briefing_text(remarks: Sequence[Remark]) -> str:
 
 def summary_text(context: InContext) -> str:
     compaction = context.compaction and context.compaction.compaction
-    references = compaction.references if compaction else ""
+    kept = [compaction.references, *(s.text for s in compaction.skills or ())] if compaction else []
+    references = "\n\n".join(filter(None, kept))
     return f"{SUMMARY_HEADING}\n\n<summary>\n{context.summary}\n</summary>\n\n{references}".strip()
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from muxdesk.conversation import events
 from muxdesk.conversation.parts import Text
-from tests.support.driver import ONE_PER_PROTOCOL
+from tests.support.driver import CLAUDE, ONE_PER_PROTOCOL, is_summary_request
 from tests.support.strict_server import Answer, Call
 
 
@@ -96,3 +96,32 @@ async def test_the_files_beside_a_skill_are_read_unasked_but_not_its_links_out(d
     await desk.read(notes)
     await desk.read(notes.with_name("out"))
     assert [request.detail for request in desk.asked] == [str(outside)]
+
+
+@pytest.mark.parametrize("by_user", [True, False])
+async def test_a_loaded_skill_outlives_compactions_and_a_finished_command_does_not(
+    driver, server, by_user
+):
+    put(driver, ".agents/skills/ship/SKILL.md", SKILL)
+    put(driver, ".agents/skills/big/SKILL.md", "---\ndescription: x\n---\n" + "BIG-STEPS " * 3000)
+    put(driver, ".claude/commands/fix.md", "FIX-STEPS")
+    server.respond_with(lambda request: Answer("SUMMARY") if is_summary_request(request) else None)
+    driver.set_window(CLAUDE, 40_000)
+    session = await driver.session()
+    await driver.say(session, "/fix")
+    await driver.say(session, "/big")
+    if not by_user:
+        server.script(Answer(calls=[Call("skill", {"name": "ship", "arguments": "v2"})]))
+    await driver.say(session, "/ship v2" if by_user else "Ship it")
+    for _ in range(2):
+        server.script(Answer("Words. " * 4000, chunk_chars=99_999))
+        await driver.say(session)
+        await driver.say(session)
+        await driver.service.compaction.compact(session)
+        await driver.service.chat.wait(session)
+    await driver.restart()
+    await driver.say(session)
+
+    sent = {"SHIP-STEPS for v2": 1, "FIX-STEPS": 0, "BIG-STEPS": 0, "skill big was in use": 1}
+    assert {text: times_sent(server.requests[-1], text) for text in sent} == sent
+    assert len([message for message in driver.branch(session) if message.compaction]) >= 2

@@ -8,11 +8,13 @@ from muxdesk.conversation.messages import Compaction, Message
 from muxdesk.conversation.parts import Text
 from muxdesk.service.compaction.cut import TAIL_SHARE, choose_cut
 from muxdesk.service.compaction.references import references
+from muxdesk.service.compaction.skills import kept_skills
 from muxdesk.service.compaction.summary import Summarizer
 from muxdesk.service.runtime import Runtime
 from muxdesk.service.turn_setup import TurnSetup
 
 # Of the room under the threshold. What it and the tail leave is for the chat to go on in.
+_SKILLS_SHARE = 0.15
 _SUMMARY_SHARE = 0.25
 _MAX_TAIL_TOKENS = 24_000
 # A step is its results and the reply that asked for them.
@@ -49,11 +51,13 @@ async def compact(
     )
     summary = await summarizer.summarize(context.summary, older)
 
+    opening = runtime.core.journal.opening(runtime.session_id)
     record = Compaction(
         first_kept_id=tail[0].id if tail else None,
         tokens_before=before.tokens,
         tokens_after=0,
         references=references(runtime, history, older, tail),
+        skills=kept_skills(context, cut, opening.id if opening else "", int(room * _SKILLS_SHARE)),
     )
     message = Message(
         "compaction",

@@ -1,0 +1,60 @@
+"""A PDF goes whole to a model that takes it, and as text to any other."""
+
+import base64
+
+import pytest
+
+from muxdesk.conversation.parts import Text
+from muxdesk.workplace.pdf import opened_pdf
+from tests.support.driver import CLAUDE, DEEPSEEK, GPT
+from tests.support.pdfs import make_pdf
+from tests.support.strict_server import Answer, Call
+
+
+def forms_sent(request, data, text):
+    """How often the file is in it, and how often its text."""
+    body = str(request.body)
+    return body.count(base64.b64encode(data).decode()), body.count(text)
+
+
+async def attach(driver, session, data):
+    with opened_pdf("paper.pdf", data) as pdf:
+        await driver.service.chat.send(session, [Text("Read"), pdf.part(1, pdf.page_count)])
+    assert (await driver.ended(session)).outcome == "done"
+
+
+async def test_each_model_of_a_chat_gets_the_form_that_it_takes(driver, server):
+    attached, on_disk = make_pdf("ATTACHED"), make_pdf("ON-DISK")
+    (driver.folder / "a.pdf").write_bytes(on_disk)
+    session = await driver.session(CLAUDE)
+    server.script(Answer(calls=[Call("file_read", {"path": "a.pdf"})]))
+    await attach(driver, session, attached)
+    for model, forms in ((DEEPSEEK, (0, 1)), (GPT, (1, 0)), (CLAUDE, (1, 0))):
+        await driver.switch(session, model)
+        assert (await driver.say(session)).outcome == "done"
+        assert forms_sent(server.requests[-1], attached, "ATTACHED") == forms
+        assert forms_sent(server.requests[-1], on_disk, "ON-DISK") == forms
+
+
+async def test_past_the_room_for_pages_later_files_are_text_and_earlier_ones_stay(driver, server):
+    driver.set_window(CLAUDE, 30_000)
+    first, second = make_pdf("FIRST", "", "", ""), make_pdf("SECOND", "", "", "")
+    session = await driver.session(CLAUDE)
+    await attach(driver, session, first)
+    await attach(driver, session, second)
+    assert forms_sent(server.requests[-1], first, "FIRST") == (1, 0)
+    assert forms_sent(server.requests[-1], second, "SECOND") == (0, 1)
+
+
+@pytest.mark.parametrize("is_attached", [True, False])
+async def test_a_pdf_with_a_secret_goes_as_masked_text(driver, server, monkeypatch, is_attached):
+    monkeypatch.setenv("OPENAI_API_KEY", key := "a-key-that-muxdesk-knows-1234")
+    (driver.folder / "a.pdf").write_bytes(data := make_pdf(f"VISIBLE {key}"))
+    session = await driver.session(CLAUDE)
+    if is_attached:
+        await attach(driver, session, data)
+    else:
+        server.script(Answer(calls=[Call("file_read", {"path": "a.pdf"})]))
+        await driver.say(session)
+    assert forms_sent(server.requests[-1], data, "VISIBLE") == (0, 1)
+    assert key not in str(server.requests[-1].body)
