@@ -215,3 +215,12 @@ def test_a_closed_pipe_quietly_stops_the_turn_and_its_command(spawn_muxdesk, ser
     process.stdout.close()
     assert (process.stderr.read(), process.wait()) == (b"", 141)
     assert last_message(store).results[0].status == "stopped"
+
+
+def test_a_prompt_can_call_a_custom_command(spawn_muxdesk, server, tmp_path):
+    (tmp_path / ".opencode/commands").mkdir(parents=True)
+    (tmp_path / ".opencode/commands/fix.md").write_text("Mend issue $1 with $2")
+    process = spawn_muxdesk("run", "--cwd", str(tmp_path), "/fix 12 great care")
+    process.communicate()
+    assert process.returncode == 0
+    assert "Mend issue 12 with great care" in str(server.requests[0].body)

@@ -219,3 +219,9 @@ async def test_the_sdk_loads_on_demand_and_no_server_outlives_a_killed_app(pytes
         finally:
             app.kill()
     await until(lambda: not alive(pids))
+
+
+async def test_a_variable_can_come_from_the_users_shell(bashrc, desk, enable):
+    bashrc.write_text("export MY_TOKEN=t0ken")
+    await enable(small=config(env={"TOKEN": "${MY_TOKEN}"}))
+    assert (await where(desk))["TOKEN"] == "t0ken"
