@@ -61,6 +61,8 @@ def load_command(name: str) -> Command:
             from muxdesk.cli import compact as command
         case "sessions":
             from muxdesk.cli import sessions as command
+        case "usage":
+            from muxdesk.cli import usage as command
         case "log":
             from muxdesk.cli import log as command
         case "filter":

@@ -7,6 +7,7 @@ COMMANDS = {
     "run": "Send one prompt and print the reply",
     "compact": "Summarise a session's history to free its context",
     "sessions": "List sessions, newest first",
+    "usage": "Show tokens and cost by day, project, model and purpose",
     "log": "Print a command's full log",
     "filter": "Run a command, or read a log, and print what a model would see",
     "export": "Print a session as Markdown or JSON",

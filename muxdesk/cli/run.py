@@ -7,6 +7,7 @@ import sys
 from dataclasses import replace
 from typing import Any, get_args
 
+from muxdesk.base.amounts import parse_dollars
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.files import decode_text
 from muxdesk.cli.console import complain, one_line, tell
@@ -44,6 +45,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--mcp", metavar="NAME,...", type=_servers, help="turn on these MCP servers from Settings")
     add("--access", metavar="MODE", choices=modes, type=_word, help=f"one of {', '.join(modes)}")
     add("--approve", choices=("all",), type=_word, help="allow every call that needs approval")
+    add("--limit", metavar="USD", help="pause once the session has cost this much; 0 is no limit")
     add("--json", action="store_true", help="print one JSON event a line")
 
 
@@ -114,6 +116,7 @@ async def _session(service: Service, args: argparse.Namespace, prompt: str) -> s
         "folder": args.cwd,
         "access": args.access,
         "tools": args.tools,
+        "spending_limit": None if args.limit is None else parse_dollars(args.limit),
         "mcp_servers": args.mcp and _configured(args.mcp, service.core.settings),
     }
     options = {name: value for name, value in given.items() if value is not None}

@@ -24,6 +24,7 @@ from muxdesk.service.turn.repeats import RepeatLimit
 from muxdesk.service.turn.shared_folder import SharedFolder
 from muxdesk.service.turn.shelve import Shelve
 from muxdesk.service.turn.situation import Situation
+from muxdesk.service.turn.spending_limit import SpendingLimit
 from muxdesk.service.turn.worktree import InWorktree
 from muxdesk.service.turn_setup import set_up_turn
 from muxdesk.storage.errors import StorageError
@@ -38,6 +39,7 @@ HOOKS: tuple[type[TurnHook], ...] = (
     NestedInstructions,
     ExplainMasks,
     RepeatLimit,
+    SpendingLimit,
     Shelve,
 )
 

@@ -220,6 +220,19 @@ class WorktreeSettings:
 
 
 @record
+class UsageSettings:
+    chat_limit_usd: float = setting(
+        0.0,
+        "A chat pauses and asks once it has cost this much. 0 is no limit.",
+        0,
+        100_000,
+        guarded=True,
+        title="Limit for each chat",
+        unit="USD",
+    )
+
+
+@record
 class McpServerConfig:
     """An `[mcp.NAME]` table: a `command` for stdio, or a `url` for streamable HTTP."""
 
@@ -292,6 +305,7 @@ class Settings:
         section="Projects",
     )
     worktrees: WorktreeSettings = table(WorktreeSettings, page="tools", section="Projects")
+    usage: UsageSettings = table(UsageSettings, page="usage", section="Spending limit")
 
     def options(self, kind: type[T]) -> T:
         """An experiment's table, by its class."""

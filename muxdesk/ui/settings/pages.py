@@ -18,5 +18,6 @@ PAGES = {
     "tools": PageName("Tools", "terminal", "Sandbox, approval rules, instructions"),
     "mcp": PageName("MCP", "plug", "Tool servers"),
     "appearance": PageName("Appearance", "appearance", "Theme, zoom, notifications"),
+    "usage": PageName("Usage", "chart", "Cost, tokens, cache misses, spending limit"),
     "storage": PageName("Storage", "database", "Disk use, log retention"),
 }

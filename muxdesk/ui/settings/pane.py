@@ -17,6 +17,7 @@ from muxdesk.ui.settings.pages import PAGES
 from muxdesk.ui.settings.providers_page import ProvidersPage
 from muxdesk.ui.settings.storage_page import StoragePage
 from muxdesk.ui.settings.tools_page import ToolsPage
+from muxdesk.ui.settings.usage_page import UsagePage
 from muxdesk.ui.theme import Space, current_theme
 from muxdesk.ui.widgets.buttons import IconButton
 from muxdesk.ui.widgets.labels import Label
@@ -41,6 +42,7 @@ _BUILDERS: dict[str, Callable[[LiveSettings], QWidget]] = {
     "tools": ToolsPage,
     "mcp": _mcp_page,
     "appearance": AppearancePage,
+    "usage": UsagePage,
     "storage": StoragePage,
 }
 

@@ -19,6 +19,7 @@ PAGES = (
     "Tools",
     "MCP",
     "Appearance",
+    "Usage",
     "Storage",
 )
 

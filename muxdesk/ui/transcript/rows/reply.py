@@ -5,10 +5,12 @@ from dataclasses import replace
 from functools import partial
 from typing import assert_never
 
+from muxdesk.base.amounts import format_tokens
 from muxdesk.conversation.failures import FailureKind
 from muxdesk.conversation.messages import Message, StopReason
 from muxdesk.conversation.parts import Attachment, Image, Reasoning, Text, ToolCall, ToolResult
 from muxdesk.conversation.sessions import Entry
+from muxdesk.conversation.usage import MISS_REASONS, CacheMiss
 from muxdesk.ui.transcript.actions import Actions
 from muxdesk.ui.transcript.blocks.bar import STRETCH, Bar, Item, button, icon_button
 from muxdesk.ui.transcript.blocks.block import Block, Frame, Gap, capped
@@ -62,6 +64,8 @@ def add_reply(row: Row, entry: Entry, results: Sequence[ToolResult]) -> None:
         row.add(CLOSING, _mark, actions, message.stop, can_go_on)
     elif can_go_on and any(result.status == "stopped" for result in results):
         row.add(CLOSING, _mark, actions, "stopped", can_go_on)
+    if message.caching and message.caching.miss:
+        row.add(0, _cache_miss, message.caching.miss)
     if (not message.calls and message.failure is None) or len(entry.sibling_ids) > 1:
         row.add(CLOSING + 1, _footer, actions, entry, can_go_on)
 
@@ -122,6 +126,17 @@ def _reasoning_bar(
     ]
     whole = pieces.expander(is_open, "reasoning", partial(actions.toggle, fold))
     return [Bar((), items, whole=whole)]
+
+
+def _cache_miss(miss: CacheMiss) -> list[Block]:
+    extra = (
+        f"{format_cost(miss.cost)} extra"
+        if miss.cost
+        else f"{format_tokens(miss.tokens)} tokens again"
+    )
+    text = f"Cache missed: {MISS_REASONS[miss.reason]}  ·  {extra}"
+    words = Item(text, colour="text_faint", face="aside", fit="elastic")
+    return [Bar((), [Item(icon="info", colour="text_faint"), words])]
 
 
 def _mark(actions: Actions, stop: StopReason, can_go_on: bool) -> list[Block]:

@@ -1,0 +1,37 @@
+"""Pauses a chat that has cost as much as the user allowed."""
+
+from muxdesk.base.amounts import format_cost
+from muxdesk.conversation.events import Alert
+from muxdesk.service.turn.hooks import Pause, TurnHook
+
+
+class SpendingLimit(TurnHook):
+    _has_warned = False
+
+    async def before_request(self) -> None:
+        core = self.turn.core
+        # A sub-agent spends from the chat that started it.
+        session_id = self.turn.setup.session.parent_id or self.turn.session_id
+        # Read afresh, so that a limit which is set in mid-turn holds at once.
+        session = core.store.session(session_id)
+        limit = session.spending_limit
+        if limit is None:
+            limit = self.turn.setup.settings.usage.chat_limit_usd
+        if not limit:
+            return
+        spent, ceiling = core.store.spent(session_id), max(limit, session.spending_allowed)
+        if spent.unpriced_tokens and not self._has_warned:
+            self._has_warned = True
+            text = "A model's price is unknown, so the spending limit does not count its requests."
+            core.events.emit(Alert("warning", text))
+        if spent.cost < ceiling:
+            return
+        question = (
+            f"This chat has cost {format_cost(spent.cost)}, and its spending limit is "
+            f"{format_cost(ceiling)}. Continue to allow {format_cost(limit)} more."
+        )
+        last = self.turn.history[-1]
+        # Only Continue starts a turn right after the question.
+        if not (last.notice and last.text == question):
+            raise Pause(question)
+        core.journal.update(session_id, spending_allowed=spent.cost + limit)
