@@ -110,8 +110,8 @@ class Composer:
         repeats: dict[LineRange, str] = {}
         if self._output.only_lines is not None:
             return fills, repeats
-        above = {row.number + 1: row.text for row in kept}
-        gaps = self.layout.gaps(kept)
+        above = {row.number + 1: row for row in kept}
+        gaps = [gap for gap in self.layout.gaps(kept) if _may_be_trifling(gap, above.get(gap[0]))]
         for gap, raw in self._stretch.texts_of(gaps, _EXAMINED_GAP_BYTES).items():
             lines = raw.split(b"\n")
             if len(lines) <= len(marker(gap)):
@@ -120,8 +120,8 @@ class Composer:
                     fills[gap] = hidden
                     continue
             remarked = marker(gap, _REPEATS)
-            if len(set(lines)) == 1 and _rendered(lines[0]) == above.get(gap[0]):
-                repeats |= {gap: remarked} if len(remarked) <= len(raw) else {}
+            if gap[0] in above and len(set(lines)) == 1 and len(remarked) <= len(raw):
+                repeats |= {gap: remarked} if _rendered(lines[0]) == above[gap[0]].text else {}
         return fills, repeats
 
     def _pointer(self, kept: Sequence[Row]) -> str:
@@ -154,6 +154,14 @@ class Composer:
             sent_bytes=size_of(text),
         )
         return Filtered(text, record, is_cut)
+
+
+def _may_be_trifling(gap: LineRange, above: Row | None) -> bool:
+    """Whether it could be shorter than its marker, or hold only copies of the row above."""
+    lines = gap[1] - gap[0] + 1
+    if lines <= len(marker(gap)):
+        return True
+    return above is not None and above.copies > lines and lines * above.size <= _EXAMINED_GAP_BYTES
 
 
 def _rendered(raw: bytes) -> str:

@@ -23,7 +23,7 @@ _HEAD = re.compile(
     re.VERBOSE,
 )
 _FILE_HEADING = re.compile(r"(?:FILE: )?([^\s:]+\.\w+)$")
-_SOURCE = re.compile(r"\s*(?:>? *\d* *[|│]|\d+ +[-+] |[-+] |[~^ ]*[~^][~^ -]*$)")
+_SOURCE = re.compile(r"\s*(?:>? *\d* *[|│]|\d+ +[-+] |[-+] |-{20,}$|[~^ ]*[~^][~^ -]*$)")
 _UNDERLINE = re.compile(r"\s*[~^][~^ ]*$")
 _ATTACHED = re.compile(r"\s|$|\d+ |help:|note:|In file included|\S+: In |\.\.\.")
 _LEVEL = re.compile(rf"(?:{_SEVERITY}|[CWERF](?=:))\b|[✖⚠]", re.VERBOSE)

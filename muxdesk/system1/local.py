@@ -23,8 +23,9 @@ from muxdesk.system1.stretch import Stretch
 
 # However many outputs share a result, each has room for a marker and a note.
 MIN_BUDGET_BYTES = 256
-# Up to these sizes, every row of a mix or of a checker's report is looked at.
-_MOST_MIXED_BYTES, _MOST_REPORT_BYTES = 512 * 1024, 4 * 1024 * 1024
+# So much of each end of a mix is sorted row by row. What lies between is left to the ranker.
+_MIXED_END_BYTES = 64 * 1024
+_MOST_REPORT_BYTES = 4 * 1024 * 1024
 # So many routine lines on end are a stretch of noise.
 _LEAST_STRETCH = 12
 _NEARLY_ALL = 0.85
@@ -155,9 +156,10 @@ class LocalFilter:
 
     def _mixed(self) -> Filtered | None:
         """The ranker chooses within each long stretch of routine lines. All else stays."""
-        if self._stretch.size > _MOST_MIXED_BYTES:
-            return None
-        rows = self._stretch.head(_MOST_MIXED_BYTES)[0]
+        rows, complete = self._stretch.head(_MIXED_END_BYTES)
+        if not complete:
+            last = rows[-1].index if rows else -1
+            rows += [row for row in self._stretch.tail(_MIXED_END_BYTES) if row.index > last]
         wanted: list[Row] = []
         structured: list[Row] = []
         pairs = zip(rows, forms_of(rows), strict=True)
@@ -171,11 +173,9 @@ class LocalFilter:
         size = sum(row.size for row in wanted)
         if len(wanted) == len(rows) and size <= budget:
             return None
-        room = self._composer.room(self._ranker_budget)
+        picks = self._ranking.choose(self._ranker_budget * 3 // 4, self._composer.layout)
         if size + self._ranker_budget <= budget:
-            picks = self._ranking.choose(room // 2, self._composer.layout)
             return self._composer.cut([*wanted, *picks], budget, "ranker")
-        picks = self._ranking.choose(room, self._composer.layout)
         ordered = [*picks, *_first(structured, budget * 2 // 3), *_by_depth(wanted, wanted, 1)]
         lead = file_index(self._stretch, budget // 4)
         return self._composer.cut(ordered, budget, "ranker", lead, points_on=True)
@@ -183,20 +183,20 @@ class LocalFilter:
     def _too_large(self, method: FilterMethod) -> Filtered:
         """The start and the end, under an outline, and what stands out between them."""
         budget, stretch = self._asked_budget, self._stretch
-        shape = [] if self._output.full else json_shape(stretch, self._ranker_budget // 3)
-        if shape and stretch.total_lines == 1:
-            # A query will serve better than any part of it.
-            budget, method = self._ranker_budget, "ranker"
-        lead = shape or file_index(stretch, budget // 2)
+        shape, beside = json_shape(stretch, self._ranker_budget // 3)
+        rows = self._ends(budget, 3)
+        if beside is not None and not self._output.full:
+            # A query will serve better than any part of so long a line.
+            budget, method = min(budget, self._ranker_budget + beside), "ranker"
+            rows.sort(key=lambda row: bool(row.flags))
         picks: list[Row] = []
         if shape or self.decision.kind != "data":
-            picks = self._ranking.choose(
-                min(budget, self._ranker_budget) // 3, self._composer.layout
-            )
+            room = min(budget, self._ranker_budget) // 3
+            picks = self._ranking.choose(room, self._composer.layout)
         elif self._output.looking_for:
             picks = self._ranking.matches(budget // 4)
-        rows = [*picks, *self._ends(budget, 3)]
-        return self._composer.cut(rows, budget, method, lead, points_on=True)
+        lead = shape or file_index(stretch, budget // 2)
+        return self._composer.cut([*picks, *rows], budget, method, lead, points_on=True)
 
     def _ends(self, budget: int, head_parts: int) -> list[Row]:
         return _by_depth(self._stretch.head(budget)[0], self._stretch.tail(budget), head_parts)

@@ -64,15 +64,22 @@ def _text(raw: bytes) -> str:
     return render_line(decode_line(raw))
 
 
-def json_shape(stretch: Stretch, budget: int) -> list[str]:
-    """The paths of one JSON value as jq writes them, with their types. Nothing if it is not one."""
+def json_shape(stretch: Stretch, budget: int) -> tuple[list[str], int | None]:
+    """The paths of a JSON value as jq writes them, with their types. Nothing if there is none.
+
+    If the value is one line, such as the body under a reply's headers, also the bytes beside it.
+    """
     if stretch.size > _MOST_JSON_BYTES:
-        return []
+        return [], None
+    whole = stretch.read()
+    line = max(whole.split(b"\n"), key=len)
+    is_one_line = len(line) > len(whole) / 2
     try:
-        value = json.loads(stretch.read())
+        value = json.loads(line if is_one_line else whole)
     except (ValueError, RecursionError):
-        return []
-    return ["[Shape of the JSON:]", *fitting_lines(list(_paths("", [value], 0)), budget, "paths")]
+        return [], None
+    paths = fitting_lines(list(_paths("", [value], 0)), budget, "paths")
+    return ["[Shape of the JSON:]", *paths], len(whole) - len(line) if is_one_line else None
 
 
 def _paths(path: str, values: list[Any], depth: int) -> Iterator[str]:

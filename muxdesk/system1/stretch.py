@@ -128,9 +128,10 @@ class Stretch:
         found: dict[LineRange, bytes] = {}
         waiting = deque(ranges)
         number, text = self.output.first_line, b""
-        for chunk in chain(self._masked_chunks(_BLOCK_BYTES), [b"\n"]):
+        for at, chunk in enumerate(chain(self._chunks(_PEEK_BYTES), [b"\n"]) if waiting else ()):
             last = number + chunk.count(b"\n")
-            lines = chunk.split(b"\n") if waiting and waiting[0][0] <= last else []
+            is_read = waiting[0][0] <= last and at * _PEEK_BYTES < self.size
+            lines = (self._masked(chunk, at * _PEEK_BYTES) if is_read else b"").split(b"\n")
             while waiting and waiting[0][0] <= last:
                 low, high = waiting[0]
                 text += b"\n".join(lines[max(0, low - number) : high - number + 1])

@@ -1,7 +1,7 @@
 """Labelled logs, and how much of what they must keep survives the filter.
 
 A folder holds `NAME.log` or `NAME.log.gz`, and `cases.jsonl` with each log's `name`, `command`,
-`exit_code`, `kind` and `must_keep`. docs/system1.md describes the corpus.
+`exit_code`, `kind` and `must_keep`. docs/evaluation.md describes the corpus.
 """
 
 import gzip
@@ -12,7 +12,8 @@ import statistics
 from tests.support.planted_logs import Case
 
 FULL_MARKS_LINES = 30
-# The other kind, "verbatim", is a deliberate read, which the ranker never sees.
+# Of these kinds only the first bytes count. The others, "verbatim" and "used", are wanted whole.
+RANKED_BYTES = 6 * 1024
 RANKED_KINDS = ("failure", "success", "needle")
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 
@@ -50,8 +51,9 @@ def recall(case, text):
     return min(1.0, found / min(len(case.must_keep), FULL_MARKS_LINES))
 
 
-def describe(cases, texts):
-    marks = [recall(case, text) for case, text in zip(cases, texts, strict=True)]
+def describe(cases, texts, most_bytes=None):
+    counted = (text.encode()[:most_bytes].decode(errors="replace") for text in texts)
+    marks = [recall(case, text) for case, text in zip(cases, counted, strict=True)]
     size = statistics.mean(len(text.encode()) for text in texts)
     return (
         f"recall {statistics.mean(marks):.3f}, blind {marks.count(0) / len(marks):.3f}, "

@@ -16,7 +16,7 @@ from pathlib import Path
 from muxdesk.storage.settings import Settings
 from muxdesk.system1.local import LocalFilter
 from muxdesk.system1.output import Output
-from tests.bench.corpus import RANKED_KINDS, describe, read_folder
+from tests.bench.corpus import RANKED_BYTES, RANKED_KINDS, describe, read_folder
 from tests.support.planted_logs import WORDS, planted_cases
 
 MB = 1_000_000
@@ -45,6 +45,23 @@ def one_line(seed):
     return "".join(f'{{"id":{seed}{n},"state":"ready"}},' for n in range(20_000)).encode()
 
 
+def search_results(seed):
+    return "".join(f"src/{WORDS[n % 60]}.py:{n}:    return {seed}\n" for n in range(9000)).encode()
+
+
+def findings(seed):
+    template = "src/{0}.py:{1}:5: F84{2} Local variable `{0}` is assigned to but never used\n"
+    return "".join(template.format(WORDS[n % 60], n, seed) for n in range(9000)).encode()
+
+
+def builds_then_a_read(seed):
+    return builds(seed)
+
+
+# The other kinds come from `make`, and hold a fault that must be kept.
+COMMANDS = {search_results: "rg return", findings: "ruff check", builds_then_a_read: "make; cat a"}
+
+
 def write_log(path, kind, size):
     parts = [kind(seed) for seed in range(3)]
     with path.open("wb") as file:
@@ -60,26 +77,27 @@ def filter_file(path, command="make", exit_code=1):
     return (local.exempt() or local.without_system1()).text
 
 
-def measure(path, repeats):
+def measure(path, command, repeats):
     """Median CPU seconds, and this process's peak memory in MB."""
     seconds = []
     for _ in range(repeats):
         started = time.process_time()
-        text = filter_file(path)
+        text = filter_file(path, command)
         seconds.append(time.process_time() - started)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     return statistics.median(seconds), peak / (MB if sys.platform == "darwin" else 1000), text
 
 
 def report_recall(folder, scratch):
-    for kinds in (RANKED_KINDS, *((kind,) for kind in (*RANKED_KINDS, "verbatim"))):
+    for kinds in (RANKED_KINDS, *((kind,) for kind in (*RANKED_KINDS, "verbatim", "used"))):
         cases, texts = read_folder(folder, kinds), []
         for case in cases:
             scratch.write_bytes(case.log)
             texts.append(filter_file(scratch, case.command, case.exit_code))
         if cases:
+            most = RANKED_BYTES if kinds[0] in RANKED_KINDS else None
             name = f"filter {folder.name}, {', '.join(kinds)}"
-            print(f"{name} | {describe(cases, texts)} | see docs/system1.md")
+            print(f"{name} | {describe(cases, texts, most)} | see docs/evaluation.md")
 
 
 def main(arguments=()):
@@ -87,7 +105,7 @@ def main(arguments=()):
     parser.add_argument("folders", type=Path, nargs="*")
     parser.add_argument("--huge", action="store_true", help="also filter 2 GiB")
     args = parser.parse_args(arguments)
-    kinds = (builds, unique_lines, short_lines, one_line)
+    kinds = (builds, unique_lines, short_lines, one_line, *COMMANDS)
     runs = [(kind, MB, "150 ms") for kind in kinds]
     runs += [(kind, 100 * MB, "5000 ms, 150 MB") for kind in kinds]
     runs += [(builds, 2**31, "150 MB")] if args.huge else []
@@ -96,9 +114,10 @@ def main(arguments=()):
         for kind, size, target in runs:
             write_log(path, kind, size)
             with multiprocessing.get_context("spawn").Pool(1) as fresh:
-                seconds, peak, text = fresh.apply(measure, (path, 7 if size == MB else 1))
+                command, repeats = COMMANDS.get(kind, "make"), 7 if size == MB else 1
+                seconds, peak, text = fresh.apply(measure, (path, command, repeats))
             # The made-up builds hold dozens of other faults, which rank as high.
-            lost = "" if NEEDLE in text or kind is builds else ", LOST THE FAULT"
+            lost = "" if NEEDLE in text or kind in (builds, *COMMANDS) else ", LOST THE FAULT"
             name = f"filter {size // MB} MB, {kind.__name__.replace('_', ' ')}"
             print(f"{name} | {seconds * 1000:.0f} ms, {peak:.0f} MB{lost} | {target}", flush=True)
         for folder in args.folders:

@@ -4,12 +4,15 @@ import json
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
+from itertools import islice
 from typing import Any
 
 from muxdesk.base.labels import short_line
 from muxdesk.conversation.messages import Message, Stub
 from muxdesk.conversation.parts import Attachment, Part, Text, ToolCall, ToolResult
 from muxdesk.conversation.repair import object_arguments
+from muxdesk.system1.ranker.cues import is_error_line
+from muxdesk.system1.ranker.landmarks import is_tally
 
 _FIXED_TOKENS, _SHARE = 45, 0.04
 _LONG_ARGUMENT, _ARGUMENT_START = 300, 120
@@ -19,7 +22,7 @@ _MOST_FILES, _MOST_DEFINITIONS, _MOST_NAMES, _CHARS_PER_ENTRY = 12, 25, 20, 100
 _DEFINITION = re.compile(
     r"^(?:[^\s:]+[:-]\d+[:-]|\s*\d+[|:\t→] ?|[-+])?\s*(?:(?:export|pub|public|private|static|async"
     r"|default|abstract) )*(?:def|class|func(?: \([^)]*\))?|function|fn|type|struct|enum|trait"
-    r"|interface|module|(?<=export )const|(?<=pub )const) +([A-Za-z_]\w{2,})",
+    r"|interface|module|(?<=export )const|(?<=pub )const) +((?!__)[A-Za-z_]\w{2,})",
     re.MULTILINE,
 )
 _FILE = re.compile(
@@ -27,8 +30,9 @@ _FILE = re.compile(
     re.MULTILINE,
 )
 # A name from code: it has humps, underscores or dashes, which the words of prose lack.
-_NAME = re.compile(r"\b(?=[\w-]*?(?:[a-z\d][A-Z]|[A-Za-z\d]_\w|\w-\w+-\w))[A-Za-z_][\w-]{3,60}\w")
-_OUTCOME = re.compile(r"(?i)\b(?:error|fail(?:ed)?|fatal|panic|passed|exception)\b")
+_NAME = re.compile(
+    r"\b(?!__)(?=[\w-]*?(?:[a-z\d][A-Z]|[A-Za-z\d]_\w|\w-\w+-\w))[A-Za-z_][\w-]{3,60}\w"
+)
 _APPS_OWN = re.compile(r"Exit code: \d+$|\[.*\]$|```")
 
 
@@ -112,10 +116,10 @@ def _landmarks(result: ToolResult, lines: list[str]) -> list[tuple[str, str]]:
     if not lines:
         return []
     is_run = any(each.kind in ("noise", "findings", "mixed") for each in result.outputs)
-    if not (result.is_error or is_run or _OUTCOME.search(lines[-1])):
+    if not (result.is_error or is_run or is_tally(lines[-1])):
         return [("Starts", lines[0])]
-    problem = next((line for line in lines[:-1] if result.is_error and _OUTCOME.search(line)), "")
-    return [*[("Says", problem)] * bool(problem), ("Ends", lines[-1])]
+    problems = filter(is_error_line, lines[:-1]) if result.is_error else iter(())
+    return [*(("Says", line) for line in islice(problems, 1)), ("Ends", lines[-1])]
 
 
 def _text_of(part: Part) -> str:

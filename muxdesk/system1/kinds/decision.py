@@ -8,7 +8,7 @@ from muxdesk.base.records import record
 from muxdesk.conversation.outputs import OutputKind
 from muxdesk.system1.findings import parse_findings
 from muxdesk.system1.kinds.forms import ROUTINE, STRUCTURED, Form, forms_of
-from muxdesk.system1.kinds.purposes import Purpose, purposes
+from muxdesk.system1.kinds.purposes import COMPILERS, Purpose, purposes
 from muxdesk.system1.ranker.landmarks import is_tally
 from muxdesk.system1.rows import Row
 from muxdesk.system1.stretch import Stretch
@@ -31,7 +31,7 @@ _DESCRIBED: dict[Form, str] = {
     "table": "a table",
 }
 _LEAST_FINDINGS = 8
-_LEAST_RESULT_LINES = 10
+_LEAST_RESULT_LINES, _MOST_RESULT_BYTES = 10, 48 * 1024
 _LAST_LINES = 12
 # Up to here, a failed run that shows no other sign of being a log does not count as long.
 _SHORT_RUN_BYTES = 16 * 1024
@@ -55,6 +55,9 @@ class Decision:
         return f"{_NAMES[self.kind]}: {self.why}{'; ' * bool(remark)}{remark}"
 
 
+_IN_DOUBT = Decision("unknown", "nothing shows it to be noise")
+
+
 def decide(stretch: Stretch) -> Decision:
     output = stretch.output
     if output.full:
@@ -68,6 +71,9 @@ def decide(stretch: Stretch) -> Decision:
         if programs.keys() <= {"read", "unknown"}:
             return Decision("data", f"the script reads with {programs['read']}", is_sure=True)
         return Decision("mixed", "the script both runs and reads", is_sure=True)
+    if "." in programs.get("run", ""):
+        # A script called `test_idea.py` may well print data, so its name alone is no evidence.
+        programs.setdefault("unknown", programs.pop("run"))
     return _Content(stretch).decide(programs)
 
 
@@ -92,6 +98,8 @@ class _Content:
             return Decision("findings", "most of it is findings with their places", bool(checker))
         if findings and (runner or checker) and findings + self._share(ROUTINE) >= 0.8:
             return Decision("mixed", "it has both routine lines and findings")
+        if checker and checker not in COMPILERS and self._share(ROUTINE) < 0.3:
+            return Decision("findings", f"it is the report of {checker}", is_sure=True)
         if any(_CONFLICT.match(row.text) for row in self._rows) and not self._lines["diff"]:
             return Decision("noise", "it reports merge conflicts among routine lines")
         is_only_run = programs.keys() == {"run"}
@@ -108,7 +116,7 @@ class _Content:
             return Decision("mixed", f"the script runs {runner} and something else")
         if runner:
             return Decision("noise", f"{runner} prints a log here")
-        return self._by_routine() or self._in_doubt(checker)
+        return self._by_routine() or _IN_DOUBT
 
     def _after_failure(self, programs: Mapping[Purpose, str]) -> Decision:
         if len(programs) > 1 and self._share(STRUCTURED) >= 0.25:
@@ -121,8 +129,8 @@ class _Content:
             or self._has_tally()
             or self._is_one_pattern()
         )
-        if not is_log and (self._size <= _SHORT_RUN_BYTES or programs.keys() == {"check"}):
-            return self._in_doubt(programs.get("check"))
+        if not is_log and self._size <= _SHORT_RUN_BYTES:
+            return _IN_DOUBT
         return Decision("noise", "it is a long run that failed")
 
     def _by_routine(self) -> Decision | None:
@@ -134,11 +142,6 @@ class _Content:
         if self._size > _HUGE_BYTES and self._is_one_pattern():
             return Decision("noise", "it is thousands of lines in one pattern")
         return None
-
-    def _in_doubt(self, checker: str | None) -> Decision:
-        if checker:
-            return Decision("findings", f"it is the report of {checker}")
-        return Decision("unknown", "nothing shows it to be noise")
 
     def _share(self, forms: Sequence[Form]) -> float:
         return sum(self._bytes[form] for form in forms) / max(1, self._bytes.total())
@@ -167,7 +170,7 @@ class _Content:
         if self._lines["diff"] >= _LEAST_RESULT_LINES:
             return True
         routine = [at for at, form in enumerate(self._forms) if form in ROUTINE]
-        if not routine:
+        if not routine or self._size * (1 - self._share(ROUTINE)) > _MOST_RESULT_BYTES:
             return False
         for edge in (range(routine[0]), range(routine[-1] + 1, len(self._rows))):
             wanted = STRUCTURED if only_structured else (*STRUCTURED, "other")

@@ -36,7 +36,7 @@ _FORM = re.compile(
       | (?:[^"]{{0,90}}"|\S*\ ?)(?:GET|POST|PUT|DELETE)\ /\S*\ (?:HTTP/\S+\ )?[1-5]\d\d\b)
     | (?P<passing>
         \s*(?:ok\s|PASS\b|[✓✔√]|---\ (?:PASS|SKIP)|===\ (?:RUN|PAUSE|CONT)|\(pass\)|Passed\ \S+\ \[
-          |\[\ +(?:OK|PASSED)\ +\]|\[\ RUN|\#\ Subtest|Start\ +\d+:)
+          |\[\ +(?:OK|PASSED)\ +\]|\[\ RUN|\#\ Subtest|Start\ +\d+:|test\w*\ \(\S+\)$)
       | (?:\S+\ )?[.sxFE]{{12,}}(?:\ |$) | \S+\ [.sxFE]+\ +\[\ *\d+%\] | \S+::.*\ (?:PASSED|SKIPPED)
       | [^.]*+(?:\.[^.]++)*+\.{{3,}}+\ *(?:ok|OK|done|yes|no|[Pp]assed|skipped|ignored)\b)
     | (?P<progress>

@@ -30,7 +30,7 @@ _LINTERS = _names("""
     ruff flake8 pylint mypy pyright bandit eslint biome oxlint stylelint tsc golangci-lint
     staticcheck shellcheck hadolint rubocop phpstan phpcs clang-tidy cppcheck semgrep
 """)
-_COMPILERS = _names("cc gcc g++ c++ clang clang++ javac rustc kotlinc swiftc")
+COMPILERS = _names("cc gcc g++ c++ clang clang++ javac rustc kotlinc swiftc")
 _RUNNERS = _names("""
     pytest unittest tox nox jest vitest mocha rspec phpunit ctest ninja mvn gradle gradlew webpack
     rsync wget journalctl dmesg strace valgrind ansible-playbook
@@ -68,7 +68,7 @@ def purposes(script: str) -> dict[Purpose, str]:
         commands = tuple(command.unwrapped() for command in pipeline)
         if not commands[-1].hides_output and (purpose := _of_pipeline(commands)):
             found.setdefault(purpose, _launched(commands[0]).program)
-    if len(found) > 1 and found.get("check") in _COMPILERS:
+    if len(found) > 1 and found.get("check") in COMPILERS:
         # Beside other commands, compiling is a step on the way.
         found.setdefault("run", found.pop("check"))
     return found or {"unknown": ""}
@@ -107,7 +107,7 @@ def _of_command(command: Command) -> Purpose | None:
         return _of_reader(command)
     if any(map(_ASKING.match, arguments)) or (program == "make" and _has_flag(command, "n")):
         return "read"
-    if program in _LINTERS | _COMPILERS:
+    if program in _LINTERS | COMPILERS:
         return "check"
     # The program and its subcommands, such as `npm run build`. A path names no action.
     actions = [program, *[word for word in arguments if re.fullmatch(r"\w[\w:-]*", word)][:2]]

@@ -129,7 +129,8 @@ class Landmarks:
     def _find_failure(self, block: Block, text: bytes) -> None:
         if self._sort == _REPORT and len(self.failures) == self._most_failures:
             return
-        places = (at for stem in _OPENING_STEMS for at in islice(_places(text, stem), _MOST_TRIES))
+        stems = _possible(_OPENING_STEMS, text)
+        places = (at for stem in stems for at in islice(_places(text, stem), _MOST_TRIES))
         for offset in _offsets(text, places):
             sort = _sort_of(block.row(offset))
             is_another = sort == self._sort and 0 < len(self.failures) < self._most_failures
@@ -141,15 +142,22 @@ class Landmarks:
                     self._sort = sort
 
     def _find_tallies(self, block: Block, text: bytes) -> None:
-        found = (islice(_places_backwards(text, stem), _MOST_TALLY_TRIES) for stem in _TALLY_STEMS)
+        stems = _possible(_TALLY_STEMS, text)
+        found = (islice(_places_backwards(text, stem), _MOST_TALLY_TRIES) for stem in stems)
         rows = map(block.row, _offsets(text, chain.from_iterable(found)))
         self._tallies.extend(row for row in rows if is_tally(row.text))
 
     def _find_lead_ups(self, block: Block, text: bytes) -> None:
-        places = [find(stem) + 1 for stem in _TRACEBACK_STEMS for find in (text.find, text.rfind)]
-        for end in _offsets(text, filter(None, places)):
+        stems = [stem for stem in _possible(_TRACEBACK_STEMS, text) if stem in text]
+        places = [find(stem) + 1 for stem in stems for find in (text.find, text.rfind)]
+        for end in _offsets(text, places):
             before = range(max(0, end - _ROWS_BEFORE_TRACEBACK), end + 1)
             self._lead_ups[1:] = [[block.row(offset) for offset in before]]
+
+
+def _possible(stems: Sequence[bytes], text: bytes) -> list[bytes]:
+    """Looking for one byte is ten times faster than looking for several."""
+    return [stem for stem in stems if all(byte in text for byte in stem)]
 
 
 def _places(text: bytes, stem: bytes) -> Iterator[int]:

@@ -111,6 +111,17 @@ def test_each_stretch_of_a_mix_gets_its_own_treatment(output_of, command):
     assert result.record.kind == "mixed" and result.text.count("PASSED") < 20
 
 
+def test_a_read_after_a_huge_run_comes_without_that_run(output_of):
+    settings = lines("{a}_{b}: {n}", 40)
+    text = filtered(output_of([*PASSES * 60, *settings], "pytest -v; cat a.yaml", 0)).text
+    assert "\n".join(settings) in text and len(text) < 6 * KIB
+
+
+@pytest.mark.parametrize(("command", "code"), [("python test_idea.py", 0), ("shellcheck a.sh", 1)])
+def test_a_scripts_name_or_an_unknown_form_of_findings_is_no_evidence(output_of, command, code):
+    assert not filtered(output_of(lines("In {a} line {n}: error: {b}"), command, code)).is_cut
+
+
 def test_a_diff_after_too_many_failures_still_arrives(output_of):
     failures = lines("E   assert {a} == {b}, case {n} of the many that went wrong", 2000)
     result = filtered(output_of([*failures, "2000 failed in 1s", *diff(20, 30)], "tox; git diff"))
@@ -149,10 +160,11 @@ def test_a_large_diff_and_a_large_search_list_every_file(output_of):
 def test_a_huge_line_of_json_shows_its_shape_and_where_to_read_on(output_of):
     items = [{"id": n, "state": "stuck" if n == 900 else "open"} for n in range(3000)]
     line = json.dumps({"items": items, "next": None})
-    text = filtered(output_of([line], "curl -s localhost/items", 0)).text
+    text = filtered(output_of(["HTTP/1.1 200 OK", line], "curl -si localhost/items", 0)).text
+    assert "\nHTTP/1.1 200 OK\n" in text and len(text) <= 6.1 * KIB
     assert ".items: 3000 items\n.items[].id: 3000 different" in text
     assert '.items[].state: "open" ×2999, "stuck" ×1\n.next: null' in text
-    offset = int(re.search(r"start_line=1, end_line=1, offset=(\d+)", text)[1])
+    offset = int(re.search(r"start_line=2, end_line=2, offset=(\d+)", text)[1])
     assert f"\n{line[:offset]}[…]" in text and line[-100:] in text
 
 
