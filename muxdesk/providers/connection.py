@@ -100,11 +100,12 @@ class Connection:
         query: Mapping[str, str] | None = None,
         body: Json | None = None,
         native: bool = False,
+        seconds: float = _FETCH_SECS,
     ) -> object:
         """A GET, or a POST of `body`. A server's native API lies beside /v1."""
         import httpx2
 
-        timeout = httpx2.Timeout(_FETCH_SECS, connect=_CONNECT_SECS)
+        timeout = httpx2.Timeout(seconds, connect=_CONNECT_SECS)
 
         async def send(root: str, credentials: Json) -> object:
             options = {"timeout": timeout, "params": query or {}, "headers": credentials}
@@ -117,7 +118,7 @@ class Connection:
                 )
             return self._json(response)
 
-        return await self._at_any_root(send, "", _FETCH_SECS)
+        return await self._at_any_root(send, "", seconds)
 
     @property
     def root(self) -> str:

@@ -15,7 +15,9 @@ from muxdesk.providers.wire.json_values import count, dig, objects, text
 _WINDOW = any_of(
     r"> (\d+) maximum|context limit: \d+ \+ \d+ > (\d+)|tokens allowed \((\d+)\)",
     r"(?:n_ctx|max_model_len|max_seq_len)\W{1,3}(\d+)|must be <= (\d+)|should be \[1, (\d+)\]",
-    r"(?:(?:context|prompt|model) (?:length|size|window)|limit)(?: is| of only| of|:)? \(?(\d+)",
+    r"(?:(?:context|prompt|model) (?:length|size|window)|token limit)"
+    r"(?: is| of only| of|:)? \(?(\d+)",
+    r"limit (?:is|of) (\d+) tokens(?! per)",
 )
 _KEY_SHAPED = re.compile(r"\b(sk-|AIza)[\w*.-]{12,}")
 _BLOCK_PATH = re.compile(r"(?:messages|input)[.\[]\d+\]?\.content[.\[]\d+(?:\.content\.\d+)?")
@@ -191,7 +193,10 @@ class Diagnosis:
                 return f"The conversation is too long for {model}", "Compact it, or start anew."
             case "reasoning_rejected":
                 return f"{title} rejected earlier reasoning", "Try again, or compact the session."
-        return f"{title} rejected the request", "Change what it names, or choose another model."
+        return (
+            f"{title} rejected the request",
+            "Change what it names, compact the chat, or choose another model.",
+        )
 
     def _quote(self, said: str) -> str:
         address = self._endpoint.address

@@ -24,6 +24,8 @@ class Preset:
     # The server's own variables. The first may hold a port too.
     host_env: str = ""
     port_env: str = ""
+    # How to give a model on it more context.
+    window_advice: str = ""
 
     @property
     def local(self) -> bool:
@@ -96,6 +98,7 @@ PRESETS = {
         "http://127.0.0.1:11434/v1",
         start_command="ollama serve",
         host_env="OLLAMA_HOST",
+        window_advice="Restart Ollama with OLLAMA_CONTEXT_LENGTH=32768 or more.",
     ),
     "llamacpp": Preset(
         "llama.cpp",
@@ -105,9 +108,20 @@ PRESETS = {
         former_url="http://127.0.0.1:8080/v1",
         host_env="LLAMA_ARG_HOST",
         port_env="LLAMA_ARG_PORT",
+        window_advice="Restart llama-server with -c 32768 or more.",
     ),
     "lmstudio": Preset(
-        "LM Studio", "chat", "http://127.0.0.1:1234/v1", start_command="lms server start"
+        "LM Studio",
+        "chat",
+        "http://127.0.0.1:1234/v1",
+        start_command="lms server start",
+        window_advice="Load the model with a context length of 32768 or more.",
     ),
-    "vllm": Preset("vLLM", "chat", "http://127.0.0.1:8000/v1", start_command="vllm serve MODEL"),
+    "vllm": Preset(
+        "vLLM",
+        "chat",
+        "http://127.0.0.1:8000/v1",
+        start_command="vllm serve MODEL",
+        window_advice="Restart vLLM with --max-model-len 32768 or more.",
+    ),
 }

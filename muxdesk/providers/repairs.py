@@ -142,6 +142,9 @@ def _less_room(error: ProviderError, plan: Plan) -> Iterator[Repair]:
         yield Repair(room=Room(counted, max(plan.max_tokens // 4, LEAST_ROOM)))
     elif counted:
         yield Repair(room=Room(counted))
+    elif error.context_window and OUTPUT_LIMIT.search(error.said):
+        # The window has just been learnt, and any new plan is fitted to it.
+        yield Repair()
 
 
 def _options(said: str, plan: Plan) -> Iterator[Repair]:
@@ -218,7 +221,8 @@ def _without_fields(error: ProviderError, plan: Plan, body: Json) -> Iterator[Re
 
 
 def _history_forms(said: str, plan: Plan) -> Iterator[Repair]:
-    if _CALL_ID.search(said):
+    ids = {call.id for message in plan.request.messages for call in message.calls}
+    if _CALL_ID.search(said) or not ids.isdisjoint(re.findall(r"[\w-]{6,}", said)):
         yield _SHORT_IDS
     if _SYSTEM_ROLE.search(said) and (_UNWANTED.search(said) or _ROLE_ORDER.search(said)):
         warning = f"{plan.model} takes no system prompt, so that opens the first message."

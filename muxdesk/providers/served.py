@@ -12,8 +12,9 @@ from muxdesk.conversation.models import ModelFacts
 from muxdesk.conversation.requests import PartDelta, Reply, Request, Retrying, StreamItem
 from muxdesk.providers.catalog.catalog import Catalog
 from muxdesk.providers.catalog.discovery import inspect_model, listed_facts
+from muxdesk.providers.catalog.inspectors import load_model
 from muxdesk.providers.catalog.lessons import lesson_from
-from muxdesk.providers.catalog.profile import Facts, Profile
+from muxdesk.providers.catalog.profile import SMALL_WINDOW, Facts, Profile
 from muxdesk.providers.connection import Connection, load_sdk
 from muxdesk.providers.endpoints import Endpoint
 from muxdesk.providers.errors import ProviderError
@@ -59,9 +60,7 @@ class ServedModel:
                                     yield item
                                 case Reply():
                                     await self._learn_from_reply(connection, repairs, item)
-                                    yield replace(
-                                        item, warnings=(*repairs.warnings, *item.warnings)
-                                    )
+                                    yield self._with_warnings(item, repairs)
                                 case _:
                                     assert_never(item)
                     return
@@ -101,6 +100,15 @@ class ServedModel:
             async with self._pool.borrow(self._endpoint) as connection:
                 await self._inspect(connection)
 
+    def _with_warnings(self, reply: Reply, repairs: Repairs) -> Reply:
+        warnings = (*repairs.warnings, *reply.warnings)
+        window, advice = self._profile.context_window, self._endpoint.preset.window_advice
+        if reply.stop == "length" and advice and 0 < window < SMALL_WINDOW:
+            warnings += (
+                f"The server gives {self._name} a window of only {window:,} tokens. {advice}",
+            )
+        return replace(reply, warnings=warnings)
+
     def _plan(self, request: Request, trial: Facts, room: Room) -> Plan:
         profile = self._profile
         if trial:
@@ -121,6 +129,8 @@ class ServedModel:
         if not self._has_questions:
             return
         facts = await inspect_model(connection, self._name)
+        if await load_model(connection, self._name, facts):
+            facts = await inspect_model(connection, self._name)
         # vLLM tells its window in its list alone.
         if not facts:
             facts = await listed_facts(connection, self._name)
@@ -136,7 +146,7 @@ class ServedModel:
         if outgrown:
             facts |= {"context_window": None}
         if self._catalog.mark_replied(self._endpoint, self._name) or outgrown:
-            # Ollama and LM Studio settle the window only as they load the model.
+            # LM Studio, and llama.cpp as a router, settle the window as they load the model.
             facts = facts | await inspect_model(connection, self._name) | repairs.facts
         await self._learn(facts)
         await self._note_answer(connection, answered=True)

@@ -10,11 +10,14 @@ from typing import Literal
 from muxdesk.base.ids import new_id
 from muxdesk.base.records import record
 from muxdesk.conversation.messages import Message
+from muxdesk.conversation.models import split_model
 from muxdesk.conversation.parts import Reasoning, Text, ToolResult
 from muxdesk.conversation.projection import project
 from muxdesk.conversation.requests import Request, ToolSpec
 from muxdesk.conversation.usage import Usage
+from muxdesk.providers.catalog.profile import SMALL_WINDOW
 from muxdesk.providers.errors import ProviderError
+from muxdesk.providers.presets import PRESETS
 from muxdesk.service.core import Core
 from muxdesk.service.turn.reply import stored_parts
 from muxdesk.system1.output import Output
@@ -27,8 +30,6 @@ _TOOL = ToolSpec(
 _QUESTION = "Use read_note to read the note named password. Then tell me the password."
 _WORD = "marmalade"
 _ANSWER_TOKENS = 512
-# Below this, the prompt and the tools leave little room for any work.
-_SMALL_WINDOW = 16_000
 _LOG = [
     *(f"tests/test_part{number}.py::test_case PASSED" for number in range(40)),
     "tests/test_cart.py::test_total FAILED: expected 19.99, got 20.00",
@@ -123,9 +124,9 @@ class ModelCheck:
         if record.method != "system1":
             why = (record.failure or record.reason).rstrip(".")
             return Finding("warn", "System 1", f"{why}. The local filter would stand in.")
-        kept = f"{record.kept_lines} of {record.total_lines} lines of a test log were kept"
+        kept = f"{record.kept_lines} of {record.total_lines} lines of a test log"
         verdict: Verdict = "ok" if record.kept_lines < record.total_lines / 2 else "warn"
-        return Finding(verdict, "System 1", f"With its pick, {kept}, in {record.seconds:.1f} s.")
+        return Finding(verdict, "System 1", f"Its pick kept {kept}, in {record.seconds:.1f} s.")
 
     def _limits(self) -> Finding:
         facts = self._core.facts(self._model)
@@ -135,12 +136,12 @@ class ModelCheck:
         )
         if not facts.window_known:
             advice = "That is a guess. Set context_window or same_as in models.toml."
-        elif facts.context_window < _SMALL_WINDOW:
-            advice = "That is little for work with tools. Give the server a larger context"
-            advice += ": OLLAMA_CONTEXT_LENGTH=32768." if facts.id.startswith("ollama:") else "."
+        elif facts.context_window < SMALL_WINDOW:
+            preset = PRESETS.get(split_model(facts.id)[0])
+            advice = f"That is little for work with tools. {preset.window_advice if preset else ''}"
         else:
             return Finding("ok", "Limits", text)
-        return Finding("warn", "Limits", f"{text} {advice}")
+        return Finding("warn", "Limits", f"{text} {advice}".strip())
 
     def _request(self) -> Request:
         facts = self._core.facts(self._model)

@@ -13,7 +13,8 @@ if TYPE_CHECKING:
 _SERVICE = "muxdesk"
 _WAY_OUT = (
     "Keys that you enter last until muxdesk quits. To keep them, run a keyring such as GNOME "
-    "Keyring, KWallet or KeePassXC, or set each provider's environment variable."
+    "Keyring, or KWallet or KeePassXC with Secret Service on, or set each provider's environment "
+    "variable."
 )
 
 

@@ -11,6 +11,7 @@ from muxdesk.providers.addresses import parse_address
 from muxdesk.providers.gateway import Gateway, ProviderError, RetryPolicy
 from tests.support.chats import Chat
 from tests.support.strict_server import Answer, HttpError
+from tests.support.strict_server.anthropic_rules import IDENTITY_KEY
 
 KEY = "secret-0123456789"
 
@@ -58,6 +59,15 @@ async def test_a_gateway_that_wants_the_key_in_its_own_header_gets_it_there(
     assert [header in each.headers for each in server.requests[-2:]] == [True, True]
     assert "authorization" not in server.requests[-1].headers
     assert len(server.requests) <= 3
+
+
+async def test_a_key_for_several_workspaces_asks_for_one(work, server, keys):
+    keys["work"] = IDENTITY_KEY
+    with pytest.raises(ProviderError, match="Enter the workspace ID"):
+        await work(protocol="anthropic", headers={"anthropic-workspace-id": ""}).say()
+    assert len(server.take_rejections()) == 1
+    chat = work(protocol="anthropic", headers={"anthropic-workspace-id": "wrkspc_01"})
+    assert (await chat.say()).text == "ok"
 
 
 async def test_azure_gets_its_header_at_once(work, server, monkeypatch):

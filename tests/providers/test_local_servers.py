@@ -10,6 +10,7 @@ from muxdesk.providers.gateway import ProviderError, RetryPolicy
 from muxdesk.providers.local import find_local_servers
 from muxdesk.providers.presets import PRESETS
 from tests.support.chats import Chat
+from tests.support.strict_server import Answer
 
 
 def test_llamacpp_is_looked_for_on_both_of_its_ports_unless_one_is_set():
@@ -90,3 +91,18 @@ async def test_the_output_limit_grows_with_the_window(gateway, server, model):
     server.context_window = 131_072
     await Chat(gateway, model, "medium").say()
     assert server.requests[0].max_tokens == 42_000
+
+
+async def test_ollamas_window_is_known_before_a_request_can_be_cut(gateway, server):
+    server.context_window, server.idle = 4096, True
+    await gateway.discover("ollama")
+    assert server.idle, "a list loads nothing"
+    await gateway.inspect("ollama:qwen3:8b")
+    assert gateway.facts("ollama:qwen3:8b").context_window == 4096 and not server.requests
+
+
+async def test_a_reply_that_a_small_window_cut_off_says_how_to_get_more(gateway, server):
+    server.context_window = 4096
+    server.script(Answer("Half", stop="length"))
+    [warning] = (await Chat(gateway, "ollama:qwen3:8b").say()).warnings
+    assert "4,096" in warning and "OLLAMA_CONTEXT_LENGTH" in warning

@@ -29,6 +29,8 @@ def diagnose(status, error):
         ("Please reduce the length of the messages or completion.", None),
         ("Input is too long for requested model.", None),
         ("Context size has been exceeded.", None),
+        ("Request too large for a on tokens per min (TPM): Limit 30000, Requested 45000", None),
+        ("The request is too large: it is over the limit of 33554432 bytes", None),
         ("输入长度超过模型上限", None),
     ],
 )

@@ -280,3 +280,16 @@ async def test_a_pdf_goes_whole_or_else_as_its_text(gateway, server, home, model
     assert not repaired.documents and "Page one" in repaired.text
     assert "spec.pdf, and got the text" in reply.warnings[0]
     server.take_rejections()
+
+
+async def test_an_error_that_quotes_a_call_id_is_about_its_form(gateway, server):
+    chat = await after_a_call(gateway, server, "vllm:a")
+    [made] = chat.branch[1].calls
+    refuse(server, holding(made.id), f"Kennung {made.id} ist ungültig")
+    assert "short ids" in (await chat.reply()).warnings[0]
+
+
+async def test_room_for_an_answer_that_is_above_the_window_needs_no_compaction(gateway, server):
+    said = "max_tokens exceeds the context window of 4096"
+    refuse(server, lambda received: received.max_tokens > 4096, said)
+    assert (await Chat(gateway, "vllm:a").say()).text == "ok"

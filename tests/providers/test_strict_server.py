@@ -250,7 +250,7 @@ def lengthen_call_id(body):
         (28, "deepseek", {"response_format": {"type": "json_schema"}}),
         (29, "gemini", lambda body: call_in(body).pop("extra_content")),
         (30, "ollama", lambda body: call_in(body)["function"].update(arguments="{")),
-        (30, "ollama", {"reasoning_effort": "xhigh"}),
+        (30, "ollama", {"reasoning_effort": "extreme"}),
         (29, "gemini", {"tools": [{"function": {"name": "a", "parameters": {"properties": {}}}}]}),
         (31, "vllm", {"model": "devstral", "chat_template_kwargs": {}}),
         (32, "vllm", {"model": "devstral"}),

@@ -91,3 +91,14 @@ async def test_lm_studios_overflow_is_compacted_away(driver, server):
     server.context_window = 6000
     assert (await driver.say(session)).outcome == "done"
     assert any(message.compaction for message in driver.branch(session))
+
+
+async def test_a_quirk_that_every_reply_has_is_told_once_in_a_turn(driver, server):
+    def odd(**delta):
+        return Answer(events=[{"choices": [{"delta": {"odd": "x", **delta}}]}, "[DONE]"])
+
+    call = {"function": {"name": "bash", "arguments": ECHO.text}}
+    server.script(odd(tool_calls=[call]), odd(content="Done"))
+    session = await driver.session("vllm:a")
+    await driver.say(session)
+    assert [bool(message.warnings) for message in driver.branch(session)].count(True) == 1

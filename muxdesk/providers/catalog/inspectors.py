@@ -1,14 +1,17 @@
 """What local servers say in their own APIs. A fact of None is one that they do not give."""
 
 import re
+from contextlib import suppress
 
 from muxdesk.conversation.thinking import LEVELS, ThinkingLevel
 from muxdesk.providers.catalog.profile import Facts
 from muxdesk.providers.connection import Connection
+from muxdesk.providers.errors import ProviderError
 from muxdesk.providers.wire.json_values import count, dig, objects, text
 
 # Ollama's own defaults. Its compatible API puts 1.0 in place of these and of the Modelfile's.
 _OLLAMA_SAMPLING = {"temperature": 0.8, "top_p": 0.9}
+_LOAD_SECS = 300.0
 _PARAMETER = re.compile(r"^(\w+) +(\d+(?:\.\d+)?) *$", re.MULTILINE)
 
 
@@ -33,6 +36,19 @@ async def _inspect_ollama(connection: Connection, model: str) -> Facts:
         if text(loaded, "name") in (model, f"{model}:latest"):
             facts["context_window"] = count(loaded, "context_length") or None
     return facts
+
+
+async def load_model(connection: Connection, model: str, facts: Facts) -> bool:
+    """Has Ollama load a model that `facts` show to be idle, as its first request would anyway.
+
+    Only then is the window known, and Ollama cuts a request that does not fit without a word.
+    """
+    if connection.endpoint.preset_name != "ollama" or not facts or "context_window" in facts:
+        return False
+    with suppress(ProviderError):
+        body = {"model": model, "stream": False}
+        await connection.fetch("/api/generate", body=body, native=True, seconds=_LOAD_SECS)
+    return True
 
 
 async def _inspect_llamacpp(connection: Connection, model: str) -> Facts:

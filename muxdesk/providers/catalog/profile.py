@@ -14,6 +14,8 @@ Control = Literal["none", "adaptive", "budget", "effort", "template", "deepseek"
 Facts = dict[str, Any]
 ASSUMED_WINDOW = 32_768
 _ASSUMED_OUTPUT = 8192
+# Below this, the prompt and the tools leave little room for any work.
+SMALL_WINDOW = 16_000
 
 
 @record

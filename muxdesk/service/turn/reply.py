@@ -36,7 +36,7 @@ async def stream_reply(runtime: Runtime, request: Request, empty: Message | None
         stop=reply.stop,
         usage=reply.usage,
         thinking=reply.thinking,
-        warnings=reply.warnings or None,
+        warnings=_untold(reply.warnings, runtime, started.turn_id) or None,
     )
     history, facts = core.journal.history(session_id), core.facts(request.model)
     finished = replace(finished, caching=caching_of(finished, request, history, facts))
@@ -70,6 +70,13 @@ async def _receive(runtime: Runtime, request: Request) -> Reply:
         if timer is not None:
             timer.cancel()
     raise AssertionError("A stream ends with a Reply or raises")
+
+
+def _untold(warnings: tuple[str, ...], runtime: Runtime, turn_id: str | None) -> tuple[str, ...]:
+    """A server's quirk comes back at every step, and once in a turn is enough."""
+    history = runtime.core.journal.history(runtime.session_id) if warnings else ()
+    told = {each for m in history if m.turn_id == turn_id for each in m.warnings or ()}
+    return tuple(each for each in warnings if each not in told)
 
 
 def stored_parts(reply: Reply, request: Request) -> tuple[Part, ...]:

@@ -1,4 +1,4 @@
-"""Rules 1 to 17, 35 and 36: what Anthropic's Messages API answers with 400."""
+"""Rules 1 to 17, and 35 to 37: what Anthropic's Messages API answers with 400."""
 
 import base64
 import re
@@ -11,6 +11,8 @@ from tests.support.strict_server.seals import digest, unseal
 
 # An image or a document that holds these bytes near its start cannot be read.
 DAMAGE = b"damaged"
+# A key that is not tied to one workspace.
+IDENTITY_KEY = "identity-linked-key"
 THINKING = ("thinking", "redacted_thinking")
 _ALL_EFFORTS = ("low", "medium", "high", "xhigh", "max")
 _BOUNDS = {"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "minLength", "maxLength"}
@@ -62,6 +64,9 @@ def check(received):
     body = received.body
     model = CLAUDES.get(re.sub(r"-\d{8}$", "", received.model), _OTHER)
     turns = _merged(body["messages"])
+    if received.key == IDENTITY_KEY:
+        message = "anthropic-workspace-id is required when authenticating with this key"
+        require(received.headers.get("anthropic-workspace-id"), 37, message)
     _check_options(received, model)
     require(turns and turns[0][0] == "user", 15, "messages: the first must use the user role")
     require(model.prefill or turns[-1][0] == "user", 6, "This model does not support prefill.")

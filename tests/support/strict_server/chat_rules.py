@@ -11,6 +11,7 @@ from tests.support.strict_server.seals import unseal
 _SKIP_SIGNATURE = "skip_thought_signature_validator"
 # Ollama's other models take any effort that it knows.
 OLLAMA_NON_THINKING = "smol"
+_OLLAMA_EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 # A model of that family under a name that does not tell.
 HIDDEN_MISTRAL = "house-model"
 
@@ -116,7 +117,7 @@ def _check_gemini(body):
 
 def _check_ollama(body):
     effort = body.get("reasoning_effort", "none")
-    require(effort in ("none", "low", "medium", "high"), 30, f"invalid reasoning value: '{effort}'")
+    require(effort in _OLLAMA_EFFORTS, 30, f"invalid reasoning value: '{effort}'")
     if body["model"] == OLLAMA_NON_THINKING:
         require(effort == "none", 30, f'"{body["model"]}" does not support thinking')
     for call in _calls(body["messages"]):

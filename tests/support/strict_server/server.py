@@ -64,6 +64,8 @@ class StrictServer:
         self.native = {}
         # The path and query of every request that is not for a reply.
         self.lookups = []
+        # Ollama lists an idle model as running only once it is asked to load it.
+        self.idle = False
         self.listings = default_listings()
         # Clients that went away while their stream was held.
         self.hang_ups = 0

@@ -63,6 +63,11 @@ class Handler(BaseHTTPRequestHandler):
             owner.lookups.append((path, dict(parse_qsl(url.query))))
             if path == "v1/models" and models is not listings.ABSENT:
                 self._send(200, listings.page(provider, models, dict(parse_qsl(url.query)), window))
+            elif path == "api/generate":
+                owner.idle = False
+                self._send(200, {"done": True, "done_reason": "load"})
+            elif path == "api/ps" and owner.idle:
+                self._send(200, {"models": []})
             elif path == "api/pull":
                 lines = "".join(f"{json.dumps(event)}\n" for event in owner.pull(body["model"]))
                 self._send(200, lines, {"content-type": "application/x-ndjson"})
