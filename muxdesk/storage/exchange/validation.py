@@ -12,7 +12,7 @@ from muxdesk.base.ids import is_id
 from muxdesk.conversation.codec import from_plain
 from muxdesk.conversation.messages import Message
 from muxdesk.conversation.outputs import Filtering
-from muxdesk.conversation.parts import Image, Part, ToolResult
+from muxdesk.conversation.parts import Image, Part, ToolResult, pdfs_in
 
 T = TypeVar("T")
 _MAX_NESTING = 32
@@ -110,22 +110,24 @@ def _checked_part(plain: Any, what: str) -> Part:
         raise ValueError(f"{what} has a part of no known kind: {ascii(kind)[:40]}.")
     part: Part = typed(_PARTS_BY_KIND[kind], plain, f"{what}'s {kind}")
     if isinstance(part, Image):
-        _check_image(part, what)
+        _check_base64(part.data, f"{what} has an image")
+    for pdf in pdfs_in([part]):
+        _check_base64(pdf.data, f"{what} has a PDF")
     if isinstance(part, ToolResult):
         if part.log_id is not None:
             check_id(part.log_id, f"{what}'s log")
         for image in part.images:
-            _check_image(image, what)
+            _check_base64(image.data, f"{what} has an image")
         for output in part.outputs:
             _check_filtering(output, what)
     return part
 
 
-def _check_image(image: Image, what: str) -> None:
+def _check_base64(data: str, what: str) -> None:
     try:
-        base64.b64decode(image.data, validate=True)
+        base64.b64decode(data, validate=True)
     except ValueError:
-        raise ValueError(f"{what} has an image that is not Base64.") from None
+        raise ValueError(f"{what} that is not Base64.") from None
 
 
 def _check_filtering(output: Filtering, what: str) -> None:

@@ -25,6 +25,7 @@ from muxdesk.tools.arguments import quote
 from muxdesk.tools.builtin import BuiltinTool
 from muxdesk.tools.commands.delivery import WISHES
 from muxdesk.tools.commands.reports import TaskReport, render_foreground
+from muxdesk.tools.files.access import misspelled_name
 from muxdesk.tools.needs import Effect, Need, RunCommand
 from muxdesk.tools.provider_keys import provider_key_names
 from muxdesk.tools.read_only import READING_GIT, script_only_reads
@@ -89,6 +90,9 @@ class Bash(BuiltinTool):
         task = await self._start(arguments, context)
         try:
             result = await self._follow(task, arguments, context)
+            if "No such file" in result.content:
+                hint = misspelled_name(arguments["script"], context.folder)
+                result = replace(result, content=result.content + hint)
         except asyncio.CancelledError:
             result = await _stop(task, context)
         seconds = (task.job.ended_at or time.time()) - task.job.started_at

@@ -40,6 +40,8 @@ class _Plan(WriteFile):
     sight: Sight | None = None
     # What it could not know from its own call.
     notes: tuple[str, ...] = ()
+    # The same in a word or two, for the call's row.
+    warning: str = ""
 
 
 class _Writer(BuiltinTool):
@@ -90,20 +92,25 @@ class _Writer(BuiltinTool):
                 new, note = self._change(file, arguments, masker, sight)
             except MuxdeskError as error:
                 raise MuxdeskError(f"{stale} {error}".strip()) from None
-            old, after, notes = file.text, file.encode_text(new), [stale, note, _link_note(path)]
+            old, after, notes = file.text, file.encode_text(new), [stale, note]
         if "\0" in new:
             raise MuxdeskError(
                 "The new text has a NUL character. Write binary files with a command."
             )
         if len(after) > MAX_FILE_BYTES:
             raise MuxdeskError(f"The file would be over the limit of {MAX_FILE_BYTES >> 20} MiB.")
-        problem = format_problem(path, new)
+        problem, warnings = format_problem(path, new), {}
         # A template, or JSON with comments, was never valid and is not the model's to mend.
         if broken := bool(problem and (sight.broken or not old or not format_problem(path, old))):
-            notes.append(f"Warning: the file is now {problem}.")
+            warnings["left invalid"] = f"Warning: the file is now {problem}."
+        if split := _link_note(path):
+            warnings["hard link split"] = split
         sight = replace(sight.edited(after, old or "", new), broken=broken)
         diff = unified_diff(shown_path(path, context.folder), old, new)
-        return _Plan(path, before, after, diff, sight=sight, notes=tuple(filter(None, notes)))
+        said = (*filter(None, notes), *warnings.values())
+        return _Plan(
+            path, before, after, diff, sight=sight, notes=said, warning=", ".join(warnings)
+        )
 
 
 class FileEdit(_Writer):
@@ -193,4 +200,7 @@ def _commit(plan: _Plan, context: CallContext) -> ToolResult:
     verb = "Created" if plan.before is None else "Changed"
     summary = f"{verb} {shown_path(path, context.folder)} (+{added} -{removed} lines)."
     change = FileChange(write.path, plan.diff, write.before, write.after)
-    return replace(context.result("\n".join([summary, *plan.notes])), change=change)
+    details = {"warning": plan.warning} if plan.warning else None
+    return replace(
+        context.result("\n".join([summary, *plan.notes])), change=change, details=details
+    )

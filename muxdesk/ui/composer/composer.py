@@ -8,8 +8,9 @@ from PySide6.QtWidgets import QWidget
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation.models import ModelFacts
-from muxdesk.conversation.parts import Image, Text
+from muxdesk.conversation.parts import Image, Text, pdfs_in
 from muxdesk.conversation.thinking import LEVELS
+from muxdesk.conversation.tokens import most_pdf_pages
 from muxdesk.ui.chats import NEW_CHAT, Chats
 from muxdesk.ui.command_registry import CommandRegistry
 from muxdesk.ui.composer.attachment_strip import AttachmentStrip
@@ -53,7 +54,7 @@ class Composer(QWidget):
         self._compact.show_text("Compact")
         self._stop = IconButton("stop", "Stop", shortcut="Esc", primary=True)
         self._send = IconButton("arrow-up", "Send", shortcut="Enter", primary=True)
-        self._warning = Label("This model cannot see images, so it will not get them.", "warning")
+        self._warning = Label("", "warning")
         self._warning.setWordWrap(True)
         self._lay_out()
         self._connect()
@@ -171,8 +172,17 @@ class Composer(QWidget):
         self._send.setVisible(idle or bool(parts))
         self._stop.setVisible(not idle)
         self._compact.setVisible(idle and self._meter.share >= _OFFER_COMPACT_SHARE)
-        blind = self._facts is not None and not self._facts.accepts_images
-        self._warning.setVisible(blind and any(isinstance(part, Image) for part in parts))
+        self._warning.setText(self._what_is_lost(parts))
+        self._warning.setVisible(bool(self._warning.text()))
+
+    def _what_is_lost(self, parts: Parts) -> str:
+        if (facts := self._facts) is None:
+            return ""
+        if not facts.accepts_images and any(isinstance(part, Image) for part in parts):
+            return "This model cannot see images, so it will not get them."
+        if sum(pdf.pages for pdf in pdfs_in(parts)) > most_pdf_pages(facts):
+            return "This model will get the PDF's text, without its pictures."
+        return ""
 
     def _load_facts(self) -> None:
         if model := self._chats.current.model:

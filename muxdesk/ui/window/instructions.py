@@ -1,5 +1,6 @@
 """The header's account of the instructions, skills and custom commands that a chat has."""
 
+import os
 from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING
@@ -78,7 +79,11 @@ class InstructionsChip(Chip):
         self.setVisible(bool(names))
 
     def _open(self) -> None:
-        options = [*map(_file_option, self._files), *map(_skill_option, self._skills)]
+        folder = self._chats.current.folder
+        options = [
+            *(_file_option(file, folder) for file in self._files),
+            *map(_skill_option, self._skills),
+        ]
         if self._chats.settings.instructions.strip():
             options.insert(0, Option("", "Your instructions", "In Settings", icon="settings"))
         search = "Search" if len(options) >= _SEARCH_FROM else ""
@@ -95,12 +100,14 @@ class InstructionsChip(Chip):
             self._chats.bridge.alert(f"No program here opens it. The file is {path}")
 
 
-def _file_option(file: "InstructionFile") -> Option:
+def _file_option(file: "InstructionFile", folder: str | None) -> Option:
+    inside = folder and file.path.is_relative_to(folder)
+    place = "" if inside else format_path(file.path.parent)
     return Option(
         str(file.path),
-        file.path.name,
+        os.path.relpath(file.path, folder) if inside else file.path.name,
         format_count(len(file.text.splitlines()), "line") if file.text else "",
-        about=" · ".join(filter(None, (file.problem or format_path(file.path.parent), file.note))),
+        about="\n".join(filter(None, (file.note, file.problem or place))),
         icon="warning" if file.problem else "file-text",
     )
 

@@ -130,6 +130,8 @@ def _finished_bar(
     if cut := kept(result.outputs):
         brief = cut.removeprefix("kept ").rpartition(" ")[0]
         items.append(Item(cut, "filter", "text_faint", brief=brief, fit="optional"))
+    if isinstance(warning := (result.details or {}).get("warning"), str):
+        items.append(Item(warning, "", "warning", "caption", "warning_soft"))
     if (mark := badge(result)) is not None:
         text, tone = mark
         colour = {"": "text_muted", "accent": "accent_text"}.get(tone, tone)
