@@ -58,8 +58,10 @@ class Inspector(OrderedPanel):
             for page in self._built:
                 page.show_session(session_id)
 
-    def show_log(self, log_id: str, result: ToolResult | None = None) -> None:
+    def show_log(self, log_id: str, result: ToolResult | None = None, line: int = 0) -> None:
         self._log.show_log(log_id, result)
+        if line:
+            self._log.panel.open_at(line)
         self.show_tab("log")
         self._log.setFocus()
 

@@ -85,6 +85,9 @@ class Actions(QObject):
     def undo_compaction(self, message: Message) -> None:
         self._bridge.run(self._service.compaction.undo(self._state.session_id, message.id))
 
+    def undo_shelving(self, message: Message) -> None:
+        self._bridge.run(self._service.compaction.unshelve(self._state.session_id, message.id))
+
     def edit(self, message: Message) -> None:
         session_id = self._state.session_id
         kept = [part for part in message.parts if isinstance(part, Image | Attachment)]
