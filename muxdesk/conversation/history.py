@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from muxdesk.base.records import record
-from muxdesk.conversation.masking import as_sent
+from muxdesk.conversation.masking import after_notice, as_sent
 from muxdesk.conversation.messages import Message
 from muxdesk.conversation.parts import Text, ToolCall
 
@@ -72,6 +72,8 @@ def in_context(branch: Sequence[Message]) -> InContext:
             messages.append(as_sent(message))
         elif message.notice and message.notice.kind == "files_reverted":
             messages.append(replace(message, role="user"))
+        elif message.notice and message.notice.secrets:
+            messages, reasoning_from = after_notice(messages, message.notice), len(messages)
         elif message.shelving:
             shelvings[message.id], reasoning_from = message, len(messages)
         elif message.notice and message.notice.kind == "shelving_undone":

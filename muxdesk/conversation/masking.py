@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, assert_never
 
 from muxdesk.base.secrets.masks import Secret, describe_masks, with_masks
-from muxdesk.conversation.messages import Message
+from muxdesk.conversation.messages import Message, Notice, PartSecrets
 from muxdesk.conversation.parts import (
     Attachment,
     Image,
@@ -26,8 +26,7 @@ def masked(message: Message, masker: "Masker") -> Message:
     if message.role == "assistant":
         return message
     if message.role == "user":
-        found = tuple(tuple(masker.find(_text_of(part))) for part in message.parts)
-        return replace(message, secrets=found if any(found) else None)
+        return replace(message, secrets=_secrets_in(message, masker))
     compaction = message.compaction
     return replace(
         message,
@@ -42,6 +41,22 @@ def as_sent(message: Message) -> Message:
         return message
     pairs = zip(message.parts, message.secrets, strict=False)
     return replace(message, parts=tuple(_hidden(*pair) for pair in pairs), secrets=None)
+
+
+def masking_notice(messages: Sequence[Message], masker: "Masker") -> Message | None:
+    """From this notice on, the secrets that these messages were sent with are masked."""
+    found = tuple((m.depth, secrets) for m in messages if (secrets := _secrets_in(m, masker)))
+    text = Text("Secrets in earlier messages are masked from here on.")
+    notice = Notice("secrets_masked", secrets=found)
+    return Message("notice", (text,), notice=notice) if found else None
+
+
+def after_notice(messages: Sequence[Message], notice: Notice) -> list[Message]:
+    by_depth = dict(notice.secrets or ())
+    return [
+        as_sent(replace(each, secrets=by_depth[each.depth])) if each.depth in by_depth else each
+        for each in messages
+    ]
 
 
 def masked_request(request: Request, masker: "Masker") -> Request:
@@ -60,6 +75,11 @@ def masked_in(message: Message) -> tuple[str, ...]:
     return describe_masks("".join(each.mask for part in message.secrets or () for each in part))
 
 
+def _secrets_in(message: Message, masker: "Masker") -> PartSecrets | None:
+    found = tuple(tuple(masker.find(_text_of(part))) for part in message.parts)
+    return found if any(found) else None
+
+
 def _hidden(part: Part, secrets: Sequence[Secret]) -> Part:
     return _rewritten(part, lambda text: with_masks(text, secrets))
 
@@ -70,7 +90,9 @@ def _text_of(part: Part) -> str:
             return part.text
         case ToolResult():
             return part.content
-        case Image() | Reasoning() | ToolCall():
+        case ToolCall():
+            return part.arguments
+        case Image() | Reasoning():
             return ""
         case _:
             assert_never(part)
@@ -80,6 +102,8 @@ def _rewritten(part: Part, change: Callable[[str], str]) -> Part:
     old = _text_of(part)
     if (new := change(old)) == old:
         return part
+    if isinstance(part, ToolCall):
+        return replace(part, arguments=new)
     # A PDF cannot be masked, so only its text goes.
     if isinstance(part, ToolResult):
         return replace(part, content=new, document=None)

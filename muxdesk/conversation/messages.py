@@ -25,6 +25,7 @@ NoticeKind = Literal[
     "compaction_undone",
     "shelved",
     "shelving_undone",
+    "secrets_masked",
 ]
 
 
@@ -35,6 +36,10 @@ class Remark:
     # Lets the app see what it has already said.
     topic: str
     text: str
+
+
+# For each part of a message, the secrets in its text.
+PartSecrets = tuple[tuple[Secret, ...], ...]
 
 
 @record
@@ -77,6 +82,8 @@ class Notice:
     compaction_id: str | None = None
     # What the user reads, where the message's text is for the model.
     shown: str | None = None
+    # For `secrets_masked`: the depths of earlier messages, each with what is now masked in it.
+    secrets: tuple[tuple[int, PartSecrets], ...] | None = None
 
 
 @record
@@ -99,8 +106,8 @@ class Message:
     turn_id: str | None = None
     # On a reply: what the app told the model in the request that it answers.
     briefing: tuple[Remark, ...] | None = None
-    # On a user's message: for each part, the stretches of its text that a model gets masked.
-    secrets: tuple[tuple[Secret, ...], ...] | None = None
+    # On a user's message: what a model gets masked.
+    secrets: PartSecrets | None = None
     # On a notice of the kind `shelved`.
     shelving: Shelving | None = None
     caching: Caching | None = None

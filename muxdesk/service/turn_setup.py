@@ -114,8 +114,10 @@ async def set_up_turn(runtime: Runtime, session: Session | None = None) -> TurnS
         tools = tuple(tool for tool in tools if skills or tool != LoadSkill.spec)
     system = await asyncio.to_thread(_system_prompt, session, settings, bool(tools), skills)
     await core.learn_stored_keys()
-    system = core.masker().mask(system)
-    return TurnSetup(session, settings, facts, system, tools, runtime.projector)
+    mask = core.masker().mask
+    # An MCP server may quote its own configuration.
+    tools = tuple(replace(tool, description=mask(tool.description)) for tool in tools)
+    return TurnSetup(session, settings, facts, mask(system), tools, runtime.projector)
 
 
 def _system_prompt(session: Session, settings: Settings, has_tools: bool, skills: str) -> str:

@@ -91,13 +91,14 @@ class SearchHistory(BuiltinTool):
         self, result: ToolResult, words: Words, deadline: float, context: CallContext
     ) -> tuple[str, list[Hit]]:
         """In its full log, and with that log's id. Failing that, in what the model was sent."""
+        masker = masker_for(context.settings)
         if result.log_id and is_id(result.log_id) and time.monotonic() < deadline:
             path = context.home.log_path(context.session.id, result.log_id)
-            work = words.in_log(_HITS_PER_ENTRY + 1, deadline, masker_for(context.settings))
+            work = words.in_log(_HITS_PER_ENTRY + 1, deadline, masker)
             with suppress(MuxdeskError):
                 if hits := await self.kit.logs.work_on(path, work):
                     return result.log_id, hits
-        return "", words.in_text(result.content, _HITS_PER_ENTRY + 1)
+        return "", words.in_text(masker.mask(result.content), _HITS_PER_ENTRY + 1)
 
 
 async def _spoken(context: CallContext) -> AsyncIterator[Message]:
@@ -115,7 +116,7 @@ def _section(message: Message, source: str, hits: list[Hit]) -> str:
 
 
 def _whole(message: Message, offset: int, context: CallContext) -> ToolResult:
-    data = _text_of(message).encode(errors="replace")
+    data = masker_for(context.settings).mask(_text_of(message)).encode(errors="replace")
     if offset and offset >= len(data):
         raise MuxdeskError(f"Entry {message.depth} has only {len(data)} bytes.")
     end = offset + context.settings.output.asked_bytes + _HEADING_BYTES

@@ -120,6 +120,13 @@ async def test_plan_mode_reads_unasked_and_changes_nothing(driver, server, folde
     assert not git(folder, "status", "--porcelain") and not git(folder, "branch", "--list", "made")
 
 
+async def test_plan_mode_refuses_an_mcp_call_without_a_question(desk):
+    desk.update(access="plan")
+    with pytest.raises(MuxdeskError, match="read-only"):
+        await desk.permissions.for_mcp("git", "commit", {}, desk.context())
+    assert not desk.asked
+
+
 @needs_sandbox
 async def test_in_the_sandbox_a_plan_may_run_any_program_but_has_no_network(driver, server, folder):
     driver.set("tools.sandbox_network", True)

@@ -169,3 +169,20 @@ async def test_commands_do_without_what_is_only_an_mcp_secret(driver, server, mo
     script = 'echo "<$DOCS_AUTH|$REGION|$GH_TOKEN>"; echo ' + values["DOCS_AUTH"]
     result = await run(driver, server, await driver.session(), bash(script))
     assert "<|us-east-1|[masked:GH_TOKEN]>\n[masked:DOCS_AUTH]" in result.content
+
+
+async def test_what_one_model_was_sent_unmasked_is_kept_from_the_next(driver, server):
+    driver.set("tools.mask_secrets", False)
+    session = await driver.session()
+    await run(driver, server, session, bash(f"cat .env key.pem # {TOKEN}"))
+    driver.set("tools.mask_secrets", True)
+    server.requests.clear()
+    await driver.switch(session, GPT)
+    await run(driver, server, session, Call("search_history", {"query": KEY[5][:8]}))
+    fork = await driver.service.sessions.fork(session, driver.branch(session)[-1].id)
+    await driver.restart()
+    await driver.say(fork.id)
+    assert "PORT=80" in server.requests[-1].text
+    assert server.requests[-1].extends(server.requests[0])
+    assert not leaked(server, OWN_KEY, TOKEN, *KEY[1:-1])
+    assert OWN_KEY in driver.results(session)[0].content

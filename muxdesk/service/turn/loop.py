@@ -17,7 +17,7 @@ from muxdesk.service.turn.checkpoints import Checkpoints
 from muxdesk.service.turn.fitting import WindowFitter
 from muxdesk.service.turn.hooks import Pause, Turn, TurnHook
 from muxdesk.service.turn.inspection import InspectModel
-from muxdesk.service.turn.masks import ExplainMasks
+from muxdesk.service.turn.masks import MaskSecrets
 from muxdesk.service.turn.nested_instructions import NestedInstructions
 from muxdesk.service.turn.repairs import get_reply
 from muxdesk.service.turn.repeats import RepeatLimit
@@ -37,7 +37,7 @@ HOOKS: tuple[type[TurnHook], ...] = (
     InWorktree,
     Situation,
     NestedInstructions,
-    ExplainMasks,
+    MaskSecrets,
     RepeatLimit,
     SpendingLimit,
     Shelve,

@@ -46,8 +46,9 @@ class NestedInstructions(TurnHook):
         files = await asyncio.to_thread(self._files_for, names)
         told = self.turn.told() if files else {}
         for file in files:
-            if file.text and told.get(f"{_TOPIC}{file.path}") != file.section:
-                self.turn.tell(f"{_TOPIC}{file.path}", file.section)
+            section = self.turn.core.masker().mask(file.section)
+            if file.text and told.get(f"{_TOPIC}{file.path}") != section:
+                self.turn.tell(f"{_TOPIC}{file.path}", section)
 
     def _files_for(self, names: set[str]) -> Sequence[InstructionFile]:
         folder, paths = self.turn.workplace.folder, list[Path]()

@@ -62,9 +62,9 @@ def _meaning(access: AccessMode, limits: ToolSettings) -> str:
             return "No tool may run."
         case "plan":
             return (
-                "Read and search freely; nothing can be changed and there is no network. When you "
-                "know enough, end your reply with the steps under the heading `# Plan`. The user "
-                "will accept, edit or reject it."
+                "Read and search freely; nothing can be changed, and commands have no network. "
+                "When you know enough, end your reply with the steps under the heading `# Plan`. "
+                "The user will accept, edit or reject it."
             )
         case _:
             assert_never(access)

@@ -5,7 +5,7 @@ from typing import Any, TypeVar, cast
 
 from muxdesk.base.secrets.masker import Masker
 from muxdesk.conversation.masking import as_sent
-from muxdesk.conversation.messages import Message
+from muxdesk.conversation.messages import Message, Notice
 
 T = TypeVar("T")
 # Base64 and ciphertext, which a mask could only spoil.
@@ -25,6 +25,9 @@ def _masked(value: Any, masker: Masker) -> Any:
         return {key: _masked(item, masker) for key, item in value.items()}
     if isinstance(value, Message):
         value = as_sent(value)
+    if isinstance(value, Notice):
+        # Its places are those of the unmasked text.
+        value = dataclasses.replace(value, secrets=None)
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         names = (field.name for field in dataclasses.fields(value) if field.name not in _OPAQUE)
         return dataclasses.replace(value, **{n: _masked(getattr(value, n), masker) for n in names})
