@@ -12,6 +12,8 @@ _REFERENCE = re.compile(
         | \( (?P<bracketed_line>\d{1,9}) , \ ? (?P<bracketed_column>\d{1,9}) \) )""",
     re.VERBOSE,
 )
+# Most text has none, and this is far quicker to look for.
+_LINE_NUMBER = re.compile(r"(?::|#L|line |\()\d")
 _FILE_NAME = re.compile(r".*\.[^\W\d]\w*|[A-Z]\w*file|README|LICENSE")
 # With a port, these look like a file and a line.
 _HOST = re.compile(r"[^/]*\.(?:com|org|net|io|dev|app|ai|edu|gov|local|internal)|//.*|[^/]*@[^/]*")
@@ -28,7 +30,7 @@ class FileLine(NamedTuple):
 
 def file_lines(text: str) -> Iterator[tuple[int, int, FileLine]]:
     """Each with its start and end in the text."""
-    for match in _REFERENCE.finditer(text):
+    for match in _REFERENCE.finditer(text) if _LINE_NUMBER.search(text) else ():
         path = match["quoted"] or match["path"]
         line = match["quoted_line"] or match["line"] or match["bracketed_line"]
         column = match["column"] or match["bracketed_column"]

@@ -3,7 +3,9 @@
 import re
 from collections.abc import Iterator, Mapping
 from typing import Any
+from urllib.parse import unquote
 
+from muxdesk.base.file_lines import file_lines, parse_file_line
 from muxdesk.ui.markdown.parser import parser
 from muxdesk.ui.markdown.styled import Span, Styled
 
@@ -22,8 +24,8 @@ def can_open(url: str) -> bool:
 
 
 def with_links(text: str) -> Styled:
-    """The text as typed, with its web addresses clickable."""
-    return Styled(text, tuple(bare_links(text, 0)))
+    """The text as typed, with its web addresses and lines of files clickable."""
+    return Styled(text, (*bare_links(text, 0), *_file_links(text, 0)))
 
 
 def parse_inline(source: str, references: References, *, cell: bool = False) -> Styled:
@@ -39,6 +41,7 @@ def parse_inline(source: str, references: References, *, cell: bool = False) -> 
         start = len(text)
         if token.nesting > 0:
             target = str(token.attrs.get("href", ""))
+            target = unquote(target) if parse_file_line(target) else target
             opened.append((start, _STYLES.get(token.tag) or _link_style(target), target))
         elif token.nesting < 0:
             start, style, target = opened.pop()
@@ -59,11 +62,18 @@ def parse_inline(source: str, references: References, *, cell: bool = False) -> 
                 spans.append(Span(start, len(text), "footnote", tip=token.info))
             elif not any(target for _, _, target in opened):
                 spans += bare_links(token.content, start)
+            if token.type in ("text", "code_inline") and not any(link for _, _, link in opened):
+                spans += _file_links(token.content, start)
     return Styled(text, tuple(spans))
 
 
 def _link_style(target: str) -> str:
-    return "link" if can_open(target) else "dead_link"
+    return "link" if can_open(target) or parse_file_line(target) else "dead_link"
+
+
+def _file_links(text: str, offset: int) -> Iterator[Span]:
+    for start, end, place in file_lines(text):
+        yield Span(offset + start, offset + end, "link", str(place))
 
 
 def bare_links(text: str, offset: int) -> Iterator[Span]:

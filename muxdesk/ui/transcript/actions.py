@@ -9,13 +9,16 @@ from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QWidget
 from shiboken6 import isValid
 
+from muxdesk.base.file_lines import parse_file_line
 from muxdesk.conversation.approvals import Decision
 from muxdesk.conversation.messages import Message
 from muxdesk.conversation.parts import Attachment, Image, Text, UserPart
 from muxdesk.conversation.sessions import Entry
 from muxdesk.ui.bridge import Bridge
+from muxdesk.ui.editor import open_in_editor
 from muxdesk.ui.transcript.approval_bar import ApprovalBar
 from muxdesk.ui.transcript.editor import MessageEditor
+from muxdesk.ui.transcript.links import open_link
 from muxdesk.ui.transcript.state import Fold, State
 from muxdesk.ui.widgets.model_picker import ModelPopup
 
@@ -50,6 +53,12 @@ class Actions(QObject):
     def toggle(self, fold: Fold) -> None:
         self._state.folds[fold] = not self._state.folds.get(fold, False)
         self.opened.emit()
+
+    def follow(self, link: str) -> None:
+        if place := parse_file_line(link):
+            open_in_editor(self._bridge, *place, session_id=self._state.session_id)
+        else:
+            open_link(link)
 
     def copy(self, text: str) -> None:
         QGuiApplication.clipboard().setText(text)

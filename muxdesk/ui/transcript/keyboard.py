@@ -151,7 +151,10 @@ class Keyboard(QObject):
         controls = [each for each in self._surface.controls() if each[0][0] == focused[0]]
         for index, (target, control, _) in enumerate(controls):
             if target == focused:
-                control.action()
+                if control.link:
+                    self._surface.flow.actions.follow(control.link)
+                else:
+                    control.action()
                 # "Expand" has become "Collapse": the focus stays on the control in that slot.
                 self._surface.arrange()
                 now = [each[0] for each in self._surface.controls() if each[0][0] == focused[0]]

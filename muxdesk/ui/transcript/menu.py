@@ -6,10 +6,10 @@ from functools import partial
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QMenu
 
+from muxdesk.base.file_lines import parse_file_line
 from muxdesk.conversation.sessions import Entry
 from muxdesk.ui.markdown.inline import can_open
 from muxdesk.ui.transcript.copying import Copier
-from muxdesk.ui.transcript.links import open_link
 from muxdesk.ui.transcript.rows.call_summary import log_ids
 from muxdesk.ui.transcript.rows.pieces import branch_stepper
 from muxdesk.ui.transcript.surface import Surface
@@ -30,8 +30,10 @@ def build_menu(
     entry = None if depth is None else surface.state.branch.entries.get(depth)
     message = None if depth is None else surface.flow.message(depth)
     links: _Choices = []
-    if link is not None:
-        links += [("Open link", partial(open_link, link))] if can_open(link) else []
+    if link is not None and parse_file_line(link):
+        links.append(("Open in editor", partial(actions.follow, link)))
+    elif link is not None:
+        links += [("Open link", partial(actions.follow, link))] if can_open(link) else []
         links.append(("Copy link address", partial(actions.copy, link)))
     copies: _Choices = [("Copy", copier.copy)] if selection and not selection.empty else []
     if under is not None and (source := under.block.code):

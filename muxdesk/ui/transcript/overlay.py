@@ -75,7 +75,7 @@ class Overlay:
     def _paint_controls(self, painter: QPainter, placed: Placed) -> None:
         look = placed.sheet.look
         for control in placed.sheet.controls:
-            if (placed.place, control.name) == self.hovered and not control.in_text:
+            if (placed.place, control.name) == self.hovered and not control.link:
                 paint_rounded(painter, look, control.rect, "hover")
             if (placed.place, control.name) == self.focused:
                 paint_rounded(painter, look, control.rect, "", "accent_text")

@@ -6,10 +6,10 @@ from PySide6.QtCore import QEvent, QObject, QPoint, QPointF, QRectF, Qt, QTimer,
 from PySide6.QtGui import QContextMenuEvent, QHelpEvent, QMouseEvent, QWheelEvent
 from PySide6.QtWidgets import QApplication, QToolTip
 
+from muxdesk.base.file_lines import file_line_at, parse_file_line
 from muxdesk.ui.markdown.inline import can_open
 from muxdesk.ui.markdown.styled import Span
 from muxdesk.ui.theme import current_theme
-from muxdesk.ui.transcript.links import open_link
 from muxdesk.ui.transcript.overlay import Target
 from muxdesk.ui.transcript.paint.sheet import Control
 from muxdesk.ui.transcript.selection import Selection, word_at
@@ -76,7 +76,8 @@ class Pointer(QObject):
         self._point = self._pressed_at = point
         overlay.focused = overlay.current_depth = None
         control = self._control_at(point)
-        self._pressed = control[0] if control else self._link_at(point)
+        in_code_too = bool(event.modifiers() & Qt.KeyboardModifier.ControlModifier)
+        self._pressed = control[0] if control else self._link_at(point, in_code_too=in_code_too)
         self._seed = None
         if control and control[1].drag and (placed := self._block_at(point)):
             left, drag = self._surface.origin(placed).x(), control[1].drag
@@ -127,7 +128,7 @@ class Pointer(QObject):
                     self._surface.schedule()
                     break
         elif pressed is not None and still:
-            open_link(pressed)
+            self._surface.flow.actions.follow(pressed)
         elif selecting:
             self._surface.schedule()
             self.selected.emit()
@@ -164,15 +165,17 @@ class Pointer(QObject):
         text = control[1].tooltip if control else (link or "")[:_TOOLTIP_CHARS]
         if (span := self._span_at(point)) and span.tip:
             text = span.tip
-        elif link and not can_open(link):
-            text += "\nOnly web and mail links open."
+        elif link and not _opens(link):
+            text += "\nOnly web and mail links, and lines of files, open."
         QToolTip.showText(event.globalPos(), plain_tooltip(text), self._surface)
 
     def _ask_for_menu(self, event: QContextMenuEvent) -> None:
         point = QPointF(event.pos())
         under = self._block_at(point)
         depth = under.place.depth if under else None
-        self.menu_requested.emit(event.globalPos(), depth, under, self._link_at(point))
+        self.menu_requested.emit(
+            event.globalPos(), depth, under, self._link_at(point, in_code_too=True)
+        )
 
     def _block_at(self, point: QPointF) -> Placed | None:
         placed = self._surface.viewport.placed
@@ -182,13 +185,18 @@ class Pointer(QObject):
         hits = [
             (target, control)
             for target, control, rect in self._surface.controls()
-            if rect.contains(point) and not control.in_text
+            if rect.contains(point) and not control.link
         ]
         return hits[-1] if hits else None
 
-    def _link_at(self, point: QPointF) -> str | None:
+    def _link_at(self, point: QPointF, *, in_code_too: bool = False) -> str | None:
         span = self._span_at(point)
-        return span.target if span and span.target else None
+        if span and span.target:
+            return span.target
+        # Code and output are for selecting, so a line of a file is no link there until asked for.
+        found = self._position_at(point) if in_code_too else None
+        place = file_line_at(found[1], found[0].offset) if found else None
+        return str(place) if place else None
 
     def _span_at(self, point: QPointF) -> Span | None:
         if (placed := self._block_at(point)) is None:
@@ -232,7 +240,7 @@ class Pointer(QObject):
             self._surface.update()
 
     def _cursor(self, point: QPointF, placed: Placed | None) -> Qt.CursorShape:
-        if self._overlay.hovered or (self._seed is None and can_open(self._link_at(point) or "")):
+        if self._overlay.hovered or (self._seed is None and _opens(self._link_at(point) or "")):
             return Qt.CursorShape.PointingHandCursor
         local = point - self._surface.origin(placed) if placed else point
         if self._seed or (placed and any(box.rect.contains(local) for box in placed.sheet.boxes)):
@@ -259,6 +267,10 @@ def _distance(rect: QRectF, point: QPointF) -> tuple[float, float]:
     """Across first, which picks a table's column, and then down, which picks a run's line."""
     across = max(rect.left() - point.x(), point.x() - rect.right(), 0)
     return across, max(rect.top() - point.y(), point.y() + 1 - rect.bottom(), 0)
+
+
+def _opens(link: str) -> bool:
+    return can_open(link) or parse_file_line(link) is not None
 
 
 def _extended(seed: Selection, position: Position) -> Selection:

@@ -30,7 +30,7 @@ class Control:
     action: Callable[[], object]
     tooltip: str = ""
     # A link: Tab stops at it, but the mouse treats it as text, which a drag selects.
-    in_text: bool = False
+    link: str = ""
     # For the mouse, in place of `action`: takes the x of the press, and the x now.
     drag: Callable[[float, float], object] | None = None
 
@@ -115,7 +115,7 @@ class Sheet:
                 name = f"Open {span.target}"
                 for rect in islice(box.span_rects(span), 1):
                     action = partial(open_link, span.target)
-                    self.controls.append(Control(name, rect, action, in_text=True))
+                    self.controls.append(Control(name, rect, action, link=span.target))
         return int(box.rect.height())
 
 
