@@ -111,4 +111,6 @@ def _meanings(request: ApprovalRequest) -> dict[Choice, str]:
         "header or quit.",
         "always": f"A rule covers commands in this folder that start with {prefixes}.",
     }
+    if request.always_covers:
+        covers["always"] = f"Always covers {request.always_covers}."
     return {choice: covers[choice] for choice in request.choices if choice in covers}
