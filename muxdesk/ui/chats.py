@@ -11,7 +11,7 @@ from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation import events
 from muxdesk.conversation.approvals import Grant
 from muxdesk.conversation.parts import UserPart
-from muxdesk.conversation.sessions import Activity, Job, SearchHit, Session
+from muxdesk.conversation.sessions import Activity, Job, SearchHit, Session, WorktreeStart
 from muxdesk.storage.settings import Settings
 from muxdesk.ui.bridge import Bridge
 from muxdesk.ui.snapshot import Snapshot
@@ -55,6 +55,7 @@ class Chats(QObject):
         self._choices: dict[str, Any] = {}
         if snapshot.layout.picked_model and not settings.model:
             self._choices["model"] = snapshot.layout.picked_model
+        self._worktree_start: WorktreeStart | None = None
         self._sends_waiting: list[Callable[[], None]] | None = None
         self._before_start = True
         bridge.event.connect(self._on_event)
@@ -68,6 +69,11 @@ class Chats(QObject):
     @property
     def activity(self) -> Activity:
         return self.activities.get(self.current_id, "idle")
+
+    @property
+    def worktree_start(self) -> WorktreeStart | None:
+        """The worktree that the new chat in view will get with its first message."""
+        return self._worktree_start if self.current_id == NEW_CHAT else None
 
     @property
     def picked_model(self) -> str:
@@ -86,14 +92,20 @@ class Chats(QObject):
             self.changed.emit()
 
     def new_chat(self, folder: str | None) -> None:
-        self._choices["folder"] = folder
+        self._choices["folder"], self._worktree_start = folder, None
         self.open(NEW_CHAT)
+        self.changed.emit()
+
+    def choose_worktree(self, start: WorktreeStart | None) -> None:
+        self._worktree_start = start
         self.changed.emit()
 
     def change(self, **changes: Any) -> None:
         """Change fields of the chat in view."""
         if self.current_id == NEW_CHAT:
             self._choices.update(changes)
+            if "folder" in changes:
+                self._worktree_start = None
             self.changed.emit()
         else:
             self.update(self.current_id, **changes)
@@ -140,6 +152,7 @@ class Chats(QObject):
                 # The model carries over to the next new chat. Wider access must be chosen again.
                 kept = ("model", "thinking", "folder")
                 self._choices = {key: self._choices[key] for key in kept if key in self._choices}
+                self._worktree_start = None
                 if self.current_id == NEW_CHAT:
                     self.stored.emit(outcome.id)
                     self.open(outcome.id)
@@ -148,7 +161,7 @@ class Chats(QObject):
                 send()
 
         self._sends_waiting = []
-        work = self.bridge.service.chat.start(self.current, parts)
+        work = self.bridge.service.chat.start(self.current, parts, self.worktree_start)
         self.bridge.run(work, on_ended, on_ended, owner=self)
 
     def _open_found(self, hit: SearchHit | None, session: Session) -> None:
@@ -164,7 +177,7 @@ class Chats(QObject):
     def _on_listed(self, listed: Sequence[Session]) -> None:
         sessions = {session.id: session for session in listed}
         if self.current_id != NEW_CHAT and self.current_id not in sessions:
-            self.new_chat(self.current.folder)
+            self.new_chat(self.current.project_folder)
         head_id, self.sessions = self.current.head_id, sessions
         if self.current.head_id != head_id and self.activity == "idle":
             self.outdated.emit()
@@ -212,7 +225,7 @@ class Chats(QObject):
                 self.sessions[event.session_id] = event.session
             case events.SessionRemoved():
                 if event.session_id == self.current_id:
-                    self.new_chat(self.current.folder)
+                    self.new_chat(self.current.project_folder)
                 self.sessions.pop(event.session_id, None)
                 self.activities.pop(event.session_id, None)
             case events.ActivityChanged(activity="idle"):

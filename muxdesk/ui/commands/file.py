@@ -15,7 +15,7 @@ from muxdesk.ui.window.main_window import MainWindow
     slash=Slash("new", "Start a new chat"),
 )
 def new_chat(window: MainWindow) -> None:
-    window.new_chat(window.chats.current.folder)
+    window.new_chat(window.chats.current.project_folder)
 
 
 @command("Open folder…", "folder", menu="File/open", shortcut="Ctrl+O")
@@ -23,7 +23,7 @@ def open_folder(window: MainWindow) -> None:
     def start_there(folder: str) -> None:
         window.new_chat(os.path.realpath(folder))
 
-    choose_folder(window, "Open a folder", window.chats.current.folder, start_there)
+    choose_folder(window, "Open a folder", window.chats.current.project_folder, start_there)
 
 
 @command("Import chats…", "upload", menu="File/transfer")

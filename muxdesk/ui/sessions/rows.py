@@ -84,11 +84,15 @@ def found_rows(sessions: Iterable[Session], query: str, hits: Iterable[SearchHit
 def group_of(session: Session) -> str:
     if session.archived:
         return ARCHIVED
-    return PINNED if session.pinned else session.folder or NO_FOLDER
+    return PINNED if session.pinned else session.project_folder or NO_FOLDER
 
 
 def recent_folders(sessions: Iterable[Session]) -> list[str]:
-    return list(dict.fromkeys(each.folder for each in _newest_first(sessions) if each.folder))
+    return list(
+        dict.fromkeys(
+            each.project_folder for each in _newest_first(sessions) if each.project_folder
+        )
+    )
 
 
 def folder_name(folder: str) -> str:

@@ -73,7 +73,9 @@ class FolderChip(Chip):
 
     def _refresh(self) -> None:
         folder = self._chats.current.folder
-        self.show_text(folder_name(folder) if folder else "No folder")
+        self.show_text(
+            folder_name(self._chats.current.project or folder) if folder else "No folder"
+        )
         about = format_path(folder) if folder else "Commands run in a private scratch folder"
         self.setToolTip(plain_tooltip(about))
 

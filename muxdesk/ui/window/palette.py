@@ -41,7 +41,12 @@ class Palette(QObject):
     def _chat_options(self) -> list[Option]:
         sessions = sorted(self._chats.sessions.values(), key=lambda each: -each.recency)
         return [
-            Option(f"chat:{each.id}", title_of(each), folder_name(each.folder or ""), icon="chat")
+            Option(
+                f"chat:{each.id}",
+                title_of(each),
+                folder_name(each.project_folder or ""),
+                icon="chat",
+            )
             for each in sessions
         ]
 
