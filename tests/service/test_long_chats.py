@@ -179,6 +179,10 @@ class LongChat(RuleBasedStateMachine):
         else:
             self.script.append(Answer(blocks=blocks, stop=None if ending == "end" else ending))
         self.turn(self.service.chat.send(self.session, parts), stop)
+        if ending == "refusal":
+            # A refused turn leaves the context on purpose.
+            self.every_request_is_sound()
+            self.previous = None
 
     @rule(calls=st.lists(CALLS, min_size=1, max_size=3), stop=STOP_AFTER)
     def send_a_thoughtful_tool_turn(self, calls, stop):
@@ -215,6 +219,11 @@ class LongChat(RuleBasedStateMachine):
     @rule(level=st.sampled_from(LEVELS), go=USUALLY)
     def change_level(self, level, go):
         self.update(thinking=level)
+        self.carry_on(go)
+
+    @rule(access=st.sampled_from(["plan", "ask", "full"]), go=USUALLY)
+    def change_access(self, access, go):
+        self.update(access=access)
         self.carry_on(go)
 
     @rule(tools=st.sampled_from([None, ("bash",), ("bash", "task_list"), ()]), go=USUALLY)
