@@ -72,6 +72,8 @@ class Session:
     spending_limit: float | None = field(default=None, metadata=NOT_IMPORTED)
     # How far past the limit the user has let it go on.
     spending_allowed: float = field(default=0.0, metadata=NOT_FORKED | NOT_IMPORTED)
+    # The experiments that are on or off here whatever the settings say, by name.
+    experiments: tuple[tuple[str, bool], ...] = field(default=(), metadata=NOT_IMPORTED)
 
     @property
     def recency(self) -> float:

@@ -11,6 +11,7 @@ from muxdesk.base.home import Home
 from muxdesk.conversation.events import Alert, SettingsChanged
 from muxdesk.conversation.models import ModelFacts
 from muxdesk.conversation.requests import Request, StreamItem
+from muxdesk.conversation.sessions import Session
 from muxdesk.conversation.usage import Purpose, Usage
 from muxdesk.providers.gateway import Gateway, RetryPolicy
 from muxdesk.service.event_stream import EventStream
@@ -20,6 +21,7 @@ from muxdesk.storage.errors import StorageError
 from muxdesk.storage.keys import KeyStore
 from muxdesk.storage.settings import Settings
 from muxdesk.storage.settings.file import SettingsFile
+from muxdesk.storage.settings.overrides import for_chat
 from muxdesk.storage.store import Store
 
 if TYPE_CHECKING:
@@ -62,6 +64,11 @@ class Core:
     def settings(self) -> Settings:
         self.reload_settings()
         return self._override(self.settings_file.current)
+
+    def settings_for(self, session: Session) -> Settings:
+        """A chat's own choice goes over the file's, and this process's over both."""
+        self.reload_settings()
+        return self._override(for_chat(self.settings_file.current, session))
 
     def reload_settings(self) -> None:
         """The CLI or an editor may have changed the file."""

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from muxdesk.service.api.changes import Changes
     from muxdesk.service.api.config import Config
     from muxdesk.service.api.editor import Editor
+    from muxdesk.service.api.experiments import Experiments
     from muxdesk.service.api.first_run import FirstRun
     from muxdesk.service.api.mcp_servers import McpServers
     from muxdesk.service.api.providers import Providers
@@ -105,6 +106,12 @@ class Service:
         from muxdesk.service.api.usage import UsageHistory
 
         return UsageHistory(self.core)
+
+    @cached_property
+    def experiments(self) -> "Experiments":
+        from muxdesk.service.api.experiments import Experiments
+
+        return Experiments(self.core)
 
     async def start(self) -> None:
         """Call after subscribing: it announces what was wrong with the stored files."""

@@ -101,7 +101,7 @@ async def set_up_turn(runtime: Runtime, session: Session | None = None) -> TurnS
     core = runtime.core
     await core.shell_variables.wait()
     session = session or core.store.session(runtime.session_id)
-    settings = core.settings
+    settings = core.settings_for(session)
     facts = core.facts(session.model)
     if facts.scripted:
         # The tour promises the local filter, and no request to any model.

@@ -127,6 +127,41 @@ CREATE TABLE uncounted (
     session_id TEXT PRIMARY KEY REFERENCES sessions ON DELETE CASCADE
 ) WITHOUT ROWID;
 INSERT INTO uncounted SELECT id FROM sessions WHERE id IN (SELECT session_id FROM usage);
+
+-- What the experiments did. All three follow from the messages, and are filled on demand.
+CREATE TABLE weighed (
+    session_id TEXT PRIMARY KEY REFERENCES sessions ON DELETE CASCADE,
+    updated_at REAL NOT NULL,
+    basis TEXT NOT NULL
+) WITHOUT ROWID;
+CREATE TABLE tallies (
+    session_id TEXT NOT NULL REFERENCES weighed ON DELETE CASCADE,
+    experiment TEXT NOT NULL,
+    size INTEGER NOT NULL,
+    model TEXT NOT NULL,
+    calls INTEGER NOT NULL,
+    failures INTEGER NOT NULL,
+    misses INTEGER NOT NULL,
+    bytes_before INTEGER NOT NULL,
+    bytes_after INTEGER NOT NULL,
+    seconds REAL NOT NULL,
+    fresh INTEGER NOT NULL,
+    written INTEGER NOT NULL,
+    cached INTEGER NOT NULL,
+    output INTEGER NOT NULL,
+    PRIMARY KEY (experiment, size, model, session_id)
+) WITHOUT ROWID;
+CREATE INDEX tallies_by_session ON tallies (session_id);
+CREATE TABLE misses (
+    experiment TEXT NOT NULL,
+    session_id TEXT NOT NULL REFERENCES weighed ON DELETE CASCADE,
+    message_id TEXT NOT NULL,
+    log_id TEXT NOT NULL,
+    subject TEXT NOT NULL,
+    by_user INTEGER NOT NULL,
+    at REAL NOT NULL,
+    PRIMARY KEY (session_id, experiment, message_id)
+) WITHOUT ROWID;
 """
 
 # The step at index N takes a database from format N to format N + 1.

@@ -17,6 +17,7 @@ from muxdesk.conversation.usage import Purpose, Usage, UsageReport
 from muxdesk.storage import log_files, pending, rows, session_rows, spending
 from muxdesk.storage.database import Database
 from muxdesk.storage.errors import NoSessionError, StorageError
+from muxdesk.storage.evidence import EvidenceCache
 from muxdesk.storage.locks import FileLock, SessionLock
 from muxdesk.storage.search import search
 from muxdesk.storage.spending import Charge, SpendingReport, Spent
@@ -36,6 +37,7 @@ class Store:
         """Without `repair` it moves no file, and shows a copy of what a damaged one still holds."""
         self._home = home
         self._database = Database(home, repair=repair)
+        self.evidence = EvidenceCache(self._database)
         # Shared by the processes that have deleted a session, and so may want it back.
         self._restorable = FileLock(home, "restorable")
         self._has_deleted = False

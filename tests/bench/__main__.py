@@ -4,7 +4,7 @@ import os
 import subprocess
 import sys
 
-USUAL = ("launch", "transcript", "log_inspector", "search", "ranker", "commands", "stop")
+USUAL = ("launch", "transcript", "log_inspector", "search", "pages", "ranker", "commands", "stop")
 
 
 def main():

@@ -60,6 +60,8 @@ async def checked(core: Core, options: Mapping[str, Any]) -> dict[str, Any]:
         clean["tools"] = _known_tools(clean["tools"])
     if "spending_limit" in clean:
         clean["spending_allowed"] = 0.0
+    if "experiments" in clean:
+        clean["experiments"] = tuple(dict(clean["experiments"]).items())
     if "mcp_servers" in clean:
         clean["mcp_servers"] = tuple(clean["mcp_servers"])
     if clean.get("access") == "sandbox":

@@ -25,6 +25,7 @@ from muxdesk.service.turn.shared_folder import SharedFolder
 from muxdesk.service.turn.shelve import Shelve
 from muxdesk.service.turn.situation import Situation
 from muxdesk.service.turn.spending_limit import SpendingLimit
+from muxdesk.service.turn.system1_trouble import System1Trouble
 from muxdesk.service.turn.worktree import InWorktree
 from muxdesk.service.turn_setup import set_up_turn
 from muxdesk.storage.errors import StorageError
@@ -38,6 +39,7 @@ HOOKS: tuple[type[TurnHook], ...] = (
     Situation,
     NestedInstructions,
     MaskSecrets,
+    System1Trouble,
     RepeatLimit,
     SpendingLimit,
     Shelve,

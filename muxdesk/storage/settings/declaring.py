@@ -25,7 +25,7 @@ class Row:
     section: str = ""
     # The key of a switch. The row sits in that one's card, and shows while that is on.
     under: str = ""
-    # Folded away until it is asked for.
+    # Under its switch, it is folded away until it is asked for.
     advanced: bool = False
     multiline: bool = False
 

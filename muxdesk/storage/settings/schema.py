@@ -2,7 +2,7 @@
 
 import dataclasses
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from typing import Any, Literal, Union, get_args, get_origin
 
@@ -66,7 +66,8 @@ class SettingInfo:
         return f"{self.row.title}. {self.shape.about}{empty}"
 
 
-def describe_settings() -> list[SettingInfo]:
+@cache
+def describe_settings() -> Sequence[SettingInfo]:
     """Every plain setting in the order of its declaration. Providers, MCP and rules are not."""
     found = {each.key: each for each in _describe(root_shape(), Settings(), "")}
     return [

@@ -1,7 +1,7 @@
 """The window's commands. Each is a function under `@command`, in a module that is listed here."""
 
 from muxdesk.ui.command_registry import Command
-from muxdesk.ui.commands import access, chat, edit, file, help, view
+from muxdesk.ui.commands import access, chat, edit, experiments, file, help, view
 
 # Menus, their groups and their entries come in the order in which they are first declared.
 _MODULES = (
@@ -13,6 +13,9 @@ _MODULES = (
     help,
 )
 
-BUILT_IN = tuple(
-    each for module in _MODULES for each in vars(module).values() if isinstance(each, Command)
+BUILT_IN = (
+    tuple(
+        each for module in _MODULES for each in vars(module).values() if isinstance(each, Command)
+    )
+    + experiments.COMMANDS
 )

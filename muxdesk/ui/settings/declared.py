@@ -1,38 +1,66 @@
 """The rows that follow from the declarations in `storage/settings`."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
+
+from PySide6.QtWidgets import QWidget
 
 from muxdesk.storage.settings.schema import SettingInfo, describe_settings
 from muxdesk.ui.settings import fields
 from muxdesk.ui.settings.fields import BoundField
 from muxdesk.ui.settings.form import Section
-from muxdesk.ui.settings.live_settings import LiveSettings
+from muxdesk.ui.settings.live_settings import LiveSettings, value_of
 from muxdesk.ui.settings.model_fields import LevelField, ModelField
+from muxdesk.ui.theme import Space
+from muxdesk.ui.widgets.buttons import Chip
+from muxdesk.ui.widgets.layout import STRETCH, column, row
 
 
 class DeclaredRows:
     """A page's settings in their cards. `own` has the fields that the page builds itself."""
 
     def __init__(self, live: LiveSettings, page: str, *own: BoundField) -> None:
-        self._infos = [each for each in describe_settings() if each.row.page == page]
         built = {field.key: field for field in own}
-        self.fields = {each.key: built.get(each.key) or _field(live, each) for each in self._infos}
         # By heading. An experiment has a card without one, under its key.
-        self.cards: Mapping[str, Section] = self._cards()
+        self.cards: dict[str, Section] = {}
+        for info in describe_settings():
+            if info.row.page == page and not info.row.under:
+                name = info.key if info.shape.experiment else info.row.section
+                if name not in self.cards:
+                    self.cards[name] = Section(info.row.section)
+                for each in (built.get(info.key) or _field(live, info), *option_rows(live, info)):
+                    self.cards[name].card.rows.addWidget(each)
 
     def sections(self, *first: str) -> list[Section]:
         """The cards with these headings, then the others in the order of their declaration."""
         return [self.cards[name] for name in dict.fromkeys((*first, *self.cards))]
 
-    def _cards(self) -> dict[str, Section]:
-        cards: dict[str, Section] = {}
-        for info in (each for each in self._infos if not each.row.under):
-            name = info.key if info.shape.experiment else info.row.section
-            if name not in cards:
-                cards[name] = Section(info.row.section)
-            for each in (info, *(it for it in self._infos if it.row.under == info.key)):
-                cards[name].card.rows.addWidget(self.fields[each.key])
-        return cards
+
+def option_rows(live: LiveSettings, switch: SettingInfo) -> list[QWidget]:
+    """Those that show while the switch is on."""
+    options = [_field(live, each) for each in describe_settings() if each.row.under == switch.key]
+    plain: list[QWidget] = [each for each in options if not each.info.row.advanced]
+    advanced = [each for each in options if each.info.row.advanced]
+    return [*plain, _Advanced(live, switch, advanced)] if advanced else plain
+
+
+class _Advanced(QWidget):
+    def __init__(self, live: LiveSettings, switch: SettingInfo, rows: Sequence[QWidget]) -> None:
+        super().__init__()
+        self._live, self._switch = live, switch
+        self._button, self._rows = Chip("Advanced"), QWidget()
+        self._rows.setLayout(column(*rows, spacing=0))
+        heading = row(self._button, STRETCH, margins=(Space.S, Space.XS))
+        self.setLayout(column(heading, self._rows, spacing=0))
+        self._unfold(False)
+        self._button.clicked.connect(lambda: self._unfold(self._rows.isHidden()))
+        live.changed.connect(self._reveal)
+
+    def _unfold(self, is_open: bool) -> None:
+        self._rows.setVisible(is_open)
+        self._button.show_text("Advanced", "chevron-down" if is_open else "chevron-right")
+
+    def _reveal(self) -> None:
+        self.setVisible(value_of(self._live.current, self._switch.key))
 
 
 def _field(live: LiveSettings, info: SettingInfo) -> BoundField:
@@ -45,7 +73,7 @@ def _field(live: LiveSettings, info: SettingInfo) -> BoundField:
         case "choice":
             return LevelField(live, info) if name == "thinking" else fields.ChoiceField(live, info)
         case "text" if name == "model":
-            return ModelField(live, info)
+            return ModelField(live, info, suggest_cheap=info.key == "system1.model")
         case "text" if not info.row.multiline:
             return fields.LineField(live, info)
         case _:

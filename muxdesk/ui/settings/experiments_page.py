@@ -1,18 +1,96 @@
-"""The Experiments page: a card for each experiment."""
+"""The Experiments page: a card for each experiment, with its evidence from the user's chats."""
 
-from muxdesk.storage.settings.schema import describe
+from collections.abc import Mapping
+from functools import partial
+
+from PySide6.QtCore import Signal
+from PySide6.QtGui import QShowEvent
+from PySide6.QtWidgets import QWidget
+
+from muxdesk.base.errors import MuxdeskError
+from muxdesk.service.api.experiments import Evidence
+from muxdesk.service.evidence.trial import REPLAYABLE
+from muxdesk.storage.settings.schema import SettingInfo, describe_settings
 from muxdesk.ui.settings.declared import DeclaredRows
-from muxdesk.ui.settings.form import Page
+from muxdesk.ui.settings.evidence import EvidenceRow
+from muxdesk.ui.settings.form import Note, Page
 from muxdesk.ui.settings.live_settings import LiveSettings
-from muxdesk.ui.settings.model_fields import ModelField
+from muxdesk.ui.widgets.formatting import format_count
+from muxdesk.ui.widgets.layout import column
 
 
-class ExperimentsPage(Page):
+class ExperimentsPage(QWidget):
+    miss_chosen = Signal(object)
+
     def __init__(self, live: LiveSettings) -> None:
-        model = ModelField(live, describe("system1.model"), suggest_cheap=True)
-        super().__init__(
+        super().__init__()
+        self._live, self._bridge = live, live.bridge
+        self._is_catching_up = False
+        self._progress = Note()
+        self._evidence: dict[str, EvidenceRow] = {}
+        rows = DeclaredRows(live, "experiments")
+        for switch in (each for each in describe_settings() if each.shape.experiment):
+            name = switch.key.partition(".")[2]
+            shown = EvidenceRow(live, switch.row.title, can_be_tried=name in REPLAYABLE)
+            shown.trial_requested.connect(partial(self._open_trial, switch))
+            shown.miss_chosen.connect(self.miss_chosen)
+            rows.cards[switch.key].card.rows.addWidget(shown)
+            self._evidence[name] = shown
+        self._overview = Page(
             "Experiments",
-            "Filters choose which lines of a command's output the model sees.\n"
-            "The full log is always kept. Changes apply from the next message.",
-            *DeclaredRows(live, "experiments", model).sections(),
+            "Each sends the model less, and nothing is lost: what it cuts stays in the chat and "
+            "its logs. Changes apply from the next message. The Chat menu switches one for a "
+            "single chat.",
+            self._progress,
+            *rows.sections(),
         )
+        self._layout = column(self._overview)
+        self.setLayout(self._layout)
+        live.changed.connect(self._refresh)
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self._refresh()
+
+    def _refresh(self) -> None:
+        """What is known shows at once, and the chats that have changed follow."""
+        if self.isVisible() and not self._is_catching_up:
+            self._is_catching_up = True
+            self._load()
+            self._catch_up()
+
+    def _load(self) -> None:
+        self._bridge.run(self._bridge.service.experiments.evidence(), self._show)
+
+    def _catch_up(self) -> None:
+        work = self._bridge.service.experiments.catch_up()
+        self._bridge.run(work, self._on_caught_up, self._on_failed)
+
+    def _on_caught_up(self, left: int) -> None:
+        self._progress.say(f"Still reading {format_count(left, 'chat')}…" if left else "")
+        self._load()
+        self._is_catching_up = bool(left) and self.isVisible()
+        if self._is_catching_up:
+            self._catch_up()
+
+    def _on_failed(self, error: MuxdeskError) -> None:
+        self._is_catching_up = False
+        self._progress.say(f"The figures may be out of date. {error}")
+
+    def _show(self, evidence: Mapping[str, Evidence]) -> None:
+        for name, shown in self._evidence.items():
+            shown.show_evidence(evidence[name])
+
+    def _open_trial(self, switch: SettingInfo) -> None:
+        from muxdesk.ui.settings.trial import TrialPage
+
+        def close() -> None:
+            self._overview.show()
+            trial.hide()
+            trial.deleteLater()
+
+        trial = TrialPage(self._live, switch)
+        trial.closed.connect(close)
+        self._layout.addWidget(trial)
+        trial.show()
+        trial.setFocus()
+        self._overview.hide()

@@ -2,14 +2,18 @@
 
 from functools import partial
 
+from PySide6.QtWidgets import QWidget
+
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation.thinking import LEVELS, ThinkingLevel
 from muxdesk.storage.settings.schema import SettingInfo
 from muxdesk.ui.settings.fields import BoundField, wide
+from muxdesk.ui.settings.form import Note
 from muxdesk.ui.settings.live_settings import LiveSettings, value_of
-from muxdesk.ui.widgets.buttons import Chip
+from muxdesk.ui.theme import Space
+from muxdesk.ui.widgets.buttons import Button
 from muxdesk.ui.widgets.dropdown import LEVEL_LABELS, LevelDropdown
-from muxdesk.ui.widgets.layout import STRETCH, row
+from muxdesk.ui.widgets.layout import row
 from muxdesk.ui.widgets.model_picker import ModelPicker
 
 
@@ -21,9 +25,13 @@ class ModelField(BoundField):
         super().__init__(live, info, wide(self._picker))
         self._suggests = suggest_cheap
         self._cheap = ""
-        self._suggestion = Chip("Use the suggested model", "sparkle")
-        self._suggestion.hide()
-        self.body.insertLayout(1, row(STRETCH, self._suggestion))
+        self._suggestion = Button("Use the suggested model", "primary")
+        self._why, self._offer = Note(), QWidget()
+        line = row(self._suggestion, spacing=Space.M)
+        line.insertWidget(0, self._why, 1)
+        self._offer.setLayout(line)
+        self._offer.hide()
+        self.body.insertWidget(1, self._offer)
         self._picker.changed.connect(self.save)
         self._suggestion.clicked.connect(lambda: self.save(self._cheap))
 
@@ -38,12 +46,12 @@ class ModelField(BoundField):
 
     def _suggest(self, cheap: str | None) -> None:
         self._cheap = cheap or ""
-        self._suggestion.show_text(
-            f"Use {self._cheap.partition(':')[2]}: it is cheaper", colour="accent_text"
+        own = self.live.session_model
+        self._why.say(
+            f"Each call now goes to {own.partition(':')[2]}. A small model does this job for less."
         )
-        self._suggestion.setVisible(
-            bool(cheap) and cheap != self.live.session_model and not self._picker.value
-        )
+        self._suggestion.setText(f"Use {self._cheap.partition(':')[2]}")
+        self._offer.setVisible(bool(cheap) and cheap != own and not self._picker.value)
 
 
 class LevelField(BoundField):

@@ -13,7 +13,7 @@ class PageName(NamedTuple):
 PAGES = {
     "providers": PageName("Providers", "key", "API keys, local servers, gateways"),
     "models": PageName("Models", "sparkle", "Default model and reasoning"),
-    "experiments": PageName("Experiments", "flask", "System 1, local filter"),
+    "experiments": PageName("Experiments", "flask", "Savings, misses, System 1, local filter"),
     "compaction": PageName("Compaction", "compact", "Summary model, threshold"),
     "tools": PageName("Tools", "terminal", "Sandbox, approval rules, instructions"),
     "mcp": PageName("MCP", "plug", "Tool servers"),

@@ -9,7 +9,6 @@ from PySide6.QtWidgets import QStackedWidget, QWidget
 from muxdesk.ui.bridge import Bridge
 from muxdesk.ui.settings.appearance_page import AppearancePage
 from muxdesk.ui.settings.compaction_page import CompactionPage
-from muxdesk.ui.settings.experiments_page import ExperimentsPage
 from muxdesk.ui.settings.live_settings import LiveSettings
 from muxdesk.ui.settings.models_page import ModelsPage
 from muxdesk.ui.settings.navigation import Navigation
@@ -37,7 +36,6 @@ def _mcp_page(live: LiveSettings) -> QWidget:
 _BUILDERS: dict[str, Callable[[LiveSettings], QWidget]] = {
     "providers": ProvidersPage,
     "models": ModelsPage,
-    "experiments": ExperimentsPage,
     "compaction": CompactionPage,
     "tools": ToolsPage,
     "mcp": _mcp_page,
@@ -49,6 +47,8 @@ _BUILDERS: dict[str, Callable[[LiveSettings], QWidget]] = {
 
 class SettingsPane(OrderedPanel):
     close_requested = Signal()
+    # A `Miss`, whose log or message is to be shown.
+    miss_chosen = Signal(object)
 
     def __init__(self, bridge: Bridge, parent: QWidget | None = None) -> None:
         super().__init__("background", parent=parent)
@@ -89,7 +89,7 @@ class SettingsPane(OrderedPanel):
         if not self._live.loaded:
             return
         if self.page not in self._built:
-            content = _BUILDERS[self.page](self._live)
+            content = self._build(self.page)
             centred = row(STRETCH, STRETCH, spacing=0)
             centred.insertWidget(1, content, 1000)
             margins = (Space.XXL, Space.XL + Space.XS, Space.XXL, Space.XXL)
@@ -99,6 +99,15 @@ class SettingsPane(OrderedPanel):
             self._fit()
             self._live.changed.emit()
         turn_to(self._pages, self._built[self.page])
+
+    def _build(self, name: str) -> QWidget:
+        if name != "experiments":
+            return _BUILDERS[name](self._live)
+        from muxdesk.ui.settings.experiments_page import ExperimentsPage
+
+        page = ExperimentsPage(self._live)
+        page.miss_chosen.connect(self.miss_chosen)
+        return page
 
     def _fit(self) -> None:
         for content in self._contents:

@@ -11,6 +11,7 @@ from PySide6.QtWidgets import QMainWindow, QStackedWidget, QWidget
 
 from muxdesk.conversation.events import Alert, Event
 from muxdesk.conversation.parts import Text, ToolResult
+from muxdesk.conversation.sessions import SearchHit
 from muxdesk.ui.bridge import Bridge
 from muxdesk.ui.chats import Chats
 from muxdesk.ui.command_registry import Command, CommandRegistry
@@ -28,6 +29,7 @@ from muxdesk.ui.window.menus import Menus
 from muxdesk.ui.window.prompts import ask_to_quit, unfinished_work
 
 if TYPE_CHECKING:
+    from muxdesk.storage.evidence import Miss
     from muxdesk.ui.inspector.panel import Inspector
     from muxdesk.ui.settings.pane import SettingsPane
     from muxdesk.ui.welcome.page import WelcomePage
@@ -101,6 +103,7 @@ class MainWindow(QMainWindow):
 
         pane = SettingsPane(self.chats.bridge)
         pane.close_requested.connect(self.show_chat)
+        pane.miss_chosen.connect(self._show_miss)
         return pane
 
     @cached_property
@@ -271,6 +274,19 @@ class MainWindow(QMainWindow):
     def _show_log(self, log_id: str, result: ToolResult | None) -> None:
         self.inspector.show_log(log_id, result)
         self.columns.show_inspector(True)
+
+    def _show_miss(self, miss: "Miss") -> None:
+        def show(depth: int) -> None:
+            self.chats.open(
+                miss.session_id, SearchHit(miss.session_id, "", miss.message_id, depth, "", (0, 0))
+            )
+            if miss.log_id:
+                self._show_log(miss.log_id, None)
+
+        bridge = self.chats.bridge
+        bridge.run(
+            bridge.service.sessions.reveal(miss.session_id, miss.message_id), show, owner=self
+        )
 
     def _ask_for_a_model(self) -> None:
         text = "There is no model to send this to yet. Your message stays here."

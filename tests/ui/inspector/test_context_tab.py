@@ -39,7 +39,6 @@ def test_usage_is_split_and_an_unknown_price_is_not_shown_as_free(inspecting):
     assert figure(inspecting, "System 1 cost") == figure(inspecting, "Total cost") == "unknown"
     assert figure(inspecting, "Compaction cost") == "–"
     assert figure(inspecting, "Cache hits") == "50% of input"
-    assert figure(inspecting, "Tokens saved by filtering") == "4k tokens"
 
 
 def test_compact_shrinks_the_context_and_is_counted_apart(inspecting):

@@ -43,6 +43,7 @@ def test_turning_system1_on_reveals_its_model_and_suggests_a_cheap_one(pane, hom
     click(suggestion)
     until(lambda: picker.text() == "anthropic:claude-haiku-5-5")
     assert not all_named(pane, "Use the suggested model")
+    click(named(pane, "Advanced"))
     fill(pane, "Kept size", "1.5\r")
     until(lambda: stored(home).system1.max_kept_bytes == 1536)
     assert stored(home).experiments.system1

@@ -23,8 +23,8 @@ def test_a_row_sums_the_call_up_and_opens_into_what_the_model_saw(chat):
     answer = result("a", "seen <b>", exit_code=2, seconds=4.2, log_id="log_1", outputs=outputs)
     chat.open([reply(call("a", script="make\nmake test", display_name="Build")), answer])
     assert visible_text(chat.view).splitlines() == [
-        "Build  make ↵ make test  kept 31 of 4,120 lines  exit 2  4.2 s",
-        "System 1 failed open: It timed out.",
+        "Build  make ↵ make test  local filter kept 31 of 4,120 lines  "
+        "System 1 failed  exit 2  4.2 s",
     ]
     asked = logs_asked_for(chat)
     click_control(chat.view, "Open full log")

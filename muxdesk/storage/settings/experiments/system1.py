@@ -20,16 +20,40 @@ class System1Settings:
         title="System 1 Reasoning",
     )
     min_lines: int = setting(
-        10, "Output with more lines is filtered.", 0, 100_000, title="Line threshold", unit="lines"
+        10,
+        "Output with more lines is filtered.",
+        0,
+        100_000,
+        title="Line threshold",
+        unit="lines",
+        advanced=True,
     )
     min_bytes: int = setting(
-        4 * KIB, "Larger output is filtered too.", 0, 256 * KIB, title="Size threshold", unit="KiB"
+        4 * KIB,
+        "Larger output is filtered too.",
+        0,
+        256 * KIB,
+        title="Size threshold",
+        unit="KiB",
+        advanced=True,
     )
     max_kept_lines: int = setting(
-        40, "The most lines that System 1 keeps.", 1, 2000, title="Kept lines", unit="lines"
+        40,
+        "The most lines that System 1 keeps.",
+        1,
+        2000,
+        title="Kept lines",
+        unit="lines",
+        advanced=True,
     )
     max_kept_bytes: int = setting(
-        6 * KIB, "The most text that System 1 keeps.", KIB, 256 * KIB, title="Kept size", unit="KiB"
+        6 * KIB,
+        "The most text that System 1 keeps.",
+        KIB,
+        256 * KIB,
+        title="Kept size",
+        unit="KiB",
+        advanced=True,
     )
     max_input_bytes: int = setting(
         24 * KIB,
@@ -38,9 +62,16 @@ class System1Settings:
         1024 * KIB,
         title="Input size",
         unit="KiB",
+        advanced=True,
     )
     timeout_secs: float = setting(
-        10.0, "How long to wait for its answer.", 0.1, 600, title="Time-out", unit="s"
+        10.0,
+        "How long to wait for its answer.",
+        0.1,
+        600,
+        title="Time-out",
+        unit="s",
+        advanced=True,
     )
     thinking_timeout_secs: float = setting(
         45.0,
@@ -49,6 +80,7 @@ class System1Settings:
         600,
         title="Time-out with reasoning",
         unit="s",
+        advanced=True,
     )
 
 

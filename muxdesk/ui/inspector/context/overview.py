@@ -22,6 +22,7 @@ from muxdesk.ui.widgets.scrolled import Scrolled
 from muxdesk.workplace.instructions import InstructionFile
 
 if TYPE_CHECKING:
+    from muxdesk.service.evidence.findings import Effect
     from muxdesk.service.service import Service
 
 
@@ -33,6 +34,7 @@ class Snapshot:
     files: tuple[InstructionFile, ...]
     settings: Settings
     activity: Activity
+    effect: "Effect"
 
 
 async def take_snapshot(service: "Service", session_id: str) -> Snapshot:
@@ -42,12 +44,14 @@ async def take_snapshot(service: "Service", session_id: str) -> Snapshot:
     except MuxdeskError as error:
         context = str(error)
     files = await service.context.instructions(session_id)
+    activity = (await service.sessions.activities()).get(session_id, "idle")
     return Snapshot(
         context,
         await service.context.usage(session_id),
         files,
         await service.config.settings(),
-        (await service.sessions.activities()).get(session_id, "idle"),
+        activity,
+        await service.experiments.effect_in(session_id, refresh=activity == "idle"),
     )
 
 
@@ -87,7 +91,7 @@ class Overview(Scrolled):
             self._meter.show_report(context, round(100 * at / context.window) if at else None)
         self._problem.setVisible(isinstance(context, str))
         self._meter.setVisible(not isinstance(context, str))
-        self._usage.show_report(snapshot.usage)
+        self._usage.show_report(snapshot.usage, snapshot.effect)
         self.show_activity(snapshot.activity)
         instructions = (snapshot.settings.instructions.strip(), snapshot.files)
         if instructions != self._shown_files:

@@ -1,5 +1,7 @@
 """Tokens and cost, by who spent them."""
 
+from typing import TYPE_CHECKING
+
 from PySide6.QtWidgets import QGridLayout, QWidget
 
 from muxdesk.conversation.usage import Usage, UsageReport
@@ -8,6 +10,10 @@ from muxdesk.ui.theme import Space
 from muxdesk.ui.widgets.formatting import format_cost, format_tokens
 from muxdesk.ui.widgets.labels import ElidedLabel, Label
 from muxdesk.ui.widgets.layout import STRETCH, Divider, column, row
+from muxdesk.ui.widgets.savings import saved_by_model, saving
+
+if TYPE_CHECKING:
+    from muxdesk.service.evidence.findings import Effect
 
 _ROWS = ("Main", "System 1", "Compaction", "Sub-agents", "Total")
 _COLUMNS = ("Input", "Cached", "Output", "Cost")
@@ -38,8 +44,11 @@ class UsageTable(QWidget):
             if name == "Sub-agents":
                 self._subagent_row = (label, *cells)
         grid.addWidget(Divider(), 5, 0, 1, len(_COLUMNS) + 1)
-        self._hits, self._saved = Figure("Cache hits"), Figure("Tokens saved by filtering")
-        self._saved.setToolTip("An estimate, after subtracting the tokens that System 1 used")
+        self._hits, self._saved = Figure("Cache hits"), Figure("Saved by experiments")
+        self._saved.setToolTip(
+            "Over all later requests, less their own cost. It is updated after each turn."
+        )
+        self._by_model = Label("", "small", wrap=True)
         self._unknown = Label("", "small", wrap=True)
         self.setLayout(
             column(
@@ -47,12 +56,13 @@ class UsageTable(QWidget):
                 self._unknown,
                 Space.S,
                 row(ElidedLabel("Cache hits", "muted"), STRETCH, self._hits),
-                row(ElidedLabel("Saved by filtering, net", "muted"), STRETCH, self._saved),
+                row(ElidedLabel("Saved by experiments, net", "muted"), STRETCH, self._saved),
+                self._by_model,
                 spacing=6,
             )
         )
 
-    def show_report(self, report: UsageReport) -> None:
+    def show_report(self, report: UsageReport, effect: "Effect") -> None:
         parts = (report.main, report.system1, report.compaction, report.subagents)
         for cell in self._subagent_row:
             cell.setVisible(bool(report.subagents.total_tokens))
@@ -69,5 +79,6 @@ class UsageTable(QWidget):
         self._unknown.setVisible(total.cost is None)
         hits = total.cached_tokens / max(total.input_tokens, 1)
         self._hits.setText(f"{hits:.0%} of input" if total.input_tokens else "–")
-        saved = report.tokens_saved
-        self._saved.setText(f"{format_tokens(saved)} tokens".replace("-", "−") if saved else "–")
+        self._saved.setText(saving(effect) if effect.calls else "–")
+        self._by_model.setText(saved_by_model(effect))
+        self._by_model.setVisible(bool(effect.saved_tokens))

@@ -75,6 +75,13 @@ def badge(result: ToolResult) -> tuple[str, str] | None:
     return _STATUSES.get(result.status)
 
 
+def chooser(outputs: tuple[Filtering, ...]) -> str:
+    """Who cut, to go before `kept`. Empty if no filter did, or more than one."""
+    names = {"system1": "System 1 ", "ranker": "local filter "}
+    methods = {each.method for each in outputs if each.kept_lines < each.total_lines}
+    return names.get(methods.pop(), "") if len(methods) == 1 else ""
+
+
 def kept(outputs: tuple[Filtering, ...]) -> str:
     """Empty if the model saw everything."""
     seen, total = (sum(each.kept_lines for each in outputs), sum(o.total_lines for o in outputs))

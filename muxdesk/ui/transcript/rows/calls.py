@@ -13,7 +13,14 @@ from muxdesk.ui.transcript.blocks.bar import STRETCH, Bar, Item, icon_button
 from muxdesk.ui.transcript.blocks.block import INDENT, PANEL, Block, Gap, Hairline, capped
 from muxdesk.ui.transcript.blocks.listing import Listing, Tail, diff_lines, split_lines
 from muxdesk.ui.transcript.rows import pieces
-from muxdesk.ui.transcript.rows.call_summary import CallSummary, badge, kept, log_ids, summarise
+from muxdesk.ui.transcript.rows.call_summary import (
+    CallSummary,
+    badge,
+    chooser,
+    kept,
+    log_ids,
+    summarise,
+)
 from muxdesk.ui.transcript.rows.row import Row, part_section
 from muxdesk.ui.transcript.state import Fold
 from muxdesk.ui.widgets.formatting import format_count, format_duration, format_elapsed
@@ -129,7 +136,11 @@ def _finished_bar(
         items.append(Item(f"−{diff.count('-'):,}", colour="diff_removed"))
     if cut := kept(result.outputs):
         brief = cut.removeprefix("kept ").rpartition(" ")[0]
-        items.append(Item(cut, "filter", "text_faint", brief=brief, fit="optional"))
+        items.append(
+            Item(chooser(result.outputs) + cut, "filter", "text_faint", brief=brief, fit="optional")
+        )
+    if any(each.failure for each in result.outputs):
+        items.append(Item("System 1 failed", colour="warning", fit="optional"))
     if isinstance(warning := (result.details or {}).get("warning"), str):
         items.append(Item(warning, "", "warning", "caption", "warning_soft"))
     if (mark := badge(result)) is not None:
@@ -143,9 +154,6 @@ def _finished_bar(
     blocks: list[Block] = [_row(actions, summary, fold, is_open, items)]
     if len(logs) > 1:
         blocks += [_output_bar(actions, log_id, result) for log_id in logs]
-    for failure in dict.fromkeys(each.failure for each in result.outputs if each.failure):
-        blocks += pieces.remark("warning", f"System 1 failed open: {failure}", "warning", _OUTER)
-        blocks.append(Gap(4))
     return blocks
 
 

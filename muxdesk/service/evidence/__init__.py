@@ -1,0 +1,1 @@
+"""What the experiments did in stored chats, and what they would have done with other values."""
