@@ -10,6 +10,7 @@ from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation.events import Event, JobChanged, SessionEvent
 from muxdesk.conversation.parts import ToolResult
 from muxdesk.ui.bridge import Bridge
+from muxdesk.ui.editor import open_in_editor
 from muxdesk.ui.inspector.job_status import UNKNOWN, job_status, result_status
 from muxdesk.ui.inspector.log.facts import LogFacts, changes_facts, latest_log, load_facts
 from muxdesk.ui.inspector.log.log_panel import LogPanel
@@ -58,6 +59,9 @@ class LogTab(QWidget):
         self.setLayout(layout)
         self.setFocusProxy(self.panel)
         self.panel.attach_requested.connect(self.attach_requested)
+        self.panel.view.file_requested.connect(
+            lambda place: open_in_editor(bridge, *place, session_id=self._session_id)
+        )
         self.panel.lost.connect(self._open_file)
         self._verdict.stepped.connect(self._step_reading)
         bridge.event.connect(self._on_event)

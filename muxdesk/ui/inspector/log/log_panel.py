@@ -46,6 +46,7 @@ class LogPanel(TextPanel):
             self._modes.buttons[mode].setToolTip(tip)
         entries = self.menu_entries
         entries[0].insert(0, MenuEntry("Send to chat", "Ctrl+Return", self._send, self._shows_log))
+        entries[0].append(MenuEntry("Open in editor", "F4", self._open_file, self._names_a_file))
         entries.insert(
             2,
             [
@@ -133,6 +134,13 @@ class LogPanel(TextPanel):
 
     def _shows_log(self) -> bool:
         return self._modes.value != "sent"
+
+    def _names_a_file(self) -> bool:
+        return self.view.file_line_at_caret() is not None
+
+    def _open_file(self) -> None:
+        if place := self.view.file_line_at_caret():
+            self.view.file_requested.emit(place)
 
     def _has_file(self) -> bool:
         return self._live is not None

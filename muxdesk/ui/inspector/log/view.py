@@ -14,6 +14,7 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QAbstractScrollArea, QFrame, QToolTip
 
+from muxdesk.base.file_lines import FileLine, file_line_at, file_lines
 from muxdesk.logs.reader import LogReader
 from muxdesk.logs.search import Query
 from muxdesk.ui.inspector.log.document import Gap, LogDocument
@@ -24,6 +25,7 @@ from muxdesk.ui.inspector.log.visible_rows import Position, VisibleRows
 from muxdesk.ui.inspector.log.worker import make_way_for_a_frame
 from muxdesk.ui.theme import Space, current_theme
 from muxdesk.ui.widgets.buttons import ENTER_KEYS
+from muxdesk.ui.widgets.labels import plain_tooltip
 from muxdesk.ui.widgets.speech import announce
 
 # A scroll bar counts in 32 bits, and a log may have more rows than that.
@@ -32,6 +34,7 @@ _MAX_SCROLL = 2**30
 _WHEEL_UNITS_PER_LINE = 40
 _DRAG_SCROLL_MS = 30
 _WORD = re.compile(r"[\w./:@~+-]*\w|\s+|.")
+_CONTROL = Qt.KeyboardModifier.ControlModifier
 _SHIFT = Qt.KeyboardModifier.ShiftModifier
 _SIDEWAYS: dict[int, int] = {Qt.Key.Key_Left: -1, Qt.Key.Key_Right: 1}
 _BY_ROW: dict[int, int] = {Qt.Key.Key_Up: -1, Qt.Key.Key_Down: 1}
@@ -41,6 +44,7 @@ _BY_PAGE: dict[int, int] = {Qt.Key.Key_PageUp: -1, Qt.Key.Key_PageDown: 1}
 class LogView(QAbstractScrollArea):
     # The document, the scroll position or the selection changed.
     changed = Signal()
+    file_requested = Signal(object)
 
     def __init__(self, name: str) -> None:
         super().__init__()
@@ -191,6 +195,12 @@ class LogView(QAbstractScrollArea):
             self.scroll_to(self.visible.end() if at_end else Position(row))
         self.viewport().update()
 
+    def file_line_at_caret(self) -> FileLine | None:
+        """Or else the first in the caret's row."""
+        caret = self.selection.caret
+        in_row = (found for _, _, found in file_lines(self._text_of(caret.row)))
+        return self._file_line_at(caret) or next(in_row, None)
+
     def mousePressEvent(self, event: QMouseEvent) -> None:
         point = event.position().toPoint()
         place = self.place_at(point)
@@ -201,6 +211,8 @@ class LogView(QAbstractScrollArea):
         elif gap := self._gap_under(point):
             on_link = point.x() > self.viewport().width() - current_theme().px(SHOW_ALL_WIDTH)
             self._open(gap, whole=extending or on_link)
+        elif event.modifiers() & _CONTROL and (found := self._file_line_at(place)):
+            self.file_requested.emit(found)
         else:
             self._anchor = self.selection.anchor if extending else place
             self._whole_rows = self.numbered and point.x() < self.gutter - current_theme().px(8)
@@ -211,7 +223,9 @@ class LogView(QAbstractScrollArea):
         point = event.position().toPoint()
         if self._dragging.isActive():
             self._drag_to(point)
-        elif self._gap_under(point):
+        elif self._gap_under(point) or (
+            event.modifiers() & _CONTROL and self._file_line_at(self.place_at(point))
+        ):
             self.viewport().setCursor(Qt.CursorShape.PointingHandCursor)
         else:
             shapes = Qt.CursorShape
@@ -237,6 +251,8 @@ class LogView(QAbstractScrollArea):
         elif event.x() < self.gutter and self.document.count:
             line = self.visible.layouts[self.place_at(event.pos()).row].row.line
             words = "The model saw this line" if line in self.document.kept else ""
+        elif found := self._file_line_at(self.place_at(event.pos())):
+            words = plain_tooltip(f"Ctrl+click to open {found}")
         QToolTip.showText(event.globalPos(), words, self)
         return True
 
@@ -293,6 +309,13 @@ class LogView(QAbstractScrollArea):
         self.document.open_gap(gap, whole=whole)
         self.select(Place(gap.rows.start), Place(gap.rows.start), reveal=False)
         self.refresh()
+
+    def _file_line_at(self, place: Place) -> FileLine | None:
+        return file_line_at(self._text_of(place.row), place.column)
+
+    def _text_of(self, row: int) -> str:
+        is_shown = self.document.count and not self.document.gap_at(row)
+        return self.visible.layouts[row].text if is_shown else ""
 
     def _gap_under(self, point: QPoint) -> Gap | None:
         height = self.visible.layouts.line_height
