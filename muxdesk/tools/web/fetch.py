@@ -86,8 +86,12 @@ def _text_of(found: "Download") -> str:
 
 
 def _decoded(found: "Download") -> str:
+    from bs4.dammit import EncodingDetector
+
+    is_html = found.media_type in _HTML
+    charset = found.charset or EncodingDetector.find_declared_encoding(found.body, is_html)
     # Servers name Latin-1 by default, whatever they send.
-    if found.charset not in (None, "utf-8", "iso-8859-1", "us-ascii"):
+    if charset and charset not in ("utf-8", "iso-8859-1", "us-ascii"):
         with suppress(LookupError, ValueError):
-            return found.body.decode(found.charset or "")
+            return found.body.decode(charset)
     return decode_text(found.body)

@@ -4,7 +4,7 @@ import re
 from contextlib import suppress
 from urllib.parse import urljoin
 
-from bs4 import BeautifulSoup, Tag
+from bs4 import BeautifulSoup, ProcessingInstruction, Tag
 from markdownify import MarkdownConverter
 
 # Parsing takes about two seconds a megabyte.
@@ -19,6 +19,9 @@ def as_markdown(html: str, url: str) -> str:
     title = " ".join(soup.title.get_text().split()) if soup.title else ""
     for tag in soup.find_all(_NEVER_READ):
         tag.decompose()
+    for instruction in soup.find_all(string=lambda text: isinstance(text, ProcessingInstruction)):
+        instruction.extract()
+    _undo_layout_tables(soup)
     _make_links_absolute(soup, url)
     main = soup.find("main") or soup.find(role="main")
     first = _converted(main.extract()) if main else ""
@@ -35,6 +38,16 @@ def as_markdown(html: str, url: str) -> str:
     if len(html) > MAX_HTML_CHARS:
         sections.insert(0, f"[Only the first {MAX_HTML_CHARS:,} characters of HTML were read.]")
     return "\n\n".join(filter(None, sections))
+
+
+def _undo_layout_tables(soup: BeautifulSoup) -> None:
+    """A Markdown cell is one line, which would flatten a whole article or a listing."""
+    for table in soup.find_all("table"):
+        if table.find(("table", "pre", "h1", "h2", "h3")):
+            for part in table.find_all(("thead", "tbody", "tr", "td", "th")):
+                if part.find_parent("table") is table:
+                    part.name = "div"
+            table.name = "div"
 
 
 def _make_links_absolute(soup: BeautifulSoup, url: str) -> None:

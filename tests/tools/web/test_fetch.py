@@ -114,11 +114,12 @@ async def test_a_long_page_is_logged_whole_and_read_on_with_read_log(desk, site)
     [
         ("<p>Łódź</p>".encode("cp1250"), "text/html; charset=windows-1250", "1| Łódź"),
         ("<p>café</p>".encode(), "text/html; charset=ISO-8859-1", "1| café"),
+        ("<meta charset=windows-1250>Łódź".encode("cp1250"), "text/html", "1| Łódź"),
         (b"<html><b>x</b>", "", "1| **x**"),
         (b'{"a": "<b>"}', "application/json; charset=nonsense", '1| {"a": "<b>"}'),
         (make_pdf("Paper"), "application/octet-stream", "1| [Page 1]\n2| Paper"),
     ],
-    ids=range(5),
+    ids=range(6),
 )
 async def test_each_kind_of_document_comes_as_text(desk, site, body, kind, text):
     assert text in (await fetch(desk, site.serve("/", body, Content_Type=kind))).content

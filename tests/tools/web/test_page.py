@@ -20,3 +20,9 @@ def test_the_main_part_comes_first_with_its_code_links_and_tables():
 def test_a_page_that_is_empty_or_nested_without_end_still_gives_an_answer():
     assert "JavaScript" in as_markdown("<div id=app></div><script>go()</script>", "http://a")
     assert as_markdown("<div>" * 1200 + "deep", "http://a") == "deep"
+
+
+def test_a_table_that_lays_out_the_page_keeps_the_lines_inside_it():
+    inner = "<table><tr><th>k</th></tr><tr><td>1</td></tr></table>"
+    html = f"<?xml version='1.0'?><table><tr><td><pre>a\nb</pre>{inner}</td></tr></table>"
+    assert as_markdown(html, "http://a") == "```\na\nb\n```\n\n| k |\n| --- |\n| 1 |"
