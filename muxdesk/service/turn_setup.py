@@ -127,7 +127,9 @@ def _system_prompt(session: Session, settings: Settings, has_tools: bool, skills
         place = session.folder or "an empty scratch folder"
         sections += [prompt("tools"), f"Commands run on {platform.system()}, in {place}."]
     if skills:
-        sections.append(f"# Skills\n\nWhen a task fits one, load it with `skill` first.\n{skills}")
+        sections.append(
+            f"# Skills\n\nWhen a task fits one, load it with `skill` and follow it.\n{skills}"
+        )
     if settings.instructions.strip():
         sections.append(f"# The user's instructions\n\n{settings.instructions.strip()}")
     folder = Path(session.folder) if session.folder else None

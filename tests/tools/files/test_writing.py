@@ -174,6 +174,7 @@ async def test_a_write_that_breaks_a_data_file_says_so_until_it_is_mended(
     assert "Warning" not in (await desk.write(name, text)).content
     for result in (await desk.edit(name, old, new), await desk.write(name, f"{broken} ")):
         assert re.search(f"Warning: the file is now not {problem}", result.content)
+        assert result.details == {"warning": "left invalid"}
     assert "Warning" not in (await desk.write(name, text)).content
 
 
