@@ -39,8 +39,8 @@ MODULES = {
     "storage.settings_file": "storage.settings.file",
     "system1.deliberate": "system1.kinds.purposes",
     "tools.files.disk": "workplace.disk",
-    "tools.files.history": "tools.files.reverts",
-    "tools.files.journal": "tools.files.ledger",
+    "tools.files.history": "workplace.review.summary",
+    "tools.files.journal": "workplace.checkpoints.ledger",
     "tools.files.tools": "tools.registry",
     "tools.files.lines": "workplace.lines",
 }
@@ -49,7 +49,7 @@ NAMES = {
     "service.compaction.Compactions": "service.api.compactions.Compactions",
     "service.turn.run_turn": "service.turn.loop.run_turn",
     "service.workspace.ConfiguredServer": "service.api.mcp_servers.ConfiguredServer",
-    "tools.files.journal.Journal": "tools.files.ledger.FileLedger",
+    "tools.files.journal.Journal": "workplace.checkpoints.ledger.FileLedger",
 }
 _ROOT = "muxdesk."
 

@@ -59,6 +59,10 @@ def load_command(name: str) -> Command:
             from muxdesk.cli import run as command
         case "compact":
             from muxdesk.cli import compact as command
+        case "changes":
+            from muxdesk.cli import changes as command
+        case "undo":
+            from muxdesk.cli import undo as command
         case "sessions":
             from muxdesk.cli import sessions as command
         case "usage":

@@ -6,6 +6,8 @@ from collections.abc import Callable, Sequence
 COMMANDS = {
     "run": "Send one prompt and print the reply",
     "compact": "Summarise a session's history to free its context",
+    "changes": "Print what a session changed in its files, as a diff",
+    "undo": "Take back what a session's last turn changed in its files",
     "sessions": "List sessions, newest first",
     "usage": "Show tokens and cost by day, project, model and purpose",
     "log": "Print a command's full log",

@@ -74,7 +74,7 @@ class TextReporter:
         elif message.stop == "end" and not (message.text.strip() or message.warnings):
             complain("The model thought, but gave no answer. Ask again, or choose another model.")
         elif message.role == "notice":
-            tell(message.text)
+            tell((message.notice and message.notice.shown) or message.text)
         elif done := message.compaction:
             tell(f"Compacted from {done.tokens_before:,} to {done.tokens_after:,} tokens.")
         for part in message.parts:

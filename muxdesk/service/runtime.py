@@ -34,6 +34,7 @@ class Runtime:
         self.projector = Projector()
         # Checkpoints and undos under way. The last of a stopped turn's may outlast it.
         self.file_work: set[asyncio.Task[None]] = set()
+        self.undoing = asyncio.Lock()
         self._lock = SessionLock(core.home, session_id)
         self._lock_depth = 0
         self._task: asyncio.Task[Any] | None = None

@@ -1,10 +1,11 @@
-"""Runs the benchmarks that are named, or all but the soak, each in a process of its own."""
+"""Runs the benchmarks that are named, or all but the longest, each in a process of its own."""
 
 import os
 import subprocess
 import sys
 
 USUAL = ("launch", "transcript", "log_inspector", "search", "pages", "ranker", "commands", "stop")
+USUAL += ("checkpoints", "review")
 
 
 def main():

@@ -9,7 +9,8 @@ import pytest
 
 from muxdesk.base.labels import short_line
 from muxdesk.storage.settings.file import SettingsFile
-from tests.support.driving import click, named, shown_text, until
+from tests.support import reviewing
+from tests.support.driving import click, named, until
 from tests.support.strict_server import MODELS, Answer, Call
 from tests.support.transcript import click_control, wait_for_text
 from tests.support.window_driver import chat, enter, finish_turn
@@ -105,15 +106,14 @@ def test_run_read_edit_approve_rerun_and_revert(open_window, server, home, repos
     window = open_window()
     click(named(window, "Toggle inspector"))
     click(named(window, "Changes"))
-    assert (
-        "+    return sum(prices) / len(prices)" in named(window, "Diff of prices.py").toPlainText()
-    )
-    assert "Edited since" in shown_text(window.inspector)
-    click(named(window, "Revert prices.py"))
-    click(named(window, "Revert"))
-    until(lambda: "Reverted" in shown_text(window.inspector))
+    diff = reviewing.loaded(window)
+    assert "+    return sum(prices) / len(prices)" in reviewing.changed_lines(diff)
+    assert reviewing.files_in(diff) == {"prices.py": "edited"}
+    reviewing.click_control(diff, "Undo prices.py")
+    click(named(window, "Undo 1 file"))
+    until(lambda: reviewing.files_in(diff) == {"prices.py": "reverted"})
     assert prices.read_bytes() == PRICES.replace(*mine).encode()
     assert git(repository, "diff", "--numstat") == "1\t1\tprices.py\n"
 
     chat(window, "Where do we stand?")
-    assert "The user reverted the changes made to prices.py" in server.requests[-1].text
+    assert "The user reverted one turn's changes to prices.py" in server.requests[-1].text

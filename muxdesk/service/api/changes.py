@@ -20,13 +20,15 @@ from muxdesk.workplace.checkpoints.ledger import FileLedger, Reversal, chats_in_
 from muxdesk.workplace.checkpoints.notices import told_to_model, told_to_user
 from muxdesk.workplace.checkpoints.snapshots import sweep
 from muxdesk.workplace.checkpoints.undo import Selection
-from muxdesk.workplace.review import uncommitted
+from muxdesk.workplace.review import listing, uncommitted
 from muxdesk.workplace.review.diffs import FileDiff, chat_diff, diff_of
 from muxdesk.workplace.review.listing import Entry, Review, Scope, review_chat, review_turn
 from muxdesk.workplace.review.preview import Preview, preview
 from muxdesk.workplace.review.summary import ChangedFile, ChangedTurn, FileHistory
 from muxdesk.workplace.workplace import Workplace
 from muxdesk.workplace.worktrees.records import find_worktree
+
+_RECORDING_SECS = 0.5
 
 
 class Changes:
@@ -56,7 +58,7 @@ class Changes:
         ledger, folder = await self._sources(session_id)
         root = Workplace.of(self._core.store.session(session_id), self._core.home).root
 
-        def listing() -> Review:
+        def list_files() -> Review:
             if scope == "uncommitted":
                 return uncommitted.review_uncommitted(_checkout(root))
             if scope == "branch":
@@ -68,7 +70,7 @@ class Changes:
             review = review_turn(history, turn_id) if scope == "turn" else review_chat(history)
             return replace(review, checkout=str(root) if (root / ".git").exists() else None)
 
-        return await asyncio.to_thread(listing)
+        return await asyncio.to_thread(list_files)
 
     async def diffs(
         self, session_id: str, review: Review, entries: Sequence[Entry]
@@ -83,6 +85,17 @@ class Changes:
             return [diff_of(entry, read, committed=True) for entry in entries]
 
         return await asyncio.to_thread(read_all)
+
+    async def last_turn(self, session_id: str, *, with_shared: bool = False) -> Selection:
+        """For undoing the last turn whose changes still stand."""
+        history = await self._history(session_id)
+        return await asyncio.to_thread(listing.last_turn, history, with_shared=with_shared)
+
+    async def last_undo(self, session_id: str) -> Selection:
+        """For redoing it."""
+        if undone := listing.last_undo(await self._history(session_id)):
+            return undone.redo
+        raise MuxdeskError("There is nothing to redo: no change has been undone.")
 
     async def preview(self, session_id: str, selection: Selection) -> Preview:
         """What `undo` would do to each file, or why it cannot. It writes nothing."""
@@ -109,21 +122,15 @@ class Changes:
 
     async def tidy_up(self) -> None:
         """Finishes every undo that a crash cut short, and drops deleted chats' snapshots."""
-        home, store = self._core.home, self._core.store
-
-        def exists(session_id: str) -> bool:
+        for session_id in await asyncio.to_thread(chats_in_mid_undo, self._core.home):
             with suppress(NoSessionError):
-                return bool(store.session(session_id))
-            return False
-
-        for session_id in filter(exists, await asyncio.to_thread(chats_in_mid_undo, home)):
-            await self._finish_undo(session_id)
-        await asyncio.to_thread(sweep, home, exists)
+                await self._finish_undo(session_id)
+        await asyncio.to_thread(sweep, self._core.store, self._core.home)
 
     async def _finish_undo(self, session_id: str) -> None:
         """One that a crash has cut short, unless another process is at it right now."""
         runtime, ledger = self._runtimes[session_id], FileLedger(self._core.home, session_id)
-        if ledger.unfinished() and not runtime.file_work:
+        if ledger.unfinished() and not runtime.undoing.locked():
             with suppress(MuxdeskError):
                 await self._reverse(session_id, None)
 
@@ -132,6 +139,9 @@ class Changes:
         if not runtime.busy:
             await runtime.files_settled()
             await self._finish_undo(session_id)
+        elif runtime.file_work:
+            # The calls that have just ended are being recorded, unless it is a first snapshot.
+            await asyncio.wait(runtime.file_work, timeout=_RECORDING_SECS)
         folder = Workplace.of(self._core.store.session(session_id), home).folder
         return FileLedger(home, session_id), folder
 
@@ -158,12 +168,13 @@ class Changes:
                 conclude(undo.apply(history, select(history)))
 
         with runtime.driving():
-            await runtime.files_settled()
-            try:
-                # A thread cannot be stopped, so a caller that gives up must not look like its end.
-                await asyncio.shield(runtime.track_file_work(asyncio.to_thread(change_files)))
-            finally:
-                await self._tell(runtime, ledger, done)
+            async with runtime.undoing:
+                await runtime.files_settled()
+                try:
+                    # A thread cannot be stopped, so a caller that gives up must not end the task.
+                    await asyncio.shield(runtime.track_file_work(asyncio.to_thread(change_files)))
+                finally:
+                    await self._tell(runtime, ledger, done)
         if select is None and done:
             text = f"muxdesk was ended in the middle of an undo, and has finished it. {done[0][1]}"
             self._core.events.emit(Alert("info", text))

@@ -22,6 +22,7 @@ from muxdesk.service.runtime import Runtimes
 from muxdesk.storage import log_files
 from muxdesk.storage.settings import Settings
 from muxdesk.storage.settings.schema import show_key
+from muxdesk.workplace.checkpoints.snapshots import sweep
 
 KeySource = Literal["environment", "keyring", "run"]
 # With less than this free, a disk counts as full.
@@ -191,6 +192,7 @@ class Config:
         """Returns the bytes freed."""
         before = await self.disk_use()
         await asyncio.to_thread(self._core.store.purge_deleted, -math.inf)
+        await asyncio.to_thread(sweep, self._core.store, self._core.home)
         return max(0, before.total_bytes - (await self.disk_use()).total_bytes)
 
     async def apply_retention(self) -> None:

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import partial
 
 from muxdesk.conversation.parts import ToolCall, ToolResult
@@ -58,6 +59,9 @@ class Checkpoints(TurnHook):
     async def after_question(self) -> None:
         if self._in_commands and not self._open:
             self._open, self._spans = True, self._spans + 1
+            if not self.turn.setup.session.folder:
+                with suppress(OSError):
+                    self.turn.workplace.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             await asyncio.shield(self._step(partial(self._recorder.open, self._reply_id)))
 
     async def after_calls(self, calls: Sequence[ToolCall], results: Sequence[ToolResult]) -> None:
@@ -96,10 +100,10 @@ class Checkpoints(TurnHook):
             self._timer.cancel()
             self._timer = None
 
-    def _step(self, work: Callable[[], bool | None]) -> "asyncio.Future[None]":
+    def _step(self, work: Callable[[], None]) -> "asyncio.Future[None]":
         recording = asyncio.get_running_loop().run_in_executor(self._thread, work)
 
-        async def announce() -> None:
+        async def finished() -> None:
             await recording
 
-        return self.turn.runtime.track_file_work(announce())
+        return self.turn.runtime.track_file_work(finished())

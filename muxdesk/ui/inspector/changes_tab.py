@@ -1,127 +1,299 @@
-"""The Changes tab: what a session's file tools wrote, by file or by turn."""
+"""The Changes tab: a turn, the chat, the uncommitted work or the branch, to review and undo."""
 
 from collections.abc import Sequence
 from functools import partial
+from typing import cast
 
-from PySide6.QtCore import QEvent
-from PySide6.QtGui import QShowEvent
-from PySide6.QtWidgets import QWidget
+from PySide6.QtCore import QEvent, Qt, Signal
+from PySide6.QtGui import QHideEvent, QKeyEvent, QKeySequence, QResizeEvent, QShowEvent
+from PySide6.QtWidgets import QApplication, QSplitter, QWidget
 
 from muxdesk.base.errors import MuxdeskError
-from muxdesk.conversation.events import Event, MessageAdded, TurnEnded
-from muxdesk.tools.files.reverts import ChangedFile, ChangedTurn
+from muxdesk.conversation.events import ApprovalRequested, Event
+from muxdesk.conversation.parts import Text
 from muxdesk.ui.bridge import Bridge
-from muxdesk.ui.inspector.change_cards import FileCard, TurnSection
-from muxdesk.ui.theme import Space
+from muxdesk.ui.editor import open_in_editor
+from muxdesk.ui.inspector.log.find_bar import FindBar
+from muxdesk.ui.review import comments
+from muxdesk.ui.review.feed import ReviewFeed
+from muxdesk.ui.review.file_list import FileList
+from muxdesk.ui.review.notes import Notes
+from muxdesk.ui.review.section import Section
+from muxdesk.ui.review.toolbar import Toolbar
+from muxdesk.ui.review.undo_dialog import offer_undo
+from muxdesk.ui.review.view import DiffView
+from muxdesk.ui.theme import Space, current_theme
 from muxdesk.ui.widgets.buttons import Button
 from muxdesk.ui.widgets.empty_state import EmptyState
 from muxdesk.ui.widgets.formatting import format_count
-from muxdesk.ui.widgets.labels import Label
-from muxdesk.ui.widgets.layout import STRETCH, column, row
-from muxdesk.ui.widgets.scrolled import Scrolled
-from muxdesk.ui.widgets.segmented import SegmentedControl
+from muxdesk.ui.widgets.labels import ElidedLabel
+from muxdesk.ui.widgets.layout import STRETCH, Divider, column, row
+from muxdesk.workplace.checkpoints.history import listed
+from muxdesk.workplace.checkpoints.snapshots import MAX_FILE_BYTES
+from muxdesk.workplace.checkpoints.undo import Selection
+from muxdesk.workplace.review.listing import Review, Scope
 
-Change = ChangedFile | ChangedTurn
-_PAGE = 30
-_EXPANDED = 4
-_HINT = "What the file tools write appears here, with a way back. What commands change does not."
+# From these widths on there is room for the file list, and for two columns of code beside it.
+_LIST_FROM, _SPLIT_FROM, _LIST_WIDTH = 760, 1180, 250
+_NOTHING = {
+    "turn": (
+        "No changes",
+        "What a turn's edits and commands change appears here, with a way back.",
+    ),
+    "chat": ("No changes", "What this chat's edits and commands change appears here."),
+    "uncommitted": ("Nothing uncommitted", "The files are as the last commit has them."),
+    "branch": ("No changes on this branch", "The files are as its base has them."),
+}
+_LEFT_OUT = f"Checkpoints leave out ignored files and those over {MAX_FILE_BYTES >> 20} MB."
 
 
 class ChangesTab(QWidget):
-    """It reads the disk only while it shows, and rebuilds only the cards that changed."""
+    """It reads the disk only while it shows."""
+
+    widen_requested = Signal(bool)
+    commit_requested = Signal()
 
     def __init__(self, bridge: Bridge) -> None:
         super().__init__()
         self._bridge = bridge
-        self._session_id: str | None = None
-        self._changes: Sequence[Change] = ()
-        self._cards: dict[Change, QWidget] = {}
-        self._limit = _PAGE
-        self._loading = self._stale = False
-        self._grouping = SegmentedControl("Group changes", {"file": "By file", "turn": "By turn"})
-        self._summary = Label("", "small")
-        self._rows = column(spacing=6)
-        self._more = Button("Show more", "ghost")
-        top = row(self._grouping, STRETCH, self._summary)
-        self._list = Scrolled(
-            column(top, self._rows, self._more, STRETCH, spacing=Space.M, margins=Space.M)
-        )
-        self._empty = EmptyState("diff", "No changes", _HINT)
-        self.setLayout(column(self._list, self._empty, spacing=0))
-        self._show()
-        self._grouping.changed.connect(self._load)
-        self._more.clicked.connect(self._show_more)
-        bridge.event.connect(self._on_event)
+        self._widened = False
+        self._feed = ReviewFeed(bridge, self)
+        self._toolbar, self._notes, self._find = Toolbar(), Notes(), FindBar()
+        self._list, self._view = FileList(), DiffView("Diff")
+        self._body = QSplitter(handleWidth=1, childrenCollapsible=False)
+        self._body.addWidget(self._list)
+        self._body.addWidget(self._view)
+        self._body.setStretchFactor(1, 1)
+        self._body.setSizes([_LIST_WIDTH, _LIST_FROM - _LIST_WIDTH])
+        self._empty = EmptyState("diff", "")
+        self._status = ElidedLabel("", "caption")
+        self._redo = Button("Redo", "ghost", "redo")
+        self._discard, self._send = Button("Discard", "ghost"), Button("Send", "primary")
+        footer = row(self._status, STRETCH, self._redo, self._discard, self._send, spacing=Space.XS)
+        footer.setContentsMargins(Space.M, Space.XS, Space.S, Space.XS)
+        footer.addStrut(30)
+        top = (self._toolbar, self._notes, self._find, Divider())
+        layout = column(*top, self._body, self._empty, Divider(), footer, spacing=0)
+        for filling in (self._body, self._empty):
+            layout.setStretchFactor(filling, 1)
+        self.setLayout(layout)
+        self._toolbar.split.setChecked(True)
+        self._connect()
+        self._show([])
 
     def show_session(self, session_id: str | None) -> None:
-        self._session_id, self._changes, self._limit = session_id, (), _PAGE
-        self._show()
-        self._load()
+        self._view.comments.finish()
+        self._view.comments.set_comments([])
+        self._show_scope(session_id, "chat" if self._feed.scope == "chat" else "turn")
+        if session_id:
+            stored = self._bridge.service.sessions.state(_comments_key(session_id))
+            self._bridge.run(stored, partial(self._on_comments_read, session_id), owner=self)
+
+    def show_turn(self, turn_id: str | None) -> None:
+        """Without an id, the last that changed files, now and from now on."""
+        turns = self._review.turns
+        is_latest = bool(turns) and turns[0].id == turn_id
+        self._show_scope(self._feed.session_id, "turn", None if is_latest else turn_id)
+
+    def show_find(self) -> None:
+        self._find.open()
+
+    def set_widened(self, widened: bool) -> None:
+        self._widened = widened
+        label = "Back to the chat" if widened else "Use the whole window"
+        self._toolbar.widen.set_icon("narrow" if widened else "widen", label, "Esc" * widened)
+
+    def take_focus(self) -> None:
+        (
+            self._view if self._feed.sections else self._toolbar.scope.buttons[self._feed.scope]
+        ).setFocus()
 
     def showEvent(self, event: QShowEvent) -> None:
-        self._load()
+        self._feed.watch(True)
+
+    def hideEvent(self, event: QHideEvent) -> None:
+        self._feed.watch(False)
+        self._view.comments.finish()
 
     def changeEvent(self, event: QEvent) -> None:
         # The user may be back from their editor.
         if event.type() == QEvent.Type.ActivationChange and self.isActiveWindow():
-            self._load()
+            self._feed.refresh()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._fit()
+
+    def event(self, event: QEvent) -> bool:
+        # The window's Find would bring the chat back first.
+        if isinstance(event, QKeyEvent) and event.matches(QKeySequence.StandardKey.Find):
+            if event.type() == QEvent.Type.KeyPress:
+                self.show_find()
+            event.accept()
+            return True
+        return super().event(event)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() == Qt.Key.Key_Escape and self._find.isVisible():
+            self._close_find()
+        elif event.key() == Qt.Key.Key_Escape and self._widened:
+            self.widen_requested.emit(False)
+        else:
+            event.ignore()
+
+    @property
+    def _review(self) -> Review:
+        return self._feed.review or Review(self._feed.scope)
+
+    def _connect(self) -> None:
+        toolbar, view, feed = self._toolbar, self._view, self._feed
+        feed.changed.connect(self._show)
+        self._bridge.event.connect(self._on_event)
+        toolbar.scope.changed.connect(lambda scope: self._show_scope(feed.session_id, scope))
+        toolbar.turn_chosen.connect(self.show_turn)
+        toolbar.file_chosen.connect(view.go_to_file)
+        toolbar.file_chosen.connect(lambda: view.setFocus())
+        toolbar.split.toggled.connect(self._fit)
+        toolbar.widen.clicked.connect(lambda: self.widen_requested.emit(not self._widened))
+        toolbar.undo.clicked.connect(lambda: self._undo(self._review.standing))
+        toolbar.redo.clicked.connect(lambda: self._undo(self._review.undone))
+        toolbar.commit.clicked.connect(self.commit_requested)
+        view.undo_requested.connect(self._undo)
+        view.open_requested.connect(partial(open_in_editor, self._bridge))
+        view.comments.edited.connect(self._keep_comments)
+        view.scrolled.connect(self._follow)
+        self._list.chosen.connect(view.go_to_file)
+        self._find.edited.connect(partial(self._find_next, 0))
+        self._find.stepped.connect(self._find_next)
+        self._find.closed.connect(self._close_find)
+        self._redo.clicked.connect(self._redo_last)
+        self._discard.clicked.connect(self._discard_comments)
+        self._send.clicked.connect(self._send_comments)
 
     def _on_event(self, event: Event) -> None:
-        if isinstance(event, TurnEnded) and event.session_id == self._session_id:
-            self._load()
-        elif isinstance(event, MessageAdded) and event.session_id == self._session_id:
-            message = event.entry.message
-            if message.notice or any(result.change for result in message.results):
-                self._load()
+        is_question = (
+            isinstance(event, ApprovalRequested) and event.session_id == self._feed.session_id
+        )
+        if is_question and self._widened:
+            self._bridge.alert("The chat is waiting for your answer. Esc goes back to it.")
 
-    def _load(self) -> None:
-        self._stale = self._loading
-        if self._loading or self._session_id is None or not self.isVisible():
+    def _show_scope(self, session_id: str | None, scope: str, turn_id: str | None = None) -> None:
+        self._view.comments.finish()
+        self._toolbar.scope.set_value(scope)
+        self._feed.show(session_id, cast(Scope, scope), turn_id)
+
+    def _show(self, changed: Sequence[Section]) -> None:
+        feed, focused = self._feed, QApplication.focusWidget()
+        was_ours = focused is not None and self.isAncestorOf(focused)
+        self._view.can_undo = feed.scope in ("turn", "chat")
+        self._list.show_sections(feed.sections)
+        self._view.show_sections(feed.sections, changed)
+        self._toolbar.show_review(feed.review, feed.sections)
+        self._notes.show_notes(self._review.notes)
+        waiting = feed.session_id is not None and not feed.review and not feed.problem
+        failed = ("The changes cannot be listed", feed.problem)
+        self._empty.set_text(*(failed if feed.problem else _NOTHING[feed.scope]))
+        self._body.setVisible(bool(feed.sections) or waiting)
+        self._empty.setVisible(not feed.sections and not waiting)
+        self._show_footer()
+        # Qt hands a hidden button's focus to whatever comes next, such as New chat.
+        if was_ours and focused is not None and focused.isHidden():
+            self.take_focus()
+
+    def _show_footer(self) -> None:
+        count = len(self._view.comments.written)
+        undone = None if count else self._review.last_undo
+        if count:
+            status = f"{format_count(count, 'comment')} not sent yet"
+        elif undone:
+            what = "a hunk of" if undone.redo.hunks else "changes to"
+            status = f"You undid {what} {listed(undone.names, 2)}."
+        else:
+            status = _LEFT_OUT if self._view.can_undo else "Ignored files are left out."
+        self._status.setText(status.encode(errors="replace").decode())
+        self._status.set_role("small" if count or undone else "caption")
+        self._redo.setVisible(undone is not None)
+        self._send.set_text(f"Send {format_count(count, 'comment')}")
+        for button in (self._discard, self._send):
+            button.setVisible(count > 0)
+
+    def _fit(self) -> None:
+        width = self.width() / current_theme().zoom
+        self._list.setVisible(width >= _LIST_FROM)
+        self._toolbar.set_one_line(width >= _LIST_FROM)
+        self._toolbar.split.setVisible(width >= _SPLIT_FROM)
+        self._view.set_split(width >= _SPLIT_FROM and self._toolbar.split.isChecked())
+
+    def _follow(self) -> None:
+        if self._view.sections:
+            self._feed.reading_at = self._view.top.section
+            self._list.follow(self._view.sections[self._feed.reading_at])
+
+    def _undo(self, selection: Selection) -> None:
+        if self._feed.session_id:
+            self.take_focus()
+            offer_undo(self._bridge, self._feed.session_id, selection, self)
+
+    def _redo_last(self) -> None:
+        if undone := self._review.last_undo:
+            self._undo(undone.redo)
+
+    def _find_next(self, step: int) -> None:
+        try:
+            query = self._find.query()
+            found = query is None or self._view.find_next(query, step)
+        except MuxdeskError as error:
+            self._find.show_problem(str(error))
+        else:
+            self._find.show_problem("")
+            self._find.count.setText("" if found else "No matches")
+
+    def _close_find(self) -> None:
+        self.take_focus()
+        self._find.hide()
+
+    def _on_comments_read(self, session_id: str, stored: str | None) -> None:
+        if session_id == self._feed.session_id:
+            self._view.comments.set_comments([*comments.load(stored), *self._view.comments.placed])
+            self._show_footer()
+
+    def _keep_comments(self) -> None:
+        if session_id := self._feed.session_id:
+            stored = comments.dump(self._view.comments.written)
+            self._bridge.run(
+                self._bridge.service.sessions.set_state(_comments_key(session_id), stored)
+            )
+        self._show_footer()
+
+    def _discard_comments(self) -> None:
+        self.take_focus()
+        self._view.comments.set_comments([])
+        self._keep_comments()
+
+    def _send_comments(self) -> None:
+        self._view.comments.finish()
+        service, session_id, unsent = (
+            self._bridge.service,
+            self._feed.session_id,
+            self._view.comments.written,
+        )
+        if not (session_id and unsent):
             return
-        self._loading = True
-        changes = self._bridge.service.changes
-        if self._grouping.value == "file":
-            self._bridge.run(changes.changes(self._session_id), self._on_loaded, self._on_failed)
-        else:
-            turns = changes.changes_by_turn(self._session_id)
-            self._bridge.run(turns, self._on_loaded, self._on_failed)
 
-    def _on_loaded(self, changes: Sequence[Change]) -> None:
-        self._loading = False
-        if self._stale:
-            self._load()
-        else:
-            self._changes = changes
-            self._empty.set_text("No changes", _HINT)
-            self._show()
+        async def send() -> None:
+            folder = (await service.sessions.get(session_id)).folder
+            await service.chat.send(session_id, [Text(comments.as_message(unsent, folder))])
+            await service.sessions.set_state(_comments_key(session_id), "")
 
-    def _on_failed(self, error: MuxdeskError) -> None:
-        self._on_loaded(())
-        self._empty.set_text("The changes cannot be listed", str(error))
+        def refused(error: MuxdeskError) -> None:
+            self._on_comments_read(session_id, comments.dump(unsent))
+            self._bridge.show_error(error)
 
-    def _show_more(self) -> None:
-        self._limit += _PAGE
-        self._show()
+        # They leave the view at once, so that a second click sends nothing.
+        self.take_focus()
+        self._view.comments.set_comments([])
+        self._show_footer()
+        self._bridge.run(send(), lambda _: self.widen_requested.emit(False), refused, owner=self)
 
-    def _show(self) -> None:
-        shown = self._changes[: self._limit]
-        for change in self._cards.keys() - set(shown):
-            gone = self._cards.pop(change)
-            self._rows.removeWidget(gone)
-            gone.hide()
-            gone.deleteLater()
-        for index, change in enumerate(shown):
-            if change not in self._cards:
-                self._cards[change] = self._card(change, index)
-                self._rows.insertWidget(index, self._cards[change])
-        self._summary.setText(format_count(len(self._changes), self._grouping.value))
-        self._more.setVisible(len(self._changes) > len(shown))
-        self._list.setVisible(bool(shown))
-        self._empty.setVisible(not shown)
 
-    def _card(self, change: Change, index: int) -> QWidget:
-        assert self._session_id is not None
-        if isinstance(change, ChangedTurn):
-            return TurnSection(self._bridge, self._session_id, change)
-        revert = partial(self._bridge.service.changes.revert_file, self._session_id, change.path)
-        return FileCard(self._bridge, change, revert, expanded=index < _EXPANDED)
+def _comments_key(session_id: str) -> str:
+    return f"review_comments:{session_id}"

@@ -26,6 +26,8 @@ _TABS = {"log": "Log", "jobs": "Jobs", "changes": "Changes", "context": "Context
 class Inspector(OrderedPanel):
     attach_requested = Signal(object)
     close_requested = Signal()
+    commit_requested = Signal()
+    widen_requested = Signal(bool)
 
     def __init__(self, bridge: Bridge, parent: QWidget | None = None) -> None:
         super().__init__("background", parent=parent)
@@ -69,24 +71,36 @@ class Inspector(OrderedPanel):
         # The name may come from a stored layout.
         tab = tab if tab in _TABS else "log"
         self._bar.set_value(tab)
+        if tab != "changes":
+            self.widen_requested.emit(False)
         turn_to(self._pages, getattr(self, f"_{tab}"))
 
     def focus_page(self) -> None:
-        """A log takes the keyboard itself. The other pages are one Tab from their bar."""
+        """A log or a diff takes the keyboard itself. The other pages are one Tab from their bar."""
+        if self.tab == "changes":
+            self._changes.take_focus()
+            return
         on_log = self.tab == "log" and self._log.panel.isVisible()
         (self._log if on_log else self._bar).setFocus(Qt.FocusReason.TabFocusReason)
+
+    def set_widened(self, widened: bool) -> None:
+        self._changes.set_widened(widened)
 
     def show_find(self) -> None:
         if self.tab == "log":
             self._log.show_find()
         elif self.tab == "context":
             self._context.show_find()
+        elif self.tab == "changes":
+            self._changes.show_find()
 
     @cached_property
     def _changes(self) -> "ChangesTab":
         from muxdesk.ui.inspector.changes_tab import ChangesTab
 
         self._add(page := ChangesTab(self._bridge))
+        page.commit_requested.connect(self.commit_requested)
+        page.widen_requested.connect(self.widen_requested)
         return page
 
     @cached_property

@@ -24,6 +24,7 @@ from muxdesk.ui.widgets.model_picker import ModelPopup
 
 if TYPE_CHECKING:
     from muxdesk.service.service import Service
+    from muxdesk.workplace.review.preview import Preview
 
 
 class Actions(QObject):
@@ -65,7 +66,8 @@ class Actions(QObject):
         self.copied.emit()
 
     def regenerate(self, message: Message, model: str | None = None) -> None:
-        self._start_turn(self._service.chat.regenerate(self._state.session_id, message.id, model))
+        work = partial(self._service.chat.regenerate, self._state.session_id, message.id, model)
+        self._offer_rewind(message, lambda: self._start_turn(work()))
 
     def regenerate_with(self, message: Message) -> None:
         then = partial(self.regenerate, message)
@@ -104,8 +106,9 @@ class Actions(QObject):
         def send(text: str) -> None:
             text_first = any(isinstance(part, Text) for part in message.parts[:1])
             parts: tuple[UserPart, ...] = (Text(text), *kept) if text_first else (*kept, Text(text))
-            work = self._service.chat.edit(session_id, message.id, parts)
-            self._start_turn(work, partial(self._close_editor, message.id))
+            work = partial(self._service.chat.edit, session_id, message.id, parts)
+            close = partial(self._close_editor, message.id)
+            self._offer_rewind(message, lambda: self._start_turn(work(), close))
 
         editor = MessageEditor(
             message.text, "Edited message", "Resend", self._host, enter_submits=True
@@ -166,6 +169,21 @@ class Actions(QObject):
             (earlier if earlier is not None and isValid(earlier) else self._host).setFocus()
         widget.hide()
         widget.deleteLater()
+
+    def _offer_rewind(self, message: Message, go_on: Callable[[], None]) -> None:
+        """A new branch leaves the files as the old one had them, unless the user says otherwise."""
+        session_id = self._state.session_id
+
+        def ask(preview: "Preview") -> None:
+            if not preview.outcomes or self._state.live.activity != "idle":
+                go_on()
+                return
+            from muxdesk.ui.review.undo_dialog import UndoDialog
+
+            UndoDialog(self._bridge, session_id, preview, self._host, go_on).open()
+
+        work = self._service.changes.preview_rewind(session_id, message.id)
+        self._bridge.run(work, ask, owner=self)
 
     def _start_turn(
         self, work: Coroutine[Any, Any, None], then: Callable[[], None] | None = None

@@ -1,6 +1,6 @@
 """Three columns. The sidebar steps aside when the inspector needs its room."""
 
-from PySide6.QtCore import QEasingCurve, QVariantAnimation
+from PySide6.QtCore import QEasingCurve, QVariantAnimation, Signal
 from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QSplitter, QWidget
 
@@ -32,14 +32,17 @@ class _Drawer(QWidget):
 class Columns(QSplitter):
     """`sidebar_width` and `inspector_width` are what the user last chose, at 100% zoom."""
 
+    # The inspector has taken the whole window, or given it back.
+    widened = Signal(bool)
+
     def __init__(
         self, sidebar: QWidget, chat: QWidget, saved: SavedLayout, parent: QWidget
     ) -> None:
         super().__init__(parent)
-        self._sidebar, self._drawer = sidebar, _Drawer()
+        self._sidebar, self._chat, self._drawer = sidebar, chat, _Drawer()
         self.sidebar_width, self.inspector_width = saved.sidebar_width, saved.inspector_width
         self.sidebar_wanted = saved.sidebar_shown
-        self.inspector_open = False
+        self.inspector_open = self._is_wide = False
         sidebar.setMinimumWidth(_SIDEBAR_LIMITS[0])
         sidebar.setMaximumWidth(_SIDEBAR_LIMITS[1])
         for column in (sidebar, chat, self._drawer):
@@ -66,7 +69,15 @@ class Columns(QSplitter):
             self.inspector_open = False
         self._settle()
 
+    def widen_inspector(self, wide: bool) -> None:
+        if wide != self._is_wide:
+            self._is_wide = wide
+            self._chat.setHidden(wide)
+            self._settle()
+            self.widened.emit(wide)
+
     def show_inspector(self, shown: bool) -> None:
+        self.widen_inspector(False)
         if shown == self.inspector_open:
             return
         start = self._drawer.width() if self._drawer.isVisible() else 1
@@ -95,7 +106,7 @@ class Columns(QSplitter):
         self._drawer.fit()
 
     def _fit_sidebar(self) -> None:
-        crowded = self.inspector_open and not self._room_for_three()
+        crowded = self._is_wide or (self.inspector_open and not self._room_for_three())
         self._sidebar.setHidden(crowded or not self.sidebar_wanted)
 
     def _room_for_three(self) -> bool:
@@ -106,12 +117,14 @@ class Columns(QSplitter):
         return 0 if self._sidebar.isHidden() else current_theme().px(self.sidebar_width)
 
     def _inspector_share(self) -> int:
+        if self._is_wide:
+            return self.width()
         spare = self.width() - self._left() - current_theme().px(_COMFORTABLE_CHAT)
         return max(_INSPECTOR_MIN, min(current_theme().px(self.inspector_width), spare))
 
     def _share_out(self, right: int) -> None:
         left = self._left()
-        self.setSizes([left, self.width() - left - right - bool(left) - bool(right), right])
+        self.setSizes([left, max(self.width() - left - right - bool(left) - bool(right), 0), right])
 
     def _remember_widths(self) -> None:
         left, _, right = (round(size / current_theme().zoom) for size in self.sizes())

@@ -94,6 +94,8 @@ class MainWindow(QMainWindow):
         inspector.attach_requested.connect(lambda: self.chat.composer.setFocus())
         inspector.show_session(self.chats.current_id or None)
         self.chats.switched.connect(lambda: inspector.show_session(self.chats.current_id or None))
+        inspector.widen_requested.connect(self.columns.widen_inspector)
+        self.columns.widened.connect(inspector.set_widened)
         self.columns.set_inspector(inspector)
         return inspector
 
@@ -126,6 +128,7 @@ class MainWindow(QMainWindow):
         return palette
 
     def show_chat(self) -> None:
+        self.columns.widen_inspector(False)
         if self._pages.currentWidget() is not self.columns:
             self._pages.setCurrentWidget(self.columns)
             self.chat.composer.setFocus()

@@ -56,6 +56,8 @@ class Turn:
     id: str
     prompt: str
     at: float
+    # A checkpoint of it is missing.
+    has_gap: bool
 
 
 class History:
@@ -90,10 +92,11 @@ class History:
 
     def turns(self) -> list[Turn]:
         """Those that changed files, or may have. Newest first."""
-        sources = [edit.source for edit in self.edits] + [s for s in self._spans if _missing(s)]
+        gaps = {span.turn_id: span for span in self._spans if _missing(span)}
+        sources = [*(edit.source for edit in self.edits), *gaps.values()]
         sources.sort(key=lambda source: source.nanoseconds, reverse=True)
         return [
-            Turn(turn_id, own[-1].prompt, own[-1].nanoseconds / 1e9)
+            Turn(turn_id, own[-1].prompt, own[-1].nanoseconds / 1e9, turn_id in gaps)
             for turn_id, own in grouped(sources, lambda source: source.turn_id).items()
         ]
 
@@ -159,7 +162,7 @@ class History:
             )
         left_out = {path: why for span in spans for path, why in span.left_out.items()}
         for why, paths in grouped(left_out, left_out.__getitem__).items():
-            notes.append(f"Also changed, but {why} and so without undo: {self.listed(paths)}.")
+            notes.append(f"Changed too, but {why}, so not shown or undone: {self.listed(paths)}.")
         return notes
 
     def listed(self, paths: Iterable[str]) -> str:

@@ -100,10 +100,10 @@ class Recorder:
                 self._note_others()
         self._begin_span(reply_id, with_job=False)
 
-    def close(self, *, job_goes_on: bool = False) -> bool:
-        """True if there is something new to show. For a job, the next span begins at once."""
+    def close(self, *, job_goes_on: bool = False) -> None:
+        """For a job, the next span begins at once."""
         if self._span is None:
-            return False
+            return
         span = replace(self._span, seconds=time.monotonic() - self._opened_at)
         with self._failing():
             if not self._failure:
@@ -118,12 +118,11 @@ class Recorder:
             self._begin_span(span.reply_id, with_job=True)
         elif self._watch:
             self._watch.close()
-        return worth_keeping
 
-    def end(self) -> bool:
-        """Call it after `close`. True if there is something new to show."""
+    def end(self) -> None:
+        """Call it after `close`."""
         if not (self._changed or self._ledger.writes(since=self._began)):
-            return False
+            return
         with self._failing():
             if not self._failure:
                 self._note_others()
@@ -132,7 +131,6 @@ class Recorder:
             named = tuple(sorted(self._by_others)[:_MAX_NAMED])
             with suppress(MuxdeskError):
                 self._ledger.save(replace(span, seconds=0, by_others=named))
-        return bool(self._by_others)
 
     def _begin_span(self, reply_id: str, *, with_job: bool) -> None:
         span = self._ledger.begin_span(*self._turn, reply_id)

@@ -20,7 +20,9 @@ from typing import Literal, NamedTuple
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.home import Home
 from muxdesk.base.records import record
+from muxdesk.storage.errors import NoSessionError
 from muxdesk.storage.locks import one_at_a_time
+from muxdesk.storage.store import Store
 from muxdesk.workplace.checkout import Checkout, find_checkout
 from muxdesk.workplace.checkpoints.contents import LINK, digest
 from muxdesk.workplace.git import Git, GitError, GitResult, read_blobs
@@ -437,15 +439,21 @@ class Snapshots:
         )
 
 
-def sweep(home: Home, exists: Callable[[str], bool]) -> None:
+def sweep(store: Store, home: Home) -> None:
     """Drops each directory that a deleted chat has used, or that no chat has used for a month."""
     for directory in _directories(home).glob("*/"):
         with suppress(OSError):
             users = {each.name: each.stat().st_mtime for each in directory.glob("chats/*")}
             used = max(users.values(), default=directory.stat().st_mtime)
-            if used < time.time() - _UNUSED_SECS or not all(map(exists, users)):
+            if used < time.time() - _UNUSED_SECS or not all(_exists(store, each) for each in users):
                 with one_at_a_time(home, f"snapshots-{directory.name}"):
                     shutil.rmtree(directory)
+
+
+def _exists(store: Store, session_id: str) -> bool:
+    with suppress(NoSessionError):
+        return bool(store.session(session_id))
+    return False
 
 
 def _directories(home: Home) -> Path:

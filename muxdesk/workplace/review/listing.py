@@ -3,6 +3,7 @@
 import os
 from typing import Literal
 
+from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.records import record
 from muxdesk.workplace.checkpoints.history import Edit, FileRuns, History, Turn
 from muxdesk.workplace.checkpoints.undo import Selection
@@ -78,12 +79,28 @@ def review_turn(history: History, turn_id: str | None) -> Review:
     turn = next((each for each in turns if each.id == turn_id), turns[0] if turns else None)
     edits = history.of_turn(turn.id) if turn else []
     notes = tuple(history.notes([turn.id] if turn else None))
-    return Review("turn", entries(history, edits), notes, turns, turn, _last_undo(history))
+    return Review("turn", entries(history, edits), notes, turns, turn, last_undo(history))
+
+
+def last_turn(history: History, *, with_shared: bool = False) -> Selection:
+    """What stands of the last turn that changed files and has not been undone."""
+    for turn in history.turns():
+        review = review_turn(history, turn.id)
+        left = [entry for entry in review.entries if not entry.undone]
+        # An undo leaves what may be another chat's, and that does not hold up the next.
+        is_done = len(left) < len(review.entries) and all(entry.shared for entry in left)
+        if left and (with_shared or not is_done):
+            return review.standing
+        if turn.has_gap and not review.entries:
+            raise MuxdeskError(
+                f"{review.notes[0]} To undo an earlier turn, choose it in Changes, or with --turn."
+            )
+    raise MuxdeskError("There is nothing to undo: no turn has changes that still stand.")
 
 
 def review_chat(history: History) -> Review:
     notes, turns = tuple(history.notes()), tuple(history.turns())
-    return Review("chat", entries(history, history.edits), notes, turns, None, _last_undo(history))
+    return Review("chat", entries(history, history.edits), notes, turns, None, last_undo(history))
 
 
 def entries(history: History, edits: list[Edit]) -> tuple[Entry, ...]:
@@ -121,7 +138,7 @@ def stamp_of(path: str) -> str:
     return f"{status.st_ino} {status.st_size} {status.st_ctime_ns}"
 
 
-def _last_undo(history: History) -> LastUndo | None:
+def last_undo(history: History) -> LastUndo | None:
     """Redo goes back through the undos in turn, as in an editor."""
     redone: set[tuple[str, str]] = set()
     for reversal in reversed(history.reversals):

@@ -17,16 +17,16 @@ def git_patch(diff: FileDiff) -> str:
     runs = entry.file.runs
     old_name = entry.old_name or entry.name
     before, after = _git_mode(runs[0].before), _git_mode(runs[-1].after)
-    lines = [f"# {_quoted('', entry.name)}: {remark}" for remark in diff.remarks]
+    lines = [f"# {quoted(entry.name)}: {remark}" for remark in diff.remarks]
     header = []
     if not before or not after:
         header.append(f"new file mode {after}" if after else f"deleted file mode {before}")
     elif before != after:
         header += [f"old mode {before}", f"new mode {after}"]
     if entry.old_name:
-        header += [f"rename from {_quoted('', old_name)}", f"rename to {_quoted('', entry.name)}"]
+        header += [f"rename from {quoted(old_name)}", f"rename to {quoted(entry.name)}"]
     if header or diff.parts:
-        lines += [f"diff --git {_quoted('a/', old_name)} {_quoted('b/', entry.name)}", *header]
+        lines += [f"diff --git {quoted(old_name, 'a/')} {quoted(entry.name, 'b/')}", *header]
     return "".join(f"{line}\n" for line in lines) + unified(diff)
 
 
@@ -35,8 +35,8 @@ def unified(diff: FileDiff) -> str:
     name = diff.entry.name
     for index, part in enumerate(diff.parts):
         old_name = name if index else diff.entry.old_name or name
-        out.append(f"--- {_quoted('a/', old_name) if part.run.before else os.devnull}\n")
-        out.append(f"+++ {_quoted('b/', name) if part.run.after else os.devnull}\n")
+        out.append(f"--- {quoted(old_name, 'a/') if part.run.before else os.devnull}\n")
+        out.append(f"+++ {quoted(name, 'b/') if part.run.after else os.devnull}\n")
         out += _hunks(part)
     return "".join(out)
 
@@ -64,7 +64,7 @@ def _git_mode(version: Version | None) -> str:
     return "100755" if (version.mode or 0) & 0o100 else "100644"
 
 
-def _quoted(prefix: str, name: str) -> str:
+def quoted(name: str, prefix: str = "") -> str:
     name = prefix + name.lstrip("/") if prefix else name
     if name.isprintable() and not {'"', "\\"} & set(name):
         return name

@@ -3,8 +3,8 @@ import shutil
 import pytest
 
 from muxdesk.base.errors import MuxdeskError
-from muxdesk.tools.files.ledger import FileLedger
-from muxdesk.tools.files.reverts import FileHistory
+from muxdesk.workplace.checkpoints.ledger import FileLedger
+from muxdesk.workplace.review.summary import FileHistory
 
 ORIGINAL = "".join(f"line {name}\n" for name in "abcdefghij")
 

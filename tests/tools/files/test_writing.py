@@ -8,8 +8,8 @@ import threading
 import pytest
 
 from muxdesk.base.errors import MuxdeskError
-from muxdesk.tools.files.ledger import FileLedger
 from muxdesk.tools.permissions import Denied
+from muxdesk.workplace.checkpoints.ledger import FileLedger
 
 
 async def test_an_edit_shows_its_diff_first_and_keeps_both_versions(desk):

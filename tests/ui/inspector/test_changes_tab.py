@@ -1,86 +1,221 @@
 import pytest
+from PySide6.QtCore import Qt
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QApplication
 
-from muxdesk.conversation.parts import Text
-from muxdesk.ui.inspector.changes_tab import ChangesTab
-from tests.support.driver import CLAUDE
-from tests.support.driving import all_named, click, named, result_of, settle, shown_text, until
+from tests.support import transcript
+from tests.support.checkpointed import LINES
+from tests.support.driving import all_named, click, named, pick, settle, shown_text, until
+from tests.support.repositories import git, make_repository, write
+from tests.support.reviewing import (
+    changed_lines,
+    click_control,
+    controls,
+    drag,
+    files_in,
+    hover,
+    loaded,
+    point_at,
+)
 from tests.support.strict_server import Answer, Call
+from tests.support.window_driver import chat, finish_turn, press, run_command, type_text
+
+TWO_HUNKS = "sed -i 's/line \\(2\\|20\\)$/model \\1/' a"
 
 
 @pytest.fixture
-def tab(qtbot, bridge, tmp_path):
-    create = bridge.service.sessions.create(model=CLAUDE, folder=tmp_path, access="full")
-    tab = ChangesTab(bridge)
-    qtbot.addWidget(tab)
-    tab.session = result_of(bridge, create).id
-    tab.resize(380, 600)
-    tab.show_session(tab.session)
-    tab.show()
-    return tab
+def project(tmp_path):
+    return make_repository(tmp_path / "project", {"a": LINES, "src/b": "b\n"})
 
 
 @pytest.fixture
-def write(bridge, server, tab):
-    def write(prompt, files):
-        calls = [
-            Call("file_write", {"path": name, "content": text}) for name, text in files.items()
-        ]
-        server.script(Answer(calls=calls), Answer("Done"))
-        result_of(bridge, bridge.service.chat.send(tab.session, [Text(prompt)]))
-        result_of(bridge, bridge.service.chat.wait(tab.session))
-        settle(bridge)
-
-    return write
+def window(open_window, project):
+    window = open_window(str(project))
+    window.resize(1300, 800)
+    window.chats.change(access="full")
+    return window
 
 
-def test_a_write_appears_as_plain_text_and_reverts_only_once_confirmed(
-    bridge, tab, write, tmp_path
-):
-    assert "No changes" in shown_text(tab)
-    write("Go", {"<b>.txt": "<i>x</i>\n"})
-    assert named(tab, "Diff of <b>.txt").toPlainText() == "@@ -0,0 +1,1 @@\n+<i>x</i>"
-    click(named(tab, "Revert <b>.txt"))
-    click(named(tab, "Cancel"))
-    settle(bridge)
-    assert (tmp_path / "<b>.txt").exists()
-    click(named(tab, "Revert <b>.txt"))
-    click(named(tab, "Revert"))
-    until(lambda: "Reverted" in shown_text(tab))
-    assert not (tmp_path / "<b>.txt").exists()
+@pytest.fixture
+def turn(window, server):
+    def turn(script, prompt="Go"):
+        server.script(Answer(calls=[Call("bash", {"script": script})]), Answer("Done"))
+        chat(window, prompt)
+
+    return turn
 
 
-def test_a_refused_revert_says_why_in_place(tab, write, tmp_path):
-    write("Go", {"a.txt": "model\n"})
-    (tmp_path / "a.txt").write_text("mine\n")
-    click(named(tab, "Revert a.txt"))
-    click(named(tab, "Revert"))
-    until(lambda: "has been edited since" in shown_text(tab))
-    assert (tmp_path / "a.txt").read_text() == "mine\n"
+def review(window):
+    run_command(window, "Review changes")
+    return loaded(window)
 
 
-def test_one_turn_reverts_and_the_other_stays(tab, write, tmp_path):
-    write("First", {"a": "1\n"})
-    write("Second", {"a": "2\n", "b": "2\n"})
-    click(named(tab, "By turn"))
-    until(lambda: "2 turns" in shown_text(tab))
-    (newest,) = (
-        b
-        for b in until(lambda: all_named(tab, "Revert turn"))
-        if "Second" in shown_text(b.parent())
-    )
-    click(newest)
-    click(named(tab, "Revert"))
-    until(lambda: "Reverted" in shown_text(tab))
-    assert {file.name: file.read_text() for file in tmp_path.iterdir()} == {"a": "1\n"}
-    tab.show_session(None)
-    assert "No changes" in shown_text(tab)
+def test_a_turn_is_previewed_undone_without_its_conflict_and_redone(window, turn, project):
+    turn(f"{TWO_HUNKS}; rm src/b; echo '<i>x</i>' > '<b>'; echo new > mine")
+    write(project, {"mine": "edited\n"})
+    view = review(window)
+    assert files_in(view) == {
+        "<b>": "current",
+        "a": "current",
+        "mine": "edited",
+        "src/b": "current",
+    }
+    assert "+<i>x</i>" in changed_lines(view)
+    click(named(window, "Undo turn"))
+    preview = loaded(window, "Preview")
+    assert "has been edited since it was created" in preview.sections[2].conflict
+    click_control(preview, "Include <b>")
+    assert not (project / "src/b").exists()
+    click(named(window, "Undo 2 files"))
+    until(lambda: files_in(view)["a"] == "reverted")
+    assert git(project, "status", "--short") == "?? <b>\n?? mine"
+    assert QApplication.focusWidget() is view
+    press("Esc")
+    until(lambda: "You undid the changes to a and src/b." in transcript.visible_text(window))
+    assert "Read before editing" not in transcript.visible_text(window)
+    click(named(window, "Redo"))
+    click(named(window, "Redo 2 files"))
+    until(lambda: files_in(view)["a"] == "current")
+    assert not (project / "src/b").exists()
+    assert window.inspector.isAncestorOf(QApplication.focusWidget())
 
 
-def test_a_long_diff_opens_a_page_at_a_time(tab, write):
-    write("Go", {"long": "".join(f"line {n}\n" for n in range(500))})
-    diff = named(tab, "Diff of long")
-    assert "line 499" not in diff.toPlainText()
-    click(named(tab, "Show more (303 lines left)"))
-    assert diff.toPlainText().endswith("+line 499")
-    click(named(tab, "Hide diff of long"))
-    assert not diff.isVisible()
+def test_a_hunk_is_undone_by_pointer_and_by_keys(window, turn, project):
+    turn(TWO_HUNKS)
+    view = review(window)
+    hover(view, "model 20")
+    click_control(view, "Undo hunk")
+    assert changed_lines(loaded(window, "Preview")) == ["-model 20", "+line 20"]
+    click(named(window, "Undo hunk"))
+    until(lambda: "Redo hunk" in controls(view))
+    assert (project / "a").read_text() == LINES.replace("line 2\n", "model 2\n")
+    for key in ("N", "U"):
+        press(key)
+    loaded(window, "Preview")
+    press("Return")
+    until(lambda: files_in(view) == {"a": "reverted"})
+    assert (project / "a").read_text() == LINES
+
+
+def test_each_scope_shows_its_own_changes_and_follows_the_disk(window, turn, project):
+    git(project, "switch", "-qc", "topic")
+    turn("echo 1 > first; git add first; git commit -qm First", "One")
+    turn("echo 2 > second", "Two")
+    write(project, {"mine": "3\n"})
+    view = review(window)
+    assert list(files_in(view)) == ["second"]
+    click(named(window, "Turn shown"))
+    pick(window, "One")
+    until(lambda: list(files_in(view)) == ["first"])
+    for scope, names in (
+        ("Chat", ["first", "second"]),
+        ("Branch", ["first", "mine", "second"]),
+        ("Uncommitted", ["mine", "second"]),
+    ):
+        click(named(window, scope))
+        assert list(files_in(loaded(window))) == names
+    assert not any(label.startswith("Undo") for label in controls(view))
+    write(project, {"mine": "4\n"})
+    until(lambda: changed_lines(view) == ["+4", "+2"])
+
+
+def test_comments_outlast_the_window_and_go_as_one_message(open_window, window, turn, server):
+    turn(f"{TWO_HUNKS}; echo '```' > src/b")
+    view = review(window)
+    drag(view, point_at(view, "model 2", -1), point_at(view, "line 3", -1))
+    press("C")
+    type_text("Why?")
+    press("Return")
+    hover(view, "b")
+    click_control(view, "Comment")
+    type_text("Keep this")
+    press("Return")
+    hover(view, "model 20")
+    click_control(view, "Comment")
+    press("Esc")
+    assert "2 comments not sent yet" in shown_text(window) and not window.chat.isVisible()
+    settle(window.chats.bridge)
+    window = open_window()
+    review(window)
+    click(named(window, "Send 2 comments"))
+    until(window.chat.isVisible)
+    finish_turn(window)
+    assert (
+        "a:3-4\n```diff\n+model 2\n line 3\n```\nWhy?\n\n"
+        "src/b, removed at old line 1\n```diff\n-b\n```\nKeep this"
+    ) in server.requests[-1].text
+    assert not all_named(window, "Send 2 comments")
+
+
+def test_text_is_selected_copied_found_and_opened_at_its_line(window, turn, project):
+    turn(TWO_HUNKS)
+    view, opened = review(window), []
+    view.open_requested.disconnect()
+    view.open_requested.connect(lambda *where: opened.append(where))
+    drag(view, point_at(view, "model 2", 2), point_at(view, "line 3", 4))
+    press("Ctrl+C")
+    assert QApplication.clipboard().text() == "del 2\nline"
+    QTest.mouseDClick(view.viewport(), Qt.MouseButton.LeftButton, pos=point_at(view, "model 20", 2))
+    assert view.marking.text() == "model"
+    press("Ctrl+F")
+    type_text("LINE 21")
+    until(lambda: view.marking.text() == "line 21")
+    press("Esc")
+    press("O")
+    click_control(view, "Open a in editor")
+    assert opened == [(str(project / "a"), 22), (str(project / "a"), 3)]
+    assert not window.chat.isVisible()
+
+
+def test_many_files_are_listed_and_the_place_holds_while_they_change(window, turn, project):
+    turn("for n in $(seq 10 69); do seq 50 > f$n; done; seq 4000 > lock")
+    view = review(window)
+    assert [each.entry.name for each in view.sections if each.is_folded] == ["lock"]
+    files = named(window, "Changed files")
+    box = files.visualRect(files.model().index(5))
+    QTest.mouseClick(files.viewport(), Qt.MouseButton.LeftButton, pos=box.center())
+    view.scroll_by(200)
+    top = view.top
+    assert view.sections[top.section].entry.name == "f15"
+    write(project, {"f10": "", "f15": "mine"})
+    until(lambda: files_in(view)["f15"] == "edited")
+    assert view.top == top
+    view.setFocus()
+    press("End")
+    assert "Unfold lock" in controls(view)
+
+
+def test_editing_or_regenerating_offers_to_rewind_the_files(window, turn, server, project):
+    turn("echo 1 > first", "One")
+    turn("echo 2 > second", "Two")
+    run_command(window, "Regenerate last reply")
+    finish_turn(window)
+    assert len(server.requests) == 5 and not all_named(window, "Preview")
+    for answer, requests, stays in (("Cancel", 5, True), ("Rewind 1 file", 6, False)):
+        window.chat.transcript.edit_last_message()
+        click(named(window, "Resend"))
+        preview = loaded(window, "Preview")
+        assert list(files_in(preview)) == ["second"]
+        click(named(preview.parent(), answer))
+        settle(window.chats.bridge)
+        finish_turn(window)
+        assert (len(server.requests), (project / "second").exists()) == (requests, stays)
+    assert (project / "first").exists()
+    turn("echo 3 > third", "Three")
+    window.chat.transcript.edit_last_message()
+    click(named(window, "Resend"))
+    loaded(window, "Preview")
+    press("Return")
+    until(lambda: len(server.requests) == 9)
+    assert (project / "third").exists()
+
+
+def test_the_undo_command_goes_back_a_turn_at_a_time(window, turn, project):
+    turn("echo 1 > first")
+    turn("echo 2 > second")
+    for left in ("?? first", ""):
+        run_command(window, "Undo the last turn's changes…")
+        click(named(window, "Undo 1 file"))
+        until(lambda: not all_named(window, "Preview"))
+        assert git(project, "status", "--short") == left
+    assert window.chat.composer.isAncestorOf(QApplication.focusWidget())

@@ -103,14 +103,14 @@ def test_files_in_nested_repositories_are_recorded_even_without_a_commit(chat):
 @pytest.mark.parametrize(
     ("script", "why"),
     [
-        ("echo x >> secret", "ignored and so without undo: secret"),
-        ("sed -i /secret/d .gitignore", "ignored and so without undo: secret"),
-        ("sed -i /build/d .gitignore", "ignored and so without undo: build/out"),
-        ("mv secret plain", "ignored and so without undo: plain and secret"),
-        ("mv build built", "ignored and so without undo: built/out"),
-        ("echo tiny > big", "too large and so without undo: big"),
-        ("cat big >> a", "too large and so without undo: a"),
-        ("echo a >> .gitignore", "ignored and so without undo: a"),
+        ("echo x >> secret", "ignored, so not shown or undone: secret"),
+        ("sed -i /secret/d .gitignore", "ignored, so not shown or undone: secret"),
+        ("sed -i /build/d .gitignore", "ignored, so not shown or undone: build/out"),
+        ("mv secret plain", "ignored, so not shown or undone: plain and secret"),
+        ("mv build built", "ignored, so not shown or undone: built/out"),
+        ("echo tiny > big", "too large, so not shown or undone: big"),
+        ("cat big >> a", "too large, so not shown or undone: a"),
+        ("echo a >> .gitignore", "ignored, so not shown or undone: a"),
     ],
 )
 def test_a_file_that_was_left_out_is_never_taken_for_new_or_deleted(chat, monkeypatch, script, why):

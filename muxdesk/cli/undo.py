@@ -1,0 +1,59 @@
+"""`muxdesk undo`."""
+
+import argparse
+
+from muxdesk.base.errors import MuxdeskError
+from muxdesk.cli.changes import add_turn_argument, numbered_turn, print_names, print_patch
+from muxdesk.cli.console import complain, pass_on
+from muxdesk.cli.reporters import TextReporter
+from muxdesk.cli.serving import serve
+from muxdesk.service.service import Service
+from muxdesk.workplace.checkpoints.undo import Selection
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("session", metavar="SESSION", type=str.strip, help="a session's id")
+    which = parser.add_mutually_exclusive_group()
+    add_turn_argument(which)
+    which.add_argument("--redo", action="store_true", help="take back the last undo")
+    for flag, about in (
+        ("--dry-run", "print what would change, as a diff, and write nothing"),
+        ("--skip-conflicts", "undo the other files when some have a conflict"),
+        ("--shared", "also undo changes that another chat may have made"),
+    ):
+        parser.add_argument(flag, action="store_true", help=about)
+
+
+def run(args: argparse.Namespace) -> int:
+    async def undo(service: Service) -> int:
+        preview = await service.changes.preview(args.session, await _selection(service, args))
+        pass_on(preview.notes)
+        wanted = [each for each in preview.outcomes if args.shared or args.redo or not each.shared]
+        chosen = [each for each in wanted if not each.conflict]
+        for each in wanted:
+            if each.conflict:
+                complain(f"Conflict in {each.diff.entry.name}. {each.conflict}")
+        if args.dry_run:
+            print_patch(each.diff for each in chosen)
+        if len(chosen) < len(wanted) and not (chosen and args.skip_conflicts):
+            way_out = " `--skip-conflicts` goes ahead with the others." if chosen else ""
+            raise MuxdeskError(f"No file was touched.{way_out}")
+        if not chosen:
+            way_out = " `--shared` includes what may be another chat's." * bool(preview.outcomes)
+            raise MuxdeskError(f"There is nothing to undo in that turn.{way_out}")
+        if not args.dry_run:
+            await service.changes.undo(args.session, preview.only(chosen))
+            print_names(each.diff.entry for each in chosen)
+        return 0
+
+    return serve(undo, TextReporter())
+
+
+async def _selection(service: Service, args: argparse.Namespace) -> Selection:
+    if args.turn is not None:
+        review = await numbered_turn(service, args.session, args.turn)
+        pass_on(() if review.standing.edits else review.notes)
+        return review.standing
+    if args.redo:
+        return await service.changes.last_undo(args.session)
+    return await service.changes.last_turn(args.session, with_shared=args.shared)

@@ -1,0 +1,54 @@
+"""Reviewing and undoing what a chat changed."""
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+from muxdesk.ui.command_registry import Pending, command
+from muxdesk.ui.window.main_window import MainWindow
+
+if TYPE_CHECKING:
+    from muxdesk.workplace.checkpoints.undo import Selection
+
+
+@command(
+    "Review changes",
+    "widen",
+    menu="Chat/changes",
+    needs="stored",
+)
+def review_changes(window: MainWindow) -> None:
+    window.show_inspector("changes")
+    window.columns.widen_inspector(True)
+    window.inspector.focus_page()
+
+
+@command(
+    "Undo the last turn's changes…",
+    "undo",
+    menu="Chat/changes",
+    needs="stored",
+)
+def undo_changes(window: MainWindow) -> Pending:
+    chats = window.chats
+    work = chats.bridge.service.changes.last_turn(chats.current_id)
+    return Pending(work, partial(_offer, window, chats.current_id))
+
+
+@command(
+    "Redo undone changes…",
+    "redo",
+    menu="Chat/changes",
+    needs="stored",
+)
+def redo_changes(window: MainWindow) -> Pending:
+    chats = window.chats
+    return Pending(
+        chats.bridge.service.changes.last_undo(chats.current_id),
+        partial(_offer, window, chats.current_id),
+    )
+
+
+def _offer(window: MainWindow, chat_id: str, selection: "Selection") -> None:
+    from muxdesk.ui.review.undo_dialog import offer_undo
+
+    offer_undo(window.chats.bridge, chat_id, selection, window)

@@ -1,0 +1,125 @@
+"""Keeps a review's sections up to date with the disk, while someone is looking."""
+
+import time
+from collections.abc import Sequence
+from functools import partial
+
+from PySide6.QtCore import QObject, QTimer, Signal
+
+from muxdesk.base.errors import MuxdeskError
+from muxdesk.conversation.events import Event, MessageAdded, TurnEnded
+from muxdesk.ui.bridge import Bridge
+from muxdesk.ui.review.section import Section
+from muxdesk.workplace.review.diffs import FileDiff
+from muxdesk.workplace.review.listing import Review, Scope
+
+# The first screen comes by itself, ahead of the rest.
+_FIRST_FILES, _LATER_FILES = 6, 24
+# Nothing announces an edit in another program, so we look, for about a hundredth of the time.
+_POLL_LIMITS_MS, _POLL_RATIO = (2000, 30_000), 100
+
+
+class ReviewFeed(QObject):
+    # With the sections whose content is new.
+    changed = Signal(list)
+
+    def __init__(self, bridge: Bridge, parent: QObject) -> None:
+        super().__init__(parent)
+        self._bridge = bridge
+        self.session_id: str | None = None
+        self.scope: Scope = "turn"
+        self.turn_id: str | None = None
+        self.review: Review | None = None
+        self.problem = ""
+        self.sections: list[Section] = []
+        # Diffs are read from this section on, and then from the top.
+        self.reading_at = 0
+        self._watching = self._listing = self._outdated = self._reading = False
+        # An answer to a question from before the last `show` is dropped.
+        self._epoch = 0
+        self._poll = QTimer(self, singleShot=True)
+        self._poll.timeout.connect(self.refresh)
+        bridge.event.connect(self._on_event)
+
+    def show(self, session_id: str | None, scope: Scope, turn_id: str | None = None) -> None:
+        self.session_id, self.scope, self.turn_id = session_id, scope, turn_id
+        self._epoch += 1
+        self._listing = self._reading = False
+        self.review, self.problem, self.sections = None, "", []
+        self.changed.emit([])
+        self.refresh()
+
+    def watch(self, watching: bool) -> None:
+        self._watching = watching
+        self.refresh()
+
+    def refresh(self) -> None:
+        self._poll.stop()
+        self._outdated = self._listing
+        if self._watching and self.session_id and not self._listing:
+            self._listing = True
+            work = self._bridge.service.changes.review(self.session_id, self.scope, self.turn_id)
+            answered = partial(self._on_listed, self._epoch, time.monotonic())
+            self._bridge.run(work, answered, answered, owner=self)
+
+    def _on_event(self, event: Event) -> None:
+        if isinstance(event, MessageAdded):
+            message = event.entry.message
+            if not (message.notice or message.results):
+                return
+        if isinstance(event, MessageAdded | TurnEnded) and event.session_id == self.session_id:
+            self.refresh()
+
+    def _on_listed(self, epoch: int, asked_at: float, answer: Review | MuxdeskError) -> None:
+        if epoch != self._epoch:
+            return
+        self._listing = False
+        if isinstance(answer, MuxdeskError):
+            self.review, self.problem, self.sections = None, str(answer), []
+            self.changed.emit([])
+        elif answer != self.review:
+            self._take(answer)
+        self._read_diffs(_FIRST_FILES)
+        if self._outdated:
+            self.refresh()
+        elif self._watching:
+            least, most = _POLL_LIMITS_MS
+            wait = round((time.monotonic() - asked_at) * 1000 * _POLL_RATIO)
+            self._poll.start(max(least, min(most, wait)))
+
+    def _take(self, review: Review) -> None:
+        """A file that is still there keeps its place, and its old diff until the new one comes."""
+        same_turn = self.review is not None and self.review.turn == review.turn
+        known = {each.entry.path: each for each in self.sections if same_turn}
+        self.review, self.problem, self.sections = review, "", []
+        fresh = []
+        for entry in review.entries:
+            section = known.get(entry.path) or Section(entry)
+            if section.entry != entry or not section.rows:
+                section.entry = entry
+                fresh.append(section)
+            self.sections.append(section)
+        self.changed.emit(fresh)
+
+    def _read_diffs(self, count: int) -> None:
+        ordered = self.sections[self.reading_at :] + self.sections[: self.reading_at]
+        wanted = [each for each in ordered if not each.is_loaded][:count]
+        if wanted and self.review and self.session_id and self._watching and not self._reading:
+            self._reading = True
+            entries = [each.entry for each in wanted]
+            work = self._bridge.service.changes.diffs(self.session_id, self.review, entries)
+            then = partial(self._on_read, self._epoch, wanted)
+
+            def failed(error: MuxdeskError) -> None:
+                then([FileDiff(entry, remarks=(str(error),)) for entry in entries])
+
+            self._bridge.run(work, then, failed, owner=self)
+
+    def _on_read(self, epoch: int, sections: list[Section], diffs: Sequence[FileDiff]) -> None:
+        if epoch == self._epoch:
+            self._reading = False
+            for section, diff in zip(sections, diffs, strict=True):
+                section.set_diff(diff)
+            self.changed.emit(sections)
+            # Behind the paint that has just been asked for.
+            QTimer.singleShot(0, self, partial(self._read_diffs, _LATER_FILES))

@@ -1,0 +1,67 @@
+import pytest
+
+from muxdesk.workplace.checkpoints import snapshots
+from tests.support.checkpointed import LINES, contents
+from tests.support.repositories import git, make_repository, write
+from tests.support.strict_server import Answer, Call
+
+
+@pytest.fixture
+def turn(muxdesk, server, home, store, tmp_path):
+    server.write_settings(home, 'model = "openai:gpt-6-luna"')
+    make_repository(tmp_path, {"a": LINES, "b c": "1\n", "old": LINES.upper(), "run": "x"})
+
+    def turn(script):
+        server.script(Answer(calls=[Call("bash", {"script": script})]), Answer("Done"))
+        again = [word for each in store.sessions() for word in ("--session", each.id)]
+        assert muxdesk("run", "Go", "--access", "full", *again).code == 0
+        return store.sessions()[0].id
+
+    return turn
+
+
+def test_the_diff_applies_with_git_and_undo_and_redo_go_there_and_back(muxdesk, turn, tmp_path):
+    before = contents(tmp_path)
+    session = turn(
+        "sed -i 's/line 3$/x/' a; rm 'b c'; mv old new; echo more >> new; chmod +x run;"
+        "ln -s a link; printf 'é\\r\\nend' > $'odd\\tname'; touch empty"
+    )
+    after, patch = contents(tmp_path), muxdesk("changes", session).data
+    assert muxdesk("changes", session, "--names").out.splitlines() == [
+        *("M\ta", "D\tb c", "A\tempty", "A\tlink", "R\told\tnew", 'A\t"odd\\tname"', "M\trun")
+    ]
+    assert "-x\n+line 3\n" in muxdesk("undo", session, "--dry-run").out
+    assert contents(tmp_path) == after
+    undone = muxdesk("undo", session)
+    assert (undone.code, contents(tmp_path)) == (0, before)
+    assert "You undid the changes to a, b c, empty and 5 more." in undone.err
+    assert "all been undone" in muxdesk("changes", session).err
+    assert muxdesk("undo", session).code == 1
+    assert (muxdesk("undo", session, "--redo").code, contents(tmp_path)) == (0, after)
+    muxdesk("undo", session)
+    (tmp_path / ".git/patch").write_bytes(patch)
+    git(tmp_path, "apply", ".git/patch")
+    assert contents(tmp_path) == after
+
+
+def test_a_conflict_stops_the_undo_unless_it_is_skipped(muxdesk, turn, tmp_path):
+    turn("echo 1 > earlier")
+    session = turn("echo model | tee a new")
+    write(tmp_path, {"a": "mine\n"})
+    refused = muxdesk("undo", session)
+    assert refused.code == 1 and "Conflict in a. The same lines" in refused.err
+    assert (tmp_path / "new").exists()
+    assert muxdesk("undo", session, "--skip-conflicts").out == "D\tnew\n"
+    assert muxdesk("undo", session, "--turn", 2).out == "D\tearlier\n"
+    assert "Choose from 1 to 2" in muxdesk("changes", session, "--turn", 0).err
+    assert muxdesk("changes", session, "--uncommitted", "--names").out == "M\ta\n"
+
+
+def test_an_earlier_turn_is_not_undone_in_place_of_one_without_a_checkpoint(
+    muxdesk, turn, tmp_path, monkeypatch
+):
+    turn("touch first")
+    monkeypatch.setattr(snapshots, "MAX_SECS", 0)
+    refused = muxdesk("undo", turn("touch second"))
+    assert refused.code == 1 and "checkpoint of this turn is missing" in refused.err
+    assert (tmp_path / "first").exists()
