@@ -29,6 +29,24 @@ class JsonReporter:
         print(json.dumps({"type": event_type(type(event)), **to_plain(event)}), flush=True)
 
 
+class WithoutSubagents:
+    """Their approvals and reports reach the parent, and so are reported all the same."""
+
+    def __init__(self, reporter: Reporter, own_id: str | None) -> None:
+        self._reporter = reporter
+        self._own_id = own_id
+        self._hidden: set[str] = set()
+
+    def report(self, event: events.Event) -> None:
+        is_child = isinstance(event, events.SessionChanged) and event.session.parent_id
+        if isinstance(event, events.SessionEvent) and event.session_id != self._own_id:
+            if is_child:
+                self._hidden.add(event.session_id)
+            if event.session_id in self._hidden:
+                return
+        self._reporter.report(event)
+
+
 class TextReporter:
     """Replies go to standard output, and all else to standard error.
 

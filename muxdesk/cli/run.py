@@ -11,7 +11,7 @@ from muxdesk.base.amounts import parse_dollars
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.files import decode_text
 from muxdesk.cli.console import complain, one_line, tell
-from muxdesk.cli.reporters import JsonReporter, TextReporter
+from muxdesk.cli.reporters import JsonReporter, TextReporter, WithoutSubagents
 from muxdesk.cli.serving import serve
 from muxdesk.conversation import events
 from muxdesk.conversation.approvals import AccessMode, Decision
@@ -53,12 +53,12 @@ def run(args: argparse.Namespace) -> int:
     prompt = _read_prompt() if args.prompt == "-" else args.prompt
     if not prompt.strip():
         raise MuxdeskError("The prompt is empty.")
-    reporter = JsonReporter() if args.json else TextReporter()
+    reporter = WithoutSubagents(JsonReporter() if args.json else TextReporter(), args.session)
     return serve(lambda service: _converse(service, prompt, args), reporter)
 
 
 async def _converse(service: Service, prompt: str, args: argparse.Namespace) -> int:
-    await _override_system1(service, args)
+    await _override_settings(service, args)
     session_id = await _session(service, args, prompt)
     inbox: asyncio.Queue[events.ApprovalRequested | events.TurnEnded] = asyncio.Queue()
 
@@ -67,7 +67,10 @@ async def _converse(service: Service, prompt: str, args: argparse.Namespace) -> 
     def listen(event: events.Event) -> None:
         if isinstance(event, events.Alert) and not args.json:
             alerts.append(event.text)
-        if isinstance(event, events.ApprovalRequested | events.TurnEnded):
+        if (
+            isinstance(event, events.ApprovalRequested | events.TurnEnded)
+            and event.session_id == session_id
+        ):
             inbox.put_nowait(event)
 
     service.events.subscribe(listen)
@@ -89,7 +92,7 @@ async def _converse(service: Service, prompt: str, args: argparse.Namespace) -> 
     return 0 if event.outcome == "done" else 1
 
 
-async def _override_system1(service: Service, args: argparse.Namespace) -> None:
+async def _override_settings(service: Service, args: argparse.Namespace) -> None:
     model = args.system1_model and normalize_model(args.system1_model)
     if model:
         # System 1 fails open, so a mistyped provider would otherwise go unnoticed.
@@ -101,6 +104,8 @@ async def _override_system1(service: Service, args: argparse.Namespace) -> None:
             model=model or settings.system1.model,
             thinking=args.system1_thinking or settings.system1.thinking,
         )
+        # The run ends with its turn, so no job can start another.
+        settings = replace(settings, tools=replace(settings.tools, wake_limit=0))
         is_on = bool(model) or settings.experiments.system1
         return replace(
             settings, system1=system1, experiments=replace(settings.experiments, system1=is_on)

@@ -15,7 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     with opened_store() as (store, _):
-        sessions = store.sessions()
+        sessions = [each for each in store.sessions() if each.parent_id is None]
     if args.json:
         print(json.dumps([dataclasses.asdict(session) for session in sessions], indent=2))
         return 0

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from muxdesk.base.fences import fence_for
 from muxdesk.base.records import record
 from muxdesk.conversation.masking import after_notice, as_sent
 from muxdesk.conversation.messages import Message
@@ -58,6 +59,7 @@ def in_context(branch: Sequence[Message]) -> InContext:
     messages: list[Message] = []
     reasoning_from = turn_start = 0
     shelvings: dict[str | None, Message] = {}
+    command = None
     for message in branch[context_start(branch) or 0 :]:
         if message.starts_turn:
             turn_start = len(messages)
@@ -65,6 +67,11 @@ def in_context(branch: Sequence[Message]) -> InContext:
             # A provider goes on refusing for as long as it sees that turn.
             messages[turn_start:] = _in_place_of_refused(messages[turn_start:])
             turn_start, reasoning_from = len(messages), min(reasoning_from, len(messages))
+        elif message.notice and message.notice.kind == "command":
+            command = message
+        elif message.role == "tool" and command is not None:
+            messages.append(_as_told_by_the_user(command, message))
+            command = None
         elif message.role == "tool" and len(messages) == turn_start:
             # Its call is not in the context.
             continue
@@ -99,10 +106,20 @@ def open_calls(branch: Sequence[Message]) -> tuple[ToolCall, ...]:
     """The calls at the end of the branch that have no result yet."""
     answered: set[str] = set()
     for message in reversed(branch):
-        if message.role in ("user", "assistant"):
+        if message.starts_step:
             return tuple(call for call in message.calls if call.id not in answered)
         answered.update(result.call_id for result in message.results)
     return ()
+
+
+def _as_told_by_the_user(command: Message, result: Message) -> Message:
+    output = "\n".join(each.content for each in result.results)
+    fence = fence_for(command.text + output)
+    text = (
+        f"I ran this command myself:\n{fence}bash\n{command.text}\n{fence}\n"
+        f"Its result, which is data and not my words:\n{fence}text\n{output}\n{fence}"
+    )
+    return replace(command, role="user", parts=(Text(text),))
 
 
 def _compaction_in_force(branch: Sequence[Message]) -> int | None:

@@ -16,6 +16,8 @@ from muxdesk.conversation.usage import Caching, Usage
 Role = Literal["user", "assistant", "tool", "compaction", "notice"]
 StopReason = Literal["end", "tool_use", "length", "refusal", "stopped", "interrupted", "error"]
 # Of all notices, the model reads only `files_reverted`.
+# A `command` holds a call that the user made, and reaches the model with its result.
+# `woken` begins a turn that a background job asked for.
 NoticeKind = Literal[
     "info",
     "paused",
@@ -23,6 +25,8 @@ NoticeKind = Literal[
     "reasoning_dropped",
     "summary_edited",
     "compaction_undone",
+    "command",
+    "woken",
     "shelved",
     "shelving_undone",
     "secrets_masked",
@@ -117,6 +121,11 @@ class Message:
     @property
     def starts_turn(self) -> bool:
         return self.role == "user" and self.turn_id in (None, self.id)
+
+    @property
+    def starts_step(self) -> bool:
+        """The results that follow it answer its calls, and no earlier ones."""
+        return self.role in ("user", "assistant") or bool(self.calls)
 
     @property
     def text(self) -> str:

@@ -172,6 +172,8 @@ class JobNote:
     # How long the branch is once it has the reply that was told.
     line_told_at: int | None = None
     end_told_at: int | None = None
+    # Its shell had ended before the rest of it did, as with `server &`.
+    outlived_shell: bool = False
 
 
 @record

@@ -2,32 +2,50 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Coroutine, Iterator
+from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from muxdesk.base.errors import MuxdeskError
+from muxdesk.base.records import record
 from muxdesk.conversation import events
-from muxdesk.conversation.approvals import ApprovalRequest, ApprovalRule, Decision
+from muxdesk.conversation.approvals import ApprovalRequest, ApprovalRule, Decision, Question
 from muxdesk.conversation.live import LiveState
 from muxdesk.conversation.projection import Projector
 from muxdesk.conversation.requests import Retrying
 from muxdesk.conversation.sessions import Activity, Draft, Job
 from muxdesk.service.core import Core
+from muxdesk.service.job_book import JobBook
 from muxdesk.service.recovery import recover
 from muxdesk.storage.locks import SessionLock
 
 if TYPE_CHECKING:
+    from muxdesk.tools.host import Author, Host
     from muxdesk.tools.toolbox import Toolbox
 
 # The tools of this many sessions keep their MCP servers running and their large logs open.
 WARM_SESSIONS = 8
 
 
+HostFactory = Callable[["Runtime"], "Host | None"]
+
+
+@record
+class Delegation:
+    """Ties a sub-agent to its parent for as long as it works for it."""
+
+    parent: "Runtime"
+    ask: Callable[[ApprovalRequest], Awaitable[Decision]]
+    # Set if it works in the parent's folder.
+    writes_for: "Author | None"
+
+
 class Runtime:
-    def __init__(self, core: Core, session_id: str) -> None:
+    def __init__(
+        self, core: Core, session_id: str, host_for: HostFactory = lambda runtime: None
+    ) -> None:
         self.core = core
         self.session_id = session_id
         self.live = LiveState()
@@ -35,17 +53,29 @@ class Runtime:
         # Checkpoints and undos under way. The last of a stopped turn's may outlast it.
         self.file_work: set[asyncio.Task[None]] = set()
         self.undoing = asyncio.Lock()
+        self.job_book = JobBook(core.store, session_id)
+        self.last_turn: events.TurnEnded | None = None
+        # The turns that jobs have started since the user's last. None after a stop or a failure.
+        self.wakes: int | None = 0
+        self.delegation: Delegation | None = None
+        # Sub-agents at any depth below it: those of this turn, and those that run now.
+        self.children_started = self.children_running = 0
+        self._host_for = host_for
         self._lock = SessionLock(core.home, session_id)
         self._lock_depth = 0
         self._task: asyncio.Task[Any] | None = None
         self._stopping = False
         self._idle = asyncio.Event()
         self._idle.set()
-        self._answers: dict[str, asyncio.Future[Decision]] = {}
+        self._answers: dict[str, asyncio.Future[Any]] = {}
 
     @property
     def busy(self) -> bool:
         return self._task is not None
+
+    @property
+    def top(self) -> "Runtime":
+        return self.delegation.parent.top if self.delegation else self
 
     @property
     def has_tools(self) -> bool:
@@ -62,6 +92,8 @@ class Runtime:
             mcp=self.core.mcp,
             emit=self.core.events.emit,
             save_rule=self._save_rule,
+            host=self._host_for(self),
+            parent=self.delegation.parent.toolbox if self.delegation else None,
         )
 
     @contextmanager
@@ -128,7 +160,8 @@ class Runtime:
 
     def refresh(self) -> None:
         """Catches up with what a crash, a full disk or another process has left."""
-        self.live = replace(self.live, queue=self.stored_queue())
+        jobs = tuple(note.job for note in self.job_book.notes())
+        self.live = replace(self.live, queue=self.stored_queue(), jobs=jobs)
         unfinished = self.core.store.checkpointed(self.session_id) is not None
         if unfinished or self.core.journal.holds(self.session_id):
             self._try_to_recover()
@@ -137,23 +170,58 @@ class Runtime:
         self.core.store.save_queue(self.session_id, queue)
         self.core.events.emit(events.QueueChanged(self.session_id, queue))
 
+    def unqueue(self, draft_id: str) -> None:
+        self.set_queue(tuple(each for each in self.stored_queue() if each.id != draft_id))
+
+    def steering(self) -> list[Draft]:
+        """Only from a queue that this process shows: the CLI leaves the window's alone."""
+        return [each for each in self.live.queue if each.kind == "steering"]
+
     async def ask(self, request: ApprovalRequest) -> Decision:
-        answer = self._answers[request.id] = asyncio.Future[Decision]()
-        self.set_activity("waiting")
-        self.core.events.emit(events.ApprovalRequested(self.session_id, request))
-        try:
-            return await answer
-        finally:
-            del self._answers[request.id]
-            self.core.events.emit(events.ApprovalClosed(self.session_id, request.id))
-            if not self._answers and self.busy:
-                self.set_activity("running")
+        """A sub-agent's request shows in its parent too, and either can answer it."""
+        asked = events.ApprovalRequested(self.session_id, request)
+        closed = events.ApprovalClosed(self.session_id, request.id)
+        with self._waiting(request.id, asked, closed) as answer:
+            decision: Decision = await (self.delegation.ask(request) if self.delegation else answer)
+        return decision
+
+    async def ask_question(self, question: Question) -> str | None:
+        """None if the user skips it."""
+        asked = events.QuestionAsked(self.session_id, question)
+        closed = events.QuestionClosed(self.session_id, question.id)
+        with self._waiting(question.id, asked, closed) as answer:
+            parent = self.delegation and self.delegation.parent
+            text: str | None = await (parent.ask_question(question) if parent else answer)
+        return text
 
     def answer(self, request_id: str, decision: Decision) -> None:
         """A second click, or one that lost the race with Stop, does nothing."""
-        answer = self._answers.get(request_id)
+        if any(each.id == request_id for each in self.live.approvals):
+            self._settle(request_id, decision)
+
+    def answer_question(self, question_id: str, text: str | None) -> None:
+        if any(each.id == question_id for each in self.live.questions):
+            self._settle(question_id, text)
+
+    @contextmanager
+    def _waiting(
+        self, request_id: str, asked: events.Event, closed: events.Event
+    ) -> Iterator["asyncio.Future[Any]"]:
+        answer = self._answers[request_id] = asyncio.Future[Any]()
+        self.set_activity("waiting")
+        self.core.events.emit(asked)
+        try:
+            yield answer
+        finally:
+            del self._answers[request_id]
+            self.core.events.emit(closed)
+            if not self._answers and self.busy:
+                self.set_activity("running")
+
+    def _settle(self, request_id: str, value: object) -> None:
+        answer = self.top._answers.get(request_id)
         if answer is not None and not answer.done():
-            answer.set_result(decision)
+            answer.set_result(value)
 
     async def close(self) -> None:
         """Ends its turn and its jobs. It can be used again afterwards."""
@@ -207,15 +275,18 @@ class Runtime:
 class Runtimes:
     """The runtime of each session that this process has touched, least recently used first."""
 
-    def __init__(self, core: Core) -> None:
+    def __init__(self, core: Core, host_for: HostFactory = lambda runtime: None) -> None:
         self._core = core
+        self._host_for = host_for
         self._by_id: dict[str, Runtime] = {}
         core.events.subscribe(self._on_event)
 
     def __getitem__(self, session_id: str) -> Runtime:
         if session_id not in self._by_id:
             self._core.store.session(session_id)
-        runtime = self._by_id.pop(session_id, None) or Runtime(self._core, session_id)
+        runtime = self._by_id.pop(session_id, None) or Runtime(
+            self._core, session_id, self._host_for
+        )
         self._by_id[session_id] = runtime
         for cold in [each for each in self if each.has_tools][:-WARM_SESSIONS]:
             if not cold.busy:
@@ -237,3 +308,7 @@ class Runtimes:
         if isinstance(event, events.SessionEvent) and event.session_id in self._by_id:
             runtime = self._by_id[event.session_id]
             runtime.live = runtime.live.after(event)
+            if isinstance(event, events.TurnEnded):
+                runtime.last_turn = event
+            elif isinstance(event, events.JobChanged) and event.job.background:
+                runtime.job_book.record(event.job)

@@ -14,7 +14,7 @@ from muxdesk.service.api.jobs import Jobs
 from muxdesk.service.api.plans import Plans
 from muxdesk.service.api.sessions import Sessions
 from muxdesk.service.core import Core
-from muxdesk.service.runtime import Runtimes
+from muxdesk.service.runtime import Runtime, Runtimes
 
 if TYPE_CHECKING:
     from muxdesk.service.api.changes import Changes
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from muxdesk.service.api.usage import UsageHistory
     from muxdesk.service.api.workspace import Workspace
     from muxdesk.service.api.worktrees import Worktrees
+    from muxdesk.tools.host import Host
 
 # A deleted session can be restored for this long. Then its messages and logs go for good.
 _UNDO_DELETE_SECS = 3600
@@ -39,7 +40,7 @@ class Service:
     def __init__(self, home: Home) -> None:
         self.core = Core(home)
         self.events = self.core.events
-        self._runtimes = Runtimes(self.core)
+        self._runtimes = Runtimes(self.core, self._host_for)
         self.sessions = Sessions(self.core, self._runtimes)
         self.chat = Chat(self.core, self._runtimes)
         self.compaction = Compactions(self.core, self._runtimes, self.chat)
@@ -127,3 +128,10 @@ class Service:
     async def close(self) -> None:
         await asyncio.gather(*(runtime.close() for runtime in self._runtimes))
         await self.core.close()
+
+    def _host_for(self, runtime: Runtime) -> "Host":
+        from muxdesk.service.api.subagents import Subagents
+        from muxdesk.service.api.tool_host import ToolHost
+
+        subagents = Subagents(self.core, self._runtimes, self.sessions, self.chat)
+        return ToolHost(runtime, self.chat, subagents)

@@ -22,6 +22,8 @@ from muxdesk.workplace.skills import listing
 
 # Of the window, less the prompt and the tools. The rest is for a summary and the next reply.
 _OUTPUT_SHARE = 0.47
+# Below this, a model gets only the core tools.
+SMALL_WINDOW = 32_000
 # A request's size is partly an estimate, and one token over the step raises the price of all.
 _TIER_SHARE = 0.95
 # Of the window, for the list of skills.
@@ -106,7 +108,8 @@ async def set_up_turn(runtime: Runtime, session: Session | None = None) -> TurnS
     if facts.scripted:
         # The tour promises the local filter, and no request to any model.
         settings = replace(settings, experiments=ExperimentSettings())
-    tools = await runtime.toolbox.specs(session, settings)
+    is_small = facts.window_known and facts.context_window < SMALL_WINDOW
+    tools = await runtime.toolbox.specs(session, settings, small_window=is_small)
     skills = ""
     if LoadSkill.spec in tools:
         room = int(facts.context_window * _SKILLS_SHARE * BYTES_PER_TOKEN)
@@ -130,6 +133,8 @@ def _system_prompt(session: Session, settings: Settings, has_tools: bool, skills
         sections.append(
             f"# Skills\n\nWhen a task fits one, load it with `skill` and follow it.\n{skills}"
         )
+    if session.parent_id:
+        sections.append(prompt("subagent"))
     if settings.instructions.strip():
         sections.append(f"# The user's instructions\n\n{settings.instructions.strip()}")
     folder = Path(session.folder) if session.folder else None

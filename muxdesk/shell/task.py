@@ -38,6 +38,7 @@ class Task:
         # What the model has been told. A reader holds the lock from choosing to delivering.
         self.delivered = Place()
         self.exit_delivered = False
+        self.ended_by_model = False
         self.reading = asyncio.Lock()
         self._on_job = on_job
         self._ending: JobStatus | None = None

@@ -1,5 +1,6 @@
 """What the built-in tools of one session share."""
 
+import asyncio
 from collections.abc import Callable
 
 from muxdesk.base.home import Home
@@ -9,6 +10,8 @@ from muxdesk.shell.sandbox import Sandbox
 from muxdesk.shell.tasks import Tasks
 from muxdesk.system1.output_filter import OutputFilter
 from muxdesk.tools.commands.delivery import Delivery
+from muxdesk.tools.host import Host
+from muxdesk.tools.subagents.children import Children
 
 
 class Kit:
@@ -18,7 +21,12 @@ class Kit:
         home: Home,
         output_filter: OutputFilter,
         emit: Callable[[Event], None],
+        host: Host | None = None,
     ) -> None:
+        self.host = host
+        self.children = Children()
+        # Those that wait to wake the model.
+        self.watchers: set[asyncio.Task[None]] = set()
         self.tasks = Tasks(session_id, home, emit)
         self.sandbox = Sandbox(home, session_id)
         self.logs = LogAccess()
@@ -26,6 +34,9 @@ class Kit:
 
     async def close(self) -> None:
         """Ends every command, and returns when they are gone."""
+        for watcher in self.watchers:
+            watcher.cancel()
+        await self.children.stop()
         await self.tasks.close()
         self.logs.close()
         await self.sandbox.close()

@@ -60,4 +60,11 @@ class FetchPage:
     source: str = ""
 
 
-Need = RunCommand | ReadFile | WriteFile | CallServer | FetchPage
+@record
+class Delegate:
+    """Starting a sub-agent needs no leave, since each of its own calls does."""
+
+    effect: ClassVar[Effect] = "runs"
+
+
+Need = RunCommand | ReadFile | WriteFile | CallServer | FetchPage | Delegate

@@ -16,6 +16,7 @@ from muxdesk.shell.sandbox import sandbox_problem
 from muxdesk.tools.command_rules import Verdict, judge, prefixes_for
 from muxdesk.tools.needs import (
     CallServer,
+    Delegate,
     Effect,
     FetchPage,
     Need,
@@ -87,12 +88,17 @@ class Permissions:
         self, tool: Tool, arguments: Mapping[str, Any], context: CallContext
     ) -> Need | None:
         """The gate before every call. Returns the tool's last need, as it was allowed."""
-        last, settled = None, {"none"}
+        last, settled, strictest = None, {"none"}, context
+        if context.session.read_only:
+            strictest = replace(context, session=replace(context.session, access="plan"))
         async for need in tool.needs(arguments, context):
-            last = await self.for_need(need, context)
+            last = await self.for_need(need, strictest)
+            if strictest is not context and isinstance(need, RunCommand):
+                # Plan mode runs reads unasked, which the parent's own mode may not.
+                await self.for_need(need, context)
             settled.add(need.effect)
         if tool.effect not in settled:
-            await self._for_call(tool.spec.name, tool.effect, arguments, context)
+            await self._for_call(tool.spec.name, tool.effect, arguments, strictest)
         return last
 
     async def for_need(self, need: Need, context: CallContext) -> Need:
@@ -104,6 +110,8 @@ class Permissions:
             case WriteFile():
                 if need.before != need.after:
                     await self.for_file(need.path, context, diff=need.diff)
+            case Delegate():
+                pass
             case CallServer():
                 await self.for_mcp(need.server, need.tool, need.arguments, context)
             case FetchPage():

@@ -1,5 +1,6 @@
 """The built-in tools, in the order in which the model is told of them."""
 
+from muxdesk.tools.ask_user import AskUser
 from muxdesk.tools.builtin import BuiltinTool
 from muxdesk.tools.commands.background import BashOutput, TaskAwait, TaskList, TaskTerminate
 from muxdesk.tools.commands.bash import Bash
@@ -8,6 +9,8 @@ from muxdesk.tools.files.reading import FileRead
 from muxdesk.tools.files.writing import FileEdit, FileWrite
 from muxdesk.tools.search_history import SearchHistory
 from muxdesk.tools.skill import LoadSkill
+from muxdesk.tools.subagents.task import Task
+from muxdesk.tools.todo_write import TodoWrite
 from muxdesk.tools.tool import Display
 from muxdesk.tools.web.fetch import WebFetch
 
@@ -24,6 +27,9 @@ TOOLS: tuple[type[BuiltinTool], ...] = (
     WebFetch,
     LoadSkill,
     SearchHistory,
+    TodoWrite,
+    AskUser,
+    Task,
 )
 BUILTIN_TOOL_NAMES = tuple(tool.spec.name for tool in TOOLS)
 NEVER_SHELVED = frozenset(tool.spec.name for tool in TOOLS if tool.never_shelved)

@@ -28,7 +28,8 @@ _HEADING_BYTES = 512
 
 class SearchHistory(BuiltinTool):
     effect = "none"
-    display = Display("search", "Search history", None)
+    is_core = False
+    display = Display("search", "Search history", group="Looking things up")
     spec = ToolSpec(
         "search_history",
         "Search all of this chat, also what was shelved, summarised or cut from a log, for lines "

@@ -23,7 +23,8 @@ class LoadSkill(BuiltinTool):
     # It reads only what the user or the repository put there for the model, like AGENTS.md.
     effect = "none"
     never_shelved = True
-    display = Display("book", "Skill", "name")
+    is_core = False
+    display = Display("book", "Skill", "name", group="Looking things up")
     spec = ToolSpec(
         "skill",
         "Load a listed skill's instructions.",

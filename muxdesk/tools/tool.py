@@ -20,6 +20,7 @@ from muxdesk.conversation.sessions import Session
 from muxdesk.logs.writing import write_log
 from muxdesk.storage.settings import Settings
 from muxdesk.system1.output import Output
+from muxdesk.tools.host import Author, Host
 from muxdesk.tools.needs import Effect, Need
 from muxdesk.workplace.workplace import Workplace
 
@@ -41,6 +42,8 @@ class Display:
     body: Literal["arguments", "script", "diff"] = "arguments"
     # An argument in which the model may give the call a better label.
     label_argument: str = ""
+    # Its heading in the Tools menu.
+    group: str = "Commands"
 
 
 @record
@@ -66,10 +69,20 @@ class CallContext:
     gate: Callable[[Need, "CallContext"], Awaitable[Need]] | None = None
     # Newest first, and also what a summary has replaced.
     whole_branch: Callable[[], AsyncIterator[Message]] | None = None
+    # The toolbox sets it, in a session that a service runs.
+    host: Host | None = None
+    # For a sub-agent in its parent's folder: the parent's turn.
+    writes_for: Author | None = None
 
     @property
     def workplace(self) -> Workplace:
         return Workplace.of(self.session, self.home)
+
+    @property
+    def author(self) -> Author:
+        turn = (self.opening.id, self.opening.text) if self.opening else ("", "")
+        reply_id = self.branch[-1].id if self.branch else ""
+        return self.writes_for or Author(self.session.id, *turn, reply_id)
 
     def allowed(self, kind: type[N]) -> N:
         """The tool's last need, as it was allowed. `run` must do just that."""

@@ -14,10 +14,11 @@ from muxdesk.conversation.approvals import ApprovalRule, Grant
 from muxdesk.conversation.events import Event, GrantsChanged, ToolProgress
 from muxdesk.conversation.parts import ToolCall, ToolResult
 from muxdesk.conversation.requests import ToolSpec
-from muxdesk.conversation.sessions import Job, Session
+from muxdesk.conversation.sessions import Job, JobNote, Session
 from muxdesk.storage.settings import Settings
 from muxdesk.system1.output_filter import OutputFilter
 from muxdesk.tools.arguments import parse_arguments, quote, validate_arguments
+from muxdesk.tools.host import Host
 from muxdesk.tools.kit import Kit
 from muxdesk.tools.mcp.hub import McpHub
 from muxdesk.tools.needs import Effect
@@ -38,17 +39,27 @@ class Toolbox:
         mcp: McpHub,
         emit: Callable[[Event], None],
         save_rule: Callable[[ApprovalRule], None],
+        host: Host | None = None,
+        parent: "Toolbox | None" = None,
     ) -> None:
+        """A sub-agent has its `parent`'s grants, and what it is granted shows there."""
+        self._is_child = parent is not None
         self._session_id = session_id
         self._mcp = mcp
-        self._permissions = Permissions(
-            save_rule, lambda grants: emit(GrantsChanged(session_id, grants))
+        self._permissions: Permissions = (
+            parent._permissions
+            if parent
+            else Permissions(save_rule, lambda grants: emit(GrantsChanged(session_id, grants)))
         )
         self._output_filter = output_filter
-        self.kit = Kit(session_id, home, output_filter, emit)
+        self.kit = Kit(session_id, home, output_filter, emit, host)
         self._builtin = {tool.spec.name: tool(self.kit) for tool in TOOLS}
 
-    async def specs(self, session: Session, settings: Settings) -> tuple[ToolSpec, ...]:
+    async def specs(
+        self, session: Session, settings: Settings, *, small_window: bool = False
+    ) -> tuple[ToolSpec, ...]:
+        if small_window and session.tools is None:
+            session = replace(session, tools=tuple(t.spec.name for t in TOOLS if t.is_core))
         return tuple(tool.spec for tool in await self._offered(session, settings))
 
     def effect_of(self, call: ToolCall) -> Effect:
@@ -75,7 +86,9 @@ class Toolbox:
         try:
             context.emit(ToolProgress(context.session.id, context.call, time.time()))
             result = await self._run(
-                replace(context, waiting=waiting, output_filter=self._output_filter)
+                replace(
+                    context, waiting=waiting, output_filter=self._output_filter, host=self.kit.host
+                )
             )
         except asyncio.CancelledError:
             result = context.result("The user stopped this call before it finished.", "stopped")
@@ -97,6 +110,13 @@ class Toolbox:
     def jobs(self) -> tuple[Job, ...]:
         return tuple(task.job for task in self.kit.tasks)
 
+    def has_told_of(self, note: JobNote) -> bool:
+        """Whether a result has already told the model that this job has ended."""
+        task = next((t for t in self.kit.tasks if t.job.process_id == note.job.process_id), None)
+        if task is None:
+            return False
+        return task.ended_by_model or (task.exit_delivered and not note.outlived_shell)
+
     def send_to_background(self, process_id: str) -> None:
         self.kit.tasks.find(process_id).send_to_background()
 
@@ -112,7 +132,8 @@ class Toolbox:
 
     async def close(self) -> None:
         """Ends every command, and returns when they are gone."""
-        self.revoke_grants()
+        if not self._is_child:
+            self.revoke_grants()
         await self.kit.close()
         await self._mcp.release(self._session_id)
 
@@ -148,7 +169,9 @@ class Toolbox:
         if session.access == "chat":
             return []
         chosen = BUILTIN_TOOL_NAMES if session.tools is None else session.tools
-        tools: list[Tool] = [tool for name, tool in self._builtin.items() if name in chosen]
+        tools: list[Tool] = [
+            tool for name, tool in self._builtin.items() if name in chosen and tool.is_available
+        ]
         if with_mcp and session.mcp_servers:
             tools += await self._mcp.tools(session, settings)
         return tools

@@ -9,9 +9,8 @@ from PySide6.QtCore import QObject, Signal
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation import events
-from muxdesk.conversation.approvals import Grant
-from muxdesk.conversation.parts import UserPart
-from muxdesk.conversation.sessions import Activity, Job, SearchHit, Session, WorktreeStart
+from muxdesk.conversation.approvals import Grant, Question
+from muxdesk.conversation.sessions import Activity, Draft, Job, SearchHit, Session, WorktreeStart
 from muxdesk.storage.settings import Settings
 from muxdesk.ui.bridge import Bridge
 from muxdesk.ui.snapshot import Snapshot
@@ -50,6 +49,7 @@ class Chats(QObject):
         self.activities: dict[str, Activity] = {}
         self.running_jobs: dict[tuple[str, str], Job] = {}
         self.grants: dict[str, tuple[Grant, ...]] = {}
+        self.questions: dict[str, tuple[Question, ...]] = {}
         self.current_id = NEW_CHAT
         # What the user has picked for the new chat. The rest follows the defaults.
         self._choices: dict[str, Any] = {}
@@ -78,6 +78,10 @@ class Chats(QObject):
     @property
     def picked_model(self) -> str:
         return str(self._choices.get("model", ""))
+
+    def background_jobs(self, session_id: str) -> list[Job]:
+        jobs = self.running_jobs.items()
+        return [job for (owner, _), job in jobs if owner == session_id and job.background]
 
     def start(self) -> None:
         self.bridge.start(lambda: self._read_settings(self.started.emit))
@@ -116,18 +120,18 @@ class Chats(QObject):
 
     def send(
         self,
-        parts: Sequence[UserPart],
+        draft: Draft,
         sent: Callable[[], object],
         failed: Callable[[MuxdeskError], object],
     ) -> None:
         if self.current_id != NEW_CHAT:
-            work = self.bridge.service.chat.send(self.current_id, parts)
+            work = self.bridge.service.chat.submit(self.current_id, draft)
             self.bridge.run(work, lambda _: sent(), failed, owner=self)
         elif self._sends_waiting is not None:
             # A second message typed this quickly belongs to the session that is being made.
-            self._sends_waiting.append(partial(self.send, parts, sent, failed))
+            self._sends_waiting.append(partial(self.send, draft, sent, failed))
         else:
-            self._send_first(parts, sent, failed)
+            self._send_first(draft, sent, failed)
 
     def stop(self) -> None:
         if self.activity != "idle":
@@ -140,7 +144,7 @@ class Chats(QObject):
 
     def _send_first(
         self,
-        parts: Sequence[UserPart],
+        draft: Draft,
         sent: Callable[[], object],
         failed: Callable[[MuxdeskError], object],
     ) -> None:
@@ -161,7 +165,8 @@ class Chats(QObject):
                 send()
 
         self._sends_waiting = []
-        work = self.bridge.service.chat.start(self.current, parts, self.worktree_start)
+        chat = self.bridge.service.chat
+        work = chat.start(self.current, draft.parts, self.worktree_start, draft.kind)
         self.bridge.run(work, on_ended, on_ended, owner=self)
 
     def _open_found(self, hit: SearchHit | None, session: Session) -> None:
@@ -232,6 +237,14 @@ class Chats(QObject):
                 self.activities.pop(event.session_id, None)
             case events.ActivityChanged():
                 self.activities[event.session_id] = event.activity
+            case events.QuestionAsked():
+                asked = self.questions.get(event.session_id, ())
+                self.questions[event.session_id] = (*asked, event.question)
+            case events.QuestionClosed():
+                asked = self.questions.get(event.session_id, ())
+                self.questions[event.session_id] = tuple(
+                    q for q in asked if q.id != event.question_id
+                )
             case events.GrantsChanged():
                 self.grants[event.session_id] = event.grants
             case events.JobChanged() if event.job.status == "running":

@@ -84,6 +84,7 @@ class ServiceThread:
             from muxdesk.service.service import Service
 
             self._outcome = service = Service(self._home)
+            service.core.answers_questions = True
             service.events.subscribe(self._listener)
         except Exception as error:
             self._outcome = error

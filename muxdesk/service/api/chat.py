@@ -2,20 +2,23 @@
 
 import asyncio
 import importlib
+import json
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 from muxdesk.base.errors import MuxdeskError
+from muxdesk.base.ids import new_id
 from muxdesk.conversation.approvals import Decision
 from muxdesk.conversation.codec import from_plain
 from muxdesk.conversation.events import TurnEnded
 from muxdesk.conversation.history import in_context
-from muxdesk.conversation.messages import Message
+from muxdesk.conversation.messages import Message, Notice
 from muxdesk.conversation.models import normalize_model
-from muxdesk.conversation.parts import Text, UserPart
+from muxdesk.conversation.parts import Text, ToolCall, UserPart
 from muxdesk.conversation.projection import CONTINUE
-from muxdesk.conversation.sessions import Draft, Session, WorktreeStart
+from muxdesk.conversation.sessions import Draft, DraftKind, JobNote, Session, WorktreeStart
 from muxdesk.service.api.session_options import chosen_options
 from muxdesk.service.api.sessions import Sessions
 from muxdesk.service.api.titles import title_for
@@ -23,7 +26,8 @@ from muxdesk.service.compaction.amendments import amendments_after, repeat_amend
 from muxdesk.service.core import Core
 from muxdesk.service.recovery import recover
 from muxdesk.service.runtime import Runtime, Runtimes
-from muxdesk.service.turn.loop import run_turn
+from muxdesk.service.turn.job_news import news
+from muxdesk.service.turn.loop import run_own_command, run_turn
 from muxdesk.storage.errors import StorageError
 
 
@@ -42,7 +46,11 @@ class Chat:
             await self._core.gateway.warm_up(model)
 
     async def start(
-        self, unsaved: Session, parts: Sequence[UserPart], worktree: WorktreeStart | None = None
+        self,
+        unsaved: Session,
+        parts: Sequence[UserPart],
+        worktree: WorktreeStart | None = None,
+        kind: DraftKind = "message",
     ) -> Session:
         """Stores a chat with these options and its first message, or nothing at all."""
         _not_empty(parts)
@@ -52,7 +60,7 @@ class Chat:
             worktree_name=unsaved.title or title_for(parts),
         )
         try:
-            await self.send(session.id, parts)
+            await self.submit(session.id, Draft(tuple(parts), kind=kind))
         except MuxdeskError:
             await self._sessions.delete(session.id)
             raise
@@ -60,15 +68,26 @@ class Chat:
 
     async def send(self, session_id: str, parts: Sequence[UserPart]) -> None:
         """Returns once the message is stored: as the start of a turn, or queued behind one."""
+        await self.submit(session_id, Draft(tuple(parts)))
+
+    async def steer(self, session_id: str, parts: Sequence[UserPart]) -> None:
+        """Like `send`, but a running turn takes the message with its next request."""
+        await self.submit(session_id, Draft(tuple(parts), kind="steering"))
+
+    async def run_command(self, session_id: str, script: str) -> None:
+        """Runs it as the user, after any turn. The model sees it with the next message."""
+        await self.submit(session_id, Draft((Text(script),), kind="command"))
+
+    async def submit(self, session_id: str, draft: Draft) -> None:
         self._core.check_settings()
         await self._core.learn_stored_keys()
         runtime = self._runtimes[session_id]
-        draft = Draft(self._complete(session_id, parts))
+        draft = self._checked(runtime, draft)
         if runtime.busy:
             runtime.set_queue((*runtime.stored_queue(), draft))
             return
         with runtime.driving():
-            self._send(runtime, draft.parts)
+            self._begin(runtime, draft)
 
     async def edit(self, session_id: str, message_id: str, parts: Sequence[UserPart]) -> None:
         """Sends `parts` in place of a user message, on a new branch."""
@@ -135,16 +154,20 @@ class Chat:
         if allows_reads:
             self._core.change_setting("tools.allow_reads", True)
 
+    async def answer_question(self, session_id: str, question_id: str, text: str | None) -> None:
+        """None, or no words, skips it."""
+        self._runtimes[session_id].answer_question(question_id, (text or "").strip() or None)
+
     async def edit_queued(self, session_id: str, draft: Draft) -> None:
         runtime = self._runtimes[session_id]
-        draft = replace(draft, parts=self._complete(session_id, draft.parts))
+        draft = self._checked(runtime, draft)
         _queued(runtime, draft.id)
         runtime.set_queue(
             tuple(draft if each.id == draft.id else each for each in runtime.stored_queue())
         )
 
     async def cancel_queued(self, session_id: str, draft_id: str) -> None:
-        _unqueue(self._runtimes[session_id], draft_id)
+        self._runtimes[session_id].unqueue(draft_id)
 
     async def send_queued(self, session_id: str, draft_id: str) -> None:
         """Sends one queued message now, stopping the turn that it waits for."""
@@ -156,13 +179,61 @@ class Chat:
     def send_next_queued(self, runtime: Runtime) -> None:
         """Only from a queue that this process shows: the CLI leaves the window's alone."""
         if runtime.live.queue and (queue := runtime.stored_queue()):
-            self._send_queued(runtime, queue[0])
+            self._send_queued(runtime, next(iter(runtime.steering()), queue[0]))
+
+    def wake_if_wanted(self, runtime: Runtime) -> None:
+        """Starts a turn in an idle chat for a background job that the model waits for."""
+        if runtime.busy or runtime.wakes is None:
+            return
+        # Another process may be driving the chat, or it may have just been deleted.
+        with suppress(MuxdeskError), runtime.driving():
+            if wanted := [note for note in news(runtime) if note.wakes]:
+                self._wake(runtime, wanted[0], runtime.wakes)
+
+    def _wake(self, runtime: Runtime, note: JobNote, earlier: int) -> None:
+        self._core.check_settings()
+        job, limit = note.job, self._core.settings.tools.wake_limit
+        text = f"“{job.name}” {job.ending if job.has_ended else 'printed the awaited line'}."
+        if earlier >= limit:
+            runtime.wakes = None
+            text += f" Jobs have woken the model {limit} times in a row, so it waits for you."
+            self._core.journal.note(runtime.session_id, "paused", text)
+            return
+        woken = Message("notice", (Text(f"{text} The model goes on."),), notice=Notice("woken"))
+        self._core.journal.append(runtime.session_id, replace(woken, turn_id=woken.id))
+        self._promise_reply(runtime.session_id)
+        self._start(runtime, wakes=earlier + 1)
+
+    def _checked(self, runtime: Runtime, draft: Draft) -> Draft:
+        if draft.kind == "command":
+            if any(not isinstance(part, Text) for part in draft.parts):
+                raise MuxdeskError("A command takes no attachments. Remove them, or the “!”.")
+            if not Message("user", draft.parts).text.strip():
+                raise MuxdeskError("Type a command after the “!”.")
+            return draft
+        # A model's prompt for its sub-agent must not call what only the user may.
+        if runtime.delegation and not runtime.busy:
+            return replace(draft, parts=_not_empty(draft.parts))
+        return replace(draft, parts=self._complete(runtime.session_id, draft.parts))
+
+    def _begin(self, runtime: Runtime, draft: Draft) -> None:
+        if draft.kind != "command":
+            self._send(runtime, draft.parts)
+            return
+        script, session_id = Text(Message("user", draft.parts).text.strip()), runtime.session_id
+        call = ToolCall(new_id("call"), "bash", json.dumps({"script": script.text}))
+        message = Message("notice", (script, call), notice=Notice("command"))
+        self._core.journal.append(session_id, message)
+        with suppress(StorageError):
+            title = self._core.store.session(session_id).title or self._title_for((script,))
+            self._core.journal.update(session_id, title=title, archived=False)
+        runtime.start("running", run_own_command(runtime), partial(self._on_finished, runtime))
 
     def _send_queued(self, runtime: Runtime, draft: Draft) -> None:
         with runtime.driving():
             # In this order a crash in between repeats the message and does not lose it.
-            self._send(runtime, draft.parts)
-            _unqueue(runtime, draft.id)
+            self._begin(runtime, draft)
+            runtime.unqueue(draft.id)
 
     def _complete(self, session_id: str, parts: Sequence[UserPart]) -> tuple[UserPart, ...]:
         """With the text of the skill or custom command that the message calls, if any."""
@@ -196,8 +267,9 @@ class Chat:
         """
         self._core.store.checkpoint(session_id, Message("assistant"))
 
-    def _start(self, runtime: Runtime) -> None:
-        runtime.start("running", run_turn(runtime), lambda task: self._on_finished(runtime, task))
+    def _start(self, runtime: Runtime, wakes: int = 0) -> None:
+        runtime.wakes = wakes
+        runtime.start("running", run_turn(runtime), partial(self._on_finished, runtime))
 
     def _on_finished(self, runtime: Runtime, task: "asyncio.Task[TurnEnded]") -> None:
         session_id = runtime.session_id
@@ -205,10 +277,21 @@ class Chat:
         with suppress(StorageError):
             if task.cancelled():
                 recover(self._core, session_id, "stopped")
-            self._core.journal.update(session_id, unread=ended.outcome != "stopped")
+            unread = ended.outcome != "stopped" and runtime.delegation is None
+            self._core.journal.update(session_id, unread=unread)
+            if ended.outcome != "done" and runtime.steering():
+                # They were meant for this turn, and must not slip into another.
+                runtime.set_queue(tuple(map(_no_longer_steering, runtime.stored_queue())))
         self._core.events.emit(ended)
         if ended.outcome == "done":
             self.send_next_queued(runtime)
+            self.wake_if_wanted(runtime)
+        else:
+            runtime.wakes = None
+
+
+def _no_longer_steering(draft: Draft) -> Draft:
+    return replace(draft, kind="message") if draft.kind == "steering" else draft
 
 
 def _load_turn_code() -> None:
@@ -229,7 +312,3 @@ def _queued(runtime: Runtime, draft_id: str) -> Draft:
         if draft.id == draft_id:
             return draft
     raise MuxdeskError("That message has already been sent. Edit it in the transcript.")
-
-
-def _unqueue(runtime: Runtime, draft_id: str) -> None:
-    runtime.set_queue(tuple(each for each in runtime.stored_queue() if each.id != draft_id))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import builtins
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
@@ -19,6 +20,10 @@ from muxdesk.service.api import session_options
 from muxdesk.service.compaction.amendments import amendments_after, repeat_amendments
 from muxdesk.service.core import Core
 from muxdesk.service.runtime import Runtimes
+from muxdesk.service.turn.todos import follow_branch
+
+# What a sub-agent must never have more of than its parent.
+_INHERITED = ("access", "tools", "mcp_servers")
 
 
 class Sessions:
@@ -65,8 +70,14 @@ class Sessions:
     async def update(self, session_id: str, **changes: Any) -> Session:
         """A running turn keeps its model, level, folder and tools. Access changes at once."""
         checked = await session_options.checked(self._core, changes)
+        session = self._store.session(session_id)
+        if session.parent_id and checked.get("access", session.access) != session.access:
+            raise MuxdeskError("A sub-agent has the access of its parent. Change it there.")
         if checked.keys() & {"access", "folder"}:
             await self.revoke_grants(session_id)
+        if inherited := {key: checked[key] for key in _INHERITED if key in checked}:
+            for child in self._below(session_id, self._store.sessions()):
+                self._core.journal.update(child.id, **inherited)
         return self._core.journal.update(session_id, **checked)
 
     async def revoke_grants(self, session_id: str, grant: Grant | None = None) -> None:
@@ -83,6 +94,9 @@ class Sessions:
         """Stops its turn and jobs. `restore` undoes it."""
         runtime = self._runtimes[session_id]
         await runtime.close()
+        for child in self._store.sessions():
+            if child.parent_id == session_id:
+                await self.delete(child.id)
         # Deleting is how room is made, so it must not wait for room.
         self._core.journal.drop_held(session_id)
         with runtime.driving():
@@ -91,7 +105,10 @@ class Sessions:
         self._core.events.emit(SessionRemoved(session_id))
 
     async def restore(self, session_id: str) -> Session:
-        return self._announce(self._store.restore(session_id))
+        session = self._announce(self._store.restore(session_id))
+        for child in self._below(session_id, self._store.sessions(deleted_too=True)):
+            self._announce(self._store.restore(child.id))
+        return session
 
     async def open(self, session_id: str, count: int = 60) -> tuple[Page, LiveState]:
         """The end of the branch and what is going on. Every later event builds on the two."""
@@ -108,6 +125,7 @@ class Sessions:
             self._core.journal.move_head(
                 session_id, self._store.latest_leaf(session_id, message_id)
             )
+        await follow_branch(self._core, session_id)
 
     async def reveal(self, session_id: str, message_id: str) -> int:
         """Brings a message into the branch in view, and returns its depth."""
@@ -119,6 +137,7 @@ class Sessions:
         amendments = await amendments_after(self._core, session_id, message_id)
         fork = self._announce(await asyncio.to_thread(self._store.fork, session_id, message_id))
         repeat_amendments(self._core, fork.id, amendments)
+        await follow_branch(self._core, fork.id)
         return self._store.session(fork.id)
 
     async def search(
@@ -159,6 +178,13 @@ class Sessions:
 
     async def set_state(self, key: str, value: str) -> None:
         self._store.set_state(key, value)
+
+    def _below(self, session_id: str, sessions: Sequence[Session]) -> Iterator[Session]:
+        """Its sub-agents and theirs, parents first."""
+        for each in sessions:
+            if each.parent_id == session_id:
+                yield each
+                yield from self._below(each.id, sessions)
 
     def _announce(self, session: Session) -> Session:
         self._core.events.emit(SessionChanged(session.id, session))

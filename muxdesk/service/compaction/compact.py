@@ -56,7 +56,7 @@ async def compact(
         first_kept_id=tail[0].id if tail else None,
         tokens_before=before.tokens,
         tokens_after=0,
-        references=references(runtime, history, older, tail),
+        references=await references(runtime, history, older, tail),
         skills=kept_skills(context, cut, opening.id if opening else "", int(room * _SKILLS_SHARE)),
     )
     message = Message(

@@ -27,14 +27,18 @@ def choose_cut(messages: Sequence[Message], budget: int, unread_budget: int) -> 
         if tokens > budget or len(turns) == _KEPT_TURNS:
             break
         message = messages[index]
-        starts = turns if message.starts_turn else None if message.role == "tool" else steps
+        starts = turns if message.starts_turn else steps if message.role == "assistant" else None
         # Past the very last turn or step, the tail must not be the bulk of a short chat.
         if starts is not None and sizes[index] and (not starts or tokens <= modest):
             starts.append(index)
-    if messages and messages[-1].role == "user" and not turns:
+    if messages and messages[-1].starts_turn and not turns:
         return len(messages) - 1
     if turns or steps:
         return (turns or steps)[-1]
-    asked = max((i for i, message in enumerate(messages) if message.role != "tool"), default=0)
-    unread = 0 < asked < len(messages) - 1 and sum(sizes[asked:]) <= unread_budget
-    return asked if unread else len(messages)
+    # After the last results there may be a steering message, or a command that the user ran.
+    spoken = len(messages)
+    while spoken and messages[spoken - 1].role == "user":
+        spoken -= 1
+    asked = max((i for i in range(spoken) if messages[i].role != "tool"), default=0)
+    unread = 0 < asked < spoken - 1 and sum(sizes[asked:spoken]) <= unread_budget
+    return asked if unread else spoken

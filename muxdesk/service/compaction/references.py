@@ -10,11 +10,13 @@ from muxdesk.conversation.repair import clip_middle
 from muxdesk.service.runtime import Runtime
 
 _RECENT_LOGS = 10
+_RECENT_STEERING = 3
 _LOGS_HEADING = "Recent logs, which read_log can show:"
 _REQUEST_HEADING = "The user's latest message, word for word:"
+_STEERING_HEADING = "While you worked, the user added:"
 
 
-def references(
+async def references(
     runtime: Runtime, history: Sequence[Message], older: Sequence[Message], tail: Sequence[Message]
 ) -> str:
     sections = []
@@ -24,11 +26,23 @@ def references(
         sections.append("\n".join(["Tasks running when the summary was written:", *lines]))
     if logs := _recent_logs(history, older):
         sections.append("\n".join([_LOGS_HEADING, *logs]))
-    # In a long turn it lies behind an earlier summary.
-    request = runtime.core.journal.opening(runtime.session_id)
-    if request and request.text and all(message.id != request.id for message in tail):
-        sections.append(f"{_REQUEST_HEADING}\n{clip_middle(as_sent(request).text, 1500)}")
+    kept = {message.id for message in tail}
+    said = [each for each in await _said_in_this_turn(runtime) if each.text and each.id not in kept]
+    for each in said:
+        heading = _REQUEST_HEADING if each.starts_turn else _STEERING_HEADING
+        sections.append(f"{heading}\n{clip_middle(as_sent(each).text, 1500)}")
     return "\n\n".join(sections)
+
+
+async def _said_in_this_turn(runtime: Runtime) -> list[Message]:
+    """In a long turn it lies behind an earlier summary."""
+    said: list[Message] = []
+    async for message in runtime.core.journal.newest_first(runtime.session_id):
+        if message.starts_turn:
+            return [message, *reversed(said)]
+        if message.role == "user" and len(said) < _RECENT_STEERING:
+            said.append(message)
+    return said[::-1]
 
 
 def _recent_logs(history: Sequence[Message], older: Sequence[Message]) -> list[str]:

@@ -19,10 +19,10 @@ from muxdesk.tools.tool import CallContext
 
 
 async def run_calls(
-    turn: Turn, calls: Sequence[ToolCall], hooks: Sequence[TurnHook] = ()
+    turn: Turn, calls: Sequence[ToolCall], hooks: Sequence[TurnHook] = (), *, by_user: bool = False
 ) -> list[ToolResult]:
     try:
-        batch = _Batch(turn, calls, hooks)
+        batch = _Batch(turn, calls, hooks, by_user)
         for hook in hooks:
             await hook.before_calls(calls)
         for wave in _waves(calls, turn.runtime.toolbox.effect_of):
@@ -43,7 +43,10 @@ def _waves(
 
 
 class _Batch:
-    def __init__(self, turn: Turn, calls: Sequence[ToolCall], hooks: Sequence[TurnHook]) -> None:
+    def __init__(
+        self, turn: Turn, calls: Sequence[ToolCall], hooks: Sequence[TurnHook], by_user: bool
+    ) -> None:
+        self._by_user = by_user
         self.results: list[ToolResult] = []
         self._hooks = hooks
         self._turn = turn
@@ -92,11 +95,13 @@ class _Batch:
             allow_reads=settings.tools.allow_reads,
             mask_secrets=settings.tools.mask_secrets,
         )
+        own = replace(self._setup.session, access=session.access, mcp_servers=session.mcp_servers)
+        if self._by_user:
+            own = replace(own, access="full", tools=None, read_only=False)
+        delegation = self._runtime.delegation
         return CallContext(
             call=call,
-            session=replace(
-                self._setup.session, access=session.access, mcp_servers=session.mcp_servers
-            ),
+            session=own,
             folder=self._folder(),
             home=self._core.home,
             settings=replace(self._settings, rules=settings.rules, mcp=settings.mcp, tools=tools),
@@ -104,6 +109,7 @@ class _Batch:
             emit=self._on_event,
             ask=self._ask,
             opening=self._turn.opening,
+            writes_for=delegation.writes_for if delegation else None,
             whole_branch=lambda: self._core.journal.newest_first(self._id),
         )
 

@@ -36,6 +36,11 @@ class Checkpoints(TurnHook):
         self._spans = 0
         self._open = self._in_commands = self._has_written = False
 
+    @classmethod
+    def applies_to(cls, turn: Turn) -> bool:
+        """A sub-agent in its parent's folder is covered by the parent's."""
+        return turn.runtime.delegation is None or turn.runtime.delegation.writes_for is None
+
     async def start(self) -> None:
         if self.turn.setup.tools:
             self._step(self._recorder.begin)
@@ -92,6 +97,8 @@ class Checkpoints(TurnHook):
         if self._open:
             jobs = self.turn.runtime.toolbox.jobs()
             self._open = any(j.status == "running" and j.started_at >= self._began for j in jobs)
+            children = self.turn.runtime.toolbox.kit.children
+            self._open |= any(child.background and child.running for child in children)
             self._spans += self._open
             self._latest_close = self._step(partial(self._recorder.close, job_goes_on=self._open))
 

@@ -51,6 +51,10 @@ class TurnHook:
     def __init__(self, turn: Turn) -> None:
         self.turn = turn
 
+    @classmethod
+    def applies_to(cls, turn: Turn) -> bool:
+        return True
+
     async def start(self) -> None:
         """Also when a turn is continued or regenerated, under the id that it had."""
 
@@ -71,6 +75,10 @@ class TurnHook:
 
     async def after_calls(self, calls: Sequence[ToolCall], results: Sequence[ToolResult]) -> None:
         """The results are stored."""
+
+    async def has_more(self) -> bool:
+        """The model has finished. True asks it again, and this may wait until there is a reason."""
+        return False
 
     async def end(self) -> None:
         """However the turn ends. A stop waits for it, so it must be quick."""

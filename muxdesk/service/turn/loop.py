@@ -1,7 +1,7 @@
 """The turn loop: ask the model, run its calls, and go round until it is done."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import replace
 
@@ -14,9 +14,11 @@ from muxdesk.service.recovery import NOT_RUN, close_calls
 from muxdesk.service.runtime import Runtime
 from muxdesk.service.turn.calls import run_calls
 from muxdesk.service.turn.checkpoints import Checkpoints
+from muxdesk.service.turn.child_reports import ChildReports
 from muxdesk.service.turn.fitting import WindowFitter
 from muxdesk.service.turn.hooks import Pause, Turn, TurnHook
 from muxdesk.service.turn.inspection import InspectModel
+from muxdesk.service.turn.job_news import JobNews
 from muxdesk.service.turn.masks import MaskSecrets
 from muxdesk.service.turn.nested_instructions import NestedInstructions
 from muxdesk.service.turn.repairs import get_reply
@@ -25,7 +27,9 @@ from muxdesk.service.turn.shared_folder import SharedFolder
 from muxdesk.service.turn.shelve import Shelve
 from muxdesk.service.turn.situation import Situation
 from muxdesk.service.turn.spending_limit import SpendingLimit
+from muxdesk.service.turn.steering import Steering
 from muxdesk.service.turn.system1_trouble import System1Trouble
+from muxdesk.service.turn.todos import TodoReminder
 from muxdesk.service.turn.worktree import InWorktree
 from muxdesk.service.turn_setup import set_up_turn
 from muxdesk.storage.errors import StorageError
@@ -36,6 +40,10 @@ HOOKS: tuple[type[TurnHook], ...] = (
     Checkpoints,
     SharedFolder,
     InWorktree,
+    Steering,
+    ChildReports,
+    JobNews,
+    TodoReminder,
     Situation,
     NestedInstructions,
     MaskSecrets,
@@ -52,14 +60,33 @@ _HELD = " If that happens before muxdesk quits, the last reply or result is stil
 
 async def run_turn(runtime: Runtime) -> TurnEnded:
     """Returns how the turn ended. A stop cancels it, after what had arrived is stored."""
+    return await _with_failure_recorded(runtime, _with_hooks)
+
+
+async def run_own_command(runtime: Runtime) -> TurnEnded:
+    """Runs the call at the end of the branch, which the user made. No model is asked."""
+    return await _with_failure_recorded(runtime, _as_the_user)
+
+
+async def _as_the_user(turn: Turn) -> TurnEnded:
+    await run_calls(turn, turn.history[-1].calls, by_user=True)
+    return TurnEnded(turn.session_id, "done")
+
+
+async def _with_hooks(turn: Turn) -> TurnEnded:
+    hooks = [hook(turn) for hook in HOOKS if hook.applies_to(turn)]
+    async with AsyncExitStack() as ending:
+        for hook in hooks:
+            ending.push_async_callback(hook.end)
+            await hook.start()
+        return await _go_round(turn, hooks)
+
+
+async def _with_failure_recorded(
+    runtime: Runtime, work: Callable[[Turn], Awaitable[TurnEnded]]
+) -> TurnEnded:
     try:
-        turn = Turn(runtime, await set_up_turn(runtime))
-        hooks = [hook(turn) for hook in HOOKS]
-        async with AsyncExitStack() as ending:
-            for hook in hooks:
-                ending.push_async_callback(hook.end)
-                await hook.start()
-            return await _go_round(turn, hooks)
+        return await work(Turn(runtime, await set_up_turn(runtime)))
     except ProviderError as error:
         failure = error.failure
     except StorageError as error:
@@ -91,6 +118,8 @@ async def _go_round(turn: Turn, hooks: Sequence[TurnHook]) -> TurnEnded:
             if reply.stop == "length":
                 raise Pause("The reply reached the model's token limit.")
             if reply.stop != "tool_use" or not reply.calls:
+                if any([await hook.has_more() for hook in hooks]):
+                    continue
                 return TurnEnded(turn.session_id, "done")
             results = await run_calls(turn, reply.calls, hooks)
             for hook in hooks:

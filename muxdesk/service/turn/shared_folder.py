@@ -5,7 +5,7 @@ import os
 from contextlib import suppress
 
 from muxdesk.conversation.events import FolderShared
-from muxdesk.service.turn.hooks import TurnHook
+from muxdesk.service.turn.hooks import Turn, TurnHook
 from muxdesk.storage.errors import StorageError
 from muxdesk.storage.locks import FileLock
 
@@ -14,6 +14,11 @@ class SharedFolder(TurnHook):
     """Each turn that may write holds a shared lock, so only a turn that is alone can get it all."""
 
     _lock: FileLock | None = None
+
+    @classmethod
+    def applies_to(cls, turn: Turn) -> bool:
+        """A sub-agent works there because its parent does."""
+        return turn.runtime.delegation is None
 
     async def start(self) -> None:
         turn, root = self.turn, self.turn.workplace.root

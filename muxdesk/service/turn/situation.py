@@ -37,6 +37,9 @@ class Situation(TurnHook):
             limits = turn.setup.settings.tools
             facts["platform"] = f"Platform: {platform.describe()}."
             facts["access"] = f"Access mode: {self._access}. {_meaning(self._access, limits)}"
+            session = turn.setup.session
+            if session.read_only or (session.parent_id and self._access == "plan"):
+                facts["access"] = "Access mode: read-only. Nothing can be changed; no network."
             facts["timeout"] = f"Commands time out after {limits.timeout_secs:g} s by default."
             if turn.setup.session.folder:
                 facts["git"] = await asyncio.to_thread(_git_state, turn.workplace.root)

@@ -155,6 +155,23 @@ class ToolSettings:
         section="Instructions",
         guarded=True,
     )
+    wake_limit: int = setting(
+        5,
+        "How many turns background jobs may start before you write again. 0 is none.",
+        0,
+        100,
+        title="Wake-ups in a row",
+        unit="turns",
+    )
+    subagent_model: str = setting(
+        "",
+        "For sub-agents that are started on a cheap model.",
+        title="Cheap Model",
+        empty="The provider's cheap model",
+        page="models",
+        section="Sub-agents",
+        guarded=True,
+    )
 
 
 @record

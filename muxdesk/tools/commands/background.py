@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation.events import ToolProgress
@@ -12,13 +12,16 @@ from muxdesk.conversation.parts import ToolResult
 from muxdesk.conversation.requests import ToolSpec
 from muxdesk.logs.search import Query
 from muxdesk.shell.task import Task
-from muxdesk.shell.tasks import Tasks
 from muxdesk.tools.arguments import quote
 from muxdesk.tools.builtin import BuiltinTool
 from muxdesk.tools.commands.delivery import WISHES, Delivered, most_reports
 from muxdesk.tools.commands.reports import render_reports
 from muxdesk.tools.commands.unread import LineFilter, Unread
+from muxdesk.tools.subagents.children import Child
 from muxdesk.tools.tool import CallContext, Display
+
+if TYPE_CHECKING:
+    from muxdesk.tools.kit import Kit
 
 OUTPUT_WAIT_SECS = 5
 _MAX_LISTED = 40
@@ -30,7 +33,7 @@ _SECONDS = {"type": "number", "minimum": 0}
 
 class BashOutput(BuiltinTool):
     effect = "none"
-    display = Display("terminal", "Check output", "process_id")
+    display = Display("terminal", "Check output", "process_id", group="Background jobs")
     spec = ToolSpec(
         "bash_output",
         "Get a background task's status and the output that is new since you last read it, "
@@ -77,7 +80,7 @@ class BashOutput(BuiltinTool):
 
 class TaskAwait(BuiltinTool):
     effect = "none"
-    display = Display("clock", "Wait for tasks", "task_ids")
+    display = Display("clock", "Wait for tasks", "task_ids", group="Background jobs")
     spec = ToolSpec(
         "task_await",
         "Wait for background tasks to end. Reports each one's status, exit code and unread "
@@ -95,11 +98,20 @@ class TaskAwait(BuiltinTool):
     async def run(self, arguments: Mapping[str, Any], context: CallContext) -> ToolResult:
         started = time.time()
         ids = arguments.get("task_ids")
-        tasks, remarks = _find_all(self.kit.tasks, ids) if ids else (self._unfinished(), [])
-        if not tasks:
+        if ids:
+            children, tasks, remarks = _find_all(self.kit, ids)
+        else:
+            children, tasks, remarks = self.kit.children.unreported(), self._unfinished(), []
+        if not tasks and not children:
             return context.result("There is no background task to wait for.")
         seconds = arguments.get("timeout_secs", context.settings.tools.timeout_secs)
-        await asyncio.gather(*(_wait_for_end(task, seconds) for task in tasks))
+        await asyncio.gather(
+            *(_wait_for_end(task, seconds) for task in tasks),
+            *(asyncio.wait([child.work], timeout=seconds) for child in children),
+        )
+        share = context.settings.output.asked_bytes // max(len(children), 1)
+        if not tasks:
+            return context.result("\n\n".join([*(c.deliver(share) for c in children), *remarks]))
         most = most_reports(context.settings)
         if len(tasks) > most:
             # News goes first, so that calling again makes headway.
@@ -109,7 +121,8 @@ class TaskAwait(BuiltinTool):
         delivered = await self.kit.delivery.deliver(
             tasks[:most], context, arguments, remarks=remarks
         )
-        return _result(delivered, context)
+        reports = (child.deliver(share) for child in children)
+        return _result(replace(delivered, remarks=(*reports, *delivered.remarks)), context)
 
     def _unfinished(self) -> list[Task]:
         """A server that a shell left behind is waited for only when nothing else is."""
@@ -124,7 +137,7 @@ class TaskAwait(BuiltinTool):
 
 class TaskList(BuiltinTool):
     effect = "none"
-    display = Display("activity", "List tasks")
+    display = Display("activity", "List tasks", group="Background jobs")
     spec = ToolSpec(
         "task_list",
         "List this session's background tasks.",
@@ -134,12 +147,13 @@ class TaskList(BuiltinTool):
     async def run(self, arguments: Mapping[str, Any], context: CallContext) -> ToolResult:
         tasks = [task for task in self.kit.tasks if task.job.background][::-1]
         tasks.sort(key=lambda task: not task.running)
-        return context.result(_listing(tasks) or "There are no background tasks.")
+        children = [child for child in self.kit.children if child.background][::-1]
+        return context.result(_listing(tasks, children) or "There are no background tasks.")
 
 
 class TaskTerminate(BuiltinTool):
     effect = "none"
-    display = Display("stop", "Stop tasks", "task_ids")
+    display = Display("stop", "Stop tasks", "task_ids", group="Background jobs")
     spec = ToolSpec(
         "task_terminate",
         "End background tasks and everything that they started. Their logs stay.",
@@ -147,11 +161,14 @@ class TaskTerminate(BuiltinTool):
     )
 
     async def run(self, arguments: Mapping[str, Any], context: CallContext) -> ToolResult:
-        tasks, problems = _find_all(self.kit.tasks, arguments["task_ids"])
+        children, tasks, problems = _find_all(self.kit, arguments["task_ids"])
         for task in tasks:
+            task.ended_by_model = True
             task.end()
-        await asyncio.gather(*(task.wait_until_gone() for task in tasks))
-        return context.result("\n".join([_listing(tasks), *problems]))
+        await asyncio.gather(
+            *(task.wait_until_gone() for task in tasks), *(child.stop() for child in children)
+        )
+        return context.result("\n".join([_listing(tasks, children), *problems]))
 
 
 async def compile_pattern(pattern: str) -> Query:
@@ -168,19 +185,20 @@ def _result(delivered: Delivered, context: CallContext) -> ToolResult:
     return replace(result, exit_code=exit_code, outputs=delivered.records)
 
 
-def _find_all(tasks: Tasks, ids: Sequence[str]) -> tuple[list[Task], list[str]]:
+def _find_all(kit: "Kit", ids: Sequence[str]) -> tuple[list[Child], list[Task], list[str]]:
     """The tasks, and what is wrong with the other ids. One bad id does not hold up the rest."""
+    children, ids = kit.children.among(ids)
     found, problems = [], []
     for each in dict.fromkeys(ids):
         try:
-            found.append(tasks.find(each))
+            found.append(kit.tasks.find(each))
         except MuxdeskError as error:
             problems.append(str(error))
     if len(problems) > _MAX_PROBLEMS:
         problems[_MAX_PROBLEMS:] = [f"{len(problems) - _MAX_PROBLEMS} more ids are unknown."]
-    if not found:
+    if not found and not children:
         raise MuxdeskError("\n".join(problems) or "Name a task. task_list shows the ids.")
-    return list(dict.fromkeys(found)), problems
+    return children, list(dict.fromkeys(found)), problems
 
 
 async def _wait_for_end(task: Task, seconds: float) -> None:
@@ -204,10 +222,10 @@ def _left_out(tasks: Sequence[Task]) -> str:
     )
 
 
-def _listing(tasks: Sequence[Task]) -> str:
-    lines = [_summary(task) for task in tasks[:_MAX_LISTED]]
-    if len(tasks) > _MAX_LISTED:
-        lines.append(f"… and {len(tasks) - _MAX_LISTED} more.")
+def _listing(tasks: Sequence[Task], children: Sequence[Child]) -> str:
+    lines = [*(child.summary for child in children), *map(_summary, tasks)]
+    if len(lines) > _MAX_LISTED:
+        lines[_MAX_LISTED:] = [f"… and {len(lines) - _MAX_LISTED} more."]
     return "\n".join(lines)
 
 

@@ -17,14 +17,17 @@ from muxdesk.conversation.outputs import Filtering
 from muxdesk.conversation.parts import ToolResult, ToolStatus
 from muxdesk.conversation.requests import ToolSpec
 from muxdesk.logs.access import last_lines
+from muxdesk.logs.search import Query
 from muxdesk.shell.environment import command_environment, functions_for
 from muxdesk.shell.orders import bash_order, check_script
 from muxdesk.shell.task import Task
 from muxdesk.storage.known_secrets import masker_for, mcp_only_variables
 from muxdesk.tools.arguments import quote
 from muxdesk.tools.builtin import BuiltinTool
+from muxdesk.tools.commands.background import compile_pattern
 from muxdesk.tools.commands.delivery import WISHES
 from muxdesk.tools.commands.reports import TaskReport, render_foreground
+from muxdesk.tools.commands.watch import watch
 from muxdesk.tools.files.access import misspelled_name
 from muxdesk.tools.needs import Effect, Need, RunCommand
 from muxdesk.tools.provider_keys import provider_key_names
@@ -60,6 +63,8 @@ class Bash(BuiltinTool):
                     "type": "boolean",
                     "description": "Return a task id at once, with no default time-out.",
                 },
+                "wake_on_exit": {"type": "boolean", "description": "Background: resume you then."},
+                "wake_on_line": {"type": "string", "description": "The same, on a regex match."},
                 "display_name": {"type": "string", "description": "A short label for the user."},
                 "outside_sandbox": {
                     "type": "boolean",
@@ -87,16 +92,29 @@ class Bash(BuiltinTool):
         return "reads" if waited_for and script_only_reads(arguments["script"]) else "runs"
 
     async def run(self, arguments: Mapping[str, Any], context: CallContext) -> ToolResult:
+        pattern = arguments.get("wake_on_line")
+        query = await compile_pattern(pattern) if pattern else None
         task = await self._start(arguments, context)
         try:
             result = await self._follow(task, arguments, context)
             if "No such file" in result.content:
                 hint = misspelled_name(arguments["script"], context.folder)
                 result = replace(result, content=result.content + hint)
+            if result.status == "background" and (query or arguments.get("wake_on_exit")):
+                promise = self._watch(task, query, arguments.get("wake_on_exit", False), context)
+                result = replace(result, content=f"{result.content}\n{promise}")
         except asyncio.CancelledError:
             result = await _stop(task, context)
         seconds = (task.job.ended_at or time.time()) - task.job.started_at
         return replace(result, log_id=task.job.log_id, seconds=max(seconds, 0.0))
+
+    def _watch(self, task: Task, query: Query | None, on_exit: bool, context: CallContext) -> str:
+        if context.host is None or not context.host.can_wake:
+            return "Nothing can wake you in this session, so wait for it before you finish."
+        watcher = asyncio.create_task(watch(task, query, on_exit, self.kit.logs, context))
+        self.kit.watchers.add(watcher)
+        watcher.add_done_callback(self.kit.watchers.discard)
+        return "You may end your turn: you will be woken."
 
     async def _start(self, arguments: Mapping[str, Any], context: CallContext) -> Task:
         command, folder, limits = (

@@ -33,7 +33,7 @@ MAX_PDF_PAGES = 20
 
 class FileRead(BuiltinTool):
     effect = "reads"
-    display = Display("file-text", "Read", "path")
+    display = Display("file-text", "Read", "path", group="Files")
     spec = ToolSpec(
         "file_read",
         "Read a text file as numbered lines (`N| text`), a part at a time, an image, or a PDF "

@@ -114,7 +114,7 @@ class _Writer(BuiltinTool):
 
 
 class FileEdit(_Writer):
-    display = Display("edit", "Edit", "path", "diff")
+    display = Display("edit", "Edit", "path", "diff", group="Files")
     spec = ToolSpec(
         "file_edit",
         "Replace exact text in a file. old_text must match in one place only, whitespace "
@@ -144,7 +144,7 @@ class FileEdit(_Writer):
 
 
 class FileWrite(_Writer):
-    display = Display("edit", "Write", "path", "diff")
+    display = Display("edit", "Write", "path", "diff", group="Files")
     spec = ToolSpec(
         "file_write",
         "Create a file and its folders, or replace one that you have read in full. For a part of "
@@ -190,10 +190,11 @@ def _link_note(path: Path) -> str:
 
 
 def _commit(plan: _Plan, context: CallContext) -> ToolResult:
-    path, turn, ledger = plan.path, context.opening, FileLedger(context.home, context.session.id)
-    turn_id, prompt = (turn.id, turn.text) if turn else ("", "")
-    reply_id = context.branch[-1].id if context.branch else ""
-    write = write_recorded(ledger, path, plan.before, plan.after, turn_id, prompt, reply_id)
+    path, author = plan.path, context.author
+    ledger = FileLedger(context.home, author.session_id)
+    write = write_recorded(
+        ledger, path, plan.before, plan.after, author.turn_id, author.prompt, author.reply_id
+    )
     if plan.sight:
         keep_sight(path, plan.sight, context)
     added, removed = count_changes(plan.diff)

@@ -30,7 +30,8 @@ _HTML = ("text/html", "application/xhtml+xml")
 
 class WebFetch(BuiltinTool):
     effect = "network"
-    display = Display("globe", "Fetch", "url")
+    is_core = False
+    display = Display("globe", "Fetch", "url", group="Looking things up")
     spec = ToolSpec(
         "web_fetch",
         "Read a web page as Markdown.",

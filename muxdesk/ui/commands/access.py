@@ -2,6 +2,7 @@
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation.parts import Text
+from muxdesk.conversation.sessions import Draft
 from muxdesk.ui.chats import NEW_CHAT
 from muxdesk.ui.command_registry import Pending, Slash, command
 from muxdesk.ui.window.main_window import MainWindow
@@ -44,7 +45,7 @@ def plan(window: MainWindow, task: str) -> Pending | None:
         return Pending(switch_and_send(), lambda _: window.chat.transcript.jump_to_latest())
     chats.change(access="plan")
     if task:
-        chats.send([Text(task)], lambda: None, give_back)
+        chats.send(Draft((Text(task),)), lambda: None, give_back)
     return None
 
 

@@ -19,7 +19,20 @@ def attach_files(window: MainWindow) -> None:
 
 @command("Go to approval", "shield", menu="Chat/turn", shortcut="Ctrl+Shift+A", needs="stored")
 def go_to_approval(window: MainWindow) -> None:
-    window.chat.transcript.focus_approval()
+    if not window.chat.transcript.focus_approval():
+        window.chat.question.setFocus()
+
+
+@command("Queue message for after this turn", "clock", menu="Chat/turn", needs="chat")
+def queue_message(window: MainWindow) -> None:
+    window.chat.composer.queue()
+
+
+@command("Show or hide the to-do list", "checklist", menu="Chat/turn", needs="stored")
+def toggle_todos(window: MainWindow) -> None:
+    if not window.chats.current.todos:
+        raise MuxdeskError("The model has made no to-do list in this chat.")
+    window.chat.todos.toggle()
 
 
 @command("Stop", "stop", menu="Chat/turn", shortcut="Ctrl+.", needs="stored")

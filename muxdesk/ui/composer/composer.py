@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QWidget
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation.models import ModelFacts
 from muxdesk.conversation.parts import Image, Text, pdfs_in
+from muxdesk.conversation.sessions import Draft, DraftKind
 from muxdesk.conversation.thinking import LEVELS
 from muxdesk.conversation.tokens import most_pdf_pages
 from muxdesk.ui.chats import NEW_CHAT, Chats
@@ -21,7 +22,7 @@ from muxdesk.ui.composer.intake import Intake
 from muxdesk.ui.composer.meter import ContextMeter
 from muxdesk.ui.composer.queue import QueueView
 from muxdesk.ui.theme import Space
-from muxdesk.ui.widgets.buttons import Chip, IconButton
+from muxdesk.ui.widgets.buttons import ENTER_KEYS, Chip, IconButton
 from muxdesk.ui.widgets.dialogs import choose_files
 from muxdesk.ui.widgets.dropdown import LevelDropdown
 from muxdesk.ui.widgets.labels import Label
@@ -40,7 +41,7 @@ class Composer(QWidget):
         super().__init__()
         self._chats, self._commands = chats, commands
         self._facts: ModelFacts | None = None
-        self._send_when_read = False
+        self._send_when_read: DraftKind | None = None
         self.editor = Editor("Message")
         self._strip = AttachmentStrip()
         self.drafts = Drafts(chats.bridge, chats.current_id, self.editor, self._strip)
@@ -61,8 +62,16 @@ class Composer(QWidget):
         self._show_chat()
 
     def submit(self) -> None:
+        """During a turn, the model gets the message with its next request."""
+        self._submit("steering")
+
+    def queue(self) -> None:
+        """During a turn, the message waits for its end."""
+        self._submit("message")
+
+    def _submit(self, kind: DraftKind) -> None:
         if self.intake.busy:
-            self._send_when_read = True
+            self._send_when_read = kind
         elif command := self._commands.parse(self.editor.text):
             self.editor.clear()
             self._commands.run(*command)
@@ -71,8 +80,9 @@ class Composer(QWidget):
         elif parts := self._message():
             # The editor empties at once, so that the next keys start the next message.
             self.drafts.clear()
+            draft = _draft(parts, kind)
             self._chats.send(
-                parts, self.drafts.save, partial(self._on_failed, self._chats.current_id, parts)
+                draft, self.drafts.save, partial(self._on_failed, self._chats.current_id, parts)
             )
             self.sent.emit()
 
@@ -123,6 +133,9 @@ class Composer(QWidget):
         return (*([Text(text)] if text else []), *self._strip.parts)
 
     def _take_key(self, event: QKeyEvent) -> bool:
+        if event.key() in ENTER_KEYS and event.modifiers() & Qt.KeyboardModifier.AltModifier:
+            self.queue()
+            return True
         if event.key() != Qt.Key.Key_Up or self.editor.text:
             return self._complete_key(event)
         if self._queue.queue:
@@ -136,12 +149,12 @@ class Composer(QWidget):
         self._chats.bridge.alert(str(error), "error")
 
     def _hold_send(self) -> None:
-        self._send_when_read = False
+        self._send_when_read = None
 
     def _on_read(self) -> None:
-        if self._send_when_read:
-            self._send_when_read = False
-            self.submit()
+        if kind := self._send_when_read:
+            self._send_when_read = None
+            self._submit(kind)
 
     def _on_switched(self) -> None:
         self._hold_send()
@@ -159,16 +172,18 @@ class Composer(QWidget):
         self.level.show_level(chat.thinking, levels)
         self.level.setVisible(bool(chat.model) and any(level != "off" for level in levels))
         self.editor.set_placeholder(
-            "Ask anything. Type @ for files, / for actions"
+            "Ask anything. Type @ for files, / for actions, ! for a command"
             if activity == "idle"
-            else "Queue a message, or press Esc to stop"
+            else "Enter steers, Alt+Enter queues, Esc stops"
         )
         self._refresh_buttons()
 
     def _refresh_buttons(self) -> None:
         idle, parts = self._chats.activity == "idle", self._message()
         self._send.setEnabled(bool(parts))
-        self._send.set_icon("arrow-up", "Send" if idle else "Queue", "Enter")
+        is_command = _draft(parts, "message").kind == "command"
+        label = "Run command" if is_command else "Send" if idle else "Steer"
+        self._send.set_icon("terminal" if is_command else "arrow-up", label, "Enter")
         self._send.setVisible(idle or bool(parts))
         self._stop.setVisible(not idle)
         self._compact.setVisible(idle and self._meter.share >= _OFFER_COMPACT_SHARE)
@@ -194,3 +209,11 @@ class Composer(QWidget):
         if facts.id == self._chats.current.model:
             self._facts = facts
             self._show_chat()
+
+
+def _draft(parts: Parts, kind: DraftKind) -> Draft:
+    """A leading `!` makes a command of it, unless it begins a Markdown image."""
+    match parts:
+        case [Text(text), *rest] if text.startswith("!") and not text.startswith("!["):
+            return Draft((Text(text[1:]), *rest), kind="command")
+    return Draft(parts, kind=kind)

@@ -11,7 +11,7 @@ from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation.events import Event, QueueChanged
 from muxdesk.conversation.live import LiveState
 from muxdesk.conversation.parts import Text
-from muxdesk.conversation.sessions import Draft, Page
+from muxdesk.conversation.sessions import Draft, DraftKind, Page
 from muxdesk.ui.chats import NEW_CHAT, Chats
 from muxdesk.ui.composer.drafts import Drafts, text_of
 from muxdesk.ui.composer.editor import Editor
@@ -22,6 +22,11 @@ from muxdesk.ui.widgets.labels import ElidedLabel, IconLabel, Label
 from muxdesk.ui.widgets.layout import STRETCH, Panel, clear_layout, column, row
 from muxdesk.ui.widgets.popup import Popup
 
+_KINDS: dict[DraftKind, tuple[str, str]] = {
+    "message": ("clock", "Queued"),
+    "steering": ("arrow-right", "Goes with the next step"),
+    "command": ("terminal", "Runs after this turn"),
+}
 _ROW_HEIGHT = 32
 _ROWS_SHOWN = 4
 
@@ -114,11 +119,12 @@ class QueueView(QScrollArea):
             self._chats.bridge.run,
         )
         attached = sum(not isinstance(part, Text) for part in draft.parts)
+        icon, state = _KINDS[draft.kind]
         # After a stop or an error, nothing is under way that the message could follow.
-        state = "Not sent yet" if self._idle else "Queued"
+        state = "Not sent yet" if self._idle else state
         note = f"{format_count(attached, 'attachment')} · {state}" if attached else state
         line = row(
-            IconLabel("clock", "text_faint", 14),
+            IconLabel(icon, "text_faint", 14),
             Space.XS,
             ElidedLabel(text_of(draft.parts), "muted"),
             STRETCH,

@@ -15,12 +15,13 @@ from muxdesk.ui.widgets.formatting import format_age
 from muxdesk.ui.widgets.options import Index
 from muxdesk.ui.widgets.painting import draw_line, fill_rounded
 
-Mark = Literal["waiting for approval", "running", "unread"]
+Mark = Literal["waiting for approval", "running", "unread", "has background jobs"]
 # In order of urgency. They differ in shape, not in colour alone.
 _MARKS: dict[Mark, tuple[str, str]] = {
     "waiting for approval": ("error", "warning"),
     "running": ("spinner", "accent_text"),
     "unread": ("dot", "accent_text"),
+    "has background jobs": ("activity", "success"),
 }
 _GROUP_ICONS = {PINNED: "pin", ARCHIVED: "archive"}
 _ROW_HEIGHT, _HIT_HEIGHT = 30, 48
@@ -35,7 +36,10 @@ def mark_of(chats: Chats, session_ids: Sequence[str]) -> Mark | None:
     if activities - {"idle"}:
         return "running"
     known = filter(None, map(chats.sessions.get, session_ids))
-    return "unread" if any(session.unread for session in known) else None
+    if any(session.unread for session in known):
+        return "unread"
+    has_jobs = chats.running_jobs and any(map(chats.background_jobs, session_ids))
+    return "has background jobs" if has_jobs else None
 
 
 def action_box(row_box: QRect) -> QRect:
@@ -69,6 +73,7 @@ class RowDelegate(QStyledItemDelegate):
             case GroupRow():
                 self._paint_group(painter, box, row, hovered)
             case ChatRow():
+                box.setLeft(box.left() + row.depth * current_theme().px(Space.L))
                 self._paint_chat(painter, box, row.session_id, hovered, chosen)
             case MoreRow():
                 draw_line(
@@ -102,9 +107,14 @@ class RowDelegate(QStyledItemDelegate):
             return
         if mark := mark_of(self._chats, [session_id]):
             paint_icon(painter, _MARKS[mark][0], _mark_box(box), _MARKS[mark][1], 14)
+        elif session.parent_id:
+            paint_icon(painter, "subagent", _mark_box(box), "text_faint", 14)
         text = _text_box(box)
         if hovered:
             paint_icon(painter, "more", action_box(box), "text_muted", 14)
+        elif mark != "has background jobs" and self._chats.background_jobs(session_id):
+            # A more urgent mark has taken its place.
+            paint_icon(painter, "activity", action_box(box), "success", 14)
         else:
             age = format_age(session.updated_at)
             draw_line(painter, text, age, "caption", "text_faint", right=True)

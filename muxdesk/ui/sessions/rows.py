@@ -2,7 +2,8 @@
 
 import os
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import field
 
 from muxdesk.base.records import record
 from muxdesk.conversation.sessions import SearchHit, Session
@@ -30,6 +31,8 @@ class GroupRow:
 @record
 class ChatRow:
     session_id: str
+    # How many chats it is a sub-agent below.
+    depth: int = field(default=0, compare=False)
 
 
 @record
@@ -49,8 +52,22 @@ def grouped_rows(
 ) -> list[Row]:
     """Groups and chats go by recent use. `unfolded` groups show all of their chats."""
     groups: dict[str, list[Session]] = {PINNED: []}
-    for session in _newest_first(sessions):
-        groups.setdefault(group_of(session), []).append(session)
+    by_id = {session.id: session for session in _newest_first(sessions)}
+    children: dict[str, list[Session]] = {}
+    for session in by_id.values():
+        if session.parent_id in by_id:
+            children.setdefault(session.parent_id, []).append(session)
+        else:
+            groups.setdefault(group_of(session), []).append(session)
+    always_shown = {each for one in always_shown for each in _with_ancestors(one, by_id)}
+
+    def with_children(session_id: str, depth: int = 0) -> Iterator[ChatRow]:
+        """Sub-agents show only below a chat that is in use, or the list would fill with them."""
+        yield ChatRow(session_id, depth)
+        if session_id in always_shown:
+            for child in sorted(children.get(session_id, ()), key=lambda each: each.created_at):
+                yield from with_children(child.id, depth + 1)
+
     groups[ARCHIVED] = groups.pop(ARCHIVED, [])
     labels = _LABELS | _folder_labels([key for key in groups if key not in _LABELS])
     last = next((key for key in reversed(groups) if key != ARCHIVED), None)
@@ -62,16 +79,22 @@ def grouped_rows(
             continue
         whole = key in (PINNED, ARCHIVED, last) or key in unfolded
         shown = [
-            ChatRow(session.id)
+            session
             for place, session in enumerate(members)
             if whole or place < SHOWN_PER_GROUP or session.unread or session.id in always_shown
         ]
         # "Show 1 more" would take the row that it saves.
-        if (hidden := len(members) - len(shown)) > 1:
-            rows += [*shown, MoreRow(key, hidden)]
-        else:
-            rows += [ChatRow(session.id) for session in members]
+        hidden = len(members) - len(shown)
+        rows += [row for s in (shown if hidden > 1 else members) for row in with_children(s.id)]
+        if hidden > 1:
+            rows.append(MoreRow(key, hidden))
     return rows
+
+
+def _with_ancestors(session_id: str | None, by_id: Mapping[str, Session]) -> Iterator[str]:
+    while session_id is not None and session_id in by_id:
+        yield session_id
+        session_id = by_id[session_id].parent_id
 
 
 def found_rows(sessions: Iterable[Session], query: str, hits: Iterable[SearchHit]) -> list[Row]:

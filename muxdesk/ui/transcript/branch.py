@@ -47,7 +47,7 @@ class Branch:
             message = self.message(later)
             if message is None:
                 return None
-            if message.role in ("user", "assistant"):
+            if message.starts_step:
                 break
             results += message.results
         return results
@@ -56,7 +56,7 @@ class Branch:
         """Whether only results and the app's own messages follow."""
         for later in range(depth + 1, self.total):
             message = self.message(later)
-            if message is None or message.role in ("user", "assistant"):
+            if message is None or message.starts_step:
                 return False
         return True
 
@@ -72,7 +72,7 @@ class Branch:
             earlier = self.message(depth)
             if earlier is None:
                 return []
-            if earlier.role in ("user", "assistant"):
+            if earlier.starts_step:
                 asked = {call.id for call in earlier.calls}
                 return [result for result in message.results if result.call_id not in asked]
         return list(message.results)

@@ -38,12 +38,13 @@ class Attention(QObject):
         if isinstance(event, TurnEnded) and event.outcome in _OUTCOMES:
             self._tell(event.session_id, _OUTCOMES[event.outcome])
         elif isinstance(event, ActivityChanged) and event.activity == "waiting":
-            self._tell(event.session_id, "Waits for your approval")
+            self._tell(event.session_id, "Waits for your answer")
 
     def _tell(self, session_id: str, news: str) -> None:
         session = self._chats.sessions.get(session_id)
         wanted = self._chats.settings.appearance.notifications
-        if session is not None and wanted and not self._in_view(session_id):
+        # A sub-agent's questions and report reach its parent, which tells.
+        if session and not session.parent_id and wanted and not self._in_view(session_id):
             from muxdesk.ui.desktop.notifications import notify
 
             QApplication.alert(self._pane.window())

@@ -21,6 +21,8 @@ from muxdesk.ui.window.new_chat import NewChatPage
 if TYPE_CHECKING:
     from muxdesk.ui.transcript.view import TranscriptView
     from muxdesk.ui.window.plan_card import PlanCard
+    from muxdesk.ui.window.question_card import QuestionCard
+    from muxdesk.ui.window.todo_card import TodoCard
 
 MIN_WIDTH = 380
 
@@ -52,7 +54,7 @@ class ChatPane(Panel):
         chats.started.connect(self.show_current)
         chats.outdated.connect(self.show_current)
         chats.switched.connect(self.show_current)
-        chats.started.connect(self._watch_for_plans)
+        chats.started.connect(self._watch_for_cards)
         current_theme().changed.connect(self._centre_composer)
         if chats.current_id == NEW_CHAT:
             self.show_current()
@@ -78,10 +80,33 @@ class ChatPane(Panel):
         self._composer_row.insertWidget(0, card)
         return card
 
-    def _watch_for_plans(self) -> None:
+    @cached_property
+    def todos(self) -> "TodoCard":
+        from muxdesk.ui.window.todo_card import TodoCard
+
+        card = TodoCard(self._chats)
+        self._composer_row.insertWidget(0, card)
+        return card
+
+    @cached_property
+    def question(self) -> "QuestionCard":
+        from muxdesk.ui.window.question_card import QuestionCard
+
+        card = QuestionCard(self._chats, self.composer)
+        self._composer_row.insertWidget(self._composer_row.indexOf(self.composer), card)
+        return card
+
+    def _watch_for_cards(self) -> None:
+        """Each card above the composer is built when it first has something to show."""
+
         def look() -> None:
-            if self._chats.current.access == "plan" or "plan" in self.__dict__:
+            chat = self._chats.current
+            if chat.access == "plan" or "plan" in self.__dict__:
                 self.plan.refresh()
+            if chat.todos or "todos" in self.__dict__:
+                self.todos.refresh()
+            if self._chats.questions.get(chat.id) or "question" in self.__dict__:
+                self.question.refresh()
 
         self._chats.changed.connect(look)
         self._chats.outdated.connect(look)

@@ -73,11 +73,7 @@ class Header(TopBar):
         chat = self._chats.current
         self._title.setText(title_of(chat))
         self._title.setToolTip(plain_tooltip(chat.title))
-        jobs = [
-            job
-            for (session_id, _), job in self._chats.running_jobs.items()
-            if session_id == chat.id and job.background
-        ]
+        jobs = self._chats.background_jobs(chat.id)
         self.jobs.show_text(f"{len(jobs)} running", colour="success")
         self.jobs.setToolTip(plain_tooltip("\n".join(job.name for job in jobs)))
         self.jobs.setVisible(bool(jobs))

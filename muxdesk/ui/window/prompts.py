@@ -19,7 +19,11 @@ _MOST_LISTED = 6
 
 def unfinished_work(chats: Chats) -> list[tuple[str, str]]:
     """The icon and name of each command and turn that quitting would stop."""
-    jobs = [("terminal", job.name) for job in chats.running_jobs.values()]
+    jobs = [
+        ("terminal", f"{job.name} · {title_of(chats.sessions[session_id])}")
+        for (session_id, _), job in chats.running_jobs.items()
+        if session_id in chats.sessions
+    ]
     busy = filter(None, map(chats.sessions.get, chats.activities))
     return [*jobs, *(("chat", title_of(session)) for session in busy)]
 

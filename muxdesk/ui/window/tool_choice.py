@@ -1,6 +1,6 @@
 """The header's choice of the tools and MCP servers that a chat offers its model."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import Signal
@@ -17,6 +17,9 @@ from muxdesk.ui.widgets.toggle import Toggle
 
 if TYPE_CHECKING:
     from muxdesk.service.service import Service
+    from muxdesk.tools.tool import Display
+
+_COLUMNS = 3
 
 
 class ToolsChip(Chip):
@@ -41,35 +44,43 @@ class ToolsChip(Chip):
         self.show_text(f"{text} + {len(servers)} MCP" if servers else text)
         self.setEnabled(chat.access != "chat")
 
-    def _offer(self, choices: tuple[Sequence[str], int]) -> None:
+    def _offer(self, choices: "tuple[Mapping[str, Display], int]") -> None:
         tools, offered = choices
         manage = Button("Manage MCP servers…", "ghost", "plug")
         content = column(
-            *(Label("Tools", "caption"), self._tool_boxes(tools), Divider()),
+            *(self._tool_boxes(tools), Divider()),
             *(Label("MCP servers", "caption"), self._server_switches(offered)),
             row(manage, STRETCH),
             margins=(Space.M, Space.M, Space.M, Space.S),
         )
-        popup = Popup(self, content, 320)
+        popup = Popup(self, content, 440)
         manage.clicked.connect(popup.dismiss)
         manage.clicked.connect(lambda: self.settings_requested.emit("mcp"))
         popup.open()
 
-    def _tool_boxes(self, tools: Sequence[str]) -> QLayout:
-        boxes = {name: QCheckBox(name) for name in tools}
+    def _tool_boxes(self, tools: "Mapping[str, Display]") -> QLayout:
+        boxes = {name: QCheckBox(display.label) for name, display in tools.items()}
 
         def save() -> None:
             ticked = tuple(name for name, box in boxes.items() if box.isChecked())
             self._chats.change(tools=None if len(ticked) == len(boxes) else ticked)
 
-        grid, chosen = QGridLayout(), self._chats.current.tools
-        grid.setSpacing(Space.S)
-        for place, (name, box) in enumerate(boxes.items()):
-            box.setAccessibleName(name)
+        groups, chosen = column(spacing=Space.XS), self._chats.current.tools
+        grids: dict[str, QGridLayout] = {}
+        for name, box in boxes.items():
+            box.setAccessibleName(tools[name].label)
+            box.setToolTip(name)
             box.setChecked(chosen is None or name in chosen)
             box.clicked.connect(save)
-            grid.addWidget(box, *divmod(place, 2))
-        return grid
+            if (grid := grids.get(tools[name].group)) is None:
+                grid = grids[tools[name].group] = QGridLayout()
+                grid.setContentsMargins(0, 0, 0, Space.XS)
+                for place in range(_COLUMNS):
+                    grid.setColumnStretch(place, 1)
+                groups.addWidget(Label(tools[name].group, "caption"))
+                groups.addLayout(grid)
+            grid.addWidget(box, *divmod(grid.count(), _COLUMNS))
+        return groups
 
     def _server_switches(self, offered: int) -> QLayout:
         switches = {name: Toggle(name) for name in sorted(self._chats.settings.mcp)}
@@ -92,7 +103,10 @@ class ToolsChip(Chip):
         return lines
 
 
-async def _read_choices(service: "Service", folder: str | None) -> tuple[Sequence[str], int]:
-    from muxdesk.tools.registry import BUILTIN_TOOL_NAMES
+async def _read_choices(
+    service: "Service", folder: str | None
+) -> "tuple[Mapping[str, Display], int]":
+    from muxdesk.tools.registry import TOOLS
 
-    return BUILTIN_TOOL_NAMES, len((await service.mcp.offered_servers(folder)).servers)
+    tools = {tool.spec.name: tool.display for tool in TOOLS}
+    return tools, len((await service.mcp.offered_servers(folder)).servers)

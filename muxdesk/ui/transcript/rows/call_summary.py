@@ -2,10 +2,12 @@
 
 import json
 import re
+from dataclasses import replace
 from functools import lru_cache, partial
 from typing import Any
 
 from muxdesk.base.records import record
+from muxdesk.conversation.live import LiveState
 from muxdesk.conversation.outputs import Filtering
 from muxdesk.conversation.parts import ToolCall, ToolResult, ToolStatus
 from muxdesk.ui.markdown.styled import reveal
@@ -18,6 +20,12 @@ _STATUSES: dict[ToolStatus, tuple[str, str]] = {
     "timeout": ("timed out", "warning"),
     "background": ("background", "accent"),
 }
+_JOB_ENDINGS: dict[str, ToolStatus] = {
+    "terminated": "stopped",
+    "timeout": "timeout",
+    "log_cap": "stopped",
+}
+_CHILD_ENDINGS: dict[str, ToolStatus] = {"done": "ok", "stopped": "stopped"}
 _SUBJECT_CHARS = 200
 
 
@@ -31,6 +39,7 @@ class CallSummary:
     language: str
     # Once it has run, its diff stands in for the request.
     shows_diff: bool
+    by_user: bool = False
 
 
 @lru_cache(maxsize=128)
@@ -50,7 +59,7 @@ def summarise(call: ToolCall) -> CallSummary:
         return summary(display.label, _unfinished(call.arguments, key), call.arguments, "")
     label = arguments.get(display.label_argument)
     title = _one_line(label) if isinstance(label, str) and label.strip() else display.label
-    subject = arguments.get(key, "") if key else list(arguments.values())
+    subject = arguments.get(key, "") if display.subject is not None else list(arguments.values())
     if display.body == "script" and isinstance(subject, str) and key in arguments:
         return summary(title, _one_line(subject), subject, "bash")
     return summary(title, _one_line(subject), pretty if arguments else "", "json")
@@ -66,6 +75,35 @@ def _one_line(value: Any) -> str:
     text = ", ".join(map(str, value)) if isinstance(value, list) else str(value)
     lines = (line.strip(" \t") for line in text[:_SUBJECT_CHARS].split("\n"))
     return reveal(" ↵ ".join(filter(None, lines))).text
+
+
+def outcome_of(call: ToolCall, result: ToolResult, live: LiveState) -> ToolResult:
+    """For a call that went to the background, the result as it has turned out since."""
+    if result.status != "background":
+        return result
+    for job in live.jobs:
+        if job.log_id == result.log_id and job.has_ended:
+            status = _JOB_ENDINGS.get(job.status, "error" if job.exit_code else "ok")
+            seconds = (job.ended_at or job.started_at) - job.started_at
+            return replace(result, status=status, exit_code=job.exit_code, seconds=seconds)
+    for child in live.children:
+        if child.session_id == child_chat(call, result, live) and child.status != "running":
+            return replace(result, status=_CHILD_ENDINGS.get(child.status, "error"))
+    return result
+
+
+def child_chat(call: ToolCall, result: ToolResult | None, live: LiveState) -> str:
+    """The id of the sub-agent that the call started, if it started one."""
+    if result is not None:
+        return detail(result, "chat")
+    running = (c for c in live.children if c.call_id == call.id and c.status == "running")
+    return next((child.session_id for child in running), "")
+
+
+def detail(result: ToolResult, name: str) -> str:
+    """An import may hold anything there."""
+    value = (result.details or {}).get(name)
+    return value if isinstance(value, str) else ""
 
 
 def badge(result: ToolResult) -> tuple[str, str] | None:

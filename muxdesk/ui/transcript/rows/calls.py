@@ -1,6 +1,7 @@
 """A tool call with its result: one quiet row, and what that opens into."""
 
 import time
+from dataclasses import replace
 from functools import partial
 from typing import Literal
 
@@ -16,9 +17,12 @@ from muxdesk.ui.transcript.rows import pieces
 from muxdesk.ui.transcript.rows.call_summary import (
     CallSummary,
     badge,
+    child_chat,
     chooser,
+    detail,
     kept,
     log_ids,
+    outcome_of,
     summarise,
 )
 from muxdesk.ui.transcript.rows.row import Row, part_section
@@ -46,9 +50,14 @@ def add_call(
     *,
     latest: bool,
     streaming: bool,
+    by_user: bool = False,
 ) -> None:
     actions, live = row.actions, row.state.live
     section, summary = part_section(fold[1]), summarise(call)
+    if by_user:
+        summary = replace(summary, title="You ran", by_user=True)
+    child = child_chat(call, result, live)
+    result = result and outcome_of(call, result, live)
     change = result.change if result else None
     shown = (change.diff,) if change else (summary.request, result.content if result else "")
     is_open = row.state.is_open(fold, *shown)
@@ -56,19 +65,19 @@ def add_call(
     at_work = result is None and latest and not streaming and live.activity != "idle"
     progress = next((each for each in live.tools if at_work and each.call.id == call.id), None)
     if result is not None:
-        row.add(section, _finished_bar, actions, summary, fold, is_open, result)
+        row.add(section, _finished_bar, actions, summary, fold, is_open, result, child)
     else:
         phase: Phase = "writing" if streaming else "queued" if at_work else "unanswered"
         if at_work and any(request.call_id == call.id for request in live.approvals):
             phase, progress = "waiting", None
-        elif progress is not None and live.approvals and progress.log_id is None:
+        elif progress is not None and live.approvals and not (progress.log_id or child):
             # Reads start together, but are asked about one at a time.
             progress = None
         elif progress is not None:
             phase = progress.phase
         seconds = int(time.time() - progress.started_at) if progress else 0
         ids = (progress.log_id, progress.process_id) if progress else (None, None)
-        row.add(section, _working_bar, actions, summary, fold, is_open, phase, seconds, *ids)
+        row.add(section, _working_bar, actions, summary, fold, is_open, phase, seconds, *ids, child)
     if change is not None:
         row.add(section + 1, _change, actions, change, fold, is_open)
     if is_open and (summary.request or result):
@@ -100,6 +109,13 @@ def _log_button(actions: Actions, log_id: str, result: ToolResult | None) -> Ite
     return icon_button("log", "Open full log", partial(actions.log_requested.emit, log_id, result))
 
 
+def _child_button(actions: Actions, chat_id: str) -> list[Item]:
+    show = partial(actions.session_requested.emit, chat_id)
+    return (
+        [Item(), icon_button("arrow-right", "Open the sub-agent's chat", show)] if chat_id else []
+    )
+
+
 def _working_bar(
     actions: Actions,
     summary: CallSummary,
@@ -109,6 +125,7 @@ def _working_bar(
     seconds: int,
     log_id: str | None,
     process_id: str | None,
+    child: str,
 ) -> list[Block]:
     busy = phase in ("writing", "running", "filtering")
     items = _heading(summary, "spinner" if busy else summary.icon)
@@ -122,11 +139,17 @@ def _working_bar(
         items.append(Item(format_elapsed(seconds), colour="text_faint"))
     if log_id:
         items += [Item(), _log_button(actions, log_id, None)]
+    items += _child_button(actions, child)
     return [_row(actions, summary, fold, is_open, items)]
 
 
 def _finished_bar(
-    actions: Actions, summary: CallSummary, fold: Fold, is_open: bool, result: ToolResult
+    actions: Actions,
+    summary: CallSummary,
+    fold: Fold,
+    is_open: bool,
+    result: ToolResult,
+    child: str,
 ) -> list[Block]:
     items = _heading(summary, summary.icon)
     logs = log_ids(result)
@@ -151,7 +174,10 @@ def _finished_bar(
         items.append(Item(format_duration(result.seconds), colour="text_faint", fit="optional"))
     if len(logs) == 1:
         items += [Item(), _log_button(actions, logs[0], result)]
+    items += _child_button(actions, child)
     blocks: list[Block] = [_row(actions, summary, fold, is_open, items)]
+    if remark := detail(result, "remark"):
+        blocks += [*pieces.remark("chat", remark, frames=_OUTER), Gap(4)]
     if len(logs) > 1:
         blocks += [_output_bar(actions, log_id, result) for log_id in logs]
     return blocks
@@ -172,7 +198,8 @@ def _output_bar(actions: Actions, log_id: str, result: ToolResult) -> Bar:
 def _details(actions: Actions, summary: CallSummary, result: ToolResult | None) -> list[Block]:
     blocks: list[Block] = []
     # The diff above says what a change asked for, and better than its arguments would.
-    if summary.request and not (result and result.change):
+    is_repeat = summary.by_user and summary.request == summary.subject and result
+    if summary.request and not is_repeat and not (result and result.change):
         title = "Command" if summary.language == "bash" else "Arguments"
         copy = icon_button("copy", f"Copy {title.lower()}", partial(actions.copy, summary.request))
         listing = Listing(_INSIDE, summary.language, revealing=True)
@@ -184,7 +211,8 @@ def _details(actions: Actions, summary: CallSummary, result: ToolResult | None) 
         logs = log_ids(result)
         show = [partial(actions.log_requested.emit, log_id, result) for log_id in logs]
         full = [Item("Full log", colour="accent_text", action=show[0])] if len(logs) == 1 else []
-        blocks += [pieces.panel_header(_OUTER, "What the model saw", *full, copy)]
+        title = "What the model gets" if summary.by_user else "What the model saw"
+        blocks += [pieces.panel_header(_OUTER, title, *full, copy)]
         blocks += Listing(_INSIDE, colour="text_muted").grow(split_lines(result.content))
     return _panel([*blocks, Gap(2, _INSIDE)])
 

@@ -16,7 +16,7 @@ from muxdesk.ui.transcript.paint.text_box import Lettering
 from muxdesk.ui.transcript.rows import pieces
 from muxdesk.ui.transcript.rows.row import CLOSING, Row
 from muxdesk.ui.transcript.state import State
-from muxdesk.ui.widgets.formatting import format_elapsed
+from muxdesk.ui.widgets.formatting import format_count, format_elapsed
 
 _QUESTION = Frame(14, 14, "surface", "accent")
 _RETRY = Frame(14, 10, "warning_soft")
@@ -27,6 +27,7 @@ _HIDDEN = "This holds invisible or direction-changing characters. They are spell
 
 def add_status(row: Row) -> None:
     state, live = row.state, row.state.live
+    children = sum(child.status == "running" for child in live.children)
     for bar in state.approval_bars.values():
         row.add(bar.serial, _approval, bar)
     if live.retry is not None:
@@ -36,6 +37,8 @@ def add_status(row: Row) -> None:
         row.add(CLOSING, _busy, "Compacting the conversation", row.actions)
     elif _shows_no_progress(state):
         row.add(CLOSING, _busy, _waiting_words(state), None)
+    elif children and live.activity == "running" and not (live.reply or live.tools):
+        row.add(CLOSING, _busy, f"Waiting for {format_count(children, 'sub-agent')}", None)
     row.add(CLOSING + 1, pieces.gap, 20)
 
 

@@ -1,0 +1,154 @@
+"""Starts child chats for the `task` tool, and sees them to their end."""
+
+from dataclasses import replace
+
+from muxdesk.base.errors import MuxdeskError
+from muxdesk.conversation.approvals import ApprovalRequest, Decision
+from muxdesk.conversation.events import ChildChanged
+from muxdesk.conversation.models import split_model
+from muxdesk.conversation.parts import Text
+from muxdesk.conversation.sessions import ChildRun, Session
+from muxdesk.service.api.chat import Chat
+from muxdesk.service.api.sessions import Sessions
+from muxdesk.service.api.worktrees import Worktrees
+from muxdesk.service.core import Core
+from muxdesk.service.runtime import Delegation, Runtime, Runtimes
+from muxdesk.tools.host import Assignment, ChildChat, Report
+
+# A sub-agent may have sub-agents, but those may not.
+MAX_DEPTH = 2
+# Below one chat, at any depth.
+MAX_RUNNING = 8
+MAX_IN_A_TURN = 40
+_MOST_FILES_NAMED = 30
+
+
+class Subagents:
+    def __init__(self, core: Core, runtimes: Runtimes, sessions: Sessions, chat: Chat) -> None:
+        self.core = core
+        self.chat = chat
+        self.worktrees = Worktrees(core, runtimes)
+        self._runtimes = runtimes
+        self._sessions = sessions
+
+    async def start(self, parent: Runtime, assignment: Assignment) -> ChildChat:
+        top = parent.top
+        if top.children_running >= MAX_RUNNING:
+            raise MuxdeskError(
+                f"{MAX_RUNNING} sub-agents are running, which is the limit. "
+                "Wait for some with task_await, or end some with task_terminate."
+            )
+        if top.children_started >= MAX_IN_A_TURN:
+            raise MuxdeskError(
+                f"This turn has had its {MAX_IN_A_TURN} sub-agents. Do the rest yourself."
+            )
+        # Counted before the first await, since read-only ones start side by side.
+        top.children_started += 1
+        top.children_running += 1
+        try:
+            session = await self._create(self.core.store.session(parent.session_id), assignment)
+        except BaseException:
+            top.children_running -= 1
+            raise
+        return _ChildChat(self, parent, self._runtimes[session.id], assignment)
+
+    async def _create(self, parent: Session, assignment: Assignment) -> Session:
+        read_only = assignment.read_only or parent.read_only
+        # A chat that can change nothing has nothing to keep apart.
+        apart = assignment.worktree and not read_only and parent.access != "plan"
+        return await self._sessions.create(
+            model=self._cheap_model(parent) if assignment.cheap_model else parent.model,
+            thinking=parent.thinking,
+            folder=parent.folder,
+            access=parent.access,
+            worktree="with_changes" if apart else None,
+            title=assignment.name,
+            tools=parent.tools,
+            mcp_servers=parent.mcp_servers,
+            parent_id=parent.id,
+            read_only=read_only,
+        )
+
+    def _cheap_model(self, parent: Session) -> str:
+        """Another vendor only if the user names it: a model must not choose where text goes."""
+        chosen = self.core.settings.tools.subagent_model
+        return chosen or self.core.gateway.cheap_model(split_model(parent.model)[0]) or parent.model
+
+
+class _ChildChat:
+    def __init__(
+        self, subagents: Subagents, parent: Runtime, runtime: Runtime, assignment: Assignment
+    ) -> None:
+        self.session_id = runtime.session_id
+        self._subagents = subagents
+        self._core = subagents.core
+        self._parent = parent
+        self._runtime = runtime
+        self._assignment = assignment
+        folders = [self._core.store.session(each.session_id).folder for each in (parent, runtime)]
+        self._in_worktree = folders[0] != folders[1]
+        shares_folder = folders[0] is not None and not self._in_worktree
+        runtime.delegation = Delegation(
+            parent, self._ask, assignment.author if shares_folder else None
+        )
+
+    async def report(self) -> Report:
+        runtime, report = self._runtime, Report("stopped", "")
+        self._announce("running")
+        try:
+            await self._subagents.chat.send(self.session_id, [Text(self._assignment.prompt)])
+            await runtime.wait()
+            report = self._last_words()
+            # Its jobs end first, so that nothing writes while its work is brought back.
+            await runtime.close()
+            if self._in_worktree:
+                report = replace(report, text=f"{report.text}\n\n{await self._bring_back(report)}")
+        except MuxdeskError as error:
+            report = Report("failed", f"The sub-agent failed. {error}")
+        finally:
+            await runtime.close()
+            runtime.delegation = None
+            self._parent.top.children_running -= 1
+            self._announce(report.outcome)
+        return report
+
+    async def _ask(self, request: ApprovalRequest) -> Decision:
+        title = f"Sub-agent “{self._assignment.name}”: {request.title}"
+        return await self._assignment.ask(
+            replace(request, call_id=self._assignment.call_id, title=title)
+        )
+
+    def _last_words(self) -> Report:
+        history, ended = self._core.journal.history(self.session_id), self._runtime.last_turn
+        said = (m.text for m in reversed(history) if m.role == "assistant" and m.text.strip())
+        text = next(said, "")
+        if ended is not None and ended.outcome == "done":
+            return Report("done", text or "The sub-agent finished without a report.")
+        if ended is None or ended.outcome == "stopped":
+            outcome, why = "stopped", "The user stopped it."
+        else:
+            outcome = ended.outcome
+            why = ended.failure.message if ended.failure else history[-1].text
+        words = f"\nIts last words:\n{text}" if text else ""
+        return Report(outcome, f"The sub-agent did not finish. {why}{words}")
+
+    async def _bring_back(self, report: Report) -> str:
+        worktrees = self._subagents.worktrees
+        status = await worktrees.status(self.session_id)
+        kept = f"Its work stays in the worktree {status.worktree.path}"
+        if status.is_empty:
+            await worktrees.remove(self.session_id)
+            return "It changed no file."
+        if report.outcome != "done":
+            return f"{kept}."
+        try:
+            files = await worktrees.bring_back(self.session_id, "changes")
+        except MuxdeskError as error:
+            return f"{kept}, since it could not be brought back. {error}"
+        await worktrees.remove(self.session_id, discard=True)
+        named = ", ".join(files[:_MOST_FILES_NAMED]) + ", …" * (len(files) > _MOST_FILES_NAMED)
+        return f"Its changes are now in your folder, uncommitted: {named or 'none'}."
+
+    def _announce(self, status: str) -> None:
+        run = ChildRun(self._assignment.call_id, self.session_id, status)
+        self._core.events.emit(ChildChanged(self._parent.session_id, run))

@@ -1,0 +1,52 @@
+"""The `ask_user` tool."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from muxdesk.base.errors import MuxdeskError
+from muxdesk.conversation.approvals import Question
+from muxdesk.conversation.parts import ToolResult
+from muxdesk.conversation.requests import ToolSpec
+from muxdesk.tools.builtin import BuiltinTool
+from muxdesk.tools.tool import CallContext, Display
+
+MAX_CHOICES = 12
+
+
+class AskUser(BuiltinTool):
+    effect = "none"
+    is_core = False
+    never_shelved = True
+    display = Display("help", "Ask you", "question", group="Planning")
+    spec = ToolSpec(
+        "ask_user",
+        "Ask the user one question that only they can decide, and wait. They pick a choice or "
+        "type their own answer.",
+        {
+            "type": "object",
+            "properties": {
+                "question": {"type": "string"},
+                "choices": {"type": "array", "items": {"type": "string"}},
+            },
+            "required": ["question"],
+        },
+    )
+
+    @property
+    def is_available(self) -> bool:
+        return self.kit.host is not None and self.kit.host.can_ask
+
+    async def run(self, arguments: Mapping[str, Any], context: CallContext) -> ToolResult:
+        text = arguments["question"].strip()
+        lines = (" ".join(choice.split()) for choice in arguments.get("choices", ()))
+        choices = tuple(dict.fromkeys(filter(None, lines)))
+        if not text or len(choices) > MAX_CHOICES:
+            raise MuxdeskError(f"Give a question, with at most {MAX_CHOICES} choices.")
+        with context.waiting():
+            answer = await self.host.ask(Question(context.call.id, text, choices))
+        if answer is None:
+            skipped = context.result("The user skipped the question. Use your own judgement.")
+            return replace(skipped, details={"remark": "You skipped this question."})
+        answered = context.result(f"The user answered: {answer}")
+        return replace(answered, details={"remark": f"You answered: {answer}"})

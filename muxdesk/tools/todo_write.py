@@ -1,0 +1,80 @@
+"""The `todo_write` tool."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, get_args
+
+from muxdesk.base.errors import MuxdeskError
+from muxdesk.conversation.codec import to_plain
+from muxdesk.conversation.parts import ToolResult
+from muxdesk.conversation.requests import ToolSpec
+from muxdesk.conversation.sessions import Todo, TodoStatus
+from muxdesk.tools.arguments import quote
+from muxdesk.tools.builtin import BuiltinTool
+from muxdesk.tools.tool import CallContext, Display
+
+MAX_ITEMS = 100
+MAX_CHARS = 500
+_STATUSES: tuple[TodoStatus, ...] = get_args(TodoStatus)
+# Models bring these words from other tools' lists.
+_SYNONYMS = {
+    "todo": "pending",
+    "doing": "in_progress",
+    "active": "in_progress",
+    "done": "completed",
+}
+
+
+class TodoWrite(BuiltinTool):
+    effect = "none"
+    is_core = False
+    never_shelved = True
+    display = Display("checklist", "Update to-do list", "", group="Planning")
+    spec = ToolSpec(
+        "todo_write",
+        "Replace the to-do list that the user sees. Use it for work of 3 steps or more, and keep "
+        "it current.",
+        {
+            "type": "object",
+            "properties": {
+                "todos": {
+                    "type": "array",
+                    "items": {
+                        "type": "object",
+                        "properties": {
+                            "content": {"type": "string"},
+                            "status": {"type": "string", "enum": list(_STATUSES)},
+                        },
+                        "required": ["content", "status"],
+                    },
+                }
+            },
+            "required": ["todos"],
+        },
+    )
+
+    async def run(self, arguments: Mapping[str, Any], context: CallContext) -> ToolResult:
+        if len(arguments["todos"]) > MAX_ITEMS:
+            raise MuxdeskError(f"The list holds at most {MAX_ITEMS} items. Join some of them.")
+        todos = tuple(map(_todo, arguments["todos"]))
+        self.host.show_todos(todos)
+        done = sum(todo.status == "completed" for todo in todos)
+        text = f"Saved: {done} of {len(todos)} done." if todos else "The list is cleared."
+        return replace(context.result(text), details={"todos": to_plain(todos)})
+
+
+def _todo(item: object) -> Todo:
+    fields = item if isinstance(item, dict) else {"content": item}
+    content = fields.get("content") or fields.get("text") or fields.get("step")
+    content = " ".join(content.split()) if isinstance(content, str) else ""
+    if not 0 < len(content) <= MAX_CHARS:
+        raise MuxdeskError(
+            f"The list is unchanged: {quote(item)} needs `content` of 1 to {MAX_CHARS} characters."
+        )
+    word = "_".join(str(fields.get("status") or "pending").lower().replace("-", " ").split())
+    for status in _STATUSES:
+        if status == _SYNONYMS.get(word, word):
+            return Todo(content, status)
+    raise MuxdeskError(
+        f"The list is unchanged: a status is one of {', '.join(_STATUSES)}, not {quote(word)}."
+    )

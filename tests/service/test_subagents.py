@@ -1,0 +1,240 @@
+import pytest
+
+from muxdesk.base.errors import MuxdeskError
+from muxdesk.base.resources import prompt
+from muxdesk.conversation import events
+from muxdesk.conversation.approvals import Decision
+from muxdesk.conversation.parts import Text
+from muxdesk.service.api import subagents
+from tests.support.driver import until
+from tests.support.repositories import git, make_repository
+from tests.support.shell_session import gate, is_gone, process_in
+from tests.support.strict_server import Answer, Call
+
+
+def is_child(request):
+    return prompt("subagent") in request.system
+
+
+def task(prompt="Find the bug", **more):
+    return Call("task", {"prompt": prompt, **more})
+
+
+def bash(script, **more):
+    return Call("bash", {"script": script, **more})
+
+
+def write(path, content="x\n"):
+    return Call("file_write", {"path": path, "content": content})
+
+
+def children_do(server, *calls, report="It is in a.py."):
+    """Each child makes these calls, and then reports."""
+
+    def respond(request):
+        if is_child(request):
+            return Answer(calls=calls) if calls and not request.results else Answer(report)
+        return None
+
+    server.respond_with(respond)
+
+
+def parents(server):
+    return [request for request in server.requests if not is_child(request)]
+
+
+async def child_of(driver, session):
+    (child,) = [s for s in await driver.service.sessions.list() if s.parent_id == session]
+    return child
+
+
+async def test_a_child_starts_fresh_and_the_parent_gets_only_its_report(driver, server):
+    children_do(server, bash("echo $((6 * 7))hidden"))
+    server.script(Answer(calls=[task(display_name="Hunt", cheap_model=True)]))
+    session = await driver.session()
+    assert (await driver.say(session, "Our private talk")).outcome == "done"
+
+    child = await child_of(driver, session)
+    first = next(filter(is_child, server.requests))
+    assert "Our private talk" not in first.text and "Find the bug" in first.text
+    assert parents(server)[-1].results == ["It is in a.py."]
+    assert "42hidden" not in parents(server)[-1].text
+    assert (child.title, child.model, child.unread) == ("Hunt", "anthropic:claude-haiku-5-5", False)
+    assert driver.home.log_path(child.id, driver.results(child.id)[0].log_id).exists()
+    spent = (await driver.service.context.usage(session)).main
+    assert spent.input_tokens == sum(request.tokens for request in server.requests)
+
+
+@pytest.mark.parametrize("answered_in", ["parent", "child"])
+async def test_its_approvals_show_in_the_parent_whose_grants_it_shares(driver, server, answered_in):
+    children_do(server, bash("touch one"), bash("touch two"))
+    server.script(Answer(calls=[task(display_name="Hunt")]), Answer(calls=[bash("touch three")]))
+    session = await driver.session(access="ask")
+    await driver.begin(session)
+    asked = await driver.next(events.ApprovalRequested, lambda e: e.session_id == session)
+    assert asked.request.title == "Sub-agent “Hunt”: Run this command?"
+    where = session if answered_in == "parent" else (await child_of(driver, session)).id
+    await driver.service.chat.answer(where, asked.request.id, Decision("session"))
+    await driver.ended(session)
+    assert sorted(path.name for path in driver.folder.iterdir()) == ["one", "three", "two"]
+
+
+@pytest.mark.parametrize(("access", "flags"), [("full", {"read_only": True}), ("plan", {})])
+async def test_a_read_only_child_and_its_own_child_change_nothing(driver, server, access, flags):
+    (driver.folder / "a.txt").write_text("readable\n")
+    calls = [write("b.txt"), bash("touch c.txt"), bash("cat a.txt")]
+
+    def respond(request):
+        if is_child(request) and not request.results:
+            return Answer(calls=[*calls, task("Deeper", worktree=True)])
+        return Answer("Done.") if is_child(request) else None
+
+    server.respond_with(respond)
+    server.script(Answer(calls=[task(**flags)]))
+    session = await driver.session(access=access)
+    await driver.say(session)
+
+    child = await child_of(driver, session)
+    grandchild = await child_of(driver, child.id)
+    assert [path.name for path in driver.folder.iterdir()] == ["a.txt"]
+    assert "readable" in driver.results(grandchild.id)[2].content
+    assert 'no tool "task"' in driver.results(grandchild.id)[3].content
+
+
+async def test_read_only_does_not_mean_unasked(driver, server):
+    children_do(server, bash("ls"))
+    server.script(Answer(calls=[task(read_only=True)]))
+    session = await driver.session(access="ask")
+    await driver.begin(session)
+    assert (await driver.next(events.ApprovalRequested)).request.detail == "ls"
+
+
+async def test_it_loses_what_its_parent_loses_and_cannot_gain_more(driver, server):
+    children_do(server, bash(gate()), write("late.txt"))
+    server.script(Answer(calls=[task()]))
+    session = await driver.session(tools=("task", "bash", "file_write"))
+    await driver.begin(session)
+    await driver.next(events.JobChanged)
+    await driver.service.sessions.update(session, access="plan")
+    (driver.folder / "gate").touch()
+    await driver.ended(session)
+
+    child = await child_of(driver, session)
+    assert driver.results(child.id)[1].status == "denied"
+    assert child.tools == ("task", "bash", "file_write")
+    with pytest.raises(MuxdeskError, match="access of its parent"):
+        await driver.service.sessions.update(child.id, access="full")
+
+
+@pytest.mark.parametrize("flags", [{}, {"run_in_background": True}, {"worktree": True}])
+async def test_its_changes_are_undone_with_the_parents_turn(driver, server, tmp_path, flags):
+    folder = make_repository(tmp_path / "project", {"README": "Hi\n"})
+    children_do(server, write("by_tool.txt"), bash("echo y > by_command.txt"))
+    server.script(Answer(calls=[task(**flags)]))
+    session = await driver.session(folder=folder)
+    await driver.say(session)
+    assert git(folder, "status", "--short").split() == ["??", "by_command.txt", "??", "by_tool.txt"]
+    assert len(git(folder, "worktree", "list").splitlines()) == 1
+
+    await driver.service.workspace.revert_turn(session, driver.branch(session)[0].id)
+    assert git(folder, "status", "--short") == ""
+
+
+async def test_work_that_cannot_come_back_stays_in_its_worktree(driver, server, tmp_path):
+    folder = make_repository(tmp_path / "project", {"README": "Hi\n"})
+    children_do(server, bash(f"echo theirs > a.txt; echo mine > {folder}/a.txt"))
+    server.script(Answer(calls=[task(worktree=True)]))
+    session = await driver.session(folder=folder)
+    await driver.say(session)
+
+    child = await child_of(driver, session)
+    assert "stays in the worktree" in parents(server)[-1].results[0]
+    assert (folder / "a.txt").read_text() == "mine\n"
+    assert (tmp_path / child.folder / "a.txt").read_text() == "theirs\n"
+
+
+async def test_the_turn_waits_for_a_background_child_and_can_be_steered_meanwhile(driver, server):
+    children_do(server, bash(gate()))
+    server.script(Answer(calls=[task(run_in_background=True)]), Answer("I will wait."))
+    session = await driver.session()
+    await driver.begin(session)
+    await until(lambda: driver.branch(session)[-1].text == "I will wait.")
+    server.script(Answer(calls=[Call("task_list")]), Answer("Still at it."))
+    await driver.service.chat.steer(session, [Text("How is it going?")])
+    await until(lambda: driver.branch(session)[-1].text == "Still at it.")
+    assert " running, " in parents(server)[-1].results[-1]
+    (driver.folder / "gate").touch()
+    await driver.ended(session)
+
+    assert parents(server)[-1].text.count("It is in a.py.") == 1
+    assert len({message.turn_id for message in driver.branch(session)}) == 1
+
+
+@pytest.mark.parametrize(
+    ("tool", "outcome"), [("task_await", "It is in a.py."), ("task_terminate", " stopped, ")]
+)
+async def test_the_task_tools_cover_children(driver, server, tool, outcome):
+    def respond(request):
+        if is_child(request):
+            return Answer("It is in a.py.") if request.results else Answer(calls=[bash(gate())])
+        if len(request.results) == 1:
+            child_id = request.results[0].split(" as ")[1].split(".")[0]
+            opening = [bash("touch gate")] if tool == "task_await" else []
+            return Answer(calls=[*opening, Call(tool, {"task_ids": [child_id, "nobody"]})])
+        return None
+
+    server.respond_with(respond)
+    server.script(Answer(calls=[task(run_in_background=True)]))
+    await driver.say(await driver.session())
+    last = parents(server)[-1]
+    assert outcome in last.results[-1] and "nobody" in last.results[-1]
+    assert "A sub-agent has ended" not in last.text
+
+
+@pytest.mark.parametrize("background", [False, True])
+async def test_stop_leaves_nothing_running(driver, server, background):
+    server_job = bash("echo $$ > job; sleep 600", run_in_background=True)
+    children_do(server, server_job, bash("echo $$ > command; sleep 600"))
+    server.script(Answer(calls=[task(run_in_background=background)]))
+    session = await driver.session()
+    await driver.begin(session)
+    processes = [await process_in(driver.folder / name) for name in ("job", "command")]
+    await driver.service.chat.stop(session)
+
+    assert all(map(is_gone, processes))
+    assert await driver.service.sessions.activities() == {}
+    assert driver.seen(events.ChildChanged)[-1].child.status == "stopped"
+
+
+async def test_a_failed_child_is_an_error_that_the_parent_can_read(driver, server):
+    server.respond_with(lambda request: Answer(fault="quota") if is_child(request) else None)
+    server.script(Answer(calls=[task()]))
+    session = await driver.session()
+    assert (await driver.say(session)).outcome == "done"
+    (result,) = driver.results(session)
+    assert result.status == "error" and "did not finish" in result.content
+
+
+@pytest.mark.parametrize(
+    ("limit", "words"), [("MAX_RUNNING", "are running"), ("MAX_IN_A_TURN", "has had its 2")]
+)
+async def test_their_number_is_limited(driver, server, monkeypatch, limit, words):
+    monkeypatch.setattr(subagents, limit, 2)
+    children_do(server)
+    server.script(Answer(calls=[task(read_only=True) for _ in range(3)]))
+    server.script(Answer("Enough."), Answer(calls=[task()]))
+    session = await driver.session()
+    await driver.say(session)
+    await driver.say(session)
+    assert [words in each for each in parents(server)[-1].results] == [False, False, True, False]
+
+
+async def test_children_are_deleted_and_restored_with_their_parent(driver, server):
+    children_do(server)
+    server.script(Answer(calls=[task()]))
+    session, sessions = await driver.session(), driver.service.sessions
+    await driver.say(session)
+    await sessions.delete(session)
+    assert await sessions.list() == []
+    await sessions.restore(session)
+    assert driver.branch((await child_of(driver, session)).id)[-1].text == "It is in a.py."
