@@ -134,6 +134,14 @@ async def test_undo_lasts_through_a_restart_a_free_moment_and_a_regenerate(drive
     assert "load_part0_149" in server.requests[-1].text
 
 
+async def test_an_imported_chat_keeps_its_stubs(driver, server, work, tmp_path):
+    await driver.service.sessions.export(await work(), tmp_path / "chat.json", "json")
+    driver.set("experiments.shelving", False)
+    await driver.say((await driver.service.sessions.import_file(tmp_path / "chat.json")).id)
+    sent = server.requests[-1].text
+    assert "search_history(entry=2)" in sent and "load_part0_149" not in sent
+
+
 async def test_nothing_is_shelved_for_a_model_that_could_not_fetch_it(driver, work):
     assert not batches(driver, await work(tools=("bash",)))
 

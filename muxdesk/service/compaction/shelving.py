@@ -138,6 +138,6 @@ def _announced(stubs: tuple[Stub, ...], messages: Sequence[Message], before: int
     results = sum(stub.message_id in tools for stub in stubs)
     counts = ((results, "old result"), (len(stubs) - results, "long call"))
     what = " and ".join(f"{count} {noun}{'s' * (count > 1)}" for count, noun in counts if count)
-    text = f"Shelved {what} · about {before - after:,} tokens less a request"
+    text = f"Shelved {what} · freed about {before - after:,} tokens"
     shelving = Shelving(stubs, before, after)
     return Message("notice", (Text(text),), notice=Notice("shelved"), shelving=shelving)

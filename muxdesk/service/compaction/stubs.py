@@ -20,8 +20,9 @@ _LINE_CHARS = 80
 _MOST_FILES, _MOST_DEFINITIONS, _MOST_NAMES, _CHARS_PER_ENTRY = 12, 25, 20, 100
 # After the line number or the sign that a listing, a search or a diff puts first.
 _DEFINITION = re.compile(
-    r"^(?:[^\s:]+[:-]\d+[:-]|\s*\d+[|:\t→] ?|[-+])?\s*(?:(?:export|pub|public|private|static|async"
-    r"|default|abstract) )*(?:def|class|func(?: \([^)]*\))?|function|fn|type|struct|enum|trait"
+    r"^(?:[^\s:]+[:-]\d+[:-]| *+\d+[|:\t→]|[-+])?[ \t]*+"
+    r"(?:(?:export|pub|public|private|static|async|default|abstract) )*"
+    r"(?:def|class|func(?: \([^)]*\))?|function|fn|type|struct|enum|trait"
     r"|interface|module|(?<=export )const|(?<=pub )const) +((?!__)[A-Za-z_]\w{2,})",
     re.MULTILINE,
 )
@@ -31,7 +32,7 @@ _FILE = re.compile(
 )
 # A name from code: it has humps, underscores or dashes, which the words of prose lack.
 _NAME = re.compile(
-    r"\b(?!__)(?=[\w-]*?(?:[a-z\d][A-Z]|[A-Za-z\d]_\w|\w-\w+-\w))[A-Za-z_][\w-]{3,60}\w"
+    r"\b(?!__)(?=[\w-]{0,60}?(?:[a-z\d][A-Z]|[A-Za-z\d]_\w|\w-\w{1,60}-\w))[A-Za-z_][\w-]{3,60}\w"
 )
 _APPS_OWN = re.compile(r"Exit code: \d+$|\[.*\]$|```")
 

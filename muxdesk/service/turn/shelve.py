@@ -17,6 +17,7 @@ class Shelve(TurnHook):
         if not setup.settings.experiments.shelving or SearchHistory.spec not in setup.tools:
             return
         facts = await turn.core.gateway.priced_facts(setup.facts.id)
+        room = setup.threshold_tokens - setup.fixed_tokens
         batch = await asyncio.to_thread(
             next_batch,
             turn.history,
@@ -24,7 +25,7 @@ class Shelve(TurnHook):
             setup.settings.options(ShelvingSettings),
             now=time.time(),
             kept_tools=NEVER_SHELVED,
-            compacts_at=setup.threshold_tokens - setup.fixed_tokens,
+            compacts_at=room if setup.settings.compaction.auto else None,
         )
         if batch is not None:
             turn.core.journal.append(turn.session_id, batch)

@@ -3,7 +3,7 @@
 from PySide6.QtGui import QKeyEvent, QKeySequence
 from PySide6.QtWidgets import QApplication
 
-from muxdesk.ui.command_registry import Command, command
+from muxdesk.ui.command_registry import Command, Slash, command
 from muxdesk.ui.window.main_window import MainWindow
 
 
@@ -39,6 +39,26 @@ def find(window: MainWindow) -> None:
     focused = QApplication.focusWidget() or window
     in_inspector = window.columns.inspector_open and window.inspector.isAncestorOf(focused)
     (window.inspector if in_inspector else window.chat.transcript).show_find()
+
+
+@command(
+    "Search this chat's logs…",
+    "log",
+    menu="Edit/find",
+    slash=Slash("logs", "Search this chat's full logs", "[words]"),
+    needs="stored",
+)
+def search_logs(window: MainWindow, words: str) -> None:
+    from muxdesk.ui.window.log_search import LogSearch
+
+    def show(log_id: str, line: int) -> None:
+        window.show_inspector("log")
+        window.inspector.show_log(log_id, line=line)
+
+    popup = LogSearch(window, window.chats.bridge, window.chats.current_id)
+    popup.line_chosen.connect(show)
+    popup.open()
+    popup.search.setText(words)
 
 
 @command("Search all chats", "search", menu="Edit/find", shortcut="Ctrl+Shift+F", needs="chat")

@@ -19,12 +19,17 @@ _ICONS = {
     "paused": "pause",
     "summary_edited": "edit",
     "compaction_undone": "undo",
+    "shelving_undone": "undo",
     "files_reverted": "undo",
 }
 
 
 def add_notice(row: Row, entry: Entry) -> None:
     state, message = row.state, entry.message
+    if message.shelving:
+        is_undone = state.summaries.get(message.id, "") is None
+        row.add(0, _shelved, row.actions, message, is_undone, state.live.activity == "idle")
+        return
     can_go_on = state.live.activity == "idle" and state.branch.is_latest(message.depth)
     before = state.branch.message(state.branch.row_of(message.depth - 1))
     if before and before.stop == "length" and message.notice and message.notice.kind == "paused":
@@ -43,6 +48,15 @@ def _notice(actions: Actions, message: Message, can_go_on: bool) -> list[Block]:
     offers = [button("Continue", "play", actions.resume)] if kind == "paused" and can_go_on else []
     said = pieces.remark(_ICONS.get(kind, "info"), text)
     return [Gap(6), *said, *pieces.buttons((INDENT,), offers), Gap(6)]
+
+
+def _shelved(actions: Actions, message: Message, is_undone: bool, is_idle: bool) -> list[Block]:
+    text = "Shelved old results, which are back now" if is_undone else message.text
+    items = [Item(text, "archive", colour="text_faint", fit="elastic")]
+    if is_idle and not is_undone:
+        undo = partial(actions.undo_shelving, message)
+        items.append(Item("Undo", colour="accent_text", action=undo, name="Undo shelving"))
+    return [Gap(4), Bar((), items), Gap(4)]
 
 
 def add_compaction(row: Row, entry: Entry) -> None:
