@@ -1,7 +1,7 @@
 """The window's commands. Each is a function under `@command`, in a module that is listed here."""
 
 from muxdesk.ui.command_registry import Command
-from muxdesk.ui.commands import access, changes, chat, edit, experiments, file, help, view
+from muxdesk.ui.commands import access, changes, chat, edit, experiments, file, git, help, view
 
 # Menus, their groups and their entries come in the order in which they are first declared.
 _MODULES = (
@@ -11,6 +11,7 @@ _MODULES = (
     chat,
     changes,
     access,
+    git,
     help,
 )
 

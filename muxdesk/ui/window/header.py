@@ -4,6 +4,7 @@ from PySide6.QtCore import QRect, Signal
 from PySide6.QtGui import QMouseEvent, QResizeEvent
 
 from muxdesk.ui.chats import Chats, title_of
+from muxdesk.ui.git.branch_chip import BranchChip
 from muxdesk.ui.theme import Space, current_theme
 from muxdesk.ui.widgets.buttons import Chip, IconButton
 from muxdesk.ui.widgets.inline_edit import InlineEdit
@@ -28,12 +29,13 @@ class Header(TopBar):
         self._title = ElidedLabel(role="strong")
         self.jobs = Chip("Running jobs", "activity")
         self.folder = FolderChip(chats)
+        self.branch = BranchChip(chats)
         self.access = AccessChip(chats)
         self.instructions = InstructionsChip(chats)
         self.tools = ToolsChip(chats)
         line = row(
             *(self.sidebar_button, Space.XS, self._title, Space.S),
-            *(self.jobs, self.folder, self.instructions, self.tools, self.access),
+            *(self.jobs, self.folder, self.branch, self.instructions, self.tools, self.access),
             self.inspector_button,
             spacing=2,
             margins=(Space.S, 0),
@@ -66,7 +68,7 @@ class Header(TopBar):
         width = self.width() / current_theme().zoom
         self.instructions.set_compact(width < _ROOM_FOR_ALL)
         self.tools.set_compact(width < _ROOM_FOR_ALL)
-        for chip in (self.jobs, self.folder, self.access):
+        for chip in (self.jobs, self.folder, self.branch, self.access):
             chip.set_compact(width < _ROOM_FOR_FOLDER)
 
     def _refresh(self) -> None:

@@ -9,7 +9,7 @@ from PySide6.QtCore import QByteArray, QEvent, QSize, Qt, QTimer, Signal
 from PySide6.QtGui import QCloseEvent, QKeyEvent, QPaintEvent, QWheelEvent
 from PySide6.QtWidgets import QMainWindow, QStackedWidget, QWidget
 
-from muxdesk.conversation.events import Alert, Event
+from muxdesk.conversation.events import Alert, Event, FolderShared
 from muxdesk.conversation.parts import Text, ToolResult
 from muxdesk.conversation.sessions import SearchHit
 from muxdesk.ui.bridge import Bridge
@@ -248,6 +248,7 @@ class MainWindow(QMainWindow):
         sidebar.palette_button.clicked.connect(runner("show_palette"))
         header.sidebar_button.clicked.connect(runner("toggle_sidebar"))
         header.inspector_button.clicked.connect(runner("toggle_inspector"))
+        header.branch.command_chosen.connect(self.commands.run)
         header.jobs.clicked.connect(lambda: self.show_inspector("jobs"))
         self.chat.log_requested.connect(self._show_log)
         self.chat.settings_requested.connect(self.show_settings)
@@ -309,7 +310,11 @@ class MainWindow(QMainWindow):
         current_theme().apply(appearance.theme, appearance.zoom_percent)
 
     def _on_event(self, event: Event) -> None:
-        if isinstance(event, Alert):
+        if isinstance(event, FolderShared):
+            from muxdesk.ui.git.worktree_dialogs import warn_of_shared_folder
+
+            warn_of_shared_folder(self, event)
+        elif isinstance(event, Alert):
             self.toasts.show(event.text, event.level)
 
     def _present_layout(self) -> SavedLayout:
@@ -322,7 +327,7 @@ class MainWindow(QMainWindow):
             inspector_width=columns.inspector_width,
             collapsed_groups=sorted(self.sidebar.collapsed),
             chat_id=chats.current_id,
-            folder=chats.current.folder or "",
+            folder=chats.current.project_folder or "",
             default_model=chats.defaults.model,
             picked_model=chats.picked_model,
         )

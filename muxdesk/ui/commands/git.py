@@ -1,0 +1,85 @@
+"""The chat's repository: committing, and working in a worktree."""
+
+from typing import TYPE_CHECKING
+
+from muxdesk.base.errors import MuxdeskError
+from muxdesk.conversation.sessions import WorktreeStart
+from muxdesk.ui.chats import NEW_CHAT
+from muxdesk.ui.command_registry import Pending, Slash, command
+from muxdesk.ui.window.main_window import MainWindow
+
+if TYPE_CHECKING:
+    from muxdesk.service.service import Service
+
+
+@command(
+    "Commit…",
+    "check",
+    menu="Chat/git",
+    slash=Slash("commit", "Commit chosen files"),
+    needs="stored",
+)
+def commit(window: MainWindow) -> None:
+    from muxdesk.ui.git.commit_dialog import open_commit
+
+    open_commit(window)
+
+
+@command(
+    "Work in a new worktree",
+    "branch",
+    menu="Chat/git",
+    slash=Slash("worktree", "Give this chat its own branch and files"),
+    needs="chat",
+)
+def use_worktree(window: MainWindow) -> Pending | None:
+    return _use(window, "clean")
+
+
+@command("Work in a new worktree, with my changes", "branch", needs="chat")
+def use_worktree_with_changes(window: MainWindow) -> Pending | None:
+    return _use(window, "with_changes")
+
+
+@command("Work in this checkout", "folder", needs="chat", in_palette=False)
+def use_checkout(window: MainWindow) -> None:
+    window.chats.choose_worktree(None)
+
+
+@command("Bring the worktree's work back…", "download", menu="Chat/git", needs="stored")
+def bring_work_back(window: MainWindow) -> Pending:
+    from muxdesk.ui.git.worktree_dialogs import BringBackDialog
+
+    status = window.chats.bridge.service.worktrees.status(window.chats.current_id)
+    return Pending(status, lambda found: BringBackDialog(window, found).open())
+
+
+@command("Remove worktree…", "trash", needs="stored")
+def remove_worktree(window: MainWindow) -> None:
+    from muxdesk.ui.git.worktree_dialogs import confirm_removal
+
+    confirm_removal(window, window.chats, window.chats.current_id)
+
+
+def _use(window: MainWindow, start: WorktreeStart) -> Pending | None:
+    chats = window.chats
+    if window.chat.header.branch.isHidden():
+        raise MuxdeskError("A worktree needs a git repository, and this chat's folder is in none.")
+    if chats.current_id == NEW_CHAT:
+        chats.choose_worktree(start)
+        return None
+    if chats.current.project:
+        raise MuxdeskError("This chat already has its own worktree.")
+    left = " Uncommitted changes stayed in the checkout." * (start == "clean")
+    said = f"This chat now works in its own worktree.{left}"
+    work = _move(chats.bridge.service, chats.current_id, start)
+    return Pending(work, lambda _: window.toasts.show(said))
+
+
+async def _move(service: "Service", session_id: str, start: WorktreeStart) -> None:
+    """A running turn is stopped, and goes on in the worktree."""
+    was_running = session_id in await service.sessions.activities()
+    await service.chat.stop(session_id)
+    await service.worktrees.move_into_one(session_id, start)
+    if was_running:
+        await service.chat.resume(session_id)

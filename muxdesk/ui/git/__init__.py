@@ -1,0 +1,1 @@
+"""A chat's branch, commits and worktree."""
