@@ -1,6 +1,7 @@
 """What can be done to a stored chat, from the list, the menus or a slash command."""
 
 import re
+from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Literal
 
@@ -32,12 +33,30 @@ class ChatOperations(QObject):
         self._chats.update(session.id, pinned=not session.pinned, archived=False)
 
     def toggle_archive(self, session: Session) -> None:
-        self._chats.update(session.id, archived=not session.archived)
-        if not session.archived:
-            undo = partial(self._chats.update, session.id, archived=False)
-            self._toasts.show(f"Archived {_quoted(session)}", action=("Undo", undo))
+        if session.archived:
+            self._chats.update(session.id, archived=False)
+        else:
+            self._minding_its_worktree(session, "Archive", partial(self._archive, session))
 
     def delete(self, session: Session) -> None:
+        self._minding_its_worktree(session, "Delete", partial(self._delete, session))
+
+    def _minding_its_worktree(
+        self, session: Session, verb: Literal["Archive", "Delete"], then: Callable[[], None]
+    ) -> None:
+        if session.project is None:
+            then()
+            return
+        from muxdesk.ui.git.worktree_dialogs import before_putting_away
+
+        before_putting_away(self._window, self._chats, session, verb, then)
+
+    def _archive(self, session: Session) -> None:
+        self._chats.update(session.id, archived=True)
+        undo = partial(self._chats.update, session.id, archived=False)
+        self._toasts.show(f"Archived {_quoted(session)}", action=("Undo", undo))
+
+    def _delete(self, session: Session) -> None:
         def offer_undo(_: None) -> None:
             self._deleted.append(session.id)
             undo = partial(self._restore, session.id)
