@@ -12,6 +12,7 @@ from muxdesk.ui.settings.confirm import ConfirmButton
 from muxdesk.ui.settings.declared import DeclaredRows
 from muxdesk.ui.settings.form import Field, Page, Section
 from muxdesk.ui.settings.live_settings import LiveSettings
+from muxdesk.ui.settings.worktree_list import WorktreeList
 from muxdesk.ui.widgets.buttons import Button
 from muxdesk.ui.widgets.dropdown import Dropdown
 from muxdesk.ui.widgets.formatting import format_bytes, format_count, format_path
@@ -58,7 +59,8 @@ class StoragePage(Page):
         rows = DeclaredRows(live, "storage")
         for field in (self._deleting, self._purging):
             rows.cards["Clean-up"].card.rows.addWidget(field)
-        super().__init__("Storage", "", use, *rows.sections())
+        self._worktrees = WorktreeList(bridge)
+        super().__init__("Storage", "", use, self._worktrees, *rows.sections())
         show.clicked.connect(lambda: open_path(bridge.home.data))
         self._age.changed.connect(delete.disarm)
         delete.confirmed.connect(self._delete)
@@ -69,6 +71,7 @@ class StoragePage(Page):
 
     def showEvent(self, event: QShowEvent) -> None:
         self._deleting.problem.say("")
+        self._worktrees.refresh()
         self._purging.problem.say("")
         self._measure()
 
