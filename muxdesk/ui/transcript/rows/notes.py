@@ -11,12 +11,14 @@ from muxdesk.ui.transcript.blocks.block import CARD, INDENT, Block, Gap, Hairlin
 from muxdesk.ui.transcript.blocks.prose import plain_text
 from muxdesk.ui.transcript.paint.text_box import Lettering
 from muxdesk.ui.transcript.rows import pieces
+from muxdesk.ui.transcript.rows.calls import add_call
 from muxdesk.ui.transcript.rows.row import CLOSING, Row
 from muxdesk.ui.widgets.formatting import format_tokens
 
 _OLD_REVERT = re.compile(r"^The user reverted (.*) Read before editing again\.$", re.DOTALL)
 _ICONS = {
     "paused": "pause",
+    "woken": "activity",
     "summary_edited": "edit",
     "compaction_undone": "undo",
     "shelving_undone": "undo",
@@ -30,12 +32,26 @@ def add_notice(row: Row, entry: Entry) -> None:
         is_undone = state.summaries.get(message.id, "") is None
         row.add(0, _shelved, row.actions, message, is_undone, state.live.activity == "idle")
         return
+    if message.calls:
+        _add_own_command(row, message)
+        return
     can_go_on = state.live.activity == "idle" and state.branch.is_latest(message.depth)
     before = state.branch.message(state.branch.row_of(message.depth - 1))
     if before and before.stop == "length" and message.notice and message.notice.kind == "paused":
         # The reply's own mark says so.
         return
     row.add(0, _notice, row.actions, message, can_go_on)
+
+
+def _add_own_command(row: Row, message: Message) -> None:
+    """It starts open: the user ran it to see what it prints."""
+    branch, fold = row.state.branch, (message.id, 0)
+    result = next(iter(branch.results_of(message.depth) or ()), None)
+    if result is not None:
+        row.state.folds.setdefault(fold, True)
+    row.add(0, pieces.gap, 8)
+    latest = branch.is_latest(message.depth)
+    add_call(row, fold, message.calls[0], result, latest=latest, streaming=False, by_user=True)
 
 
 def _notice(actions: Actions, message: Message, can_go_on: bool) -> list[Block]:
