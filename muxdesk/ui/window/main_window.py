@@ -89,6 +89,7 @@ class MainWindow(QMainWindow):
         from muxdesk.ui.inspector.panel import Inspector
 
         inspector = Inspector(self.chats.bridge)
+        inspector.commit_requested.connect(self.commands.runner("commit"))
         inspector.close_requested.connect(self.commands.runner("toggle_inspector"))
         inspector.attach_requested.connect(self.chat.composer.intake.add_part)
         inspector.attach_requested.connect(lambda: self.chat.composer.setFocus())
