@@ -17,15 +17,16 @@ def use_system1(inspecting, answer):
 
 
 def test_it_shows_who_filtered_which_lines_and_the_exact_text(inspecting):
-    use_system1(inspecting, json.dumps({"keep_ranges": [{"start": 2, "end": 4}]}))
+    use_system1(inspecting, json.dumps({"keep_ranges": [{"start": 7, "end": 9}]}))
     result = inspecting.turn("bash", script=NOISY)
     inspecting.panel.show_log(result.log_id)
     inspecting.says(f"System 1 kept {result.outputs[0].kept_lines} of 3,000 lines")
     inspecting.says("deepseek:deepseek-v4-flash · reasoning off")
+    inspecting.says("Noise: it is a long run that failed.")
     inspecting.says("Exit 3")
     inspecting.says(NOISY)
     click(named(inspecting.panel, "Kept"))
-    until(lambda: inspecting.screen()[:4] == [(1, 1), "step 2", "step 3", "step 4"])
+    until(lambda: inspecting.screen()[:4] == [(1, 6), "step 7", "step 8", "step 9"])
     click(named(inspecting.panel, "As sent"))
     assert "\n".join(inspecting.screen()) == inspecting.server.requests[-1].results[-1]
 
