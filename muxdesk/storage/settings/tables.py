@@ -261,6 +261,8 @@ class McpServerConfig:
     url: str = ""
     headers: Mapping[str, str] = field(default_factory=dict)
     timeout_secs: float = 120.0
+    # For a sign-in with an app that the user has registered.
+    oauth: Mapping[str, str] = field(default_factory=dict)
 
 
 def _with_experiment_tables(settings: type[T]) -> type[T]:
