@@ -2,6 +2,7 @@ import json
 import re
 
 import jsonschema
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -54,25 +55,72 @@ def test_names_are_portable_and_distinct(pairs):
 
 def test_references_are_inlined_and_constraints_move_into_the_description():
     node = {"type": "object", "properties": {"next": {"$ref": "#/$defs/Node"}}}
+    tree = {"anyOf": [{"$ref": "#/$defs/Node"}, {"type": "null"}], "default": None}
     schema = {
         "$defs": {"Node": node},
         "properties": {
-            "tree": {"anyOf": [{"$ref": "#/$defs/Node"}, {"type": "null"}], "description": "Top"},
-            "size": {"type": ["integer", "null"], "enum": [1, 2], "default": 1},
+            "tree": {**tree, "description": "Top"},
+            "size": {"type": "integer", "enum": [1, 2], "default": 1},
             "mode": {"const": "fast"},
         },
-        "required": ["mode", "missing"],
+        "required": ["mode", "undeclared"],
     }
-    inner = {"next": {"type": "object", "properties": {}}}
+    again = "(the same again as the value that holds it: next)"
+    inner = {"next": {"type": "object", "properties": {}, "description": again}}
     assert parameters(schema) == {
         "type": "object",
         "properties": {
             "mode": {"type": "string", "enum": ["fast"]},
             "size": {"type": "integer", "description": "(enum: [1, 2]) (default: 1)"},
             "tree": {"type": "object", "properties": inner, "description": "Top"},
+            "undeclared": {},
         },
-        "required": ["mode"],
+        "required": ["mode", "undeclared"],
     }
+
+
+@pytest.mark.parametrize(
+    ("field", "values"),
+    [
+        ({"type": ["string", "null"]}, [None, "a"]),
+        ({"anyOf": [{"type": "string"}, {"type": "null"}], "default": None}, [None, "a"]),
+        ({"type": "string", "nullable": True}, [None]),
+        ({"enum": ["a", None]}, [None, "a"]),
+        ({"type": ["string", "null"], "enum": ["a", None]}, [None, "a"]),
+        ({"type": "array", "prefixItems": [{"type": "string"}], "items": {}}, [["a", 1]]),
+    ],
+)
+def test_what_the_server_accepts_can_still_be_said(field, values):
+    simple = parameters({"properties": {"x": field}, "required": ["x"]})
+    for value in values:
+        jsonschema.validate({"x": value}, simple)
+
+
+@pytest.mark.parametrize(
+    ("field", "words"),
+    [
+        ({"type": "object", "additionalProperties": {"$ref": "#/$defs/a"}}, "Hours worked"),
+        ({"type": "array", "items": [{"title": "lat"}, {"title": "lon"}]}, "lon"),
+        ({"type": "number", "multipleOf": 0.25, "description": "x" * 20_000}, "0.25"),
+        ({"allOf": [{"properties": {"a": {"minimum": 77}}}, {"properties": {"a": {}}}]}, "77"),
+        ({"type": "string", "not": {"const": "root"}}, "root"),
+        ({"oneOf": [{"const": "p1", "title": "Drop everything"}, {"const": "p2"}]}, "Drop"),
+    ],
+)
+def test_what_a_schema_says_is_still_said(field, words):
+    schema = {"properties": {"x": field}, "$defs": {"a": {"description": "Hours worked"}}}
+    assert words in json.dumps(parameters(schema))
+
+
+def test_a_union_at_the_top_keeps_every_kind_and_what_goes_with_it():
+    def member(kind, name):
+        return {"properties": {"kind": {"const": kind}, name: {}}, "required": ["kind", name]}
+
+    spec = remote_tool(
+        "s", "t", "Open", {"anyOf": [member("file", "path"), member("web", "url")]}
+    ).spec
+    assert spec.parameters["properties"]["kind"]["enum"] == ["file", "web"]
+    assert '{kind="file", path} or {kind="web", url}' in spec.description
 
 
 def test_a_union_at_the_top_requires_only_what_every_member_does():
