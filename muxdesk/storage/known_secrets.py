@@ -8,7 +8,9 @@ from muxdesk.base.secrets.masker import Masker
 from muxdesk.base.user_environment import variables
 from muxdesk.storage.settings import McpServerConfig, Settings
 
-PLACEHOLDER = re.compile(r"\$\{(?:env:)?(?P<name>(?:input:)?[\w-]+)(?::-(?P<default>[^}]*))?\}")
+PLACEHOLDER = re.compile(
+    r"(?:\$\{(?:env:)?|\{env:)(?P<name>(?:input:)?[\w-]+)(?::-(?P<default>[^}]*))?\}"
+)
 # Of any variable. `GPG_KEY` and `CACHE_KEY` hold no secrets, so a bare `KEY` is not enough.
 _SECRET_VARIABLE = re.compile(
     r"(?:(?:API|ADMIN|ACCESS|SECRET|PRIVATE)_?KEY|TOKEN|SECRET|PASSWORD)$", re.IGNORECASE
@@ -81,6 +83,7 @@ def _slots(server: McpServerConfig) -> Iterator[tuple[str, str]]:
     """Each value that the server is given, with the name that it is given under."""
     yield from server.env.items()
     yield from server.headers.items()
+    yield from server.oauth.items()
     address, _, query = server.url.partition("?")
     previous = ""
     for word in (*server.args, address, *query.split("&")):

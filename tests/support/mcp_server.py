@@ -9,6 +9,14 @@ import time
 
 PIXEL = "R0lGODlhAQABAIAAAAAAAP///yH5BAEAAAAALAAAAAABAAEAAAIBRAA7"
 TOOLS = ["where", "answer", "hang", "die", "refuse", "notes/echo.v2"]
+TOOLS += ["grow"] * ("--grows" in sys.argv)
+ODD_TOOLS = [
+    {"name": "empty", "inputSchema": {}},
+    {"name": "union", "inputSchema": {"anyOf": [{"required": ["a"]}, {"required": ["b"]}]}},
+    {"name": "broken", "description": 5, "inputSchema": {"properties": {"a": 1}, "required": 2}},
+    {"name": "bare", "annotations": "none", "outputSchema": []},
+    {"description": "It has no name"},
+]
 
 
 def config(*args, **options):
@@ -25,6 +33,9 @@ def call(name, arguments):
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
         print("hanging", file=sys.stderr, flush=True)
         time.sleep(600)
+    if name == "grow":
+        TOOLS.append("grown")
+        print(json.dumps({"jsonrpc": "2.0", "method": "notifications/tools/list_changed"}))
     if name == "refuse":
         return {"error": {"code": -32602, "message": "No such ticket"}}
     if name == "answer":
@@ -48,10 +59,9 @@ def answer(method, params):
         tools = [
             {"name": n, "description": f"<b>Does</b> {n}", "inputSchema": schema} for n in names
         ]
-        first = not params.get("cursor")
-        return {
-            "result": {"tools": tools[:3], "nextCursor": "2"} if first else {"tools": tools[3:]}
-        }
+        if "cursor" in params:
+            return {"result": {"tools": tools[3:] + ODD_TOOLS * ("--odd" in sys.argv)}}
+        return {"result": {"tools": tools[:3], "nextCursor": ""}}
     if method == "tools/call":
         return call(params["name"], params.get("arguments", {}))
     return {"error": {"code": -32601, "message": "Method not found"}}
@@ -62,6 +72,8 @@ def serve():
     print("A banner on stdout, which is not JSON", flush=True)
     for line in sys.stdin:
         request = json.loads(line)
+        if request["method"] == "server/discover" and "--legacy" in sys.argv:
+            sys.exit("expected an initialize request")
         if "id" in request and "--mute" not in sys.argv:
             reply = answer(request["method"], request.get("params") or {})
             print(json.dumps({"jsonrpc": "2.0", "id": request["id"], **reply}), flush=True)

@@ -159,10 +159,10 @@ def _server(entry: object) -> McpServerConfig:
     if not isinstance(entry, dict):
         raise MuxdeskError("It must be an object with a command or a url.")
     fields = {key: value for key, value in _fields(entry).items() if value is not None}
-    if str(fields.get("type", fields.get("transport"))).strip().lower() in ("sse", "ws"):
+    if str(fields.get("type", fields.get("transport"))).strip().lower() in ("ws", "websocket"):
         raise MuxdeskError(
-            "Only stdio and streamable HTTP are supported. Most servers have a streamable "
-            "HTTP address too, often ending in /mcp."
+            "WebSocket is not supported. Most servers have a streamable HTTP address too, "
+            "often ending in /mcp."
         )
     command, args = fields.get("command", ""), _words(fields.get("args", []), "args")
     # With arguments beside it, a space in the command is part of a path.

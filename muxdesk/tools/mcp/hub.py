@@ -3,21 +3,29 @@
 import asyncio
 from collections.abc import Callable, Container, Iterable
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 from muxdesk.base.home import Home
 from muxdesk.base.records import record
 from muxdesk.conversation.events import Alert, Event, McpChanged
+from muxdesk.conversation.repair import clip_middle
 from muxdesk.conversation.sessions import Session
+from muxdesk.storage.keys import KeyStore
 from muxdesk.storage.settings import Settings
+from muxdesk.tools.host import Host
+from muxdesk.tools.mcp.memory import Memory
 from muxdesk.tools.mcp.server import Server, ServerState
-from muxdesk.tools.mcp.tool import McpTool
+from muxdesk.tools.mcp.tool import tools_of
 from muxdesk.tools.mcp.variables import in_folder
 from muxdesk.tools.provider_keys import provider_key_names
 from muxdesk.tools.tool import Tool
+from muxdesk.workplace.workplace import Workplace
 
 # OpenAI takes 128 tools, and the built-in ones need room.
 MAX_TOOLS = 112
+_MAX_INSTRUCTIONS = 16_000
 
 
 @record
@@ -27,72 +35,98 @@ class ServerStatus:
     # Each tool's name and description.
     tools: tuple[tuple[str, str], ...] = ()
     stderr: str = ""
+    needs_sign_in: bool = False
+    signed_in: bool = False
 
 
 class McpHub:
     """A stdio server runs once for each folder that uses it."""
 
-    def __init__(self, home: Home, emit: Callable[[Event], None]) -> None:
+    def __init__(
+        self, home: Home, emit: Callable[[Event], None], keys: KeyStore | None = None
+    ) -> None:
         # Where servers run that have no session folder to run in.
         self._scratch = home.data / "mcp"
+        self._home = home
+        self._memory = Memory(home, keys or KeyStore())
         self._emit = emit
         # Each server, least recently used first, with the ids of the sessions that use it.
         self._users: dict[Server, set[str]] = {}
         self._stopping: set[asyncio.Task[None]] = set()
         self._warned: set[tuple[str, str]] = set()
 
-    async def tools(self, session: Session, settings: Settings) -> list[Tool]:
+    async def tools(
+        self, session: Session, settings: Settings, host: Host | None = None
+    ) -> list[Tool]:
         """Starts the session's servers. One that cannot start is announced and offers nothing."""
-        names = sorted(set(session.mcp_servers))
-        for name in names:
-            if name not in settings.mcp:
-                self._warn(session, f"There is no MCP server {name} in the settings any more.")
-        servers = [
-            self._server(name, settings, session.folder) for name in names if name in settings.mcp
-        ]
+        for name in sorted(set(session.mcp_servers) - settings.mcp.keys()):
+            self._warn(session.id, f"There is no MCP server {name} in the settings any more.")
+        for server in await self.use(session, settings):
+            if server.offering is None and server.problem:
+                self._warn(session.id, _why_missing(server))
+        return await self.current_tools(session.id, host)
+
+    async def use(self, session: Session, settings: Settings) -> list[Server]:
+        """The session's servers, once each has started or failed. It lets go of any others."""
+        names = sorted(settings.mcp.keys() & set(session.mcp_servers))
+        servers = [self._server(name, settings, session) for name in names]
         self.leave(session.id, keeping=servers)
         for server in servers:
             self._users[server].add(session.id)
             # One that has failed waits for the user, or it could hold up every turn.
-            if server.tools is None and server.state == "stopped":
+            if server.offering is None and server.state == "stopped":
                 server.start()
         for server in servers:
-            if server.tools is None:
+            if server.offering is None:
                 await server.settle()
+        return servers
+
+    async def current_tools(self, session_id: str, host: Host | None = None) -> list[Tool]:
+        """As the servers that the session already uses list them now."""
         tools: list[Tool] = []
-        for server in servers:
-            if server.tools is None and server.problem:
-                last_words = server.stderr.splitlines()[-1:]
-                lines = [
-                    f"The MCP server {server.name} did not start. {server.problem}",
-                    *(line[:200] for line in last_words),
-                    "Its tools are missing until you restart it in Settings.",
-                ]
-                self._warn(session, "\n".join(lines))
-            tools += [McpTool(server, tool) for tool in server.tools or ()]
+        for server in self._used_by(session_id):
+            await server.catch_up()
+            tools += tools_of(server, host)
         if len(tools) > MAX_TOOLS:
             self._warn(
-                session,
+                session_id,
                 f"This session's MCP servers have {len(tools)} tools, and only the first "
                 f"{MAX_TOOLS} are offered. Turn a server off.",
             )
         return tools[:MAX_TOOLS]
 
+    def instructions(self, session_id: str) -> dict[str, str]:
+        """What each of the session's servers wants the model to know."""
+        offered = {server.name: server.offering for server in self._used_by(session_id)}
+        return {
+            name: clip_middle(offering.instructions, _MAX_INSTRUCTIONS)
+            for name, offering in offered.items()
+            if offering and offering.instructions
+        }
+
     def status(self, name: str) -> ServerStatus:
         if not self._named(name):
             return ServerStatus()
         server = self._named(name)[-1]
-        tools = tuple((tool.name, tool.spec.description) for tool in server.tools or ())
-        return ServerStatus(server.state, server.problem, tools, server.stderr)
+        offered = server.offering.tools if server.offering else ()
+        tools = tuple((tool.name, tool.spec.description) for tool in offered)
+        signs = server.sign_in_needed is not None, server.signed_in
+        return ServerStatus(server.state, server.problem, tools, server.stderr, *signs)
 
     async def restart(self, name: str, settings: Settings) -> None:
-        """Also reads its tools afresh."""
-        current = [s for s in self._named(name) if s.source == settings.mcp[name]]
-        for server in current or [self._server(name, settings, None)]:
-            await server.stop()
-            server.tools = None
-            server.start()
-            await server.settle()
+        for server in self._current(name, settings):
+            await server.restart()
+
+    async def sign_in(self, name: str, settings: Settings) -> None:
+        await self._current(name, settings)[-1].sign_in()
+        if self._memory.tokens.last_only_for_this_run:
+            text = "No system keyring can protect this sign-in, so it lasts until muxdesk quits."
+            self._emit(Alert("warning", text))
+        await self.restart(name, settings)
+
+    async def sign_out(self, name: str, settings: Settings) -> None:
+        for server in self._current(name, settings):
+            await server.sign_out()
 
     async def remove(self, name: str) -> None:
         await self._wait_for_stops(self._named(name))
@@ -115,24 +149,38 @@ class McpHub:
     def _named(self, name: str) -> list[Server]:
         return [server for server in self._users if server.name == name]
 
-    def _server(self, name: str, settings: Settings, folder: str | None) -> Server:
+    def _used_by(self, session_id: str) -> list[Server]:
+        used = (server for server, users in self._users.items() if session_id in users)
+        return sorted(used, key=lambda server: server.name)
+
+    def _current(self, name: str, settings: Settings) -> list[Server]:
+        current = [server for server in self._named(name) if server.source == settings.mcp[name]]
+        return current or [self._server(name, settings, None)]
+
+    def _server(self, name: str, settings: Settings, session: Session | None) -> Server:
         for server in self._named(name):
             if server.source != settings.mcp[name]:
                 self._retire(server)
-        source = settings.mcp[name]
+        source, folder = settings.mcp[name], session.folder if session else None
         # A remote server is the same from every folder, so all sessions share one connection.
         if folder is None or (source.url and "${workspaceFolder}" not in repr(source)):
             with suppress(OSError):
                 self._scratch.mkdir(mode=0o700, exist_ok=True)
             folder = str(self._scratch)
         config = in_folder(source, folder)
+        if session and session.project and not source.url:
+            # A server that is tied to the project must work on the worktree's files.
+            place, cwd = Workplace.of(session, self._home), Path(config.cwd)
+            if cwd.is_relative_to(place.project) and not cwd.is_relative_to(place.root):
+                config = replace(config, cwd=str(place.root / cwd.relative_to(place.project)))
         server = next(
             (each for each in self._named(name) if each.config == config), None
         ) or Server(
             name,
             source,
-            folder,
+            config,
             provider_key_names(settings),
+            self._memory,
             partial(self._emit, McpChanged(name)),
         )
         self._users[server] = self._users.pop(server, set())
@@ -150,7 +198,18 @@ class McpHub:
         if self._stopping:
             await asyncio.wait(self._stopping)
 
-    def _warn(self, session: Session, text: str) -> None:
-        if (session.id, text) not in self._warned:
-            self._warned.add((session.id, text))
+    def _warn(self, session_id: str, text: str) -> None:
+        if (session_id, text) not in self._warned:
+            self._warned.add((session_id, text))
             self._emit(Alert("warning", text))
+
+
+def _why_missing(server: Server) -> str:
+    if server.sign_in_needed:
+        return f"Sign in to {server.name} in Settings, under MCP servers, to get its tools."
+    lines = [
+        f"The MCP server {server.name} did not start. {server.problem}",
+        *(line[:200] for line in server.stderr.splitlines()[-1:]),
+        "Its tools are missing until you restart it in Settings.",
+    ]
+    return "\n".join(lines)

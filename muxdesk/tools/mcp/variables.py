@@ -10,6 +10,9 @@ from muxdesk.base.user_environment import variables
 from muxdesk.storage.known_secrets import PLACEHOLDER
 from muxdesk.storage.settings import McpServerConfig
 
+# Those of opencode and VS Code that a server would otherwise get as they stand.
+_UNSUPPORTED = re.compile(r"\{file:[^}]*\}|\$\{(?:config|command):[^}]*\}")
+
 
 def expand(config: McpServerConfig) -> McpServerConfig:
     values = {**variables(), "workspaceFolder": config.cwd, "userHome": str(Path.home())}
@@ -26,6 +29,8 @@ def expand(config: McpServerConfig) -> McpServerConfig:
         return str(default)
 
     def filled(text: str) -> str:
+        if unknown := _UNSUPPORTED.search(text):
+            raise MuxdeskError(f"{unknown[0]} is not supported. Use a variable, as in ${{NAME}}.")
         text = PLACEHOLDER.sub(value_of, text)
         return os.path.expanduser(text) if text.startswith("~/") else text
 
@@ -35,6 +40,7 @@ def expand(config: McpServerConfig) -> McpServerConfig:
         args=tuple(map(filled, config.args)),
         env={name: filled(value) for name, value in config.env.items()},
         url=filled(config.url),
+        oauth={name: filled(value) for name, value in config.oauth.items()},
         headers={name: filled(value).strip() for name, value in config.headers.items()},
     )
 

@@ -57,7 +57,7 @@ def test_a_remote_server_keeps_its_headers(key):
         ('{"theme": "dark"}', "no server"),
         ('{"mcpServers": {"a": {}}}', "a: .*command or a url"),
         ('{"a": {"url": "example.test"}}', "http://"),
-        ('{"a": {"type": "sse", "url": "https://example.test/sse"}}', "streamable HTTP"),
+        ('{"a": {"type": "ws", "url": "https://example.test/ws"}}', "streamable HTTP"),
         ('{"a": {"url": "https://example.test", "headers": {"K": "é"}}}', "header 'K'"),
         ('{"a": {"command": "x", "env": []}}', "env must be an object"),
         ('{"a": {"command": "x", "args": [{}]}}', "args holds"),

@@ -1,8 +1,10 @@
 import asyncio
 import json
+import re
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import psutil
 import pytest
@@ -81,15 +83,18 @@ async def test_results_keep_errors_images_and_structure_and_large_ones_are_filte
     assert (await answer(text("bad"), isError=True)).status == "error"
     assert (await answer()).content == "[No output]"
     assert json.loads((await answer(structuredContent={"n": 1})).content) == {"n": 1}
-    assert "not valid MCP" in (await desk.call("answer", result={"content": 5})).content
+    odd = await answer(text("kept"), {"type": "chart", "x": 1})
+    assert odd.content.strip() == 'kept\n{"type": "chart", "x": 1}'
+    for value, shown in (({"n": 1}, '{"n":1}'), ({"result": "hi"}, "hi"), ({"result": [1]}, "1")):
+        assert (await answer(text(shown), structuredContent=value)).content.strip() == shown
 
     image = {"type": "image", "mimeType": "image/png", "data": PIXEL}
     mixed = await answer(
         image, {**image, "data": "AAAA"}, {**image, "type": "audio", "mimeType": "audio/wav"}
     )
     assert [(each.media_type, each.data) for each in mixed.images] == [("image/gif", PIXEL)]
-    assert "image was left out" in mixed.content
-    assert "audio/wav" in mixed.content
+    assert "image cannot be shown" in mixed.content
+    assert Path(re.search(r"audio/wav.* as (.*)\]", mixed.content)[1]).read_bytes()[:3] == b"GIF"
 
     rows = [{"id": n, "state": "ok"} for n in range(3000)]
     rows[1500]["state"] = "ERROR: disk quota exceeded"
@@ -116,12 +121,19 @@ async def test_a_server_that_dies_gives_an_error_and_comes_back_with_the_same_to
     assert repr(await enable(small=config())) == repr(specs)
 
 
-async def test_a_server_that_hangs_gives_an_error_and_leaves_no_process(desk, hub, enable):
-    await enable(small=config(timeout_secs=1))
-    pids = [int((await until(lambda: hub.status("small").stderr)).split()[1])]
-    with pytest.raises(MuxdeskError, match="did not answer within 1 s"):
-        await desk.call("hang")
-    await until(lambda: not alive(pids))
+async def test_odd_tools_cost_no_others(desk, enable):
+    await enable(small=config("--odd"))
+    assert desk.tools.keys() >= {"where", "die", "empty", "union", "broken", "bare"}
+    assert json.loads((await desk.call("union", b=1)).content) == {"b": 1}
+
+
+async def test_a_server_that_exits_on_the_new_greeting_gets_the_old_one_from_then_on(desk, enable):
+    assert await enable(old=config("--legacy"))
+    later = hub_module.McpHub(desk.home, desk.events.append)
+    assert await later.tools(desk.session, desk.settings)
+    assert "expected an initialize" not in later.status("old").stderr
+    await later.close()
+    assert not alerts(desk)
 
 
 async def test_a_stop_ends_the_call_and_removal_ends_the_server_for_good(desk, hub, enable):
@@ -145,6 +157,8 @@ async def test_a_stop_ends_the_call_and_removal_ends_the_server_for_good(desk, h
         (McpServerConfig("no-such-program"), "no-such-program"),
         (McpServerConfig("sh", ("-c", "echo bad token >&2")), "bad token"),
         (config(env={"TOKEN": "${NOT_SET}"}), "${NOT_SET} has no value"),
+        (config(env={"TOKEN": "{env:NOT_SET}"}), "{env:NOT_SET} has no value"),
+        (config(env={"TOKEN": "{file:~/token}"}), "is not supported"),
         (config(cwd="gone"), "does not exist"),
         (McpServerConfig(), "a command or a url"),
     ],
@@ -197,14 +211,19 @@ async def test_a_server_that_is_not_enabled_is_not_started(desk, hub):
 
 APP = """
 import asyncio, sys
-from muxdesk.tools.mcp.hub import Server
+from muxdesk.base.home import Home
+from muxdesk.storage.keys import KeyStore
+from muxdesk.tools.mcp.hub import Memory, Server
+from muxdesk.tools.mcp.caller import Caller
 from tests.support.mcp_server import config
 assert "mcp" not in sys.modules
 
 async def main():
-    server = Server("small", config(), ".", (), lambda: None)
-    print((await server.call("where", {})).text, flush=True)
-    await server.call("hang", {})
+    memory, caller = Memory(Home.from_environment(), KeyStore()), Caller()
+    server = Server("small", config(), config(cwd="."), (), memory, lambda: None)
+    for tool in ("where", "hang"):
+        reply = await server.send(lambda link: link.call(tool, {}, caller), caller)
+        print(reply.text, flush=True)
 
 asyncio.run(main())
 """

@@ -1,0 +1,92 @@
+from dataclasses import replace
+
+import keyring
+import pytest
+from mcp.shared.auth import OAuthClientInformationFull
+
+from muxdesk.base.errors import MuxdeskError
+from muxdesk.conversation.events import Alert
+from muxdesk.storage.settings import McpServerConfig
+from muxdesk.tools.mcp.hub import McpHub
+from tests.support.memory_keyring import MemoryKeyring
+from tests.support.sdk_servers import Provider, serving, shop
+
+
+@pytest.fixture
+def provider():
+    return Provider()
+
+
+@pytest.fixture
+def server(provider):
+    with serving(lambda url: shop(**provider.options(url))) as running:
+        yield running
+
+
+@pytest.fixture
+async def signed_in(desk, hub, enable, server, browser):
+    assert await enable(shop=McpServerConfig(url=server.url)) == []
+    assert hub.status("shop").needs_sign_in and not browser
+    await hub.sign_in("shop", desk.settings)
+    assert await enable(**desk.settings.mcp)
+
+
+@pytest.fixture
+def with_keyring(monkeypatch):
+    backend = MemoryKeyring()
+    monkeypatch.setattr(keyring, "get_keyring", lambda: backend)
+
+
+def stored(home):
+    return b"".join(path.read_bytes() for path in home.data.rglob("*") if path.is_file())
+
+
+async def test_a_sign_in_is_kept_encrypted_until_signing_out(
+    with_keyring, signed_in, desk, hub, provider, home
+):
+    tokens = [*provider.access, *provider.refresh]
+    assert not any(token.encode() in stored(home) for token in tokens)
+    later = McpHub(home, desk.events.append)
+    assert await later.tools(desk.session, desk.settings)
+    assert later.status("shop").signed_in
+    await later.close()
+
+    await hub.sign_out("shop", desk.settings)
+    assert not provider.refresh
+    await hub.restart("shop", desk.settings)
+    assert hub.status("shop").needs_sign_in
+
+
+async def test_without_a_keyring_nothing_is_written(signed_in, desk, home):
+    assert not list(home.data.rglob("*.sqlite3"))
+    assert any("until muxdesk quits" in e.text for e in desk.events if isinstance(e, Alert))
+
+
+async def test_a_token_is_renewed_unasked_and_a_revoked_one_by_asking(
+    signed_in, desk, provider, user, browser
+):
+    provider.access.clear()
+    assert (await desk.call("add", a=1)).content.strip() == "1"
+    await provider.revoke_token(None)
+    user.answers = ["Cancel", "Sign in"]
+    with pytest.raises(MuxdeskError, match="has to sign in"):
+        await desk.call("add", a=2)
+    assert (await desk.call("add", a=3)).content.strip() == "3"
+    assert len(browser) == 2
+
+
+async def test_a_server_without_registration_takes_the_users_own_app(desk, hub, enable, provider):
+    with serving(lambda url: shop(**provider.options(url, registers=False))) as server:
+        config = McpServerConfig(url=server.url)
+        await enable(shop=config)
+        with pytest.raises(MuxdeskError, match=r"redirect address (http://\S+),") as raised:
+            await hub.sign_in("shop", desk.settings)
+        redirect = str(raised.value).split("address ")[1].split(",")[0]
+        provider.clients["mine"] = OAuthClientInformationFull(
+            client_id="mine", redirect_uris=[redirect], token_endpoint_auth_method="none"
+        )
+        issuer = server.url.removesuffix("/mcp")
+        own = {"issuer": issuer, "client_id": "mine", "redirect_uri": redirect}
+        await enable(shop=replace(config, oauth=own))
+        await hub.sign_in("shop", desk.settings)
+        assert hub.status("shop").state == "running"
