@@ -60,7 +60,7 @@ class Core:
     def mcp(self) -> "McpHub":
         from muxdesk.tools.mcp.hub import McpHub
 
-        return McpHub(self.home, self.events.emit)
+        return McpHub(self.home, self.events.emit, self.keys)
 
     @property
     def settings(self) -> Settings:
