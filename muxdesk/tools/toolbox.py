@@ -173,5 +173,5 @@ class Toolbox:
             tool for name, tool in self._builtin.items() if name in chosen and tool.is_available
         ]
         if with_mcp and session.mcp_servers:
-            tools += await self._mcp.tools(session, settings)
+            tools += await self._mcp.tools(session, settings, self.kit.host)
         return tools
