@@ -98,6 +98,8 @@ class TextReporter:
         for part in message.parts:
             if isinstance(part, Reasoning) and part.is_note and part.text.strip():
                 tell(part.text.strip())
+        if message.caching and message.caching.miss:
+            tell(message.caching.miss.sentence)
         for warning in message.warnings or ():
             complain(warning)
         for position, call in enumerate(message.calls, 1):

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import field
 from typing import Literal
 
+from muxdesk.base.amounts import format_cost, format_tokens
 from muxdesk.base.records import record
 
 Purpose = Literal["main", "system1", "compaction"]
@@ -64,6 +65,12 @@ class CacheMiss:
     # Input that the request before had already sent, and what it cost on top of the cached price.
     tokens: int
     cost: float | None
+
+    @property
+    def sentence(self) -> str:
+        again = f"{format_tokens(self.tokens)} tokens again"
+        extra = f"{format_cost(self.cost)} extra" if self.cost else again
+        return f"Cache missed: {MISS_REASONS[self.reason]}  ·  {extra}"
 
 
 @record

@@ -2,31 +2,22 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import fields
 
 from muxdesk.base.errors import MuxdeskError
-from muxdesk.base.records import record
 from muxdesk.conversation.messages import Message
 from muxdesk.conversation.sessions import Session
 from muxdesk.service.core import Core
 from muxdesk.service.evidence import trial
-from muxdesk.service.evidence.findings import Effect, Suggestion, effect_of, prices_of, suggest
+from muxdesk.service.evidence.findings import Effect, Evidence, effect_of, prices_of, suggest
 from muxdesk.service.evidence.replay import StoredOutput, stored_outputs
 from muxdesk.service.evidence.trial import Outcome, Quote, Trial
 from muxdesk.service.evidence.weighing import weigh
-from muxdesk.storage.errors import StorageError
-from muxdesk.storage.evidence import Miss
+from muxdesk.storage.errors import NoSessionError, StorageError
 from muxdesk.storage.settings import ExperimentSettings, OutputSettings, Settings
 from muxdesk.system1.output import Filtered
-
-
-@record
-class Evidence:
-    effect: Effect
-    recent_misses: Sequence[Miss]
-    suggestion: Suggestion | None
 
 
 class Experiments:
@@ -36,14 +27,17 @@ class Experiments:
 
     async def evidence(self) -> Mapping[str, Evidence]:
         """By experiment, from the chats that `catch_up` has read."""
-        tallies = await asyncio.to_thread(self._cache.tallies)
+        names, settings = [each.name for each in fields(ExperimentSettings)], self._core.settings
+        tallies, misses = await asyncio.to_thread(
+            lambda: (self._cache.tallies(), list(map(self._cache.recent_misses, names)))
+        )
         prices = await prices_of(self._core.gateway, (each.model for each in tallies))
         found = {}
-        for name in (each.name for each in fields(ExperimentSettings)):
+        for name, recent in zip(names, misses, strict=True):
             own = [each for each in tallies if each.experiment == name]
-            misses = await asyncio.to_thread(self._cache.recent_misses, name)
-            suggestion = suggest(name, own, prices, self._core.settings)
-            found[name] = Evidence(effect_of(own, prices), misses, suggestion)
+            found[name] = Evidence(
+                effect_of(own, prices), recent, suggest(name, own, prices, settings)
+            )
         return found
 
     async def catch_up(self, seconds: float = 0.5) -> int:
@@ -54,7 +48,9 @@ class Experiments:
             stale = self._cache.stale(_basis(limits))[::-1]
             deadline = time.monotonic() + seconds
             while stale:
-                self._weigh(self._core.store.session(stale.pop()), limits)
+                # It may have been deleted meanwhile.
+                with suppress(NoSessionError):
+                    self._weigh(self._core.store.session(stale.pop()), limits)
                 if time.monotonic() > deadline:
                     break
             return len(stale)

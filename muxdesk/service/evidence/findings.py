@@ -8,7 +8,7 @@ from muxdesk.base.records import record
 from muxdesk.conversation.models import Prices
 from muxdesk.conversation.usage import Usage
 from muxdesk.providers.gateway import Gateway
-from muxdesk.storage.evidence import Tally
+from muxdesk.storage.evidence import Miss, Tally
 from muxdesk.storage.settings import Settings
 from muxdesk.storage.settings.schema import describe
 
@@ -39,6 +39,13 @@ class Suggestion:
     size: int
     calls: int
     loss: float
+
+
+@record
+class Evidence:
+    effect: Effect
+    recent_misses: Sequence[Miss]
+    suggestion: Suggestion | None
 
 
 async def prices_of(gateway: Gateway, models: Iterable[str]) -> PriceList:

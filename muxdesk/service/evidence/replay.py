@@ -13,11 +13,9 @@ from muxdesk.conversation.outputs import Filtering
 from muxdesk.conversation.parts import ToolCall, ToolResult
 from muxdesk.conversation.sessions import Session
 from muxdesk.conversation.usage import CacheMiss, Caching
-from muxdesk.service.compaction.shelving import next_batch
 from muxdesk.service.evidence.weighing import arguments_of
 from muxdesk.storage.settings.experiments.shelving import ShelvingSettings
 from muxdesk.system1.output import Output
-from muxdesk.tools.registry import NEVER_SHELVED
 
 
 @record
@@ -65,6 +63,9 @@ def reshelved(
     options: ShelvingSettings,
     abandoned: threading.Event,
 ) -> list[Message]:
+    from muxdesk.service.compaction.shelving import next_batch
+    from muxdesk.tools.registry import NEVER_SHELVED
+
     replayed: list[Message] = []
     start = 0
 

@@ -19,7 +19,6 @@ from muxdesk.service.evidence.weighing import weigh
 from muxdesk.storage.evidence import Tally
 from muxdesk.storage.settings import Settings
 from muxdesk.storage.settings.experiments.shelving import ShelvingSettings
-from muxdesk.system1.local import LocalFilter
 from muxdesk.system1.output import Filtered
 
 FILTERS = ("system1", "local_filter")
@@ -163,6 +162,9 @@ def _read(core: Core, session: Session) -> _Chat:
 
 
 def _for_system1(outputs: Sequence[StoredOutput], settings: Settings) -> list[StoredOutput]:
+    # The ranker compiles its patterns on import, which opening the page should not wait for.
+    from muxdesk.system1.local import LocalFilter
+
     return [each for each in outputs if LocalFilter(each.output, settings).exempt() is None]
 
 

@@ -1,7 +1,18 @@
 """The window's commands. Each is a function under `@command`, in a module that is listed here."""
 
 from muxdesk.ui.command_registry import Command
-from muxdesk.ui.commands import access, changes, chat, edit, experiments, file, git, help, view
+from muxdesk.ui.commands import (
+    access,
+    changes,
+    chat,
+    edit,
+    experiments,
+    file,
+    git,
+    help,
+    usage,
+    view,
+)
 
 # Menus, their groups and their entries come in the order in which they are first declared.
 _MODULES = (
@@ -12,6 +23,7 @@ _MODULES = (
     changes,
     access,
     git,
+    usage,
     help,
 )
 

@@ -1,6 +1,7 @@
 """The Log tab: one command's log, under its status and the filter's verdict."""
 
 from functools import partial
+from typing import TYPE_CHECKING
 
 from PySide6.QtCore import Signal
 from PySide6.QtGui import QShowEvent
@@ -13,12 +14,16 @@ from muxdesk.ui.bridge import Bridge
 from muxdesk.ui.editor import open_in_editor
 from muxdesk.ui.inspector.job_status import UNKNOWN, job_status, result_status
 from muxdesk.ui.inspector.log.facts import LogFacts, changes_facts, latest_log, load_facts
+from muxdesk.ui.inspector.log.line_set import LineSet
 from muxdesk.ui.inspector.log.log_panel import LogPanel
 from muxdesk.ui.inspector.log.verdict import Reading, Verdict, readings_of, seen_lines
 from muxdesk.ui.theme import Space
 from muxdesk.ui.widgets.empty_state import EmptyState
 from muxdesk.ui.widgets.labels import ElidedLabel, IconLabel, Label, plain_tooltip
-from muxdesk.ui.widgets.layout import STRETCH, column, row
+from muxdesk.ui.widgets.layout import STRETCH, clear_layout, column, row
+
+if TYPE_CHECKING:
+    from muxdesk.system1.output import Filtered
 
 _NO_LOG = (
     "No log is open",
@@ -47,10 +52,13 @@ class LogTab(QWidget):
         self._status = Label("", "small")
         self._verdict = Verdict()
         self._warning = Label("", "warning", wrap=True)
+        self._comparison = column()
         self._header = QWidget()
         title = row(self._icon, self._command, STRETCH, self._status, spacing=6)
         margins = (Space.M, 10, Space.M, 0)
-        self._header.setLayout(column(title, self._verdict, self._warning, margins=margins))
+        self._header.setLayout(
+            column(title, self._verdict, self._comparison, self._warning, margins=margins)
+        )
         self.panel = LogPanel(bridge)
         self._empty = EmptyState("log", *_NO_LOG)
         layout = column(self._header, spacing=0)
@@ -64,6 +72,7 @@ class LogTab(QWidget):
         )
         self.panel.lost.connect(self._open_file)
         self._verdict.stepped.connect(self._step_reading)
+        self._verdict.comparison_requested.connect(self._compare)
         bridge.event.connect(self._on_event)
         self.show_log("")
 
@@ -78,6 +87,7 @@ class LogTab(QWidget):
             self._log_id, self._facts = log_id, LogFacts()
             self._opened_from = self._chosen = None
             self._open_file()
+        clear_layout(self._comparison)
         self._opened_from = result
         self._chosen = next(iter(readings_of([result] if result else [], log_id)), None)
         self._show()
@@ -135,11 +145,32 @@ class LogTab(QWidget):
         self._show()
         self.panel.show_line(self._readings[index].filtering.first_line)
 
+    def _compare(self) -> None:
+        from muxdesk.ui.inspector.log.comparison import Comparison
+
+        def close() -> None:
+            clear_layout(self._comparison)
+            self._show()
+
+        assert self._session_id is not None
+        comparison = Comparison(self._bridge, self._session_id, self._readings[self._index()])
+        comparison.picked.connect(self._mark)
+        comparison.closed.connect(close)
+        self._comparison.addWidget(comparison)
+        self._verdict.hide()
+
+    def _mark(self, filtered: "Filtered | None") -> None:
+        kept = LineSet(filtered.record.kept if filtered else ())
+        self.panel.show_reading(kept, filtered.text if filtered else "", running=False)
+
     def _index(self) -> int:
         chosen = self._chosen
         return self._readings.index(chosen) if chosen in self._readings else len(self._readings) - 1
 
     def _show(self) -> None:
+        if self._comparison.count():
+            return
+        self._verdict.show()
         facts, given = self._facts, self._opened_from
         results = facts.results
         if given is not None and given not in results:

@@ -10,9 +10,8 @@ from muxdesk.ui.settings.fields import BoundField
 from muxdesk.ui.settings.form import Section
 from muxdesk.ui.settings.live_settings import LiveSettings, value_of
 from muxdesk.ui.settings.model_fields import LevelField, ModelField
-from muxdesk.ui.theme import Space
-from muxdesk.ui.widgets.buttons import Chip
-from muxdesk.ui.widgets.layout import STRETCH, column, row
+from muxdesk.ui.widgets.disclosure import Disclosure
+from muxdesk.ui.widgets.layout import column
 
 
 class DeclaredRows:
@@ -43,21 +42,11 @@ def option_rows(live: LiveSettings, switch: SettingInfo) -> list[QWidget]:
     return [*plain, _Advanced(live, switch, advanced)] if advanced else plain
 
 
-class _Advanced(QWidget):
+class _Advanced(Disclosure):
     def __init__(self, live: LiveSettings, switch: SettingInfo, rows: Sequence[QWidget]) -> None:
-        super().__init__()
+        super().__init__("Advanced", column(*rows, spacing=0))
         self._live, self._switch = live, switch
-        self._button, self._rows = Chip("Advanced"), QWidget()
-        self._rows.setLayout(column(*rows, spacing=0))
-        heading = row(self._button, STRETCH, margins=(Space.S, Space.XS))
-        self.setLayout(column(heading, self._rows, spacing=0))
-        self._unfold(False)
-        self._button.clicked.connect(lambda: self._unfold(self._rows.isHidden()))
         live.changed.connect(self._reveal)
-
-    def _unfold(self, is_open: bool) -> None:
-        self._rows.setVisible(is_open)
-        self._button.show_text("Advanced", "chevron-down" if is_open else "chevron-right")
 
     def _reveal(self) -> None:
         self.setVisible(value_of(self._live.current, self._switch.key))

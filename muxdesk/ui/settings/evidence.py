@@ -6,14 +6,14 @@ from functools import partial
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QWidget
 
-from muxdesk.service.api.experiments import Evidence
-from muxdesk.service.evidence.findings import Effect, Suggestion
+from muxdesk.service.evidence.findings import Effect, Evidence, Suggestion
 from muxdesk.storage.evidence import Miss
 from muxdesk.ui.settings.form import Note
 from muxdesk.ui.settings.live_settings import LiveSettings
 from muxdesk.ui.theme import Space
 from muxdesk.ui.widgets.buttons import Button
 from muxdesk.ui.widgets.charts import figures
+from muxdesk.ui.widgets.disclosure import Disclosure
 from muxdesk.ui.widgets.formatting import (
     format_age,
     format_bytes,
@@ -47,30 +47,30 @@ class EvidenceRow(QWidget):
         self._figures = figures(self._labels)
         self._figures.hide()
         self._note = Note("Looking at your chats…")
-        self._details = column(spacing=2)
+        self._suggestion = column()
+        self._misses = column(spacing=2, margins=(Space.L, 0, Space.S, Space.S))
+        self._latest = Disclosure("Latest misses", self._misses)
+        self._latest.hide()
         trial = Button("Try it on my chats", icon_name="play")
         trial.clicked.connect(self.trial_requested)
         line = row(*[trial] * can_be_tried, spacing=Space.M)
         line.insertWidget(0, self._note, 1)
-        below = column(line, self._details, margins=(Space.L, 0, Space.L, 10))
-        self._gap = QWidget()
-        self._gap.setFixedHeight(10)
-        self.setLayout(column(self._gap, self._figures, below, spacing=0))
+        below = column(line, self._suggestion, margins=(Space.L, Space.S))
+        self.setLayout(column(self._figures, below, self._latest, spacing=0))
 
     def show_evidence(self, evidence: Evidence) -> None:
         if evidence == self._shown:
             return
         self._shown, effect = evidence, evidence.effect
         self._figures.setVisible(bool(effect.calls))
-        self._gap.setVisible(not effect.calls)
         for name, label in self._labels.items():
             label.setText(FIGURES[name](effect))
         self._note.say(_remark(effect))
-        clear_layout(self._details)
+        clear_layout(self._suggestion)
+        clear_layout(self._misses)
         if evidence.suggestion:
             self._add_suggestion(evidence.suggestion)
-        if evidence.recent_misses:
-            self._details.addWidget(Label("Latest misses", "caption"))
+        self._latest.setVisible(bool(evidence.recent_misses))
         for miss in evidence.recent_misses:
             self._add_miss(miss)
 
@@ -90,14 +90,14 @@ class EvidenceRow(QWidget):
         accept.clicked.connect(apply)
         line = row(accept, spacing=Space.M)
         line.insertWidget(0, note, 1)
-        self._details.addLayout(line)
+        self._suggestion.addLayout(line)
 
     def _add_miss(self, miss: Miss) -> None:
         who = "You sent it" if miss.by_user else "The model went back"
         show = Button("Open log" if miss.log_id else "Open chat", "ghost")
         show.clicked.connect(partial(self._choose, miss))
         when = Label(f"{who}  ·  {format_age(miss.at)}", "small")
-        self._details.addLayout(row(ElidedLabel(miss.subject, "mono"), STRETCH, when, show))
+        self._misses.addLayout(row(ElidedLabel(miss.subject, "mono"), STRETCH, when, show))
 
     def _choose(self, miss: Miss, _checked: bool = False) -> None:
         self.miss_chosen.emit(miss)

@@ -8,7 +8,7 @@ from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QWidget
 
 from muxdesk.base.errors import MuxdeskError
-from muxdesk.service.api.experiments import Evidence
+from muxdesk.service.evidence.findings import Evidence
 from muxdesk.service.evidence.trial import REPLAYABLE
 from muxdesk.storage.settings.schema import SettingInfo, describe_settings
 from muxdesk.ui.settings.declared import DeclaredRows
@@ -25,7 +25,7 @@ class ExperimentsPage(QWidget):
     def __init__(self, live: LiveSettings) -> None:
         super().__init__()
         self._live, self._bridge = live, live.bridge
-        self._is_catching_up = False
+        self._is_refreshing = False
         self._progress = Note()
         self._evidence: dict[str, EvidenceRow] = {}
         rows = DeclaredRows(live, "experiments")
@@ -53,32 +53,29 @@ class ExperimentsPage(QWidget):
 
     def _refresh(self) -> None:
         """What is known shows at once, and the chats that have changed follow."""
-        if self.isVisible() and not self._is_catching_up:
-            self._is_catching_up = True
-            self._load()
-            self._catch_up()
+        if self.isVisible() and not self._is_refreshing:
+            self._is_refreshing = True
+            self._load(has_more=True)
 
-    def _load(self) -> None:
-        self._bridge.run(self._bridge.service.experiments.evidence(), self._show)
+    def _load(self, *, has_more: bool) -> None:
+        work = self._bridge.service.experiments.evidence()
+        self._bridge.run(work, partial(self._show, has_more), self._on_failed, owner=self)
 
-    def _catch_up(self) -> None:
-        work = self._bridge.service.experiments.catch_up()
-        self._bridge.run(work, self._on_caught_up, self._on_failed)
+    def _show(self, has_more: bool, evidence: Mapping[str, Evidence]) -> None:
+        for name, shown in self._evidence.items():
+            shown.show_evidence(evidence[name])
+        self._is_refreshing = has_more and self.isVisible()
+        if self._is_refreshing:
+            work = self._bridge.service.experiments.catch_up()
+            self._bridge.run(work, self._on_caught_up, self._on_failed)
 
     def _on_caught_up(self, left: int) -> None:
         self._progress.say(f"Still reading {format_count(left, 'chat')}…" if left else "")
-        self._load()
-        self._is_catching_up = bool(left) and self.isVisible()
-        if self._is_catching_up:
-            self._catch_up()
+        self._load(has_more=bool(left))
 
     def _on_failed(self, error: MuxdeskError) -> None:
-        self._is_catching_up = False
+        self._is_refreshing = False
         self._progress.say(f"The figures may be out of date. {error}")
-
-    def _show(self, evidence: Mapping[str, Evidence]) -> None:
-        for name, shown in self._evidence.items():
-            shown.show_evidence(evidence[name])
 
     def _open_trial(self, switch: SettingInfo) -> None:
         from muxdesk.ui.settings.trial import TrialPage

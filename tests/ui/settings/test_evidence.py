@@ -41,6 +41,7 @@ def test_a_miss_leads_to_its_log(used, server):
     window.show_settings("experiments")
     card = named(window, "Local filter evidence")
     until(lambda: [each.text() for each in all_named(card, "Misses")] == ["1"])
+    click(named(card, "Latest misses"))
     click(named(card, "Open log"))
     says(window.inspector, "noisy_output.py")
     assert window.chats.current.title == "Which number?"
@@ -93,3 +94,16 @@ def test_system1s_numbers_are_under_advanced(pane):
     assert not all_named(pane, "Line threshold")
     click(advanced)
     named(pane, "Line threshold")
+
+
+def test_the_inspector_compares_both_filters_on_one_log(used, server):
+    window, _ = used
+    window.show_inspector("log")
+    click(named(window, "Compare the filters on this log"))
+    says(window, f"This sends one log to {GPT}")
+    server.script(Answer(KEEP))
+    click(named(window, "Run System 1"))
+    says(window, "Only System 1: 0.")
+    assert "System 1 kept" in shown_text(window) and "Local filter kept" in shown_text(window)
+    click(named(window, "Close the comparison"))
+    named(window, "What the model saw")

@@ -75,6 +75,7 @@ def figures(record: Filtering) -> list[str]:
 class Verdict(Panel):
     # 1 for the next reading and -1 for the previous.
     stepped = Signal(int)
+    comparison_requested = Signal()
 
     def __init__(self) -> None:
         self._icon = IconLabel("filter", "accent_text", 14)
@@ -88,11 +89,13 @@ class Verdict(Panel):
         self._stepper.setLayout(row(self._place, None, self._earlier, self._later, spacing=0))
         for label in (self._details, self._failure):
             label.setMinimumWidth(1)
-        top = row(self._icon, self._headline, spacing=6)
+        self._compare = IconButton("flask", "Compare the filters on this log", size=20)
+        top = row(self._icon, self._headline, None, self._compare, spacing=6)
         parts = (top, self._details, self._failure, self._stepper)
         super().__init__("card", column(*parts, spacing=2, margins=(10, Space.S)))
         self.setAccessibleName("What the model saw")
         self._headline.setAlignment(Qt.AlignmentFlag.AlignVCenter)
+        self._compare.clicked.connect(self.comparison_requested)
         self._earlier.clicked.connect(lambda: self.stepped.emit(-1))
         self._later.clicked.connect(lambda: self.stepped.emit(1))
 
@@ -103,6 +106,7 @@ class Verdict(Panel):
         self._details.setVisible(running)
         self._failure.hide()
         self._stepper.hide()
+        self._compare.hide()
 
     def show_reading(self, readings: Sequence[Reading], index: int) -> None:
         result, record = readings[index]
@@ -112,6 +116,8 @@ class Verdict(Panel):
             "warning" if record.failure else "accent_text",
         )
         self._headline.setText(headline(record))
+        is_whole_log = result.log_id == record.log_id and result.status != "background"
+        self._compare.setVisible(is_whole_log and (filtered or bool(record.model)))
         # No figure is broken over two lines.
         numbers = " · ".join(each.replace(" ", "\u00a0") for each in figures(record))
         reason = (

@@ -5,12 +5,11 @@ from dataclasses import replace
 from functools import partial
 from typing import assert_never
 
-from muxdesk.base.amounts import format_tokens
 from muxdesk.conversation.failures import FailureKind
 from muxdesk.conversation.messages import Message, StopReason
 from muxdesk.conversation.parts import Attachment, Image, Reasoning, Text, ToolCall, ToolResult
 from muxdesk.conversation.sessions import Entry
-from muxdesk.conversation.usage import MISS_REASONS, CacheMiss
+from muxdesk.conversation.usage import CacheMiss
 from muxdesk.ui.transcript.actions import Actions
 from muxdesk.ui.transcript.blocks.bar import STRETCH, Bar, Item, button, icon_button
 from muxdesk.ui.transcript.blocks.block import Block, Frame, Gap, capped
@@ -129,13 +128,7 @@ def _reasoning_bar(
 
 
 def _cache_miss(miss: CacheMiss) -> list[Block]:
-    extra = (
-        f"{format_cost(miss.cost)} extra"
-        if miss.cost
-        else f"{format_tokens(miss.tokens)} tokens again"
-    )
-    text = f"Cache missed: {MISS_REASONS[miss.reason]}  ·  {extra}"
-    words = Item(text, colour="text_faint", face="aside", fit="elastic")
+    words = Item(miss.sentence, colour="text_faint", face="aside", fit="elastic")
     return [Bar((), [Item(icon="info", colour="text_faint"), words])]
 
 

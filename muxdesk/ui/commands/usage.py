@@ -1,0 +1,36 @@
+"""Usage, and a chat's spending limit."""
+
+from muxdesk.base.amounts import format_cost, parse_dollars
+from muxdesk.ui.command_registry import Slash, command
+from muxdesk.ui.window.main_window import MainWindow
+
+
+@command("Usage", "chart", menu="File/app", slash=Slash("usage", "Show what your chats have cost"))
+def show_usage(window: MainWindow) -> None:
+    window.show_settings("usage")
+
+
+@command(
+    "Spending limit…",
+    "gauge",
+    menu="Chat/limits",
+    slash=Slash("limit", "Pause this chat once it has cost this much", "[dollars]"),
+    needs="chat",
+)
+def limit_spending(window: MainWindow, words: str = "") -> None:
+    def choose(typed: str) -> None:
+        limit = parse_dollars(typed)
+        window.chats.change(spending_limit=limit)
+        window.toasts.show(
+            f"This chat pauses at {format_cost(limit)}." if limit else "This chat has no limit."
+        )
+
+    if words:
+        choose(words)
+        return
+    from muxdesk.ui.window.limit_prompt import ask_for_limit
+
+    own = window.chats.current.spending_limit
+    ask_for_limit(
+        window, window.chats.settings.usage.chat_limit_usd if own is None else own, choose
+    )
