@@ -120,6 +120,11 @@ async def set_up_turn(runtime: Runtime, session: Session | None = None) -> TurnS
     mask = core.masker().mask
     # An MCP server may quote its own configuration.
     tools = tuple(replace(tool, description=mask(tool.description)) for tool in tools)
+    if tools and session.mcp_servers:
+        for name, text in core.mcp.instructions(session.id).items():
+            system += (
+                f"\n\n# From the MCP server {name}, on its tools\n\n{core.masker().mask(text)}"
+            )
     return TurnSetup(session, settings, facts, mask(system), tools, runtime.projector)
 
 
