@@ -97,6 +97,16 @@ async def test_what_a_background_job_does_during_the_turn_is_recorded(driver, se
     assert "background job" in turn.notes[0]
 
 
+async def test_with_checkpoints_off_a_turn_says_so_and_git_is_not_run(driver, server, home):
+    driver.set("tools.checkpoints", False)
+    server.script(bash("touch new"))
+    session = await driver.session()
+    await driver.say(session)
+    (turn,) = await driver.service.workspace.changes_by_turn(session)
+    assert not turn.files and "turned off" in turn.notes[0]
+    assert not (home.data / "checkpoints").exists()
+
+
 async def test_every_command_of_a_long_quick_turn_is_recorded(driver, server):
     server.script(*(bash(f"touch f{number}") for number in range(8)))
     session = await driver.session()

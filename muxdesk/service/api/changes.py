@@ -56,7 +56,7 @@ class Changes:
     ) -> Review:
         """The files that differ. Without `turn_id`, a turn is the last that changed any."""
         ledger, folder = await self._sources(session_id)
-        root = Workplace.of(self._core.store.session(session_id), self._core.home).root
+        root = self._workplace(session_id).root
 
         def list_files() -> Review:
             if scope == "uncommitted":
@@ -66,7 +66,7 @@ class Changes:
                 return uncommitted.review_branch(
                     _checkout(root), (worktree and worktree.base) or None
                 )
-            history = History(ledger, folder)
+            history = History(ledger, root)
             review = review_turn(history, turn_id) if scope == "turn" else review_chat(history)
             return replace(review, checkout=str(root) if (root / ".git").exists() else None)
 
@@ -86,6 +86,10 @@ class Changes:
 
         return await asyncio.to_thread(read_all)
 
+    async def counts(self, session_id: str) -> dict[str, int | None]:
+        """For each turn that changed files, how many stand. None if its checkpoint is missing."""
+        return await asyncio.to_thread(listing.counts, await self._history(session_id))
+
     async def last_turn(self, session_id: str, *, with_shared: bool = False) -> Selection:
         """For undoing the last turn whose changes still stand."""
         history = await self._history(session_id)
@@ -104,7 +108,7 @@ class Changes:
     async def preview_rewind(self, session_id: str, message_id: str) -> Preview:
         """For all that this message and those after it changed, as before an edit or a retry."""
         history = await self._history(session_id)
-        if not history.edits:
+        if not (turns := history.turns()):
             return Preview(Selection(()), (), ())
         depth = self._core.store.message(session_id, message_id).depth
         later = set()
@@ -114,7 +118,9 @@ class Changes:
             later.add(message.id)
         # Format 1 did not record which reply made a write.
         edits = (e for e in history.edits if (e.source.reply_id or e.source.turn_id) in later)
-        return await asyncio.to_thread(preview, history, Selection(tuple(e.key for e in edits)))
+        shown = await asyncio.to_thread(preview, history, Selection(tuple(e.key for e in edits)))
+        gaps = history.notes([turn.id for turn in turns if turn.has_gap and turn.id in later])
+        return replace(shown, notes=tuple(dict.fromkeys((*gaps[:1], *shown.notes))))
 
     async def undo(self, session_id: str, selection: Selection) -> str:
         """Or redo, in all of the files or none. Returns what was done, as the chat tells it."""
@@ -142,16 +148,20 @@ class Changes:
         elif runtime.file_work:
             # The calls that have just ended are being recorded, unless it is a first snapshot.
             await asyncio.wait(runtime.file_work, timeout=_RECORDING_SECS)
-        folder = Workplace.of(self._core.store.session(session_id), home).folder
-        return FileLedger(home, session_id), folder
+        return FileLedger(home, session_id), self._workplace(session_id).folder
+
+    def _workplace(self, session_id: str) -> Workplace:
+        return Workplace.of(self._core.store.session(session_id), self._core.home)
 
     async def _history(self, session_id: str) -> History:
-        return await asyncio.to_thread(History, *await self._sources(session_id))
+        """It names files from the root, as git does."""
+        ledger, _ = await self._sources(session_id)
+        return await asyncio.to_thread(History, ledger, self._workplace(session_id).root)
 
     async def _reverse(self, session_id: str, select: Callable[[History], Selection] | None) -> str:
         runtime, home = self._runtimes[session_id], self._core.home
         ledger = FileLedger(home, session_id)
-        folder = Workplace.of(self._core.store.session(session_id), home).folder
+        folder = self._workplace(session_id).folder
         done: list[tuple[str, str]] = []
 
         def conclude(reversal: Reversal, left: Sequence[str] = ()) -> None:

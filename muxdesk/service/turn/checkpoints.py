@@ -42,7 +42,9 @@ class Checkpoints(TurnHook):
         return turn.runtime.delegation is None or turn.runtime.delegation.writes_for is None
 
     async def start(self) -> None:
-        if self.turn.setup.tools:
+        if not self.turn.setup.settings.tools.checkpoints:
+            self._recorder.go_without("Checkpoints are turned off in Settings.")
+        elif self.turn.setup.tools:
             self._step(self._recorder.begin)
 
     async def before_calls(self, calls: Sequence[ToolCall]) -> None:

@@ -37,7 +37,6 @@ from muxdesk.storage.errors import StorageError
 # They are called in this order, and end in the reverse.
 HOOKS: tuple[type[TurnHook], ...] = (
     InspectModel,
-    Checkpoints,
     SharedFolder,
     InWorktree,
     Steering,
@@ -51,6 +50,8 @@ HOOKS: tuple[type[TurnHook], ...] = (
     RepeatLimit,
     SpendingLimit,
     Shelve,
+    # Last, so that what another hook waits for is not counted as the calls' work.
+    Checkpoints,
 )
 
 _log = logging.getLogger(__name__)

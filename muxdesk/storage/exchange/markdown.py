@@ -48,7 +48,8 @@ def export_markdown(store: Store, session_id: str, masker: Masker | None = None)
         if heading != speaker or message.role not in ("assistant", "tool"):
             blocks.append(f"## {heading}")
         speaker = heading
-        for part in message.parts:
+        shown = message.notice and message.notice.shown
+        for part in (Text(shown),) if shown else message.parts:
             blocks += _part(part, message)
         blocks += [f"*{_inline(warning)}*" for warning in message.warnings or ()]
         if message.failure:

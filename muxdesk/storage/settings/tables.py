@@ -172,6 +172,12 @@ class ToolSettings:
         section="Sub-agents",
         guarded=True,
     )
+    checkpoints: bool = setting(
+        True,
+        "Record what commands change in the files, so that it can be reviewed and undone.",
+        title="Take checkpoints",
+        section="Undo",
+    )
 
 
 @record

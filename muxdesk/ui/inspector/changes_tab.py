@@ -89,11 +89,8 @@ class ChangesTab(QWidget):
             stored = self._bridge.service.sessions.state(_comments_key(session_id))
             self._bridge.run(stored, partial(self._on_comments_read, session_id), owner=self)
 
-    def show_turn(self, turn_id: str | None) -> None:
-        """Without an id, the last that changed files, now and from now on."""
-        turns = self._review.turns
-        is_latest = bool(turns) and turns[0].id == turn_id
-        self._show_scope(self._feed.session_id, "turn", None if is_latest else turn_id)
+    def show_turn(self, turn_id: str) -> None:
+        self._show_scope(self._feed.session_id, "turn", turn_id)
 
     def show_find(self) -> None:
         self._find.open()
@@ -225,8 +222,8 @@ class ChangesTab(QWidget):
 
     def _follow(self) -> None:
         if self._view.sections:
-            self._feed.reading_at = self._view.top.section
-            self._list.follow(self._view.sections[self._feed.reading_at])
+            self._feed.read_from(self._view.top.section)
+            self._list.follow(self._view.sections[self._view.top.section])
 
     def _undo(self, selection: Selection) -> None:
         if self._feed.session_id:

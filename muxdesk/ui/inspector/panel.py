@@ -67,6 +67,10 @@ class Inspector(OrderedPanel):
         self.show_tab("log")
         self._log.setFocus()
 
+    def show_changes(self, turn_id: str) -> None:
+        self._changes.show_turn(turn_id)
+        self.show_tab("changes")
+
     def show_tab(self, tab: str) -> None:
         # The name may come from a stored layout.
         tab = tab if tab in _TABS else "log"

@@ -15,6 +15,8 @@ from muxdesk.workplace.review.listing import Review, Scope
 
 # The first screen comes by itself, ahead of the rest.
 _FIRST_FILES, _LATER_FILES = 6, 24
+# Diffs further from the view than this wait until it nears them.
+_READ_AHEAD = 1000
 # Nothing announces an edit in another program, so we look, for about a hundredth of the time.
 _POLL_LIMITS_MS, _POLL_RATIO = (2000, 30_000), 100
 
@@ -32,8 +34,7 @@ class ReviewFeed(QObject):
         self.review: Review | None = None
         self.problem = ""
         self.sections: list[Section] = []
-        # Diffs are read from this section on, and then from the top.
-        self.reading_at = 0
+        self._reading_at = 0
         self._watching = self._listing = self._outdated = self._reading = False
         # An answer to a question from before the last `show` is dropped.
         self._epoch = 0
@@ -52,6 +53,12 @@ class ReviewFeed(QObject):
     def watch(self, watching: bool) -> None:
         self._watching = watching
         self.refresh()
+
+    def read_from(self, index: int) -> None:
+        """The section at the top of the view, whose diff is wanted first."""
+        if index != self._reading_at:
+            self._reading_at = index
+            self._read_diffs(_FIRST_FILES)
 
     def refresh(self) -> None:
         self._poll.stop()
@@ -91,6 +98,9 @@ class ReviewFeed(QObject):
         """A file that is still there keeps its place, and its old diff until the new one comes."""
         same_turn = self.review is not None and self.review.turn == review.turn
         known = {each.entry.path: each for each in self.sections if same_turn}
+        if review.turns and review.turns[0].id == self.turn_id:
+            # Whoever looks at the latest turn wants to see the next one too.
+            self.turn_id = None
         self.review, self.problem, self.sections = review, "", []
         fresh = []
         for entry in review.entries:
@@ -102,7 +112,8 @@ class ReviewFeed(QObject):
         self.changed.emit(fresh)
 
     def _read_diffs(self, count: int) -> None:
-        ordered = self.sections[self.reading_at :] + self.sections[: self.reading_at]
+        at = self._reading_at
+        ordered = self.sections[at : at + _READ_AHEAD] + self.sections[:at][::-1][:_READ_AHEAD]
         wanted = [each for each in ordered if not each.is_loaded][:count]
         if wanted and self.review and self.session_id and self._watching and not self._reading:
             self._reading = True

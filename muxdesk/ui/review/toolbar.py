@@ -35,6 +35,7 @@ class Toolbar(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self._turns: Sequence[Turn] = ()
+        self._shown: Turn | None = None
         self._sections: Sequence[Section] = ()
         self.scope = SegmentedControl("What to review", _SCOPES)
         for scope, about in _ABOUT.items():
@@ -71,7 +72,7 @@ class Toolbar(QWidget):
     def show_review(self, review: Review | None, sections: Sequence[Section]) -> None:
         self._sections = sections
         if review is not None:
-            self._turns = review.turns
+            self._turns, self._shown = review.turns, review.turn
             for scope in ("uncommitted", "branch"):
                 self.scope.buttons[scope].setVisible(review.checkout is not None)
         review = review or Review("chat")
@@ -94,9 +95,8 @@ class Toolbar(QWidget):
         self.commit.setVisible(not is_own and bool(sections))
 
     def _choose_turn(self) -> None:
-        shown = self._turn.accessibleDescription()
         options = [
-            Option(turn.id, _title(turn), format_age(turn.at), checked=_title(turn) == shown)
+            Option(turn.id, _title(turn), format_age(turn.at), checked=turn == self._shown)
             for turn in self._turns
         ]
         popup = ChoicePopup(self._turn, options, name="Turns that changed files", width=380)

@@ -37,6 +37,7 @@ class Actions(QObject):
     editor_opened = Signal(int, object)
     copied = Signal()
     log_requested = Signal(str, object)
+    changes_requested = Signal(str)
     session_requested = Signal(str)
     settings_requested = Signal(str)
 
@@ -176,6 +177,8 @@ class Actions(QObject):
 
         def ask(preview: "Preview") -> None:
             if not preview.outcomes or self._state.live.activity != "idle":
+                for note in preview.notes:
+                    self._bridge.alert(note, "warning")
                 go_on()
                 return
             from muxdesk.ui.review.undo_dialog import UndoDialog

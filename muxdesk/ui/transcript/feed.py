@@ -14,6 +14,7 @@ from muxdesk.conversation.sessions import Entry, Page
 from muxdesk.ui.bridge import Bridge
 from muxdesk.ui.transcript.branch import PAGE, Branch
 from muxdesk.ui.transcript.state import State
+from muxdesk.ui.widgets.formatting import format_count
 
 if TYPE_CHECKING:
     from muxdesk.service.service import Service
@@ -109,6 +110,17 @@ class Feed(QObject):
             self._state.summaries.clear()
             self.opening = False
             self.opened.emit(entries)
+            self._want_changes()
+
+    def _want_changes(self) -> None:
+        def counted(generation: int, counts: dict[str, int | None]) -> None:
+            words = {turn_id: _changes_in_words(count) for turn_id, count in counts.items()}
+            if generation == self._generation and words != self._state.changed_files:
+                self._state.changed_files = words
+                self.changed.emit()
+
+        work = self._bridge.service.changes.counts(self._state.session_id)
+        self._bridge.run(work, partial(counted, self._generation), owner=self)
 
     def _on_page(self, generation: int, number: int, page: Page) -> None:
         if generation != self._generation:
@@ -142,6 +154,8 @@ class Feed(QObject):
         # What happens while the branch is being read is in the answer already.
         if self.opening:
             return
+        if isinstance(event, events.TurnEnded):
+            self._want_changes()
         if isinstance(event, events.MessageAdded):
             self._on_message(event)
         elif isinstance(event, events.BranchChanged):
@@ -166,9 +180,17 @@ class Feed(QObject):
         if message.notice is not None and message.notice.compaction_id:
             undone = message.notice.kind != "summary_edited"
             state.summaries[message.notice.compaction_id] = None if undone else message.text
+        if message.notice is not None and message.notice.kind == "files_reverted":
+            self._want_changes()
         self.loaded.emit([event.entry])
         if message.role == "assistant":
             self.announced.emit(message.failure.message if message.failure else message.text)
+
+
+def _changes_in_words(count: int | None) -> str:
+    if count is None:
+        return "No checkpoint"
+    return f"{format_count(count, 'file')} changed" if count else "Changes undone"
 
 
 async def _open(service: "Service", session_id: str, depth: int | None) -> _Opened:

@@ -45,6 +45,8 @@ class State:
     # By the id of the message that is being edited. They wait while another session is shown.
     editors: dict[str, MessageEditor] = field(default_factory=dict)
     approval_bars: dict[str, ApprovalBar] = field(default_factory=dict)
+    # By turn: a few words on what it changed in the files.
+    changed_files: dict[str, str] = field(default_factory=dict)
 
     def is_open(self, fold: Fold, *content: str) -> bool:
         if (

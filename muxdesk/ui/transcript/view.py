@@ -38,6 +38,7 @@ _REMEMBERED_POSITIONS = 100
 
 class TranscriptView(QWidget):
     log_requested = Signal(str, object)
+    changes_requested = Signal(str)
     session_requested = Signal(str)
     settings_requested = Signal(str)
 
@@ -78,6 +79,7 @@ class TranscriptView(QWidget):
         actions.stepping.connect(self._on_stepping)
         actions.editor_opened.connect(self._on_editor_opened)
         actions.log_requested.connect(self.log_requested)
+        actions.changes_requested.connect(self.changes_requested)
         actions.session_requested.connect(self.session_requested)
         actions.settings_requested.connect(self.settings_requested)
 

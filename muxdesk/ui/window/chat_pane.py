@@ -29,6 +29,7 @@ MIN_WIDTH = 380
 
 class ChatPane(Panel):
     log_requested = Signal(str, object)
+    changes_requested = Signal(str)
     settings_requested = Signal(str)
     folder_requested = Signal()
     setup_requested = Signal()
@@ -66,6 +67,7 @@ class ChatPane(Panel):
 
             view = self._transcript = TranscriptView(self._chats.bridge)
             view.log_requested.connect(self.log_requested)
+            view.changes_requested.connect(self.changes_requested)
             view.settings_requested.connect(self.settings_requested)
             view.session_requested.connect(self._chats.open)
             self._pages.addWidget(view)

@@ -252,6 +252,7 @@ class MainWindow(QMainWindow):
         header.branch.command_chosen.connect(self.commands.run)
         header.jobs.clicked.connect(lambda: self.show_inspector("jobs"))
         self.chat.log_requested.connect(self._show_log)
+        self.chat.changes_requested.connect(self._show_changes)
         self.chat.settings_requested.connect(self.show_settings)
         self.chat.folder_requested.connect(runner("open_folder"))
         self.chat.setup_requested.connect(self.show_welcome)
@@ -292,6 +293,10 @@ class MainWindow(QMainWindow):
         bridge.run(
             bridge.service.sessions.reveal(miss.session_id, miss.message_id), show, owner=self
         )
+
+    def _show_changes(self, turn_id: str) -> None:
+        self.inspector.show_changes(turn_id)
+        self.columns.show_inspector(True)
 
     def _ask_for_a_model(self) -> None:
         text = "There is no model to send this to yet. Your message stays here."

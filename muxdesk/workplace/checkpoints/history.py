@@ -87,7 +87,7 @@ class History:
                 self._hunks |= {(hunk, keys) for hunk in reversal.hunks}
 
     def name(self, path: str) -> str:
-        """Relative to the chat's folder where it is inside."""
+        """Relative to the folder that was given, where it is inside."""
         return path.removeprefix(self._folder)
 
     def turns(self) -> list[Turn]:

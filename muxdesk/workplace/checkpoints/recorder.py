@@ -86,6 +86,10 @@ class Recorder:
             self._snapshots, self._last = self._snapshots_of(self._folder), None
             self._take_first()
 
+    def go_without(self, reason: str) -> None:
+        """In place of `begin`."""
+        self._failure = reason
+
     def abandon_first_snapshot(self) -> None:
         """For a turn that ran no command. Any thread may call it."""
         self._abandoned = self._last is None

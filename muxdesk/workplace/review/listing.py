@@ -5,7 +5,7 @@ from typing import Literal
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.records import record
-from muxdesk.workplace.checkpoints.history import Edit, FileRuns, History, Turn
+from muxdesk.workplace.checkpoints.history import Edit, FileRuns, History, Turn, grouped
 from muxdesk.workplace.checkpoints.undo import Selection
 
 Scope = Literal["turn", "chat", "uncommitted", "branch"]
@@ -17,7 +17,7 @@ class Entry:
     """Equal entries have equal diffs."""
 
     file: FileRuns
-    # Relative to the chat's folder where it is inside. In a checkout's scopes, to its root.
+    # Relative to the root of the chat's workplace, where it is inside.
     name: str
     old_name: str | None = None
     undone: bool = False
@@ -96,6 +96,16 @@ def last_turn(history: History, *, with_shared: bool = False) -> Selection:
                 f"{review.notes[0]} To undo an earlier turn, choose it in Changes, or with --turn."
             )
     raise MuxdeskError("There is nothing to undo: no turn has changes that still stand.")
+
+
+def counts(history: History) -> dict[str, int | None]:
+    """By turn, the files whose changes stand. None if a missing checkpoint is all there is."""
+    by_turn = grouped(history.edits, lambda edit: edit.source.turn_id)
+    return {
+        turn.id: len(history.files(history.standing(by_turn[turn.id]))) if changed else None
+        for turn in history.turns()
+        if (changed := history.files(by_turn.get(turn.id, []))) or turn.has_gap
+    }
 
 
 def review_chat(history: History) -> Review:

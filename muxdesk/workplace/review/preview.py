@@ -10,6 +10,8 @@ from muxdesk.workplace.checkpoints.undo import FilePlan, Selection, plan
 from muxdesk.workplace.review.diffs import FileDiff, chat_diff, diff_of
 from muxdesk.workplace.review.listing import Entry, entry_of, in_tree_order
 
+_MAX_DIFFS = 1000
+
 
 @record
 class Outcome:
@@ -41,7 +43,8 @@ class Preview:
 def preview(history: History, selection: Selection) -> Preview:
     selection, plans = plan(history, selection)
     turns = history.turns_of(selection.edits)
-    outcomes = [_outcome(history, each) for each in plans if each.conflict or _matters(each)]
+    plans = [each for each in plans if each.conflict or _matters(each)]
+    outcomes = [_outcome(history, each, n < _MAX_DIFFS) for n, each in enumerate(plans)]
     outcomes.sort(key=lambda each: in_tree_order(each.diff.entry))
     notes = () if selection.redo or selection.hunks else tuple(history.notes(turns))
     return Preview(selection, tuple(outcomes), notes)
@@ -52,7 +55,7 @@ def _matters(each: FilePlan) -> bool:
     return bool(each.steps) or any(run.before != run.after for run in each.file.runs)
 
 
-def _outcome(history: History, each: FilePlan) -> Outcome:
+def _outcome(history: History, each: FilePlan, with_lines: bool) -> Outcome:
     entry = entry_of(history, each.file)
     if each.conflict:
         diff = chat_diff(history.ledger, entry)
@@ -62,7 +65,10 @@ def _outcome(history: History, each: FilePlan) -> Outcome:
         file = FileRuns(last.path, (Run(_version(first.old), _version(last.new)),))
         old_name = history.name(first.path) if first is not last else None
         outcome = Entry(file, history.name(last.path), old_name)
-        diff = diff_of(outcome, lambda _, version: contents[version])
+        if with_lines:
+            diff = diff_of(outcome, lambda _, version: contents[version])
+        else:
+            diff = FileDiff(outcome, remarks=(f"Only {_MAX_DIFFS:,} files' lines are previewed.",))
     else:
         diff = FileDiff(entry, remarks=("It is that way already, so nothing happens to it.",))
     return Outcome(diff, each.file.edits, each.conflict, entry.shared)

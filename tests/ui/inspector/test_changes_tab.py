@@ -117,6 +117,8 @@ def test_each_scope_shows_its_own_changes_and_follows_the_disk(window, turn, pro
     assert not any(label.startswith("Undo") for label in controls(view))
     write(project, {"mine": "4\n"})
     until(lambda: changed_lines(view) == ["+4", "+2"])
+    click(named(window, "Commit…"))
+    named(window, "Commit message")
 
 
 def test_comments_outlast_the_window_and_go_as_one_message(open_window, window, turn, server):
