@@ -1,10 +1,12 @@
 """One MCP server in Settings: one that is set up, or one that a repository suggests."""
 
 import shlex
+from concurrent.futures import Future
 
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QPlainTextEdit, QWidget
 
+from muxdesk.base.errors import MuxdeskError
 from muxdesk.service.api.mcp_servers import ConfiguredServer
 from muxdesk.storage.settings import McpServerConfig
 from muxdesk.tools.mcp.repository import OfferedServer
@@ -22,6 +24,7 @@ _LOOKS = {
     "running": ("dot", "success", "Running"),
     "failed": ("error", "danger", "Failed"),
 }
+_SIGNED_OUT = ("key", "warning", "Needs you to sign in")
 
 
 class TextBox(QPlainTextEdit):
@@ -81,7 +84,12 @@ class ServerRow(QWidget):
         words = column(
             row(ElidedLabel(name, "strong"), self._state, STRETCH), self._target, spacing=2
         )
-        line = row(self._mark, Space.S, Space.S, details, self._restart, remove, spacing=2)
+        self._sign_in, self._sign_out = Button("Sign in", "primary"), Button("Sign out", "ghost")
+        self._signing_in: Future[None] | None = None
+        signing = (self._sign_in, self._sign_out, Space.XS)
+        line = row(
+            self._mark, Space.S, Space.S, *signing, details, self._restart, remove, spacing=2
+        )
         line.insertLayout(2, words, 1)
         self.setLayout(
             column(line, self._problem, self._removal, self._details, margins=(Space.L, 10))
@@ -89,25 +97,41 @@ class ServerRow(QWidget):
         mcp = bridge.service.mcp
         details.toggled.connect(self._details.setVisible)
         self._restart.clicked.connect(lambda: bridge.run(mcp.restart_server(name)))
+        self._sign_in.clicked.connect(lambda: self._start_signing_in(bridge, name))
+        self._sign_out.clicked.connect(lambda: bridge.run(mcp.sign_out(name)))
         remove.clicked.connect(self._removal.show)
         keep.clicked.connect(self._removal.hide)
         confirm.clicked.connect(lambda: bridge.run(mcp.remove_server(name)))
 
     def show_server(self, server: ConfiguredServer) -> None:
         status = server.status
-        icon, colour, words = _LOOKS[status.state]
+        icon, colour, words = _SIGNED_OUT if status.needs_sign_in else _LOOKS[status.state]
+        self._sign_in.setVisible(status.needs_sign_in)
+        self._sign_out.setVisible(status.signed_in and not status.needs_sign_in)
         self._mark.set_icon(icon, colour)
         count = f" · {format_count(len(status.tools), 'tool')}" if status.state == "running" else ""
         self._state.setText(words + count)
         self._target.setText(_target(server.config))
         last_words = [line[:300] for line in status.stderr.splitlines()[-1:]]
-        self._problem.say("\n".join([status.problem, *last_words]) if status.problem else "")
+        problem = "" if status.needs_sign_in else status.problem
+        self._problem.say("\n".join([problem, *last_words]) if problem else "")
         icon, verb = ("play", "Start") if status.state == "stopped" else ("refresh", "Restart")
         self._restart.set_icon(icon, f"{verb} {server.name}")
         width = max((len(name) for name, _ in status.tools), default=0)
         tools = [f"{name:{width}}  {' '.join(about.split())[:200]}" for name, about in status.tools]
         self._tools.show_text("\n".join(tools) or "None so far.")
         self._stderr.show_text(status.stderr or "None so far.", follow=True)
+
+    def _start_signing_in(self, bridge: Bridge, name: str) -> None:
+        """A second click starts over, as after closing the browser's tab."""
+        if self._signing_in is not None:
+            self._signing_in.cancel()
+        self._state.setText("Waiting for you in the browser…")
+        self._signing_in = bridge.run(bridge.service.mcp.sign_in(name), failed=self._on_refused)
+
+    def _on_refused(self, error: MuxdeskError) -> None:
+        self._state.setText(_SIGNED_OUT[2])
+        self._problem.say(str(error))
 
 
 class OfferRow(QWidget):
