@@ -5,7 +5,15 @@ from dataclasses import replace
 
 from muxdesk.base.terminal import decode_line, render_line
 from muxdesk.conversation.outputs import Filtering, FilterMethod, LineRange
-from muxdesk.system1.layout import CUT, Layout, line_ranges, longest_fit, marker, size_of
+from muxdesk.system1.layout import (
+    CUT,
+    Layout,
+    first_within,
+    line_ranges,
+    longest_fit,
+    marker,
+    size_of,
+)
 from muxdesk.system1.output import Filtered
 from muxdesk.system1.ranges import merge_ranges
 from muxdesk.system1.rows import CUT_AFTER, CUT_BEFORE, Row
@@ -73,7 +81,7 @@ class Composer:
 
         room = budget - _STATUS_BYTES
         rows = list({row.index: row for row in rows if row.size < room}.values())
-        kept = longest_fit(rows, lambda some: size_of(text(some)) <= room)
+        kept = longest_fit(first_within(rows, room), lambda some: size_of(text(some)) <= room)
         fills, repeats = self._examine_gaps(kept)
         filled = sum(last - first + 1 for first, last in fills)
         final = text(kept, replace(self.layout, stand_ins=fills | repeats), filled)

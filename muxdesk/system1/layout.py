@@ -64,6 +64,12 @@ def line_ranges(rows: Sequence[Row]) -> tuple[LineRange, ...]:
     return merge_ranges((row.number, row.number) for row in rows)
 
 
+def first_within(rows: Sequence[Row], budget: int) -> Sequence[Row]:
+    """The first rows, as far as their text alone fits."""
+    sizes = accumulate(len(row.text) + (not row.flags) for row in rows)
+    return rows[: sum(size <= budget for size in sizes)]
+
+
 def longest_fit(rows: Sequence[Row], fits: Callable[[list[Row]], bool]) -> list[Row]:
     """As many of the first rows as fit, put in the log's order."""
 

@@ -13,7 +13,7 @@ from muxdesk.system1.composer import Composer
 from muxdesk.system1.findings import Report
 from muxdesk.system1.kinds.decision import Decision, decide
 from muxdesk.system1.kinds.forms import ROUTINE, STRUCTURED, forms_of
-from muxdesk.system1.layout import size_of
+from muxdesk.system1.layout import first_within, size_of
 from muxdesk.system1.outline import file_index, json_shape
 from muxdesk.system1.output import Filtered, Output
 from muxdesk.system1.ranker.landmarks import Landmarks
@@ -145,9 +145,11 @@ class LocalFilter:
             return whole
         if budget == most and (whole := self._composer.whole(budget, "asked")):
             return whole
-        listings = list(report.listings())
-        tries = [(listing, budget) for listing in listings]
-        for listing, room in (*tries, (listings[-1], most), (report.counts(most), most)):
+        tries = [(report.counts(most), most)]
+        if sum(len(each.place) for each in report.findings) < most:
+            listings = list(report.listings())
+            tries[:0] = [*((listing, budget) for listing in listings), (listings[-1], most)]
+        for listing, room in tries:
             title = f"[{len(report.findings)} findings, with {listing.loss}:]"
             lines = [*lead[:-1], title, *listing.lines]
             if result := self._composer.retold(lines, listing.rows, room, "asked"):
@@ -176,7 +178,11 @@ class LocalFilter:
         picks = self._ranking.choose(self._ranker_budget * 3 // 4, self._composer.layout)
         if size + self._ranker_budget <= budget:
             return self._composer.cut([*wanted, *picks], budget, "ranker")
-        ordered = [*picks, *_first(structured, budget * 2 // 3), *_by_depth(wanted, wanted, 1)]
+        ordered = [
+            *picks,
+            *first_within(structured, budget * 2 // 3),
+            *_by_depth(wanted, wanted, 1),
+        ]
         lead = file_index(self._stretch, budget // 4)
         return self._composer.cut(ordered, budget, "ranker", lead, points_on=True)
 
@@ -210,10 +216,6 @@ class LocalFilter:
 
     def _budget(self, limit: int) -> int:
         return max(MIN_BUDGET_BYTES, self._scaled(limit))
-
-
-def _first(rows: Sequence[Row], budget: int) -> Sequence[Row]:
-    return rows[: sum(size <= budget for size in accumulate(row.size for row in rows))]
 
 
 def _by_depth(head: Sequence[Row], tail: Sequence[Row], head_parts: int) -> list[Row]:
