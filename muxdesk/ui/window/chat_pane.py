@@ -12,6 +12,7 @@ from muxdesk.ui.chats import NEW_CHAT, Chats
 from muxdesk.ui.command_registry import CommandRegistry
 from muxdesk.ui.composer.composer import Composer
 from muxdesk.ui.composer.intake import local_files
+from muxdesk.ui.composer.mcp_prompts import McpPrompts
 from muxdesk.ui.composer.skills import offer_skills
 from muxdesk.ui.theme import PROSE_WIDTH, Space, current_theme
 from muxdesk.ui.widgets.layout import Divider, Panel, column
@@ -49,6 +50,7 @@ class ChatPane(Panel):
         self.setMinimumWidth(MIN_WIDTH)
         self.setAcceptDrops(True)
         self.header.settings_requested.connect(self.settings_requested)
+        McpPrompts(chats, commands, self.composer)
         self.header.instructions.skills_read.connect(partial(offer_skills, commands, self.composer))
         self.composer.sent.connect(lambda: self.transcript.jump_to_latest())
         self.composer.edit_requested.connect(lambda: self.transcript.edit_last_message())
