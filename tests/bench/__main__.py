@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 USUAL = ("launch", "transcript", "log_inspector", "search", "pages", "ranker", "commands", "stop")
-USUAL += ("checkpoints", "review")
+USUAL += ("checkpoints", "review", "diffs")
 
 
 def main():

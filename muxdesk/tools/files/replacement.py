@@ -33,7 +33,14 @@ def replace_text(
     if not old:
         raise MuxdeskError("old_text is empty. Give the text to replace, or use file_write.")
     if old == new:
-        raise MuxdeskError("old_text and new_text are the same, so there is nothing to change.")
+        problem = "old_text and new_text are the same, so there is nothing to change."
+        if old not in text and (at := plain(text).find(plain(old))) >= 0:
+            first = plain(text).count("\n", 0, at)
+            there = "".join(text.split("\n")[first : first + old.count("\n") + 1])
+            problem += (
+                f" But {_unlike(there, old)}Give that character in old_text, as a \\u escape."
+            )
+        raise MuxdeskError(problem)
     if old not in text:
         return _replace_look_alikes(text, old, new, everywhere=everywhere, mask=mask)
     if not everywhere:

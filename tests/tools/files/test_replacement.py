@@ -46,3 +46,8 @@ def test_several_look_alikes_need_replace_all():
 def test_another_letter_is_named_and_not_matched(text, old, named):
     with pytest.raises(MuxdeskError, match=named):
         replace_text(text, old, "x", everywhere=False)
+
+
+def test_a_try_at_mending_a_look_alike_without_typing_it_is_told_how():
+    with pytest.raises(MuxdeskError, match=r"U\+00A0 NO-BREAK SPACE\. Give that character"):
+        replace_text("é\nx =\xa01\n", "x = 1", "x = 1", everywhere=False)
