@@ -13,6 +13,7 @@ from muxdesk.providers.errors import ProviderError
 from muxdesk.service.recovery import NOT_RUN, close_calls
 from muxdesk.service.runtime import Runtime
 from muxdesk.service.turn.calls import run_calls
+from muxdesk.service.turn.changed_tools import ChangedTools
 from muxdesk.service.turn.checkpoints import Checkpoints
 from muxdesk.service.turn.child_reports import ChildReports
 from muxdesk.service.turn.fitting import WindowFitter
@@ -44,6 +45,7 @@ HOOKS: tuple[type[TurnHook], ...] = (
     JobNews,
     TodoReminder,
     Situation,
+    ChangedTools,
     NestedInstructions,
     MaskSecrets,
     System1Trouble,
