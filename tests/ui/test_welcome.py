@@ -84,3 +84,14 @@ def test_the_tour_opens_a_chat_that_says_it_is_scripted(window, page):
     click(named(page, "Take the tour"))
     until(lambda: window.chats.current.model == tour.MODEL)
     assert "scripted assistant" in shown_text(window)
+
+
+def test_without_a_keyring_the_page_names_the_variable_that_keeps_a_key(page):
+    QTest.keyClicks(named(page, "API key"), "sk-or-")
+    until(lambda: "no keyring here" in shown_text(page))
+    assert "Set OPENROUTER_API_KEY" in shown_text(page)
+    assert "system's keyring" not in shown_text(page)
+
+
+def test_with_a_keyring_the_page_says_that_the_key_goes_there(system_keyring, page):
+    until(lambda: "kept in your system's keyring" in shown_text(page))

@@ -17,6 +17,7 @@ from muxdesk.conversation.live import LiveState
 from muxdesk.conversation.sessions import Activity, Draft, Page, SearchHit, Session, WorktreeStart
 from muxdesk.conversation.thinking import ThinkingLevel
 from muxdesk.service.api import session_options
+from muxdesk.service.api.titles import fork_title
 from muxdesk.service.compaction.amendments import amendments_after, repeat_amendments
 from muxdesk.service.core import Core
 from muxdesk.service.runtime import Runtimes
@@ -135,7 +136,9 @@ class Sessions:
 
     async def fork(self, session_id: str, message_id: str) -> Session:
         amendments = await amendments_after(self._core, session_id, message_id)
-        fork = self._announce(await asyncio.to_thread(self._store.fork, session_id, message_id))
+        fork = await asyncio.to_thread(self._store.fork, session_id, message_id)
+        taken = {each.title for each in self._store.sessions()}
+        self._core.journal.update(fork.id, title=fork.title and fork_title(fork.title, taken))
         repeat_amendments(self._core, fork.id, amendments)
         await follow_branch(self._core, fork.id)
         return self._store.session(fork.id)

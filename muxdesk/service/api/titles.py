@@ -1,16 +1,25 @@
 """A session's automatic title. It comes from the first message, so it costs no request."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from itertools import chain, count
 
 from muxdesk.conversation.parts import Text, UserPart
 
 _MAX_CHARS = 60
+_FORK_MARK = re.compile(r"^Fork (?:\d+ )?of ")
 _COURTESY = re.compile(
     r"(?:(?:hi|hey|hello|ok|okay|so|please|(?:can|could|would) you)\b[\s,!.]+)+(?=\w)",
     re.IGNORECASE,
 )
 _SENTENCE_END = re.compile(r"(?<=\w\w)[.!](?:\s|$)|(?<=[?？])\s|[。！]")
+
+
+def fork_title(title: str, taken: Collection[str]) -> str:
+    """The mark comes first, because a list cuts a long title at its end."""
+    original = _FORK_MARK.sub("", title)
+    titles = (f"Fork {number} of {original}" for number in count(2))
+    return next(each for each in chain([f"Fork of {original}"], titles) if each not in taken)
 
 
 def title_for(parts: Sequence[UserPart]) -> str:

@@ -8,16 +8,23 @@ from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QWidget
 
 from muxdesk.base.errors import MuxdeskError
-from muxdesk.conversation.events import Event, JobChanged, SessionEvent
+from muxdesk.conversation.events import Event, SessionEvent
 from muxdesk.conversation.parts import ToolResult
 from muxdesk.ui.bridge import Bridge
 from muxdesk.ui.editor import open_in_editor
 from muxdesk.ui.inspector.job_status import UNKNOWN, job_status, result_status
-from muxdesk.ui.inspector.log.facts import LogFacts, changes_facts, latest_log, load_facts
+from muxdesk.ui.inspector.log.facts import (
+    LogFacts,
+    changes_facts,
+    latest_log,
+    load_facts,
+    may_start_a_log,
+)
 from muxdesk.ui.inspector.log.line_set import LineSet
 from muxdesk.ui.inspector.log.log_panel import LogPanel
 from muxdesk.ui.inspector.log.verdict import Reading, Verdict, readings_of, seen_lines
 from muxdesk.ui.theme import Space
+from muxdesk.ui.widgets.buttons import IconButton
 from muxdesk.ui.widgets.empty_state import EmptyState
 from muxdesk.ui.widgets.labels import ElidedLabel, IconLabel, Label, plain_tooltip
 from muxdesk.ui.widgets.layout import STRETCH, clear_layout, column, row
@@ -40,7 +47,9 @@ class LogTab(QWidget):
         super().__init__()
         self._bridge = bridge
         self._session_id: str | None = None
-        self._log_id = ""
+        self._log_id = self._latest_id = ""
+        # False once the user has picked a log.
+        self._follows_latest = True
         self._opened_from: ToolResult | None = None
         self._facts = LogFacts()
         self._readings: list[Reading] = []
@@ -54,7 +63,9 @@ class LogTab(QWidget):
         self._warning = Label("", "warning", wrap=True)
         self._comparison = column()
         self._header = QWidget()
-        title = row(self._icon, self._command, STRETCH, self._status, spacing=6)
+        self._to_latest = IconButton("arrow-right", "Go to the latest log", size=20)
+        self._to_latest.clicked.connect(self._return_to_latest)
+        title = row(self._icon, self._command, STRETCH, self._status, self._to_latest, spacing=6)
         margins = (Space.M, 10, Space.M, 0)
         self._header.setLayout(
             column(title, self._verdict, self._comparison, self._warning, margins=margins)
@@ -74,15 +85,19 @@ class LogTab(QWidget):
         self._verdict.stepped.connect(self._step_reading)
         self._verdict.comparison_requested.connect(self._compare)
         bridge.event.connect(self._on_event)
-        self.show_log("")
+        self._open("")
 
     def show_session(self, session_id: str | None) -> None:
         if session_id != self._session_id:
-            self._session_id = session_id
-            self.show_log("")
-            self._open_latest()
+            self._session_id, self._latest_id, self._follows_latest = session_id, "", True
+            self._open("")
+            self._look_for_latest()
 
     def show_log(self, log_id: str, result: ToolResult | None = None) -> None:
+        self._follows_latest = False
+        self._open(log_id, result)
+
+    def _open(self, log_id: str, result: ToolResult | None = None) -> None:
         if log_id != self._log_id or self._problem or not log_id:
             self._log_id, self._facts = log_id, LogFacts()
             self._opened_from = self._chosen = None
@@ -98,17 +113,28 @@ class LogTab(QWidget):
             self.panel.open_find()
 
     def showEvent(self, event: QShowEvent) -> None:
-        self._open_latest()
+        self._look_for_latest()
 
-    def _open_latest(self) -> None:
-        """Until the user picks a log, the chat's latest is of more use than an empty pane."""
-        if self._session_id and not self._log_id and self.isVisible():
+    def _look_for_latest(self) -> None:
+        if self._session_id and self.isVisible():
             work = latest_log(self._bridge.service, self._session_id)
             self._bridge.run(work, partial(self._on_latest, self._session_id), owner=self)
 
     def _on_latest(self, session_id: str, log_id: str) -> None:
-        if log_id and session_id == self._session_id and not self._log_id:
-            self.show_log(log_id)
+        if session_id != self._session_id or log_id == self._latest_id:
+            return
+        self._latest_id, view = log_id, self.panel.view
+        # A log that is being searched or selected in must not be taken away.
+        in_use = view.has_caret or (view.query is not None and self.panel.isVisible())
+        if log_id and self._follows_latest and not in_use:
+            self._open(log_id)
+        else:
+            self._show()
+
+    def _return_to_latest(self) -> None:
+        self._follows_latest = True
+        self.panel.setFocus()
+        self._open(self._latest_id)
 
     def _open_file(self) -> None:
         path, self._problem = None, None
@@ -126,8 +152,8 @@ class LogTab(QWidget):
         is_ours = isinstance(event, SessionEvent) and event.session_id == self._session_id
         if is_ours and changes_facts(event, self._log_id):
             self._load()
-        elif is_ours and isinstance(event, JobChanged):
-            self._open_latest()
+        if is_ours and may_start_a_log(event):
+            self._look_for_latest()
 
     def _load(self) -> None:
         if self._session_id and self._log_id:
@@ -190,6 +216,7 @@ class LogTab(QWidget):
         self._empty.set_text(*((title, cause) if self._log_id else _NO_LOG))
         self._empty.setVisible(not has_text)
         self._header.setVisible(has_text)
+        self._to_latest.setVisible(self._latest_id not in ("", self._log_id))
         self.panel.setVisible(has_text)
 
     def _show_title(self, origin: ToolResult | None) -> None:

@@ -60,6 +60,13 @@ class Branch:
                 return False
         return True
 
+    def model_before(self, depth: int) -> str | None:
+        """That of the last reply above, as far as the branch is loaded."""
+        while (message := self.message(depth := depth - 1)) is not None:
+            if message.role == "assistant" and message.model:
+                return message.model
+        return None
+
     def row_of(self, depth: int) -> int:
         """The depth at which a message is shown: for a result, that of its call."""
         while depth and (message := self.message(depth)) is not None and message.role == "tool":

@@ -11,7 +11,12 @@ from muxdesk.conversation.sessions import Entry
 from muxdesk.ui.transcript.actions import Actions
 from muxdesk.ui.transcript.blocks.block import Block, Skeleton
 from muxdesk.ui.transcript.rows.calls import add_call
-from muxdesk.ui.transcript.rows.notes import add_compaction, add_notice, add_stepper
+from muxdesk.ui.transcript.rows.notes import (
+    add_compaction,
+    add_model_switch,
+    add_notice,
+    add_stepper,
+)
 from muxdesk.ui.transcript.rows.reply import add_reply, add_reply_parts
 from muxdesk.ui.transcript.rows.row import Row
 from muxdesk.ui.transcript.rows.status import add_status
@@ -91,6 +96,7 @@ class Flow:
             add_status(row)
         elif depth >= branch.total:
             if reply is not None:
+                add_model_switch(row, reply, depth)
                 add_reply_parts(row, reply, (), latest=True, streaming=True)
         elif entry is None:
             row.add(0, _skeleton)
@@ -106,6 +112,7 @@ class Flow:
                 if (results := self.state.branch.results_of(message.depth)) is None:
                     row.add(0, _skeleton)
                 else:
+                    add_model_switch(row, message, message.depth)
                     add_reply(row, entry, results)
             case "compaction":
                 add_compaction(row, entry)

@@ -74,7 +74,7 @@ class TranscriptView(QWidget):
         keyboard.menu_requested.connect(self._open_menu)
         actions = surface.flow.actions
         actions.changed.connect(surface.refresh)
-        actions.opened.connect(surface.hold_still)
+        actions.opened.connect(self._on_toggled)
         actions.turn_started.connect(self.jump_to_latest)
         actions.stepping.connect(self._on_stepping)
         actions.editor_opened.connect(self._on_editor_opened)
@@ -252,6 +252,20 @@ class TranscriptView(QWidget):
         """The button must not cover the last lines, or an approval's buttons, for a few pixels."""
         bar = self.surface.scroll_bar
         return bar.maximum() - bar.value() > current_theme().px(48)
+
+    def _on_toggled(self) -> None:
+        """A row stays under the pointer. A summary, which mostly ends the chat, comes into view."""
+        surface, viewport = self.surface, self.surface.viewport
+        before = {each.block for each in viewport.placed}
+        surface.hold_still()
+        surface.arrange()
+        header = next((each for each in viewport.placed if each.block not in before), None)
+        message = surface.flow.message(header.place.depth) if header else None
+        if header and message and message.role == "compaction":
+            blocks = surface.flow.blocks_of(header.place.depth)
+            height = sum(viewport.sheet(block).height for _, block in blocks)
+            hidden = header.top + height + Space.XL - surface.height()
+            surface.scroll_by(max(0, min(hidden, header.top)))
 
     def _on_stepping(self, depth: int) -> None:
         """Keeps the start of the message in view: the rest of it is about to be replaced."""

@@ -11,7 +11,8 @@ class Card(Panel):
         self.body = column(spacing=Space.S)
         self._status = Label("", "small", wrap=True, selectable=True)
         self._status.hide()
-        words = column(Label(title, "heading"), Label(about, "small", wrap=True), spacing=2)
+        self.about = Label(about, "small", wrap=True)
+        words = column(Label(title, "heading"), self.about, spacing=2)
         top = row(IconLabel(icon_name, "accent_text", 20), words, beside, spacing=Space.M)
         top.setStretchFactor(words, 1)
         super().__init__(

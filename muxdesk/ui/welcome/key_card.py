@@ -1,6 +1,7 @@
 """Paste a key, and have it checked on the spot."""
 
 from PySide6.QtCore import Signal
+from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QLineEdit
 
 from muxdesk.base.errors import MuxdeskError
@@ -25,9 +26,9 @@ class KeyCard(Card):
     ready = Signal()
 
     def __init__(self, bridge: Bridge) -> None:
-        super().__init__(
-            "key", "Use an API key", "It is checked first, then kept in your system's keyring."
-        )
+        super().__init__("key", "Use an API key", "It is checked first.")
+        # None until it is known.
+        self._has_keyring: bool | None = None
         self._bridge = bridge
         hosted = [Option(name, each.title) for name, each in PRESETS.items() if each.key_env]
         self._provider = Dropdown("Provider", hosted)
@@ -41,12 +42,30 @@ class KeyCard(Card):
         self.key.textEdited.connect(self._on_edited)
         self.key.returnPressed.connect(self._connect.click)
         self._connect.clicked.connect(self._check)
+        self._provider.changed.connect(self._say_where_it_is_kept)
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self._bridge.run(self._bridge.service.config.keyring_problem(), self._on_keyring)
+
+    def _on_keyring(self, problem: str | None) -> None:
+        self._has_keyring = problem is None
+        self._say_where_it_is_kept()
+
+    def _say_where_it_is_kept(self) -> None:
+        if self._has_keyring:
+            self.about.setText("It is checked first, then kept in your system's keyring.")
+        elif self._has_keyring is not None:
+            self.about.setText(
+                "There is no keyring here, so it lasts until you quit. "
+                f"Set {PRESETS[self._provider.value].key_env} to keep it."
+            )
 
     def _on_edited(self, text: str) -> None:
         self.say("")
         for prefix, provider in _KEY_PREFIXES.items():
             if text.strip().startswith(prefix):
                 self._provider.set_value(provider)
+                self._say_where_it_is_kept()
 
     def _check(self) -> None:
         self._connect.setEnabled(False)

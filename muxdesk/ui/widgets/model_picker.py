@@ -98,14 +98,13 @@ class ModelPicker(Chip):
         super().__init__(
             name, None if framed else "sparkle", chevron=True, framed=framed, parent=parent
         )
-        self._bridge, self._inherit, self._whole_name = bridge, inherit, framed
+        self._bridge, self._inherit = bridge, inherit
         self.set_value("")
         self.clicked.connect(lambda: self.open())
 
     def set_value(self, model: str) -> None:
         self.value = model
-        shown = model if self._whole_name else model.partition(":")[2]
-        self.show_text(shown or self._inherit or "Choose a model")
+        self.show_text(model or self._inherit or "Choose a model")
         self.setToolTip(plain_tooltip(model))
 
     def open(self, query: str = "") -> None:

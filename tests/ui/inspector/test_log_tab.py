@@ -123,3 +123,20 @@ def test_with_no_log_picked_the_chats_latest_is_shown(inspecting):
     inspecting.turn("bash", script="echo newer")
     inspecting.panel.show_tab("log")
     until(lambda: inspecting.screen() == ["newer"])
+
+
+def test_the_latest_log_is_followed_past_a_background_job_until_one_is_in_use(inspecting):
+    inspecting.panel.show_tab("log")
+    inspecting.turn(
+        "bash", script="echo serving; sleep 600", run_in_background=True, display_name="Up"
+    )
+    until(lambda: inspecting.screen() == ["serving"])
+    inspecting.turn("bash", script="echo second")
+    until(lambda: inspecting.screen() == ["second"])
+    inspecting.click_at(inspecting.point(0, 2))
+    inspecting.turn("bash", script="echo third")
+    button = named(inspecting.panel, "Go to the latest log")
+    assert inspecting.screen() == ["second"]
+    click(button)
+    inspecting.turn("bash", script="echo fourth")
+    until(lambda: inspecting.screen() == ["fourth"])

@@ -34,13 +34,20 @@ async def load_facts(service: "Service", session_id: str, log_id: str) -> LogFac
 
 
 async def latest_log(service: "Service", session_id: str) -> str:
-    """Empty if no command is running or among the last messages."""
-    running = [job for job in await service.jobs.list(session_id) if job.status == "running"]
-    if running:
-        return max(running, key=lambda job: job.started_at).log_id
+    """The one that began last, so a server in the background does not hold the place. Or empty."""
+    begun = {job.log_id: job.started_at for job in await service.jobs.list(session_id)}
     page = await service.sessions.page(session_id, None, _RECENT_MESSAGES)
-    logs = [each.log_id for entry in page.entries for each in entry.message.results if each.log_id]
-    return logs[-1] if logs else ""
+    for entry in page.entries:
+        for result in entry.message.results:
+            if result.log_id:
+                begun.setdefault(result.log_id, entry.message.created_at - result.seconds)
+    return max(begun, key=begun.__getitem__, default="")
+
+
+def may_start_a_log(event: events.Event) -> bool:
+    if isinstance(event, events.MessageAdded):
+        return any(result.log_id for result in event.entry.message.results)
+    return isinstance(event, events.JobChanged)
 
 
 def changes_facts(event: events.Event, log_id: str) -> bool:

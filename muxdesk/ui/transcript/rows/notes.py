@@ -1,4 +1,4 @@
-"""The app's own messages: notices and compaction dividers."""
+"""The app's own messages: notices, compaction dividers and model switches."""
 
 import re
 from functools import partial
@@ -16,6 +16,10 @@ from muxdesk.ui.transcript.rows.row import CLOSING, Row
 from muxdesk.ui.widgets.formatting import format_tokens
 
 _OLD_REVERT = re.compile(r"^The user reverted (.*) Read before editing again\.$", re.DOTALL)
+_REFERENCES = (
+    "A few notes that must stay exact, such as the ids of recent logs, are sent with it. "
+    "The inspector's Context tab shows the whole request."
+)
 _ICONS = {
     "paused": "pause",
     "woken": "activity",
@@ -117,8 +121,19 @@ def _summary_header(actions: Actions, message: Message, undone: bool, editing: b
 def _references(compaction: Compaction | None) -> list[Block]:
     if compaction is None or not compaction.references.strip():
         return [Gap(4, (CARD,))]
-    text = plain_text((CARD,), compaction.references.strip(), Lettering("small", "text_faint"))
+    text = plain_text((CARD,), _REFERENCES, Lettering("small", "text_faint"))
     return [Hairline((CARD,), 10, bleed=True), *text]
+
+
+def add_model_switch(row: Row, reply: Message, depth: int) -> None:
+    earlier = row.state.branch.model_before(depth)
+    if earlier and reply.model and reply.model != earlier:
+        row.add(0, _model_switch, reply.model)
+
+
+def _model_switch(model: str) -> list[Block]:
+    switched = Item(f"Switched to {model}", "sparkle", "text_faint", fit="elastic")
+    return [Bar((), [RULE, switched, RULE])]
 
 
 def add_stepper(row: Row, entry: Entry) -> None:
