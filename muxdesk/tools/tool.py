@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequenc
 from contextlib import AbstractContextManager, asynccontextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from muxdesk.base.home import Home
 from muxdesk.base.ids import new_id
@@ -20,6 +20,7 @@ from muxdesk.conversation.sessions import Session
 from muxdesk.logs.writing import write_log
 from muxdesk.storage.settings import Settings
 from muxdesk.system1.output import Output
+from muxdesk.tools.display import Display as Display
 from muxdesk.tools.host import Author, Host
 from muxdesk.tools.needs import Effect, Need
 from muxdesk.workplace.workplace import Workplace
@@ -28,22 +29,6 @@ if TYPE_CHECKING:
     from muxdesk.system1.output_filter import OutputFilter
 
 N = TypeVar("N", bound=Need)
-
-
-@record
-class Display:
-    """How a tool's calls are shown to the user."""
-
-    icon: str
-    label: str
-    # The argument that says what a call works on. None shows all of them.
-    subject: str | None = None
-    # What an opened row shows of the call: its arguments, its subject as a script, or its diff.
-    body: Literal["arguments", "script", "diff"] = "arguments"
-    # An argument in which the model may give the call a better label.
-    label_argument: str = ""
-    # Its heading in the Tools menu.
-    group: str = "Commands"
 
 
 @record

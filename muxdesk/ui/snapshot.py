@@ -5,9 +5,9 @@ the last chat is on screen. This one read, straight from storage, covers the tim
 """
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import closing, suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.home import Home
@@ -39,6 +39,7 @@ class SavedLayout(NamedTuple):
     default_model: str = ""
     # The last one picked for a new chat. It stands in while Settings names no default.
     picked_model: str = ""
+    tool_displays: Mapping[str, Any] = {}
 
     @classmethod
     def parse(cls, stored: str | None) -> "SavedLayout":

@@ -18,9 +18,11 @@ import psutil
 
 from muxdesk.base.home import Home
 from muxdesk.storage.store import Store
+from muxdesk.ui import tool_displays
 from muxdesk.ui.snapshot import SavedLayout
-from tests.support.sample_session import add_chain
+from tests.support.sample_session import add_chain, new_session
 from tests.support.strict_server import MODELS, StrictServer
+from tests.support.transcript_chat import call, reply, result, store_messages, user
 
 SESSIONS, LAUNCHES = 1000, 15
 SETTLE_SECS, IDLE_SECS = 3, 10
@@ -96,12 +98,16 @@ APP, APP_WITH_TRANSCRIPT = app_with(PROBE), app_with(PROBE + WITH_TRANSCRIPT)
 def fill(home):
     home.create()
     with closing(Store(home)) as store:
-        for number in range(SESSIONS):
+        for number in range(SESSIONS - 1):
             texts = [f"Question {number}", f"Answer **{number}**"]
-            last = add_chain(store, texts, title=f"Chat {number}", folder=f"/code/{number % 12}")
-        store.set_state(
-            "layout", SavedLayout(chat_id=last, default_model=MODELS["anthropic"]).dump()
-        )
+            add_chain(store, texts, title=f"Chat {number}", folder=f"/code/{number % 12}")
+        last = new_session(store, title="Left open")
+        turn = [user("Question"), reply(call("a", script="make")), result("a", "Done")]
+        store_messages(store, last, [*turn, reply("Answer **1**")])
+        # As a window that has shown this chat leaves it.
+        tool_displays.display_for("bash")
+        layout = SavedLayout(chat_id=last, default_model=MODELS["anthropic"])
+        store.set_state("layout", layout._replace(tool_displays=tool_displays.remembered()).dump())
 
 
 @contextmanager

@@ -164,6 +164,7 @@ async def test_the_tour_runs_real_tools_and_asks_no_model(driver, server):
         ),
         (Text("```\n\n# Why   so slow\nmore"), "Why so slow"),
         (Text("hello"), "hello"),
+        (Text("Use [masked:github:0a1b2c] to log in"), "Use [secret] to log in"),
         (Text("word " * 40), "word " * 11 + "word…"),
         (Text("修" * 80), "修" * 59 + "…"),
         (Attachment("notes.txt", "x"), "notes.txt"),

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Sequence
 from itertools import chain, count
 
+from muxdesk.base.secrets.masks import MASK
 from muxdesk.conversation.parts import Text, UserPart
 
 _MAX_CHARS = 60
@@ -24,6 +25,8 @@ def fork_title(title: str, taken: Collection[str]) -> str:
 
 def title_for(parts: Sequence[UserPart]) -> str:
     text = "\n".join(part.text[:2000] for part in parts if isinstance(part, Text))
+    # A secret has been masked by now, and the mask is written for the model.
+    text = MASK.sub("[secret]", text)
     lines = (line.strip(" \t#>*-") for line in text.splitlines() if not line.startswith("```"))
     line = " ".join(next((line for line in lines if line), "").replace("`", "").split())
     if not line:

@@ -124,7 +124,8 @@ class _EastAsianState(StateInline):
     def scanDelims(self, start: int, canSplitWord: bool) -> Scanned:  # noqa: N803
         scanned = super().scanDelims(start, canSplitWord)
         before, after = self.src[start - 1 : start], self.src[start + scanned.length :][:1]
-        if canSplitWord and before.strip() and after.strip() and EAST_ASIAN.search(before + after):
+        between_letters = canSplitWord and before.strip() and after.strip()
+        if between_letters and re.search(EAST_ASIAN, before + after):
             return Scanned(True, True, scanned.length)
         return scanned
 

@@ -15,10 +15,10 @@ _DOLLARS = re.compile(r"\$(?!\s)((?:[^\\`$\n]|\\.)+)(?<!\s)\$(?!\d)")
 _TEX = re.compile(r"\\[A-Za-z]")
 _OPERATOR = re.compile(r"[\\^_=+<>]|^\s.*\s$", re.DOTALL)
 # Between two prices or variables lies a piece of a sentence, a quoted word or a pattern.
-_NOT_MATHS = re.compile(
+_NOT_MATHS = (
     r"^[^=]*(?<!\S)(?:and|or|the|to|is|are|of|for|with|per|not|then|into|from)\s"
     r"|^[\d.,]+[kKmMbB]?[,;]?\s+\(?[^\W\d_]{3}|\"|\.\*"
-    rf"|^[?@#*!].|\w[/:,;-]$|{EAST_ASIAN.pattern}"
+    rf"|^[?@#*!].|\w[/:,;-]$|{EAST_ASIAN}"
 )
 # As in $HOME/$USER, where the second dollar opens a name.
 _STARTS_A_NAME = re.compile(r"(?!(?:th|st|s)\b)[A-Za-z_{($]")
@@ -49,7 +49,7 @@ def _dollars_hold_maths(tex: str, before: str, after: str) -> bool:
         return True
     if _ENDS_A_WORD.match(before) or _STARTS_A_NAME.match(after):
         return False
-    return _TEX.search(tex) is not None or _NOT_MATHS.search(tex) is None
+    return _TEX.search(tex) is not None or re.search(_NOT_MATHS, tex) is None
 
 
 def opens_display(line: str) -> bool:

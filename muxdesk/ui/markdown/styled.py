@@ -10,7 +10,8 @@ from muxdesk.base.records import record
 # Laying out text costs more than its length, so longer text is shown in pieces of this size.
 PIECE_CHARS = 4000
 # Scripts that put no spaces between words, and their punctuation. Korean joins its particles on.
-EAST_ASIAN = re.compile("[\u1100-\u11ff\u2e80-\u9fff\uac00-\ud7af\uf900-\ufaff\uff00-\uffef]")
+# It is slow to compile, so that waits for its first use.
+EAST_ASIAN = "[\u1100-\u11ff\u2e80-\u9fff\uac00-\ud7af\uf900-\ufaff\uff00-\uffef]"
 RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\u202b\u202e\u2067\ufb1d-\ufdff\ufe70-\ufefc]")
 _WORD = re.compile(r"[^\W\d_]\S*")
 _NOT_PLAIN_ASCII = re.compile(r"[^\t\x20-\x7e]")

@@ -23,7 +23,7 @@ _PADDING = 10
 # Text wraps no narrower than the first. Only a word wider than the second is ever broken.
 _LEAST_WRAPPED, _WIDEST_WORD = 130, 520
 _MEASURED_CHARS = 300
-_WORD = re.compile(f"(?:(?!{EAST_ASIAN.pattern})\\S)+")
+_WORD = re.compile(f"(?:(?!{EAST_ASIAN})\\S)+")
 _LINK_TARGET = re.compile(r"\]\(\S*\)")
 
 

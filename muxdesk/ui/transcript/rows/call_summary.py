@@ -11,6 +11,7 @@ from muxdesk.conversation.live import LiveState
 from muxdesk.conversation.outputs import Filtering
 from muxdesk.conversation.parts import ToolCall, ToolResult, ToolStatus
 from muxdesk.ui.markdown.styled import reveal
+from muxdesk.ui.tool_displays import display_for
 from muxdesk.ui.widgets.formatting import format_count
 
 _STATUSES: dict[ToolStatus, tuple[str, str]] = {
@@ -44,9 +45,6 @@ class CallSummary:
 
 @lru_cache(maxsize=128)
 def summarise(call: ToolCall) -> CallSummary:
-    # Only a chat that has calls should pay for loading the tools.
-    from muxdesk.tools.registry import display_for
-
     display = display_for(call.name)
     key = display.subject or ""
     summary = partial(CallSummary, display.icon, shows_diff=display.body == "diff")
