@@ -84,13 +84,14 @@ class Caching:
 
 @record
 class UsageReport:
-    """A session's totals over all of its branches."""
+    """A session's totals over all of its branches and its sub-agents."""
 
     main: Usage
     system1: Usage
     compaction: Usage
     # An estimate: tokens that filtering kept from the main model, less System 1's own.
     tokens_saved: int
+    # The part of the three above that sub-agents used.
     subagents: Usage = field(default_factory=Usage)
 
 

@@ -98,7 +98,7 @@ CREATE TABLE spending (
     model TEXT NOT NULL,
     purpose TEXT NOT NULL,
     project TEXT NOT NULL,
-    -- The session itself, or for a sub-agent the one that started it.
+    -- The session itself, or for a sub-agent the chat that it works for.
     chat_id TEXT NOT NULL,
     requests INTEGER NOT NULL,
     input_tokens INTEGER NOT NULL,

@@ -40,6 +40,14 @@ def read(db: sqlite3.Connection, session_id: str, *, deleted_too: bool = False) 
     return session_from(row)
 
 
+def chat_of(db: sqlite3.Connection, session: Session) -> Session:
+    """The session itself, or for a sub-agent the chat at the top of those that led to it."""
+    with suppress(NoSessionError):
+        while session.parent_id:
+            session = read(db, session.parent_id, deleted_too=True)
+    return session
+
+
 def insert(db: sqlite3.Connection, session: Session) -> None:
     if not is_id(session.id):
         raise StorageError(f"{session.id!r} cannot be a session's id.")

@@ -10,6 +10,7 @@ from muxdesk.conversation.messages import Message
 from muxdesk.conversation.sessions import Session
 from muxdesk.conversation.usage import MissReason, Purpose, Usage
 from muxdesk.storage.rows import pack, unpack
+from muxdesk.storage.session_rows import chat_of
 
 _TOKENS = (
     "input_tokens",
@@ -91,7 +92,7 @@ def add(db: sqlite3.Connection, session: Session, charge: Charge) -> None:
     if not (usage.total_tokens or usage.cost):
         return
     purpose = "subagent" if session.parent_id and charge.purpose == "main" else charge.purpose
-    project, chat_id = session.project or session.folder or "", session.parent_id or session.id
+    project, chat_id = session.project or session.folder or "", chat_of(db, session).id
     names = (_day(charge.at), session.id, pack(charge.model), purpose, pack(project), chat_id)
     unpriced = usage.total_tokens if usage.cost is None else 0
     tokens = (getattr(usage, name) for name in _TOKENS)
@@ -148,10 +149,17 @@ def itemise(
             add(db, session, Charge(session.updated_at, session.model, purpose, rest))
 
 
-def of_chat(db: sqlite3.Connection, chat_id: str, *, without: str = "") -> Spent:
-    """With its sub-agents, less what the session `without` spent."""
-    query = f"SELECT {_SUMS} FROM spending WHERE chat_id = ? AND session_id != ?"
-    return Spent(chat_id, *(each or 0 for each in db.execute(query, (chat_id, without)).fetchone()))
+def of_chat(db: sqlite3.Connection, chat_id: str) -> Spent:
+    """With its sub-agents."""
+    query = f"SELECT {_SUMS} FROM spending WHERE chat_id = ?"
+    return Spent(chat_id, *(each or 0 for each in db.execute(query, (chat_id,)).fetchone()))
+
+
+def of_subagents(db: sqlite3.Connection, chat_id: str) -> dict[str, Usage]:
+    """By the purpose that it had in their own sessions."""
+    query = f"SELECT purpose, {_SUMS} FROM spending WHERE chat_id = ? AND session_id != chat_id"
+    found = (Spent(*each) for each in db.execute(f"{query} GROUP BY 1", (chat_id,)))
+    return {"main" if each.name == "subagent" else each.name: each.usage for each in found}
 
 
 def report(db: sqlite3.Connection, days: int | None) -> SpendingReport:

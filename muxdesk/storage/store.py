@@ -69,6 +69,11 @@ class Store:
         with self._database.reading() as db:
             return session_rows.read(db, session_id)
 
+    def chat_of(self, session_id: str) -> Session:
+        """The session itself, or for a sub-agent the user's chat that it works for."""
+        with self._database.reading() as db:
+            return session_rows.chat_of(db, session_rows.read(db, session_id))
+
     def is_taken(self, session_id: str) -> bool:
         """Also by a session that is deleted but not yet purged."""
         with self._database.reading() as db:
@@ -285,11 +290,13 @@ class Store:
 
     def usage(self, session_id: str) -> UsageReport:
         ledger = self.ledger(session_id)
-        system1 = ledger["system1"][0]
-        saved = sum(tokens for _, tokens in ledger.values()) - system1.total_tokens
+        saved = sum(tokens for _, tokens in ledger.values()) - ledger["system1"][0].total_tokens
         with self._database.reading() as db:
-            children = spending.of_chat(db, session_id, without=session_id).usage
-        return UsageReport(ledger["main"][0], system1, ledger["compaction"][0], saved, children)
+            children = spending.of_subagents(db, session_id)
+        main, system1, compaction = (
+            ledger[purpose][0] + children.get(purpose, Usage()) for purpose in get_args(Purpose)
+        )
+        return UsageReport(main, system1, compaction, saved, sum(children.values(), Usage()))
 
     def draft(self, session_id: str) -> Draft | None:
         """The empty session id stands for the composer of a session yet to be made."""

@@ -53,7 +53,9 @@ def test_it_adds_up_by_day_project_model_and_purpose(store, busy):
 
 
 def test_a_sub_agents_cost_adds_up_in_its_chat_and_counts_once(store, busy):
-    spend(store, new_session(store, parent_id=busy), 4.0)
+    spend(store, child := new_session(store, parent_id=busy), 3.0)
+    spend(store, grandchild := new_session(store, parent_id=child), 1.0)
+    assert (store.chat_of(grandchild).id, store.usage(busy).main.cost) == (busy, 7.0)
     assert (store.spent(busy).cost, store.usage(busy).subagents.cost) == (7.5, 4.0)
     assert store.spending().total.cost == 7.5
     assert costs(store.spending().by_purpose)[0] == ("subagent", 4.0, 0)

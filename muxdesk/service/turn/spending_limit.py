@@ -10,10 +10,9 @@ class SpendingLimit(TurnHook):
 
     async def before_request(self) -> None:
         core = self.turn.core
-        # A sub-agent spends from the chat that started it.
-        session_id = self.turn.setup.session.parent_id or self.turn.session_id
         # Read afresh, so that a limit which is set in mid-turn holds at once.
-        session = core.store.session(session_id)
+        session = core.store.chat_of(self.turn.session_id)
+        session_id = session.id
         limit = session.spending_limit
         if limit is None:
             limit = self.turn.setup.settings.usage.chat_limit_usd

@@ -2,7 +2,9 @@
 
 from muxdesk.storage.settings.overrides import for_chat
 from muxdesk.storage.settings.schema import SettingInfo, describe_settings
-from muxdesk.ui.command_registry import Command
+from muxdesk.ui.command_registry import Command, command
+from muxdesk.ui.widgets.options import Option
+from muxdesk.ui.widgets.popup import ChoicePopup
 from muxdesk.ui.window.main_window import MainWindow
 
 
@@ -29,7 +31,14 @@ def _switch(info: SettingInfo) -> Command:
 
     title = f"{info.row.title} in this chat"
     return Command(
-        f"chat_{name}", title, "flask", toggle, "Chat/experiments", needs="chat", checked=is_on
+        f"chat_{name}",
+        title,
+        "flask",
+        toggle,
+        "Chat/experiments",
+        needs="chat",
+        checked=is_on,
+        in_palette=False,
     )
 
 
@@ -49,4 +58,18 @@ def _offer_cheap_model(window: MainWindow, text: str) -> None:
     bridge.run(bridge.service.config.cheap_model(model), offer, offer, owner=window)
 
 
-COMMANDS = tuple(_switch(each) for each in describe_settings() if each.shape.experiment)
+_SWITCHES = tuple(_switch(each) for each in describe_settings() if each.shape.experiment)
+
+
+@command("Choose this chat's experiments…", "flask", needs="chat")
+def choose_experiments(window: MainWindow) -> None:
+    options = [
+        Option(each.id, each.title, checked=bool(each.checked and each.checked(window)))
+        for each in _SWITCHES
+    ]
+    popup = ChoicePopup(window, options, name="Experiments in this chat", width=320)
+    popup.chosen.connect(window.commands.run)
+    popup.open()
+
+
+COMMANDS = (*_SWITCHES, choose_experiments)

@@ -7,7 +7,7 @@ import pytest
 
 from tests.support import noisy_output
 from tests.support.driver import CLAUDE, GPT
-from tests.support.driving import all_named, click, named, settle, shown_text, until
+from tests.support.driving import all_named, click, named, pick, settle, shown_text, until
 from tests.support.forms import fill, says, stored
 from tests.support.strict_server import Answer, Call, Gate
 from tests.support.window_driver import chat, run_command, toast_with
@@ -78,12 +78,14 @@ def test_a_paid_trial_shows_its_price_first_and_can_be_cancelled(used, server):
 def test_system1_for_one_chat_offers_a_cheap_model(open_window, home, server):
     server.write_settings(home, f'model = "{CLAUDE}"')
     window = open_window()
-    run_command(window, "System 1 in this chat")
+    run_command(window, "Choose this chat's experiments…")
+    pick(window, "System 1 in this chat")
     toast_with(window, "A cheaper model")
     chat(window, "hello")
     assert window.chats.current.experiments == (("system1", True),)
     assert not stored(home).experiments.system1
-    run_command(window, "System 1 in this chat")
+    run_command(window, "Choose this chat's experiments…")
+    pick(window, "System 1 in this chat")
     until(lambda: window.chats.current.experiments == ())
 
 

@@ -15,7 +15,7 @@ from muxdesk.ui.widgets.savings import saved_by_model, saving
 if TYPE_CHECKING:
     from muxdesk.service.evidence.findings import Effect
 
-_ROWS = ("Main", "System 1", "Compaction", "Sub-agents", "Total")
+_ROWS = ("Main", "System 1", "Compaction", "Total", "By sub-agents")
 _COLUMNS = ("Input", "Cached", "Output", "Cost")
 
 
@@ -31,8 +31,8 @@ class UsageTable(QWidget):
             grid.addWidget(heading, 0, place)
             grid.setColumnStretch(place, 4 if title == "Cost" else 3)
         self._cells: list[list[Figure]] = []
-        for line, name in zip((1, 2, 3, 4, 6), _ROWS, strict=True):
-            is_total = name == _ROWS[-1]
+        for line, name in zip((1, 2, 3, 5, 6), _ROWS, strict=True):
+            is_total = name == "Total"
             grid.addWidget(label := Label(name, "strong" if is_total else "body"), line, 0)
             cells = [
                 Figure(f"{name} {each.lower()}", "strong" if is_total else "muted")
@@ -41,9 +41,9 @@ class UsageTable(QWidget):
             for place, cell in enumerate(cells, 1):
                 grid.addWidget(cell, line, place)
             self._cells.append(cells)
-            if name == "Sub-agents":
+            if name == _ROWS[-1]:
                 self._subagent_row = (label, *cells)
-        grid.addWidget(Divider(), 5, 0, 1, len(_COLUMNS) + 1)
+        grid.addWidget(Divider(), 4, 0, 1, len(_COLUMNS) + 1)
         self._hits, self._saved = Figure("Cache hits"), Figure("Saved by experiments")
         self._saved.setToolTip(
             "Over all later requests, less their own cost. It is updated after each turn."
@@ -63,11 +63,11 @@ class UsageTable(QWidget):
         )
 
     def show_report(self, report: UsageReport, effect: "Effect") -> None:
-        parts = (report.main, report.system1, report.compaction, report.subagents)
+        parts = (report.main, report.system1, report.compaction)
         for cell in self._subagent_row:
             cell.setVisible(bool(report.subagents.total_tokens))
         total = sum(parts, Usage())
-        for cells, usage in zip(self._cells, (*parts, total), strict=True):
+        for cells, usage in zip(self._cells, (*parts, total, report.subagents), strict=True):
             counts = (usage.input_tokens, usage.cached_tokens, usage.output_tokens)
             for cell, count in zip(cells, counts, strict=False):
                 cell.setText(format_tokens(count) if usage.total_tokens else "–")
