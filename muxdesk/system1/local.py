@@ -165,13 +165,16 @@ class LocalFilter:
         wanted: list[Row] = []
         structured: list[Row] = []
         pairs = zip(rows, forms_of(rows), strict=True)
-        for is_routine, group in groupby(pairs, lambda pair: pair[1] in ROUTINE):
+        budget = self._asked_budget
+        # In `tail app.log; make`, the logging is what was asked for.
+        keeps_logging = self.decision.is_sure and self._stretch.size <= budget
+        routine = [form for form in ROUTINE if not (keeps_logging and form == "logged")]
+        for is_routine, group in groupby(pairs, lambda pair: pair[1] in routine):
             stretch = list(group)
             if is_routine and len(stretch) >= _LEAST_STRETCH:
                 stretch = [stretch[0], stretch[-1]]
             wanted += [row for row, _ in stretch]
             structured += [row for row, form in stretch if form in STRUCTURED]
-        budget = self._asked_budget
         size = sum(row.size for row in wanted)
         if len(wanted) == len(rows) and size <= budget:
             return None

@@ -133,6 +133,12 @@ def test_a_small_command_beside_a_read_does_not_lower_its_limit(output_of, comma
     assert not filtered(output_of(PASSES, command, 0)).is_cut
 
 
+def test_logging_that_was_asked_for_stays_whole_beside_a_run(output_of):
+    log = [*NOISE["logging"], *PASSES]
+    text = filtered(output_of(log, "tail -300 app.log; pytest -v", 0)).text
+    assert "\n".join(NOISE["logging"]) in text and text.count("PASSED") < 20
+
+
 def test_full_skips_the_filter_within_the_limit(output_of):
     assert not filtered(output_of(PASSES, "pytest", full=True)).is_cut
     assert 47 * KIB < len(filtered(output_of(PASSES * 5, "pytest", full=True)).text) <= 48 * KIB
