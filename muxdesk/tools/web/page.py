@@ -4,23 +4,22 @@ import re
 from contextlib import suppress
 from urllib.parse import urljoin
 
-from bs4 import BeautifulSoup, ProcessingInstruction, Tag
+from bs4 import BeautifulSoup, Tag
 from markdownify import MarkdownConverter
 
 # Parsing takes about two seconds a megabyte.
 MAX_HTML_CHARS = 4_000_000
 _NEVER_READ = ("script", "style", "template", "svg", "title")
+_XML_DECLARATION = re.compile(r"\A\s*<\?xml[^>]*>")
 _LANGUAGE = re.compile(r"\b(?:language|lang|highlight(?:-source)?)-([\w+#]+)")
 
 
 def as_markdown(html: str, url: str) -> str:
     """The page's main part comes first. Its menus and footer follow, so that no text is lost."""
-    soup = BeautifulSoup(html[:MAX_HTML_CHARS], "html.parser")
+    soup = BeautifulSoup(_XML_DECLARATION.sub("", html[:MAX_HTML_CHARS]), "html.parser")
     title = " ".join(soup.title.get_text().split()) if soup.title else ""
     for tag in soup.find_all(_NEVER_READ):
         tag.decompose()
-    for instruction in soup.find_all(string=lambda text: isinstance(text, ProcessingInstruction)):
-        instruction.extract()
     _undo_layout_tables(soup)
     _make_links_absolute(soup, url)
     main = soup.find("main") or soup.find(role="main")
