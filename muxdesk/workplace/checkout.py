@@ -4,6 +4,7 @@ from pathlib import Path
 
 from muxdesk.base.records import record
 from muxdesk.workplace.git import Git, GitError
+from muxdesk.workplace.workplace import Workplace
 
 _CONFLICTS = ("DD", "AU", "UD", "UA", "DU", "AA", "UU")
 
@@ -58,9 +59,8 @@ class Checkout:
         return self.git.ask("rev-parse", "-q", "--verify", "--end-of-options", f"{name}^{{commit}}")
 
     def status(self) -> list[FileStatus]:
-        """Every uncommitted file that is not ignored."""
-        listing = ("status", "--porcelain", "-z", "--untracked-files=all")
-        entries = iter(self.git.fields(*listing, "--ignore-submodules=none"))
+        """Every uncommitted file that is not ignored. A submodule counts if its commit differs."""
+        entries = iter(self.git.fields("status", "--porcelain", "-z", "--untracked-files=all"))
         return [
             FileStatus(entry[3:], entry[:2], next(entries) if {*entry[:2]} & {*"RC"} else None)
             for entry in entries
@@ -75,4 +75,6 @@ def find_checkout(folder: Path) -> Checkout | None:
     except GitError:
         return None
     # Git prints some of them relative to the folder.
-    return Checkout(*((folder / each).resolve() for each in found)) if len(found) == 3 else None
+    paths = [(folder / each).resolve() for each in found]
+    # The repository's config could name any folder as its work tree.
+    return Checkout(*paths) if len(paths) == 3 and paths[0] == Workplace.at(folder).root else None

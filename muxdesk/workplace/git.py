@@ -32,7 +32,17 @@ _UNATTENDED = {
 }
 _OVERRIDES = (
     *("core.fsmonitor=false", f"core.hooksPath={os.devnull}", "core.quotePath=false"),
-    *("color.ui=false", "gc.auto=0", "maintenance.auto=false"),
+    *("color.ui=false", "gc.auto=0", "maintenance.auto=false", "log.showSignature=false"),
+)
+# To see whether a submodule has changes, these would run git there, under its config.
+_COMPARING = ("status", "diff", "diff-files", "diff-index")
+# These read no file of the work tree, so they can do without the look at the config.
+_WITHOUT_FILTERS = (
+    *("config", "rev-parse", "symbolic-ref", "for-each-ref", "rev-list", "merge-base"),
+    *("cat-file", "ls-tree", "commit-tree"),
+)
+_PROGRAM_KEYS = (
+    r"^(filter|lfs\.extension)\..*\.(clean|smudge|process|required)$|^merge\..*\.driver$"
 )
 
 
@@ -58,6 +68,9 @@ class Git:
 
     With `git_dir`, that is the repository and `folder` is its work tree. Paths are literal;
     `env={"GIT_LITERAL_PATHSPECS": "0"}` allows patterns, which `check-ignore` insists on.
+
+    A sandboxed command can make a repository, and so write its config. Unless it is `trusted`,
+    no filter or merge driver from there runs, and nothing is fetched. The user's global ones run.
     """
 
     folder: Path
@@ -65,6 +78,7 @@ class Git:
     index: Path | None = None
     config: tuple[str, ...] = ()
     env: Mapping[str, str] = field(default_factory=dict)
+    trusted: bool = False
 
     def run(
         self,
@@ -108,6 +122,12 @@ class Git:
             environment |= {"GIT_DIR": str(self.git_dir), "GIT_WORK_TREE": str(self.folder)}
         if self.index is not None:
             environment["GIT_INDEX_FILE"] = str(self.index)
+        if not self.trusted:
+            environment["GIT_ALLOW_PROTOCOL"] = "none"
+            if self.git_dir is None and arguments[0] not in _WITHOUT_FILTERS:
+                environment |= self._without_local_programs()
+            if arguments[0] in _COMPARING:
+                arguments = (arguments[0], "--ignore-submodules=dirty", *arguments[1:])
         settings = [word for each in (*_OVERRIDES, *self.config) for word in ("-c", each)]
         try:
             return subprocess.Popen(
@@ -123,6 +143,22 @@ class Git:
             if isinstance(error, FileNotFoundError) and error.filename == "git":
                 raise GitError("This needs git. Install your system's package named git.") from None
             raise GitError(f"git cannot run in {self.folder}: {error.strerror}.") from error
+
+    def _without_local_programs(self) -> dict[str, str]:
+        """As variables, since `-c` cannot name a key that holds an equals sign."""
+        listing = ("config", "-z", "--show-scope", "--get-regexp", _PROGRAM_KEYS)
+        words = (self.ask(*listing) or "").split("\0")
+        values = {}
+        for scope, entry in zip(words[::2], words[1::2], strict=False):
+            key, _, value = entry.partition("\n")
+            is_the_users = scope in ("system", "global", "unknown", "command")
+            if is_the_users or key not in values:
+                off = "false" if key.endswith((".required", ".driver")) else ""
+                values[key] = value if is_the_users else off
+        variables = {"GIT_CONFIG_COUNT": str(len(values))}
+        for number, (key, value) in enumerate(values.items()):
+            variables |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
+        return variables
 
 
 def read_blobs(git: Git, ids: Collection[str]) -> dict[str, bytes]:

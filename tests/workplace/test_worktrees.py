@@ -70,6 +70,44 @@ def test_the_projects_git_hooks_do_not_run(make, repo):
     assert not (repo / "ran").exists()
 
 
+def test_programs_in_the_repositorys_own_config_do_not_run(make, repo, record, tmp_path):
+    nested = make_repository(repo / "nested", {"a": ""})
+    commit(repo, {})
+    for each in (repo, nested):
+        write(each, {".git/info/attributes": "* filter=a=b merge=m\n", "a": LINES + "end\n"})
+        for key in ("filter.a=b.clean", "filter.a=b.smudge", "merge.m.driver"):
+            git(each, "config", key, f"touch {tmp_path}/ran; cat")
+        git(each, "config", "filter.a=b.required", "true")
+    (nested / "a").write_text("")
+    folder = make(with_changes=True)
+    write(folder, {"pkg/b": "c\n"})
+
+    assert work_in(record(folder)).files == ("a", "pkg/b")
+    assert bring_back_changes(record(folder)) == ["pkg/b"]
+    assert not (tmp_path / "ran").exists()
+
+
+def test_the_users_global_filters_do_run(make, repo):
+    git(repo, "config", "--global", "filter.upper.smudge", "tr a-z A-Z")
+    commit(repo, {".gitattributes": "b filter=upper\n"})
+    assert (make() / "pkg/b").read_text() == "B\n"
+
+
+def test_a_config_cannot_widen_the_checkout(make, repo):
+    git(repo, "config", "core.worktree", repo.parent)
+    with pytest.raises(MuxdeskError, match="needs a git repository"):
+        make(with_changes=True)
+
+
+def test_a_file_and_a_folder_can_swap_places(make, repo, record):
+    folder = make()
+    (folder / "a").unlink()
+    shutil.rmtree(folder / "pkg")
+    write(folder, {"a/in": "1", "pkg": "2"})
+    bring_back_changes(record(folder))
+    assert [(repo / name).read_text() for name in ("a/in", "pkg")] == ["1", "2"]
+
+
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_named_files_and_instructions_are_copied(make, repo, record, encoding):
     files = {"x.env": "1", "pkg/y.env": "2", "no.env": "", "CLAUDE.local.md": "3", "other": ""}
@@ -235,7 +273,9 @@ def test_submodules_come_from_the_checkout_and_their_commits_go_back(make, repo,
     assert (repo / ".git/config").read_text() == config
     assert not work_in(record(folder))
 
-    git(folder / "lib", "-c", "user.name=n", "-c", "user.email=e", "commit", "--allow-empty", "-mx")
+    write(folder, {"lib/code": "edited"})
+    assert work_in(record(folder)) == Work(submodules=("lib",))
+    git(folder / "lib", "-c", "user.name=n", "-c", "user.email=e", "commit", "-amx")
     commit(folder, {})
     assert work_in(record(folder)) == Work((), 1, ("lib",))
     merge_back(record(folder))

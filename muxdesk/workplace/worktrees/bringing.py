@@ -8,7 +8,7 @@ from pathlib import Path
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.workplace.checkout import Checkout
-from muxdesk.workplace.git import GitError
+from muxdesk.workplace.git import Git, GitError
 from muxdesk.workplace.worktrees.records import Worktree
 from muxdesk.workplace.worktrees.snapshots import LONG_SECS, commit_index, staged, write_difference
 from muxdesk.workplace.worktrees.submodules import hand_over_commits
@@ -39,7 +39,9 @@ def merge_back(worktree: Worktree) -> list[str]:
         )
     if source.resolve("MERGE_HEAD"):
         raise MuxdeskError(f"A merge is under way in {source.root}. Finish or abort it first.")
-    merged, conflicts = _merge(source, ours, theirs)
+    # Only the user asks for a merge, and expects their filters and merge drivers in it.
+    git = Git(source.root, trusted=True)
+    merged, conflicts = _merge(git, ours, theirs)
     if conflicts:
         raise _committed_conflict(source, ours, conflicts)
     changed = _changes(source, ours, merged)
@@ -55,10 +57,10 @@ def merge_back(worktree: Worktree) -> list[str]:
     hand_over_commits(own.root, source.root)
     message = f"Merge branch '{own.head().label}'"
     try:
-        source.git.run("merge", "--no-autostash", "-m", message, theirs, timeout=LONG_SECS)
+        git.run("merge", "--no-autostash", "-m", message, theirs, timeout=LONG_SECS)
     except GitError:
         with suppress(GitError):
-            source.git.run("merge", "--abort")
+            git.run("merge", "--abort")
         raise
     return list(changed)
 
@@ -77,10 +79,10 @@ def bring_back_changes(worktree: Worktree) -> list[str]:
     # The user's other untracked files are no part of this, and stay out of the repository.
     with staged(source, known.__contains__) as git:
         before = commit_index(git, ours, shared)
-        after, conflicts = _merge(source, before, work)
+        after, conflicts = _merge(git, before, work)
         if shared and not conflicts and not _changes(source, before, after):
             # Asked for again with nothing new: the user may have discarded it, and wants it back.
-            again, clashes = _merge(source, commit_index(git, ours), whole)
+            again, clashes = _merge(git, commit_index(git, ours), whole)
             after = after if clashes else again
         if conflicts:
             raise _explained(source, ours, conflicts)
@@ -99,11 +101,11 @@ def _commit_of(checkout: Checkout) -> str:
     return commit
 
 
-def _merge(source: Checkout, ours: str, theirs: str) -> tuple[str, list[str]]:
+def _merge(git: Git, ours: str, theirs: str) -> tuple[str, list[str]]:
     """The merged tree, and the files that conflict in it."""
     merge = ("merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", ours, theirs)
     try:
-        result = source.git.run(*merge, ok=(0, 1), timeout=LONG_SECS)
+        result = git.run(*merge, ok=(0, 1), timeout=LONG_SECS)
     except GitError as error:
         if error.exit_code == _USAGE_ERROR or "--write-tree" in error.stderr:
             raise MuxdeskError("Bringing work back needs git 2.38 or newer.") from error

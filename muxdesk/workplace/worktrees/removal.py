@@ -11,7 +11,7 @@ from muxdesk.base.records import record
 from muxdesk.workplace.checkout import Checkout, find_checkout
 from muxdesk.workplace.git import GitError
 from muxdesk.workplace.worktrees.records import Worktree
-from muxdesk.workplace.worktrees.submodules import with_own_commits
+from muxdesk.workplace.worktrees.submodules import with_own_work
 
 # No worktree's name starts with a dot.
 TRASH_PREFIX = ".removed"
@@ -51,7 +51,7 @@ def work_in(worktree: Worktree) -> Work:
     return Work(
         tuple(name for name in names if not worktree.is_untouched_copy(name)),
         _unmerged(worktree, source, own.head().commit),
-        tuple(str(each.relative_to(root)) for each in with_own_commits(root, source.root)),
+        tuple(str(each.relative_to(root)) for each in with_own_work(root, source.root)),
     )
 
 

@@ -30,10 +30,11 @@ def staged(checkout: Checkout, takes_untracked: Callable[[str], bool]) -> Iterat
         # A copy spares git reading every file, and knows what a sparse checkout leaves out.
         with suppress(FileNotFoundError):
             shutil.copy2(checkout.git_dir / "index", folder)
-        git.run("add", "--update", timeout=LONG_SECS)
+        changed = git.fields("diff-files", "-z", "--name-only")
         new = filter(takes_untracked, untracked_files(git, "--exclude-standard"))
-        names = b"".join(os.fsencode(name) + b"\0" for name in new)
-        git.run("update-index", "--add", "-z", "--stdin", input=names, timeout=LONG_SECS)
+        names = b"".join(os.fsencode(name) + b"\0" for name in (*changed, *new))
+        update = ("update-index", "--add", "--remove", "--replace", "-z", "--stdin")
+        git.run(*update, input=names, timeout=LONG_SECS)
         yield git
 
 

@@ -6,40 +6,48 @@ from pathlib import Path
 from muxdesk.workplace.git import Git
 from muxdesk.workplace.worktrees.snapshots import LONG_SECS
 
+_FROM_DISK = {"GIT_ALLOW_PROTOCOL": "file"}
+_GITLINK = "160000"
+
 
 def clone_submodules(root: Path, source: Path) -> None:
     """Those that are checked out in the source."""
     for name, path in _declared(root):
         if (source / path / ".git").exists() and (root / path).is_dir():
-            local = (f"submodule.{name}.url={source / path}", "protocol.file.allow=always")
+            local = (f"submodule.{name}.url={source / path}",)
             update = ("submodule", "update", "--init", "--checkout", "--", path)
-            Git(root, config=local).run(*update, timeout=LONG_SECS)
+            Git(root, config=local, env=_FROM_DISK).run(*update, timeout=LONG_SECS)
             if origin := Git(source / path).ask("config", "remote.origin.url"):
                 Git(root / path).run("config", "remote.origin.url", origin)
             clone_submodules(root / path, source / path)
 
 
-def with_own_commits(root: Path, source: Path) -> Iterator[Path]:
-    """The submodules that hold commits which would go with the worktree."""
-    for _, path in _declared(root):
-        if (root / path / ".git").exists():
-            tips = Git(root / path).run("rev-parse", "HEAD", "--branches").stdout
-            if not (source / path / ".git").exists() or (
-                b" missing"
-                in Git(source / path).run("cat-file", "--batch-check", input=tips).stdout
-            ):
+def with_own_work(root: Path, source: Path) -> Iterator[Path]:
+    """The repositories inside it whose commits or changes would go with the worktree."""
+    for entry in Git(root).fields("ls-files", "-z", "--stage"):
+        path = entry.partition("\t")[2]
+        if entry.startswith(_GITLINK) and (root / path / ".git").exists():
+            own = Git(root / path)
+            tips = own.run("rev-parse", "HEAD", "--branches").stdout
+            if _lacks(source / path, tips) or own.fields("status", "--porcelain", "-z", "-unormal"):
                 yield root / path
-            yield from with_own_commits(root / path, source / path)
+            yield from with_own_work(root / path, source / path)
 
 
 def hand_over_commits(root: Path, source: Path) -> None:
     """Without them, the source would point its submodules at commits that it lacks."""
-    for submodule in with_own_commits(root, source):
+    for submodule in with_own_work(root, source):
         theirs = source / submodule.relative_to(root)
         if (theirs / ".git").exists():
             fetch = ("fetch", "--no-tags", "--no-recurse-submodules", submodule)
             keep = f"+HEAD:refs/muxdesk/{root.name}"
-            Git(theirs, config=("protocol.file.allow=always",)).run(*fetch, keep, timeout=LONG_SECS)
+            Git(theirs, env=_FROM_DISK).run(*fetch, keep, timeout=LONG_SECS)
+
+
+def _lacks(checkout: Path, commits: bytes) -> bool:
+    if not (checkout / ".git").exists():
+        return True
+    return b" missing" in Git(checkout).run("cat-file", "--batch-check", input=commits).stdout
 
 
 def _declared(root: Path) -> Iterator[tuple[str, str]]:
