@@ -85,6 +85,8 @@ def _label(request: ApprovalRequest, choice: Choice) -> str:
             return "Always allow reads"
         case "session":
             return f"Allow {_shortened(request.session_label or 'this')} in this chat"
+        case "always" if not request.prefixes:
+            return "Always allow"
         case "always":
             return f"Always allow “{_shortened('”, “'.join(request.prefixes))}”"
         case "deny":
