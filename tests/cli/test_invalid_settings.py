@@ -21,7 +21,7 @@ def written(request, home, server, monkeypatch):
 def test_no_command_sends_anything_or_moves_the_file(written, muxdesk, server, home, store):
     session_id = add_chain(store, ["question", "answer"] * 2)
     sending = [("run", "hi"), ("run", "hi", "--session", session_id), ("compact", session_id)]
-    for arguments in [*sending, ("run", "hi"), ("doctor",)]:
+    for arguments in [*sending, ("doctor",), ("filter", "--system1-model", MODEL)]:
         ran = muxdesk(*arguments)
         assert ran.code == 1
         assert (ran.out + ran.err).count("line 2") == 1

@@ -24,7 +24,7 @@ USE = """
     store = Store(home)
     assert store.session("ses_before").colour == "grey"
     store.add_session(Session("a:b", id="ses_1", colour="red \\ud83d", secret=True))
-    store.append("ses_1", message := Message("user"))
+    store.append("ses_1", message := Message("user", turn_id="msg_turn"))
     store.update_session("ses_1", spot=Spot(("a", "b")), limits=(("cost", 1.5),))
 
     def new_fields(session):
@@ -33,11 +33,13 @@ USE = """
     kept = "red \\ud83d", Spot(("a", "b")), (("cost", 1.5),)
     assert new_fields(store.sessions()[0]) == (*kept, True)
     assert "pydantic" not in sys.modules
-    assert new_fields(store.session(store.fork("ses_1", message.id).id)) == (*kept, False)
+    fork = store.fork("ses_1", message.id)
+    assert new_fields(store.session(fork.id)) == (*kept, False)
     with open(home.data / "out.json", "wb") as out:
         export_json(store, home, "ses_1", out)
     imported = import_json(store, home, home.data / "out.json")
     assert new_fields(store.session(imported.id)) == (*kept, False)
+    assert store.branch(fork.id) == store.branch(imported.id) == [message]
 
     store.close()
     (home.data / "muxdesk.db.is-damaged").touch()

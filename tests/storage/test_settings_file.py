@@ -310,6 +310,12 @@ def test_other_mistakes_hold_nothing_up(home, text):
     assert opened(home, text).faults == []
 
 
+def test_an_mcp_server_with_a_mistake_is_left_out_whole(home):
+    file = opened(home, "mcp.db = {command = 'db', args = '--read-only'}\nmcp.git.command = 'git'")
+    assert list(file.current.mcp) == ["git"]
+    assert file.set("mcp.db.args", "--read-only").mcp["db"].command == "db"
+
+
 def test_a_faulty_value_can_be_mended_by_setting_it(home):
     file = opened(home, "model = 'large'")
     assert file.set("model", "work:large").model == "work:large"

@@ -64,6 +64,7 @@ class Subagents:
             worktree="with_changes" if apart else None,
             title=assignment.name,
             tools=parent.tools,
+            experiments=parent.experiments,
             mcp_servers=parent.mcp_servers,
             parent_id=parent.id,
             read_only=read_only,

@@ -205,6 +205,7 @@ class SettingsFile:
         from muxdesk.storage.settings.strays import misplaced
 
         lines = KeyLines(self._text)
+        faulty: set[KeyPath] = set()
         fallback = " The default is used instead."
         for problems, outcome in (
             (reader.problems, fallback),
@@ -215,6 +216,10 @@ class SettingsFile:
                 self.notices.append(notice if each.blocks else notice + outcome)
                 if each.blocks:
                     self.faults.append(notice)
+                    faulty.add(each.path[:2])
+        # Without its `args` or `env`, a server might start with more rights than were meant.
+        servers = {name: it for name, it in self.current.mcp.items() if ("mcp", name) not in faulty}
+        self.current = dataclasses.replace(self.current, mcp=servers)
 
 
 def to_stored(value: object) -> Any:

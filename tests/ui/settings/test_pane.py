@@ -113,6 +113,14 @@ def test_the_keyboard_goes_from_the_page_list_through_a_page_in_order(pane, brid
     ]
 
 
+def test_a_line_of_text_and_a_list_get_their_own_controls(pane, home):
+    pane.show_page("tools")
+    fill(pane, "Editor", "nvim\r")
+    named(pane, "Trusted set-up scripts").setPlainText(" one \n\ntwo")
+    until(lambda: stored(home).worktrees.trusted_scripts == ("one", "two"))
+    assert stored(home).editor == "nvim"
+
+
 def test_the_theme_is_saved(pane, home):
     pane.show_page("appearance")
     click(named(pane, "Dark"))

@@ -159,8 +159,10 @@ def _finished_bar(
         items.append(Item(f"−{diff.count('-'):,}", colour="diff_removed"))
     if cut := kept(result.outputs):
         brief = cut.removeprefix("kept ").rpartition(" ")[0]
+        # In a narrow row only the icon is left to say who cut.
+        icon = "sparkle" if any(each.method == "system1" for each in result.outputs) else "filter"
         items.append(
-            Item(chooser(result.outputs) + cut, "filter", "text_faint", brief=brief, fit="optional")
+            Item(chooser(result.outputs) + cut, icon, "text_faint", brief=brief, fit="optional")
         )
     if any(each.failure for each in result.outputs):
         items.append(Item("System 1 failed", colour="warning", fit="optional"))
