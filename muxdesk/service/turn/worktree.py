@@ -87,7 +87,10 @@ class InWorktree(TurnHook):
         title = f"Run {name} to set up the new worktree? It gets all of your rights."
         request = ApprovalRequest("", title, decode_text(content), "command", choices)
         covers = "this script in this project, until it changes"
-        choice = (await self.turn.runtime.ask(replace(request, always_covers=covers))).choice
+        decision = await self.turn.runtime.ask(replace(request, always_covers=covers))
+        choice = decision.choice
+        if choice == "deny":
+            self.turn.tell("set-up", f"The user declined to run {name}. {decision.reason}".strip())
         if choice == "always" and lasts:
             trusted = (*core.settings.worktrees.trusted_scripts, trust)
             core.change_setting("worktrees.trusted_scripts", trusted)

@@ -3,9 +3,10 @@
 from functools import partial
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QEvent, Signal
+from PySide6.QtCore import QEvent, QSize, Signal
 
 from muxdesk.ui.chats import NEW_CHAT, Chats
+from muxdesk.ui.theme import current_theme
 from muxdesk.ui.widgets.buttons import Chip
 from muxdesk.ui.widgets.formatting import format_path
 from muxdesk.ui.widgets.labels import plain_tooltip
@@ -15,6 +16,7 @@ from muxdesk.ui.widgets.popup import ChoicePopup
 if TYPE_CHECKING:
     from muxdesk.workplace.checkout import Head
 
+_WIDEST = 160
 _COMMIT = Option("commit", "Commit…", icon="check")
 _IN_A_WORKTREE = (
     Option("bring_work_back", "Bring the work back…", icon="download"),
@@ -43,6 +45,11 @@ class BranchChip(Chip):
         popup = ChoicePopup(self, options, name="Branch actions", width=340)
         popup.chosen.connect(self.command_chosen)
         popup.open()
+
+    def sizeHint(self) -> QSize:
+        """A long name must leave the title its room."""
+        wanted = super().sizeHint()
+        return QSize(min(wanted.width(), current_theme().px(_WIDEST)), wanted.height())
 
     def event(self, event: QEvent) -> bool:
         # The user may have switched branches in a terminal.

@@ -5,6 +5,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Literal
 
 from PySide6.QtWidgets import QWidget
+from shiboken6 import isValid
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation.events import FolderShared
@@ -55,6 +56,8 @@ class BringBackDialog(Popup):
         self._resolve.hide()
         self._problem.setVisible(bool(status.problem))
         self._commit.setVisible(bool(status.work and status.work.files))
+        if status.work and status.work.files:
+            self._merge.setToolTip("A merge takes only commits, so commit the files first")
         self.setFocusProxy(self._changes)
         self._commit.clicked.connect(window.commands.runner("commit"))
         self._changes.clicked.connect(lambda: self._bring("changes"))
@@ -65,16 +68,20 @@ class BringBackDialog(Popup):
     def _enable(self, enabled: bool) -> None:
         work = self._status.work
         self._changes.setEnabled(enabled)
-        self._merge.setEnabled(enabled and bool(work and work.commits))
+        self._merge.setEnabled(enabled and bool(work and work.commits and not work.files))
 
     def _bring(self, how: Literal["merge", "changes"]) -> None:
         bridge = self._window.chats.bridge
         self._enable(False)
         work = bridge.service.worktrees.bring_back(self._status.worktree.path, how)
         brought = partial(_announce, self._window, self._status, how)
-        bridge.run(work, brought, self._on_refused, owner=self._window)
+        # Unlike a bound method, this is also called once the dialog has been closed.
+        bridge.run(work, brought, partial(BringBackDialog._on_refused, self), owner=self._window)
 
     def _on_refused(self, error: MuxdeskError) -> None:
+        if not isValid(self):
+            self._window.chats.bridge.show_error(error)
+            return
         self._enable(True)
         self._problem.setText(str(error))
         self._problem.show()
@@ -134,7 +141,8 @@ def before_putting_away(
     """Asks what becomes of the chat's worktree, unless another chat still works in it."""
 
     def ask(status: WorktreeStatus) -> None:
-        is_shared = any(each.id != chat.id and not each.archived for each in status.chats)
+        others = (each for each in status.chats if each.id != chat.id and not each.parent_id)
+        is_shared = any(not each.archived for each in others)
         # An empty one goes by itself, once the deleted chat can no longer be restored.
         if is_shared or (verb == "Delete" and status.is_empty):
             then()
