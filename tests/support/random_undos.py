@@ -122,6 +122,12 @@ class Sequence:
             self.tally["conflict" if "Cannot" in str(error) else "nothing to do"] += 1
             return
         self.tally[kind] += 1
+        moved = {line for line in before - self.lines() if not line.startswith(name)}
+        if kind in ("file", "hunk") and moved and moved <= self.removed[name]:
+            # The chat had moved them here from another file, whose change was not chosen.
+            self.tally["half of a move"] += 1
+            chat.redo()
+            assert contents(self.folder) == tree
         self.check(name, kind, before, turn_id if own == list(review.entries) else None)
 
     def hunks(self, chat, entries):

@@ -3,7 +3,7 @@
 from functools import partial
 from typing import TYPE_CHECKING
 
-from muxdesk.ui.command_registry import Pending, command
+from muxdesk.ui.command_registry import Pending, Slash, command
 from muxdesk.ui.window.main_window import MainWindow
 
 if TYPE_CHECKING:
@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     "Review changes",
     "widen",
     menu="Chat/changes",
+    shortcut="Ctrl+Shift+D",
+    slash=Slash("diff", "Review the changes in the whole window"),
     needs="stored",
 )
 def review_changes(window: MainWindow) -> None:
@@ -26,6 +28,7 @@ def review_changes(window: MainWindow) -> None:
     "Undo the last turn's changes…",
     "undo",
     menu="Chat/changes",
+    slash=Slash("undo", "Take back what the last turn changed in the files"),
     needs="stored",
 )
 def undo_changes(window: MainWindow) -> Pending:
@@ -38,6 +41,7 @@ def undo_changes(window: MainWindow) -> Pending:
     "Redo undone changes…",
     "redo",
     menu="Chat/changes",
+    slash=Slash("redo", "Take back the last undo"),
     needs="stored",
 )
 def redo_changes(window: MainWindow) -> Pending:

@@ -188,6 +188,11 @@ class FileLedger:
                     file.write_bytes(data)
         return file.name
 
+    def kept_bytes(self) -> int:
+        with suppress(OSError):
+            return sum(each.stat().st_size for each in os.scandir(self._root / "snapshots"))
+        return 0
+
     def snapshot(self, name: str) -> bytes:
         with suppress(OSError):
             data = (self._root / "snapshots" / name).read_bytes()

@@ -25,6 +25,7 @@ from muxdesk.workplace.workplace import Workplace
 
 _log = logging.getLogger(__name__)
 _MAX_NAMED = 200
+MAX_CHAT_BYTES = 2 << 30
 
 
 def write_recorded(
@@ -181,6 +182,11 @@ class Recorder:
 
     def _kept(self, comparison: Comparison) -> list[Change]:
         ids = {blob.id for each in comparison.files for blob in (each.before, each.after) if blob}
+        if ids and self._ledger.kept_bytes() > MAX_CHAT_BYTES:
+            raise MuxdeskError(
+                f"This chat's copies of files have passed {MAX_CHAT_BYTES >> 30} GiB. Go on in a "
+                "new chat, and list large files that keep changing in .gitignore."
+            )
         blobs = self._snapshots.read(ids)
         digests = {blob_id: self._ledger.keep(data, durably=False) for blob_id, data in blobs}
         return [

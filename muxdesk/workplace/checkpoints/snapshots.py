@@ -25,6 +25,7 @@ from muxdesk.storage.locks import one_at_a_time
 from muxdesk.storage.store import Store
 from muxdesk.workplace.checkout import Checkout, find_checkout
 from muxdesk.workplace.checkpoints.contents import LINK, digest
+from muxdesk.workplace.checkpoints.neighbours import is_watching
 from muxdesk.workplace.git import Git, GitError, GitResult, read_blobs
 
 MAX_FILE_BYTES = 10 << 20
@@ -34,9 +35,12 @@ MAX_SECS = 30.0
 # Past this much of superseded versions, the directory starts afresh.
 MAX_GROWTH_BYTES = 512 << 20
 _UNUSED_SECS = 30 * 86_400
+# Finding out again that a folder is too large would hold up every turn.
+_REFUSAL_SECS = 3600
 # A first snapshot that is cut short keeps the batches that it finished.
 _BATCH_FILES, _BATCH_BYTES = 5000, 16 << 20
 _FEW = 100
+_WAY_OUT = "List what needs no undo in its .gitignore."
 # Git compares times in whole seconds, so it can miss a second change to a file as new as this.
 _RECENT_NANOSECONDS = 2 * 10**9
 _EMPTY_BLOB = "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391"
@@ -58,7 +62,7 @@ Reason = Literal["ignored", "too large", "unreadable"]
 
 
 class LimitError(MuxdeskError):
-    """The folder cannot have snapshots, however often it is tried."""
+    """The folder cannot have snapshots, and trying again would not help."""
 
 
 class LeftOut(NamedTuple):
@@ -112,6 +116,8 @@ class _State:
     users_index: list[int] = field(default_factory=list)
     complete: bool = False
     growth: int = 0
+    # Why the folder was past a limit, when, and the stamp of its .gitignore then.
+    refusal: tuple[str, float, list[int]] | None = None
 
 
 class Snapshots:
@@ -126,19 +132,27 @@ class Snapshots:
         self._session_id = session_id
         self._abandoned = abandoned
         self._deadline = 0.0
+        self._made_progress = False
 
     def take(self, *, may_start_afresh: bool = False) -> Snapshot:
         """Raises MuxdeskError rather than return anything but the folder as it is."""
         if Path(os.path.realpath(Path.home())).is_relative_to(self.root):
             raise LimitError("muxdesk takes no checkpoints of a home folder.")
         with self._working():
-            if may_start_afresh and self._load().growth > MAX_GROWTH_BYTES:
+            state, ignoring = self._load(), list(_stamp(self.root / ".gitignore"))
+            reason, refused_at, ignored_then = state.refusal or ("", 0, [])
+            if 0 <= time.time() - refused_at < _REFUSAL_SECS and ignored_then == ignoring:
+                raise LimitError(reason)
+            if may_start_afresh and state.growth > MAX_GROWTH_BYTES:
                 shutil.rmtree(self.directory)
             try:
+                # Git gives up on a file that changes while it reads it, so it gets a second try.
+                with suppress(GitError):
+                    return self._take()
                 return self._take()
-            except GitError:
-                # Git gives up on a file that changes while it reads it.
-                return self._take()
+            except LimitError as error:
+                self._save(replace(self._load(), refusal=(str(error), time.time(), ignoring)))
+                raise
 
     def compare(self, before: Snapshot, after: Snapshot, also: Iterable[str] = ()) -> Comparison:
         """Files named in `also` are listed even if they are the same."""
@@ -186,7 +200,7 @@ class Snapshots:
     @contextmanager
     def _working(self) -> Iterator[None]:
         with one_at_a_time(self._home, f"snapshots-{self.directory.name}"):
-            self._deadline = time.monotonic() + MAX_SECS
+            self._deadline, self._made_progress = time.monotonic() + MAX_SECS, False
             try:
                 yield
             except OSError as error:
@@ -321,6 +335,7 @@ class Snapshots:
         for batch in _batches(sizes, _BATCH_BYTES):
             options = ("--add", "--remove", "--replace", "--stdin")
             self._change_index(state, batch, *options, config=packed)
+            self._made_progress = True
 
     def _remove(self, state: _State, names: set[str]) -> None:
         if names:
@@ -406,10 +421,7 @@ class Snapshots:
         return options
 
     def _too_much(self, limit: str) -> str:
-        return (
-            f"{self.root} has over {limit} that are not ignored. "
-            "List what needs no undo in a .gitignore there."
-        )
+        return f"{self.root} has over {limit} that are not ignored. {_WAY_OUT}"
 
     def _load(self) -> _State:
         try:
@@ -434,14 +446,16 @@ class Snapshots:
             except GitError:
                 if time.monotonic() < self._deadline:
                     raise
-        raise MuxdeskError(
-            f"Reading {self.root} took over {MAX_SECS:g} s. The next turn goes on from there."
-        )
+        took = f"Reading {self.root} took over {MAX_SECS:g} s."
+        if self._made_progress or self._abandoned():
+            raise MuxdeskError(f"{took} The next turn goes on from there.")
+        raise LimitError(f"{took} {_WAY_OUT}")
 
 
 def sweep(store: Store, home: Home) -> None:
     """Drops each directory that a deleted chat has used, or that no chat has used for a month."""
-    for directory in _directories(home).glob("*/"):
+    # An open span still needs its first snapshot.
+    for directory in () if is_watching(home) else _directories(home).glob("*/"):
         with suppress(OSError):
             users = {each.name: each.stat().st_mtime for each in directory.glob("chats/*")}
             used = max(users.values(), default=directory.stat().st_mtime)

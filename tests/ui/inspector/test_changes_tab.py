@@ -18,7 +18,7 @@ from tests.support.reviewing import (
     point_at,
 )
 from tests.support.strict_server import Answer, Call
-from tests.support.window_driver import chat, finish_turn, press, run_command, type_text
+from tests.support.window_driver import chat, enter, finish_turn, press, run_command, type_text
 
 TWO_HUNKS = "sed -i 's/line \\(2\\|20\\)$/model \\1/' a"
 
@@ -102,11 +102,13 @@ def test_each_scope_shows_its_own_changes_and_follows_the_disk(window, turn, pro
     turn("echo 1 > first; git add first; git commit -qm First", "One")
     turn("echo 2 > second", "Two")
     write(project, {"mine": "3\n"})
-    view = review(window)
-    assert list(files_in(view)) == ["second"]
+    until(lambda: transcript.control_names(window).count("1 file changed") == 2)
+    transcript.click_control(window, "1 file changed", index=0)
+    view = loaded(window)
+    assert list(files_in(view)) == ["first"]
     click(named(window, "Turn shown"))
-    pick(window, "One")
-    until(lambda: list(files_in(view)) == ["first"])
+    pick(window, "Two")
+    until(lambda: list(files_in(view)) == ["second"])
     for scope, names in (
         ("Chat", ["first", "second"]),
         ("Branch", ["first", "mine", "second"]),
@@ -216,8 +218,9 @@ def test_the_undo_command_goes_back_a_turn_at_a_time(window, turn, project):
     turn("echo 1 > first")
     turn("echo 2 > second")
     for left in ("?? first", ""):
-        run_command(window, "Undo the last turn's changes…")
+        enter(window, "/undo")
         click(named(window, "Undo 1 file"))
         until(lambda: not all_named(window, "Preview"))
         assert git(project, "status", "--short") == left
     assert window.chat.composer.isAncestorOf(QApplication.focusWidget())
+    until(lambda: transcript.control_names(window).count("Changes undone") == 2)

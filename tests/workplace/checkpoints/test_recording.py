@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from muxdesk.base.errors import MuxdeskError
-from muxdesk.workplace.checkpoints import snapshots
+from muxdesk.workplace.checkpoints import recorder, snapshots
 from muxdesk.workplace.git import Git, GitError
 from tests.support.checkpointed import LINES, Chat, contents
 from tests.support.repositories import git, make_repository, write
@@ -177,6 +177,23 @@ def test_past_a_limit_the_checkpoint_is_missing_and_nothing_is_stored(
     assert chat.kinds() == {}
     assert "checkpoint of this turn is missing" in chat.notes(turn) and why in chat.notes(turn)
     assert not [each for each in store_of(home).glob("objects/**/*") if each.is_file()]
+
+
+def test_a_folder_past_a_limit_is_not_read_again_until_its_gitignore_changes(chat, monkeypatch):
+    with monkeypatch.context() as small:
+        small.setattr(snapshots, "MAX_FILES", 1)
+        chat.run("true")
+    assert "over 1 files" in chat.notes(chat.run("touch one"))
+    write(chat.folder, {".gitignore": "src"})
+    assert chat.kinds(chat.run("touch two")) == {"two": "added"}
+
+
+def test_a_chats_copies_are_bounded(chat, monkeypatch):
+    monkeypatch.setattr(recorder, "MAX_CHAT_BYTES", 100)
+    first = chat.run("echo > a")
+    assert "new chat" in chat.notes(chat.run("touch new"))
+    chat.undo(first)
+    assert (chat.folder / "a").read_text() == LINES
 
 
 @pytest.mark.parametrize("command", ["diff-files", "ls-files", "update-index", "write-tree"])

@@ -67,6 +67,10 @@ def add_reply(row: Row, entry: Entry, results: Sequence[ToolResult]) -> None:
         row.add(0, _cache_miss, message.caching.miss)
     if (not message.calls and message.failure is None) or len(entry.sibling_ids) > 1:
         row.add(CLOSING + 1, _footer, actions, entry, can_go_on)
+    if (can_go_on or not message.calls) and (
+        changed := state.changed_files.get(message.turn_id or "")
+    ):
+        row.add(CLOSING - 2, _changes, actions, message.turn_id, changed)
 
 
 def add_reply_parts(
@@ -195,6 +199,11 @@ def _failure(
         *pieces.buttons(indented, choices),
     ]
     return [Gap(6), *capped((), _ERROR, blocks, 11), Gap(4)]
+
+
+def _changes(actions: Actions, turn_id: str, words: str) -> list[Block]:
+    review = partial(actions.changes_requested.emit, turn_id)
+    return [Gap(2), Bar((), [button(words, "diff", review)], size=30), Gap(4)]
 
 
 def _footer(actions: Actions, entry: Entry, prominent: bool) -> list[Block]:
