@@ -12,6 +12,11 @@ _PAIRED = {
     for opener, closer in CLOSERS.items()
 }
 _DOLLARS = re.compile(r"\$(?!\s)((?:[^\\`$\n]|\\.)+)(?<!\s)\$(?!\d)")
+# Some models pad a formula, as in $ x^2 $. It must then be one letter or show its notation.
+_PADDED = re.compile(
+    r"(?<!\d )\$( (?:[^\W\d]|(?=[^$\n]*(?:[\\^]|_[{\d]|\b[A-Za-z]_| = ))"
+    r"(?:[^\\`$\n]|\\.)+) )\$(?!\d)"
+)
 _TEX = re.compile(r"\\[A-Za-z]")
 _OPERATOR = re.compile(r"[\\^_=+<>]|^\s.*\s$", re.DOTALL)
 # Between two prices or variables lies a piece of a sentence, a quoted word or a pattern.
@@ -31,7 +36,7 @@ _PATTERN = ".*"
 def formula_at(text: str, start: int, limit: int) -> int | None:
     """The end of the formula that opens at `start`, if one does."""
     opener = text[start : start + 2]
-    found = _PAIRED.get(opener, _DOLLARS).match(text, start, limit)
+    found = _PAIRED.get(opener, _PADDED if opener == "$ " else _DOLLARS).match(text, start, limit)
     if found is None or not (tex := found[1]).strip():
         return None
     if opener == "\\(":

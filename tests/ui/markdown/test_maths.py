@@ -22,7 +22,16 @@ def nodes(source):
         *("$x$", "$2$", "$a_1 * b_2 * c_3$", "$O(n log n)$", "$2x + 1 = 5$", "$|x| < 1$", "$f'$"),
         *(r"$\{a, b\}$", r"$\$5$", r"$x \text{ for all } y$", "$[0, 1)$", "$-1$", "$n!$", "$e^-$"),
         *("$$E = mc^2$$", "$$ a + b $$", r"\(x\)", r"\( a_i \)", r"\[x^2\]", r"\[ x \]", "$ABC$"),
-        *(r"\(a \\[2pt] b\)", "$2 ab$", "$*$", r"\(2 mn\)"),
+        *(
+            r"\(a \\[2pt] b\)",
+            "$2 ab$",
+            "$*$",
+            "$ x $",
+            r"$ \alpha + 1 $",
+            "$ y = 2x $",
+            "$ a_i $",
+            r"\(2 mn\)",
+        ),
     ],
 )
 def test_a_formula_keeps_its_source_whatever_stands_around_it(formula):
@@ -37,7 +46,17 @@ def test_a_formula_keeps_its_source_whatever_stands_around_it(formula):
         *("$HOME/$USER", "$A$B", "$PATH:$HOME", "${a}${b}", "$(pwd)/$(date)", '"$1" "$@"'),
         *("echo $$ and kill $$", "$? or $!", "$foo->$bar", "$a,$b", "$x.$y", "$1/$#", "$ ls $"),
         *("价格$5，或者$x", "$20/month or ~$200/year", "$5 (about €4, or CA$)", "$i=$((i+1))"),
-        *("$HOME and ^a$", "$a=$_GET", "$5k–$10k", "$$$", "$$ vs $$$", "$HOME/.$$"),
+        *(
+            "$HOME and ^a$",
+            "$a=$_GET",
+            "$5k–$10k",
+            "$$$",
+            "5 $ = 4 € = 6 $",
+            "$ make_all $",
+            "$ cd $HOME",
+            "$$ vs $$$",
+            "$HOME/.$$",
+        ),
     ],
 )
 def test_prices_and_shell_variables_stay_as_they_are(text):

@@ -3,7 +3,10 @@ from PySide6.QtGui import QWheelEvent
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
+from muxdesk.ui.transcript.blocks.markdown import MarkdownBlocks
 from muxdesk.ui.transcript.blocks.table import MEASURED_ROWS
+from muxdesk.ui.transcript.paint.look import current_look
+from muxdesk.ui.transcript.paint.text_box import Lettering
 from tests.support.driving import named, until
 from tests.support.transcript import control_names, rect_of
 from tests.support.transcript_chat import reply
@@ -85,3 +88,16 @@ def test_code_in_a_right_to_left_sentence_reads_from_the_left_and_selects_whole(
     QTest.mouseDClick(chat.surface, LEFT, pos=rect_of(chat.view, "סוף").center().toPoint())
     chat.press(Qt.Key.Key_C, Qt.KeyboardModifier.ControlModifier)
     assert QApplication.clipboard().text() == "סוף"
+
+
+def test_a_table_that_streamed_is_as_wide_as_one_shown_whole(theme):
+    source = "a | b\n--|--\n[x](https://a.example/a/long/address) | `**y**`\n1 | 2\n"
+    streamed, whole = (MarkdownBlocks((), Lettering(), print) for _ in range(2))
+
+    def columns(blocks):
+        sheets = [block.lay_out(current_look(), 600) for block in blocks]
+        return [box.rect for sheet in sheets for box in sheet.boxes]
+
+    for end in range(len(source)):
+        columns(streamed.blocks(source[:end], finished=False))
+    assert columns(streamed.blocks(source)) == columns(whole.blocks(source))

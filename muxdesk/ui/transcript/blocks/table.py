@@ -24,11 +24,11 @@ _PADDING = 10
 _LEAST_WRAPPED, _WIDEST_WORD = 130, 520
 _MEASURED_CHARS = 300
 _WORD = re.compile(f"(?:(?!{EAST_ASIAN})\\S)+")
-_LINK_TARGET = re.compile(r"\]\(\S*\)")
+_LINK_TARGET = re.compile(r"\]\([^\s)]*\)?")
 
 
 class Columns:
-    """What a table's rows share. It can take more rows, and its columns then only widen."""
+    """What a table's rows share. It takes more rows as they stream in."""
 
     def __init__(self, alignments: Cells, parse: Callable[[str], Styled]) -> None:
         self.alignments, self.parse = alignments[:MAX_COLUMNS], parse
@@ -36,7 +36,7 @@ class Columns:
         self._rows: Sequence[Cells] = ()
         self._rows_seen = 0
         # For each column: the cells worth measuring, and the most characters in a cell and a word.
-        self._samples: list[dict[tuple[str, Face], None]] = [{} for _ in self.alignments]
+        self._samples: list[set[tuple[str, Face]]] = [set() for _ in self.alignments]
         self._longest = [(0, 0) for _ in self.alignments]
         self._needs: tuple[tuple[int, ...], ...] = ()
         self._measured_for: Look | None = None
@@ -48,23 +48,25 @@ class Columns:
         """The least width of each column, and the width at which each would not wrap."""
         if self._measured_for is not look:
             self._sample()
-            least, wanted = zip(*(self._need(look, each) for each in self._samples), strict=True)
-            self._needs, self._measured_for = (least, wanted), look
+            # The last row may be half written, so it leaves no trace among the samples.
+            face = _face(len(self._rows) == 1)
+            last = [(_measurable(cell), face) for cell in _capped(self._rows[-1])]
+            columns = zip(self._samples, last, strict=True)
+            needs = [self._need(look, [*samples, cell]) for samples, cell in columns]
+            self._needs, self._measured_for = tuple(zip(*needs, strict=True)), look
         return self._needs
 
     def _sample(self) -> None:
-        for index in range(self._rows_seen, len(self._rows)):
-            for column, cell in enumerate(_capped(self._rows[index])):
-                shown = _LINK_TARGET.sub("", cell) if "](" in cell else cell
-                size, word = len(shown), max(map(len, shown.split()), default=0)
+        for index in range(self._rows_seen, len(self._rows) - 1):
+            for column, cell in enumerate(map(_measurable, _capped(self._rows[index]))):
+                size, word = len(cell), max(map(len, cell.split()), default=0)
                 most_size, most_word = self._longest[column]
                 if index < MEASURED_ROWS or size > most_size or word > most_word:
                     self._longest[column] = (max(size, most_size), max(word, most_word))
-                    self._samples[column][cell[:_MEASURED_CHARS], _face(index == 0)] = None
-        # The last row may still be growing.
-        self._rows_seen = max(0, len(self._rows) - 1)
+                    self._samples[column].add((cell, _face(index == 0)))
+        self._rows_seen = len(self._rows) - 1
 
-    def _need(self, look: Look, samples: dict[tuple[str, Face], None]) -> tuple[int, int]:
+    def _need(self, look: Look, samples: Sequence[tuple[str, Face]]) -> tuple[int, int]:
         words, lines = zip(*(_measure(look, self.parse, *each) for each in samples), strict=True)
         # A cell that was not measured may have wider letters.
         slack = 1.1 if len(self._rows) > MEASURED_ROWS else 1
@@ -97,6 +99,11 @@ def _measure(
     words += [(each.start, each.end) for each in styled.spans if each.style == "formula"]
     widths = (sum(rect.width() for rect in box.rects(*each)) for each in words)
     return max(widths, default=0), box.natural_width
+
+
+def _measurable(cell: str) -> str:
+    """A link's address takes no room."""
+    return (_LINK_TARGET.sub("]()", cell) if "](" in cell else cell)[:_MEASURED_CHARS]
 
 
 def _face(header: bool) -> Face:
