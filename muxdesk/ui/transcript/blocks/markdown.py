@@ -173,6 +173,10 @@ class MarkdownBlocks:
     def _group(self, node: Node, old: _Group | None, mirrored: bool) -> _Group:
         frames = self._nested(node.nesting, mirrored)
         match node:
+            case Maths(closed=True) if node.nesting.marker:
+                # As a list item's first line it stands beside the marker.
+                beside = Prose(node.nesting, node.source)
+                return _Group(node, self._prose(beside, frames, mirrored), mirrored=mirrored)
             case Prose():
                 same = old and isinstance(old.node, Prose) and old.node.heading == node.heading
                 earlier = old.blocks if old and same else ()

@@ -44,13 +44,14 @@ class Paragraph(Block):
 
     def draw(self, sheet: Sheet, area: QRectF) -> int:
         left, pitch = area.x() - sheet.px(22), sheet.look.line_heights[self._lettering.face]
-        mirrored = self._lettering.align == "right"
+        height = sheet.text(self._styled, self._lettering, area)
+        top, mirrored = sheet.boxes[-1].first_line_drop, self._lettering.align == "right"
         if self.marker:
             x = area.right() + sheet.px(6) if mirrored else left
-            self._draw_marker(sheet, QRectF(x, 0, sheet.px(16), pitch), mirrored)
+            self._draw_marker(sheet, QRectF(x, top, sheet.px(16), pitch), mirrored)
         if self.icon:
             sheet.icon(self.icon, QRectF(left, 0, sheet.px(14), pitch), self._lettering.colour)
-        return sheet.text(self._styled, self._lettering, area)
+        return height
 
     def _draw_marker(self, sheet: Sheet, box: QRectF, mirrored: bool) -> None:
         if self.marker == BULLET:

@@ -82,6 +82,8 @@ class TextBox:
         self._lines: list[QTextLine] = []
         # Where each line starts, and where the last one ends.
         self._tops = [0]
+        # How far a tall formula has pushed the first line's words down.
+        self.first_line_drop = 0
         self._break_lines(look, lettering.face, box.width())
         self.rect = QRectF(box.x(), box.y(), box.width(), self._tops[-1])
         self._placed = [(each.formula, self._place(each)) for each in self._pictures]
@@ -214,6 +216,8 @@ class TextBox:
                     above = max(above, ceil(each.ascent) + 1)
                     below = max(below, ceil(each.height - each.ascent) + 1)
             line.setPosition(QPointF(0, self._tops[-1] + above - line.ascent()))
+            if not self._lines:
+                self.first_line_drop = above - baseline
             self._lines.append(line)
             self._tops.append(self._tops[-1] + above + below)
         self._layout.endLayout()

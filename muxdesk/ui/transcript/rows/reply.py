@@ -64,7 +64,7 @@ def add_reply(row: Row, entry: Entry, results: Sequence[ToolResult]) -> None:
     elif can_go_on and any(result.status == "stopped" for result in results):
         row.add(CLOSING, _mark, actions, "stopped", can_go_on)
     if message.caching and message.caching.miss:
-        row.add(0, _cache_miss, message.caching.miss)
+        row.add(1, _cache_miss, message.caching.miss)
     if (not message.calls and message.failure is None) or len(entry.sibling_ids) > 1:
         row.add(CLOSING + 1, _footer, actions, entry, can_go_on)
     if (can_go_on or not message.calls) and (

@@ -32,9 +32,10 @@ class Row:
         return sum([block.height for blocks in self.sections.values() for block in blocks])
 
     def fill(self, build: Callable[["Row"], None]) -> None:
-        """`build` adds the sections in order. Those that it leaves out are forgotten."""
+        """`build` adds the sections. Those that it leaves out are forgotten."""
         self.sections = {}
         build(self)
+        self.sections = dict(sorted(self.sections.items()))
         for cache in (self._built, self._markdown):
             for section in cache.keys() - self.sections.keys():
                 del cache[section]
