@@ -53,6 +53,9 @@ def add_reply(row: Row, entry: Entry, results: Sequence[ToolResult]) -> None:
     add_reply_parts(row, message, results, latest=latest, streaming=False)
     can_go_on = latest and state.live.activity == "idle"
     opening = _opening(row, message) if can_go_on else None
+    changed = state.changed_files.get(message.turn_id or "")
+    if changed and (can_go_on or not message.calls):
+        row.add(CLOSING - 2, _changes, actions, message.turn_id, changed)
     if message.warnings:
         row.add(CLOSING - 1, _warnings, message.warnings)
     if message.failure is not None:
@@ -67,10 +70,6 @@ def add_reply(row: Row, entry: Entry, results: Sequence[ToolResult]) -> None:
         row.add(1, _cache_miss, message.caching.miss)
     if (not message.calls and message.failure is None) or len(entry.sibling_ids) > 1:
         row.add(CLOSING + 1, _footer, actions, entry, can_go_on)
-    if (can_go_on or not message.calls) and (
-        changed := state.changed_files.get(message.turn_id or "")
-    ):
-        row.add(CLOSING - 2, _changes, actions, message.turn_id, changed)
 
 
 def add_reply_parts(
