@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     needs="stored",
 )
 def commit(window: MainWindow) -> None:
-    from muxdesk.ui.git.commit_dialog import open_commit
+    from muxdesk.ui.commands.dialogs.commit import open_commit
 
     open_commit(window)
 
@@ -48,7 +48,7 @@ def use_checkout(window: MainWindow) -> None:
 
 @command("Bring the worktree's work back…", "download", menu="Chat/git", needs="stored")
 def bring_work_back(window: MainWindow) -> Pending:
-    from muxdesk.ui.git.worktree_dialogs import BringBackDialog
+    from muxdesk.ui.commands.dialogs.bring_back import BringBackDialog
 
     status = window.chats.bridge.service.worktrees.status(window.chats.current_id)
     return Pending(status, lambda found: BringBackDialog(window, found).open())

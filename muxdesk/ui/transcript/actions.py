@@ -38,6 +38,8 @@ class Actions(QObject):
     copied = Signal()
     log_requested = Signal(str, object)
     changes_requested = Signal(str)
+    # The chat's id, what undoing its files would do, and what to call once the user has chosen.
+    undo_offered = Signal(str, object, object)
     session_requested = Signal(str)
     settings_requested = Signal(str)
 
@@ -181,9 +183,7 @@ class Actions(QObject):
                     self._bridge.alert(note, "warning")
                 go_on()
                 return
-            from muxdesk.ui.review.undo_dialog import UndoDialog
-
-            UndoDialog(self._bridge, session_id, preview, self._host, go_on).open()
+            self.undo_offered.emit(session_id, preview, go_on)
 
         work = self._service.changes.preview_rewind(session_id, message.id)
         self._bridge.run(work, ask, owner=self)

@@ -1,5 +1,6 @@
 """The middle column: header, transcript and composer."""
 
+from collections.abc import Callable
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from muxdesk.ui.window.plan_card import PlanCard
     from muxdesk.ui.window.question_card import QuestionCard
     from muxdesk.ui.window.todo_card import TodoCard
+    from muxdesk.workplace.review.preview import Preview
 
 MIN_WIDTH = 380
 
@@ -70,6 +72,7 @@ class ChatPane(Panel):
             view = self._transcript = TranscriptView(self._chats.bridge)
             view.log_requested.connect(self.log_requested)
             view.changes_requested.connect(self.changes_requested)
+            view.surface.flow.actions.undo_offered.connect(self._offer_undo)
             view.settings_requested.connect(self.settings_requested)
             view.session_requested.connect(self._chats.open)
             self._pages.addWidget(view)
@@ -148,6 +151,11 @@ class ChatPane(Panel):
     def dropEvent(self, event: QDropEvent) -> None:
         self.composer.intake.take_paste(event.mimeData())
         self.composer.setFocus()
+
+    def _offer_undo(self, session_id: str, preview: "Preview", go_on: Callable[[], None]) -> None:
+        from muxdesk.ui.review.undo_dialog import UndoDialog
+
+        UndoDialog(self._chats.bridge, session_id, preview, self.transcript, go_on).open()
 
     def _centre_composer(self) -> None:
         side = max(Space.XL, (self.width() - current_theme().px(PROSE_WIDTH)) // 2)

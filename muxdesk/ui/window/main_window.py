@@ -17,6 +17,7 @@ from muxdesk.ui.bridge import Bridge
 from muxdesk.ui.chats import Chats
 from muxdesk.ui.command_registry import Command, CommandRegistry
 from muxdesk.ui.sessions.operations import ChatOperations
+from muxdesk.ui.sessions.rows import folder_name
 from muxdesk.ui.sessions.sidebar import Sidebar
 from muxdesk.ui.snapshot import SavedLayout, Snapshot
 from muxdesk.ui.theme import current_theme
@@ -319,11 +320,21 @@ class MainWindow(QMainWindow):
 
     def _on_event(self, event: Event) -> None:
         if isinstance(event, FolderShared):
-            from muxdesk.ui.git.worktree_dialogs import warn_of_shared_folder
-
-            warn_of_shared_folder(self, event)
+            self._warn_of_shared_folder(event)
         elif isinstance(event, Alert):
             self.toasts.show(event.text, event.level)
+
+    def _warn_of_shared_folder(self, event: FolderShared) -> None:
+        def move() -> None:
+            self.open_chat(event.session_id)
+            self.commands.run("use_worktree")
+
+        chat = self.chats.sessions.get(event.session_id)
+        text = (
+            f"Another chat is working in {folder_name(event.folder)}, so their changes may clash."
+        )
+        can_move = event.in_repository and chat is not None and chat.project is None
+        self.toasts.show(text, "warning", ("Use a worktree", move) if can_move else None)
 
     def _present_layout(self) -> SavedLayout:
         chats, columns = self.chats, self.columns

@@ -1,0 +1,99 @@
+"""How a worktree's work comes back to the project."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Literal
+
+from shiboken6 import isValid
+
+from muxdesk.base.errors import MuxdeskError
+from muxdesk.conversation.parts import Text
+from muxdesk.service.api.worktrees import WorktreeStatus
+from muxdesk.ui.git.worktree_dialogs import confirm_removal, file_list, summary_of
+from muxdesk.ui.sessions.rows import folder_name
+from muxdesk.ui.theme import Space
+from muxdesk.ui.widgets.buttons import Button
+from muxdesk.ui.widgets.formatting import format_count, format_path
+from muxdesk.ui.widgets.labels import Label
+from muxdesk.ui.widgets.layout import STRETCH, column, row
+from muxdesk.ui.widgets.popup import Popup
+from muxdesk.ui.window.main_window import MainWindow
+from muxdesk.workplace.worktrees.bringing import ConflictError
+
+
+class BringBackDialog(Popup):
+    def __init__(self, window: MainWindow, status: WorktreeStatus) -> None:
+        self._window, self._status, self._chat = window, status, window.chats.current
+        self._request = ""
+        self._problem = Label(status.problem, "danger", wrap=True, selectable=True)
+        self._resolve = Button("Ask the model to resolve it", icon_name="sparkle")
+        self._commit = Button("Commit…", "ghost")
+        self._changes, self._merge = Button("As uncommitted changes"), Button("Merge", "primary")
+        where = f"{format_path(status.worktree.source)}, which is on {status.target}"
+        content = column(
+            Label("Bring the work back", "heading"),
+            Label(f"{summary_of(status)} It goes to {where}.", "muted", wrap=True),
+            file_list(status),
+            self._problem,
+            row(self._resolve, STRETCH),
+            row(self._commit, STRETCH, self._changes, self._merge),
+            margins=Space.L,
+        )
+        super().__init__(window, content, 480)
+        self._resolve.hide()
+        self._problem.setVisible(bool(status.problem))
+        self._commit.setVisible(bool(status.work and status.work.files))
+        if status.work and status.work.files:
+            self._merge.setToolTip("A merge takes only commits, so commit the files first")
+        self.setFocusProxy(self._changes)
+        self._commit.clicked.connect(window.commands.runner("commit"))
+        self._changes.clicked.connect(lambda: self._bring("changes"))
+        self._merge.clicked.connect(lambda: self._bring("merge"))
+        self._resolve.clicked.connect(self._ask_the_model)
+        self._enable(not status.problem)
+
+    def _enable(self, enabled: bool) -> None:
+        work = self._status.work
+        self._changes.setEnabled(enabled)
+        self._merge.setEnabled(enabled and bool(work and work.commits and not work.files))
+
+    def _bring(self, how: Literal["merge", "changes"]) -> None:
+        bridge = self._window.chats.bridge
+        self._enable(False)
+        work = bridge.service.worktrees.bring_back(self._status.worktree.path, how)
+        brought = partial(_announce, self._window, self._status, how)
+        # Unlike a bound method, this is also called once the dialog has been closed.
+        bridge.run(work, brought, partial(BringBackDialog._on_refused, self), owner=self._window)
+
+    def _on_refused(self, error: MuxdeskError) -> None:
+        if not isValid(self):
+            self._window.chats.bridge.show_error(error)
+            return
+        self._enable(True)
+        self._problem.setText(str(error))
+        self._problem.show()
+        commit = error.commit if isinstance(error, ConflictError) else ""
+        self._request = (
+            f"Commit your work, merge {self._status.target} ({commit[:12]}) into this branch, "
+            "resolve the conflicts so that both sides' changes hold, and commit the merge."
+        )
+        self._resolve.setVisible(bool(commit))
+        self.place()
+
+    def _ask_the_model(self) -> None:
+        self.dismiss()
+        self._window.chat.composer.drafts.add(self._chat.id, (Text(self._request),))
+        self._window.chat.composer.setFocus()
+
+
+def _announce(window: MainWindow, status: WorktreeStatus, how: str, files: Sequence[str]) -> None:
+    for dialog in window.findChildren(BringBackDialog):
+        dialog.dismiss()
+    project, count = folder_name(status.worktree.source), format_count(len(files), "file")
+    if how == "merge":
+        remove = partial(confirm_removal, window, window.chats, status.worktree.path)
+        window.toasts.show(f"Merged {count} into {status.target}", action=("Clean up", remove))
+    elif files:
+        window.toasts.show(f"Changed {count} in {project}. Nothing is committed.")
+    else:
+        window.toasts.show(f"{project} already has all of this work.")
