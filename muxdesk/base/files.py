@@ -15,6 +15,7 @@ from muxdesk.base.terminal import decode_line
 _UNICODE = ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be", "utf-8")
 # The code around a few foreign comments would drown them, so chardet gets only these.
 _FOREIGN_PHRASE = rb"[A-Za-z ]{0,12}[\x80-\xff][ \x40-\xff]*"
+_OTHER_SCRIPT = re.compile("[\u0370-\u0e7f\u3000-\uffff]")
 _MIN_CONFIDENCE = 0.1
 _UNPRINTABLE = re.compile(r"[\x00-\x07\x0e-\x19]")
 _SAMPLE_CHARS = 8192
@@ -50,9 +51,12 @@ def detect_encoding(data: bytes) -> Encoding:
         return Encoding("utf-8")
     phrases = b"\n".join(re.findall(_FOREIGN_PHRASE, data))
     name, confidence = _ask_chardet(phrases)
-    if len(phrases.decode(name, "replace")) < len(phrases):
-        # A few Chinese words score low, while a Western "µs" can pass for one.
-        confidence = bool(re.search(rb"[\x80-\xff]{2}", phrases))
+    # A few Chinese or Greek words score low, while Western accents can pass for them. But accents
+    # stand between plain letters, and other scripts fill whole words.
+    guessed = phrases.decode(name, "replace")
+    if _OTHER_SCRIPT.search(guessed):
+        run = rb"[\x80-\xff]{2}" if len(guessed) < len(phrases) else rb"[\x80-\xff]{3}"
+        confidence = bool(re.search(run, phrases))
     if confidence >= _MIN_CONFIDENCE:
         return Encoding(name)
     return Encoding("cp1252" if valid.isascii() else "utf-8")
