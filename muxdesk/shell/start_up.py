@@ -24,7 +24,7 @@ _PRINT_MARK = f"/usr/bin/printf {_MARK}"
 _PRINT_VARIABLES = f"{_PRINT_MARK}; /usr/bin/env -0; {_PRINT_MARK}"
 # Fedora's handler offers to install a missing program, and waits for the answer.
 _PRINT_FUNCTIONS = (
-    "unset -f command_not_found_handle; "
+    "set +e; unset -f command_not_found_handle; "
     # Any of them may need extended patterns to be parsed. Then the user's own choice holds.
     f"echo shopt -s extglob; builtin declare -f; shopt -p extglob; {_PRINT_MARK}"
 )
@@ -112,7 +112,7 @@ def _output_of(command: list[str], environment: Mapping[str, str]) -> bytes:
             guarded(command),
             cwd="/",
             env=environment,
-            stdin=subprocess.DEVNULL,
+            stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
             start_new_session=True,
@@ -121,7 +121,8 @@ def _output_of(command: list[str], environment: Mapping[str, str]) -> bytes:
         return b""
     with process:
         try:
-            return process.communicate(timeout=TIMEOUT_SECS)[0]
+            # A start-up file may end in `exec zsh`, and that shell reads its commands from here.
+            return process.communicate(f"{_PRINT_VARIABLES}\n".encode(), TIMEOUT_SECS)[0]
         except subprocess.TimeoutExpired as expired:
             process.terminate()
             return expired.output or b""

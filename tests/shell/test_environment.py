@@ -110,6 +110,16 @@ async def test_a_script_that_calls_no_function_goes_without_them(bashrc):
     assert "nvm ()" in await functions_for("echo $(nvm current)")
 
 
+async def test_a_start_up_file_that_hands_over_to_another_shell_still_counts(bashrc):
+    bashrc.write_text("export JAVA_HOME_21=/opt/jdk\nexec sh")
+    assert (await command_environment())["JAVA_HOME_21"] == "/opt/jdk"
+
+
+async def test_functions_survive_a_start_up_file_that_stops_at_errors(bashrc):
+    bashrc.write_text("set -eu; nvm() { :; }")
+    assert "nvm ()" in await functions_for("nvm use 20")
+
+
 async def test_another_shell_gives_its_variables(bashrc, monkeypatch):
     monkeypatch.setenv("SHELL", "/bin/sh")
     bashrc.with_name(".profile").write_text("export FROM_PROFILE=1")
