@@ -268,6 +268,8 @@ def test_a_typo_saved_while_running_keeps_the_settings_and_the_file(home):
         ("thinking = 'low'\nmodel = 'large'", 2),
         ("# Mine\nModle = 'work:large'", 2),
         ("default_model = 'work:large'", 1),
+        ("llm = 'work:large'\n[providers.work]\nbase_url = 'http://127.0.0.1:1'", 1),
+        ("[tools]\nmode = 'chat'", 2),
         ("model = 'a:b'\nMODEL = 'c:d'", 1),
         ("[appearance]\ntheme = 'dark'\n\nmodel = 'work:large'", 4),
         ("[general]\nmodel = 'work:large'", 2),

@@ -32,7 +32,13 @@ def _meant(path: KeyPath, text: str, settings: Settings) -> str | None:
         return None if provider and provider.base_url else show_key((*path[:2], "base_url"))
     if name == "base_url" and path[0] != "mcp":
         return "providers.NAME.base_url"
-    for word in name.split("_"):
+    words = name.split("_")
+    # Or its value does, as in `llm = "work:large"`, or in `mode = "chat"` among the tools.
+    if len(path) == 1 and text.partition(":")[0] in settings.providers:
+        words.append("model")
+    if path[:-1] == ("tools",):
+        words.append("access")
+    for word in words:
         if key := _MEANT.get(closest(word, _MEANT) or ""):
             info = describe(key)
             fits = text.strip().lower() in info.shape.choices if info.shape.choices else ":" in text
