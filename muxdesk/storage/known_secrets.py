@@ -13,7 +13,9 @@ PLACEHOLDER = re.compile(
 )
 # Of any variable. `GPG_KEY` and `CACHE_KEY` hold no secrets, so a bare `KEY` is not enough.
 _SECRET_VARIABLE = re.compile(
-    r"(?:(?:API|ADMIN|ACCESS|SECRET|PRIVATE)_?KEY|TOKEN|SECRET|PASSWORD)$", re.IGNORECASE
+    r"(?:(?:API|ADMIN|ACCESS|SECRET|PRIVATE|MASTER)_?KEY(?:_BASE)?|TOKEN|SECRET|PASSWORD|PASSWD"
+    r"|PASSPHRASE|_PASS|_PWD|_PAT)$",
+    re.IGNORECASE,
 )
 # Of what is given to a server: a variable, a header or an option.
 _SECRET_SLOT = re.compile(
@@ -21,6 +23,8 @@ _SECRET_SLOT = re.compile(
     re.IGNORECASE,
 )
 _RANDOM = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[A-Za-z0-9+=_]{20,}")
+# Unlike a fingerprint or a hash, it has both cases.
+_MIXED_CASE = re.compile(r"(?=.*[a-z])(?=.*[A-Z])(?=.*\d)[\w+/=-]{20,}")
 _URL_PASSWORD = re.compile(r"://[^\s/:@]*:([^\s/@]+)@")
 # Masking a path, a number, a word such as `postgres` or a local server's stand-in key would
 # garble ordinary text.
@@ -52,7 +56,7 @@ def mcp_only_variables(settings: Settings) -> set[str]:
 
 def _candidates(settings: Settings, values: Mapping[str, str]) -> Iterator[tuple[str, str]]:
     own = (each.api_key_env.strip().lstrip("$") for each in settings.providers.values())
-    named = filter(_SECRET_VARIABLE.search, values)
+    named = (name for name, value in values.items() if _is_secret_variable(name, value))
     for name in (*own, *sorted(_mcp_variables(settings, values)), *sorted(named)):
         yield name, values.get(name, "")
     yield from (("api-key", key) for key in kept_secrets())
@@ -62,6 +66,11 @@ def _candidates(settings: Settings, values: Mapping[str, str]) -> Iterator[tuple
         is_secret = _SECRET_SLOT.search(slot) or _URL_PASSWORD.search(value)
         if is_secret and not PLACEHOLDER.search(value):
             yield slot.lstrip("-") or "password", value
+
+
+def _is_secret_variable(name: str, value: str) -> bool:
+    is_key = name.endswith("_KEY") and not re.search("PUB|CACHE", name)
+    return bool(_SECRET_VARIABLE.search(name) or (is_key and _MIXED_CASE.fullmatch(value)))
 
 
 def _mcp_variables(settings: Settings, values: Mapping[str, str]) -> Iterator[str]:

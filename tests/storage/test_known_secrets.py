@@ -48,3 +48,13 @@ def test_a_variable_is_a_secret_by_its_name_its_use_or_its_looks(monkeypatch):
 def test_a_value_that_is_also_ordinary_text_is_left_alone(monkeypatch, value):
     monkeypatch.setenv("DB_PASSWORD", value)
     assert value not in known_secrets(Settings())
+
+
+def test_other_common_names_of_secrets_are_known_and_fingerprints_are_not(monkeypatch):
+    secret = ("GH_PAT", "SMTP_PASS", "MYSQL_PWD", "SECRET_KEY_BASE", "AZURE_OPENAI_KEY")
+    plain = ("CACHE_KEY", "STRIPE_PUBLISHABLE_KEY", "OLDPWD", "BYPASS")
+    for name in (*secret, *plain):
+        monkeypatch.setenv(name, "aZ1" + noise(30, name))
+    monkeypatch.setenv("GPG_KEY", noise(40, alphabet="0123456789ABCDEF"))
+    known = set(known_secrets(Settings()).values())
+    assert known >= set(secret) and not known & {*plain, "GPG_KEY"}

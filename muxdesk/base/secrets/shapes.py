@@ -45,6 +45,11 @@ _AWS_NAMES = (
     *("session_token", "SESSION_TOKEN", "SessionToken"),
 )
 _AWS_VALUE = r"""[\\"']{0,2}[ \t]{0,24}[:= ][ \t]{0,8}[\\"']{0,2}([A-Za-z0-9/+]{40,}=*)"""
+# With letters and digits, so that `user:password` and `$PASS` in docs and code stay.
+_URL_PASSWORD = re.compile(
+    r"://[\w.%+-]{0,64}:((?=[^@\s]{0,99}\d)(?=[^@\s]{0,99}[A-Za-z])[\w.~%+=!-]{12,100})@\w",
+    re.ASCII,
+)
 # Every token is a long run of these. Looking for one costs a tenth of trying the patterns.
 _IN_TOKENS = (string.ascii_letters + string.digits + "_-+/.").encode()
 _AS_RUNS, _LONG_RUN = bytes.maketrans(_IN_TOKENS, b"x" * len(_IN_TOKENS)), b"x" * 20
@@ -68,6 +73,13 @@ class Found(NamedTuple):
 
 
 def find_tokens(text: str) -> Iterator[Found]:
+    yield from _prefixed_tokens(text)
+    for url in _URL_PASSWORD.finditer(text):
+        if not _is_placeholder(url[1]):
+            yield Found(*url.span(1), "password")
+
+
+def _prefixed_tokens(text: str) -> Iterator[Found]:
     if _LONG_RUN not in text.encode("ascii", "replace").translate(_AS_RUNS):
         return
     for label, pattern in _token_patterns():

@@ -49,6 +49,15 @@ def test_an_aws_secret_is_told_by_its_name():
     assert mask(f"checksum = {value}") == f"checksum = {value}"
 
 
+@pytest.mark.parametrize("form", ["URL=postgres://app:{}@db:5432/app", '"redis://:{}@cache"'])
+def test_a_password_in_an_address_is_masked_unless_it_is_a_stand_in(form):
+    password = noise(14) + "7%21"
+    assert describe_masks(mask(form.format(password))) == ("Password",)
+    assert not leaks(password, mask(form.format(password)))
+    for stand_in in ("password", "${DB_PASSWORD_1}", "mysecretpassword", "your_password_123"):
+        assert mask(form.format(stand_in)) == form.format(stand_in)
+
+
 def test_two_tokens_get_two_masks_and_masking_again_changes_nothing():
     masked = mask(f"{github_token(1)} {github_token(2)} {github_token(1)}")
     first, second, third = masked.split()
