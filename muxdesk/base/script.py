@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cache, lru_cache
 from itertools import pairwise
@@ -68,6 +68,8 @@ class Command:
     redirects: tuple[str, ...] = ()
     # Those of `words` that bash may turn into something else.
     expanding_words: tuple[str, ...] = ()
+    # With their quotes.
+    written_words: tuple[str, ...] = ()
 
     @property
     def program(self) -> str:
@@ -77,6 +79,19 @@ class Command:
     @property
     def hides_output(self) -> bool:
         return any(_STDOUT_REDIRECT.match(redirect) for redirect in self.redirects)
+
+    def with_variables(self, values: Mapping[str, str]) -> "Command":
+        """With those filled in whose values bash would neither split nor expand further."""
+
+        def value(found: re.Match[str]) -> str:
+            known = values.get(found[0].strip("${}"), "") if found[0][0] == "$" else ""
+            return known if re.fullmatch(r"[\w./:@%+,=-]+", known) else found[0]
+
+        def filled(piece: re.Match[str]) -> str:
+            return piece[0] if piece[0][0] == "'" else re.sub(rf"\\.|{_VARIABLE}", value, piece[0])
+
+        written = [_PIECE.sub(filled, word) for word in self.written_words]
+        return _of_words(written, self.assignments, self.redirects)
 
     def unwrapped(self) -> "Command":
         """The command that `sudo`, `env`, `timeout` and their like run in the end."""
@@ -188,14 +203,22 @@ def _command(nodes: list["Node"]) -> Command:
         elif node.type.endswith("_redirect"):
             redirects.append("<<" if node.type == "heredoc_redirect" else _text(node))
         else:
-            words.append(_unquote(_text(node)))
+            words.append(_text(node))
+    return _of_words(words, tuple(assignments), tuple(redirects))
+
+
+def _of_words(
+    written: list[str], assignments: tuple[str, ...], redirects: tuple[str, ...]
+) -> Command:
+    words = [_unquote(word) for word in written]
     literal = next((i for i, (_, expands) in enumerate(words) if expands), len(words))
     return Command(
         tuple(word for word, _ in words),
         literal,
-        tuple(assignments),
-        tuple(redirects),
+        assignments,
+        redirects,
         tuple(word for word, expands in words if expands),
+        tuple(written),
     )
 
 

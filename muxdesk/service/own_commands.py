@@ -4,10 +4,9 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from muxdesk.service.runtime import Runtime
-from muxdesk.shell.environment import command_environment
 from muxdesk.shell.orders import bash_order
 from muxdesk.shell.task import Task
-from muxdesk.tools.provider_keys import provider_key_names
+from muxdesk.tools.provider_keys import environment_without_secrets
 from muxdesk.workplace.git import without_git_variables
 
 
@@ -22,7 +21,7 @@ async def start_own_command(
 ) -> Task:
     """Outside the sandbox, and with no time-out."""
     settings = runtime.core.settings
-    environment = without_git_variables(await command_environment(provider_key_names(settings)))
+    environment = without_git_variables(await environment_without_secrets(settings))
     environment |= {"GIT_TERMINAL_PROMPT": "0", **variables}
     order = bash_order(script, folder, environment, settings.tools.log_cap_mib << 20, None)
     return runtime.toolbox.kit.tasks.start(

@@ -3,7 +3,7 @@
 import os
 import re
 import shlex
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from muxdesk.base.errors import MuxdeskError
@@ -68,9 +68,18 @@ class Verdict:
 
 
 def judge(
-    script: str, prefixes: Iterable[str], places: Places, *, may_read: bool = False
+    script: str,
+    prefixes: Iterable[str],
+    places: Places,
+    *,
+    may_read: bool = False,
+    variables: Mapping[str, str] | None = None,
 ) -> Verdict:
-    """`prefixes` are those of the folder's rules. It blocks, since it looks at the files."""
+    """`prefixes` are those of the folder's rules, and `variables` those that the script gets.
+
+    It blocks, since it looks at the files.
+    """
+    variables = variables or {}
     steps = _steps(script, places)
     if steps is None:
         return Verdict()
@@ -82,11 +91,11 @@ def judge(
             continue
         words = step.command.words[: step.command.literal]
         if rule := max((each for each in rules if words[: len(each)] == each), default=()):
-            if not step.fits(rule):
+            if not step.fits(rule, variables):
                 return Verdict(overreaches=True)
         else:
             rule = _prefix(words, complete=_is_literal(step.command))
-            wanted.append(rule if rule and step.fits(rule) else ())
+            wanted.append(rule if rule and step.fits(rule, variables) else ())
     suggested = tuple(dict.fromkeys(map(shlex.join, wanted))) if all(wanted) else ()
     return Verdict(allowed=not wanted, reads=len(reading) == len(steps), prefixes=suggested)
 
@@ -129,13 +138,19 @@ class _Step:
             for folder in self.folders
         )
 
-    def fits(self, rule: Sequence[str]) -> bool:
-        return not _BEYOND_THE_FOLDER.match(" ".join(self.command.words)) and all(
-            stays_in_bounds(
-                self.command, folder, self.places, may_read_outside=True, trusted_words=len(rule)
-            )
-            for folder in self.folders
-        )
+    def fits(self, rule: Sequence[str], variables: Mapping[str, str]) -> bool:
+        # `echo` opens nothing, whatever a variable holds. A pattern would list a folder.
+        if self.command.words[0] == "echo" and not re.search(
+            r"[*\[]|(?<!\$)\?", "".join(self.command.expanding_words)
+        ):
+            return True
+        for folder in self.folders:
+            command = self.command.with_variables({**variables, "PWD": str(folder)})
+            if _BEYOND_THE_FOLDER.match(" ".join(command.words)) or not stays_in_bounds(
+                command, folder, self.places, may_read_outside=True, trusted_words=len(rule)
+            ):
+                return False
+        return True
 
 
 def _steps(script: str, places: Places) -> list[_Step] | None:

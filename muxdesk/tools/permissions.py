@@ -26,6 +26,7 @@ from muxdesk.tools.needs import (
     WriteFile,
 )
 from muxdesk.tools.places import Place, Places
+from muxdesk.tools.provider_keys import environment_without_secrets
 from muxdesk.tools.skill import is_in_a_skill
 from muxdesk.tools.tool import CallContext, Tool
 
@@ -289,9 +290,12 @@ async def _as_read(command: RunCommand) -> RunCommand:
 async def _judge(
     command: RunCommand, context: CallContext, rules: Sequence[ApprovalRule], *, may_read: bool
 ) -> Verdict:
+    values = await environment_without_secrets(context.settings) if "$" in command.script else {}
+
     def verdict() -> Verdict:
         prefixes = prefixes_for(context.workplace.folder_in_project, rules)
-        return judge(command.script, prefixes, _places(context), may_read=may_read)
+        places = _places(context)
+        return judge(command.script, prefixes, places, may_read=may_read, variables=values)
 
     return await asyncio.to_thread(verdict)
 

@@ -2,6 +2,8 @@
 
 from muxdesk.providers.headers import secret_variables
 from muxdesk.providers.presets import PRESETS
+from muxdesk.shell.environment import command_environment
+from muxdesk.storage.known_secrets import mcp_only_variables
 from muxdesk.storage.settings import Settings
 
 _ALSO_READ_BY_SDKS = ("ANTHROPIC_AUTH_TOKEN", "OPENAI_ADMIN_KEY")
@@ -14,3 +16,11 @@ def provider_key_names(settings: Settings) -> set[str]:
         name for each in settings.providers.values() for name in secret_variables(each.headers)
     )
     return {*_ALSO_READ_BY_SDKS, *presets, *custom, *in_headers} - {""}
+
+
+async def environment_without_secrets(settings: Settings) -> dict[str, str]:
+    environment = await command_environment(provider_key_names(settings))
+    # Only now are the values known that the user's shell exports.
+    for name in mcp_only_variables(settings):
+        environment.pop(name, None)
+    return environment

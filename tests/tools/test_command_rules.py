@@ -184,6 +184,24 @@ def test_a_rule_still_covers_everyday_arguments(guarded, places, script):
     assert judge(script, RULES, places).allowed
 
 
+@pytest.mark.parametrize(
+    ("script", "is_allowed"),
+    [
+        *((each, True) for each in ('pytest -k "$CASE"', "git log -n ${N}", "cat $PWD/a.py")),
+        *((each, True) for each in ('echo "$UNSET and $TWO" $?', "cat $HOME/notes.txt")),
+        *((each, False) for each in ("cat $HOME/.ssh/id_test", "git log $OUT", "sort $TWO")),
+        *((each, False) for each in ("cat $UNSET", "cat $_", "cat /proc/$PPID/environ")),
+        *((each, False) for each in ("echo $HOME/.ssh/*", "touch $PWD/../x", "npm install $G x")),
+        ("touch '$DEEP'/../../$N", False),
+        ('touch "\\$DEEP/../../$N"', False),
+    ],
+)
+def test_a_variable_is_judged_by_its_value(guarded, places, script, is_allowed):
+    variables = {"CASE": "login", "N": "3", "OUT": "--output=../x", "TWO": "-o ../x", "G": "-g"}
+    variables |= {"HOME": str(Path.home()), "DEEP": "a/b/c"}
+    assert judge(script, (*RULES, "echo"), places, variables=variables).allowed == is_allowed
+
+
 def test_a_file_name_cannot_pass_for_an_option(places, tmp_path):
     assert judge("sort *", RULES, places).allowed
     (tmp_path / "-oout").touch()

@@ -18,19 +18,19 @@ from muxdesk.conversation.parts import ToolResult, ToolStatus
 from muxdesk.conversation.requests import ToolSpec
 from muxdesk.logs.access import last_lines
 from muxdesk.logs.search import Query
-from muxdesk.shell.environment import command_environment, functions_for
+from muxdesk.shell.environment import functions_for
 from muxdesk.shell.orders import bash_order, check_script
 from muxdesk.shell.task import Task
-from muxdesk.storage.known_secrets import masker_for, mcp_only_variables
+from muxdesk.storage.known_secrets import masker_for
 from muxdesk.tools.arguments import quote
 from muxdesk.tools.builtin import BuiltinTool
 from muxdesk.tools.commands.background import compile_pattern
 from muxdesk.tools.commands.delivery import WISHES
 from muxdesk.tools.commands.reports import TaskReport, render_foreground
 from muxdesk.tools.commands.watch import watch
-from muxdesk.tools.files.access import misspelled_name
+from muxdesk.tools.files.access import locate, misspelled_name
 from muxdesk.tools.needs import Effect, Need, RunCommand
-from muxdesk.tools.provider_keys import provider_key_names
+from muxdesk.tools.provider_keys import environment_without_secrets
 from muxdesk.tools.read_only import READING_GIT, script_only_reads
 from muxdesk.tools.tool import CallContext, Display
 
@@ -130,10 +130,7 @@ class Bash(BuiltinTool):
                 network=limits.sandbox_network,
                 read_only=command.read_only,
             )
-        environment = await command_environment(provider_key_names(context.settings))
-        # Only now are the values known that the user's shell exports.
-        for name in mcp_only_variables(context.settings):
-            environment.pop(name, None)
+        environment = await environment_without_secrets(context.settings)
         if command.read_only:
             environment |= READING_GIT
         # A read was allowed by its words, and a function could give those any meaning.
@@ -142,7 +139,7 @@ class Bash(BuiltinTool):
         default_timeout = None if background else limits.timeout_secs
         script = arguments["script"]
         if cwd := _cwd(arguments, context):
-            script = f"cd {shlex.quote(str(cwd))} || exit; {script}"
+            script = f"builtin cd {shlex.quote(str(cwd))} || exit; {script}"
         return self.kit.tasks.start(
             bash_order(script, folder, environment, limits.log_cap_mib << 20, sandbox, functions),
             name=arguments.get("display_name", "").strip() or arguments["script"],
@@ -176,7 +173,7 @@ def _cwd(arguments: Mapping[str, Any], context: CallContext) -> Path | None:
     """None if the script runs in the working folder."""
     given = arguments.get("cwd", "")
     path = os.path.join(context.folder, os.path.expanduser(given.replace("\0", "\ufffd")))
-    if not os.path.isdir(path):
+    if not os.path.isdir(path) and not os.path.isdir(path := str(locate(path, context.folder))):
         raise MuxdeskError(f"cwd {quote(given)} is not a folder. It starts from {context.folder}.")
     cwd = Path(os.path.normpath(path))
     return None if cwd == context.folder else cwd
