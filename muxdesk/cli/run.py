@@ -128,7 +128,7 @@ async def _session(service: Service, args: argparse.Namespace, prompt: str) -> s
     if args.session is None:
         options["folder"] = args.cwd or _current_folder()
         start: WorktreeStart | None = "clean" if args.worktree else None
-        name = title_for([Text(prompt)])
+        name = title_for([Text(prompt)], service.core.masker().mask) if start else ""
         session = await service.sessions.create(**options, worktree=start, worktree_name=name)
     else:
         session = await service.sessions.update_if_idle(args.session, **options)

@@ -56,6 +56,7 @@ def _reason(
         "compaction": any(each.compaction for each in between)
         or notices & {"summary_edited", "compaction_undone"},
         "shelving": notices & {"shelved", "shelving_undone"},
+        "secrets": "secrets_masked" in notices,
         "instructions": before.system != sent.system,
         "thinking": previous.thinking != reply.thinking or "reasoning_dropped" in notices,
     }

@@ -26,7 +26,7 @@ def masked(message: Message, masker: "Masker") -> Message:
     if message.role == "assistant":
         return message
     if message.role == "user":
-        return replace(message, secrets=_secrets_in(message, masker))
+        return replace(message, secrets=secrets_in(message, masker))
     compaction = message.compaction
     return replace(
         message,
@@ -45,7 +45,7 @@ def as_sent(message: Message) -> Message:
 
 def masking_notice(messages: Sequence[Message], masker: "Masker") -> Message | None:
     """From this notice on, the secrets that these messages were sent with are masked."""
-    found = tuple((m.depth, secrets) for m in messages if (secrets := _secrets_in(m, masker)))
+    found = tuple((m.depth, secrets) for m in messages if (secrets := secrets_in(m, masker)))
     text = Text("Secrets in earlier messages are masked from here on.")
     notice = Notice("secrets_masked", secrets=found)
     return Message("notice", (text,), notice=notice) if found else None
@@ -75,7 +75,7 @@ def masked_in(message: Message) -> tuple[str, ...]:
     return describe_masks("".join(each.mask for part in message.secrets or () for each in part))
 
 
-def _secrets_in(message: Message, masker: "Masker") -> PartSecrets | None:
+def secrets_in(message: Message, masker: "Masker") -> PartSecrets | None:
     found = tuple(tuple(masker.find(_text_of(part))) for part in message.parts)
     return found if any(found) else None
 

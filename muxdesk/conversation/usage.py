@@ -15,7 +15,15 @@ PURPOSES: Mapping[str, str] = {
     "subagent": "Sub-agents",
 }
 MissReason = Literal[
-    "model", "idle", "tools", "compaction", "shelving", "instructions", "thinking", "unknown"
+    "model",
+    "idle",
+    "tools",
+    "compaction",
+    "shelving",
+    "secrets",
+    "instructions",
+    "thinking",
+    "unknown",
 ]
 MISS_REASONS: Mapping[str, str] = {
     "model": "the model was switched",
@@ -23,6 +31,7 @@ MISS_REASONS: Mapping[str, str] = {
     "tools": "the tools changed",
     "compaction": "the summary changed",
     "shelving": "old results were shelved",
+    "secrets": "earlier secrets were masked",
     "instructions": "the instructions changed",
     "thinking": "the reasoning changed",
     "unknown": "no cause is known",

@@ -50,6 +50,8 @@ class Runtime:
         self.session_id = session_id
         self.live = LiveState()
         self.projector = Projector()
+        # The secret values last known, and the ids of the messages that proved to hold none.
+        self.without_secrets: tuple[dict[str, str], set[str]] = {}, set()
         # Checkpoints and undos under way. The last of a stopped turn's may outlast it.
         self.file_work: set[asyncio.Task[None]] = set()
         self.undoing = asyncio.Lock()

@@ -98,6 +98,7 @@ class TurnSetup:
 
 
 async def set_up_turn(runtime: Runtime, session: Session | None = None) -> TurnSetup:
+    from muxdesk.shell.environment import user_start_up
     from muxdesk.tools.skill import LoadSkill, model_skills
 
     core = runtime.core
@@ -117,6 +118,9 @@ async def set_up_turn(runtime: Runtime, session: Session | None = None) -> TurnS
         tools = tuple(tool for tool in tools if skills or tool != LoadSkill.spec)
     system = await asyncio.to_thread(_system_prompt, session, settings, bool(tools), skills)
     await core.learn_stored_keys()
+    if tools and settings.tools.mask_secrets:
+        # A file may hold a secret that only the user's shell exports.
+        await user_start_up()
     mask = core.masker().mask
     # An MCP server may quote its own configuration.
     tools = tuple(replace(tool, description=mask(tool.description)) for tool in tools)

@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+from dataclasses import replace
 
 import pytest
 
@@ -11,6 +12,7 @@ from muxdesk.conversation.parts import Attachment, Text
 from muxdesk.conversation.projection import project
 from tests.support.driver import CLAUDE, GPT
 from tests.support.made_up_secrets import github_token, leaks, noise, pem, web_token
+from tests.support.repositories import make_repository
 from tests.support.strict_server import Answer, Call
 
 OWN_KEY = "own-" + noise(28)
@@ -75,22 +77,43 @@ async def test_a_key_from_the_keyring_is_known_before_the_first_message(
     assert not leaked(server, stored)
 
 
-async def test_the_switch_and_a_newly_known_value_change_only_what_comes_next(
+async def test_a_secret_that_was_sent_before_it_was_masked_is_not_sent_again(
     driver, server, monkeypatch
 ):
     later = "later-" + noise(20)
     session = await driver.session()
     await driver.say(session, f"{TOKEN} {later}")
     monkeypatch.setenv("DEPLOY_TOKEN", later)
-    await driver.say(session, later)
-    assert "[masked:DEPLOY_TOKEN]" in server.requests[-1].last_user_text
+    await driver.say(session)
+    assert "[masked:DEPLOY_TOKEN]" in server.requests[-1].text
     driver.set("tools.mask_secrets", False)
     assert OWN_KEY in (await run(driver, server, session, bash("cat .env"))).content
     driver.set("tools.mask_secrets", True)
+    server.requests.clear()
     await driver.say(session)
-    assert all(b.extends(a) for a, b in zip(server.requests, server.requests[1:], strict=False))
+    await driver.say(session)
+    assert server.requests[1].extends(server.requests[0])
     await driver.service.compaction.compact(session)
-    assert not leaks(OWN_KEY, server.requests[-1].text) and later not in server.requests[-1].text
+    assert not leaked(server, OWN_KEY, TOKEN, later)
+
+
+async def test_a_token_that_the_model_made_up_does_not_change_what_was_sent(driver, server):
+    session = await driver.session()
+    await run(driver, server, session, bash(f"echo {TOKEN} > fixture"))
+    await driver.say(session)
+    assert server.requests[-1].extends(server.requests[-2])
+
+
+async def test_a_secret_that_only_the_shell_exports_is_known_before_any_command(
+    bashrc, driver, server, tmp_path
+):
+    exported = "exported-" + noise(20)
+    bashrc.write_text(f"export DEPLOY_TOKEN={exported}")
+    (tmp_path / "AGENTS.md").write_text(f"Deploy with {exported}")
+    session = await driver.session()
+    await driver.say(session, f"Is {exported} valid?")
+    await run(driver, server, session, Call("file_read", {"path": "AGENTS.md"}))
+    assert not leaked(server, exported)
 
 
 async def test_system_1_sees_no_secret_and_cannot_pick_the_middle_of_a_key(driver, server):
@@ -186,3 +209,12 @@ async def test_what_one_model_was_sent_unmasked_is_kept_from_the_next(driver, se
     assert server.requests[-1].extends(server.requests[0])
     assert not leaked(server, OWN_KEY, TOKEN, *KEY[1:-1])
     assert OWN_KEY in driver.results(session)[0].content
+
+
+async def test_no_branch_is_named_after_a_secret(driver, tmp_path, monkeypatch):
+    monkeypatch.setenv("DB_PASSWORD", "hunter22x")
+    folder = make_repository(tmp_path / "repo", {"a.txt": "a"})
+    unsaved = replace(await driver.service.sessions.defaults(), model=GPT, folder=str(folder))
+    session = await driver.service.chat.start(unsaved, [Text("Try hunter22x here")], "clean")
+    await driver.ended(session.id)
+    assert (await driver.service.worktrees.status(session.id)).branch == "muxdesk/try-secret-here"

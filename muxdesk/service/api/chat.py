@@ -57,7 +57,7 @@ class Chat:
         session = await self._sessions.create(
             **chosen_options(unsaved),
             worktree=worktree,
-            worktree_name=unsaved.title or title_for(parts),
+            worktree_name=unsaved.title or self._title_for(parts),
         )
         try:
             await self.submit(session.id, Draft(tuple(parts), kind=kind))
@@ -255,10 +255,8 @@ class Chat:
             self._core.journal.update(session_id, title=title, archived=False)
         self._start(runtime)
 
-    def _title_for(self, parts: tuple[UserPart, ...]) -> str:
-        """Masked first: a title is exported, and may end in the middle of a key."""
-        mask = self._core.masker().mask
-        return title_for([Text(mask(p.text)) if isinstance(p, Text) else p for p in parts])
+    def _title_for(self, parts: Sequence[UserPart]) -> str:
+        return title_for(parts, self._core.masker().mask)
 
     def _promise_reply(self, session_id: str) -> None:
         """A stop or a crash before the first request then still leaves a reply to retry from.

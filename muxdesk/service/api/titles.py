@@ -1,7 +1,7 @@
 """A session's automatic title. It comes from the first message, so it costs no request."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from itertools import chain, count
 
 from muxdesk.base.secrets.masks import MASK
@@ -23,8 +23,9 @@ def fork_title(title: str, taken: Collection[str]) -> str:
     return next(each for each in chain([f"Fork of {original}"], titles) if each not in taken)
 
 
-def title_for(parts: Sequence[UserPart]) -> str:
-    text = "\n".join(part.text[:2000] for part in parts if isinstance(part, Text))
+def title_for(parts: Sequence[UserPart], mask: Callable[[str], str] = str) -> str:
+    """Masked before it is cut: a title is exported, names a branch, and may end inside a key."""
+    text = "\n".join(mask(part.text)[:2000] for part in parts if isinstance(part, Text))
     # A secret has been masked by now, and the mask is written for the model.
     text = MASK.sub("[secret]", text)
     lines = (line.strip(" \t#>*-") for line in text.splitlines() if not line.startswith("```"))
