@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from muxdesk.conversation.messages import Message
 from muxdesk.conversation.models import ModelFacts
 from muxdesk.conversation.requests import Request
+from muxdesk.conversation.tokens import message_tokens
 from muxdesk.conversation.usage import CacheMiss, Caching, MissReason, Usage
 
 # Providers cache in blocks, and nothing that is short, so a small shortfall means nothing.
@@ -21,12 +22,14 @@ def caching_of(
     if reply.usage is None or reply.usage.input_tokens < _LEAST_TOKENS:
         return None
     sent = Caching(_digest(request.system), _digest(repr(request.tools)))
-    answered = (at for at in range(len(history) - 1, -1, -1) if _was_answered(history[at]))
-    if (at := next(answered, None)) is None:
+    if (at := _last_answered(history)) is None:
         return sent
     previous, usage = history[at], reply.usage
     assert previous.usage is not None
     reusable = min(previous.usage.input_tokens, usage.input_tokens)
+    if any(each.compaction or each.shelving for each in history[at:]):
+        # The context has shrunk, so the smaller count includes what no cache could have held.
+        reusable = min(reusable, usage.input_tokens - unsent_tokens(history))
     missed = reusable - usage.cached_tokens
     if missed < max(_LEAST_TOKENS, _LEAST_SHARE * reusable):
         return sent
@@ -40,6 +43,14 @@ def caching_of(
         paid = prices.cache_write if usage.cache_write_tokens else prices.input
         cost = missed * (paid - prices.cached) / 1e6
     return Caching(sent.system, sent.tools, CacheMiss(reason, missed, cost))
+
+
+def unsent_tokens(history: Sequence[Message]) -> int:
+    """An estimate of what no request has carried yet: the last reply, and all that follows it."""
+    start = _last_answered(history) or 0
+    return message_tokens(
+        each for each in history[start:] if each.role not in ("notice", "compaction")
+    )
 
 
 def _reason(
@@ -63,8 +74,11 @@ def _reason(
     return next((reason for reason, applies in causes.items() if applies), "unknown")
 
 
-def _was_answered(message: Message) -> bool:
-    return message.role == "assistant" and bool(message.usage and message.usage.input_tokens)
+def _last_answered(history: Sequence[Message]) -> int | None:
+    for at in range(len(history) - 1, -1, -1):
+        if history[at].role == "assistant" and (usage := history[at].usage) and usage.input_tokens:
+            return at
+    return None
 
 
 def _used_cache(usage: Usage) -> bool:

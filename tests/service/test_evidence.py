@@ -174,10 +174,16 @@ async def test_a_replay_of_shelving_finds_what_shelving_then_does(driver, server
         await driver.say(session)
         return session
 
-    await long_turn()
+    without = await long_turn()
     trial = await experiments.prepare_trial("shelving", await driver.service.config.settings())
     outcome = await experiments.run_trial(trial)
-    real = await experiments.effect_in(await long_turn(experiments={"shelving": True}))
+    # Or the second chat would find its requests in the cache.
+    driver.set("instructions", "Again.")
+    real = await experiments.effect_in(shelved := await long_turn(experiments={"shelving": True}))
+    before, after = [
+        (await driver.service.context.usage(it)).main.cost for it in (without, shelved)
+    ]
+    assert real.saved == pytest.approx(before - after, abs=before * 0.05)
     assert (trial.quote.calls, outcome.recorded.calls) == (0, 0)
     assert outcome.replayed.calls == real.calls > 0
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from muxdesk.base.home import Home
 from muxdesk.base.records import record
+from muxdesk.conversation.caching import unsent_tokens
 from muxdesk.conversation.history import context_start
 from muxdesk.conversation.messages import Message
 from muxdesk.conversation.models import ModelFacts
@@ -84,14 +85,14 @@ def reshelved(
             batch = next_batch(replayed[start:], model, options, now=at, kept_tools=NEVER_SHELVED)
             if batch is not None:
                 append(replace(batch, depth=message.depth, created_at=at))
-            message = _with_its_cache(message, batch)
+            message = _with_its_cache(message, batch, replayed)
         append(message)
         if message.compaction or message.notice:
             start = context_start(replayed) or 0
     return replayed
 
 
-def _with_its_cache(reply: Message, batch: Message | None) -> Message:
+def _with_its_cache(reply: Message, batch: Message | None, before: Sequence[Message]) -> Message:
     assert reply.usage is not None
     caching, usage = reply.caching or Caching(0, 0), reply.usage
     if caching.miss and caching.miss.reason == "shelving":
@@ -99,7 +100,8 @@ def _with_its_cache(reply: Message, batch: Message | None) -> Message:
         usage = replace(usage, cached_tokens=usage.cached_tokens + caching.miss.tokens)
         caching = replace(caching, miss=None)
     if batch and batch.shelving and usage.cached_tokens and not caching.miss:
-        caching = replace(caching, miss=CacheMiss("shelving", batch.shelving.tokens_after, None))
+        rewritten = max(0, batch.shelving.tokens_after - unsent_tokens(before))
+        caching = replace(caching, miss=CacheMiss("shelving", rewritten, None))
     return replace(reply, usage=usage, caching=caching)
 
 
