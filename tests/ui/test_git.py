@@ -101,20 +101,20 @@ def test_a_conflict_is_explained_and_can_be_handed_to_the_model(window, worktree
 
 
 @pytest.mark.parametrize(
-    ("command", "answer", "chat_stays", "work_stays"),
+    ("command", "answer", "work_stays"),
     [
-        ("Delete", "Cancel", True, True),
-        ("Delete", "Keep worktree", False, True),
-        ("Archive or unarchive", "Discard the work", False, False),
+        ("Delete", "Keep worktree", True),
+        ("Archive or unarchive", "Discard the work", False),
     ],
 )
-def test_putting_a_chat_away_asks_about_its_work(
-    window, worktree, command, answer, chat_stays, work_stays
-):
+def test_putting_a_chat_away_asks_about_its_work(window, worktree, command, answer, work_stays):
+    run_command(window, command)
+    click_when_shown(window, "Cancel")
+    assert [each.archived for each in window.chats.sessions.values()] == [False]
     run_command(window, command)
     assert "1 uncommitted file" in shown_text(window)
     click_when_shown(window, answer)
-    assert any(not each.archived for each in window.chats.sessions.values()) == chat_stays
+    assert all(each.archived for each in window.chats.sessions.values())
     assert worktree.exists() == work_stays
 
 

@@ -206,7 +206,7 @@ class McpHub:
 
 def _why_missing(server: Server) -> str:
     if server.sign_in_needed:
-        return f"Sign in to {server.name} in Settings, under MCP servers, to get its tools."
+        return f"Sign in to {server.name} in Settings, under MCP, to get its tools."
     lines = [
         f"The MCP server {server.name} did not start. {server.problem}",
         *(line[:200] for line in server.stderr.splitlines()[-1:]),

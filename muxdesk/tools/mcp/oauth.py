@@ -91,6 +91,14 @@ async def sign_in(auth: oauth.UserAuth, challenge: object) -> None:
         ) from error
 
 
+async def sign_out(auth: oauth.UserAuth) -> None:
+    try:
+        if await auth.get_tokens() is not None:
+            await auth.delete_tokens()
+    except oauth.OAuthError as error:
+        raise MuxdeskError(f"The sign-in could not be deleted: {error}. Try again.") from error
+
+
 def _settings(table: Mapping[str, str]) -> oauth.ServerSettings:
     client = {key: table[key] for key in _CLIENT_KEYS if key in table}
     if client and not client.keys() >= {"issuer", "client_id"}:

@@ -118,7 +118,10 @@ class Server:
 
     async def sign_out(self) -> None:
         await self.stop()
-        await (await self._required_auth()).delete_tokens()
+        auth = await self._required_auth()
+        from muxdesk.tools.mcp.oauth import sign_out
+
+        await sign_out(auth)
         self.signed_in = False
         self._announce()
 

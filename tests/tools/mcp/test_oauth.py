@@ -90,3 +90,12 @@ async def test_a_server_without_registration_takes_the_users_own_app(desk, hub, 
         await enable(shop=replace(config, oauth=own))
         await hub.sign_in("shop", desk.settings)
         assert hub.status("shop").state == "running"
+
+
+async def test_a_server_without_a_sign_in_never_opens_the_keyring(desk, hub, enable, monkeypatch):
+    opened = []
+    monkeypatch.setattr(keyring, "get_keyring", lambda: opened.append(True))
+    with serving() as server:
+        assert await enable(shop=McpServerConfig(url=server.url))
+        await hub.sign_out("shop", desk.settings)
+    assert not opened
