@@ -5,6 +5,7 @@ spans, while the model thinks or the user is asked, is someone else's work.
 """
 
 import logging
+import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -15,6 +16,7 @@ from muxdesk.base.errors import MuxdeskError
 from muxdesk.workplace.checkpoints.ledger import Change, FileLedger, Span, Version, Write
 from muxdesk.workplace.checkpoints.neighbours import Watch, announced, is_watching
 from muxdesk.workplace.checkpoints.snapshots import (
+    DELETED_FOLDER,
     Comparison,
     LimitError,
     Snapshot,
@@ -119,7 +121,7 @@ class Recorder:
             (self._ledger.save if worth_keeping else self._ledger.discard)(span)
         self._span, self._told_of_failure = None, bool(self._failure)
         self._changed |= bool(span.changes)
-        if job_goes_on and not self._failure:
+        if job_goes_on and self._last and not self._failure:
             self._begin_span(span.reply_id, with_job=True)
         elif self._watch:
             self._watch.close()
@@ -165,10 +167,13 @@ class Recorder:
         assert before is not None and self._watch is not None
         self._last_at = self._ledger.now()
         writes = self._ledger.writes(since=span.nanoseconds)
-        self._last = self._snapshots.take()
+        is_deleted = not os.path.lexists(root) and root.name not in os.listdir(root.parent)
+        after = DELETED_FOLDER if is_deleted else self._snapshots.take()
+        # That never starts a span: a folder that came back would look new, for undo to delete.
+        self._last = None if is_deleted else after
         # A command may have put back what a file tool wrote.
         written = {self._name(Path(w.path)) for w in writes if Path(w.path).is_relative_to(root)}
-        comparison = self._snapshots.compare(before, self._last, also=written)
+        comparison = self._snapshots.compare(before, after, also=written)
         changes, theirs = self._watch.attribute(self._kept(comparison))
         self._by_others.update(theirs)
         left_out = [each for each in comparison.left_out.items() if each[0] not in written]

@@ -85,6 +85,9 @@ class Snapshot:
         return next(filter(None, map(self.left_out.get, (name, *_folders(name)))), None)
 
 
+DELETED_FOLDER = Snapshot("4b825dc642cb6eb9a060e54bf8d69288fbee4904", {}, {}, frozenset())
+
+
 class Blob(NamedTuple):
     id: str
     mode: int
@@ -192,7 +195,7 @@ class Snapshots:
     def read(self, blob_ids: Collection[str]) -> Iterator[tuple[str, bytes]]:
         for batch in _batches(dict.fromkeys(blob_ids, 1), _FEW * 2):
             with self._working():
-                blobs = read_blobs(Git(self.root, self.directory), batch)
+                blobs = read_blobs(self._objects, batch)
                 if len(blobs) < len(batch):
                     raise GitError(f"The snapshots in {self.directory} were damaged.", 1)
             yield from blobs.items()
@@ -437,11 +440,17 @@ class Snapshots:
     def _names(self, command: str, *arguments: str) -> list[str]:
         return os.fsdecode(self._git(command, "-z", *arguments).stdout).split("\0")[:-1]
 
+    @property
+    def _objects(self) -> Git:
+        """For what needs no work tree, and so still works once a command has deleted it."""
+        return Git(self.directory, self.directory)
+
     def _git(self, *arguments: str, input: bytes = b"", config: tuple[str, ...] = ()) -> GitResult:
         left = self._deadline - time.monotonic()
         if left > 0 and not self._abandoned():
             try:
-                git = Git(self.root, self.directory, config=config)
+                on_trees = arguments[0] in ("diff-tree", "ls-tree")
+                git = self._objects if on_trees else Git(self.root, self.directory, config=config)
                 return git.run(*arguments, input=input, timeout=left)
             except GitError:
                 if time.monotonic() < self._deadline:

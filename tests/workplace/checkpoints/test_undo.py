@@ -55,6 +55,13 @@ def test_each_kind_of_change_is_undone_and_redone_exactly(chat, script, kinds):
     assert chat.review().last_undo is None
 
 
+def test_a_folder_that_a_command_deleted_whole_comes_back(chat):
+    before = contents(chat.folder)
+    chat.run('rm -r "$PWD"')
+    chat.undo()
+    assert contents(chat.folder) == before
+
+
 def test_later_edits_and_modes_follow_a_renamed_file_back(chat):
     chat.run("mv a moved; sed -i 's/line 1$/model/' moved")
     chat.shell("sed -i 's/line 20/mine/' moved; chmod +x moved")
