@@ -12,6 +12,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.ids import new_id
@@ -19,6 +20,7 @@ from muxdesk.base.ids import new_id
 MAX_FILE_BYTES = 16 * 1024 * 1024
 # O_PATH, where there is one, also passes through folders that may not be listed.
 _FOLDER = getattr(os, "O_PATH", os.O_RDONLY) | os.O_DIRECTORY | os.O_NOFOLLOW
+_OPEN_FILES = "/proc/self/fd"
 _KINDS = {
     stat.S_IFDIR: "a directory. List it with `ls`",
     stat.S_IFIFO: "a named pipe, not a file",
@@ -148,10 +150,9 @@ def _write(parent: int, name: str, data: bytes, *, like: Path, mode: int | None)
     # Renaming over a read-only file would work, but not be what its owner meant.
     if mode is None and original and not original.st_mode & 0o222:
         raise MuxdeskError(f"{like} is read-only. Ask the user whether it may be changed.")
-    flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
     if mode is None and original:
         mode = stat.S_IMODE(original.st_mode)
-    with open(os.open(name, flags, 0o666 if mode is None else 0o600, dir_fd=parent), "wb") as file:
+    with _new_file(parent, name, 0o666 if mode is None else 0o600) as file:
         file.write(data)
         file.flush()
         if original:
@@ -161,6 +162,21 @@ def _write(parent: int, name: str, data: bytes, *, like: Path, mode: int | None)
         if mode is not None:
             os.fchmod(file.fileno(), mode)
         os.fsync(file.fileno())
+
+
+@contextmanager
+def _new_file(parent: int, name: str, mode: int) -> Iterator[BinaryIO]:
+    """Where it can, it has no name until it is complete, so that a kill leaves nothing behind."""
+    unnamed = None
+    if sys.platform == "linux" and os.path.isdir(_OPEN_FILES):
+        with suppress(OSError):
+            unnamed = os.open(".", os.O_WRONLY | os.O_TMPFILE, mode, dir_fd=parent)
+    flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
+    descriptor = os.open(name, flags, mode, dir_fd=parent) if unnamed is None else unnamed
+    with open(descriptor, "wb") as file:
+        yield file
+        if unnamed is not None:
+            os.link(f"{_OPEN_FILES}/{unnamed}", name, dst_dir_fd=parent)
 
 
 def _copy_attributes(parent: int, name: str, target: int) -> None:

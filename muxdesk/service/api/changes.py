@@ -186,7 +186,8 @@ class Changes:
                 finally:
                     await self._tell(runtime, ledger, done)
         if select is None and done:
-            text = f"muxdesk was ended in the middle of an undo, and has finished it. {done[0][1]}"
+            title = self._core.store.session(session_id).title
+            text = f"muxdesk was ended in the middle of an undo in “{title}”, and has finished it."
             self._core.events.emit(Alert("info", text))
         return done[-1][1] if done else ""
 

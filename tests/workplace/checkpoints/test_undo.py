@@ -171,6 +171,18 @@ def test_an_undo_that_was_killed_is_finished_around_what_the_user_did_since(chat
     assert not [name for name in os.listdir(chat.folder) if name.startswith(".")]
 
 
+def test_no_temporary_file_shows_in_the_folder_while_it_is_being_written(chat, monkeypatch):
+    try:
+        os.close(os.open(chat.folder, os.O_WRONLY | os.O_TMPFILE))
+    except OSError:
+        pytest.skip("This file system has no unnamed files")
+    chat.run("echo > a")
+    listings = []
+    monkeypatch.setattr(os, "fsync", lambda _: listings.append(sorted(os.listdir(chat.folder))))
+    chat.undo()
+    assert listings and all(each == ["a", "src"] for each in listings)
+
+
 def test_a_write_that_fails_puts_the_other_files_back(chat, monkeypatch):
     def failing(source, target, **options):
         if target == "b":
