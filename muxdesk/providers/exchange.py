@@ -19,6 +19,8 @@ from muxdesk.providers.wire.reply_builder import ReplyBuilder
 
 _DRAIN_SECS = 0.2
 _EVENTS_PER_TURN = 64
+# More than the marks that end a reply. Ollama drops a call that it cannot match, without a word.
+_SWALLOWED_TOKENS = 10
 
 
 async def exchange(
@@ -60,7 +62,12 @@ def _require_an_answer(
     if not reply.parts and reply.warnings:
         raise diagnosis.of_garbled(plan.model, f"gave no answer. {reply.warnings[0].rstrip('.')}")
     if not reply.parts:
-        error = diagnosis.of_stream("empty", "sent an empty reply")
+        what, written = "sent an empty reply", builder.usage.output_tokens
+        if connection.endpoint.info.local and written >= _SWALLOWED_TOKENS:
+            what += (
+                f" for {written} tokens, which were probably a call of a tool that does not exist"
+            )
+        error = diagnosis.of_stream("empty", what)
         # After a result, Claude means that it is done, and would say the same again.
         after_result = any(message.results for message in plan.request.messages[-1:])
         error.retryable = not (after_result and connection.endpoint.info.protocol == "anthropic")

@@ -20,8 +20,17 @@ pytestmark = [pytest.mark.live, pytest.mark.timeout(600)]
 
 COMMAND = "cat notes.txt"
 # A tiny model sometimes misses one. That says nothing about the wire, so it gets another.
-WORDINGS = ("Use bash to run", "Call the bash tool with the script", "Run this with bash")
-NOTE = "The password is marmalade."
+WORDINGS = (
+    f'Call the function named bash with the arguments {{"script": "{COMMAND}"}}',
+    f"Use bash to run: {COMMAND}",
+    f"Call the bash tool with the script: {COMMAND}",
+)
+# A tiny model may not answer from it, so the server's count shows that it arrived.
+NOTE_TOKENS = 100
+NOTE = (
+    "The shop opens at nine. It sells bread, jam and tea, and it is closed on Sundays. " * 5
+    + "End."
+)
 
 
 @pytest.fixture(params=["anthropic", "responses", "chat"])
@@ -37,7 +46,7 @@ def model(request, home):
     lines = [f"{key} = {json.dumps(value)}" for key, value in table.items()]
     home.settings_file.write_text("\n".join(["[providers.live]", *lines]))
     # A small model can ramble until its window is full.
-    home.model_overrides.write_text('[[model]]\nmatch = "live:*"\nmax_output_tokens = 256')
+    home.model_overrides.write_text('[[model]]\nmatch = "live:*"\nmax_output_tokens = 128')
     return f"live:{name}"
 
 
@@ -61,15 +70,17 @@ async def test_a_tool_round_trip(live, model):
     live.service.events.subscribe(allow_only_the_command)
     for wording in WORDINGS:
         session = await live.session(model, thinking="off", access="ask", tools=("bash",))
-        assert (await live.say(session, f"{wording}: {COMMAND}")).failure is None
+        failure = (await live.say(session, wording)).failure
+        # Ollama makes an empty reply of a call that names the wrong tool.
+        assert failure is None or failure.kind == "empty"
         branch = live.branch(session)
         if ran := any(NOTE in result.content for result in live.results(session)):
             break
         warnings.warn(f"The model did not make the call: {branch[1].parts}", stacklevel=1)
     await asyncio.gather(*answers)
     assert ran
-    assert branch[-1].stop == "end" and "marmalade" in branch[-1].text.lower(), branch
-    assert branch[-1].usage.input_tokens > branch[1].usage.input_tokens > 0
+    assert branch[-1].stop == "end" and branch[-1].text.strip(), branch
+    assert branch[-1].usage.input_tokens - NOTE_TOKENS > branch[1].usage.input_tokens > 0
 
 
 async def test_the_token_limit_is_recognised(live, model):

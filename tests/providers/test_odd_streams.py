@@ -113,6 +113,7 @@ async def test_a_call_that_got_lost_is_asked_for_again_and_then_reported(gateway
         ('<tool_call>\n{"name": "bash", "arguments": {}}\n</tool_call>', True),
         ('[TOOL_CALLS]bash[ARGS]{"script": "ls"}', True),
         ('{"name": "bash", "parameters": {"script": "ls"}}', True),
+        ('<bash>[\n{"name":"bash","arguments":{"script": "ls"}}]</bash>', True),
         ('<invoke name="bash">', True),
         ("Qwen writes `<function=bash>` for a call.", False),
         ("Like so:\n```\n<function=bash>\n```", False),
@@ -191,3 +192,10 @@ async def test_claudes_notes_are_told_from_its_reasoning(
     assert isinstance(thought, Reasoning) and ("note" in thought.metadata) == is_note
     await chat.add_results().reply()
     assert server.requests[1].reasoning_from == {chat.model}
+
+
+async def test_a_call_that_ollama_swallowed_is_the_likely_cause_of_an_empty_reply(gateway, server):
+    swallowed = Answer(events=[chunk("stop"), {"choices": [], "usage": {"completion_tokens": 27}}])
+    server.respond_with(lambda received: swallowed)
+    with pytest.raises(ProviderError, match=r"27 tokens.*tool that does not exist"):
+        await Chat(gateway, "ollama:qwen3:8b").say()

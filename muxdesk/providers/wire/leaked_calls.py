@@ -17,9 +17,9 @@ def has_leaked_call(text: str, tools: Iterable[str]) -> bool:
     names = "|".join(map(re.escape, tools))
     if not names:
         return False
-    bare = rf'\s*\{{\s*"name"\s*:\s*"({names})"\s*,\s*"(arguments|parameters)"'
+    bare = rf'\{{\s*"name"\s*:\s*"({names})"\s*,\s*"(arguments|parameters)"'
     prose, name = _CODE.sub("", text), re.compile(rf"(?<![\w-])({names})(?![\w-])")
-    return bool(re.match(bare, text)) or any(
+    return bool(re.search(bare, prose)) or any(
         name.search(prose, opener.end(), opener.end() + _NAME_WITHIN_CHARS)
         for opener in _OPENER.finditer(prose)
     )

@@ -68,6 +68,7 @@ class ModelPopup(ChoicePopup):
         for facts in models:
             provider, name = split_model(facts.id)
             window = f" · {format_tokens(facts.context_window)}" if facts.window_known else ""
+            window += "" if facts.accepts_tools else " · no tools"
             options.append(
                 Option(facts.id, name, provider + window, checked=facts.id == self._current)
             )
