@@ -225,8 +225,7 @@ class Chat:
         message = Message("notice", (script, call), notice=Notice("command"))
         self._core.journal.append(session_id, message)
         with suppress(StorageError):
-            title = self._core.store.session(session_id).title or self._title_for((script,))
-            self._core.journal.update(session_id, title=title, archived=False)
+            self._core.journal.update(session_id, archived=False)
         runtime.start("running", run_own_command(runtime), partial(self._on_finished, runtime))
 
     def _send_queued(self, runtime: Runtime, draft: Draft) -> None:

@@ -78,7 +78,7 @@ class QuestionCard(Panel):
             self.setFocus()
 
     def _fit(self) -> None:
-        wanted = self._body.heightForWidth(self.width() - 2 * Space.M - 2)
+        wanted = max(0, self._body.heightForWidth(self.width() - 2 * Space.M - 2))
         self._scrolled.setFixedHeight(min(wanted, int(self.window().height() * _MOST_SHARE)))
 
     def _on_typed(self, text: str) -> None:

@@ -19,6 +19,7 @@ _MARKS: dict[TodoStatus, tuple[str, str, str]] = {
 }
 _ROW_HEIGHT = 22
 _ROWS_SHOWN = 5
+_ROOMY_HEIGHT = 700
 
 
 class TodoCard(Panel):
@@ -37,7 +38,7 @@ class TodoCard(Panel):
         super().__init__("card", column(heading, self._list, spacing=0, margins=margins))
         self.setAccessibleName("To-do list")
         self._chats = chats
-        # What the user has chosen for a chat. Otherwise it is open while work remains.
+        # What the user has chosen for a chat. Otherwise it opens for work, if there is room.
         self._opened: dict[str, bool] = {}
         self._shown: object = None
         self._toggle.clicked.connect(self.toggle)
@@ -50,7 +51,8 @@ class TodoCard(Panel):
     def refresh(self) -> None:
         todos, theme = self._chats.current.todos or (), current_theme()
         left = [todo for todo in todos if todo.status != "completed"]
-        is_open = self._opened.get(self._chats.current_id, bool(left))
+        has_room = self.window().height() >= theme.px(_ROOMY_HEIGHT)
+        is_open = self._opened.get(self._chats.current_id, bool(left) and has_room)
         if self._shown == (todos, is_open, theme.zoom):
             return
         self._shown = (todos, is_open, theme.zoom)

@@ -38,8 +38,8 @@ def test_enter_steers_and_alt_enter_queues(window, server, tmp_path):
     type_text("Afterwards")
     press("Alt+Return")
     enter(window, "Use tabs")
-    waiting = shown_text(named(window, "Queued messages"))
-    assert "Queued" in waiting and "Goes with the next step" in waiting
+    until(lambda: "Goes with the next step" in shown_text(window))
+    assert "Queued" in shown_text(window)
     (tmp_path / "gate").touch()
     finish_turn(window)
     assert [each.last_user_text for each in server.requests] == ["Do it", "Use tabs", "Afterwards"]
@@ -61,6 +61,7 @@ def test_the_list_is_pinned_folds_to_the_step_in_hand_and_outlasts_a_restart(
     todos = [{"content": text, "status": status} for text, status in items.items()]
     server.script(calling("todo_write", todos=todos))
     chat(window, "Go")
+    window.resize(800, 780)
     window = open_window()
     card = until(lambda: window.chat.todos.isVisible() and window.chat.todos)
     assert all(text in shown_text(card) for text in (*items, "1 of 3 done"))

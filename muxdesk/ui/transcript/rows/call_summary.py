@@ -86,8 +86,9 @@ def outcome_of(call: ToolCall, result: ToolResult, live: LiveState) -> ToolResul
             return replace(result, status=status, exit_code=job.exit_code, seconds=seconds)
     for child in live.children:
         if child.session_id == child_chat(call, result, live) and child.status != "running":
-            return replace(result, status=_CHILD_ENDINGS.get(child.status, "error"))
-    return result
+            return replace(result, status=_CHILD_ENDINGS.get(child.status, "error"), seconds=0)
+    # The time that it took to start would pass for the job's.
+    return replace(result, seconds=0)
 
 
 def child_chat(call: ToolCall, result: ToolResult | None, live: LiveState) -> str:
