@@ -1,14 +1,16 @@
 """Tells the model that a background job has ended, or printed the line that it waits for."""
 
 import asyncio
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from muxdesk.base.fences import fence_for
+from muxdesk.conversation.messages import Remark
 from muxdesk.conversation.sessions import Job, JobNote
 from muxdesk.logs.access import last_lines
 from muxdesk.service.runtime import Runtime
-from muxdesk.service.turn.hooks import TurnHook
+from muxdesk.service.turn.hooks import Turn, TurnHook
 
 if TYPE_CHECKING:
     from muxdesk.base.secrets.masker import Masker
@@ -22,7 +24,15 @@ _MOST_EXCERPTS = 4
 class JobNews(TurnHook):
     """It only looks: `bash_output` and `task_await` still deliver all of the output."""
 
+    def __init__(self, turn: Turn) -> None:
+        super().__init__(turn)
+        self._telling: dict[Remark, Job] = {}
+
+    async def end(self) -> None:
+        self._note_what_was_heard()
+
     async def before_request(self) -> None:
+        self._note_what_was_heard()
         turn = self.turn
         for count, note in enumerate(news(turn.runtime)):
             job, text = note.job, f"Background task bash:{note.job.process_id} ({note.job.name})"
@@ -36,8 +46,17 @@ class JobNews(TurnHook):
                     lines := await asyncio.to_thread(_excerpt, log, turn.core.masker())
                 ):
                     text += f" From it:\n{_fenced(lines)}"
-            turn.tell(f"job {job.process_id}", text)
-            _mark_told(turn.runtime, job, _branch_length(turn.runtime))
+            turn.tell(topic := f"job {job.process_id}", text)
+            self._telling[turn.briefing[topic]] = job
+
+    def _note_what_was_heard(self) -> None:
+        """Only once a reply holds it: a pause or a failed compaction can come in between."""
+        if self._telling:
+            replies = (each for each in reversed(self.turn.history) if each.role == "assistant")
+            for reply in islice(replies, 1):
+                for remark in self._telling.keys() & set(reply.briefing or ()):
+                    _mark_told(self.turn.runtime, self._telling[remark], reply.depth)
+            self._telling.clear()
 
 
 def news(runtime: Runtime) -> list[JobNote]:

@@ -41,6 +41,8 @@ HOOKS: tuple[type[TurnHook], ...] = (
     SharedFolder,
     InWorktree,
     Steering,
+    # Before any hook that tells the model something only once.
+    SpendingLimit,
     ChildReports,
     JobNews,
     TodoReminder,
@@ -50,7 +52,6 @@ HOOKS: tuple[type[TurnHook], ...] = (
     MaskSecrets,
     System1Trouble,
     RepeatLimit,
-    SpendingLimit,
     Shelve,
     # Last, so that what another hook waits for is not counted as the calls' work.
     Checkpoints,

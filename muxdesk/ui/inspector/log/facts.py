@@ -1,12 +1,12 @@
 """What the session knows about one log: its command, and each time that the model read it."""
 
-import json
 from typing import TYPE_CHECKING
 
 from muxdesk.base.records import record
 from muxdesk.conversation import events
 from muxdesk.conversation.parts import ToolCall, ToolResult
 from muxdesk.conversation.sessions import Job
+from muxdesk.ui.transcript.rows.call_summary import summarise
 
 if TYPE_CHECKING:
     from muxdesk.service.service import Service
@@ -61,7 +61,5 @@ def changes_facts(event: events.Event, log_id: str) -> bool:
 
 
 def _command(call: ToolCall) -> str:
-    try:
-        return str(json.loads(call.arguments)["script"]) if call.name == "bash" else call.name
-    except (ValueError, KeyError, TypeError):
-        return call.name
+    summary = summarise(call)
+    return summary.request if summary.language == "bash" else call.name
