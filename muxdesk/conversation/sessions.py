@@ -63,17 +63,16 @@ class Session:
     read_only: bool = field(default=False, metadata=NOT_FORKED | NOT_IMPORTED)
     # In a worktree of muxdesk's, the user's own folder that `folder` stands for.
     project: str | None = field(default=None, metadata=NOT_IMPORTED)
-
-    @property
-    def project_folder(self) -> str | None:
-        return self.project or self.folder
-
     # US dollars. None follows the settings, and 0 is no limit.
     spending_limit: float | None = field(default=None, metadata=NOT_IMPORTED)
     # How far past the limit the user has let it go on.
     spending_allowed: float = field(default=0.0, metadata=NOT_FORKED | NOT_IMPORTED)
     # The experiments that are on or off here whatever the settings say, by name.
     experiments: tuple[tuple[str, bool], ...] = field(default=(), metadata=NOT_IMPORTED)
+
+    @property
+    def project_folder(self) -> str | None:
+        return self.project or self.folder
 
     @property
     def recency(self) -> float:

@@ -9,7 +9,7 @@ from muxdesk.ui.settings import fields
 from muxdesk.ui.settings.fields import BoundField
 from muxdesk.ui.settings.form import Section
 from muxdesk.ui.settings.live_settings import LiveSettings, value_of
-from muxdesk.ui.settings.model_fields import LevelField, ModelField
+from muxdesk.ui.settings.model_fields import LevelField, ModelField, System1ModelField
 from muxdesk.ui.widgets.disclosure import Disclosure
 from muxdesk.ui.widgets.layout import column
 
@@ -62,7 +62,7 @@ def _field(live: LiveSettings, info: SettingInfo) -> BoundField:
         case "choice":
             return LevelField(live, info) if name == "thinking" else fields.ChoiceField(live, info)
         case "text" if name == "model":
-            return ModelField(live, info, suggest_cheap=info.key == "system1.model")
+            return (System1ModelField if info.key == "system1.model" else ModelField)(live, info)
         case "text" if not info.row.multiline:
             return fields.LineField(live, info)
         case _:

@@ -2,8 +2,6 @@
 
 from functools import partial
 
-from PySide6.QtWidgets import QWidget
-
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation.thinking import LEVELS, ThinkingLevel
 from muxdesk.storage.settings.schema import SettingInfo
@@ -18,40 +16,56 @@ from muxdesk.ui.widgets.model_picker import ModelPicker
 
 
 class ModelField(BoundField):
-    def __init__(
-        self, live: LiveSettings, info: SettingInfo, *, suggest_cheap: bool = False
-    ) -> None:
+    def __init__(self, live: LiveSettings, info: SettingInfo) -> None:
         self._picker = ModelPicker(live.bridge, info.row.title, inherit=info.row.empty)
         super().__init__(live, info, wide(self._picker))
-        self._suggests = suggest_cheap
-        self._cheap = ""
-        self._suggestion = Button("Use the suggested model", "primary")
-        self._why, self._offer = Note(), QWidget()
-        line = row(self._suggestion, spacing=Space.M)
-        line.insertWidget(0, self._why, 1)
-        self._offer.setLayout(line)
-        self._offer.hide()
-        self.body.insertWidget(1, self._offer)
         self._picker.changed.connect(self.save)
-        self._suggestion.clicked.connect(lambda: self.save(self._cheap))
 
     def show_value(self, value: str) -> None:
         self._picker.set_value(value)
-        bridge, model = self.live.bridge, self.live.session_model
-        if self._suggests and model and not value:
-            work = bridge.service.config.cheap_model(model)
-            bridge.run(work, self._suggest, lambda _: self._suggest(None), owner=self)
-        else:
-            self._suggest(None)
 
-    def _suggest(self, cheap: str | None) -> None:
-        self._cheap = cheap or ""
+
+class System1ModelField(ModelField):
+    """Offers a cheap model in place of the chat's own, and says if the chosen one has no key."""
+
+    def __init__(self, live: LiveSettings, info: SettingInfo) -> None:
+        super().__init__(live, info)
+        self._cheap = ""
+        self._suggestion = Button("Use the suggested model", "primary")
+        self._advice = Note()
+        line = row(self._suggestion, spacing=Space.M)
+        line.insertWidget(0, self._advice, 1)
+        self.body.insertLayout(1, line)
+        self._suggestion.hide()
+        self._suggestion.clicked.connect(lambda: self.save(self._cheap))
+
+    def show_value(self, value: str) -> None:
+        super().show_value(value)
+        if value:
+            self._suggestion.hide()
+        config, own = self.live.bridge.service.config, self.live.session_model
+
+        async def advise() -> tuple[str, str]:
+            if not value:
+                return (own and await config.cheap_model(own)) or "", ""
+            provider = value.partition(":")[0]
+            lacking = (it for it in await config.providers() if it.needs_key and not it.usable)
+            return "", next((each.title for each in lacking if each.name == provider), "")
+
+        self.live.bridge.run(advise(), self._advise, lambda _: self._advise(("", "")), owner=self)
+
+    def _advise(self, found: tuple[str, str]) -> None:
+        self._cheap, keyless = found
         own = self.live.session_model
-        self._why.say(
-            f"Each call now goes to {own.partition(':')[2]}. A small model does this job for less."
-        )
+        is_offered = self._cheap not in ("", own) and not self._picker.value
         self._suggestion.setText(f"Use {self._cheap.partition(':')[2]}")
-        self._offer.setVisible(bool(cheap) and cheap != own and not self._picker.value)
+        self._suggestion.setVisible(is_offered)
+        if keyless:
+            text = f"System 1 cannot run: {keyless} has no key. Add one under Providers."
+            self._advice.say(text, "warning")
+        else:
+            text = f"Each call now goes to {own.partition(':')[2]}. A small model costs less."
+            self._advice.say(text if is_offered else "", "small")
 
 
 class LevelField(BoundField):

@@ -109,3 +109,10 @@ def test_the_inspector_compares_both_filters_on_one_log(used, server):
     assert "System 1 kept" in shown_text(window) and "Local filter kept" in shown_text(window)
     click(named(window, "Close the comparison"))
     named(window, "What the model saw")
+
+
+def test_the_card_says_that_system1s_model_has_no_key(open_window, home):
+    home.settings_file.write_text(f'experiments.system1 = true\nsystem1.model = "{GPT}"')
+    window = open_window()
+    window.show_settings("experiments")
+    says(window, "System 1 cannot run: OpenAI has no key.")
