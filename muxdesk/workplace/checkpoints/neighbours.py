@@ -59,10 +59,6 @@ class Watch:
             else:
                 shared = bool(reports) or any(Path(path).is_relative_to(root) for root in busy)
                 own.append(change._replace(shared=shared))
-        # Undoing half of a rename would lose the file.
-        doubted = {*theirs, *(each.path for each in own if each.shared)}
-        doubted |= {each.renamed_from or "" for each in changes if each.path in doubted}
-        own = [e._replace(shared=e.path in doubted or e.renamed_from in doubted) for e in own]
         _tell(self._home, self._session_id, [(each.path, _UNKNOWN, _UNKNOWN) for each in own])
         return own, theirs
 

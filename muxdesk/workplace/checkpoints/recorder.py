@@ -27,6 +27,8 @@ from muxdesk.workplace.workplace import Workplace
 
 _log = logging.getLogger(__name__)
 _MAX_NAMED = 200
+# Lines as short as a closing bracket are in every file.
+_TRIVIAL = 4
 MAX_CHAT_BYTES = 2 << 30
 
 
@@ -179,7 +181,7 @@ class Recorder:
         left_out = [each for each in comparison.left_out.items() if each[0] not in written]
         return replace(
             span,
-            changes=tuple(changes),
+            changes=tuple(self._with_doubt_followed(changes)),
             last_write=writes[-1].nanoseconds if writes else 0,
             new_folders=tuple(map(self._path, comparison.new_folders)),
             left_out={self._path(name): why for name, why in sorted(left_out)[:_MAX_NAMED]},
@@ -203,6 +205,29 @@ class Recorder:
             )
             for name, before, after, renamed_from in comparison.files
         ]
+
+    def _with_doubt_followed(self, changes: list[Change]) -> list[Change]:
+        """Lines may have moved out of a file that undo will leave. Then it must leave them too."""
+
+        def lines(version: Version | None) -> set[bytes]:
+            data = self._ledger.snapshot(version.digest) if version else b""
+            return {line for line in map(bytes.strip, data.splitlines()) if len(line) > _TRIVIAL}
+
+        doubtful = [each for each in changes if each.shared]
+        certain = [each for each in changes if not each.shared]
+        while doubtful and certain:
+            gone = set[bytes]().union(
+                *(lines(each.before) - lines(each.after) for each in doubtful)
+            )
+            paths = {each.path for each in doubtful}
+            doubtful = [
+                each
+                for each in certain
+                if each.renamed_from in paths or gone & (lines(each.after) - lines(each.before))
+            ]
+            certain = list(set(certain).difference(doubtful))
+        sure = set(certain)
+        return [each._replace(shared=each not in sure) for each in changes]
 
     def _snapshots_of(self, root: Path) -> Snapshots:
         return Snapshots(self._ledger.home, root, self._ledger.session_id, lambda: self._abandoned)

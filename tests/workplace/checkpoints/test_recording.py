@@ -80,6 +80,16 @@ def test_undo_keeps_what_another_chat_did_during_a_long_command(home, chat):
     assert sorted(os.listdir(chat.folder)) == ["a", "src"]
 
 
+def test_a_file_moved_from_a_name_that_another_chat_then_took_is_not_deleted(home, chat):
+    other = Chat(home, chat.folder)
+    with chat.turn() as turn, chat.command():
+        chat.shell("mv a moved; touch ours")
+        with other.turn():
+            other.write("a", "theirs")
+    chat.undo(turn)
+    assert sorted(os.listdir(chat.folder)) == ["a", "moved", "src"]
+
+
 def test_undo_in_a_subfolder_reaches_what_the_turn_changed_and_no_sibling(home, tmp_path):
     make_repository(tmp_path, {"app/a": "1", "lib/b": "1", "lib/c": "1"})
     chat = Chat(home, tmp_path / "app")
