@@ -92,8 +92,10 @@ class _Content:
         runner, checker = programs.get("run"), programs.get("check")
         if checker and runner:
             return Decision("mixed", f"the script runs both {checker} and {runner}", is_sure=True)
+        # Its start and end might miss the failure, whatever fills the rest.
+        is_long_failure = self._failed and self._size > _MOST_RESULT_BYTES and not checker
         # In a build, warnings are part of the noise.
-        findings = self._share_of_findings(count_warnings=not runner)
+        findings = self._share_of_findings(count_warnings=not (runner or is_long_failure))
         if findings >= (0.5 if self._share(ROUTINE) < 0.15 else 0.8):
             return Decision("findings", "most of it is findings with their places", bool(checker))
         if findings and (runner or checker) and findings + self._share(ROUTINE) >= 0.8:
@@ -105,7 +107,7 @@ class _Content:
         is_only_run = programs.keys() == {"run"}
         if self._share(STRUCTURED) >= 0.7 and not (is_only_run and self._failed):
             form = max(STRUCTURED, key=self._bytes.__getitem__)
-            if self._share(ROUTINE) < 0.1:
+            if self._share(ROUTINE) < 0.1 and not (is_long_failure and form == "table"):
                 is_sure = form in ("diff", "json") and not self._failed
                 return Decision("data", f"most of it is {_DESCRIBED[form]}", is_sure)
         if self._failed:

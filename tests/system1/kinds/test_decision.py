@@ -99,6 +99,13 @@ def test_noise_is_told_by_its_content(output_of, name):
     assert result.record.reason.startswith("Noise: much of it is ")
 
 
+@pytest.mark.parametrize("filling", ["{n:>6}  {a:<12}  {b:<12}  kept", "{a}.c:{n}:1: warning: {b}"])
+def test_a_long_failed_script_is_noise_whatever_fills_it(output_of, filling):
+    log = [*lines(filling, 3000), "fatal: no space left", *lines(filling, 3000)]
+    result = filtered(output_of(log, "./release.sh", 1))
+    assert result.record.kind == "noise" and "fatal: no space left" in result.text
+
+
 def test_a_tools_name_is_not_read_as_a_command(output_of):
     output = output_of(WANTED["sentences"], "mcp__ci__get_build {}", None, is_script=False)
     assert not filtered(output).is_cut
