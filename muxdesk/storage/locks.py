@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
@@ -46,6 +47,31 @@ def one_at_a_time(home: Home, name: str) -> Iterator[None]:
         yield
     finally:
         lock.release()
+
+
+class SharedClaim:
+    """Any number of processes may hold it, until they release it or end. Any thread may ask."""
+
+    def __init__(self, home: Home, name: str) -> None:
+        self._lock, self._turn = FileLock(home, name), threading.Lock()
+        self._is_held = False
+
+    def hold(self) -> None:
+        with self._turn:
+            self._is_held = self._lock.take(shared=True, wait=True)
+
+    def release(self) -> None:
+        with self._turn:
+            self._is_held = False
+            self._lock.release()
+
+    def is_held_by_others(self) -> bool:
+        with self._turn:
+            is_alone = self._lock.take()
+            self._lock.release()
+            if self._is_held:
+                self._lock.take(shared=True, wait=True)
+            return not is_alone
 
 
 class SessionLock(FileLock):

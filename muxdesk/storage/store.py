@@ -18,7 +18,7 @@ from muxdesk.storage import log_files, pending, rows, session_rows, spending
 from muxdesk.storage.database import Database
 from muxdesk.storage.errors import NoSessionError, StorageError
 from muxdesk.storage.evidence import EvidenceCache
-from muxdesk.storage.locks import FileLock, SessionLock
+from muxdesk.storage.locks import SessionLock, SharedClaim
 from muxdesk.storage.search import search
 from muxdesk.storage.spending import Charge, SpendingReport, Spent
 from muxdesk.storage.tree import Encoded, Tree
@@ -38,9 +38,8 @@ class Store:
         self._home = home
         self._database = Database(home, repair=repair)
         self.evidence = EvidenceCache(self._database)
-        # Shared by the processes that have deleted a session, and so may want it back.
-        self._restorable = FileLock(home, "restorable")
-        self._has_deleted = False
+        # Held by the processes that may still restore a deleted session, or finish adding one.
+        self._restorable = SharedClaim(home, "restorable")
         self._arriving: set[str] = set()
         self.notices: list[str] = []
         if damaged := self._database.damaged:
@@ -122,7 +121,7 @@ class Store:
         If it `is_copy` of one that is stored, its usage is not counted as spent a second time.
         """
         charges: list[Charge] = []
-        self._has_deleted = self._restorable.take(shared=True, wait=True)
+        self._restorable.hold()
         self._arriving.add(session.id)
         with self._database.writing() as db:
             # It counts as deleted until it is complete, so the purge clears up after a crash.
@@ -222,7 +221,7 @@ class Store:
 
     def delete(self, session_id: str) -> None:
         """Hides the session. `restore` brings it back until it is purged."""
-        self._has_deleted = self._restorable.take(shared=True, wait=True)
+        self._restorable.hold()
         with self._database.writing() as db:
             session_rows.read(db, session_id)
             session_rows.set_column(db, session_id, "deleted_at", time.time())
@@ -239,7 +238,7 @@ class Store:
                 "SELECT id FROM sessions WHERE deleted_at <= ?", (time.time() - older_than_secs,)
             ).fetchall()
         log_files.remove_abandoned_imports(self._home)
-        if not doomed or self._may_others_restore():
+        if not doomed or self._restorable.is_held_by_others():
             return
         for session_id in {session_id for (session_id,) in doomed} - self._arriving:
             log_files.remove_session(self._home, session_id)
@@ -365,13 +364,6 @@ class Store:
     def _save_pending(self, session_id: str, kind: pending.Kind, value: object) -> None:
         with self._database.writing() as db:
             pending.write(db, session_id, kind, value)
-
-    def _may_others_restore(self) -> bool:
-        is_alone = self._restorable.take()
-        self._restorable.release()
-        if self._has_deleted:
-            self._restorable.take(shared=True, wait=True)
-        return not is_alone
 
     def _remove_rows(self, session_id: str) -> None:
         more = True

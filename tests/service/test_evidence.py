@@ -195,3 +195,13 @@ async def test_that_system1_cannot_run_is_said_once(driver, server):
     await driver.say(session)
     (notice,) = (each.text for each in driver.branch(session) if each.notice)
     assert notice.startswith("System 1 could not run") and "no provider 'gone'" in notice
+
+
+async def test_a_search_that_finds_a_cut_line_is_a_miss(driver, server):
+    session = await noisy_turn(driver, server)
+    (result,) = driver.results(session)
+    log = driver.home.find_log(result.log_id).read_text().splitlines()
+    cut = next(line for line in log if line not in result.content)
+    server.script(Answer(calls=[Call("search_history", {"query": cut})]), Answer("Found."))
+    await driver.say(session)
+    assert (await driver.service.experiments.effect_in(session)).misses == 1

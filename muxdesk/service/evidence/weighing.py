@@ -22,6 +22,7 @@ from muxdesk.conversation.usage import BYTES_PER_TOKEN, Usage
 from muxdesk.storage.evidence import Miss, Tally
 from muxdesk.storage.settings import OutputSettings
 
+_FOUND_ENTRY = re.compile(r"^entry (\d{1,9}),", re.MULTILINE)
 _LOG_ID = re.compile(r"log_[A-Za-z0-9]+")
 
 
@@ -204,26 +205,16 @@ class _Scales:
         self, call: ToolCall, result: ToolResult, context: _Context
     ) -> tuple[_Cut, Message] | None:
         """The cut that this call went back for, and the message that it had shortened."""
-        arguments = arguments_of(call)
-        named = set(_LOG_ID.findall(call.arguments))
-        in_full = subject_of(call) if arguments.get("output") == "full" else None
-        entries = set(map(int, re.findall(r"(?m)^entry (\d{1,9}),", result.content)[:1]))
-        if call.name != "search_history":
-            entries = set()
-        elif isinstance(entry := arguments.get("entry"), int) and not entries:
-            entries = {entry}
+        named, entry = set(_LOG_ID.findall(call.arguments)), _entry_sought(call, result)
+        in_full = subject_of(call) if arguments_of(call).get("output") == "full" else None
         for cut in reversed(context.cuts):
-            if batch := cut.message.shelving:
-                stubbed = (self._messages.get(stub.message_id) for stub in batch.stubs if entries)
-                if origin := next(
-                    (each for each in stubbed if each and each.depth in entries), None
-                ):
+            if (batch := cut.message.shelving) and entry is not None:
+                stubbed = (self._messages.get(stub.message_id) for stub in batch.stubs)
+                if origin := next((each for each in stubbed if each and each.depth == entry), None):
                     return cut, origin
             elif (output := cut.output) and output.sent_bytes < output.original_bytes:
-                is_meant = (
-                    output.log_id in named or cut.message.depth in entries or cut.subject == in_full
-                )
-                if is_meant and not _had_seen(output, result):
+                is_meant = output.log_id in named or entry == cut.message.depth
+                if (is_meant or cut.subject == in_full) and not _had_seen(output, result):
                     return cut, cut.message
         return None
 
@@ -273,6 +264,16 @@ def _call(result: ToolResult, reply: Message | None) -> ToolCall | None:
     return (
         next((each for each in reply.calls if each.id == result.call_id), None) if reply else None
     )
+
+
+def _entry_sought(call: ToolCall, result: ToolResult) -> object:
+    """The depth of the message that a search of the history fetched, or else found first."""
+    if call.name != "search_history":
+        return None
+    arguments, found = arguments_of(call), _FOUND_ENTRY.search(result.content)
+    if arguments.get("entry") or not arguments.get("query"):
+        return arguments.get("entry")
+    return int(found[1]) if found else None
 
 
 def _had_seen(cut: Filtering, result: ToolResult) -> bool:
