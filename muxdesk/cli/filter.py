@@ -5,7 +5,6 @@ import codecs
 import os
 import shlex
 import shutil
-import signal
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -18,7 +17,7 @@ from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.files import sniff_unicode
 from muxdesk.base.home import Home
 from muxdesk.base.ids import new_id
-from muxdesk.cli.console import complain, killed_by
+from muxdesk.cli.console import complain
 from muxdesk.conversation.models import normalize_model
 from muxdesk.conversation.thinking import LEVELS, parse_level
 from muxdesk.storage.settings import Settings
@@ -28,7 +27,6 @@ from muxdesk.system1.output import Filtered, Output
 _LOG_FOLDER = "piped"
 _CHUNK_BYTES = 512 * 1024
 _USAGE_ERROR = 2
-_STOPS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -87,7 +85,7 @@ def run(args: argparse.Namespace) -> int:
 
 def _run_command(words: list[str], output: Output) -> Output:
     """A lone argument that names no program is a script, as in `-- 'make && make test'`."""
-    import subprocess
+    from muxdesk.cli.wrapped import run_wrapped
 
     if len(words) == 1 and not shutil.which(words[0]):
         words = ["bash", "-c", words[0]]
@@ -96,20 +94,10 @@ def _run_command(words: list[str], output: Output) -> Output:
         output, command=output.command or (words[2] if is_script else shlex.join(words))
     )
     try:
-        # A file and not a pipe, so that a daemon which the command leaves cannot keep us waiting.
         with output.path.open("ab") as log:
-            child = subprocess.Popen(words, stdout=log, stderr=log)
+            return replace(output, exit_code=run_wrapped(words, log))
     except OSError as error:
-        complain(f"Cannot run {words[0]}: {error.strerror}.")
-        return replace(output, exit_code=127 if isinstance(error, FileNotFoundError) else 126)
-    # Whoever stops the command still wants to see how far it got.
-    handlers = {each: signal.signal(each, lambda n, _: child.send_signal(n)) for each in _STOPS}
-    try:
-        code = child.wait()
-    finally:
-        for each, handler in handlers.items():
-            signal.signal(each, handler)
-    return replace(output, exit_code=code if code >= 0 else killed_by(-code))
+        raise _not_saved("the command's output", output.path, error) from error
 
 
 def _settings(home: Home, args: argparse.Namespace) -> Settings:
@@ -168,10 +156,14 @@ def _save(source: BinaryIO, path: Path) -> None:
             if not has_line_feed:
                 _end_lines_at_returns(file)
     except OSError as error:
-        raise MuxdeskError(
-            f"Cannot copy standard input to {path}: {error.strerror}. "
-            "If the disk is full, free some space or set MUXDESK_HOME to another one."
-        ) from error
+        raise _not_saved("standard input", path, error) from error
+
+
+def _not_saved(what: str, path: Path, error: OSError) -> MuxdeskError:
+    return MuxdeskError(
+        f"Cannot copy {what} to {path}: {error.strerror}. "
+        "If the disk is full, free some space or set MUXDESK_HOME to another one."
+    )
 
 
 def _as_utf8(source: BinaryIO) -> Iterator[bytes]:

@@ -1,5 +1,7 @@
 import io
+import os
 import re
+import shlex
 import subprocess
 import sys
 
@@ -99,6 +101,8 @@ def test_a_command_is_run_and_its_exit_code_passed_on(muxdesk, tmp_path):
         (("--", "echo so far; kill -TERM $PPID; exec sleep 60"), 143, "so far\n"),
         (("--", "no-such-program", "x"), 127, "Cannot run no-such-program"),
         (("--system1-model", "nowhere:small", "--", "echo", "ran"), 0, "ran\n"),
+        (("--", "echo one; echo two > /dev/stderr"), 0, "one\ntwo\n"),
+        (("--", "GREETING=hello", "printenv", "GREETING"), 0, "hello\n"),
         (("make",), 2, "after --"),
     ],
 )
@@ -113,3 +117,23 @@ def test_the_local_filter_starts_without_the_heavy_imports():
     imported = {line.rpartition("| ")[2].strip() for line in done.stderr.splitlines()}
     assert "muxdesk.system1.local" in imported
     assert not imported & {"asyncio", "tree_sitter", "pydantic", "openai", "PySide6", "sqlite3"}
+
+
+def test_a_stop_reaches_all_that_the_command_started(tmp_path):
+    inner = "trap 'kill $! 2>/dev/null; echo inner; exit' TERM; sleep 60 & kill -TERM $0; wait"
+    script = f"trap : TERM; bash -c {shlex.quote(inner)} $PPID; echo outer"
+    command = [sys.executable, "-m", "muxdesk", "filter", "--", script]
+    printed = subprocess.run(command, capture_output=True, text=True, timeout=50).stdout
+    assert printed.endswith("inner\nouter\n")
+
+
+def test_a_daemon_neither_holds_the_command_up_nor_dies_with_it(tmp_path):
+    go, done = tmp_path / "go", tmp_path / "done"
+    os.mkfifo(go)
+    os.mkfifo(done)
+    script = f"(exec 3>{done}; read x < {go}; echo late; echo alive >&3) & echo started"
+    command = [sys.executable, "-m", "muxdesk", "filter", "--", script]
+    assert subprocess.run(command, capture_output=True, timeout=50).stdout == b"started\n"
+    with done.open() as answer:
+        go.write_text("\n")
+        assert answer.read() == "alive\n"

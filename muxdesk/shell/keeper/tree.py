@@ -83,10 +83,10 @@ class Tree:
 
     def _send(self, *numbers: int) -> None:
         # Listed first: where orphans are not adopted, a parent's death would hide its children.
-        descendants = _descendants()
+        pids = descendants()
         for number in numbers:
             self._signal_group(number)
-            for pid in descendants:
+            for pid in pids:
                 with contextlib.suppress(OSError):
                     if os.getpgid(pid) != self._group:
                         os.kill(pid, number)
@@ -114,7 +114,7 @@ def _start_on_lifeline(argv: list[str], options: dict[str, Any]) -> "subprocess.
     return child
 
 
-def _descendants() -> list[int]:
+def descendants() -> list[int]:
     children: dict[int, list[int]] = {}
     for pid, parent in platform.process_parents().items():
         children.setdefault(parent, []).append(pid)
