@@ -12,7 +12,7 @@ from muxdesk.system1.rows import CUT_BEFORE, Row
 
 _PATH = r"[^\s:(]+\.\w+"
 _SEVERITY = r"(?i:fatal\ error|error|warning|warn|note|info)"
-_RULE = r"[A-Z]{1,4}\d{2,5}"
+_RULE = r"[A-Z]{1,5}\d{2,5}"
 _HEAD = re.compile(
     rf"""(?:\[(?P<level>ERROR|WARNING)\]\ |(?P<letter>[ew]):\ (?:file://)?|\ *)
     (?: (?P<place>(?P<path>{_PATH})

@@ -12,8 +12,9 @@ from muxdesk.system1.layout import fitting_lines
 from muxdesk.system1.rows import Block
 from muxdesk.system1.stretch import Stretch
 
-# Larger output gets no outline: counting would take seconds, and parsing too much memory.
+# Beyond these, counting would take seconds, and parsing too much memory.
 _MOST_INDEXED_BYTES, _MOST_JSON_BYTES = 32 << 20, 4 << 20
+_JSON_START_BYTES = 1 << 20
 _FILE = re.compile(rb"\n(?:diff --git \S+ (?:b/)?|--- .*\n\+\+\+ (?:b/)?)([^\t\n]+)")
 _MATCH = re.compile(rb"\n([^\s:][^\n:]{0,200}?)(?:(-)\d+-|:)")
 _PATHLIKE = re.compile(rb"\S*[/.]\S*[A-Za-z]\S*|\S+/.*\.\w+|[A-Z]\w+")
@@ -28,7 +29,18 @@ def file_index(stretch: Stretch, budget: int) -> list[str]:
         what, entries = "Files in the diff", list(_changed_files(stretch.blocks()))
     else:
         what, entries = "Matches by file", list(_matched_files(stretch.blocks()))
+    if len(fitting_lines(entries, budget, "files")) < len(entries):
+        what, entries = _without_common_folder(what, entries)
     return [f"[{what}:]", *fitting_lines(entries, budget, "files")] if entries else []
+
+
+def _without_common_folder(what: str, entries: list[str]) -> tuple[str, list[str]]:
+    folder = entries[0].rpartition("/")[0]
+    while folder and not all(entry.startswith(f"{folder}/") for entry in entries):
+        folder = folder.rpartition("/")[0]
+    if not folder:
+        return what, entries
+    return f"{what}, under {folder}", [entry.removeprefix(f"{folder}/") for entry in entries]
 
 
 def _changed_files(blocks: Iterable[Block]) -> Iterator[str]:
@@ -70,7 +82,7 @@ def json_shape(stretch: Stretch, budget: int) -> tuple[list[str], int | None]:
     If the value is one line, such as the body under a reply's headers, also the bytes beside it.
     """
     if stretch.size > _MOST_JSON_BYTES:
-        return [], None
+        return _shape_of_the_start(stretch, budget)
     whole = stretch.read()
     line = max(whole.split(b"\n"), key=len)
     is_one_line = len(line) > len(whole) / 2
@@ -80,6 +92,24 @@ def json_shape(stretch: Stretch, budget: int) -> tuple[list[str], int | None]:
         return [], None
     paths = fitting_lines(list(_paths("", [value], 0)), budget, "paths")
     return ["[Shape of the JSON:]", *paths], len(whole) - len(line) if is_one_line else None
+
+
+def _shape_of_the_start(stretch: Stretch, budget: int) -> tuple[list[str], int | None]:
+    start = stretch.read(size=_JSON_START_BYTES)
+    if not re.match(rb'\s*(?:\[\s*)*[{\[]\s*["\d]', start):
+        return [], None
+    from pydantic_core import from_json
+
+    try:
+        value = from_json(start, allow_partial=True)
+    except ValueError:
+        return [], None
+    # Only the first of many values, as in JSON Lines.
+    if len(_compact(value)) < len(start) / 10:
+        return [], None
+    paths = fitting_lines(list(_paths("", [value], 0)), budget, "paths")
+    is_one_line = stretch.last_line == stretch.output.first_line
+    return ["[Shape of the JSON, from its first MiB:]", *paths], 0 if is_one_line else None
 
 
 def _paths(path: str, values: list[Any], depth: int) -> Iterator[str]:
