@@ -14,10 +14,12 @@ T = TypeVar("T")
 
 def to_plain(value: object) -> Any:
     """Fields that default to None and hold None are left out."""
-    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+    if value is None or isinstance(value, str | int | float):
+        return value
+    if (fields := _fields_of(cast(type, type(value)))) is not None:
         return {
             field.name: to_plain(item)
-            for field in dataclasses.fields(value)
+            for field in fields
             if (item := getattr(value, field.name)) is not None or field.default is not None
         }
     if isinstance(value, Mapping):
@@ -60,6 +62,11 @@ def _member_for(members: tuple[Any, ...], plain: Any) -> Any:
         if tag is not None and tag.default == plain["kind"]:
             return member
     return members[0]
+
+
+@cache
+def _fields_of(kind: type) -> "tuple[dataclasses.Field[Any], ...] | None":
+    return dataclasses.fields(kind) if dataclasses.is_dataclass(kind) else None
 
 
 @cache

@@ -50,7 +50,8 @@ def with_stand_ins(messages: tuple[Message, ...], profile: Profile) -> tuple[Mes
             document=part.document if part.document and is_readable(part.document) else None,
         )
 
-    if all(map(is_readable, media_in(messages))):
+    reads_all = profile.accepts_images and profile.accepts_documents and not profile.unreadable
+    if reads_all or all(map(is_readable, media_in(messages))):
         return messages
     return tuple(replace(each, parts=tuple(map(fitted, each.parts))) for each in messages)
 

@@ -55,7 +55,12 @@ class Plan:
     level: ThinkingLevel
     max_tokens: int
     thinking_budget: int
-    estimated_input: int
+    # By the server's own count, if it has given one.
+    counted_input: int = 0
+
+    @property
+    def estimated_input(self) -> int:
+        return self.counted_input or _estimate_tokens(self.request)
 
     @property
     def effort(self) -> str:
@@ -81,17 +86,17 @@ def plan_request(request: Request, model: str, profile: Profile, room: Room | No
     if profile.control == "budget" and _tool_turn_lacks_thinking(request):
         level = "off"
     answer = request.max_output_tokens or _ANSWER_TOKENS
-    estimate = room.counted_input or _estimate_tokens(request)
     limit = min(answer + _THINKING_TOKENS[level], profile.output_limit)
     limit = min(limit, room.most_output or limit)
     if profile.context_window:
         # The estimate runs a third high on prose, which would leave a long chat no room at all.
-        taken = (room.counted_input or request.input_tokens or estimate) + _TEMPLATE_TOKENS
-        limit = min(limit, max(profile.context_window - taken, LEAST_ROOM))
+        taken = room.counted_input or request.input_tokens or _estimate_tokens(request)
+        limit = min(limit, max(profile.context_window - taken - _TEMPLATE_TOKENS, LEAST_ROOM))
     budget = min(_THINKING_TOKENS[level], limit - min(answer, limit // 4))
     if profile.control == "budget" and budget < _LEAST_BUDGET:
         level = "off"
-    return Plan(request, model, profile, level, max(limit, _LEAST_LIMIT), budget, estimate)
+    limit = max(limit, _LEAST_LIMIT)
+    return Plan(request, model, profile, level, limit, budget, room.counted_input)
 
 
 def _fitted(request: Request, profile: Profile) -> Request:

@@ -38,7 +38,7 @@ class Journal:
         """The end of the branch in view, from where the model's context starts."""
         history = self._recent.get(session_id, ())
         # Another process may have moved the head.
-        if (history[-1].id if history else None) != self._store.session(session_id).head_id:
+        if (history[-1].id if history else None) != self._store.head_id(session_id):
             history = self._read(session_id)
         self._remember(session_id, history)
         return history
@@ -99,7 +99,7 @@ class Journal:
     def save_held(self, session_id: str) -> None:
         held = self._held.get(session_id, [])
         # Another process may have carried on without them.
-        if held and held[0].parent_id == self._store.session(session_id).head_id:
+        if held and held[0].parent_id == self._store.head_id(session_id):
             while held:
                 saved = self._append(session_id, held[0])
                 held[:] = [replace(message, parent_id=saved.id) for message in held[1:]]

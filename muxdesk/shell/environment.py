@@ -4,6 +4,7 @@ import os
 import re
 import sys
 from collections.abc import Iterable
+from functools import lru_cache
 
 from muxdesk.base import platform
 from muxdesk.shell.start_up import StartUp, read_start_up
@@ -42,7 +43,7 @@ _INDIRECT = re.compile(r"\b(?:source|eval|declare|compgen)\b|(?<![^\s;&|(])\. +[
 
 
 async def user_start_up() -> StartUp:
-    return await read_start_up(_inherited())
+    return await read_start_up(_inherited)
 
 
 async def command_environment(secret_names: Iterable[str] = ()) -> dict[str, str]:
@@ -82,4 +83,10 @@ def _join_path(entries: list[str]) -> str:
 def _is_own_environment(folder: str) -> bool:
     if sys.prefix == sys.base_prefix or not os.path.isabs(folder):
         return False
-    return os.path.realpath(folder) == os.path.realpath(sys.prefix)
+    return _resolved(folder) == _resolved(sys.prefix)
+
+
+@lru_cache(maxsize=256)
+def _resolved(folder: str) -> str:
+    """Every command asks this of each entry of the PATH."""
+    return os.path.realpath(folder)

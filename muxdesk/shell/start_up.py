@@ -7,7 +7,7 @@ import pwd
 import re
 import subprocess
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import field
@@ -44,10 +44,11 @@ class StartUp:
 _answers: dict[str, Future[StartUp]] = {}
 
 
-async def read_start_up(environment: Mapping[str, str]) -> StartUp:
+async def read_start_up(inherited: Callable[[], Mapping[str, str]]) -> StartUp:
     """Asked once, however many callers wait for the answer or stop waiting."""
     shell = _login_shell()
     if shell not in _answers:
+        environment = inherited()
         answer = _answers[shell] = Future()
         # A running future cannot be cancelled by one of its waiters.
         answer.set_running_or_notify_cancel()
@@ -56,7 +57,8 @@ async def read_start_up(environment: Mapping[str, str]) -> StartUp:
             name="login-shell",
             daemon=True,
         ).start()
-    return await asyncio.wrap_future(_answers[shell])
+    known = _answers[shell]
+    return known.result() if known.done() else await asyncio.wrap_future(known)
 
 
 def _login_shell() -> str:

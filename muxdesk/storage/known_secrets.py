@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 
 from muxdesk.base.app_log import kept_secrets
 from muxdesk.base.secrets.masker import Masker
@@ -68,6 +69,7 @@ def _candidates(settings: Settings, values: Mapping[str, str]) -> Iterator[tuple
             yield slot.lstrip("-") or "password", value
 
 
+@lru_cache(maxsize=1024)
 def _is_secret_variable(name: str, value: str) -> bool:
     is_key = name.endswith("_KEY") and not re.search("PUB|CACHE", name)
     return bool(_SECRET_VARIABLE.search(name) or (is_key and _MIXED_CASE.fullmatch(value)))

@@ -40,6 +40,13 @@ def read(db: sqlite3.Connection, session_id: str, *, deleted_too: bool = False) 
     return session_from(row)
 
 
+def head_id(db: sqlite3.Connection, session_id: str) -> str | None:
+    query = "SELECT head_id FROM sessions WHERE id = ? AND deleted_at IS NULL"
+    if (row := db.execute(query, (pack(session_id),)).fetchone()) is None:
+        raise NoSessionError(session_id)
+    return None if row[0] is None else str(row[0])
+
+
 def chat_of(db: sqlite3.Connection, session: Session) -> Session:
     """The session itself, or for a sub-agent the chat at the top of those that led to it."""
     with suppress(NoSessionError):

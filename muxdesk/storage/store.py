@@ -68,6 +68,10 @@ class Store:
         with self._database.reading() as db:
             return session_rows.read(db, session_id)
 
+    def head_id(self, session_id: str) -> str | None:
+        with self._database.reading() as db:
+            return session_rows.head_id(db, session_id)
+
     def chat_of(self, session_id: str) -> Session:
         """The session itself, or for a sub-agent the user's chat that it works for."""
         with self._database.reading() as db:

@@ -38,8 +38,7 @@ class OutputFilter:
         started = time.monotonic()
         abandoned = threading.Event()
         try:
-            local = await asyncio.to_thread(_local_filter, output, settings, share, abandoned)
-            result = await asyncio.to_thread(local.exempt)
+            local, result = await asyncio.to_thread(_first_look, output, settings, share, abandoned)
             if result is None and settings.experiments.system1:
                 from muxdesk.system1.side_model import SideModel
 
@@ -51,10 +50,11 @@ class OutputFilter:
         return replace(result, record=replace(result.record, seconds=time.monotonic() - started))
 
 
-def _local_filter(
+def _first_look(
     output: Output, settings: Settings, share: float, abandoned: threading.Event
-) -> "LocalFilter":
+) -> "tuple[LocalFilter, Filtered | None]":
     # The ranker compiles its patterns on import, which start-up should not wait for.
     from muxdesk.system1.local import LocalFilter
 
-    return LocalFilter(output, settings, share, abandoned)
+    local = LocalFilter(output, settings, share, abandoned)
+    return local, local.exempt()

@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 USUAL = ("launch", "transcript", "log_inspector", "search", "pages", "ranker", "commands", "stop")
-USUAL += ("checkpoints", "review", "diffs")
+USUAL += ("checkpoints", "review", "diffs", "steps")
 
 
 def main():

@@ -55,27 +55,25 @@ class Instant(BaseHTTPRequestHandler):
 
 async def one_turn(url):
     """Prints when each body began to be encoded, and when each reply began to arrive."""
-    from dataclasses import replace
-
     from muxdesk.base.home import Home
     from muxdesk.base.interpreter import switch_threads_often
     from muxdesk.conversation.events import ReplyDelta
     from muxdesk.conversation.parts import Text
-    from muxdesk.providers.wire.adapters import ADAPTERS
+    from muxdesk.providers import exchange
     from muxdesk.service.service import Service
 
     switch_threads_often()
-    encoding, arriving, adapter = [], [], ADAPTERS["anthropic"]
+    encoding, arriving, send = [], [], exchange._deltas
 
-    def body(plan):
+    def encode_and_send(*arguments):
         encoding.append(time.perf_counter())
-        return adapter.body(plan)
+        return send(*arguments)
 
     def on_event(event):
         if isinstance(event, ReplyDelta) and len(arriving) < len(encoding):
             arriving.append(time.perf_counter())
 
-    ADAPTERS["anthropic"] = replace(adapter, body=body)
+    exchange._deltas = encode_and_send
     service = Service(Home.from_environment())
     service.events.subscribe(on_event)
     await service.config.set("providers.anthropic.base_url", url)

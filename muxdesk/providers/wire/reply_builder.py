@@ -147,10 +147,10 @@ class ReplyBuilder:
         """The context meter needs a figure even from a server that gives none."""
         written = sum(len(part.text) for part in self.parts.values())
         # A request that was blocked at the door is not charged for.
-        estimate = 0 if self.stop == "refusal" and not written else plan.estimated_input
+        is_free = self.stop == "refusal" and not written
         return replace(
             self.usage,
-            input_tokens=self.usage.input_tokens or estimate,
+            input_tokens=self.usage.input_tokens or (0 if is_free else plan.estimated_input),
             output_tokens=self.usage.output_tokens or round(written / BYTES_PER_TOKEN),
         )
 

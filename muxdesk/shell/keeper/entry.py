@@ -1,5 +1,6 @@
 """Where the helper processes start."""
 
+import contextlib
 import os
 import signal
 import socket
@@ -25,17 +26,27 @@ def _fork_keepers(app: socket.socket) -> None:
     platform.adopt_orphans()
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     while True:
-        message, descriptors, _, _ = socket.recv_fds(app, 1, 2)
-        if not message:
-            return
+        # The next keeper is forked before it is needed, and says when it has been taken.
+        taken, tell = os.pipe()
         if os.fork() == 0:
             try:
-                app.close()
-                keep_command(socket.socket(fileno=descriptors[0]), descriptors[1])
+                os.close(taken)
+                _wait_for_a_command(app, tell)
             finally:
                 os._exit(0)
-        for descriptor in descriptors:
-            os.close(descriptor)
+        os.close(tell)
+        with open(taken, "rb", buffering=0) as news:
+            if not news.read(1):
+                return
+
+
+def _wait_for_a_command(app: socket.socket, tell: int) -> None:
+    message, descriptors, _, _ = socket.recv_fds(app, 1, 2)
+    app.close()
+    if message:
+        with contextlib.suppress(OSError), open(tell, "wb", buffering=0) as forker:
+            forker.write(b".")
+        keep_command(socket.socket(fileno=descriptors[0]), descriptors[1])
 
 
 def _guard(app_pid: int, argv: list[str]) -> int:

@@ -51,6 +51,9 @@ class _Forker:
         return ours
 
     def _channel(self) -> socket.socket:
+        # The keeper that a dead forker left waiting would take one command, and no more.
+        if self._running is not None and self._running[0].poll() is not None:
+            self._stop()
         if self._running is None:
             ours, theirs = socket.socketpair()
             with theirs:
