@@ -1,7 +1,6 @@
 """Reading logs from the service's loop: small pieces at once, the rest in a thread."""
 
 import asyncio
-import contextlib
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -11,7 +10,7 @@ from typing import TypeVar
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.secrets.masker import Masker
 from muxdesk.base.terminal import decode_line, render_line
-from muxdesk.logs.reader import LogReader
+from muxdesk.logs.reader import LogReader, read_bytes
 from muxdesk.logs.search import Matcher, matching_rows
 
 T = TypeVar("T")
@@ -23,14 +22,6 @@ _STEP_SECS = 5.0
 _LARGE_BYTES = 4 << 20
 _KEPT_INDEXES = 2
 _GIL_SECS = 0.002
-
-
-def read_bytes(path: Path, start: int, end: int) -> bytes:
-    """Nothing if the log was deleted."""
-    with contextlib.suppress(OSError), path.open("rb", buffering=0) as log:
-        log.seek(max(start, 0))
-        return log.read(end - max(start, 0))
-    return b""
 
 
 def last_lines(path: Path, size: int, most_bytes: int, masker: Masker | None = None) -> list[str]:

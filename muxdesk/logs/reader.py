@@ -12,6 +12,7 @@ import weakref
 from array import array
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import lru_cache
 from itertools import accumulate
 from pathlib import Path
@@ -27,6 +28,14 @@ MAX_ROW_BYTES = 2 * _PIECE_BYTES + _TAIL_BYTES
 _UNFINISHED = re.compile(
     rb"(?:\x1b(?:\[[0-9;?]*)?|[\xc2-\xdf]|[\xe0-\xef][\x80-\xbf]?|[\xf0-\xf4][\x80-\xbf]{0,2})?\Z"
 )
+
+
+def read_bytes(path: Path, start: int, end: int) -> bytes:
+    """Nothing if the log was deleted."""
+    with suppress(OSError), path.open("rb", buffering=0) as log:
+        log.seek(max(start, 0))
+        return log.read(end - max(start, 0))
+    return b""
 
 
 class Extent(NamedTuple):

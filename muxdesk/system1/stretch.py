@@ -11,7 +11,7 @@ from itertools import chain, islice
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.secrets.masker import Masker
 from muxdesk.conversation.outputs import LineRange
-from muxdesk.logs.access import read_bytes
+from muxdesk.logs.reader import read_bytes
 from muxdesk.system1.output import Output
 from muxdesk.system1.ranker.cues import is_error_line
 from muxdesk.system1.rows import (
