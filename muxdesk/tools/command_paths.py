@@ -10,7 +10,7 @@ from pathlib import Path
 from muxdesk.base.script import Command
 from muxdesk.shell.mounts import real_path
 from muxdesk.tools.places import Places
-from muxdesk.tools.read_only import descends, only_reads
+from muxdesk.tools.read_only import descends, follows_links, only_reads
 
 _MAX_MATCHES = 2000
 _DEVICES = ("/dev/null", "/dev/stdin", "/dev/stdout", "/dev/stderr")
@@ -38,7 +38,7 @@ def stays_in_bounds(
     allowed = {"inside", *(("hook", "logs") if is_read else ())}
     if is_read and may_read_outside:
         allowed.add("outside")
-    if is_read and descends(command) and places.holds_private(cwd):
+    if follows_links(command) or (is_read and descends(command) and places.holds_private(cwd)):
         return False
     try:
         for index, word in enumerate(command.words):

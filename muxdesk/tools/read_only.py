@@ -115,6 +115,12 @@ _GIT_READERS = {
     "stash": _Reader(names=_GIT_ACTS, accepts=lambda words: words[:1] in (("list",), ("show",))),
     "worktree": _Reader(accepts=_does("list")),
 }
+# With these options a search opens whatever the links in a folder lead to.
+_FOLLOWING = {
+    **_each("grep egrep fgrep", _Reader("R", "dereference-recursive")),
+    "rg": _Reader("L", "follow"),
+    "diff": _Reader("r", "recursive"),
+}
 # Each is complete in itself, although it also starts a name that is refused.
 _HARMLESS_NAMES = ("--text", "--filter")
 _GIT_SWITCHES = ("--no-pager", "-P", "--no-optional-locks")
@@ -150,6 +156,11 @@ def descends(command: Command) -> bool:
     """Whether it may open every file below the folders that it is given."""
     reader, _ = _reader_of(command.words)
     return reader is None or reader.descends
+
+
+def follows_links(command: Command) -> bool:
+    reader = _FOLLOWING.get(command.program)
+    return reader is not None and any(_is_refused(word, reader) for word in command.words[1:])
 
 
 def _reader_of(words: Sequence[str]) -> tuple[_Reader | None, Sequence[str]]:

@@ -159,6 +159,7 @@ def guarded(tmp_path):
         *("cat ~/.s*/id_*", "cat ~/.ss[h]/id_test", "cat ~/.{ssh,aws}/id_test", "cat .*/x"),
         *("cat notes.key", "cat *.key", "cat away/.ssh/id_test", "cd odd && cat ../notes.key"),
         *("cat /proc/self/cwd/notes.key", "cat ~/muxdesk", "grep -r x ~", "grep -r x /"),
+        *("grep -R x .", "grep -nR x", "grep --dereference-rec x odd"),
         *("grep -f ~/.ssh/id_test a.py", "grep --file=~/.ssh/id_test", "grep -fnotes.key a.py"),
         *("git log -1 --output=../.bashrc", "git log --output ../x", "git log --outp=away/x"),
         *("git log --output=.git/hooks/pre-commit", "git log --output=.mcp.json"),

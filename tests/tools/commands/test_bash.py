@@ -206,6 +206,11 @@ async def test_a_command_sent_to_the_background_loses_its_time_out(shell):
     assert "status: exited\nexitCode: 0" in (await shell.call("task_await")).content
 
 
+async def test_cwd_finds_a_folder_that_only_looks_like_its_name(shell):
+    (shell.folder / "Ann’s\xa0app").mkdir()
+    assert (await shell.bash("pwd", cwd="Ann's app")).content.endswith("/Ann’s\xa0app")
+
+
 async def test_cwd_is_where_all_of_the_script_runs_and_the_user_is_shown_it(shell):
     (shell.folder / "a b").mkdir()
     shell.change_session(access="ask")
