@@ -41,9 +41,15 @@ def seconds(work):
     return time.perf_counter() - began
 
 
+def first_snapshot(chat):
+    """Past the time limit, the next turn goes on with it."""
+    while "goes on from there" in chat.notes(chat.run("true")):
+        pass
+
+
 def checkpoints(home, folder, paths):
     chat = Chat(home, folder)
-    first, times = seconds(lambda: chat.run("true")), []
+    first, times = seconds(lambda: first_snapshot(chat)), []
     for number in range(ROUNDS):
         with chat.turn() as turn:
             chat.recorder.open("")

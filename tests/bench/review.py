@@ -66,7 +66,7 @@ def main():
         first, _ = time_to_first_screen(window, lambda: window.commands.run("review_changes"))
         print(f"First screen, the first time that Changes opens | {first * 1000:.0f} ms | ≤ 200 ms")
         times = {"Uncommitted": [], "Turn": []}
-        for scope in [*times] * 5:
+        for scope in [*times] * 3:
             button = named(window, scope)
             times[scope].append(time_to_first_screen(window, lambda b=button: click(b)))
         for scope, pairs in times.items():

@@ -57,6 +57,7 @@ class ChangesTab(QWidget):
         super().__init__()
         self._bridge = bridge
         self._widened = False
+        self._discarded: list[comments.Comment] = []
         self._feed = ReviewFeed(bridge, self)
         self._toolbar, self._notes, self._find = Toolbar(), Notes(), FindBar()
         self._list, self._view = FileList(), DiffView("Diff")
@@ -69,7 +70,9 @@ class ChangesTab(QWidget):
         self._status = ElidedLabel("", "caption")
         self._redo = Button("Redo", "ghost", "redo")
         self._discard, self._send = Button("Discard", "ghost"), Button("Send", "primary")
-        footer = row(self._status, STRETCH, self._redo, self._discard, self._send, spacing=Space.XS)
+        self._restore = Button("Restore comments", "ghost")
+        buttons = (self._redo, self._restore, self._discard, self._send)
+        footer = row(self._status, STRETCH, *buttons, spacing=Space.XS)
         footer.setContentsMargins(Space.M, Space.XS, Space.S, Space.XS)
         footer.addStrut(30)
         top = (self._toolbar, self._notes, self._find, Divider())
@@ -84,6 +87,8 @@ class ChangesTab(QWidget):
     def show_session(self, session_id: str | None) -> None:
         self._view.comments.finish()
         self._view.comments.set_comments([])
+        self._discarded = []
+        self._toolbar.offer_checkout(False)
         self._show_scope(session_id, "chat" if self._feed.scope == "chat" else "turn")
         if session_id:
             stored = self._bridge.service.sessions.state(_comments_key(session_id))
@@ -99,6 +104,8 @@ class ChangesTab(QWidget):
         self._widened = widened
         label = "Back to the chat" if widened else "Use the whole window"
         self._toolbar.widen.set_icon("narrow" if widened else "widen", label, "Esc" * widened)
+        if widened:
+            self.take_focus()
 
     def take_focus(self) -> None:
         (
@@ -144,6 +151,7 @@ class ChangesTab(QWidget):
     def _connect(self) -> None:
         toolbar, view, feed = self._toolbar, self._view, self._feed
         feed.changed.connect(self._show)
+        current_theme().changed.connect(self._fit)
         self._bridge.event.connect(self._on_event)
         toolbar.scope.changed.connect(lambda scope: self._show_scope(feed.session_id, scope))
         toolbar.turn_chosen.connect(self.show_turn)
@@ -163,7 +171,8 @@ class ChangesTab(QWidget):
         self._find.stepped.connect(self._find_next)
         self._find.closed.connect(self._close_find)
         self._redo.clicked.connect(self._redo_last)
-        self._discard.clicked.connect(self._discard_comments)
+        self._discard.clicked.connect(self._swap_discarded)
+        self._restore.clicked.connect(self._swap_discarded)
         self._send.clicked.connect(self._send_comments)
 
     def _on_event(self, event: Event) -> None:
@@ -209,6 +218,7 @@ class ChangesTab(QWidget):
         self._status.setText(status.encode(errors="replace").decode())
         self._status.set_role("small" if count or undone else "caption")
         self._redo.setVisible(undone is not None)
+        self._restore.setVisible(bool(self._discarded) and not count)
         self._send.set_text(f"Send {format_count(count, 'comment')}")
         for button in (self._discard, self._send):
             button.setVisible(count > 0)
@@ -261,9 +271,12 @@ class ChangesTab(QWidget):
             )
         self._show_footer()
 
-    def _discard_comments(self) -> None:
+    def _swap_discarded(self) -> None:
+        self._view.comments.finish()
         self.take_focus()
-        self._view.comments.set_comments([])
+        written = self._view.comments.written
+        self._view.comments.set_comments([] if written else self._discarded)
+        self._discarded = written
         self._keep_comments()
 
     def _send_comments(self) -> None:
@@ -288,6 +301,7 @@ class ChangesTab(QWidget):
         # They leave the view at once, so that a second click sends nothing.
         self.take_focus()
         self._view.comments.set_comments([])
+        self._discarded = []
         self._show_footer()
         self._bridge.run(send(), lambda _: self.widen_requested.emit(False), refused, owner=self)
 

@@ -69,12 +69,15 @@ class Toolbar(QWidget):
             source.removeItem(self._view_buttons)
             target.addLayout(self._view_buttons)
 
+    def offer_checkout(self, offered: bool) -> None:
+        for scope in ("uncommitted", "branch"):
+            self.scope.buttons[scope].setVisible(offered)
+
     def show_review(self, review: Review | None, sections: Sequence[Section]) -> None:
         self._sections = sections
         if review is not None:
             self._turns, self._shown = review.turns, review.turn
-            for scope in ("uncommitted", "branch"):
-                self.scope.buttons[scope].setVisible(review.checkout is not None)
+            self.offer_checkout(review.checkout is not None)
         review = review or Review("chat")
         is_own = review.scope in ("turn", "chat")
         self._turn.setVisible(review.turn is not None)

@@ -98,6 +98,8 @@ def test_a_hunk_is_undone_by_pointer_and_by_keys(window, turn, project):
 
 
 def test_each_scope_shows_its_own_changes_and_follows_the_disk(window, turn, project):
+    window.show_inspector("changes")
+    assert named(window, "Turn") and not all_named(window, "Uncommitted")
     git(project, "switch", "-qc", "topic")
     turn("echo 1 > first; git add first; git commit -qm First", "One")
     turn("echo 2 > second", "Two")
@@ -138,6 +140,9 @@ def test_comments_outlast_the_window_and_go_as_one_message(open_window, window, 
     click_control(view, "Comment")
     press("Esc")
     assert "2 comments not sent yet" in shown_text(window) and not window.chat.isVisible()
+    click(named(window, "Discard"))
+    assert "not sent yet" not in shown_text(window)
+    click(named(window, "Restore comments"))
     settle(window.chats.bridge)
     window = open_window()
     review(window)
