@@ -4,7 +4,6 @@ A draft is saved again at every few keys. So each large attachment is stored apa
 digest of its content, and drafts hold only that.
 """
 
-import hashlib
 import json
 import sqlite3
 from collections.abc import Callable
@@ -42,6 +41,8 @@ def write(db: sqlite3.Connection, session_id: str, kind: Kind, value: object) ->
         if part["kind"] == "text" or len(encoded := rows.dump(part)) < _LARGE_CHARS:
             return part
         data = encoded.encode() if isinstance(encoded, str) else encoded
+        import hashlib
+
         digest = hashlib.sha256(data).hexdigest()
         db.execute(
             "INSERT OR IGNORE INTO attachments VALUES (?, ?, ?)", (session_id, digest, encoded)

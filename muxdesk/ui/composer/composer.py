@@ -97,6 +97,8 @@ class Composer(QWidget):
         )
         body = column(self._strip, self._warning, self.editor, spacing=Space.XS, margins=(2, 0))
         self._frame = Panel("composer", column(body, bar, spacing=2, margins=Space.S))
+        # The window opens with the keyboard here.
+        self._frame.setProperty("active", True)
         self._frame.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
         self._frame.setFocusProxy(self.editor)
         self.setFocusProxy(self.editor)

@@ -38,7 +38,8 @@ def start_qt() -> "QApplication":
             logging.getLogger("qt").warning(text)
 
     qInstallMessageHandler(on_start_message)
-    application = QApplication(["muxdesk"])
+    # Fusion is the one built-in style that obeys a palette and a style sheet on every platform.
+    application = QApplication(["muxdesk", "-style", "fusion"])
     qInstallMessageHandler(on_message)
     application.setDesktopFileName("muxdesk")
     application.setQuitOnLastWindowClosed(False)

@@ -3,9 +3,10 @@
 from collections.abc import Callable, Sequence
 from typing import Literal
 
-from PySide6.QtCore import QObject, QRect, QSize, Qt
+from PySide6 import QtWidgets
+from PySide6.QtCore import QRect, QSize, Qt
 from PySide6.QtGui import QFontMetrics, QPainter
-from PySide6.QtWidgets import QStyle, QStyledItemDelegate, QStyleOptionViewItem
+from PySide6.QtWidgets import QListView, QStyledItemDelegate, QStyleOptionViewItem
 
 from muxdesk.conversation.sessions import SearchHit
 from muxdesk.ui.chats import Chats, title_of
@@ -48,9 +49,9 @@ def action_box(row_box: QRect) -> QRect:
 
 
 class RowDelegate(QStyledItemDelegate):
-    def __init__(self, chats: Chats, row_at: Callable[[Index], Row], parent: QObject) -> None:
-        super().__init__(parent)
-        self._chats, self._row_at = chats, row_at
+    def __init__(self, chats: Chats, row_at: Callable[[Index], Row], view: QListView) -> None:
+        super().__init__(view)
+        self._chats, self._row_at, self._view = chats, row_at, view
 
     def sizeHint(self, style: QStyleOptionViewItem, index: Index) -> QSize:
         tall = isinstance(self._row_at(index), SearchHit)
@@ -58,14 +59,18 @@ class RowDelegate(QStyledItemDelegate):
 
     def paint(self, painter: QPainter, style: QStyleOptionViewItem, index: Index) -> None:
         row, box = self._row_at(index), style.rect.adjusted(0, 1, 0, -1)
-        hovered = bool(style.state & QStyle.StateFlag.State_MouseOver)
+        # QStyle is the slowest class to build, and the first paint seldom needs it.
+        view = self._view
+        hovered = view.underMouse() and bool(
+            style.state & QtWidgets.QStyle.StateFlag.State_MouseOver
+        )
         if isinstance(row, SearchHit):
-            chosen = bool(style.state & QStyle.StateFlag.State_Selected)
+            chosen = view.selectionModel().isSelected(index)
         else:
             chosen = row == ChatRow(self._chats.current_id)
         if chosen or hovered:
             fill_rounded(painter, box, "pressed" if chosen else "hover")
-        if style.state & QStyle.StateFlag.State_HasFocus:
+        if view.hasFocus() and index == view.currentIndex():
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             painter.setPen(current_theme().colours.accent_text)
             painter.drawRoundedRect(box.toRectF().adjusted(0.5, 0.5, -0.5, -0.5), RADIUS, RADIUS)

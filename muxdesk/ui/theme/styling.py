@@ -17,9 +17,6 @@ _ZOOMED_LENGTH = re.compile(r"\b([3-9]|\d\d+)px")
 def style_application(colours: Colours, font: QFont, mono_family: str, zoom: float) -> None:
     application = QApplication.instance()
     assert isinstance(application, QApplication)
-    if not application.styleSheet() and application.style().name() != "fusion":
-        # The one built-in style that obeys a palette and a style sheet on every platform.
-        application.setStyle("Fusion")
     application.setFont(font)
     application.setPalette(_palette(colours))
     application.setStyleSheet(_style_sheet(colours, font.family(), mono_family, zoom))

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from PySide6.QtCore import QAbstractListModel, QModelIndex, QPersistentModelIndex, QSize, Qt, Signal
 from PySide6.QtGui import QFontMetrics, QKeyEvent, QPainter
-from PySide6.QtWidgets import QListView, QStyle, QStyledItemDelegate, QStyleOptionViewItem
+from PySide6.QtWidgets import QListView, QStyledItemDelegate, QStyleOptionViewItem
 
 from muxdesk.base.records import record
 from muxdesk.ui.theme import Space, current_theme, paint_icon
@@ -64,7 +64,7 @@ class _Delegate(QStyledItemDelegate):
 
     def paint(self, painter: QPainter, style: QStyleOptionViewItem, index: Index) -> None:
         theme, option = current_theme(), self._view.options[index.row()]
-        if style.state & QStyle.StateFlag.State_Selected:
+        if index == self._view.currentIndex():
             fill_rounded(painter, style.rect, "pressed")
         line = style.rect.adjusted(theme.px(Space.S), 0, -theme.px(Space.S), 0)
         line.setHeight(theme.px(30))
