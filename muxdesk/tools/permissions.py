@@ -57,7 +57,7 @@ class Denied(MuxdeskError):  # noqa: N818 (it is an answer, not a fault)
 
 
 class _Scope(NamedTuple):
-    """A grant does not follow the session into another mode or folder."""
+    """A grant does not follow the session into another mode or folder, bar a worktree of it."""
 
     access: AccessMode
     folder: Path
@@ -302,7 +302,7 @@ async def _judge(
 
 def _scope(context: CallContext, request: ApprovalRequest) -> _Scope:
     grant = Grant(request.session_covers, request.session_label)
-    return _Scope(context.session.access, context.folder, grant)
+    return _Scope(context.session.access, context.workplace.folder_in_project, grant)
 
 
 def _places(context: CallContext) -> Places:
