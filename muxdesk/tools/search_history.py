@@ -103,10 +103,10 @@ class SearchHistory(BuiltinTool):
 
 
 async def _spoken(context: CallContext) -> AsyncIterator[Message]:
-    """Newest first, and without the app's notices, which are for the user."""
+    """Newest first, and without the notices that are only for the user."""
     if context.whole_branch is not None:
         async for message in context.whole_branch():
-            if message.role != "notice":
+            if message.notice is None or message.notice.kind in ("command", "reported"):
                 yield as_sent(message)
 
 

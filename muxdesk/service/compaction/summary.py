@@ -9,7 +9,7 @@ from dataclasses import replace
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.resources import prompt
 from muxdesk.conversation.events import ActivityChanged
-from muxdesk.conversation.messages import Message
+from muxdesk.conversation.messages import Message, Remark
 from muxdesk.conversation.models import normalize_model
 from muxdesk.conversation.parts import Text, ToolCall, ToolResult
 from muxdesk.conversation.projection import CONTINUE, project
@@ -81,8 +81,7 @@ class Summarizer:
         # An older chat may hold a secret, which must be masked before anything is cut.
         mask = self._runtime.core.masker().mask
         projected = project(
-            # The app says again whatever still holds.
-            [replace(message, briefing=None) for message in messages],
+            [replace(message, briefing=_told_once(message)) for message in messages],
             self.facts,
             system="",
             thinking=self.thinking,
@@ -151,3 +150,8 @@ def _first_stage(transcript: str, tokens: int) -> str:
         return stage
     boundary = stage.rfind("\n\n[", len(stage) // 2)
     return stage[:boundary] if boundary > 0 else stage
+
+
+def _told_once(message: Message) -> tuple[Remark, ...] | None:
+    """How jobs ended. The app says again whatever else still holds."""
+    return tuple(each for each in message.briefing or () if each.topic.startswith("job ")) or None
