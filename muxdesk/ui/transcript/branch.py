@@ -60,6 +60,14 @@ class Branch:
                 return False
         return True
 
+    def is_last_reply(self, reply: Message) -> bool:
+        """Of its turn, which goes on past a closing word while sub-agents are at work."""
+        depth = reply.depth
+        while (later := self.message(depth := depth + 1)) and later.turn_id == reply.turn_id:
+            if later.role == "assistant":
+                return False
+        return True
+
     def model_before(self, depth: int) -> str | None:
         """That of the last reply above, as far as the branch is loaded."""
         while (message := self.message(depth := depth - 1)) is not None:

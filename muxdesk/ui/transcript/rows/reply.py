@@ -54,7 +54,7 @@ def add_reply(row: Row, entry: Entry, results: Sequence[ToolResult]) -> None:
     can_go_on = latest and state.live.activity == "idle"
     opening = _opening(row, message) if can_go_on else None
     changed = state.changed_files.get(message.turn_id or "")
-    if changed and (can_go_on or not message.calls):
+    if changed and (can_go_on or (not message.calls and state.branch.is_last_reply(message))):
         row.add(CLOSING - 2, _changes, actions, message.turn_id, changed)
     if message.warnings:
         row.add(CLOSING - 1, _warnings, message.warnings)
