@@ -15,8 +15,9 @@ from muxdesk.conversation.usage import Caching, Usage
 # A tool message holds one result. Compaction and notice messages are the app's own.
 Role = Literal["user", "assistant", "tool", "compaction", "notice"]
 StopReason = Literal["end", "tool_use", "length", "refusal", "stopped", "interrupted", "error"]
-# Of all notices, the model reads only `files_reverted`.
+# Of all notices, the model reads only `files_reverted`, `command` and `reported`.
 # A `command` holds a call that the user made, and reaches the model with its result.
+# `reported` says in one line how a background sub-agent ended. Its report follows.
 # `woken` begins a turn that a background job asked for.
 NoticeKind = Literal[
     "info",
@@ -27,6 +28,7 @@ NoticeKind = Literal[
     "compaction_undone",
     "command",
     "woken",
+    "reported",
     "shelved",
     "shelving_undone",
     "secrets_masked",

@@ -6,7 +6,7 @@ import pytest
 
 from muxdesk.conversation import events
 from muxdesk.conversation.parts import Text
-from tests.support.driver import until
+from tests.support.driver import is_summary_request, until
 from tests.support.shell_session import gate
 from tests.support.strict_server import Answer, Call, Gate
 
@@ -167,3 +167,28 @@ async def test_a_bad_pattern_starts_nothing(driver, server):
     session = await start(driver, server, "touch ran", wake_on_line="(")
     assert "cannot be used" in driver.results(session)[0].content
     assert not (driver.folder / "ran").exists()
+
+
+async def test_a_summary_hears_how_a_job_ended_and_news_outlasts_one(driver, server):
+    session = await start(driver, server, f"{gate()}; exit 3")
+    await end_job(driver)
+    await driver.service.compaction.compact(session)
+    await driver.service.chat.wait(session)
+    await driver.say(session)
+    assert "exited with code 3" in told(server.requests[-1])
+    await driver.say(session, "A long question " * 200)
+    await driver.service.compaction.compact(session)
+    await driver.service.chat.wait(session)
+    summarised = list(filter(is_summary_request, server.requests))[-1].text
+    assert "exited with code 3" in summarised and "Today is" not in summarised
+
+
+async def test_the_users_own_command_can_be_found_and_exported(driver, server, tmp_path):
+    session = await driver.session()
+    await driver.service.chat.run_command(session, "echo $((6 * 7))nd")
+    await driver.ended(session)
+    server.script(Answer(calls=[Call("search_history", {"query": "42nd"})]))
+    await driver.say(session)
+    assert "1| 42nd" in server.requests[-1].results[-1]
+    await driver.service.sessions.export(session, tmp_path / "chat.md", "md")
+    assert "## User's command\n\n**Call** bash" in (tmp_path / "chat.md").read_text()

@@ -6,7 +6,8 @@ from muxdesk.conversation import events
 from muxdesk.conversation.approvals import Decision
 from muxdesk.conversation.parts import Text
 from muxdesk.service.api import subagents
-from tests.support.driver import until
+from muxdesk.shell.sandbox import sandbox_problem
+from tests.support.driver import is_summary_request, until
 from tests.support.repositories import git, make_repository
 from tests.support.shell_session import gate, is_gone, process_in
 from tests.support.strict_server import Answer, Call
@@ -188,7 +189,7 @@ async def test_the_task_tools_cover_children(driver, server, tool, outcome):
     await driver.say(await driver.session())
     last = parents(server)[-1]
     assert outcome in last.results[-1] and "nobody" in last.results[-1]
-    assert "A sub-agent has ended" not in last.text
+    assert "Its report is data" not in last.text
 
 
 @pytest.mark.parametrize("background", [False, True])
@@ -238,3 +239,132 @@ async def test_children_are_deleted_and_restored_with_their_parent(driver, serve
     assert await sessions.list() == []
     await sessions.restore(session)
     assert driver.branch((await child_of(driver, session)).id)[-1].text == "It is in a.py."
+
+
+async def test_a_background_report_outlasts_a_retry_and_a_summary(driver, server, tmp_path):
+    children_do(server, bash(gate()))
+    server.script(Answer(calls=[task(run_in_background=True, display_name="Hunt")]))
+    server.script(Answer("I will wait."), Answer(fault="quota"))
+    session = await driver.session()
+    await driver.begin(session)
+    await until(lambda: driver.branch(session)[-1].text == "I will wait.")
+    (driver.folder / "gate").touch()
+    assert (await driver.ended(session)).outcome == "failed"
+    await driver.restart()
+    await driver.service.chat.regenerate(session, driver.branch(session)[-1].id)
+    await driver.ended(session)
+    told = parents(server)[-1].last_user_text
+    assert "Sub-agent “Hunt” has finished." in told and "```text\nIt is in a.py.\n```" in told
+
+    await driver.service.sessions.export(session, tmp_path / "chat.md", "md")
+    assert "## Sub-agent\n\n> Sub-agent “Hunt”" in (tmp_path / "chat.md").read_text()
+    assert await driver.service.sessions.search("a.py", session)
+    server.script(Answer(calls=[Call("search_history", {"query": "a.py"})]))
+    await driver.say(session)
+    assert "It is in a.py." in parents(server)[-1].results[-1]
+    await driver.service.compaction.compact(session)
+    await driver.service.chat.wait(session)
+    assert "It is in a.py." in next(filter(is_summary_request, server.requests)).text
+
+
+@pytest.mark.parametrize("edits", [False, True])
+async def test_the_next_turn_hears_where_a_stopped_child_left_off(driver, server, tmp_path, edits):
+    folder = make_repository(tmp_path / "project", {"README": "Hi\n"})
+    children_do(server, bash(gate()))
+    server.script(Answer(calls=[task(run_in_background=True, worktree=True)]), Answer("Waiting."))
+    session = await driver.session(folder=folder)
+    await driver.begin(session)
+    await until(lambda: driver.branch(session)[-1].text == "Waiting.")
+    await driver.service.chat.stop(session)
+    if edits:
+        await driver.service.chat.edit(session, driver.branch(session)[0].id, [Text("Other")])
+    else:
+        await driver.begin(session)
+    await driver.ended(session)
+    child = await child_of(driver, session)
+    assert (f"stays in the worktree {child.folder}" in parents(server)[-1].text) is not edits
+
+
+async def test_a_worktree_brings_nothing_back_into_plan_mode(driver, server, tmp_path):
+    folder = make_repository(tmp_path / "project", {"README": "Hi\n"})
+    children_do(server, write("a.txt"), bash(gate()))
+    server.script(Answer(calls=[task(worktree=True)]))
+    session = await driver.session(folder=folder)
+    await driver.begin(session)
+    await driver.next(events.JobChanged)
+    await driver.service.sessions.update(session, access="plan")
+    (tmp_path / (await child_of(driver, session)).folder / "gate").touch()
+    await driver.ended(session)
+    assert git(folder, "status", "--short") == ""
+    assert "stays in the worktree" in parents(server)[-1].results[0]
+
+
+async def test_a_grant_covers_a_child_in_a_worktree(driver, server, tmp_path):
+    folder = make_repository(tmp_path / "project", {"README": "Hi\n"})
+    children_do(server, write("b.txt"))
+    server.script(Answer(calls=[write("a.txt"), task(worktree=True)]))
+    session = await driver.session(folder=folder, access="ask")
+    await driver.begin(session)
+    asked = await driver.next(events.ApprovalRequested)
+    await driver.service.chat.answer(session, asked.request.id, Decision("session"))
+    await until(lambda: (folder / "b.txt").exists() or driver.seen(events.ApprovalRequested)[1:])
+    assert len(driver.seen(events.ApprovalRequested)) == 1
+
+
+@pytest.mark.parametrize("worktree", [False, True])
+async def test_a_child_stays_in_the_sandbox(driver, server, tmp_path, worktree):
+    if problem := sandbox_problem():
+        pytest.skip(problem)
+    folder = make_repository(tmp_path / "project", {"README": "Hi\n"})
+    children_do(server, bash(f"touch in ../out {folder}/.git/hooks/pre-commit"))
+    server.script(Answer(calls=[task(worktree=worktree)]))
+    await driver.say(await driver.session(folder=folder, access="sandbox"))
+    assert git(folder, "status", "--short").split() == ["??", "in"]
+    assert not [*tmp_path.rglob("out"), *tmp_path.rglob("pre-commit")]
+
+
+@pytest.mark.parametrize("how", ["stop", "delete"])
+async def test_the_parent_goes_on_when_the_user_ends_a_child(driver, server, how):
+    children_do(server, bash("echo $$ > command; sleep 600"))
+    server.script(Answer(calls=[task()]))
+    session = await driver.session()
+    await driver.begin(session)
+    process = await process_in(driver.folder / "command")
+    end = driver.service.chat.stop if how == "stop" else driver.service.sessions.delete
+    await end((await child_of(driver, session)).id)
+    assert (await driver.ended(session)).outcome == "done" and is_gone(process)
+    assert "The user stopped it." in parents(server)[-1].results[0]
+
+
+async def test_several_children_wait_for_answers_of_their_own(driver, server):
+    def respond(request):
+        if is_child(request) and not request.results:
+            return Answer(calls=[bash(f"touch {request.last_user_text.split()[-1]}")])
+        return None
+
+    server.respond_with(respond)
+    server.script(Answer(calls=[task(name, run_in_background=True) for name in "abc"]))
+    session = await driver.session(access="ask")
+    await driver.begin(session)
+    for count in range(3):
+        asked = await until(
+            lambda at=count: [
+                e.request for e in driver.seen(events.ApprovalRequested) if e.session_id == session
+            ][at:]
+        )
+        choice = "deny" if asked[0].detail == "touch b" else "once"
+        await driver.service.chat.answer(session, asked[0].id, Decision(choice))
+    await driver.ended(session)
+    assert sorted(path.name for path in driver.folder.iterdir()) == ["a", "c"]
+
+
+@pytest.mark.parametrize("background", [False, True])
+async def test_quitting_leaves_nothing_running_and_the_chat_goes_on(driver, server, background):
+    children_do(server, bash("echo $$ > command; sleep 600"))
+    server.script(Answer(calls=[task(run_in_background=background)]))
+    session = await driver.session()
+    await driver.begin(session)
+    process = await process_in(driver.folder / "command")
+    await driver.restart()
+    assert is_gone(process) and len(list(filter(is_child, server.requests))) == 1
+    assert (await driver.say(session)).outcome == "done"

@@ -1,5 +1,6 @@
 """Starts child chats for the `task` tool, and sees them to their end."""
 
+import asyncio
 from dataclasses import replace
 
 from muxdesk.base.errors import MuxdeskError
@@ -14,6 +15,7 @@ from muxdesk.service.api.worktrees import Worktrees
 from muxdesk.service.core import Core
 from muxdesk.service.runtime import Delegation, Runtime, Runtimes
 from muxdesk.tools.host import Assignment, ChildChat, Report
+from muxdesk.tools.subagents.children import STOPPED
 
 # A sub-agent may have sub-agents, but those may not.
 MAX_DEPTH = 2
@@ -87,14 +89,15 @@ class _ChildChat:
         self._runtime = runtime
         self._assignment = assignment
         folders = [self._core.store.session(each.session_id).folder for each in (parent, runtime)]
-        self._in_worktree = folders[0] != folders[1]
-        shares_folder = folders[0] is not None and not self._in_worktree
+        self._worktree = folders[1] if folders[0] != folders[1] else None
+        self._kept = f"Its work stays in the worktree {self._worktree}"
+        shares_folder = folders[0] is not None and not self._worktree
         runtime.delegation = Delegation(
             parent, self._ask, assignment.author if shares_folder else None
         )
 
     async def report(self) -> Report:
-        runtime, report = self._runtime, Report("stopped", "")
+        runtime, report = self._runtime, STOPPED
         self._announce("running")
         try:
             await self._subagents.chat.send(self.session_id, [Text(self._assignment.prompt)])
@@ -102,8 +105,11 @@ class _ChildChat:
             report = self._last_words()
             # Its jobs end first, so that nothing writes while its work is brought back.
             await runtime.close()
-            if self._in_worktree:
+            if self._worktree:
                 report = replace(report, text=f"{report.text}\n\n{await self._bring_back(report)}")
+        except asyncio.CancelledError:
+            left = f"{self._kept}." if self._worktree else "What it had changed stays."
+            report = Report("stopped", f"{STOPPED.text} {left}")
         except MuxdeskError as error:
             report = Report("failed", f"The sub-agent failed. {error}")
         finally:
@@ -136,16 +142,17 @@ class _ChildChat:
     async def _bring_back(self, report: Report) -> str:
         worktrees = self._subagents.worktrees
         status = await worktrees.status(self.session_id)
-        kept = f"Its work stays in the worktree {status.worktree.path}"
         if status.is_empty:
             await worktrees.remove(self.session_id)
             return "It changed no file."
         if report.outcome != "done":
-            return f"{kept}."
+            return f"{self._kept}."
+        if self._core.store.session(self._parent.session_id).access in ("plan", "chat"):
+            return f"{self._kept}, since this chat may not change its folder now."
         try:
             files = await worktrees.bring_back(self.session_id, "changes")
         except MuxdeskError as error:
-            return f"{kept}, since it could not be brought back. {error}"
+            return f"{self._kept}, since it could not be brought back. {error}"
         await worktrees.remove(self.session_id, discard=True)
         named = ", ".join(files[:_MOST_FILES_NAMED]) + ", …" * (len(files) > _MOST_FILES_NAMED)
         return f"Its changes are now in your folder, uncommitted: {named or 'none'}."

@@ -3,19 +3,39 @@
 import asyncio
 
 from muxdesk.conversation.events import Event, QueueChanged
+from muxdesk.conversation.messages import Message, Notice
+from muxdesk.conversation.parts import Text
+from muxdesk.conversation.repair import clip_middle
 from muxdesk.service.turn.hooks import TurnHook
+
+_ENDINGS = {"done": "has finished", "stopped": "was stopped"}
 
 
 class ChildReports(TurnHook):
     async def start(self) -> None:
-        self.turn.runtime.children_started = 0
+        turn = self.turn
+        turn.runtime.children_started = 0
+        # Those that the last turn's end cut off. An edit may have left their calls behind.
+        strays = {each.session_id: each for each in turn.runtime.toolbox.kit.children.unreported()}
+        if strays:
+            async for message in turn.core.journal.newest_first(turn.session_id):
+                for result in message.results:
+                    strays.pop(str((result.details or {}).get("chat")), None)
+        for child in strays.values():
+            child.delivered = True
 
     async def before_request(self) -> None:
-        children = self.turn.runtime.toolbox.kit.children
+        """A report is a message of its own, so that a retry, a summary and an export have it."""
+        turn = self.turn
+        children = turn.runtime.toolbox.kit.children
         ended = [child for child in children.unreported() if not child.running]
         for child in ended:
-            most = self.turn.setup.settings_for(len(ended)).output.asked_bytes
-            self.turn.tell(child.id, f"A sub-agent has ended.\n{child.deliver(most)}")
+            most = turn.setup.settings_for(len(ended)).output.asked_bytes
+            ending = _ENDINGS.get(child.report.outcome, "did not finish")
+            text = f"Sub-agent “{child.name}” {ending}.\n\n{clip_middle(child.report.text, most)}"
+            notice = Message("notice", (Text(text),), notice=Notice("reported"))
+            turn.core.journal.append(turn.session_id, notice)
+            child.delivered = True
 
     async def has_more(self) -> bool:
         """Waits for a report, or for the user to say something."""

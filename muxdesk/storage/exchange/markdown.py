@@ -28,6 +28,11 @@ from muxdesk.storage.store import Store
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 _MARKUP = re.compile(r"[\\`*\[\]<>&~|$#]|(?<![^\W_])_|_(?![^\W_])")
 _SAFE_LINK = re.compile(r"(?i)https?:|mailto:|[^:]*$")
+_NOTICE_HEADINGS = {
+    "command": "User's command",
+    "woken": "Background job",
+    "reported": "Sub-agent",
+}
 _STOP_NOTES = {
     "length": "Cut off at the token limit.",
     "refusal": "The model refused.",
@@ -48,8 +53,7 @@ def export_markdown(store: Store, session_id: str, masker: Masker | None = None)
         if heading != speaker or message.role not in ("assistant", "tool"):
             blocks.append(f"## {heading}")
         speaker = heading
-        shown = message.notice and message.notice.shown
-        for part in (Text(shown),) if shown else message.parts:
+        for part in _shown_parts(message):
             blocks += _part(part, message)
         blocks += [f"*{_inline(warning)}*" for warning in message.warnings or ()]
         if message.failure:
@@ -74,12 +78,22 @@ def _with_results(branch: list[Message]) -> list[Message]:
     return shown
 
 
+def _shown_parts(message: Message) -> tuple[Part, ...]:
+    if message.notice is None:
+        return message.parts
+    if message.notice.kind == "command":
+        # Its text only repeats the call's script.
+        return tuple(part for part in message.parts if not isinstance(part, Text))
+    return (Text(message.notice.shown),) if message.notice.shown else message.parts
+
+
 def _heading(message: Message) -> str:
     if message.compaction:
         before, after = message.compaction.tokens_before, message.compaction.tokens_after
         return f"Compacted from {before:,} to {after:,} tokens"
     if message.notice:
-        return f"Note: {message.notice.kind.replace('_', ' ')}"
+        kind = message.notice.kind
+        return _NOTICE_HEADINGS.get(kind) or f"Note: {kind.replace('_', ' ')}"
     if message.role == "assistant":
         return f"Assistant ({_inline(message.model)})" if message.model else "Assistant"
     return "User" if message.role == "user" else ""

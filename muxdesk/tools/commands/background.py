@@ -165,6 +165,8 @@ class TaskTerminate(BuiltinTool):
         for task in tasks:
             task.ended_by_model = True
             task.end()
+        for child in children:
+            child.delivered |= child.running
         await asyncio.gather(
             *(task.wait_until_gone() for task in tasks), *(child.stop() for child in children)
         )

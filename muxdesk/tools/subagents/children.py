@@ -8,7 +8,7 @@ from muxdesk.conversation.repair import clip_middle
 from muxdesk.tools.host import ChildChat, Report
 
 _PREFIX = "task:"
-_STOPPED = Report("stopped", "It was stopped before it could report.")
+STOPPED = Report("stopped", "The sub-agent was stopped before it could report.")
 
 
 class Child:
@@ -30,7 +30,7 @@ class Child:
 
     @property
     def report(self) -> Report:
-        return _STOPPED if self.work.cancelled() else self.work.result()
+        return STOPPED if self.work.cancelled() else self.work.result()
 
     @property
     def summary(self) -> str:
@@ -52,7 +52,6 @@ class Child:
             if not self.work.cancelling():
                 self.work.cancel()
             await asyncio.wait([self.work])
-            self.delivered = True
 
     def _note_end(self, work: "asyncio.Task[Report]") -> None:
         self._seconds = time.monotonic() - self._started

@@ -77,6 +77,6 @@ async def _follow(child: Child, most_chars: int) -> tuple[str, ToolStatus]:
         await asyncio.wait([child.work])
     except asyncio.CancelledError:
         await child.stop()
-        return "The user stopped the sub-agent. What it had changed stays.", "stopped"
+        return f"The user stopped the turn. {child.report.text}", "stopped"
     report = child.report
     return clip_middle(report.text, most_chars), "ok" if report.outcome == "done" else "error"

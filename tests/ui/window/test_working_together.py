@@ -126,3 +126,22 @@ def test_a_sub_agent_opens_under_its_parent_and_asks_there(window, server):
     click_row(window, parent)
     press("Ctrl+N")
     assert "Hunt" not in listed(window)
+
+
+def test_a_background_report_shows_in_the_parent(window, server, tmp_path):
+    def respond(request):
+        if prompt("subagent") not in request.system:
+            return None
+        return Answer("Found **it**.") if request.results else calling("bash", script=gate())
+
+    server.respond_with(respond)
+    server.script(calling("file_write", path="a.txt", content="a"))
+    server.script(calling("task", prompt="Hunt", run_in_background=True), Answer("I will wait."))
+    enter(window, "Delegate")
+    wait_for_text(window, "I will wait.")
+    (tmp_path / "gate").touch()
+    finish_turn(window)
+    wait_for_text(window, " changed")
+    assert visible_text(window).count(" changed") == 1
+    click_control(window, "Expand report")
+    wait_for_text(window, "Sub-agent “Hunt” has finished.\nFound it.")

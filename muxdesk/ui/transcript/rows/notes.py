@@ -39,6 +39,9 @@ def add_notice(row: Row, entry: Entry) -> None:
     if message.calls:
         _add_own_command(row, message)
         return
+    if message.notice and message.notice.kind == "reported":
+        _add_report(row, message)
+        return
     can_go_on = state.live.activity == "idle" and state.branch.is_latest(message.depth)
     before = state.branch.message(state.branch.row_of(message.depth - 1))
     if before and before.stop == "length" and message.notice and message.notice.kind == "paused":
@@ -56,6 +59,21 @@ def _add_own_command(row: Row, message: Message) -> None:
     row.add(0, pieces.gap, 8)
     latest = branch.is_latest(message.depth)
     add_call(row, fold, message.calls[0], result, latest=latest, streaming=False, by_user=True)
+
+
+def _add_report(row: Row, message: Message) -> None:
+    ending, _, report = message.text.partition("\n\n")
+    is_open = row.state.is_open((message.id, 0), report)
+    row.add(0, _report_bar, row.actions, message.id, ending, is_open)
+    if is_open:
+        row.add_markdown(1, report, (INDENT,), Lettering("aside"), finished=True)
+        row.add(2, pieces.gap, 8)
+
+
+def _report_bar(actions: Actions, message_id: str, ending: str, is_open: bool) -> list[Block]:
+    items = [Item(icon="subagent"), Item(ending, fit="elastic"), STRETCH, pieces.chevron(is_open)]
+    whole = pieces.expander(is_open, "report", partial(actions.toggle, (message_id, 0)))
+    return [Bar((), items, whole=whole)]
 
 
 def _notice(actions: Actions, message: Message, can_go_on: bool) -> list[Block]:
