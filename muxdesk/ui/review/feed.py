@@ -98,6 +98,7 @@ class ReviewFeed(QObject):
         """A file that is still there keeps its place, and its old diff until the new one comes."""
         same_turn = self.review is not None and self.review.turn == review.turn
         known = {each.entry.path: each for each in self.sections if same_turn}
+        self._reading_at = self._reading_at if known else 0
         if review.turns and review.turns[0].id == self.turn_id:
             # Whoever looks at the latest turn wants to see the next one too.
             self.turn_id = None
@@ -109,7 +110,9 @@ class ReviewFeed(QObject):
                 section.entry = entry
                 fresh.append(section)
             self.sections.append(section)
-        self.changed.emit(fresh)
+        # A list of bare headers would only flash up before its first diffs.
+        if any(each.diff for each in self.sections) or not self.sections:
+            self.changed.emit(fresh)
 
     def _read_diffs(self, count: int) -> None:
         at = self._reading_at
@@ -128,9 +131,9 @@ class ReviewFeed(QObject):
 
     def _on_read(self, epoch: int, sections: list[Section], diffs: Sequence[FileDiff]) -> None:
         if epoch == self._epoch:
-            self._reading = False
+            self._reading, read = False, set(sections)
             for section, diff in zip(sections, diffs, strict=True):
                 section.set_diff(diff)
-            self.changed.emit(sections)
+            self.changed.emit([each for each in self.sections if each in read or not each.rows])
             # Behind the paint that has just been asked for.
             QTimer.singleShot(0, self, partial(self._read_diffs, _LATER_FILES))
