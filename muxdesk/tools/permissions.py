@@ -302,7 +302,7 @@ async def _judge(
 
 def _scope(context: CallContext, request: ApprovalRequest) -> _Scope:
     grant = Grant(request.session_covers, request.session_label)
-    return _Scope(context.session.access, context.workplace.folder_in_project, grant)
+    return _Scope(context.session.access, Path(context.session.project or context.folder), grant)
 
 
 def _places(context: CallContext) -> Places:
