@@ -7,20 +7,26 @@ from urllib.parse import urljoin
 from bs4 import BeautifulSoup, Tag
 from markdownify import MarkdownConverter
 
-# Parsing takes about two seconds a megabyte.
+from muxdesk.base.fences import fence_for
+
+# Converting takes about two seconds a megabyte.
 MAX_HTML_CHARS = 4_000_000
 _NEVER_READ = ("script", "style", "template", "svg", "title")
 _XML_DECLARATION = re.compile(r"\A\s*<\?xml[^>]*>")
+_REFRESH = re.compile(r"""url\s*=\s*['"]?([^'"]+)""", re.IGNORECASE)
 _LANGUAGE = re.compile(r"\b(?:language|lang|highlight(?:-source)?)-([\w+#]+)")
 
 
 def as_markdown(html: str, url: str) -> str:
     """The page's main part comes first. Its menus and footer follow, so that no text is lost."""
-    soup = BeautifulSoup(_XML_DECLARATION.sub("", html[:MAX_HTML_CHARS]), "html.parser")
+    # Python's own parser does not know which end tags a page may leave out.
+    soup = BeautifulSoup(_XML_DECLARATION.sub("", html[:MAX_HTML_CHARS]), "lxml")
     title = " ".join(soup.title.get_text().split()) if soup.title else ""
     for tag in soup.find_all(_NEVER_READ):
         tag.decompose()
+    _keep_formulas_as_tex(soup)
     _undo_layout_tables(soup)
+    _link_the_refresh(soup)
     _make_links_absolute(soup, url)
     main = soup.find("main") or soup.find(role="main")
     first = _converted(main.extract()) if main else ""
@@ -37,6 +43,21 @@ def as_markdown(html: str, url: str) -> str:
     if len(html) > MAX_HTML_CHARS:
         sections.insert(0, f"[Only the first {MAX_HTML_CHARS:,} characters of HTML were read.]")
     return "\n\n".join(filter(None, sections))
+
+
+def _keep_formulas_as_tex(soup: BeautifulSoup) -> None:
+    """A typeset formula holds its text up to three times, and only the TeX has its structure."""
+    for source in soup.find_all("annotation", encoding="application/x-tex"):
+        whole = source.find_parent(class_="katex") or source.find_parent("math") or source
+        whole.string = f"${source.get_text().strip()}$"
+
+
+def _link_the_refresh(soup: BeautifulSoup) -> None:
+    """Static sites move a page this way."""
+    for meta in soup.find_all("meta", content=True):
+        target = _REFRESH.search(str(meta["content"]))
+        if target and str(meta.get("http-equiv")).lower() == "refresh":
+            soup.append(soup.new_tag("a", href=target[1], string="This page redirects here"))
 
 
 def _undo_layout_tables(soup: BeautifulSoup) -> None:
@@ -62,15 +83,37 @@ def _make_links_absolute(soup: BeautifulSoup, url: str) -> None:
                     )
 
 
+class _Converter(MarkdownConverter):
+    def convert_pre(self, el: Tag, text: str, parent_tags: set[str]) -> str:
+        """Highlighters end a line with an element, where plain listings have a line feed."""
+        for end in el.find_all("br"):
+            end.replace_with("\n")
+        for line in el.find_all("div"):
+            if line.find("div") is None and not line.get_text().endswith("\n"):
+                line.append("\n")
+        code = el.get_text().strip("\n")
+        fence = fence_for(code)
+        return f"\n\n{fence}{_language(el)}\n{code}\n{fence}\n\n" if code else ""
+
+    def convert_td(self, el: Tag, text: str, parent_tags: set[str]) -> str:
+        cell: str = super().convert_td(el, text.replace("|", "\\|"), parent_tags)  # type: ignore[misc]
+        return cell
+
+    convert_th = convert_td
+
+    def convert_sup(self, el: Tag, text: str, parent_tags: set[str]) -> str:
+        """Or 2 to the 31st would read as 231."""
+        return f"^{text}" if text.strip() else text
+
+
 def _converted(tag: Tag) -> str:
-    converter = MarkdownConverter(
+    converter = _Converter(
         heading_style="atx",
         bullets="-",
         # The model searches and quotes this text, so `snake_case` must stay as it is.
         escape_underscores=False,
         escape_asterisks=False,
         table_infer_header=True,
-        code_language_callback=_language,
     )
     try:
         text: str = converter.convert_soup(tag)

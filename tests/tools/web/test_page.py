@@ -1,3 +1,5 @@
+import pytest
+
 from muxdesk.tools.web.page import as_markdown
 
 PAGE = """<!doctype html><title> The  docs </title><base href="/v2/"><style>p {}</style>
@@ -26,3 +28,30 @@ def test_a_table_that_lays_out_the_page_keeps_the_lines_inside_it():
     inner = "<table><tr><th>k</th></tr><tr><td>1</td></tr></table>"
     html = f"<?xml version='1.0'?><table><tr><td><pre>a\nb</pre>{inner}</td></tr></table>"
     assert as_markdown(html, "http://a") == "```\na\nb\n```\n\n| k |\n| --- |\n| 1 |"
+
+
+@pytest.mark.parametrize(
+    ("html", "markdown"),
+    [
+        ("<ul><li>a<li>b</ul><p>c<p>d", "- a\n- b\n\nc\n\nd"),
+        (
+            "<table><tr><th>k<th>v<tr><td>a<td><code>str | None</code></table>",
+            "| k | v |\n| --- | --- |\n| a | `str \\| None` |",
+        ),
+        ("<pre><span>a<br></span><span>  b<br></span></pre>", "```\na\n  b\n```"),
+        ("<pre><code><div>a</div><div></div><div>  b</div></code></pre>", "```\na\n\n  b\n```"),
+        ("<pre>```sh\nls\n```</pre>", "````\n```sh\nls\n```\n````"),
+        ("<p>Up to 2<sup>31</sup> rows", "Up to 2^31 rows"),
+        (
+            '<p>So <span class="katex"><math><mi>x</mi><mn>2</mn><annotation '
+            'encoding="application/x-tex">x^2</annotation></math><span>x2</span></span>.',
+            "So $x^2$.",
+        ),
+        (
+            '<meta http-equiv="Refresh" content="0; URL=../new/">',
+            "[This page redirects here](http://a/new/)",
+        ),
+    ],
+)
+def test_pages_as_minifiers_and_site_generators_write_them(html, markdown):
+    assert as_markdown(html, "http://a/old/") == markdown
