@@ -4,7 +4,7 @@ import re
 
 from markdown_it import MarkdownIt
 from markdown_it.parser_inline import ParserInline
-from markdown_it.rules_block import StateBlock, paragraph
+from markdown_it.rules_block import StateBlock, paragraph, table
 from markdown_it.rules_inline import StateInline
 from markdown_it.rules_inline.state_inline import Scanned
 from markdown_it.token import Token
@@ -15,11 +15,14 @@ from muxdesk.ui.markdown.styled import EAST_ASIAN
 
 _FOOTNOTE = re.compile(r"\[\^([^\s\[\]]{1,60})\]")
 _BREAK = re.compile(r"<br\s*/?>", re.IGNORECASE)
+_CODE_OR_ESCAPE = re.compile(r"(?<!`)(`+)(?!`).+?(?<!`)\1(?!`)|\\\|")
+_BAR = re.compile(r"(?<!\\)\|")
 _TIP_CHARS = 300
 
 
 def extend(markdown: MarkdownIt) -> None:
     interrupts = ["paragraph", "reference", "blockquote", "list"]
+    markdown.block.ruler.at("table", _table, {"alt": ["paragraph", "reference"]})
     markdown.block.ruler.after("fence", "display", _display, {"alt": interrupts})
     markdown.block.ruler.before("reference", "footnote", _footnote, {"alt": interrupts})
     markdown.inline.ruler.before("escape", "formula", _formula)
@@ -31,6 +34,38 @@ def _line(state: StateBlock, number: int) -> str:
     return state.src[state.bMarks[number] + state.tShift[number] : state.eMarks[number]]
 
 
+def _table(state: StateBlock, start: int, end: int, silent: bool) -> bool:
+    """Models leave the bar in `a | b` unescaped. The standard then drops the row's last cells."""
+    first = len(state.tokens)
+    if not table(state, start, end, silent):
+        return False
+    rows: dict[int, list[Token]] = {}
+    for token in state.tokens[first:]:
+        if token.type == "inline" and token.map:
+            rows.setdefault(token.map[0], []).append(token)
+    for number, cells in rows.items():
+        line = _line(state, number).strip().removeprefix("|")
+        line = line if line.endswith("\\|") else line.removesuffix("|")
+        if len(_BAR.findall(line)) >= len(cells):
+            for cell, text in zip(cells, _cells(line, len(cells)), strict=True):
+                cell.content = text.strip().replace("\\|", "|")
+    return True
+
+
+def _cells(line: str, most: int) -> list[str]:
+    """Split at the bars outside code and formulas. What is still left over shares the last."""
+    cells: list[str] = []
+    start = at = 0
+    while at < len(line) and len(cells) < most - 1:
+        if line[at] == "|":
+            cells.append(line[start:at])
+            start = at + 1
+        code = _CODE_OR_ESCAPE.match(line, at)
+        formula = maths.formula_at(line, at, len(line)) if line[at] in "$\\" else None
+        at = code.end() if code else formula or at + 1
+    return [*cells, line[start:].rstrip("| "), *[""] * most][:most]
+
+
 def _display(state: StateBlock, start: int, end: int, silent: bool) -> bool:
     """Its lines are not Markdown, though they may start with - or be a lone =."""
     first = _line(state, start)
@@ -38,7 +73,7 @@ def _display(state: StateBlock, start: int, end: int, silent: bool) -> bool:
         return False
     if silent:
         return True
-    closer, lines = maths.CLOSERS[first[:2]], [first]
+    closer, lines = maths.closer_of(first), [first]
     closed = closer in first[2:]
     # TeX allows no blank line in a formula, so one that never closes cannot swallow the reply.
     for number in range(start + 1, end):

@@ -17,6 +17,8 @@ _PADDED = re.compile(
     r"(?<!\d )\$( (?:[^\W\d]|(?=[^$\n]*(?:[\\^]|_[{\d]|\b[A-Za-z]_| = ))"
     r"(?:[^\\`$\n]|\\.)+) )\$(?!\d)"
 )
+# Models also write these with no delimiters around them.
+_ENVIRONMENT = re.compile(r"\\begin(\{(?:equation|align|aligned|gather|multline|eqnarray)\*?\})")
 _TEX = re.compile(r"\\[A-Za-z]")
 _OPERATOR = re.compile(r"[\\^_=+<>]|^\s.*\s$", re.DOTALL)
 # Between two prices or variables lies a piece of a sentence, a quoted word or a pattern.
@@ -61,14 +63,21 @@ def opens_display(line: str) -> bool:
     """Whether a formula takes this line to itself. No later line may change the answer."""
     opener, rest = line[:2], line[2:].rstrip()
     if opener not in ("$$", "\\["):
-        return False
+        return _ENVIRONMENT.match(line) is not None
     if CLOSERS[opener] in rest:
         return formula_at(line, 0, len(line)) == len(rest) + 2
     return not rest or _TEX.search(rest) is not None or "=" in rest
 
 
+def closer_of(line: str) -> str:
+    """What ends the display formula that this line opens."""
+    return f"\\end{found[1]}" if (found := _ENVIRONMENT.match(line)) else CLOSERS[line[:2]]
+
+
 def tex_of(typed: str) -> tuple[str, bool]:
     """A formula without its delimiters, and whether they ask for display style."""
+    if _ENVIRONMENT.match(typed):
+        return typed, True
     if typed[:2] not in CLOSERS:
         return typed[1:-1], False
     return typed[2:-2], typed[:2] != "\\("

@@ -88,3 +88,19 @@ def test_a_users_backticks_are_code_unless_a_tool_quoted_with_them():
     assert styled.text == "**a** b*c d https://e.example"
     assert marked(styled) == [("b*c", "code"), ("d", "code"), ("https://e.example", "link")]
     assert with_code("no `main' in `start'").text == "no `main' in `start'"
+
+
+@pytest.mark.parametrize(
+    ("row", "cells"),
+    [
+        ("| x | `str | None` | last |", ("x", "`str | None`", "last")),
+        (r"| $P(A|B)$ | \(|x|\) | a \| b |", ("$P(A|B)$", r"\(|x|\)", "a | b")),
+        ("$5 | $10 | `a || b`", ("$5", "$10", "`a || b`")),
+        ("| a | b | c | d | |", ("a", "b", "c | d")),
+        ("| `a|b|c|d` |", ("`a|b|c|d`", "", "")),
+        ("| ` | tick | ` |", ("`", "tick", "`")),
+    ],
+)
+def test_a_row_with_more_bars_than_columns_loses_nothing(row, cells):
+    (table,) = parsed(f"> | 1 | 2 | 3 |\n> |-|-|-|\n> {row}").nodes
+    assert table.rows[1] == cells

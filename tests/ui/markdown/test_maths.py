@@ -2,6 +2,7 @@ import pytest
 
 from muxdesk.ui.markdown.document import MarkdownDocument
 from muxdesk.ui.markdown.inline import parse_inline
+from muxdesk.ui.markdown.maths import tex_of
 from muxdesk.ui.markdown.nodes import Maths
 
 
@@ -88,3 +89,9 @@ def test_a_display_that_never_closes_ends_with_its_paragraph():
         (True, "$$\nx"),
         (False, "$$ is the shell's id"),
     ]
+
+
+def test_a_bare_environment_is_a_display_formula():
+    formula = "\\begin{align*}\na &= b \\\\\n- c &= d\n\\end{align*}"
+    assert nodes(f"So:\n{formula}\nDone.") == [(False, "So:"), (True, formula), (False, "Done.")]
+    assert tex_of(formula) == (formula, True)
