@@ -46,6 +46,8 @@ def with_invocation(
 def fill_in(template: str, arguments: str, numbering: Numbering) -> str:
     words = [found[found.lastindex or 0] for found in _WORD.finditer(arguments)]
     found = [each for each in _PLACEHOLDER.finditer(template) if each[0].startswith("$")]
+    # Claude Code counted from $1 at first, and most files still do.
+    first = 0 if numbering == "claude" and any(f["index"] or f[0] == "$0" for f in found) else 1
     highest = max((int(each["number"] or 0) for each in found), default=0)
 
     def value(placeholder: re.Match[str]) -> str:
@@ -54,7 +56,7 @@ def fill_in(template: str, arguments: str, numbering: Numbering) -> str:
             return escaped or program.replace("$ARGUMENTS", arguments)
         if index is None and number is None:
             return arguments
-        place = int(index or number) - (number is not None and numbering != "claude")
+        place = int(index or number) - (first if number else 0)
         if numbering == "opencode" and place >= 0:
             return " ".join(words[place : None if place + 1 == highest else place + 1])
         return words[place] if 0 <= place < len(words) else placeholder[0]

@@ -94,6 +94,7 @@ def test_a_long_list_keeps_every_name_and_cuts_the_longest_descriptions(desk):
     ("numbering", "template", "filled"),
     [
         ("claude", "$0|$1|$ARGUMENTS[2]|$3", "it's|b c|$1|$3"),
+        ("claude", "PR #$1 for $2", "PR #it's for b c"),
         ("plain", "$1|$2|$0", "it's|b c|$0"),
         ("opencode", "$1|$2", "it's|b c $1"),
         ("opencode", "$1|$3|$4", "it's|$1|"),
