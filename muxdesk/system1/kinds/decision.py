@@ -121,7 +121,13 @@ class _Content:
         return self._by_routine() or _IN_DOUBT
 
     def _after_failure(self, programs: Mapping[Purpose, str]) -> Decision:
-        if len(programs) > 1 and self._share(STRUCTURED) >= 0.25:
+        if len(programs) > 1:
+            has_data = self._share(STRUCTURED) >= 0.25 or self._ends_in_results(False)
+        else:
+            # A project's own script may run the tests and then show the changes.
+            is_own_script = "unknown" in programs and self._size <= _MOST_RESULT_BYTES
+            has_data = is_own_script and self._share(("diff",)) >= 0.1
+        if has_data:
             return Decision("mixed", "it has both a failed run and data")
         details = sum(bool(_CRASH_DETAIL.match(row.text)) for row in self._rows)
         is_log = (

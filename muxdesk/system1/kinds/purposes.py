@@ -42,7 +42,7 @@ _RUN_WORD = re.compile(
 )
 _CHECK_WORD = re.compile(r"(?:^|[_:-])(?:lint|type-?check|clippy|vet)(?:$|[_:.-])")
 _ASKING = re.compile(
-    r"help$|--(?:help|version|list|dry-?run|json|collect-only|co|fixtures|diff|print|explain)\b"
+    r"-?help$|-list$|--(?:help|version|list|dry-?run|json|collect-only|co|fixtures|diff|print|explain)\b"
 )
 _GIT_RUNS = _names("clone fetch pull push merge rebase cherry-pick am submodule gc bisect")
 _GIT_QUIET = _names("add rm mv commit checkout switch restore reset init")

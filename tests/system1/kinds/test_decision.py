@@ -118,6 +118,20 @@ def test_each_stretch_of_a_mix_gets_its_own_treatment(output_of, command):
     assert result.record.kind == "mixed" and result.text.count("PASSED") < 20
 
 
+@pytest.mark.parametrize(
+    ("command", "name"), [("python report.py; pytest -v", "sentences"), ("./check.sh", "a diff")]
+)
+def test_a_failed_run_does_not_cost_the_results_beside_it(output_of, command, name):
+    log = [*WANTED[name], "Tests", *PASSES, "FAILED test_a.py::test_b", "1 failed in 1s"]
+    text = filtered(output_of(log, command, 1)).text
+    assert "\n".join(WANTED[name]) in text and "FAILED test_a" in text
+    assert text.count("PASSED") < 20
+
+
+def test_a_list_of_tests_is_no_run_of_them(output_of):
+    assert not filtered(output_of(lines("Test{a}Handles{b}{n}", 400), "go test -list .", 0)).is_cut
+
+
 def test_a_read_after_a_huge_run_comes_without_that_run(output_of):
     settings = lines("{a}_{b}: {n}", 40)
     text = filtered(output_of([*PASSES * 60, *settings], "pytest -v; cat a.yaml", 0)).text
