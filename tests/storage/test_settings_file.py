@@ -342,3 +342,9 @@ def test_a_file_that_cannot_be_read_is_named_and_not_replaced(home):
     assert "Is a directory" in file.notices[0]
     with pytest.raises(MuxdeskError, match=r"settings\.toml"):
         file.set("thinking", "off")
+
+
+def test_a_model_written_at_the_end_of_the_file_is_told_where_it_goes(home):
+    home.create()
+    home.settings_file.write_text("[providers.work]\nmodel = 'work:large'")
+    assert "goes above the first [header]" in SettingsFile(home).refusal

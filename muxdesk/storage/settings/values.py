@@ -82,6 +82,8 @@ class Reader:
                 self.remarks.append(Problem(text, here))
             elif similar := closest(name, shape.fields):
                 text = f"{show_key(here)} is not a setting. Did you mean {similar}?"
+                if name == "model":
+                    text += " The default model goes above the first [header]."
                 self.remarks.append(Problem(text, here, is_guarded((*path, similar))))
             else:
                 self.unknown.append((here, value))
