@@ -9,7 +9,7 @@ from muxdesk.conversation.failures import FailureKind
 from muxdesk.providers.endpoints import Endpoint
 from muxdesk.providers.errors import ProviderError
 from muxdesk.providers.meanings import Cause, any_of, meaning_of
-from muxdesk.providers.waits import named_wait
+from muxdesk.providers.waits import named_wait, until_reset
 from muxdesk.providers.wire.json_values import count, dig, objects, text
 
 _WINDOW = any_of(
@@ -51,7 +51,7 @@ class Diagnosis:
         details = _details(body)
         said = self._quote(_page_title(str(body)) if is_page else _message(details))
         status = count(details, "code") or status if status == 200 else status
-        wait = named_wait(headers, details, said)
+        wait = named_wait(headers, body, said)
         kind, cause = meaning_of(
             status,
             _codes(details),
@@ -59,6 +59,8 @@ class Diagnosis:
             about_a_model=bool(model) and not is_page,
             names_a_wait=wait is not None,
         )
+        if kind == "rate_limit" and wait is None:
+            wait = until_reset(headers)
         what, advice = self._explain_cause(cause, model) or self._explain(kind, status, model)
         transient = kind in ("rate_limit", "server") and status != 501
         quoted = f": {said.rstrip('.')}" if said else ""

@@ -33,14 +33,18 @@ _BY_CODE: tuple[tuple[re.Pattern[str], Meaning], ...] = (
     (any_of(r"insufficient_quota|credit_balance|billing_"), ("quota", "")),
     (any_of(r"PerDay"), ("quota", "daily")),
     (any_of(r"misalignment_policy"), ("rejected", "misaligned")),
-    (any_of(r"(\b|_)(image|media|document|pdf)(\b|_)|invalid_file"), ("rejected", "media")),
+    (
+        any_of(r"(\b|_)(image|media|document|pdf)(\b|_(?!rate))|invalid_file"),
+        ("rejected", "media"),
+    ),
     (
         any_of(r"(bio|cyber|content)_policy|content_filter|invalid_prompt|ResponsibleAIPolicy"),
         ("rejected", "policy"),
     ),
     (
         any_of(
-            r"context_(length|window)_exceeded|exceed_context_size|request_(body_)?too_large",
+            r"(context|prompt|input|request|payload)_?(\w+_)?(too_?(long|large)|overflow)",
+            r"(context_?(length|window|size|limit)|\btoken_?limit)_?exceeded|exceed_context_size",
             r"json_values_limit|model_max_prompt_tokens",
         ),
         ("overflow", ""),
@@ -55,8 +59,19 @@ _BY_CODE: tuple[tuple[re.Pattern[str], Meaning], ...] = (
 )
 
 _BAD_KEY = any_of(r"api[_ ]key[_ ](not valid|invalid)")
-_QUOTA = any_of(r"insufficient[_ ](quota|balance|credits)|credit balance|usage limits")
-_CAPPED = any_of(r"spend(ing)? (limit|cap)|monthly (limit|quota|budget)")
+_QUOTA = any_of(
+    r"insufficient[_ ](quota|balance|credits?|funds)|credit balance|usage limits",
+    r"out of (credits?|funds)|balance is (too low|exhausted)|\btop[- ]up\b|\brecharge\b",
+)
+_CAPPED = any_of(
+    r"spend(ing)? (limit|cap)|(week|month)ly (usage )?(limit|quota|budget)",
+    r"budget (has been |is )(exceeded|exhausted|reached)",
+)
+_PER_MINUTE = any_of(r"per[- ](min|sec)|\b[TR]PM\b")
+_THROTTLED = any_of(
+    r"rate.?limit|throttl|resource_exhausted|too many requests|wait before (re)?trying",
+    _PER_MINUTE.pattern,
+)
 _POLICY = any_of(
     r"content (management |usage )?policy|content exists risk|(was|been) flagged",
     r"inappropriate content|content filtering policy",
@@ -67,38 +82,56 @@ _OVERFLOW = any_of(
     r"exceeds the maximum number of tokens|>=? n_ctx|`inputs` tokens|range of input length",
 )
 # Any sentence in which the input is said to be more than something.
-_INPUT = r"(?:context|prompt|inputs?|conversation|messages|request|sequence|history|tokens?)"
+_INPUT = (
+    r"(?:context|prompt|inputs?|conversation|messages?|request|payload|sequence|history|tokens?)"
+)
+_BOUND = r"(?:at most|only (?:supports|accepts|allows|takes)|limit(?:ed)?|above|max(?:imum)?|>)"
 _TOO_MUCH = any_of(
-    rf"\b{_INPUT}\b[^.]{{0,80}}\b(too (long|large|big)|overflow(s|ed)?|(does|did|will) not fit)",
+    rf"\b{_INPUT}\b[^.]{{0,80}}\b(too (long|large|big)|overflow(s|ed)?|(\w*not|\w+n't) fit)",
     r"\b(exceed\w*|over|beyond|(longer|larger|greater|more) than)\b[^.]{0,60}"
     r"(context|window|\btokens?\b|(input|prompt|sequence) (length|size)|max_(seq|model)_len)",
     r"\b(context|prompt|input|sequence|tokens?)\b[^.]{0,60}\bexceed",
     r"too many (input |prompt )?tokens|reduce the length|context (window |size |length )?is full",
+    rf"\btokens?\b[^.]{{0,40}}{_BOUND}[^.]{{0,15}}\d{{3}}|{_BOUND}\D{{1,8}}[\d,]{{4,}} tokens",
+    r"(context|token) (\w+ )?limit (\w+ ){0,2}reached|out of context|kv cache is full",
+    rf"shorten (the|your) {_INPUT}|shorter than the context|too many total text bytes",
     r"context overflow|超[出过].{0,20}(长度|上下文|token)|(长度|上下文).{0,20}超",
 )
 OUTPUT_LIMIT = any_of(
     r"max_?(new_|output_?|completion_)?tokens|(completion|output) tokens|num_predict"
 )
-_NAMES_INPUT = any_of(r"context|prompt|\binputs?\b|\bmessages\b|total")
+_ONE_FIELD = any_of(OUTPUT_LIMIT.pattern, r"\b(string|array|description|name|ids?|budget_tokens)\b")
+_NAMES_INPUT = any_of(r"context|prompt\b|(?<!invalid )\b(inputs?|messages)\b(?![.\[]\d)|total")
+# The server's own trouble, which may be put in the words of an overflow or of a bad image.
+# Go calls any time-out "context deadline exceeded".
+_STRAINED = any_of(
+    r"deadline|time[d ]*out|took too long|token has expired|queue|out of memory|memory exceeded",
+    r"failed to allocate",
+)
 _REASONING = any_of(
     r"`signature`|thinking` blocks?|expected `thinking`|thought[_ ]signature",
     r"encrypted[_ ]content\b.*\b(verified|decrypt|parsed)|invalid[_ ]encrypted",
     r"required (following|'reasoning') item|items are not persisted|reasoning_content.*passed back",
 )
-_NO_MODEL = any_of(r"model_not_found|model not exist|not a valid model|invalid model")
+_NO_MODEL = any_of(
+    r"model_not_found|not a valid model|(invalid|unknown|no such) model",
+    r"\bmodel (\S+ )?(does |was |is )?not (exist|found)",
+)
 _NO_TOOLS = any_of(
     r"(not|n't|that) support (tools?|function call)|requires --(jinja|enable-auto-tool-choice)",
-    r"(tools?|tool (use|calling)|function calling) (is|are) not (supported|enabled)",
+    r"(tools?|tool (use|calling)|function calling) (is|are) (not |un)(supported|enabled|available)",
 )
 _BLIND = any_of(
-    r"(not|n't|that) support (image(?! (format|type|/))|vision|multi-?modal)",
-    r"(image input|images|vision) (is|are) not (supported|enabled)|not a multimodal model",
+    r"(not|n't|that) (support|accept) (image(?! (format|type|/))|vision|multi-?modal)",
+    r"(image inputs?|images|vision) (is|are) (not |un)(supported|enabled)|not a multimodal model",
+    r"model is text[- ]only|text[- ]only model|\bno vision",
     r"required for image input|unknown variant `image_url`|image_url is only supported",
 )
 _MEDIUM = r"(?:image|image_url|picture|pdf|document|gif|png|jpe?g|webp)s?"
 _TROUBLE = (
     r"(?:invalid|unsupported|corrupt\w*|fail\w*|cannot|can't|could not|unable|unknown"
-    r"|not (a )?valid|not supported|exceed\w*|too (large|small|many|big)|truncated|at most)"
+    r"|bad|broken|malformed|error decoding|not (represent )?(a )?valid"
+    r"|not supported|exceed\w*|too (large|small|many|big)|truncated|at most)"
 )
 _MEDIA = any_of(rf"\b{_MEDIUM}\b.{{0,80}}\b{_TROUBLE}", rf"\b{_TROUBLE}\b.{{0,60}}\b{_MEDIUM}\b")
 # Local servers give the status 500 to what their chat template refuses.
@@ -120,14 +153,17 @@ def meaning_of(
             return meaning
     if _BAD_KEY.search(said):
         return "auth", ""
-    if _CAPPED.search(said):
+    is_throttled = status == 429 or _THROTTLED.search(f"{codes} {said}")
+    # A limit that passes by itself often comes with an offer of more for money.
+    passes = is_throttled and (names_a_wait or _PER_MINUTE.search(said))
+    if _CAPPED.search(said) and not passes:
         return "quota", "capped"
-    if status == 402 or _QUOTA.search(said):
+    if status == 402 or (_QUOTA.search(said) and not passes):
         return "quota", ""
     # A request above the whole allowance for a minute would be refused after any wait.
     if "Request too large for" in said:
         return "overflow", ""
-    if status == 429 or re.search(r"(?i)rate.?limit", f"{codes} {said}"):
+    if is_throttled:
         is_final = _DAILY.search(said) and not names_a_wait
         return ("quota", "daily") if is_final else ("rate_limit", "")
     return _by_wording(said) or _by_status(status, f"{codes} {said}", about_a_model)
@@ -138,6 +174,8 @@ def _by_wording(said: str) -> Meaning | None:
         return "overflow", ""
     if _REASONING.search(said):
         return "reasoning_rejected", ""
+    if _STRAINED.search(said):
+        return None
     causes: dict[Cause, re.Pattern[str]] = {
         "no_tools": _NO_TOOLS,
         "blind": _BLIND,
@@ -150,12 +188,8 @@ def _by_wording(said: str) -> Meaning | None:
     for cause, wording in causes.items():
         if wording.search(said):
             return "rejected", cause
-    only_the_answer = OUTPUT_LIMIT.search(said) and not _NAMES_INPUT.search(said)
-    # Go calls any time-out "context deadline exceeded".
-    is_late = re.search(r"(?i)deadline|time[d ]*out|took too long|token has expired", said)
-    if _TOO_MUCH.search(said) and not only_the_answer and not is_late:
-        return "overflow", ""
-    return None
+    is_one_field = _ONE_FIELD.search(said) and not _NAMES_INPUT.search(said)
+    return ("overflow", "") if _TOO_MUCH.search(said) and not is_one_field else None
 
 
 def _by_status(status: int, clues: str, about_a_model: bool) -> Meaning:
