@@ -89,7 +89,8 @@ class Connection:
                     if frame.data.startswith("[DONE]"):
                         yield DONE
                     elif frame.data.strip() and isinstance(event := frame.json(), dict):
-                        if frame.event == "error" or event.get("error"):
+                        labels = frame.event, event.get("type"), event.get("object")
+                        if "error" in labels or event.get("error"):
                             raise StreamError(event)
                         yield event
 

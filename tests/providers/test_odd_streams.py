@@ -38,6 +38,28 @@ async def test_content_may_be_a_list_of_typed_chunks(play):
     assert reply.warnings == ()
 
 
+@pytest.mark.parametrize("streamed", [[], [call(LS)]])
+async def test_calls_in_a_closing_copy_of_the_message_run_once(play, streamed):
+    whole = {"content": "Hi", **call(LS)["choices"][0]["delta"]}
+    last = {"choices": [{"message": whole, "finish_reason": "stop"}]}
+    reply = await play(chunk(content="Hi"), *streamed, last)
+    assert (reply.text, [part.arguments for part in reply.parts[1:]]) == ("Hi", [LS])
+
+
+@pytest.mark.parametrize(
+    ("protocol", "error", "end"),
+    [
+        ("chat", {"object": "error", "message": "It died"}, "[DONE]"),
+        ("chat", {"detail": "It died"}, "[DONE]"),
+        ("anthropic", {"type": "error", "message": "It died"}, {"type": "message_stop"}),
+    ],
+)
+async def test_an_error_of_any_shape_fails_the_stream(gateway, server, protocol, error, end):
+    server.respond_with(lambda received: Answer(events=[chunk(content="Half"), error, end]))
+    with pytest.raises(ProviderError, match="It died"):
+        await Chat(gateway, MODELS[protocol]).say()
+
+
 async def test_the_whole_message_may_come_in_one_chunk(play):
     reply = await play({"choices": [{"message": {"content": "All"}, "finish_reason": "stop"}]})
     assert reply.text == "All"
@@ -65,6 +87,8 @@ async def test_done_ends_a_stream_that_gives_no_reason(play, server, events, sto
         ([call(LS, index=0), call(PWD, index=0)], [LS, PWD]),
         ([call(LS, index=0, id="a"), call(LS, index=1, id="b")], [LS, LS]),
         ([call('{"a":', index=0), call('{"a":1}', "", index=0), call("}", "")], ['{"a":{"a":1}}']),
+        ([chunk(tool_calls=[{"name": "bash", "arguments": LS}])], [LS]),
+        ([{"choices": [*chunk()["choices"], *call(LS)["choices"]]}], [LS]),
         ([chunk(function_call={"name": "bash", "arguments": LS})], [LS]),
     ],
 )
@@ -115,6 +139,8 @@ async def test_a_call_that_got_lost_is_asked_for_again_and_then_reported(gateway
         ('{"name": "bash", "parameters": {"script": "ls"}}', True),
         ('<bash>[\n{"name":"bash","arguments":{"script": "ls"}}]</bash>', True),
         ('<invoke name="bash">', True),
+        ('```json\n{"name": "bash", "arguments": {}}\n```', True),
+        ('A call is:\n```json\n{"name": "bash", "arguments": {}}\n```', False),
         ("Qwen writes `<function=bash>` for a call.", False),
         ("Like so:\n```\n<function=bash>\n```", False),
         ("It printed <function main at 0x7f>.", False),

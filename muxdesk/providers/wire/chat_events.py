@@ -39,13 +39,18 @@ class ChatReader:
             builder.complete = True
         if isinstance(usage := event.get("usage"), dict):
             builder.usage = _usage(usage)
-        for choice in objects(event.get("choices"))[:1]:
+        if "choices" not in event and (text(event, "detail") or text(event, "message")):
+            raise StreamError(event)
+        # Only one answer is asked for. Gateways to Claude give each of its blocks a choice.
+        for choice in objects(event.get("choices")):
             if choice.get("error"):
                 raise StreamError(choice["error"])
+            self._extend(choice.get("delta") or {"content": choice.get("text")})
             # A server that does not really stream sends one chunk with the whole message.
-            whole = None if builder.parts else choice.get("message")
-            self._extend(choice.get("delta") or whole or {"content": choice.get("text")})
-            if reason := text(choice, "finish_reason"):
+            if whole := choice.get("message"):
+                calls = None if self._keys else {"tool_calls": dig(whole, "tool_calls")}
+                self._extend(calls if builder.parts else whole)
+            if reason := text(choice, "finish_reason") or text(choice, "finishReason"):
                 # OpenRouter makes "stop" of reasons that it does not know.
                 native = text(choice, "native_finish_reason")
                 self._end(native if "MALFORMED" in native else reason)
@@ -69,7 +74,7 @@ class ChatReader:
         self._read_content(text(delta, "refusal"))
         calls = delta.get("tool_calls")
         for call in objects(calls) or objects([calls]):
-            self._extend_call(call)
+            self._extend_call(call if "function" in call else {**call, "function": call})
         if not calls and (legacy := delta.get("function_call")):
             self._extend_call({"index": 0, "function": legacy})
         for name in delta.keys() - _KNOWN_FIELDS:

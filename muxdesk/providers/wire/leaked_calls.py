@@ -19,7 +19,9 @@ def has_leaked_call(text: str, tools: Iterable[str]) -> bool:
         return False
     bare = rf'\{{\s*"name"\s*:\s*"({names})"\s*,\s*"(arguments|parameters)"'
     prose, name = _CODE.sub("", text), re.compile(rf"(?<![\w-])({names})(?![\w-])")
-    return bool(re.search(bare, prose)) or any(
+    # A reply that is nothing but the call does not talk about it.
+    is_fenced = not prose.strip() and re.match(rf"\s*```\w*\s*{bare}", text)
+    return bool(is_fenced or re.search(bare, prose)) or any(
         name.search(prose, opener.end(), opener.end() + _NAME_WITHIN_CHARS)
         for opener in _OPENER.finditer(prose)
     )

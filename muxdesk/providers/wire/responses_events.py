@@ -37,7 +37,7 @@ class ResponsesReader:
             self._finish(event.get("item"), event)
         elif name in ("response.completed", "response.incomplete", "response.done"):
             self._end(event.get("response"), incomplete=name == "response.incomplete")
-        elif name in ("response.failed", "error"):
+        elif name == "response.failed":
             self._count(dig(event, "response", "usage"))
             raise StreamError(dig(event, "response", "error") or event)
 

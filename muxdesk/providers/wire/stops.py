@@ -17,7 +17,7 @@ _FAILED = re.compile(r"error|abort|cancel|timeout|insufficient_system_resource|f
 
 def note_stop(builder: ReplyBuilder, reason: str) -> None:
     """Raises if the reply is to be thrown away and asked for again."""
-    word = reason.strip().lower()
+    word = re.sub(r"[ -]", "_", reason.strip().lower())
     if _BROKEN_CALL.search(word):
         raise GarbledReplyError(f"could not put a tool call together ({reason[:80]})")
     if _WITHHELD.search(word):
