@@ -160,6 +160,11 @@ class History:
                 f"These changes were made while commands ran for {seconds:,.0f} s. "
                 "Whatever someone else saved in that time is listed too."
             )
+        if one and any(span.moved_head for span in spans):
+            notes.append(
+                "This turn committed, switched branch or reset. Undo changes only files, "
+                "so git may then list what it took back as uncommitted."
+            )
         left_out = {path: why for span in spans for path, why in span.left_out.items()}
         for why, paths in grouped(left_out, left_out.__getitem__).items():
             notes.append(f"Changed too, but {why}, so not shown or undone: {self.listed(paths)}.")

@@ -89,6 +89,8 @@ class Span:
     by_others: tuple[str, ...] = ()
     # It was kept open for a background job.
     with_job: bool = False
+    # Its commands committed, or switched branch.
+    moved_head: bool = False
 
 
 @record

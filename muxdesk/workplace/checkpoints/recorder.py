@@ -118,7 +118,7 @@ class Recorder:
             if not self._failure:
                 span = self._filled(span)
         span = replace(span, missing=self._failure)
-        worth_keeping = bool(span.changes or span.left_out or span.missing)
+        worth_keeping = bool(span.changes or span.left_out or span.missing or span.moved_head)
         with suppress(MuxdeskError):
             (self._ledger.save if worth_keeping else self._ledger.discard)(span)
         self._span, self._told_of_failure = None, bool(self._failure)
@@ -185,6 +185,7 @@ class Recorder:
             last_write=writes[-1].nanoseconds if writes else 0,
             new_folders=tuple(map(self._path, comparison.new_folders)),
             left_out={self._path(name): why for name, why in sorted(left_out)[:_MAX_NAMED]},
+            moved_head=not is_deleted and before.head_stamp != after.head_stamp,
         )
 
     def _kept(self, comparison: Comparison) -> list[Change]:

@@ -80,6 +80,8 @@ class Snapshot:
     # Git keeps only the executable bit. These are the permissions that it would not give back.
     modes: Mapping[str, int]
     empty_folders: frozenset[str]
+    # It changes with each commit, checkout or reset in the user's repository.
+    head_stamp: tuple[int, ...] = ()
 
     def leaves_out(self, name: str) -> LeftOut | None:
         return next(filter(None, map(self.left_out.get, (name, *_folders(name)))), None)
@@ -219,8 +221,11 @@ class Snapshots:
         self._prepare(state)
         touched = self._touched(state)
         untracked, empty, left_out = self._untracked(state)
+        has_new_rules = any(os.path.basename(name) == ".gitignore" for name in touched | untracked)
+        if has_new_rules:
+            state.users_index = []
         self._update(state, touched | untracked | self._tracked_anyway(state), left_out)
-        if any(os.path.basename(name) == ".gitignore" for name in touched | untracked):
+        if has_new_rules:
             ignored = self._names("ls-files", "--cached", "--ignored", *self._excludes)
             self._remove(state, set(ignored) - set(state.tracked))
         listed = self._names("ls-files", "--others", "--ignored", "--directory", *self._excludes)
@@ -231,7 +236,8 @@ class Snapshots:
         state.tree = state.tree or self._git("write-tree").stdout.decode().strip()
         state.complete = True
         self._save(state)
-        return Snapshot(state.tree, left_out, state.modes, frozenset(empty))
+        head_stamp = _stamp(self._repository.git_dir / "logs/HEAD") if self._repository else ()
+        return Snapshot(state.tree, left_out, state.modes, frozenset(empty), head_stamp)
 
     def _prepare(self, state: _State) -> None:
         if not (self.directory / "HEAD").exists():
@@ -292,7 +298,7 @@ class Snapshots:
         return files, folders - filled, dict.fromkeys(unreadable, LeftOut("unreadable", ()))
 
     def _tracked_anyway(self, state: _State) -> set[str]:
-        """Asks the user's repository only when its index has changed."""
+        """Asks the user's repository only when its index, or what it ignores, has changed."""
         if self._repository is None:
             return set()
         stamp = list(_stamp(self._repository.git_dir / "index"))

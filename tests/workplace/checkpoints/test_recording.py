@@ -143,6 +143,24 @@ def test_what_the_repository_tracks_or_excludes_counts(home, tmp_path):
     assert chat.kinds() == {"build/keep": "modified"}
 
 
+def test_a_tracked_file_stays_covered_when_a_turn_ignores_it(home, tmp_path):
+    make_repository(tmp_path, {"build/keep": "1"})
+    chat = Chat(home, tmp_path)
+    chat.run("echo build/ > .gitignore; echo 2 > build/keep")
+    assert chat.kinds() == {".gitignore": "added", "build/keep": "modified"}
+
+
+def test_a_turn_that_commits_or_switches_branch_says_that_undo_leaves_that(home, tmp_path):
+    make_repository(tmp_path, {"a": "1"})
+    chat = Chat(home, tmp_path)
+    assert not chat.notes(chat.run("echo 2 > a; git add a"))
+    with chat.turn() as turn_id:
+        for script in ("echo 3 > a", "git checkout -qb other"):
+            with chat.command():
+                chat.shell(script)
+    assert "Undo changes only files" in chat.notes(turn_id)
+
+
 def test_a_folder_that_its_repository_ignores_is_recorded_by_itself(home, tmp_path):
     make_repository(tmp_path, {".gitignore": "play/\n"})
     write(tmp_path, {"play/a": "1"})
