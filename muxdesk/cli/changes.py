@@ -47,7 +47,8 @@ def run(args: argparse.Namespace) -> int:
             print_patch(await service.changes.diffs(args.session, review, batch))
         pass_on(review.notes)
         if not entries:
-            tell("Its changes have all been undone." if review.entries else "No changes.")
+            none = "No changes were recorded." if review.notes else "No changes."
+            tell("Its changes have all been undone." if review.entries else none)
         return 0
 
     return serve(show, TextReporter())
@@ -68,6 +69,9 @@ def print_names(entries: Iterable[Entry]) -> None:
 
 
 def print_patch(diffs: Iterable[FileDiff]) -> None:
-    for text in map(git_patch, diffs):
-        # A pipe gets the very lines, so that they can be applied.
-        print(inert(text) if sys.stdout.isatty() else text, end="")
+    for diff in diffs:
+        if sys.stdout.isatty():
+            print(inert(git_patch(diff)), end="")
+        else:
+            # A pipe gets the very bytes, so that they can be applied.
+            sys.stdout.buffer.write(git_patch(diff, exact=True).encode(errors="surrogateescape"))

@@ -3,11 +3,13 @@
 import argparse
 
 from muxdesk.base.errors import MuxdeskError
+from muxdesk.base.home import Home
 from muxdesk.cli.changes import add_turn_argument, numbered_turn, print_names, print_patch
-from muxdesk.cli.console import complain, pass_on
+from muxdesk.cli.console import complain, pass_on, tell
 from muxdesk.cli.reporters import TextReporter
 from muxdesk.cli.serving import serve
 from muxdesk.service.service import Service
+from muxdesk.workplace.checkpoints.ledger import chats_in_mid_undo
 from muxdesk.workplace.checkpoints.undo import Selection
 
 
@@ -25,7 +27,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    was_cut_short = args.session in chats_in_mid_undo(Home.from_environment())
+
     async def undo(service: Service) -> int:
+        if was_cut_short and not args.dry_run:
+            # Whoever repeats a command that was killed does not mean the turn before as well.
+            await service.changes.finish_undo(args.session)
+            tell("Nothing more was done. Run the command again to go on from here.")
+            return 0
         preview = await service.changes.preview(args.session, await _selection(service, args))
         pass_on(preview.notes)
         wanted = [each for each in preview.outcomes if args.shared or args.redo or not each.shared]
@@ -34,7 +43,7 @@ def run(args: argparse.Namespace) -> int:
             if each.conflict:
                 complain(f"Conflict in {each.diff.entry.name}. {each.conflict}")
         if args.dry_run:
-            print_patch(each.diff for each in chosen)
+            print_patch(each.diff for each in chosen if each.has_steps)
         if len(chosen) < len(wanted) and not (chosen and args.skip_conflicts):
             way_out = " `--skip-conflicts` goes ahead with the others." if chosen else ""
             raise MuxdeskError(f"No file was touched.{way_out}")
@@ -43,7 +52,7 @@ def run(args: argparse.Namespace) -> int:
             raise MuxdeskError(f"There is nothing to undo in that turn.{way_out}")
         if not args.dry_run:
             await service.changes.undo(args.session, preview.only(chosen))
-            print_names(each.diff.entry for each in chosen)
+            print_names(each.diff.entry for each in chosen if each.has_steps)
         return 0
 
     return serve(undo, TextReporter())

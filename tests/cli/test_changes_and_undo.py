@@ -1,6 +1,8 @@
+import subprocess
+
 import pytest
 
-from muxdesk.workplace.checkpoints import snapshots
+from muxdesk.workplace.checkpoints import snapshots, undo
 from tests.support.checkpointed import LINES, contents
 from tests.support.repositories import git, make_repository, write
 from tests.support.strict_server import Answer, Call
@@ -42,6 +44,50 @@ def test_the_diff_applies_with_git_and_undo_and_redo_go_there_and_back(muxdesk, 
     (tmp_path / ".git/patch").write_bytes(patch)
     git(tmp_path, "apply", ".git/patch")
     assert contents(tmp_path) == after
+
+
+def test_the_diff_applies_in_any_encoding_and_across_symlinks(muxdesk, turn, tmp_path):
+    (tmp_path / "latin").write_bytes(b"caf\xe9 cr\xe8me\nx\n")
+    (tmp_path / "marked").write_bytes(b"\xef\xbb\xbfone\r\n")
+    (tmp_path / "link").symlink_to("a")
+    session = turn("echo 2 | tee -a latin marked; rm link run; echo 3 > link; ln -s a run")
+    after = contents(tmp_path)
+    (tmp_path / ".git/patch").write_bytes(muxdesk("changes", session).data)
+    muxdesk("undo", session)
+    git(tmp_path, "apply", ".git/patch")
+    assert contents(tmp_path) == after
+
+
+def test_git_refuses_a_diff_that_lacks_a_binary_file(muxdesk, turn, tmp_path):
+    session = turn("head -c 9 /dev/zero > picture")
+    patch = muxdesk("changes", session).data
+    muxdesk("undo", session)
+    applied = subprocess.run(["git", "apply"], input=patch, cwd=tmp_path, capture_output=True)
+    assert b"binary patch" in applied.stderr and not (tmp_path / "picture").exists()
+
+
+def test_repeating_an_undo_that_was_cut_short_undoes_no_other_turn(
+    muxdesk, turn, tmp_path, monkeypatch
+):
+    turn("touch first")
+    session = turn("touch second")
+    with monkeypatch.context() as crashing:
+        crashing.setattr(undo, "replace_content", lambda *_: 1 / 0)
+        assert muxdesk("undo", session).code != 0
+    assert muxdesk("undo", session).code == 0
+    assert [(tmp_path / name).exists() for name in ("first", "second")] == [True, False]
+
+
+def test_undo_lists_only_the_files_that_it_changed(muxdesk, turn, tmp_path):
+    session = turn("rm a; touch new")
+    git(tmp_path, "restore", "a")
+    assert muxdesk("undo", session).out == "D\tnew\n"
+
+
+def test_a_rename_of_a_file_that_has_moved_on_is_a_conflict(muxdesk, turn):
+    turn("mv a second")
+    refused = muxdesk("undo", turn("mv second third"), "--turn", 2)
+    assert refused.code == 1 and "moved or deleted since. A later turn" in refused.err
 
 
 def test_a_conflict_stops_the_undo_unless_it_is_skipped(muxdesk, turn, tmp_path):

@@ -130,21 +130,24 @@ class Changes:
         """Finishes every undo that a crash cut short, and drops deleted chats' snapshots."""
         for session_id in await asyncio.to_thread(chats_in_mid_undo, self._core.home):
             with suppress(NoSessionError):
-                await self._finish_undo(session_id)
+                await self._try_to_finish_undo(session_id)
         await asyncio.to_thread(sweep, self._core.store, self._core.home)
 
-    async def _finish_undo(self, session_id: str) -> None:
-        """One that a crash has cut short, unless another process is at it right now."""
+    async def finish_undo(self, session_id: str) -> None:
+        """One that a crash has cut short. Raises if another process has the chat."""
+        await self._reverse(session_id, None)
+
+    async def _try_to_finish_undo(self, session_id: str) -> None:
         runtime, ledger = self._runtimes[session_id], FileLedger(self._core.home, session_id)
         if ledger.unfinished() and not runtime.undoing.locked():
             with suppress(MuxdeskError):
-                await self._reverse(session_id, None)
+                await self.finish_undo(session_id)
 
     async def _sources(self, session_id: str) -> tuple[FileLedger, Path]:
         runtime, home = self._runtimes[session_id], self._core.home
         if not runtime.busy:
             await runtime.files_settled()
-            await self._finish_undo(session_id)
+            await self._try_to_finish_undo(session_id)
         elif runtime.file_work:
             # The calls that have just ended are being recorded, unless it is a first snapshot.
             await asyncio.wait(runtime.file_work, timeout=_RECORDING_SECS)

@@ -188,6 +188,8 @@ def _steps(history: History, file: FileRuns, selection: Selection) -> Iterator[S
     for run in file.runs if selection.redo else reversed(file.runs):
         new = _carried(new, *_ends(history.ledger, run, selection))
     if source != target:
+        if not (found or new):
+            raise ConflictError("It has been moved or deleted since.")
         yield Step(source, found, None)
     yield Step(target, found if source == target else None, new)
 

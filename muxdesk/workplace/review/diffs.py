@@ -38,6 +38,8 @@ class Part:
     old: Sequence[str]
     new: Sequence[str]
     hunks: tuple[tuple[Block, ...], ...]
+    # Both again, such that UTF-8 with surrogateescape gives back the file's own bytes.
+    exact: tuple[Sequence[str], Sequence[str]] | None = None
 
 
 @record
@@ -50,13 +52,14 @@ class FileDiff:
     state: FileState = "current"
     added: int = 0
     removed: int = 0
+    is_binary: bool = False
 
 
 def diff_of(
     entry: Entry, read: Callable[[str, Version], Content], *, committed: bool = False
 ) -> FileDiff:
     """With `committed`, the old side is from a repository, which may keep other line ends."""
-    parts, remarks = [], []
+    parts, remarks, is_binary = [], [], False
     for run in entry.file.runs:
         try:
             old, new = (
@@ -68,6 +71,7 @@ def diff_of(
         if committed and old and new:
             old, new = _as_git_sees(old, new)
         part = _part(run, old, new)
+        is_binary |= part is None and not (old and old.same(new))
         remarks += _remarks(old, new, part)
         parts += [part] if part and part.hunks else []
     blocks = [block for part in parts for hunk in part.hunks for block in hunk]
@@ -77,6 +81,7 @@ def diff_of(
         tuple(dict.fromkeys(remarks)),
         added=sum(block.new_end - block.new_start for block in blocks),
         removed=sum(block.end - block.start for block in blocks),
+        is_binary=is_binary,
     )
 
 
@@ -113,7 +118,8 @@ def _part(run: Run, old: Content | None, new: Content | None) -> Part | None:
             hunks[-1].append(block)
         else:
             hunks.append([block])
-    return Part(run, _readable(before, old), _readable(after, new), tuple(map(tuple, hunks)))
+    exact = (before, after) if texts[0].codec == texts[1].codec == "utf-8" else None
+    return Part(run, _readable(before, old), _readable(after, new), tuple(map(tuple, hunks)), exact)
 
 
 def _readable(lines: list[str], content: Content | None) -> list[str]:

@@ -2,22 +2,48 @@
 
 import os
 from collections.abc import Iterator
+from dataclasses import replace
 
 from muxdesk.workplace.checkpoints.contents import LINK
+from muxdesk.workplace.checkpoints.history import FileRuns, Run
 from muxdesk.workplace.checkpoints.ledger import Version
 from muxdesk.workplace.lines import hunk_range, marked
-from muxdesk.workplace.review.diffs import CONTEXT, FileDiff, Part
+from muxdesk.workplace.review.diffs import CONTEXT, Block, FileDiff, Part
+from muxdesk.workplace.review.listing import Entry
 
 _ESCAPES = {ord("\t"): r"\t", ord("\n"): r"\n", ord('"'): r"\"", ord("\\"): r"\\"}
 
 
-def git_patch(diff: FileDiff) -> str:
-    """Its remarks come first, where `git apply` skips them."""
+def git_patch(diff: FileDiff, *, exact: bool = False) -> str:
+    """Its remarks come first, where `git apply` skips them. `exact` is as in `Part`."""
+    if exact:
+        parts = (replace(p, old=p.exact[0], new=p.exact[1]) if p.exact else p for p in diff.parts)
+        diff = replace(diff, parts=tuple(parts))
+    remarks = (f"# {quoted(diff.entry.name)}: {remark}\n" for remark in diff.remarks)
+    return "".join([*remarks, *map(_patch, _by_type(diff))])
+
+
+def _by_type(diff: FileDiff) -> Iterator[FileDiff]:
+    """To git, a file that becomes a symlink, or the other way round, is deleted and made anew."""
+    entry = diff.entry
+    before, after = entry.file.runs[0].before, entry.file.runs[-1].after
+    if not (before and after and diff.parts) or (before.mode == LINK) == (after.mode == LINK):
+        yield diff
+        return
+    for run, old, new in (
+        (Run(before, None), diff.parts[0].old, ()),
+        (Run(None, after), (), diff.parts[-1].new),
+    ):
+        whole = Part(run, old, new, ((Block(0, len(old), 0, len(new), ""),),))
+        half = Entry(FileRuns(entry.path, (run,)), entry.name)
+        yield FileDiff(half, (whole,) if old or new else ())
+
+
+def _patch(diff: FileDiff) -> str:
     entry = diff.entry
     runs = entry.file.runs
     old_name = entry.old_name or entry.name
     before, after = _git_mode(runs[0].before), _git_mode(runs[-1].after)
-    lines = [f"# {quoted(entry.name)}: {remark}" for remark in diff.remarks]
     header = []
     if not before or not after:
         header.append(f"new file mode {after}" if after else f"deleted file mode {before}")
@@ -25,8 +51,11 @@ def git_patch(diff: FileDiff) -> str:
         header += [f"old mode {before}", f"new mode {after}"]
     if entry.old_name:
         header += [f"rename from {quoted(old_name)}", f"rename to {quoted(entry.name)}"]
-    if header or diff.parts:
-        lines += [f"diff --git {quoted(old_name, 'a/')} {quoted(entry.name, 'b/')}", *header]
+    names = quoted(old_name, "a/"), quoted(entry.name, "b/")
+    if diff.is_binary:
+        # Or `git apply` would make an empty file of a new one, and pass over a changed one.
+        header += ["index 0000000..0000000", f"Binary files {' and '.join(names)} differ"]
+    lines = [f"diff --git {' '.join(names)}", *header] if header or diff.parts else []
     return "".join(f"{line}\n" for line in lines) + unified(diff)
 
 

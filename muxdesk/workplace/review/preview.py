@@ -23,6 +23,8 @@ class Outcome:
     conflict: str = ""
     # Another chat may have made the change.
     shared: bool = False
+    # Without them, the file is that way already, or has a conflict.
+    has_steps: bool = True
 
 
 @record
@@ -71,7 +73,7 @@ def _outcome(history: History, each: FilePlan, with_lines: bool) -> Outcome:
             diff = FileDiff(outcome, remarks=(f"Only {_MAX_DIFFS:,} files' lines are previewed.",))
     else:
         diff = FileDiff(entry, remarks=("It is that way already, so nothing happens to it.",))
-    return Outcome(diff, each.file.edits, each.conflict, entry.shared)
+    return Outcome(diff, each.file.edits, each.conflict, entry.shared, bool(each.steps))
 
 
 def _version(content: Content | None) -> Version | None:
