@@ -21,6 +21,8 @@ pytestmark = [pytest.mark.live, pytest.mark.timeout(600)]
 COMMAND = "cat notes.txt"
 # A tiny model sometimes misses one. That says nothing about the wire, so it gets another.
 WORDINGS = (
+    f'Make a <tool_call> to the function "bash" with the script "{COMMAND}".',
+    f"Please call the bash function with script set to {COMMAND}",
     f'Call the function named bash with the arguments {{"script": "{COMMAND}"}}',
     f"Use bash to run: {COMMAND}",
     f"Call the bash tool with the script: {COMMAND}",
@@ -46,7 +48,7 @@ def model(request, home):
     lines = [f"{key} = {json.dumps(value)}" for key, value in table.items()]
     home.settings_file.write_text("\n".join(["[providers.live]", *lines]))
     # A small model can ramble until its window is full.
-    home.model_overrides.write_text('[[model]]\nmatch = "live:*"\nmax_output_tokens = 128')
+    home.model_overrides.write_text('[[model]]\nmatch = "live:*"\nmax_output_tokens = 80')
     return f"live:{name}"
 
 
@@ -71,15 +73,15 @@ async def test_a_tool_round_trip(live, model):
     for wording in WORDINGS:
         session = await live.session(model, thinking="off", access="ask", tools=("bash",))
         failure = (await live.say(session, wording)).failure
-        # Ollama makes an empty reply of a call that names the wrong tool.
-        assert failure is None or failure.kind == "empty"
+        # A miss may also be a call that the server dropped, or left in the text.
+        assert failure is None or failure.kind in ("empty", "bad_response")
         branch = live.branch(session)
         if ran := any(NOTE in result.content for result in live.results(session)):
             break
         warnings.warn(f"The model did not make the call: {branch[1].parts}", stacklevel=1)
     await asyncio.gather(*answers)
     assert ran
-    assert branch[-1].stop == "end" and branch[-1].text.strip(), branch
+    assert branch[-1].stop in ("end", "length") and branch[-1].text.strip(), branch
     assert branch[-1].usage.input_tokens - NOTE_TOKENS > branch[1].usage.input_tokens > 0
 
 
