@@ -13,7 +13,8 @@ from muxdesk.workplace.disk import read_file
 
 MAX_CHARS = 64_000
 _FRONT_MATTER = re.compile(r"---+[ \t]*\n(.{0,16000}?)^(?:---+|\.\.\.)[ \t]*$\n?", re.S | re.M)
-_FIELD = re.compile(r"^([\w-]+)[ \t]*:(.*(?:\n[ \t]+.*)*)", re.M)
+_FIELD = re.compile(r"^([\w-]+)[ \t]*:(.*(?:\n(?:[ \t]|- ).*)*)", re.M)
+_QUOTED = re.compile(r"""\A(["'])(.*)\1\Z""", re.S)
 _CODE = re.compile(r"^[ \t]*(```+|~~~+).*?(?:^[ \t]*\1|\Z)|(``?)[^\n]*?\2", re.S | re.M)
 _MENTION = re.compile(r"(?<![^\s(*])@((?:\\ |[^\s\0]){1,500})")
 
@@ -70,21 +71,31 @@ def split_front_matter(text: str) -> tuple[Mapping[str, str], str]:
 
 @lru_cache(maxsize=2000)
 def _fields(source: str) -> Mapping[str, str]:
-    import yaml
-
-    try:
-        # It builds nothing but text, lists and maps, so `name: no` stays a word.
-        parsed = yaml.load(source, yaml.BaseLoader)
-    except (yaml.YAMLError, RecursionError):
-        parsed = None
-    if not isinstance(parsed, dict):
+    parsed = _as_yaml(source)
+    if parsed is None:
         # Other tools accept an unquoted colon, or `argument-hint: [a] [b]`, so people write them.
-        parsed = {
-            key: value.strip().lstrip(">|").strip("\"' ") for key, value in _FIELD.findall(source)
-        }
+        parsed = {}
+        for field in _FIELD.finditer(source):
+            parsed |= _as_yaml(field[0]) or {field[1]: _as_typed(field[2].strip())}
     fields = {}
     for key, value in parsed.items():
         items = value if isinstance(value, list) else [value]
         text = "\n".join(" ".join(item.split()) for item in items if isinstance(item, str))
         fields[key.lower().replace("_", "-")] = text
     return fields
+
+
+def _as_yaml(source: str) -> dict[str, object] | None:
+    import yaml
+
+    try:
+        # It builds nothing but text, lists and maps, so `name: no` stays a word.
+        parsed = yaml.load(source, yaml.BaseLoader)
+    except (yaml.YAMLError, RecursionError):
+        return None
+    return parsed if isinstance(parsed, dict) else None
+
+
+def _as_typed(value: str) -> list[str]:
+    items = re.split(r"(?m)^\s*- ", value)[1:] if value.startswith("- ") else [value.lstrip(">|")]
+    return [_QUOTED.sub(r"\2", item.strip()) for item in items]

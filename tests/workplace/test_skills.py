@@ -4,6 +4,7 @@ import pytest
 
 from muxdesk.conversation.parts import Attachment, Text
 from muxdesk.workplace.invocation import fill_in, with_invocation
+from muxdesk.workplace.prompt_files import split_front_matter
 from muxdesk.workplace.skills import find_skill, listing, load_skills
 
 
@@ -136,3 +137,19 @@ def test_an_embedded_command_is_left_to_the_model_and_its_approval(desk):
     text = called(desk, "/c ran !`x`")[1].text
     assert text.endswith("\n\nNow: [run] `touch ran`, `a!`b`")
     assert not (desk.folder / "ran").exists()
+
+
+@pytest.mark.parametrize(
+    ("field", "value"),
+    [
+        ('a: Use when: they say "ship"', 'Use when: they say "ship"'),
+        ("a: true # only by hand", "true"),
+        ('a: "He said "go" twice"', 'He said "go" twice'),
+        ('a:\n  - **/*.ts\n  - "src/**"', "**/*.ts\nsrc/**"),
+        ("a:\n- *.py\n- *.pyi", "*.py\n*.pyi"),
+        ("a: >-\n  Folded\n  text", "Folded text"),
+    ],
+)
+def test_each_field_of_invalid_yaml_is_read_as_it_was_meant(field, value):
+    fields, _ = split_front_matter(f"---\n{field}\nargument-hint: [a] [b]\n---\nBody")
+    assert fields == {"a": value, "argument-hint": "[a] [b]"}
