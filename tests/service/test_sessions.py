@@ -149,6 +149,7 @@ async def test_the_tour_runs_real_tools_and_asks_no_model(driver, server):
     assert (noisy.exit_code, noisy.outputs[0].method) == (1, "ranker")
     assert "expected 19.99" in noisy.content
     assert "Build finished" in awaited.content
+    assert (driver.home.scratch(session) / "build.toml").exists()
     await driver.say(session, "Who are you?")
     assert "only a script" in texts(driver, session)[-1]
     assert server.requests == []

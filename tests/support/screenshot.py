@@ -1,6 +1,7 @@
 """Makes the README's screenshot: `make screenshot`.
 
-The model's words are scripted. The window, the pytest runs, the filter and the edit are real.
+The model's words are scripted. The window, the pytest runs, the filter, the sub-agent's
+search and the edit are real.
 """
 
 import os
@@ -16,6 +17,7 @@ from PySide6.QtWidgets import QApplication
 from muxdesk.base.home import Home
 from tests.support.driving import named, until
 from tests.support.launching import launch, quit_window
+from tests.support.repositories import make_repository
 from tests.support.strict_server import Answer, Call, StrictServer
 from tests.support.transcript import click_control
 from tests.support.window_driver import chat, store_chat
@@ -44,16 +46,23 @@ def test_half_refund(dollars):
 """
 RUN = Call("bash", {"script": "pytest -v --color=yes"})
 FIX = {"path": "refunds.py", "old_text": "int(price", "new_text": "round(price"}
+SEARCH = {
+    "display_name": "Look for the same slip",
+    "prompt": "Does other code cut prices down with int()?",
+    "read_only": True,
+}
 REPLIES = (
     Answer("I'll run the suite first.", "The failure should show in the test output.", [RUN]),
     Answer(
         "One test fails. `19.99 * 100` is `1998.9999999999998`, and `int()` cuts it down.",
-        calls=[Call("file_edit", FIX)],
+        calls=[Call("file_edit", FIX), Call("task", SEARCH)],
     ),
+    Answer(calls=[Call("bash", {"script": "grep -rnw int --include='*.py' ."})]),
+    Answer("Nothing else cuts a price down."),
     Answer(calls=[RUN]),
     Answer(
-        "All **1,201 tests** pass now. `refund` rounds to the nearest cent.\n\n"
-        "Floats will bite again on sums, so consider storing prices as `Decimal` or whole cents.",
+        "All **1,201 tests** pass now. `refund` rounds to the nearest cent, "
+        "and nothing else in the shop cuts a price down.",
         input_tokens=212_000,
     ),
 )
@@ -70,6 +79,8 @@ def prepare(user, server):
         home,
         'model = "anthropic:claude-sonnet-5-6"\ntools.access = "full"\nappearance.theme = "dark"',
     )
+    files = {"refunds.py": SOURCE, "test_refunds.py": TESTS, ".gitignore": "__pycache__\n"}
+    make_repository(user / "shop", files)
     for hours, (name, title) in enumerate(
         (n, t) for n, titles in OTHER_CHATS.items() for t in titles
     ):
@@ -77,8 +88,6 @@ def prepare(user, server):
         store_chat(
             home, title, folder=str(user / name), updated_at=time.time() - 9000 * (hours + 1) ** 2
         )
-    (user / "shop/refunds.py").write_text(SOURCE)
-    (user / "shop/test_refunds.py").write_text(TESTS)
     (user / "bin").mkdir()
     (user / "bin/pytest").write_text(
         f"#!/bin/sh\nPYTEST_DISABLE_PLUGIN_AUTOLOAD=1 "
