@@ -21,6 +21,7 @@ _WINDOW = any_of(
 )
 _KEY_SHAPED = re.compile(r"\b(sk-|AIza)[\w*.-]{12,}")
 _BLOCK_PATH = re.compile(r"(?:messages|input)[.\[]\d+\]?\.content[.\[]\d+(?:\.content\.\d+)?")
+_FAULT_LISTS = ("errors", "issues", "detail", "details")
 _MAX_QUOTE_CHARS = 500
 _LEAST_SECRET_CHARS = 6
 _LEAST_WINDOW = 256
@@ -242,7 +243,13 @@ def _message(details: object) -> str:
         return str(details or "")
     # OpenRouter keeps the upstream provider's words apart from its own.
     said = [text(details, "message") or text(details, "detail"), text(details, "metadata", "raw")]
-    return ": ".join(filter(None, said)) or json.dumps(details)
+    if not any(said):
+        return json.dumps(details)
+    # A validator says "Bad request", and lists what is wrong apart.
+    faults = [each for name in _FAULT_LISTS for each in objects(details.get(name))]
+    faults += [each for inner in faults for each in objects(inner.get("fieldViolations"))]
+    said += [json.dumps(each) for each in faults if each.keys() & {"path", "loc", "field", "param"}]
+    return ": ".join(filter(None, said))
 
 
 def _page_title(page: str) -> str:

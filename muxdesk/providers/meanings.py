@@ -134,8 +134,12 @@ _TROUBLE = (
     r"|not supported|exceed\w*|too (large|small|many|big)|truncated|at most)"
 )
 _MEDIA = any_of(rf"\b{_MEDIUM}\b.{{0,80}}\b{_TROUBLE}", rf"\b{_TROUBLE}\b.{{0,60}}\b{_MEDIUM}\b")
-# Local servers give the status 500 to what their chat template refuses.
-_TEMPLATE = any_of(r"jinja|raise_exception|roles must alternate|system role not supported")
+# Local servers and gateways give the status 500 to what their template or their parser refuses.
+_MALFORMED = any_of(
+    r"jinja|raise_exception|roles must alternate|system role not supported",
+    r"(unknown|unrecogni[sz]ed|unexpected|unsupported) (field|param|argument|keyword|property)",
+    r"does not support param",
+)
 _TRANSIENT = any_of(r"overloaded|server_error|api_error|timeout_error")
 _DAILY = any_of(r"per[- ]day|daily")
 
@@ -181,7 +185,7 @@ def _by_wording(said: str) -> Meaning | None:
         "blind": _BLIND,
         "media": _MEDIA,
         "policy": _POLICY,
-        "": _TEMPLATE,
+        "": _MALFORMED,
     }
     if _NO_MODEL.search(said):
         return "model_not_found", ""

@@ -26,7 +26,12 @@ _MAX_TRIED_ALONE = 3
 _LEAST_AFFORDABLE = 1024
 
 _AFFORDABLE = re.compile(r"can only afford (\d{1,9})")
-_TOO_HIGH = any_of(r"too (large|high|big)|exceed|range|at most|must be|less than|maximum|>")
+_TOO_HIGH = any_of(
+    r"too (large|high|big)|exceed|range|at most|must be|maximum|[<>]|up to|limit|above|capped",
+    r"(less|more|greater|larger|higher) than|between",
+)
+# What an error may name in place of the field that is sent.
+_ALSO_CALLED = {"chat_template_kwargs": "chat_template", "stream_options": "include_usage"}
 _UNWANTED = any_of(
     r"unknown|unrecogni[sz]ed|unsupported|not (currently )?(supported|permitted|allowed|accepted)",
     r"extra|unexpected|additional propert|does not support|cannot find|invalid",
@@ -40,7 +45,10 @@ _THINKING_NEEDED = any_of(r"mandatory|cannot be (disabled|turned off)")
 _SCHEMA_OPTION = any_of(
     r"response_format|json_schema|text\.format|output_config\.format|structured output"
 )
-_CALL_ID = any_of(r"(tool|call|use)s?[_ .]?(\[?\d+\]?\.)?ids?\b")
+_CALL_ID = any_of(
+    r"(tool|call|use)s?[_ .]?(\[?\d+\]?\.)?(ids?|identifiers?)\b",
+    r"\b(ids?|identifiers?) (of|for|in) (\w+ )?(tool|function)",
+)
 _ROLE_ORDER = any_of(r"\broles?\b|alternat|consecutive|message order")
 _SYSTEM_ROLE = any_of(r"\b(system|developer)\b")
 _CONTENT_FORM = any_of(r"content\b.*\b(string|str|null|none)\b|concatenate (str|list)")
@@ -210,8 +218,7 @@ def _without_fields(error: ProviderError, plan: Plan, body: Json) -> Iterator[Re
     def is_blamed(name: str) -> bool:
         # A field that is also a plain word needs more evidence.
         is_meant = "_" in name or _UNWANTED.search(error.said)
-        # vLLM names the option that it makes of chat_template_kwargs.
-        is_said = _is_named(name, error.said) or _is_named(name.removesuffix("_kwargs"), error.said)
+        is_said = any(_is_named(each, error.said) for each in (name, _ALSO_CALLED.get(name, name)))
         return _is_named(name, error.param) or bool(is_meant and is_said)
 
     blamed = [name for name in fields_in(body) if is_blamed(name)]
@@ -272,7 +279,8 @@ def _leaving_out(media: list[Medium], plan: Plan) -> Repair:
 
 
 def _is_named(name: str, said: str) -> bool:
-    return bool(re.search(rf"\b{re.escape(name)}\b", said))
+    """Also in camel case."""
+    return bool(re.search(rf"\b{re.escape(name).replace('_', '_?')}\b", said, re.IGNORECASE))
 
 
 _SHORT_IDS = Repair(

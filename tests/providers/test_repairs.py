@@ -72,9 +72,25 @@ async def test_a_field_that_the_error_names_is_left_out_for_good(
     assert len(server.requests) == 3
 
 
-async def test_the_blamed_field_may_stand_in_param_alone(gateway, server):
-    refuse(server, holding('"include":'), "Bad request", param="include")
-    assert (await Chat(gateway, "openai:gpt-6-luna").say()).text == "ok"
+@pytest.mark.parametrize(
+    ("status", "said", "fields"),
+    [
+        (400, "Bad request", {"param": "stream_options"}),
+        (400, "Bad request", {"errors": [{"path": "stream_options", "message": "forbidden"}]}),
+        (400, "Bad request", {"details": [{"fieldViolations": [{"field": "streamOptions"}]}]}),
+        (400, "include_usage is not implemented", {}),
+        (500, 'json: unknown field "stream_options"', {}),
+    ],
+)
+async def test_a_field_may_be_blamed_in_other_ways(gateway, server, status, said, fields):
+    refuse(server, holding('"stream_options":'), said, status, **fields)
+    assert ((await Chat(gateway, "vllm:a").say()).text, len(server.requests)) == ("ok", 2)
+
+
+async def test_an_output_limit_is_read_from_a_plain_sentence(gateway, server):
+    said = "The value of max_tokens can be no more than 2000"
+    refuse(server, lambda received: received.body["max_tokens"] > 2000, said)
+    assert "2,000 tokens" in (await Chat(gateway, "vllm:a").say()).warnings[0]
 
 
 async def test_a_repair_that_did_not_help_is_not_remembered(gateway, server):
