@@ -13,10 +13,10 @@ def turn(muxdesk, server, home, store, tmp_path):
     server.write_settings(home, 'model = "openai:gpt-6-luna"')
     make_repository(tmp_path, {"a": LINES, "b c": "1\n", "old": LINES.upper(), "run": "x"})
 
-    def turn(script):
+    def turn(script, *flags):
         server.script(Answer(calls=[Call("bash", {"script": script})]), Answer("Done"))
         again = [word for each in store.sessions() for word in ("--session", each.id)]
-        assert muxdesk("run", "Go", "--access", "full", *again).code == 0
+        assert muxdesk("run", "Go", "--access", "full", *again, *flags).code == 0
         return store.sessions()[0].id
 
     return turn
@@ -88,6 +88,14 @@ def test_a_rename_of_a_file_that_has_moved_on_is_a_conflict(muxdesk, turn):
     turn("mv a second")
     refused = muxdesk("undo", turn("mv second third"), "--turn", 2)
     assert refused.code == 1 and "moved or deleted since. A later turn" in refused.err
+
+
+def test_from_a_subfolder_each_reader_gets_the_names_that_it_knows(muxdesk, turn, server, tmp_path):
+    write(tmp_path, {"src/x": "1"})
+    session = turn("rm x ../a", "--cwd", tmp_path / "src")
+    assert "You undid the changes to a and src/x." in muxdesk("undo", session).err
+    turn("true")
+    assert f"changes to {tmp_path}/a and x." in str(server.requests[-1].body)
 
 
 def test_a_conflict_stops_the_undo_unless_it_is_skipped(muxdesk, turn, tmp_path):

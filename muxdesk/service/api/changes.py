@@ -164,20 +164,21 @@ class Changes:
     async def _reverse(self, session_id: str, select: Callable[[History], Selection] | None) -> str:
         runtime, home = self._runtimes[session_id], self._core.home
         ledger = FileLedger(home, session_id)
-        folder = self._workplace(session_id).folder
+        workplace = self._workplace(session_id)
         done: list[tuple[str, str]] = []
 
         def conclude(reversal: Reversal, left: Sequence[str] = ()) -> None:
-            history = History(ledger, folder)
-            done.append(
-                (told_to_model(history, reversal, left), told_to_user(history, reversal, left))
-            )
+            # The user knows files from the root, as Changes does, and the model from its folder.
+            history, models = History(ledger, workplace.root), History(ledger, workplace.folder)
+            names = tuple(models.name(str(workplace.root / name)) for name in reversal.names)
+            to_model = told_to_model(models, replace(reversal, names=names), left)
+            done.append((to_model, told_to_user(history, reversal, left)))
 
         def change_files() -> None:
             if unfinished := ledger.unfinished():
                 conclude(unfinished, undo.resume(ledger, unfinished))
             if select is not None:
-                history = History(ledger, folder)
+                history = History(ledger, workplace.root)
                 conclude(undo.apply(history, select(history)))
 
         with runtime.driving():
