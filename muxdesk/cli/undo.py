@@ -21,7 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     for flag, about in (
         ("--dry-run", "print what would change, as a diff, and write nothing"),
         ("--skip-conflicts", "undo the other files when some have a conflict"),
-        ("--shared", "also undo changes that another chat may have made"),
+        ("--shared", "also undo changes that someone else may have made"),
     ):
         parser.add_argument(flag, action="store_true", help=about)
 
@@ -48,7 +48,7 @@ def run(args: argparse.Namespace) -> int:
             way_out = " `--skip-conflicts` goes ahead with the others." if chosen else ""
             raise MuxdeskError(f"No file was touched.{way_out}")
         if not chosen:
-            way_out = " `--shared` includes what may be another chat's." * bool(preview.outcomes)
+            way_out = " `--shared` includes what may be someone else's." * bool(preview.outcomes)
             raise MuxdeskError(f"There is nothing to undo in that turn.{way_out}")
         if not args.dry_run:
             await service.changes.undo(args.session, preview.only(chosen))

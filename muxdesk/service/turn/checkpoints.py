@@ -82,7 +82,7 @@ class Checkpoints(TurnHook):
         self._cancel_timer()
         if not self._spans:
             self._recorder.abandon_first_snapshot()
-        self._step(self._recorder.close)
+        self._step(partial(self._recorder.close, ended_at=time.time_ns()))
         ending = self._step(self._recorder.end)
         self._thread.shutdown(wait=False)
         if self._has_written:
@@ -102,7 +102,8 @@ class Checkpoints(TurnHook):
             children = self.turn.runtime.toolbox.kit.children
             self._open |= any(child.background and child.running for child in children)
             self._spans += self._open
-            self._latest_close = self._step(partial(self._recorder.close, job_goes_on=self._open))
+            close = partial(self._recorder.close, job_goes_on=self._open, ended_at=time.time_ns())
+            self._latest_close = self._step(close)
 
     def _cancel_timer(self) -> None:
         if self._timer is not None:

@@ -312,7 +312,7 @@ def _badge_of(section: Section) -> tuple[str, str]:
     if section.conflict:
         return "Conflict", "danger"
     if (section.shared or section.entry.shared) and not section.entry.undone:
-        return "Maybe another chat's", "warning"
+        return "Maybe someone else's", "warning"
     return state or (_OUTCOMES if section.is_outcome else _KINDS)[section.entry.kind], "text_muted"
 
 

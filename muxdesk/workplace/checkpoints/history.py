@@ -142,7 +142,7 @@ class History:
         ]
         if shared := {each.path for span in spans for each in span.changes if each.shared}:
             notes.append(
-                f"Another chat was at work in this folder, and may have changed "
+                f"You or another chat were at work in this folder too, and may have changed "
                 f"{self.listed(shared)}. Undo leaves such changes unless you choose them."
             )
         if others := {path for span in spans for path in span.by_others}:

@@ -39,7 +39,7 @@ class Change(NamedTuple):
     before: Version | None
     after: Version | None
     renamed_from: str | None = None
-    # Another chat was changing the folder at the time, so this may be its work.
+    # Another chat or the user was changing the folder at the time, so this may be their work.
     shared: bool = False
 
     @classmethod

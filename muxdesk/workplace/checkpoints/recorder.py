@@ -13,6 +13,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from muxdesk.base.errors import MuxdeskError
+from muxdesk.workplace.checkpoints.contents import digest, read_content
 from muxdesk.workplace.checkpoints.ledger import Change, FileLedger, Span, Version, Write
 from muxdesk.workplace.checkpoints.neighbours import Watch, announced, is_watching
 from muxdesk.workplace.checkpoints.snapshots import (
@@ -54,6 +55,16 @@ def write_recorded(
         ledger.discard(write)
         raise
     return write
+
+
+def _is_saved_since(change: Change, nanoseconds: int) -> bool:
+    """Whether the version that was recorded is newer than that."""
+    with suppress(OSError, MuxdeskError):
+        # A time in the future comes from a file server's clock, and proves nothing.
+        if change.after and nanoseconds < os.lstat(change.path).st_ctime_ns <= time.time_ns():
+            now = read_content(Path(change.path))
+            return now is not None and digest(now.data) == change.after.digest
+    return False
 
 
 class Recorder:
@@ -109,14 +120,14 @@ class Recorder:
                 self._note_others()
         self._begin_span(reply_id, with_job=False)
 
-    def close(self, *, job_goes_on: bool = False) -> None:
-        """For a job, the next span begins at once."""
+    def close(self, *, job_goes_on: bool = False, ended_at: int | None = None) -> None:
+        """`ended_at` is when the commands ended. For a job, the next span begins at once."""
         if self._span is None:
             return
         span = replace(self._span, seconds=time.monotonic() - self._opened_at)
         with self._failing():
             if not self._failure:
-                span = self._filled(span)
+                span = self._filled(span, None if job_goes_on or span.with_job else ended_at)
         span = replace(span, missing=self._failure)
         worth_keeping = bool(span.changes or span.left_out or span.missing or span.moved_head)
         with suppress(MuxdeskError):
@@ -164,7 +175,7 @@ class Recorder:
                 written = {write.path for write in self._ledger.writes(since)}
                 self._by_others |= set(map(self._path, changed)) - written
 
-    def _filled(self, span: Span) -> Span:
+    def _filled(self, span: Span, ended_at: int | None) -> Span:
         before, root = self._last, self._snapshots.root
         assert before is not None and self._watch is not None
         self._last_at = self._ledger.now()
@@ -178,6 +189,9 @@ class Recorder:
         comparison = self._snapshots.compare(before, after, also=written)
         changes, theirs = self._watch.attribute(self._kept(comparison))
         self._by_others.update(theirs)
+        if ended_at is not None:
+            # The model goes on, and so may the user, while the snapshot is still being taken.
+            changes = [c._replace(shared=c.shared or _is_saved_since(c, ended_at)) for c in changes]
         left_out = [each for each in comparison.left_out.items() if each[0] not in written]
         return replace(
             span,

@@ -59,7 +59,7 @@ class ConflictError(MuxdeskError):
 
 
 def select(history: History, path: str | None = None, turn_id: str | None = None) -> Selection:
-    """The standing edits of a file, a turn or both, less any that may be another chat's."""
+    """The standing edits of a file, a turn or both, less any that may be someone else's."""
     edits = history.standing(history.of_turn(turn_id))
     # Either name of a renamed file stands for both.
     files = history.files(edits, even_unchanged=True)
@@ -69,7 +69,7 @@ def select(history: History, path: str | None = None, turn_id: str | None = None
     )
     if files and not certain:
         raise ConflictError(
-            f"Another chat may have made the changes to {history.listed(f.path for f in files)}, "
+            f"Someone else may have made the changes to {history.listed(f.path for f in files)}, "
             "so nothing was reverted. Choose them in Changes, or use `muxdesk undo --shared`."
         )
     return Selection(certain)

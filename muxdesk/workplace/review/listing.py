@@ -87,7 +87,7 @@ def last_turn(history: History, *, with_shared: bool = False) -> Selection:
     for turn in history.turns():
         review = review_turn(history, turn.id)
         left = [entry for entry in review.entries if not entry.undone]
-        # An undo leaves what may be another chat's, and that does not hold up the next.
+        # An undo leaves what may be someone else's, and that does not hold up the next.
         is_done = len(left) < len(review.entries) and all(entry.shared for entry in left)
         if left and (with_shared or not is_done):
             return review.standing

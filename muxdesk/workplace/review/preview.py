@@ -21,7 +21,7 @@ class Outcome:
     edits: tuple[str, ...]
     # Why it cannot be done. The diff is then the change that stays.
     conflict: str = ""
-    # Another chat may have made the change.
+    # Someone else may have made the change.
     shared: bool = False
     # Without them, the file is that way already, or has a conflict.
     has_steps: bool = True

@@ -73,7 +73,7 @@ def test_undo_keeps_what_another_chat_did_during_a_long_command(home, chat):
     assert "Someone else changed by-tool" in chat.notes(turn)
     chat.undo(turn)
     assert sorted(os.listdir(chat.folder)) == ["a", "by-command", "by-tool", "src"]
-    with pytest.raises(MuxdeskError, match="Another chat may have made the changes to by-command"):
+    with pytest.raises(MuxdeskError, match="Someone else may have made the changes to by-command"):
         chat.undo(turn)
     # Neither can be sure, but the user can choose it.
     other.apply(other.review().standing)
@@ -141,6 +141,20 @@ def test_what_the_repository_tracks_or_excludes_counts(home, tmp_path):
     chat = Chat(home, tmp_path)
     chat.run("echo 2 | tee build/keep build/other local")
     assert chat.kinds() == {"build/keep": "modified"}
+
+
+def test_what_is_saved_while_the_snapshot_is_taken_is_not_undone(chat):
+    own, mine = chat.folder / "own", chat.folder / "a"
+    with chat.turn() as turn_id:
+        chat.recorder.open("")
+        own.write_text("the command's")
+        ended_at = own.stat().st_ctime_ns
+        while mine.stat().st_ctime_ns <= ended_at:
+            mine.write_text("mine")
+        chat.recorder.close(ended_at=ended_at)
+    chat.undo(turn_id)
+    assert (own.exists(), mine.read_text()) == (False, "mine")
+    assert "may have changed a." in chat.notes(turn_id)
 
 
 def test_a_tracked_file_stays_covered_when_a_turn_ignores_it(home, tmp_path):
