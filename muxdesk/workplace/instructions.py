@@ -76,7 +76,7 @@ def instructions_for(
 
 
 def _at_start(folder: Path | None, from_home: bool) -> "_Loader":
-    loader = _Loader()
+    loader = _Loader(from_home)
     if from_home:
         for name in _IN_HOME:
             loader.add_main(Path.home() / name, None)
@@ -89,7 +89,8 @@ def _at_start(folder: Path | None, from_home: bool) -> "_Loader":
 
 
 class _Loader:
-    def __init__(self) -> None:
+    def __init__(self, from_home: bool) -> None:
+        self._from_home = from_home
         self.files: list[InstructionFile] = []
         # Links and copies are common, and each text is sent once.
         self._paths: set[str] = set()
@@ -153,8 +154,14 @@ class _Loader:
         self.files.append(file)
         for path in mentioned_files(file.text, Path(real).parent):
             if os.path.realpath(path) not in self._paths:
-                imported = replace(_read(path, root), note=f"Imported by {file.path.name}")
-                self._add(imported, root, depth + 1)
+                within = None if self._from_home and _is_users_own(path) else root
+                imported = replace(_read(path, within), note=f"Imported by {file.path.name}")
+                self._add(imported, within, depth + 1)
+
+
+def _is_users_own(path: Path) -> bool:
+    """Claude Code's way to share personal notes between checkouts is @~/.claude/NAME.md."""
+    return path.suffix == ".md" and any(path.parent == Path.home() / name for name in _IN_HOME)
 
 
 def _existing(folder: Path, names: Iterable[str], root: Path | None) -> Iterator[InstructionFile]:

@@ -182,3 +182,15 @@ def test_working_on_a_path_adds_the_files_above_it_and_the_rules_for_it(desk, to
     assert texts(desk.folder / "app") == ["root", "always"]
     files = instructions_for([(desk.folder / touched).resolve()], desk.folder / "app")
     assert [file.text for file in files] == added
+
+
+@pytest.mark.parametrize("from_home", [True, False])
+def test_a_repository_imports_the_users_notes_and_nothing_else_of_that_tool(desk, from_home):
+    names = (".claude/shop.md", ".claude/settings.json", ".claude/projects/a.md", "diary.md")
+    for name in names:
+        put_home(name, name)
+    desk.put(
+        "CLAUDE.local.md", " ".join(f"@~/{name}" for name in names) + " @~/.claude/../diary.md"
+    )
+    loaded = [file.text for file in load_instructions(desk.folder, from_home=from_home)[1:]]
+    assert list(filter(None, loaded)) == [".claude/shop.md"] * from_home
