@@ -42,6 +42,15 @@ async def test_the_list_survives_a_summary_and_a_restart(driver, server):
     assert server.requests[-1].text.count("- [pending] Fix it") == 1
 
 
+async def test_a_finished_list_goes_with_the_next_message(driver, server):
+    server.script(calling("todo_write", todos=[{"content": "A", "status": "completed"}]))
+    session = await driver.session()
+    await driver.say(session)
+    assert await todos(driver, session) == (Todo("A", "completed"),)
+    await driver.say(session)
+    assert await todos(driver, session) == ()
+
+
 async def test_the_list_is_that_of_the_branch_in_view(driver, server):
     server.script(calling("todo_write", todos=LIST))
     session = await driver.session()

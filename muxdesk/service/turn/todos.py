@@ -30,10 +30,13 @@ async def follow_branch(core: Core, session_id: str) -> None:
     """Call when the head has moved. A chat that never had a list is not searched."""
     if (shown := core.store.session(session_id).todos) is None:
         return
-    todos = None
+    todos, has_moved_on = None, False
     async for message in core.journal.newest_first(session_id):
         if (todos := _latest([message])) is not None:
             break
+        has_moved_on |= message.starts_turn
+    if has_moved_on and all(todo.status == "completed" for todo in todos or ()):
+        todos = None
     if (todos or ()) != shown:
         core.journal.update(session_id, todos=todos or ())
 
