@@ -333,6 +333,7 @@ async def test_the_parent_goes_on_when_the_user_ends_a_child(driver, server, how
     end = driver.service.chat.stop if how == "stop" else driver.service.sessions.delete
     await end((await child_of(driver, session)).id)
     assert (await driver.ended(session)).outcome == "done" and is_gone(process)
+    assert driver.results(session)[0].status == "stopped"
     assert "The user stopped it." in parents(server)[-1].results[0]
 
 

@@ -18,6 +18,7 @@ from muxdesk.tools.tool import CallContext, Display
 
 _FLAG = {"type": "boolean"}
 _NAME_CHARS = 60
+_STATUSES: dict[str, ToolStatus] = {"done": "ok", "stopped": "stopped"}
 
 
 class Task(BuiltinTool):
@@ -79,4 +80,4 @@ async def _follow(child: Child, most_chars: int) -> tuple[str, ToolStatus]:
         await child.stop()
         return f"The user stopped the turn. {child.report.text}", "stopped"
     report = child.report
-    return clip_middle(report.text, most_chars), "ok" if report.outcome == "done" else "error"
+    return clip_middle(report.text, most_chars), _STATUSES.get(report.outcome, "error")

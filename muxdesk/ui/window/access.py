@@ -11,6 +11,9 @@ from muxdesk.ui.widgets.options import Option
 from muxdesk.ui.widgets.popup import ChoicePopup
 
 _LABEL_CHARS = 24
+_READ_ONLY = Option(
+    "read-only", "Read-only", about="This sub-agent can change nothing.", icon="book"
+)
 
 
 class AccessChip(Chip):
@@ -28,11 +31,19 @@ class AccessChip(Chip):
 
     @property
     def _grants(self) -> tuple[Grant, ...]:
-        return self._chats.grants.get(self._chats.current_id, ())
+        return () if self._chats.current.read_only else self._chats.grants.get(self._owner_id, ())
+
+    @property
+    def _owner_id(self) -> str:
+        """A sub-agent has the mode and the grants of the chat at the top."""
+        chat_id, chat = self._chats.current_id, self._chats.current
+        while chat.parent_id and (parent := self._chats.sessions.get(chat.parent_id)):
+            chat_id, chat = parent.id, parent
+        return chat_id
 
     def _offer(self, sandbox_problem: str | None) -> None:
         chats, current = self._chats, self._mode()
-        chat_id, grants = chats.current_id, {each.covers: each for each in self._grants}
+        chat_id, grants = self._owner_id, {each.covers: each for each in self._grants}
         revoking = [
             Option(covers, f"Revoke {grant.label}", about=_allowed(grant), icon="close")
             for covers, grant in grants.items()
@@ -42,12 +53,15 @@ class AccessChip(Chip):
             for mode in access_modes(sandbox_problem, allow_reads=chats.settings.tools.allow_reads)
         ]
 
+        if chats.current.parent_id:
+            modes = [replace(current, checked=True, detail="Set by its parent")]
+
         def choose(value: str) -> None:
             if value in grants:
                 chats.bridge.run(
                     chats.bridge.service.sessions.revoke_grants(chat_id, grants[value])
                 )
-            else:
+            elif not chats.current.parent_id:
                 chats.change(access=value)
 
         popup = ChoicePopup(self, [*revoking, *modes], name="Access modes", width=340)
@@ -55,6 +69,8 @@ class AccessChip(Chip):
         popup.open()
 
     def _mode(self) -> Option:
+        if self._chats.current.read_only:
+            return _READ_ONLY
         allow_reads = self._chats.settings.tools.allow_reads
         mode = access_mode(self._chats.current.access, allow_reads=allow_reads)
         if mode.value == "ask" and self._grants:

@@ -5,7 +5,7 @@ import pytest
 from muxdesk.base.resources import prompt
 from muxdesk.ui.window.prompts import unfinished_work
 from tests.support.driver import CLAUDE
-from tests.support.driving import click, named, shown_text, until
+from tests.support.driving import click, named, open_popup, shown_text, until
 from tests.support.shell_session import gate
 from tests.support.strict_server import Answer, Call
 from tests.support.transcript import click_control, visible_text, wait_for_text
@@ -145,3 +145,19 @@ def test_a_background_report_shows_in_the_parent(window, server, tmp_path):
     assert visible_text(window).count(" changed") == 1
     click_control(window, "Expand report")
     wait_for_text(window, "Sub-agent “Hunt” has finished.\nFound it.")
+
+
+@pytest.mark.parametrize(("read_only", "shown"), [(True, "Read-only"), (False, "Allows all edits")])
+def test_a_sub_agents_header_says_what_it_may_do(window, server, read_only, shown):
+    server.script(calling("file_write", path="a.txt", content="a"))
+    server.script(calling("task", prompt="Hunt", read_only=read_only))
+    window.chats.change(access="ask")
+    enter(window, "Delegate")
+    click_control(window, "Allow all edits in this chat")
+    finish_turn(window)
+    click_control(window, "Open the sub-agent's chat")
+    until(lambda: window.chats.current.parent_id)
+    assert named(window, "Access mode").toolTip().count("You have allowed") == (not read_only)
+    click(named(window, "Access mode"))
+    assert open_popup(window).list.options[-1].detail == "Set by its parent"
+    assert named(window, "Access mode").text() == shown
