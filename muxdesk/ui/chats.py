@@ -11,6 +11,7 @@ from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation import events
 from muxdesk.conversation.approvals import Grant, Question
 from muxdesk.conversation.sessions import Activity, Draft, Job, SearchHit, Session, WorktreeStart
+from muxdesk.storage.errors import NoSessionError
 from muxdesk.storage.settings import Settings
 from muxdesk.ui.bridge import Bridge
 from muxdesk.ui.snapshot import Snapshot
@@ -89,7 +90,7 @@ class Chats(QObject):
     def open(self, session_id: str, hit: SearchHit | None = None) -> None:
         if session_id != NEW_CHAT and session_id not in self.sessions:
             found = self.bridge.service.sessions.get(session_id)
-            self.bridge.run(found, partial(self._open_found, hit), owner=self)
+            self.bridge.run(found, partial(self._open_found, hit), self._on_missing, owner=self)
         elif session_id != self.current_id or hit is not None:
             self.current_id = session_id
             self.switched.emit(hit)
@@ -173,6 +174,10 @@ class Chats(QObject):
         self.sessions[session.id] = session
         self.listed.emit()
         self.open(session.id, hit)
+
+    def _on_missing(self, error: MuxdeskError) -> None:
+        is_gone = isinstance(error, NoSessionError)
+        self.bridge.show_error(MuxdeskError("That chat no longer exists.") if is_gone else error)
 
     def _on_refused(self, error: MuxdeskError) -> None:
         self.bridge.show_error(error)

@@ -16,6 +16,8 @@ from tests.support.window_driver import (
     finish_turn,
     listed,
     press,
+    run_command,
+    toast_with,
     type_text,
 )
 
@@ -161,3 +163,15 @@ def test_a_sub_agents_header_says_what_it_may_do(window, server, read_only, show
     click(named(window, "Access mode"))
     assert open_popup(window).list.options[-1].detail == "Set by its parent"
     assert named(window, "Access mode").text() == shown
+
+
+def test_the_row_of_a_deleted_sub_agent_says_that_it_is_gone(window, server):
+    server.script(calling("task", prompt="Hunt"))
+    chat(window, "Delegate")
+    parent = window.chats.current_id
+    click_control(window, "Open the sub-agent's chat")
+    until(lambda: window.chats.current.parent_id)
+    run_command(window, "Delete")
+    click_row(window, parent)
+    click_control(window, "Open the sub-agent's chat")
+    assert toast_with(window, "no longer exists").text == "That chat no longer exists."
