@@ -90,6 +90,15 @@ class History:
         """Relative to the folder that was given, where it is inside."""
         return path.removeprefix(self._folder)
 
+    def lost_folder(self, path: str) -> Path | None:
+        """The chat's folder or worktree that held the file, if someone else has taken it away."""
+        worktrees = Path(os.path.realpath(self.ledger.home.worktrees))
+        for folder in Path(path).parents:
+            is_root = f"{folder}/" == self._folder or folder.parent.parent == worktrees
+            if is_root and not folder.is_dir():
+                return None if any(span.deleted_root for span in self._spans) else folder
+        return None
+
     def turns(self) -> list[Turn]:
         """Those that changed files, or may have. Newest first."""
         gaps = {span.turn_id: span for span in self._spans if _missing(span)}

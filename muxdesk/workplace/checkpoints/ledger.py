@@ -91,6 +91,8 @@ class Span:
     with_job: bool = False
     # Its commands committed, or switched branch.
     moved_head: bool = False
+    # They deleted the whole folder that the snapshots cover.
+    deleted_root: bool = False
 
 
 @record

@@ -200,6 +200,7 @@ class Recorder:
             new_folders=tuple(map(self._path, comparison.new_folders)),
             left_out={self._path(name): why for name, why in sorted(left_out)[:_MAX_NAMED]},
             moved_head=not is_deleted and before.head_stamp != after.head_stamp,
+            deleted_root=is_deleted,
         )
 
     def _kept(self, comparison: Comparison) -> list[Change]:

@@ -163,6 +163,8 @@ def _conclude(reversal: Reversal, ledger: FileLedger) -> None:
 
 
 def _plan_file(history: History, file: FileRuns, selection: Selection) -> FilePlan:
+    if folder := history.lost_folder(file.path):
+        return FilePlan(file, (), f"It was in {folder}, which has been moved or removed since.")
     try:
         return FilePlan(file, tuple(s for s in _steps(history, file, selection) if s.old != s.new))
     except MuxdeskError as error:

@@ -10,7 +10,7 @@ from muxdesk.workplace.checkpoints import undo
 from muxdesk.workplace.checkpoints.undo import Selection
 from muxdesk.workplace.review.patch import unified
 from muxdesk.workplace.review.preview import preview
-from tests.support.checkpointed import LINES, contents
+from tests.support.checkpointed import LINES, Chat, contents
 from tests.support.repositories import write
 
 SET_UP = """ln -s a link; ln -s src folder-link; mkdir empty; printf '\\0\\1' > binary
@@ -196,3 +196,17 @@ def test_a_write_that_fails_puts_the_other_files_back(chat, monkeypatch):
         chat.undo()
     assert contents(chat.folder) == before
     assert chat.ledger.unfinished() is None and chat.review().last_undo is None
+
+
+@pytest.mark.parametrize("is_worktree", [False, True])
+def test_nothing_is_undone_in_a_folder_that_was_taken_away(home, tmp_path, is_worktree):
+    folder = (home.worktrees if is_worktree else tmp_path) / "shop/fix"
+    write(folder, {"old": "1"})
+    chat = Chat(home, folder)
+    turn_id = chat.run("rm old; echo 2 > new")
+    folder.rename(tmp_path / "moved")
+    if is_worktree:
+        chat.folder = tmp_path
+    with pytest.raises(MuxdeskError, match="moved or removed since"):
+        chat.undo(turn_id)
+    assert not folder.exists()
