@@ -148,7 +148,7 @@ def meaning_of(
     status: int, codes: str, said: str, *, about_a_model: bool, names_a_wait: bool
 ) -> Meaning:
     """An error that came as an event has the status 200."""
-    if "anthropic-workspace-id" in said:
+    if "anthropic-workspace-id" in said.lower():
         return "setup", "workspace"
     if status == 401:
         return "auth", ""

@@ -25,7 +25,7 @@ MAX_REPAIRS = 8
 _MAX_TRIED_ALONE = 3
 _LEAST_AFFORDABLE = 1024
 
-_AFFORDABLE = re.compile(r"can only afford (\d{1,9})")
+_AFFORDABLE = re.compile(r"(?:afford|covers only|enough for) (\d{1,9})")
 _TOO_HIGH = any_of(
     r"too (large|high|big)|exceed|range|at most|must be|maximum|[<>]|up to|limit|above|capped",
     r"(less|more|greater|larger|higher) than|between",
@@ -86,9 +86,9 @@ class Repairs:
     def warnings(self) -> list[str]:
         return [repair.warning for repair in self._kept if repair.warning]
 
-    def mend(self, error: ProviderError) -> bool:
+    def mend(self, error: ProviderError, *, keeps_crashing: bool = False) -> bool:
         """True if `plan` is now one that has not been tried and may well succeed."""
-        if error.failure.kind not in ("rejected", "overflow", "quota"):
+        if error.failure.kind not in ("rejected", "overflow", "quota") and not keeps_crashing:
             return False
         self._tried.add(self._identity(self.plan))
         if len(self._tried) > MAX_REPAIRS:
@@ -122,6 +122,9 @@ def _candidates(error: ProviderError, plan: Plan, body: Json) -> Iterator[Repair
         yield from _affordable(error.said)
     elif error.failure.kind == "overflow":
         yield from _less_room(error, plan)
+    elif error.failure.kind == "server":
+        if unanswered := _unanswered_media(plan):
+            yield _leaving_out(unanswered, plan)
     elif error.cause == "blind":
         yield Repair(f"{plan.model} cannot see images, so they are left out.")
     elif error.cause == "media":

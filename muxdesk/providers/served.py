@@ -67,7 +67,9 @@ class ServedModel:
                 except ProviderError as error:
                     await self._learn(lesson_from(error))
                     allowed = retry.attempts_for(error)
-                    if repairs.mend(error):
+                    # A local server has no outages, but dies of an image that it cannot take.
+                    is_local_failure = self._endpoint.info.local and error.failure.kind == "server"
+                    if repairs.mend(error, keeps_crashing=is_local_failure and attempt >= allowed):
                         if not began:
                             continue
                         # Nothing but this tells a listener that the deltas so far are void.

@@ -193,6 +193,15 @@ async def test_a_bad_image_is_found_without_being_named(
     assert len(server.requests[-1].images) == left
 
 
+async def test_an_image_that_keeps_crashing_a_local_server_is_left_out(gateway, server):
+    refuse(server, lambda received: received.images, "model runner has stopped", 500)
+    reply = await Chat(gateway, "vllm:a").say(image("a.png"))
+    assert "could not read a.png" in reply.warnings[0]
+    assert len(server.requests) > 2 and all(each.images for each in server.requests[:-1])
+    with pytest.raises(ProviderError, match="model runner"):
+        await Chat(gateway, MODELS["anthropic"]).say(image("a.png"))
+
+
 async def test_a_blind_model_answers_at_once_without_the_images(gateway, server):
     refuse(server, lambda received: received.images, "a is not a multimodal model")
     assert "cannot see images" in (await Chat(gateway, "vllm:a").say(image("a.png"))).warnings[0]
