@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 # Paths are below `muxdesk`.
 MODULES = {
+    "providers.wire.json_values": "providers.json_values",
     "service.calls": "service.turn.calls",
     "service.chat": "service.api.chat",
     "service.compactor": "service.compaction.compact",

@@ -16,10 +16,10 @@ from muxdesk.providers.addresses import is_azure
 from muxdesk.providers.diagnosis import Diagnosis
 from muxdesk.providers.endpoints import Endpoint
 from muxdesk.providers.errors import ProviderError, StreamError
+from muxdesk.providers.json_values import DONE, Json, dig
 from muxdesk.providers.loading import load
 from muxdesk.providers.network import http_client
 from muxdesk.providers.presets import PRESETS
-from muxdesk.providers.wire.json_values import DONE, Json, dig
 
 if TYPE_CHECKING:
     import httpx2

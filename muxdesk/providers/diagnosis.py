@@ -8,9 +8,9 @@ from urllib.parse import quote
 from muxdesk.conversation.failures import FailureKind
 from muxdesk.providers.endpoints import Endpoint
 from muxdesk.providers.errors import ProviderError
+from muxdesk.providers.json_values import count, dig, objects, text
 from muxdesk.providers.meanings import Cause, any_of, meaning_of
 from muxdesk.providers.waits import named_wait, until_reset
-from muxdesk.providers.wire.json_values import count, dig, objects, text
 
 _WINDOW = any_of(
     r"> (\d+) maximum|context limit: \d+ \+ \d+ > (\d+)|tokens allowed \((\d+)\)",

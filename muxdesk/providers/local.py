@@ -13,10 +13,10 @@ from muxdesk.providers.connection import connect
 from muxdesk.providers.diagnosis import Diagnosis
 from muxdesk.providers.endpoints import Endpoint, resolve_endpoints
 from muxdesk.providers.errors import ProviderError
+from muxdesk.providers.json_values import count, text
 from muxdesk.providers.loading import load
 from muxdesk.providers.network import http_client
 from muxdesk.providers.presets import PRESETS
-from muxdesk.providers.wire.json_values import count, text
 
 DEFAULT_URLS = {name: preset.base_url for name, preset in PRESETS.items() if preset.local}
 # Ollama is silent while it verifies a large download.

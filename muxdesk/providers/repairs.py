@@ -15,11 +15,11 @@ from muxdesk.conversation.parts import Image
 from muxdesk.providers.catalog.lessons import counted_input
 from muxdesk.providers.catalog.profile import Facts
 from muxdesk.providers.errors import ProviderError
+from muxdesk.providers.json_values import Json, follow
 from muxdesk.providers.meanings import OUTPUT_LIMIT, any_of
 from muxdesk.providers.media import Medium, data_of, media_in, media_key
+from muxdesk.providers.optional_fields import fields_in
 from muxdesk.providers.plan import LEAST_ROOM, Plan, Room
-from muxdesk.providers.wire.json_values import Json, follow
-from muxdesk.providers.wire.optional import fields_in
 
 MAX_REPAIRS = 8
 _MAX_TRIED_ALONE = 3

@@ -10,8 +10,8 @@ from muxdesk.conversation.outputs import FilterMethod, LineRange
 from muxdesk.storage.known_secrets import masker_for
 from muxdesk.storage.settings import Settings
 from muxdesk.system1.composer import Composer
-from muxdesk.system1.findings import Report
 from muxdesk.system1.kinds.decision import Decision, decide
+from muxdesk.system1.kinds.findings import Report
 from muxdesk.system1.kinds.forms import ROUTINE, STRUCTURED, forms_of
 from muxdesk.system1.layout import first_within, size_of
 from muxdesk.system1.outline import file_index, json_shape

@@ -10,7 +10,7 @@ from muxdesk.providers.catalog.inspectors import INSPECTORS
 from muxdesk.providers.catalog.profile import Facts
 from muxdesk.providers.connection import Connection
 from muxdesk.providers.errors import ProviderError
-from muxdesk.providers.wire.json_values import Json, count, dig, objects, text
+from muxdesk.providers.json_values import Json, count, dig, objects, text
 
 _MAX_PAGES = 50
 _INSPECTION_SECS = 2.0

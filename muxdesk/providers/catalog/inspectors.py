@@ -7,7 +7,7 @@ from muxdesk.conversation.thinking import LEVELS, ThinkingLevel
 from muxdesk.providers.catalog.profile import Facts
 from muxdesk.providers.connection import Connection
 from muxdesk.providers.errors import ProviderError
-from muxdesk.providers.wire.json_values import count, dig, objects, text
+from muxdesk.providers.json_values import count, dig, objects, text
 
 # Ollama's own defaults. Its compatible API puts 1.0 in place of these and of the Modelfile's.
 _OLLAMA_SAMPLING = {"temperature": 0.8, "top_p": 0.9}

@@ -6,7 +6,7 @@ from typing import Any, Literal, get_args, get_origin
 
 from muxdesk.base.records import record
 from muxdesk.conversation.thinking import LEVELS, ThinkingLevel
-from muxdesk.providers.wire.optional import OPTIONAL_FIELDS
+from muxdesk.providers.optional_fields import OPTIONAL_FIELDS
 
 # How a thinking level is spelt in a request.
 Control = Literal["none", "adaptive", "budget", "effort", "template", "deepseek", "openrouter"]

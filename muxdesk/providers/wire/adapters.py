@@ -5,13 +5,13 @@ from typing import Protocol
 
 from muxdesk.base.records import record
 from muxdesk.conversation.models import WireProtocol
+from muxdesk.providers.json_values import Json
+from muxdesk.providers.optional_fields import without
 from muxdesk.providers.plan import Plan
 from muxdesk.providers.wire.anthropic_events import AnthropicReader
 from muxdesk.providers.wire.anthropic_request import anthropic_body, anthropic_headers
 from muxdesk.providers.wire.chat_events import ChatReader
 from muxdesk.providers.wire.chat_request import chat_body
-from muxdesk.providers.wire.json_values import Json
-from muxdesk.providers.wire.optional import without
 from muxdesk.providers.wire.reply_builder import ReplyBuilder
 from muxdesk.providers.wire.responses_events import ResponsesReader
 from muxdesk.providers.wire.responses_request import responses_body

@@ -3,7 +3,7 @@
 import json
 
 from muxdesk.conversation.usage import Usage
-from muxdesk.providers.wire.json_values import Json, count, dig, text
+from muxdesk.providers.json_values import Json, count, dig, text
 from muxdesk.providers.wire.reply_builder import OpenPart, ReplyBuilder
 from muxdesk.providers.wire.stops import note_stop
 

@@ -15,9 +15,9 @@ from muxdesk.conversation.parts import (
     ToolResult,
 )
 from muxdesk.conversation.repair import well_formed
+from muxdesk.providers.json_values import Json
 from muxdesk.providers.media import data_of, media_of
 from muxdesk.providers.plan import Plan
-from muxdesk.providers.wire.json_values import Json
 from muxdesk.providers.wire.shared import PDF, enforceable, template_thinking
 
 _CACHE = {"cache_control": {"type": "ephemeral"}}

@@ -4,7 +4,7 @@ import json
 
 from muxdesk.conversation.usage import Usage
 from muxdesk.providers.errors import StreamError
-from muxdesk.providers.wire.json_values import DONE, Json, count, dig, objects, text
+from muxdesk.providers.json_values import DONE, Json, count, dig, objects, text
 from muxdesk.providers.wire.reply_builder import OpenPart, ReplyBuilder, is_whole_object
 from muxdesk.providers.wire.stops import note_stop
 from muxdesk.providers.wire.think_tags import ThinkTags, split_unopened

@@ -16,9 +16,9 @@ from muxdesk.conversation.parts import (
 )
 from muxdesk.conversation.requests import ToolSpec
 from muxdesk.providers.catalog.profile import Profile
+from muxdesk.providers.json_values import Json
 from muxdesk.providers.media import media_of
 from muxdesk.providers.plan import Plan
-from muxdesk.providers.wire.json_values import Json
 from muxdesk.providers.wire.shared import (
     data_url,
     function,

@@ -12,8 +12,8 @@ from muxdesk.conversation.parts import Reasoning, Text, ToolCall
 from muxdesk.conversation.repair import well_formed
 from muxdesk.conversation.requests import PartDelta, Reply, ReplyPart
 from muxdesk.conversation.usage import BYTES_PER_TOKEN, Usage
+from muxdesk.providers.json_values import Json
 from muxdesk.providers.plan import Plan
-from muxdesk.providers.wire.json_values import Json
 
 Kind = Literal["text", "reasoning", "call"]
 _MAX_WARNINGS = 5

@@ -2,7 +2,7 @@
 
 from muxdesk.conversation.usage import Usage
 from muxdesk.providers.errors import StreamError
-from muxdesk.providers.wire.json_values import Json, count, dig, objects, text
+from muxdesk.providers.json_values import Json, count, dig, objects, text
 from muxdesk.providers.wire.reply_builder import Kind, OpenPart, ReplyBuilder
 from muxdesk.providers.wire.stops import note_stop
 

@@ -7,9 +7,9 @@ from typing import Any
 from muxdesk.conversation.parts import Attachment, Image, Part
 from muxdesk.conversation.repair import well_formed
 from muxdesk.conversation.requests import ToolSpec
+from muxdesk.providers.json_values import Json
 from muxdesk.providers.media import data_of
 from muxdesk.providers.plan import Plan
-from muxdesk.providers.wire.json_values import Json
 
 PDF = "application/pdf"
 # Anthropic rejects these, so whoever reads the answer has to check them.

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from muxdesk.base.records import record
 from muxdesk.conversation.outputs import OutputKind
-from muxdesk.system1.findings import parse_findings
+from muxdesk.system1.kinds.findings import parse_findings
 from muxdesk.system1.kinds.forms import ROUTINE, STRUCTURED, Form, forms_of
 from muxdesk.system1.kinds.purposes import COMPILERS, Purpose, purposes
 from muxdesk.system1.ranker.landmarks import is_tally

@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation.events import ToolProgress
@@ -12,16 +12,14 @@ from muxdesk.conversation.parts import ToolResult
 from muxdesk.conversation.requests import ToolSpec
 from muxdesk.logs.search import Query
 from muxdesk.shell.task import Task
+from muxdesk.shell.tasks import Tasks
 from muxdesk.tools.arguments import quote
 from muxdesk.tools.builtin import BuiltinTool
 from muxdesk.tools.commands.delivery import WISHES, Delivered, most_reports
 from muxdesk.tools.commands.reports import render_reports
 from muxdesk.tools.commands.unread import LineFilter, Unread
-from muxdesk.tools.subagents.children import Child
+from muxdesk.tools.subagents.children import Child, Children
 from muxdesk.tools.tool import CallContext, Display
-
-if TYPE_CHECKING:
-    from muxdesk.tools.kit import Kit
 
 OUTPUT_WAIT_SECS = 5
 _MAX_LISTED = 40
@@ -99,7 +97,7 @@ class TaskAwait(BuiltinTool):
         started = time.time()
         ids = arguments.get("task_ids")
         if ids:
-            children, tasks, remarks = _find_all(self.kit, ids)
+            children, tasks, remarks = _find_all(self.kit.tasks, self.kit.children, ids)
         else:
             children, tasks, remarks = self.kit.children.unreported(), self._unfinished(), []
         if not tasks and not children:
@@ -161,7 +159,9 @@ class TaskTerminate(BuiltinTool):
     )
 
     async def run(self, arguments: Mapping[str, Any], context: CallContext) -> ToolResult:
-        children, tasks, problems = _find_all(self.kit, arguments["task_ids"])
+        children, tasks, problems = _find_all(
+            self.kit.tasks, self.kit.children, arguments["task_ids"]
+        )
         for task in tasks:
             task.ended_by_model = True
             task.end()
@@ -187,13 +187,15 @@ def _result(delivered: Delivered, context: CallContext) -> ToolResult:
     return replace(result, exit_code=exit_code, outputs=delivered.records)
 
 
-def _find_all(kit: "Kit", ids: Sequence[str]) -> tuple[list[Child], list[Task], list[str]]:
+def _find_all(
+    tasks: Tasks, subagents: Children, ids: Sequence[str]
+) -> tuple[list[Child], list[Task], list[str]]:
     """The tasks, and what is wrong with the other ids. One bad id does not hold up the rest."""
-    children, ids = kit.children.among(ids)
+    children, ids = subagents.among(ids)
     found, problems = [], []
     for each in dict.fromkeys(ids):
         try:
-            found.append(kit.tasks.find(each))
+            found.append(tasks.find(each))
         except MuxdeskError as error:
             problems.append(str(error))
     if len(problems) > _MAX_PROBLEMS:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from muxdesk.providers.wire.json_values import Json, objects
+from muxdesk.providers.json_values import Json, objects
 
 # The objects that may hold each one. "" is the body, and a list stands for all of its items.
 # An inner field comes before the one around it, since an error's path names both.
