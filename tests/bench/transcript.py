@@ -258,7 +258,7 @@ class Bench:
 def measure(window, home, short, long):
     window.resize(1920, 1080)
     # The app loads the model's SDK in the background after its first paint.
-    spin(lambda: not window.chats.bridge.busy and gc.isenabled())
+    spin(lambda: not window.chats.bridge.busy)
     bench = Bench(window, home)
     bench.opening(short, long)
     bench.scrolling(long)
@@ -279,6 +279,10 @@ def main():
         finished = []
 
         def start(window):
+            # The launch is over once the collector is back on. A loop in here would hold it up.
+            if not gc.isenabled():
+                QTimer.singleShot(100, lambda: start(window))
+                return
             try:
                 measure(window, home, short, long)
                 finished.append(True)
