@@ -15,6 +15,11 @@ def format_tokens(tokens: int) -> str:
     return f"{scaled:.{0 if abs(scaled) >= 100 else 1}f}".removesuffix(".0") + unit
 
 
+def format_count(count: int, noun: str = "") -> str:
+    """`4,120`, or with a noun `1 line` and `4,120 lines`."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}" if noun else f"{count:,}"
+
+
 def format_cost(dollars: float | None, *, has_unpriced: bool = False) -> str:
     """`has_unpriced` marks a sum that leaves out tokens whose price is unknown."""
     if dollars is None or (has_unpriced and not dollars):

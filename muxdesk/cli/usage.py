@@ -5,11 +5,11 @@ import dataclasses
 import json
 from collections.abc import Sequence
 
-from muxdesk.base.amounts import format_cost, format_tokens
+from muxdesk.base.amounts import format_tokens
 from muxdesk.cli.console import one_line, tell
 from muxdesk.cli.opening import opened_store
 from muxdesk.conversation.usage import MISS_REASONS, PURPOSES
-from muxdesk.storage.spending import Misses, SpendingReport, Spent
+from muxdesk.storage.spending import SpendingReport, Spent, cost_label
 
 _MOST_DAYS = 36_500
 
@@ -48,7 +48,7 @@ def _print(report: SpendingReport) -> None:
         rows += [(), ("Cache missed because", "Requests", "Input", "", "", "Extra cost")]
     for each in report.cache_misses:
         counts = (f"{each.requests:,}", format_tokens(each.tokens), "", "")
-        rows.append((MISS_REASONS[each.reason], *counts, _cost(each)))
+        rows.append((MISS_REASONS[each.reason], *counts, cost_label(each)))
     width = max(len(row[0]) for row in rows if row)
     for row in rows:
         print(row[0].ljust(width) + "".join(cell.rjust(12) for cell in row[1:]) if row else "")
@@ -58,11 +58,7 @@ def _print(report: SpendingReport) -> None:
 
 def _row(name: str, spent: Spent) -> Sequence[str]:
     tokens = map(format_tokens, (spent.input_tokens, spent.cached_tokens, spent.output_tokens))
-    return (one_line(name, 80), f"{spent.requests:,}", *tokens, _cost(spent))
-
-
-def _cost(spent: Spent | Misses) -> str:
-    return format_cost(spent.cost, has_unpriced=bool(spent.unpriced_tokens))
+    return (one_line(name, 80), f"{spent.requests:,}", *tokens, cost_label(spent))
 
 
 def _days(text: str) -> int:

@@ -3,6 +3,9 @@
 import hashlib
 import json
 import re
+from typing import Any
+
+from muxdesk.conversation.parts import ToolCall
 
 _PORTABLE_ID = re.compile(r"[A-Za-z0-9_-]{1,40}")
 _NOT_IN_NAMES = re.compile(r"[^A-Za-z0-9_-]")
@@ -40,6 +43,12 @@ def object_arguments(arguments: str) -> str:
         return "{}"
     repaired = well_formed(literal)
     return well_formed(arguments) if repaired == literal else repaired
+
+
+def arguments_of(call: ToolCall) -> dict[str, Any]:
+    """Empty if they are no JSON object."""
+    arguments: dict[str, Any] = json.loads(object_arguments(call.arguments))
+    return arguments
 
 
 def clip_middle(text: str, max_chars: int) -> str:

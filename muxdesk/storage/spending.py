@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import date, timedelta
 
+from muxdesk.base.amounts import format_cost
 from muxdesk.base.records import record
 from muxdesk.conversation.messages import Message
 from muxdesk.conversation.sessions import Session
@@ -190,3 +191,7 @@ def _less(total: Usage, part: Usage) -> Usage:
     tokens = {name: max(0, getattr(total, name) - getattr(part, name)) for name in _TOKENS}
     cost = None if total.cost is None else max(0.0, total.cost - (part.cost or 0.0))
     return Usage(**tokens, cost=cost)
+
+
+def cost_label(spent: Spent | Misses) -> str:
+    return format_cost(spent.cost, has_unpriced=bool(spent.unpriced_tokens))

@@ -13,7 +13,7 @@ from muxdesk.base.labels import short_line
 from muxdesk.conversation.masking import as_sent
 from muxdesk.conversation.messages import Message
 from muxdesk.conversation.parts import Attachment, Image, Text, ToolCall, ToolResult
-from muxdesk.conversation.repair import object_arguments
+from muxdesk.conversation.repair import arguments_of
 from muxdesk.conversation.requests import ToolSpec
 from muxdesk.logs import access
 from muxdesk.logs.words import Hit, Words
@@ -141,16 +141,11 @@ def _text_of(message: Message) -> str:
         elif isinstance(part, ToolResult):
             texts.append(part.content)
         elif isinstance(part, ToolCall):
-            arguments = zip(_arguments(part), _values(part), strict=True)
+            arguments = zip(arguments_of(part), _values(part), strict=True)
             texts += [f"[Call of {part.name}]", *(f"{key}: {value}" for key, value in arguments)]
     return "\n".join(texts)
 
 
-def _arguments(call: ToolCall) -> dict[str, Any]:
-    arguments: dict[str, Any] = json.loads(object_arguments(call.arguments))
-    return arguments
-
-
 def _values(call: ToolCall) -> Iterator[str]:
-    for value in _arguments(call).values():
+    for value in arguments_of(call).values():
         yield value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import PurePath
 
+from muxdesk.base.amounts import format_count
 from muxdesk.base.records import record
 from muxdesk.conversation.history import in_context
 from muxdesk.conversation.messages import Message, Notice, Shelving, Stub
@@ -137,7 +138,7 @@ def _announced(stubs: tuple[Stub, ...], messages: Sequence[Message], before: int
     tools = {message.id for message in messages if message.role == "tool"}
     results = sum(stub.message_id in tools for stub in stubs)
     counts = ((results, "old result"), (len(stubs) - results, "long call"))
-    what = " and ".join(f"{count} {noun}{'s' * (count > 1)}" for count, noun in counts if count)
+    what = " and ".join(format_count(count, noun) for count, noun in counts if count)
     text = f"Shelved {what} · freed about {before - after:,} tokens"
     shelving = Shelving(stubs, before, after)
     return Message("notice", (Text(text),), notice=Notice("shelved"), shelving=shelving)

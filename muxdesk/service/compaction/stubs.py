@@ -10,7 +10,7 @@ from typing import Any
 from muxdesk.base.labels import short_line
 from muxdesk.conversation.messages import Message, Stub
 from muxdesk.conversation.parts import Attachment, Part, Text, ToolCall, ToolResult
-from muxdesk.conversation.repair import object_arguments
+from muxdesk.conversation.repair import arguments_of
 from muxdesk.system1.ranker.cues import is_error_line
 from muxdesk.system1.ranker.landmarks import is_tally
 
@@ -60,7 +60,7 @@ class StubWriter:
         if isinstance(part, ToolResult):
             return Stub(message.id, at, self._of_result(part, fetch))
         if isinstance(part, ToolCall):
-            arguments = json.loads(object_arguments(part.arguments))
+            arguments = arguments_of(part)
             if (short := self._shortened(arguments, fetch)) != arguments:
                 return Stub(message.id, at, json.dumps(short, ensure_ascii=False))
         return None

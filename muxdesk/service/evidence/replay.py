@@ -12,9 +12,9 @@ from muxdesk.conversation.messages import Message
 from muxdesk.conversation.models import ModelFacts
 from muxdesk.conversation.outputs import Filtering
 from muxdesk.conversation.parts import ToolCall, ToolResult
+from muxdesk.conversation.repair import arguments_of
 from muxdesk.conversation.sessions import Session
 from muxdesk.conversation.usage import CacheMiss, Caching
-from muxdesk.service.evidence.weighing import arguments_of
 from muxdesk.storage.settings.experiments.shelving import ShelvingSettings
 from muxdesk.system1.output import Output
 

@@ -4,10 +4,9 @@ Text that is cut once is missing from every later request, until a summary or a 
 replaced it anyway. Each of those requests has its own model, and found the text cached or not.
 """
 
-import json
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -16,11 +15,13 @@ from muxdesk.base.records import record
 from muxdesk.conversation.messages import Message
 from muxdesk.conversation.outputs import Filtering
 from muxdesk.conversation.parts import Attachment, ToolCall, ToolResult
+from muxdesk.conversation.repair import arguments_of
 from muxdesk.conversation.sessions import Session
 from muxdesk.conversation.tokens import part_tokens
 from muxdesk.conversation.usage import BYTES_PER_TOKEN, Usage
 from muxdesk.storage.evidence import Miss, Tally
 from muxdesk.storage.settings import OutputSettings
+from muxdesk.tools.search_history import SearchHistory
 
 _FOUND_ENTRY = re.compile(r"^entry (\d{1,9}),", re.MULTILINE)
 _LOG_ID = re.compile(r"log_[A-Za-z0-9]+")
@@ -66,14 +67,6 @@ def experiment_of(output: Filtering) -> str | None:
     # The ranker also outlines data that is too large to send, whatever the experiments.
     is_optional = output.method == "ranker" and output.kind in ("noise", "mixed", None)
     return "local_filter" if is_optional else None
-
-
-def arguments_of(call: ToolCall) -> Mapping[str, Any]:
-    try:
-        arguments = json.loads(call.arguments)
-    except (ValueError, RecursionError):
-        return {}
-    return arguments if isinstance(arguments, dict) else {}
 
 
 def subject_of(call: ToolCall | None) -> str:
@@ -268,7 +261,7 @@ def _call(result: ToolResult, reply: Message | None) -> ToolCall | None:
 
 def _entry_sought(call: ToolCall, result: ToolResult) -> object:
     """The depth of the message that a search of the history fetched, or else found first."""
-    if call.name != "search_history":
+    if call.name != SearchHistory.spec.name:
         return None
     arguments, found = arguments_of(call), _FOUND_ENTRY.search(result.content)
     if arguments.get("entry") or not arguments.get("query"):

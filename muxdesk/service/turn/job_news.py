@@ -5,7 +5,7 @@ from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from muxdesk.base.fences import fence_for
+from muxdesk.base.fences import fenced
 from muxdesk.conversation.messages import Remark
 from muxdesk.conversation.sessions import Job, JobNote
 from muxdesk.logs.access import last_lines
@@ -37,7 +37,7 @@ class JobNews(TurnHook):
         for count, note in enumerate(news(turn.runtime)):
             job, text = note.job, f"Background task bash:{note.job.process_id} ({note.job.name})"
             if note.line is not None and not job.has_ended:
-                text += f" printed the line that you wait for, and runs on:\n{_fenced(note.line)}"
+                text += f" printed the line that you wait for, and runs on:\n{fenced(note.line)}"
             else:
                 ending = "has ended, with all it started" if note.outlived_shell else job.ending
                 text += f" {ending}. Its output is in {job.log_id}."
@@ -45,7 +45,7 @@ class JobNews(TurnHook):
                 if count < _MOST_EXCERPTS and (
                     lines := await asyncio.to_thread(_excerpt, log, turn.core.masker())
                 ):
-                    text += f" From it:\n{_fenced(lines)}"
+                    text += f" From it:\n{fenced(lines)}"
             turn.tell(topic := f"job {job.process_id}", text)
             self._telling[turn.briefing[topic]] = job
 
@@ -92,8 +92,3 @@ def _excerpt(log: Path, masker: "Masker") -> str:
     except OSError:
         return ""
     return shorten("\n".join(last_lines(log, size, _TAIL_BYTES, masker)), _EXCERPT_CHARS).strip()
-
-
-def _fenced(output: str) -> str:
-    fence = fence_for(output)
-    return f"{fence}text\n{output}\n{fence}"

@@ -10,7 +10,7 @@ import time
 from collections.abc import Iterator
 from dataclasses import replace
 
-from muxdesk.base.fences import fence_for
+from muxdesk.base.fences import fenced
 from muxdesk.base.secrets.masker import Masker
 from muxdesk.conversation.messages import Message
 from muxdesk.conversation.parts import (
@@ -148,9 +148,7 @@ def _inline(text: str) -> str:
 
 
 def _fenced(text: str, language: str = "text") -> str:
-    text = _printable(text).removesuffix("\n")
-    fence = fence_for(text)
-    return f"{fence}{language}\n{text}\n{fence}"
+    return fenced(_printable(text).removesuffix("\n"), language)
 
 
 def _literal(text: str) -> str:

@@ -7,9 +7,9 @@ from datetime import date, timedelta
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QWidget
 
-from muxdesk.base.amounts import format_cost, format_tokens
+from muxdesk.base.amounts import format_tokens
 from muxdesk.conversation.usage import MISS_REASONS, PURPOSES
-from muxdesk.storage.spending import SpendingReport, Spent
+from muxdesk.storage.spending import SpendingReport, Spent, cost_label
 from muxdesk.ui.settings.declared import DeclaredRows
 from muxdesk.ui.settings.form import Note, Page, Section
 from muxdesk.ui.settings.live_settings import LiveSettings
@@ -84,7 +84,7 @@ class UsagePage(Page):
             self._measure.set_value("tokens" if total.requests and not total.cost else "cost")
         self._note.say(self._remark(total))
         self._overview.setVisible(bool(total.requests))
-        self._totals["Cost"].setText(_cost(total))
+        self._totals["Cost"].setText(cost_label(total))
         self._totals["Tokens"].setText(format_tokens(total.total_tokens))
         self._totals["Requests"].setText(format_count(total.requests))
         self._totals["Cache hits"].setText(
@@ -133,14 +133,10 @@ class UsagePage(Page):
             format_count(spent.requests, "request"),
         )
         if self._measure.value == "cost":
-            return Datum(label, spent.cost, _cost(spent), f"{tokens} tokens  ·  {requests}")
+            return Datum(label, spent.cost, cost_label(spent), f"{tokens} tokens  ·  {requests}")
         return Datum(
-            label, spent.total_tokens, f"{tokens} tokens", f"{_cost(spent)}  ·  {requests}"
+            label, spent.total_tokens, f"{tokens} tokens", f"{cost_label(spent)}  ·  {requests}"
         )
-
-
-def _cost(spent: Spent) -> str:
-    return format_cost(spent.cost, has_unpriced=bool(spent.unpriced_tokens))
 
 
 def _columns(report: SpendingReport) -> list[Spent]:

@@ -4,12 +4,8 @@ import time
 from pathlib import Path
 
 from muxdesk.base.amounts import format_cost as format_cost
+from muxdesk.base.amounts import format_count as format_count
 from muxdesk.base.amounts import format_tokens as format_tokens
-
-
-def format_count(count: int, noun: str = "") -> str:
-    """`4,120`, or with a noun `1 line` and `4,120 lines`."""
-    return f"{count:,} {noun}{'' if count == 1 else 's'}" if noun else f"{count:,}"
 
 
 def format_bytes(size: int) -> str:

@@ -33,10 +33,6 @@ class Selection:
     hunks: tuple[str, ...] = ()
     redo: bool = False
 
-    @property
-    def opposite(self) -> "Selection":
-        return replace(self, redo=not self.redo)
-
 
 @record
 class Step:

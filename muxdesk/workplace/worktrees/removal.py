@@ -5,6 +5,7 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
+from muxdesk.base.amounts import format_count
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.ids import new_id
 from muxdesk.base.records import record
@@ -34,7 +35,7 @@ class Work:
             "unmerged commit": self.commits,
             "changed submodule": len(self.submodules),
         }
-        parts = [f"{n:,} {noun}{'s' * (n != 1)}" for noun, n in amounts.items() if n]
+        parts = [format_count(n, noun) for noun, n in amounts.items() if n]
         return " and ".join(parts) or "no work of its own"
 
 
