@@ -68,6 +68,14 @@ def test_declared_tools_files_in_work_denials_and_unread_results_stay():
     assert shelved_depths(branch, options=options, now=999, kept_tools={"plan"}) == [2, 10]
 
 
+@pytest.mark.parametrize("name", ["cart", "café", "注文"])
+def test_a_file_in_work_stays_however_a_call_spells_its_path(name):
+    wrote = {"content": "Wrote it.", "change": FileChange(f"/p/src/{name}.py", "", "1", "2")}
+    write = "file_write", {"content": source("new"), "path": f"src/{name}.py"}, wrote
+    branch = chat(read(name), write, *map(read, "wxyz"))
+    assert shelved_depths(branch, now=999) == [6, 8]
+
+
 def test_a_stub_says_what_it_was_and_how_to_get_it_back():
     failed = {"content": f"{source('x')}E   KeyError: error in tax\n1 failed", "status": "error"}
     write = "file_write", {"path": "new.py", "content": source("new")}, {"content": "Wrote it."}
@@ -140,6 +148,19 @@ async def test_an_imported_chat_keeps_its_stubs(driver, server, work, tmp_path):
     await driver.say((await driver.service.sessions.import_file(tmp_path / "chat.json")).id)
     sent = server.requests[-1].text
     assert "search_history(entry=2)" in sent and "load_part0_149" not in sent
+
+
+@pytest.mark.parametrize("way", ["waited for", "awaited", "awaited with a job"])
+async def test_a_sub_agents_report_stays(driver, server, work, way):
+    report = Answer("It is in a.py. " * 200 + "End of the report", chunk_chars=9999)
+    server.respond_with(lambda request: None if "Never use tabs" in request.text else report)
+    calls = [Call("task", {"prompt": "Find it", "run_in_background": way != "waited for"})]
+    if way == "awaited with a job":
+        calls.append(Call("bash", {"script": "true", "run_in_background": True}))
+    server.script(Answer(calls=calls + [Call("task_await", {})] * (way != "waited for")))
+    await work()
+    last = server.requests[-1].text
+    assert "End of the report" in last and "load_part0_149" not in last
 
 
 async def test_nothing_is_shelved_for_a_model_that_could_not_fetch_it(driver, work):

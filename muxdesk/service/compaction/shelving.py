@@ -1,5 +1,6 @@
 """Decides when old results are worth shelving, and which. It is pure, so chats can be replayed."""
 
+import json
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import PurePath
@@ -10,6 +11,7 @@ from muxdesk.conversation.history import in_context
 from muxdesk.conversation.messages import Message, Notice, Shelving, Stub
 from muxdesk.conversation.models import ModelFacts, Prices
 from muxdesk.conversation.parts import Text, ToolCall, ToolResult
+from muxdesk.conversation.repair import arguments_of
 from muxdesk.conversation.shelves import shelved
 from muxdesk.conversation.tokens import message_tokens, part_tokens
 from muxdesk.service.compaction.stubs import StubWriter, expected_stub_tokens
@@ -34,6 +36,17 @@ class _Exchange:
     call: ToolCall
     answer: Message
     result: ToolResult
+
+    @property
+    def subject(self) -> str:
+        """Where its files are named. A write may give its path last, or in JSON escapes."""
+        start = json.dumps(arguments_of(self.call), ensure_ascii=False)[:500]
+        return f"{start} {self.result.change.path}" if self.result.change else start
+
+    @property
+    def must_stay(self) -> bool:
+        """A denial holds the user's words, and a sub-agent's report cannot be had again cheaply."""
+        return self.result.status == "denied" or "reports" in (self.result.details or {})
 
 
 def next_batch(
@@ -61,7 +74,7 @@ def next_batch(
     candidates = [
         (message, at, exchange)
         for exchange in _old(list(_exchanges(context.messages)), messages, options.keep_results)
-        if exchange.call.name not in kept_tools and exchange.result.status != "denied"
+        if exchange.call.name not in kept_tools and not exchange.must_stay
         for message, at in ((exchange.reply, exchange.part), (exchange.answer, 0))
         if (message.id, at) not in settled and _gain(message, at) >= _LEAST_GAIN_TOKENS
     ]
@@ -101,7 +114,8 @@ def _old(exchanges: list[_Exchange], messages: Sequence[Message], keep: int) -> 
     spent: defaultdict[str, int] = defaultdict(int)
     old = []
     for each in reversed(read):
-        shown = [name for name in names if name in each.call.arguments[:500]]
+        subject = each.subject if names else ""
+        shown = [name for name in names if name in subject]
         if not any(spent[name] < _TOKENS_PER_FILE for name in shown):
             old.append(each)
         for name in shown:

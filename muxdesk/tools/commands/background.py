@@ -108,8 +108,10 @@ class TaskAwait(BuiltinTool):
             *(asyncio.wait([child.work], timeout=seconds) for child in children),
         )
         share = context.settings.output.asked_bytes // max(len(children), 1)
+        details = {"reports": [child.session_id for child in children]} if children else None
         if not tasks:
-            return context.result("\n\n".join([*(c.deliver(share) for c in children), *remarks]))
+            text = "\n\n".join([*(child.deliver(share) for child in children), *remarks])
+            return replace(context.result(text), details=details)
         most = most_reports(context.settings)
         if len(tasks) > most:
             # News goes first, so that calling again makes headway.
@@ -120,7 +122,8 @@ class TaskAwait(BuiltinTool):
             tasks[:most], context, arguments, remarks=remarks
         )
         reports = (child.deliver(share) for child in children)
-        return _result(replace(delivered, remarks=(*reports, *delivered.remarks)), context)
+        result = _result(replace(delivered, remarks=(*reports, *delivered.remarks)), context)
+        return replace(result, details=details)
 
     def _unfinished(self) -> list[Task]:
         """A server that a shell left behind is waited for only when nothing else is."""

@@ -24,6 +24,7 @@ _STATUSES: dict[str, ToolStatus] = {"done": "ok", "stopped": "stopped"}
 class Task(BuiltinTool):
     effect = "runs"
     is_core = False
+    never_shelved = True
     display = Display(
         "subagent", "Sub-agent", "prompt", label_argument="display_name", group="Sub-agents"
     )
