@@ -89,6 +89,11 @@ async def _converse(service: Service, prompt: str, args: argparse.Namespace) -> 
         complain(event.failure.message)
     if not args.json and await service.plans.proposed(session_id):
         tell(f"To accept: muxdesk run --session {session_id} --access MODE 'Carry out the plan.'")
+    if not args.json and event.outcome == "paused":
+        tell(
+            f"To continue: muxdesk run --session {session_id} 'Go on.' "
+            "At a spending limit, add a higher `--limit`."
+        )
     return 0 if event.outcome == "done" else 1
 
 

@@ -106,6 +106,14 @@ def test_a_turn_that_does_not_finish_exits_non_zero(muxdesk, server, answer, nam
     assert result.code == 1 and named in result.err
 
 
+def test_a_run_that_reaches_its_spending_limit_says_how_to_go_on(muxdesk, server, store):
+    server.script(Answer(calls=[Call("task_list", {})], input_tokens=50_000), Answer("Done."))
+    paused = muxdesk("run", "hi", "--limit", "0.0001")
+    session = store.sessions()[0].id
+    assert paused.code == 1 and f"--session {session}" in paused.err and "--limit" in paused.err
+    assert muxdesk("run", "Go on.", "--session", session, "--limit", "5").out == "Done.\n"
+
+
 @pytest.mark.parametrize(
     ("arguments", "named"),
     [

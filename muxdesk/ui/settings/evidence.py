@@ -29,7 +29,9 @@ FIGURES: dict[str, Callable[[Effect], str]] = {
     "Saved, net": saving,
     "Calls": lambda effect: format_count(effect.calls),
     "Cut": lambda effect: format_bytes(max(0, effect.bytes_before - effect.bytes_after)),
-    "Time added": lambda effect: format_duration(effect.seconds),
+    "Time added": lambda effect: (
+        "not timed" if effect.calls and not effect.seconds else format_duration(effect.seconds)
+    ),
     "Misses": lambda effect: format_count(effect.misses),
 }
 

@@ -5,6 +5,8 @@ import sys
 
 import pytest
 
+from muxdesk.service.evidence.findings import Effect
+from muxdesk.ui.settings.evidence import FIGURES
 from tests.support import noisy_output
 from tests.support.driver import CLAUDE, GPT
 from tests.support.driving import all_named, click, named, pick, settle, shown_text, until
@@ -45,6 +47,12 @@ def test_a_miss_leads_to_its_log(used, server):
     click(named(card, "Open log"))
     says(window.inspector, "noisy_output.py")
     assert window.chats.current.title == "Which number?"
+
+
+def test_work_that_was_not_timed_does_not_pass_for_instant():
+    shown = FIGURES["Time added"]
+    assert shown(Effect(2, 0, 0, 900, 90, 0, 0, {})) == "not timed"
+    assert shown(Effect(2, 0, 0, 900, 90, 0.25, 0, {})) == "250 ms"
 
 
 def test_a_number_is_tried_before_it_is_saved(used, home):
