@@ -19,12 +19,14 @@ from hypothesis.stateful import (
 )
 
 from muxdesk.base.home import Home
+from muxdesk.base.resources import prompt
 from muxdesk.conversation import events
 from muxdesk.conversation.approvals import Decision
 from muxdesk.conversation.history import in_context
 from muxdesk.conversation.parts import Image, Text
 from muxdesk.conversation.thinking import LEVELS
-from tests.support.driver import GEMINI, ONE_PER_PROTOCOL, Driver, is_summary_request
+from tests.support.driver import GEMINI, ONE_PER_PROTOCOL, Driver, is_summary_request, until
+from tests.support.shell_session import gate
 from tests.support.strict_server import Answer, Call, Say, Think
 
 MODELS = st.sampled_from(
@@ -49,10 +51,15 @@ CALLS = st.builds(
             ("search_history", {"entry": 1}),
             ("bash", {"wrong": "\ud83d"}),
             ("no.such tool", {}),
+            ("todo_write", {"todos": [{"content": "Go on", "status": "pending"}]}),
+            ("task", {"prompt": "Look", "cheap_model": True}),
+            ("task", {"prompt": "Look", "read_only": True, "run_in_background": True}),
+            ("bash", {"script": "echo gone; exit 3", "run_in_background": True}),
         ]
     ),
     st.sampled_from([None, None, "functions.bash:0", "x" * 65, "reused"]),
 )
+CHILD = Call("task", {"prompt": "Look", "run_in_background": True})
 THOUGHTS = st.lists(st.sampled_from(["plain", "plain", "empty", "redacted"]), max_size=2)
 TEXTS = st.sampled_from(["Words that come in several pieces.", "", " \n"])
 STEPS = st.lists(st.tuples(THOUGHTS, TEXTS, st.lists(CALLS, min_size=1, max_size=3)), max_size=2)
@@ -78,6 +85,7 @@ class LongChat(RuleBasedStateMachine):
         self.in_order = []
         # The request that the next one must extend.
         self.previous = None
+        self.steering = []
         home = Home.at(Path(self.folder.name, "home"))
         server.reset()
         server.write_settings(home)
@@ -102,6 +110,9 @@ class LongChat(RuleBasedStateMachine):
         self.in_order.append(request)
         if is_summary_request(request):
             return Answer("A summary.", "The summariser's thought.")
+        if is_child(request):
+            calls = [] if request.results else [Call("bash", {"script": "echo child"})]
+            return Answer(blocks=[*self.thoughts(["plain"]), Say("A report."), *calls])
         return self.script.pop(0) if self.script else Answer("ok")
 
     def thoughts(self, kinds):
@@ -118,9 +129,13 @@ class LongChat(RuleBasedStateMachine):
             seen, stopping = itertools.count(), []
 
             def react(event):
-                if next(seen) == stop_after:
+                count = next(seen)
+                if count in self.steering:
+                    steer = self.service.chat.steer(self.session, [Text("Not like that")])
+                    stopping.append(asyncio.create_task(steer))
+                if count == stop_after:
                     stopping.append(asyncio.create_task(self.service.chat.stop(self.session)))
-                elif isinstance(event, events.ApprovalRequested):
+                if isinstance(event, events.ApprovalRequested):
                     answer = self.service.chat.answer(
                         self.session, event.request.id, Decision("once")
                     )
@@ -128,13 +143,17 @@ class LongChat(RuleBasedStateMachine):
 
             unsubscribe = self.service.events.subscribe(react)
             await start
+            await self.driver.ended(self.session)
+            # A steering message that came too late starts a turn of its own.
+            while stopping:
+                await stopping.pop()
+                await self.service.chat.wait(self.session)
             ended = await self.driver.ended(self.session)
-            await asyncio.gather(*stopping)
             unsubscribe()
             return ended
 
         ended = self.run(drive())
-        self.script = []
+        self.script, self.steering = [], []
         self.tally[ended.outcome] += 1
         assert (
             ended.failure is None
@@ -209,6 +228,39 @@ class LongChat(RuleBasedStateMachine):
             self.run(self.service.compaction.unshelve(self.session, batches[-1].id))
             self.previous = None
         self.carry_on(go)
+
+    @rule(
+        at=st.lists(st.integers(3, 25), min_size=1, max_size=2),
+        calls=st.lists(CALLS, min_size=1, max_size=2),
+        stop=st.none() | st.integers(10, 40),
+    )
+    def steer_in_the_middle_of_a_tool_loop(self, at, calls, stop):
+        self.steering = at
+        self.script.append(Answer(blocks=[*self.thoughts(["plain"]), Call("task_list")]))
+        self.send_a_thoughtful_tool_turn(calls, stop)
+
+    @rule(stop=STOP_AFTER, go=USUALLY)
+    def run_a_command_as_the_user(self, stop, go):
+        self.turn(self.service.chat.run_command(self.session, "echo mine"), stop)
+        self.carry_on(go)
+
+    @rule()
+    def be_woken_by_a_job(self):
+        job = {
+            "script": f"{gate('wake')}; rm wake",
+            "run_in_background": True,
+            "wake_on_exit": True,
+        }
+        self.send_a_thoughtful_tool_turn([Call("bash", job)], None)
+        self.every_request_is_sound()
+
+        async def end_the_job():
+            if await self.service.jobs.running():
+                Path(self.folder.name, "wake").touch()
+                await until(lambda: not self.service._runtimes.running_jobs())
+                await asyncio.sleep(0.01)
+
+        self.turn(end_the_job())
 
     @rule(model=MODELS, go=USUALLY)
     def switch_model(self, model, go):
@@ -301,6 +353,12 @@ class LongChat(RuleBasedStateMachine):
             assert request.reasoning_from <= {request.model_id}
             plain = str([item.block for item in request.items if not item.is_reasoning])
             assert "thought-" not in plain
+            if is_child(request):
+                self.tally["children"] += 1
+                assert "Do it" not in request.text
+                continue
+            self.tally["steered"] += "Not like that" in request.text
+            self.tally["with job news"] += "Background task" in request.text
             if is_summary_request(request):
                 self.tally["summaries"] += 1
                 assert not any(item.is_reasoning for item in request.items)
@@ -312,6 +370,10 @@ class LongChat(RuleBasedStateMachine):
                 self.previous = None
             assert self.previous is None or request.extends(self.previous)
             self.previous = request
+
+
+def is_child(request):
+    return prompt("subagent") in request.system
 
 
 def stubs_in(request):
@@ -348,6 +410,9 @@ def test_the_changes_that_a_dozen_random_sequences_may_miss(server, model):
         lambda: chat.send([Text("Cut")], [], ["plain"], "Half", "reset", stop=4),
         lambda: chat.change_tools(None, go=False),
         lambda: chat.shelve_in_the_middle_of_a_tool_loop(None, undo=False, go=False),
+        lambda: chat.steer_in_the_middle_of_a_tool_loop([8], [CHILD], None),
+        lambda: chat.run_a_command_as_the_user(None, go=True),
+        chat.be_woken_by_a_job,
         lambda: chat.restart(go=True),
         lambda: chat.shelve_in_the_middle_of_a_tool_loop(None, undo=True, go=True),
         lambda: chat.overflow_in_the_middle_of_a_tool_loop([Call("task_list")], stop=None),
@@ -360,6 +425,7 @@ def test_the_changes_that_a_dozen_random_sequences_may_miss(server, model):
             step()
             chat.every_request_is_sound()
         assert chat.tally["shelvings"] >= 2
+        assert all(chat.tally[name] for name in ("children", "steered", "with job news"))
     finally:
         chat.teardown()
         loop.run_until_complete(loop.shutdown_default_executor())

@@ -111,7 +111,7 @@ async def test_the_next_request_view_is_what_is_then_sent(driver, server, monkey
 
 async def test_the_meter_builds_on_reported_usage_and_splits_it(driver, server):
     server.script(
-        Answer("Look", "Hmm " * 50, [Call("bash", {"script": "seq 9000"})]),
+        Answer("Look", "Hmm " * 50, [Call("bash", {"script": "seq -f 'Compiling c%g' 3000"})]),
         Answer("ok", input_tokens=50_000),
     )
     session = await driver.session()

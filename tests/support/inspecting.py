@@ -60,7 +60,7 @@ class Inspecting:
         """The result of the turn's call."""
         result_of(self.bridge, self.service.chat.wait(self.session.id))
         page, _ = result_of(self.bridge, self.service.sessions.open(self.session.id))
-        return page.entries[-2].message.results[0]
+        return [result for entry in page.entries for result in entry.message.results][-1]
 
     def turn(self, tool, **arguments):
         self.start_turn(tool, **arguments)

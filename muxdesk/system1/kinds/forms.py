@@ -38,7 +38,7 @@ _FORM = re.compile(
         \s*(?:ok\s|PASS\b|[✓✔√]|---\ (?:PASS|SKIP)|===\ (?:RUN|PAUSE|CONT)|\(pass\)|Passed\ \S+\ \[
           |\[\ +(?:OK|PASSED)\ +\]|\[\ RUN|\#\ Subtest|Start\ +\d+:|test\w*\ \(\S+\)$)
       | (?:\S+\ )?[.sxFE]{{12,}}(?:\ |$) | \S+\ [.sxFE]+\ +\[\ *\d+%\] | \S+::.*\ (?:PASSED|SKIPPED)
-      | [^.]*+(?:\.[^.]++)*+\.{{3,}}+\ *(?:ok|OK|done|yes|no|[Pp]assed|skipped|ignored)\b)
+      | [^.]*+(?>(?:\.[^.]++)*)\.{{3,}}+\ *(?:ok|OK|done|yes|no|[Pp]assed|skipped|ignored)\b)
     | (?P<progress>
         \s*(?:\[\ *\d+(?:%|\ ?/\ ?\d+)\] | \(?\d+/\d+\)?(?:$|[\ :]) | .{{0,40}}\d%\ ?[|\[]
           | (?i:epoch|step|iter|iteration|batch|chunk|attempt)\ \[?\d
@@ -50,7 +50,7 @@ _FORM = re.compile(
     | (?P<json>\s*(?:"[^"]*"\ ?:|[\]}}],?$|[\[{{]$|[\[{{]+\s*"|"[^"]*",?$))
     | (?P<search>[^\s:]*[./][^\s:]*?(?::\d+:|-\d+-)(?!\d*:?\ (?:error|warning|note)))
     | (?P<table>(?:[^\t]*\t){{2}}[^\t]|(?:[^|│]*[|│]){{2}}|(?:[^,]*,(?!\ )){{3}}
-        |\s*(?:\S++(?:\ \S++)*+\ {{2,}}+){{2}}\S)
+        |\s*(?:\S++(?>(?:\ \S++)*)\ {{2,}}+){{2}}\S)
     """,
     re.VERBOSE,
 )

@@ -30,8 +30,7 @@ class ContextMeter(Chip):
         self._timer.timeout.connect(self._measure)
         self.hide()
         chats.switched.connect(self._forget)
-        chats.outdated.connect(self._measure_soon)
-        chats.changed.connect(self._on_changed)
+        chats.started.connect(self._follow_the_chat)
         chats.bridge.event.connect(self._on_event)
 
     def paint_mark(self, painter: QPainter, box: QRect, colour: str) -> None:
@@ -44,6 +43,12 @@ class ContextMeter(Chip):
         tone = theme.colours.resolve("accent_text" if colour == "text_muted" else colour)
         painter.setPen(QPen(tone, 2, c=Qt.PenCapStyle.RoundCap))
         painter.drawArc(ring, _FULL_CIRCLE // 4, -round(min(1, self.share) * _FULL_CIRCLE))
+
+    def _follow_the_chat(self) -> None:
+        """Not before the service is up, or a slow launch would wait for it on the UI thread."""
+        self._chats.outdated.connect(self._measure_soon)
+        self._chats.changed.connect(self._on_changed)
+        self._on_changed()
 
     def _forget(self) -> None:
         self.share, self._measured_for = 0.0, None

@@ -60,9 +60,9 @@ def test_two_quick_first_messages_go_to_one_chat(window, server):
         type_text(text)
         press("Return")
     type_text("third, unsent")
-    until(lambda: len(server.requests) == 2)
+    until(lambda: server.requests and server.requests[-1].text.endswith("second"))
     assert len(window.chats.sessions) == 1
-    assert server.requests[1].last_user_text == "second"
+    assert "first" in server.requests[-1].text
     assert typed(window) == "third, unsent"
     press("Ctrl+N")
     assert typed(window) == ""
@@ -210,7 +210,11 @@ def test_mentioning_a_file_attaches_it(open_window, server, tmp_path):
     assert "def parse(): ..." in server.requests[0].text
 
 
-def test_the_picked_model_and_level_are_sent_and_only_its_levels_are_offered(window, server):
+def test_the_picked_model_and_level_are_sent_and_only_its_levels_are_offered(
+    open_window, server, home
+):
+    home.model_overrides.write_text('[[model]]\nmatch = "deepseek:*"\naccepts_images = false\n')
+    window = open_window()
     click(named(window, "Model"))
     type_text("deepseek flash")
     pick(window, "deepseek-v4-flash")

@@ -155,7 +155,7 @@ def test_tools_and_mcp_servers_are_chosen_for_one_chat(open_window, server, home
     server.write_settings(home, '[mcp.notes]\ncommand = "false"')
     window = open_window()
     click(named(window, "Tools"))
-    named(window, "file_write").click()
+    named(window, "Write").click()
     press("Esc")
     chat(window, "hello")
     assert "bash" in server.requests[0].tools
@@ -278,7 +278,8 @@ def test_up_edits_the_last_message_however_far_back_and_the_reply_regenerates(wi
 
 def test_a_queued_message_says_that_it_was_not_sent_once_the_turn_is_stopped(window, server):
     hold_turn(window, server)
-    enter(window, "later")
+    type_text("later")
+    press("Alt+Return")
     until(lambda: "Queued" in shown_text(window))
     press("Esc")
     until(lambda: "Not sent yet" in shown_text(window))
