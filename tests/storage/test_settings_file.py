@@ -277,6 +277,8 @@ def test_a_typo_saved_while_running_keeps_the_settings_and_the_file(home):
         ("instructions = '''\n[compaction]\nmodel = 1\n'''\n[compaction]\nmodel = 'x'", 6),
         ("[provider.anthropic]\nbase_url = 'http://a'", 1),
         ("[anthropic]\nbase_url = 'http://a'", 2),
+        ("[providers.antropic]\nbase_url = 'http://a'", 1),
+        ("\n[providers.open-ai]\nbase_url = 'http://a'", 2),
         ("[providers.anthropic]\nbaseurl = 'http://a'", 2),
         ("[providers.anthropic]\nendpoint = 'http://a'", 2),
         ("[providers.'My.Host']\n\nbase_url = ['http://a']", 3),
@@ -306,6 +308,8 @@ def test_a_mistake_about_where_prompts_go_or_what_may_run_is_a_fault(home, text,
         "[notes]\nmodel = 'the big one'\naccess = 'by badge'",
         "model = 'a:b'\nold_model = 'c:d'",
         "[providers.a]\nbase_url = 'http://a'\nmanual = 'http://b'",
+        "[providers.openai2]\nbase_url = 'http://a'",
+        "[providers.openapi]\nbase_url = 'http://a'\nprotocol = 'chat'",
     ],
 )
 def test_other_mistakes_hold_nothing_up(home, text):

@@ -196,21 +196,21 @@ class SettingsFile:
         reader = Reader()
         self.current = reader.read(root_shape(), table, ())
         self.notices, self.faults = [], []
-        if reader.problems or reader.remarks or reader.unknown:
+        if reader.problems or reader.remarks or reader.unknown or self.current.providers:
             self._report(reader)
         return None
 
     def _report(self, reader: Reader) -> None:
         from muxdesk.storage.settings.lines import KeyLines
-        from muxdesk.storage.settings.strays import misplaced
+        from muxdesk.storage.settings.strays import misplaced, misspelt_vendors
 
+        strays = [*misplaced(reader.unknown, self.current), *misspelt_vendors(self.current)]
+        if not (reader.problems or reader.remarks or strays):
+            return
         lines = KeyLines(self._text)
         faulty: set[KeyPath] = set()
         fallback = " The default is used instead."
-        for problems, outcome in (
-            (reader.problems, fallback),
-            ([*reader.remarks, *misplaced(reader.unknown, self.current)], ""),
-        ):
+        for problems, outcome in ((reader.problems, fallback), ([*reader.remarks, *strays], "")):
             for each in problems:
                 notice = f"{self._path.name}, line {lines.line_of(each.path)}: {each.text}"
                 self.notices.append(notice if each.blocks else notice + outcome)

@@ -14,6 +14,7 @@ from muxdesk.storage.settings.values import Problem
 
 # The word that gives a stray key away, and the setting that it stands for.
 _MEANT = {"model": "model", "access": "tools.access"}
+_VENDORS = ("anthropic", "openai")
 
 
 def misplaced(unknown: Iterable[tuple[KeyPath, Any]], settings: Settings) -> Iterator[Problem]:
@@ -22,6 +23,23 @@ def misplaced(unknown: Iterable[tuple[KeyPath, Any]], settings: Settings) -> Ite
             place = "" if "." in meant else ", above the first [header]"
             advice = f"Did you mean {meant}{place}? If not, remove it."
             yield Problem(f"{show_key(path)} is not a setting. {advice}", path, blocks=True)
+
+
+def misspelt_vendors(settings: Settings) -> Iterator[Problem]:
+    """A proxy given under `[providers.antropic]` would leave prompts going to the vendor itself."""
+    for name, provider in settings.providers.items():
+        vendor = closest(name, _VENDORS)
+        # A name such as `openai-eu` is no slip, nor is one that is in use or says what it speaks.
+        if vendor is None or vendor in name or provider.preset or provider.protocol:
+            continue
+        real = settings.providers.get(vendor)
+        unused = not (settings.model or "").startswith(f"{name}:")
+        if provider.base_url and unused and not (real and real.base_url):
+            text = (
+                f"providers.{name} is not the built-in provider. Did you mean providers.{vendor}? "
+                "If it is a server of your own, give it a protocol."
+            )
+            yield Problem(text, ("providers", name), blocks=True)
 
 
 def _meant(path: KeyPath, text: str, settings: Settings) -> str | None:
