@@ -7,7 +7,8 @@ on the events of local servers, skip frames that have no name, and hide whether 
 import asyncio
 import json
 import os
-from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator, Mapping
+import re
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 _CONNECT_SECS = 10.0
 _FETCH_SECS = 20.0
+_ERROR_LINE = re.compile(rb"^error:", re.MULTILINE)
 # Without a key, an SDK would take one from the environment and send it to this server.
 _NO_KEY = "none"
 # What the SDKs read from the environment for their own vendor alone.
@@ -93,6 +95,8 @@ class Connection:
                         if "error" in labels or event.get("error"):
                             raise StreamError(event)
                         yield event
+                    elif frame.event == "error":
+                        raise StreamError({"error": frame.data})
 
     async def fetch(
         self,
@@ -220,8 +224,22 @@ def _frames(response: "httpx2.Response") -> "httpx2.EventSource":
     import httpx2
 
     # Some servers label their streams wrongly.
-    response.headers["content-type"] = "text/event-stream; charset=utf-8"
-    return httpx2.EventSource(response, max_event_size=None)
+    labels = {"content-type": "text/event-stream; charset=utf-8"}
+    content = _with_error_lines_as_events(response.aiter_bytes())
+    relabelled = httpx2.Response(200, headers=labels, content=content, request=response.request)
+    return httpx2.EventSource(relabelled, max_event_size=None)
+
+
+async def _with_error_lines_as_events(chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
+    """Older llama.cpp builds report a failure in a field that a standard reader skips."""
+    unfinished: list[bytes] = []
+    async for chunk in chunks:
+        lines, feed, rest = chunk.rpartition(b"\n")
+        if feed:
+            yield _ERROR_LINE.sub(b"event: error\ndata:", b"".join([*unfinished, lines, feed]))
+            unfinished.clear()
+        unfinished.append(rest)
+    yield b"".join(unfinished)
 
 
 def _key_headers(endpoint: Endpoint) -> list[tuple[str, ...]]:

@@ -51,6 +51,8 @@ async def test_calls_in_a_closing_copy_of_the_message_run_once(play, streamed):
     [
         ("chat", {"object": "error", "message": "It died"}, "[DONE]"),
         ("chat", {"detail": "It died"}, "[DONE]"),
+        ("chat", '{}\n\nerror: {"code": 500, "message": "It died"}', "[DONE]"),
+        ("chat", '{}\n\nevent: error\ndata: "It died"', "[DONE]"),
         ("anthropic", {"type": "error", "message": "It died"}, {"type": "message_stop"}),
     ],
 )

@@ -110,11 +110,11 @@ def _block(part: Part) -> Json | None:
             arguments = json.loads(part.arguments)
             return {"type": "tool_use", "id": part.id, "name": part.name, "input": arguments}
         case ToolResult():
-            blocks = [_block(Text(part.content)), *map(_block, media_of(part))]
+            media = media_of(part)
             return {
                 "type": "tool_result",
                 "tool_use_id": part.call_id,
-                "content": blocks if len(blocks) > 1 else part.content,
+                "content": [*map(_block, (Text(part.content), *media))] if media else part.content,
                 "is_error": part.is_error,
             }
         case Attachment():
