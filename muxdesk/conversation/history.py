@@ -98,6 +98,20 @@ def in_context(branch: Sequence[Message]) -> InContext:
     )
 
 
+def after_steps(context: InContext, steps: Sequence[Message]) -> InContext | None:
+    """The context of a branch that ended in a result, and then got these messages.
+
+    None unless they are plain replies and results, since anything else may reach back.
+    """
+    if steps and steps[0].role != "assistant":
+        return None
+    for message in steps:
+        is_special = message.notice or message.compaction or message.stop == "refusal"
+        if is_special or message.role not in ("assistant", "tool"):
+            return None
+    return replace(context, messages=(*context.messages, *map(as_sent, steps)))
+
+
 def _in_place_of_refused(turn: Sequence[Message]) -> list[Message]:
     did_work = any(message.results for message in turn)
     note = (Text(_REFUSED_TURN),)

@@ -14,7 +14,7 @@ from itertools import accumulate, pairwise, takewhile
 from typing import assert_never
 
 from muxdesk.base.records import record
-from muxdesk.conversation.history import InContext, in_context
+from muxdesk.conversation.history import InContext, after_steps, in_context
 from muxdesk.conversation.messages import Message, Remark, Role
 from muxdesk.conversation.models import ModelFacts
 from muxdesk.conversation.parts import (
@@ -101,6 +101,7 @@ class Projector:
         self._cap = cap
         # Replaced whole and never changed, so that several threads may project at once.
         self._settled: _Settled | None = None
+        self._read: tuple[tuple[Message, ...], InContext] | None = None
 
     def project(
         self,
@@ -112,7 +113,7 @@ class Projector:
         thinking: ThinkingLevel,
     ) -> tuple[Request, Counter[str]]:
         """The request, and the estimated tokens of each of its shares."""
-        context, system = in_context(branch), well_formed(system)
+        context, system = self._in_context(tuple(branch)), well_formed(system)
         messages, settled = context.messages, self._settled
         batches = context.shelvings
         if settled and (settled.batches, settled.messages) != (
@@ -146,6 +147,17 @@ class Projector:
         return Request(
             target.id, level, system, tuple(tools), sent, draft.fingerprint
         ), draft.shares
+
+    def _in_context(self, branch: tuple[Message, ...]) -> InContext:
+        # The last message is the reply to come, which is another one each time.
+        stored, read, context = branch[:-1], self._read, None
+        if not stored or stored[-1].role != "tool":
+            return in_context(branch)
+        if read and stored[: len(read[0])] == read[0]:
+            context = after_steps(read[1], stored[len(read[0]) :])
+        context = context or in_context(stored)
+        self._read = stored, context
+        return after_steps(context, branch[-1:]) or in_context(branch)
 
 
 def _last_step(messages: Sequence[Message]) -> int:

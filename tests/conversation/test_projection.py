@@ -8,10 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from muxdesk.conversation.codec import from_plain, to_plain
+from muxdesk.conversation.history import after_steps, in_context
 from muxdesk.conversation.messages import Compaction, Message, Notice
 from muxdesk.conversation.models import ModelFacts
 from muxdesk.conversation.parts import Attachment, Image, Reasoning, Text, ToolCall, ToolResult
-from muxdesk.conversation.projection import CONTINUE, MAX_IMAGES, NO_RESULT, project
+from muxdesk.conversation.projection import CONTINUE, MAX_IMAGES, NO_RESULT, Projector, project
 from muxdesk.conversation.requests import ToolSpec
 
 BOUND = ModelFacts("a:bound", "anthropic", 10**5, 1000, ("low", "high"), True, prefix_bound=True)
@@ -215,6 +216,31 @@ def test_any_history_becomes_a_valid_request(branch, target):
 def test_a_longer_branch_only_adds_to_the_request(start, rest):
     before = send([*start, user("go")], FREE).messages
     assert send([*start, user("go"), *rest], FREE).messages[: len(before)] == before
+
+
+REACHING_BACK = st.sampled_from(
+    [
+        Message("assistant", stop="refusal"),
+        Message("notice", (Text("ls"),), notice=Notice("command")),
+        Message("notice", notice=Notice("reasoning_dropped")),
+        Message("compaction", (Text("So far"),), compaction=Compaction(None, 9, 1, "log_1")),
+    ]
+)
+STEP = st.just([Message("assistant", (ToolCall("a", "bash", "{}"),)), result("a")])
+GROWTH = st.lists(STEP | st.lists(MESSAGES | REACHING_BACK, max_size=2), max_size=8)
+
+
+@given(GROWTH)
+def test_projecting_only_what_is_new_gives_the_same_request(growth):
+    projector, branch = Projector(), [user("go")]
+    for more in growth:
+        if branch[-1].role == "tool" and (known := after_steps(in_context(branch), more)):
+            assert known == in_context([*branch, *more])
+        branch += more
+        asked = [*branch, Message("assistant")]
+        request, _ = projector.project(asked, FREE, system="system", thinking="high")
+        assert request.fingerprint == send(asked, FREE).fingerprint
+        assert [m.parts for m in request.messages] == [m.parts for m in send(asked, FREE).messages]
 
 
 def test_a_branch_that_ends_with_the_model_asks_it_to_go_on():
