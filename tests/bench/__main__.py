@@ -1,5 +1,6 @@
 """Runs the benchmarks that are named, or all but the longest, each in a process of its own."""
 
+import compileall
 import os
 import subprocess
 import sys
@@ -11,6 +12,8 @@ USUAL += ("checkpoints", "review", "diffs", "steps")
 def main():
     # Binary logs hold scripts that no font covers, and Qt would name every font for each.
     os.environ["QT_LOGGING_RULES"] = "qt.text.font.db=false"
+    # An installed app has its bytecode compiled.
+    compileall.compile_dir("muxdesk", quiet=1)
     failed = []
     for name in sys.argv[1:] or USUAL:
         print(f"\n## {name}\nmeasure | figure | target", flush=True)

@@ -4,12 +4,12 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import Qt, Signal
+from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QStackedWidget, QWidget
 
 from muxdesk.conversation.parts import ToolResult
 from muxdesk.ui.bridge import Bridge
 from muxdesk.ui.inspector.jobs_tab import JobsTab
-from muxdesk.ui.inspector.log_tab import LogTab
 from muxdesk.ui.inspector.tab_bar import TabBar
 from muxdesk.ui.theme import Space
 from muxdesk.ui.widgets.buttons import IconButton
@@ -19,6 +19,7 @@ from muxdesk.ui.widgets.tab_order import OrderedPanel, turn_to
 if TYPE_CHECKING:
     from muxdesk.ui.inspector.changes_tab import ChangesTab
     from muxdesk.ui.inspector.context.tab import ContextTab
+    from muxdesk.ui.inspector.log_tab import LogTab
 
 _TABS = {"log": "Log", "jobs": "Jobs", "changes": "Changes", "context": "Context"}
 
@@ -36,23 +37,26 @@ class Inspector(OrderedPanel):
         self.setAccessibleName("Inspector")
         self._bar = TabBar("Inspector tabs", _TABS)
         close = IconButton("close", "Close inspector")
-        self._log, self._jobs = LogTab(bridge), JobsTab(bridge)
-        self._built: list[LogTab | JobsTab | ChangesTab | ContextTab] = [self._log, self._jobs]
+        # Its count shows in the bar.
+        self._jobs = JobsTab(bridge)
+        self._built: list[LogTab | JobsTab | ChangesTab | ContextTab] = [self._jobs]
         self._pages = QStackedWidget()
-        self._pages.addWidget(self._log)
         self._pages.addWidget(self._jobs)
         top = row(self._bar, STRETCH, close, spacing=0, margins=(Space.XS, 0, Space.S, 0))
         self.setLayout(column(top, Divider(), self._pages, spacing=0))
         self.setFocusProxy(self._bar)
         self._bar.changed.connect(self.show_tab)
         close.clicked.connect(self.close_requested)
-        self._log.attach_requested.connect(self.attach_requested)
         self._jobs.log_requested.connect(self.show_log)
         self._jobs.running_changed.connect(lambda count: self._bar.set_count("jobs", count))
 
     @property
     def tab(self) -> str:
         return self._bar.value
+
+    def showEvent(self, event: QShowEvent) -> None:
+        turn_to(self._pages, getattr(self, f"_{self.tab}"))
+        super().showEvent(event)
 
     def show_session(self, session_id: str | None) -> None:
         if session_id != self._session_id:
@@ -99,6 +103,14 @@ class Inspector(OrderedPanel):
             self._changes.show_find()
 
     @cached_property
+    def _log(self) -> "LogTab":
+        from muxdesk.ui.inspector.log_tab import LogTab
+
+        self._add(page := LogTab(self._bridge))
+        page.attach_requested.connect(self.attach_requested)
+        return page
+
+    @cached_property
     def _changes(self) -> "ChangesTab":
         from muxdesk.ui.inspector.changes_tab import ChangesTab
 
@@ -114,7 +126,7 @@ class Inspector(OrderedPanel):
         self._add(page := ContextTab(self._bridge))
         return page
 
-    def _add(self, page: "ChangesTab | ContextTab") -> None:
+    def _add(self, page: "LogTab | ChangesTab | ContextTab") -> None:
         self._built.append(page)
         self._pages.addWidget(page)
         page.show_session(self._session_id)

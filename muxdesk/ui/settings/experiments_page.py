@@ -25,7 +25,9 @@ class ExperimentsPage(QWidget):
     def __init__(self, live: LiveSettings) -> None:
         super().__init__()
         self._live, self._bridge = live, live.bridge
-        self._is_refreshing = False
+        # Asked for first, so that the queries run while the page is built.
+        self._is_refreshing = True
+        self._load(has_more=True)
         self._progress = Note()
         self._evidence: dict[str, EvidenceRow] = {}
         rows = DeclaredRows(live, "experiments")
