@@ -332,6 +332,7 @@ class Store:
         return rows.unpack(row[0]) if row else None
 
     def set_state(self, key: str, value: str) -> None:
+        """A key that ends in a colon and a session's id is purged with that session."""
         with self._database.writing() as db:
             db.execute(
                 "INSERT OR REPLACE INTO state VALUES (?, ?)", (rows.pack(key), rows.pack(value))
@@ -379,6 +380,7 @@ class Store:
                         db.execute("PRAGMA incremental_vacuum(1)").fetchall()
                 else:
                     pending.remove_all(db, session_id)
+                    db.execute("DELETE FROM state WHERE key GLOB '*:' || ?", (session_id,))
                     db.execute("DELETE FROM sessions WHERE id = ?", (session_id,))
             # Python's locks are not fair: without a pause this thread would take the next turn too.
             time.sleep(0.001)

@@ -205,8 +205,11 @@ def test_a_purge_leaves_no_row_and_no_log_and_gives_the_space_back(store, home):
     say(store, session_id, (Reasoning("x" * 2_000_000),), "assistant")
     store.save_draft(session_id, Draft((Text("unsent"),)))
     home.scratch(session_id).mkdir(parents=True)
+    store.set_state(f"review_comments:{session_id}", "unsent")
+    store.set_state("layout", "wide")
     store.delete(session_id)
     store.purge_deleted(0)
+    assert (store.state(f"review_comments:{session_id}"), store.state("layout")) == (None, "wide")
     with pytest.raises(StorageError):
         store.restore(session_id)
     store.close()
