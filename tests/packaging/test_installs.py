@@ -1,6 +1,7 @@
 """Each way to install, used outside the checkout on an X display: `make test-install`."""
 
 import asyncio
+import json
 import os
 import shutil
 import subprocess
@@ -12,8 +13,10 @@ import pytest
 
 from muxdesk import __version__
 from tests.support.driver import until
-from tests.support.strict_server import MODELS
+from tests.support.pdfs import make_pdf
+from tests.support.strict_server import MODELS, Answer, Call
 from tests.support.strict_server.__main__ import directed_answer
+from tests.support.web_site import Site
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
 CHECKOUT = Path(__file__).resolve().parents[2]
@@ -91,3 +94,33 @@ def test_commands_see_nothing_of_the_installation(program, server, model):
     assert not [
         line for line in seen.splitlines() if line.startswith(("LD_", "QT_", "_PYI", "QML"))
     ]
+
+
+def test_the_libraries_that_load_on_first_use_are_there(program, server):
+    russian = "Сборка завершилась с ошибкой, потому что не найден нужный файл."
+    Path("old.txt").write_bytes(russian.encode("cp1251"))
+    Path("paper.pdf").write_bytes(make_pdf("Words of a paper"))
+    Path("list.yaml").write_text("fruit: [apple, pear]\n")
+    site = Site()
+    url = site.serve("/", b"<ul><li>One<li>Two</ul>", Content_Type="text/html")
+    expected = [
+        (russian, "file_read", {"path": "old.txt"}),
+        ("Words of a paper", "file_read", {"path": "paper.pdf"}),
+        ("Two", "web_fetch", {"url": url}),
+        ("YAML", "file_edit", {"path": "list.yaml", "old_text": "]", "new_text": ""}),
+    ]
+    server.respond_with(lambda received: None)
+    server.script(Answer(calls=[Call(name, json.dumps(given)) for _, name, given in expected]))
+    try:
+        output_of(program, "run", "Read these.", "--model", MODELS["chat"], "--approve", "all")
+    finally:
+        site.shutdown()
+        site.server_close()
+    for (text, _, _), result in zip(expected, server.requests[1].results, strict=True):
+        assert text in result
+
+
+@pytest.mark.parametrize("program", ["bundle"], indirect=True)
+def test_the_bundle_draws_a_diagram(program):
+    order = json.dumps(["graph LR\nA-->B", 1, 10]).encode()
+    assert b"\n\x89PNG" in subprocess.check_output([program, "--diagram"], input=order)
