@@ -31,7 +31,6 @@ class ContextMeter(Chip):
         self.hide()
         chats.switched.connect(self._forget)
         chats.started.connect(self._follow_the_chat)
-        chats.bridge.event.connect(self._on_event)
 
     def paint_mark(self, painter: QPainter, box: QRect, colour: str) -> None:
         theme = current_theme()
@@ -46,6 +45,7 @@ class ContextMeter(Chip):
 
     def _follow_the_chat(self) -> None:
         """Not before the service is up, or a slow launch would wait for it on the UI thread."""
+        self._chats.bridge.event.connect(self._on_event)
         self._chats.outdated.connect(self._measure_soon)
         self._chats.changed.connect(self._on_changed)
         self._on_changed()
