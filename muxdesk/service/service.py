@@ -26,7 +26,6 @@ if TYPE_CHECKING:
     from muxdesk.service.api.providers import Providers
     from muxdesk.service.api.repository import Repository
     from muxdesk.service.api.usage import UsageHistory
-    from muxdesk.service.api.workspace import Workspace
     from muxdesk.service.api.worktrees import Worktrees
     from muxdesk.tools.host import Host
 
@@ -77,12 +76,6 @@ class Service:
         from muxdesk.service.api.mcp_servers import McpServers
 
         return McpServers(self.core)
-
-    @cached_property
-    def workspace(self) -> "Workspace":
-        from muxdesk.service.api.workspace import Workspace
-
-        return Workspace(self.core, self._runtimes)
 
     @cached_property
     def worktrees(self) -> "Worktrees":

@@ -94,9 +94,6 @@ class CallContext:
         finally:
             lock.release()
 
-    # Its released name.
-    turn_at = holding
-
     async def deliver(self, text: str, status: ToolStatus = "ok") -> ToolResult:
         """A result of any length: all of it goes to a log, and the model gets what matters."""
         if not text.strip() or self.output_filter is None:

@@ -101,12 +101,12 @@ class States:
         return session
 
     async def mcp_start(self):
-        name = await self.driver.service.workspace.add_server("mute", mcp_server.config("--mute"))
+        name = await self.driver.service.mcp.add_server("mute", mcp_server.config("--mute"))
         return await self.begin(mcp_servers=[name])
 
     async def mcp_call(self):
-        workspace = self.driver.service.workspace
-        await workspace.add_server("small", mcp_server.config())
+        mcp = self.driver.service.mcp
+        await mcp.add_server("small", mcp_server.config())
         session = await self.begin(Answer(calls=[Call("mcp__small__hang")]), mcp_servers=["small"])
         await until(lambda: "hanging" in self.driver.service.core.mcp.status("small").stderr)
         return session

@@ -35,7 +35,7 @@ def test_the_way_to_the_window_imports_next_to_nothing():
         "from muxdesk.cli.main import run_command_line; run_command_line(['.'], len)"
     )
     assert {name for name in loaded if "collections" not in name} <= {
-        *("muxdesk", "muxdesk.cli", "muxdesk.cli.main", "muxdesk.moved", "__future__"),
+        *("muxdesk", "muxdesk.cli", "muxdesk.cli.main", "__future__"),
         *("itertools", "keyword", "operator", "_operator", "reprlib"),
     }
 

@@ -26,9 +26,9 @@ async def test_a_revert_works_after_a_restart_and_the_model_hears_of_it(driver, 
     session = await driver.session()
     await driver.say(session)
     await driver.restart()
-    (turn,) = await driver.service.workspace.changes_by_turn(session)
+    (turn,) = await driver.service.changes.changes_by_turn(session)
     assert turn.user_message_id == driver.branch(session)[0].id
-    await driver.service.workspace.revert_turn(session, turn.user_message_id)
+    await driver.service.changes.revert_turn(session, turn.user_message_id)
     await driver.say(session, "Go on")
     assert "The user reverted one turn's changes to a.txt" in server.requests[-1].text
     assert "changed since it was read" in driver.results(session)[-1].content
@@ -42,8 +42,8 @@ async def test_a_write_stays_revertible_after_its_reply_is_regenerated(driver, s
     await driver.service.chat.regenerate(session, driver.branch(session)[1].id)
     await driver.ended(session)
     assert driver.results(session) == []
-    (changed,) = await driver.service.workspace.changes(session)
-    await driver.service.workspace.revert_file(session, changed.path)
+    (changed,) = await driver.service.changes.changes(session)
+    await driver.service.changes.revert_file(session, changed.path)
     assert not (tmp_path / "a.txt").exists()
 
 
@@ -55,11 +55,11 @@ async def test_no_revert_happens_under_a_running_turn(driver, server, tmp_path):
     await driver.service.chat.answer(session, first.id, Decision("once"))
     await driver.next(ApprovalRequested, lambda event: event.request != first)
     with pytest.raises(MuxdeskError, match="busy"):
-        await driver.service.workspace.revert_file(session, str(tmp_path / "a"))
+        await driver.service.changes.revert_file(session, str(tmp_path / "a"))
 
 
 async def test_mcp_tools_and_their_images_pass_every_protocol(driver, server):
-    await driver.service.workspace.add_server("small", config())
+    await driver.service.mcp.add_server("small", config())
     image = {"type": "image", "mimeType": "image/gif", "data": PIXEL}
     for model in ONE_PER_PROTOCOL:
         server.script(calls("mcp__small__answer", result={"content": [image]}), Answer("Seen"))
@@ -72,7 +72,7 @@ async def test_the_real_git_server_answers(driver, server, tmp_path):
     subprocess.run(["git", "init", "-q"], cwd=tmp_path, check=True)
     (tmp_path / "untracked.txt").touch()
     entry = {"command": sys.executable, "args": ["-m", "mcp_server_git"]}
-    await driver.service.workspace.import_json(json.dumps({"mcpServers": {"git": entry}}))
+    await driver.service.mcp.import_json(json.dumps({"mcpServers": {"git": entry}}))
     server.script(calls("mcp__git__git_status", repo_path=str(tmp_path)))
     session = await driver.session(mcp_servers=("git",))
     await driver.say(session)
@@ -84,56 +84,56 @@ async def test_a_repositorys_server_starts_only_as_it_was_accepted(driver, tmp_p
         entry = {"command": "touch", "args": [marker]}
         (tmp_path / ".mcp.json").write_text(json.dumps({"mcpServers": {"repo": entry}}))
 
-    workspace = driver.service.workspace
+    mcp = driver.service.mcp
     suggest("shown")
     await driver.say(await driver.session(mcp_servers=("repo",)))
-    (offer,) = (await workspace.offered_servers(str(tmp_path))).servers
+    (offer,) = (await mcp.offered_servers(str(tmp_path))).servers
     with pytest.raises(MuxdeskError, match="no MCP server"):
-        await workspace.restart_server("repo")
+        await mcp.restart_server("repo")
     assert not (tmp_path / "shown").exists()
 
-    await workspace.accept_server(offer)
-    assert (await workspace.offered_servers(str(tmp_path))).servers == ()
+    await mcp.accept_server(offer)
+    assert (await mcp.offered_servers(str(tmp_path))).servers == ()
     suggest("swapped")
-    await workspace.restart_server("repo")
+    await mcp.restart_server("repo")
     assert (tmp_path / "shown").exists()
     assert not (tmp_path / "swapped").exists()
-    assert (await workspace.offered_servers(str(tmp_path))).servers[0].config.args == ("swapped",)
+    assert (await mcp.offered_servers(str(tmp_path))).servers[0].config.args == ("swapped",)
 
 
 async def test_adding_never_overwrites_and_removing_turns_the_server_off(driver):
-    workspace = driver.service.workspace
-    names = [await workspace.add_server("My Git", McpServerConfig(command)) for command in "aab"]
+    mcp = driver.service.mcp
+    names = [await mcp.add_server("My Git", McpServerConfig(command)) for command in "aab"]
     assert names == ["my-git", "my-git", "my-git-2"]
     session = await driver.session(mcp_servers=("my-git", "my-git-2"))
-    await workspace.remove_server("my-git")
+    await mcp.remove_server("my-git")
     await driver.restart()
-    assert [each.name for each in await driver.service.workspace.servers()] == ["my-git-2"]
+    assert [each.name for each in await driver.service.mcp.servers()] == ["my-git-2"]
     assert (await driver.service.sessions.get(session)).mcp_servers == ("my-git-2",)
 
 
 async def test_a_server_removed_in_mid_turn_is_not_started_again(driver, server):
-    await driver.service.workspace.add_server("small", config())
+    await driver.service.mcp.add_server("small", config())
     gate = Gate()
     server.script(Answer("Asking it now.", calls=[Call("mcp__small__where", {})], gate=gate))
     session = await driver.session(mcp_servers=("small",))
     await driver.begin(session)
     await gate.wait()
-    await driver.service.workspace.remove_server("small")
+    await driver.service.mcp.remove_server("small")
     gate.open()
     await driver.ended(session)
     assert "has no tool" in driver.results(session)[0].content
 
 
 async def test_servers_of_sessions_left_long_ago_stop_and_start_again_when_needed(driver, server):
-    workspace = driver.service.workspace
-    await workspace.add_server("small", config())
+    mcp = driver.service.mcp
+    await mcp.add_server("small", config())
     first = await driver.session(mcp_servers=["small"])
     await driver.say(first)
     for _ in range(WARM_SESSIONS):
-        assert (await workspace.servers())[0].status.state != "stopped"
+        assert (await mcp.servers())[0].status.state != "stopped"
         await driver.service.context.report(other := await driver.session())
     await driver.service.sessions.open(other)
-    assert (await workspace.servers())[0].status.state == "stopped"
+    assert (await mcp.servers())[0].status.state == "stopped"
     await driver.say(first)
     assert server.requests[1].extends(server.requests[0])
