@@ -9,6 +9,7 @@ from muxdesk.conversation.events import Alert, ApprovalRequested, ToolProgress
 from muxdesk.workplace.checkpoints import undo
 from muxdesk.workplace.checkpoints.contents import digest
 from muxdesk.workplace.checkpoints.snapshots import Snapshots
+from muxdesk.workplace.review.patch import unified
 from tests.support.checkpointed import LINES
 from tests.support.driver import until
 from tests.support.repositories import write
@@ -20,7 +21,7 @@ def bash(script, **more):
 
 
 async def changed(driver, session):
-    return {each.name: each.state for each in await driver.service.changes.changes(session)}
+    return {name: diff.state for name, diff in (await driver.diffs(session)).items()}
 
 
 async def test_edits_sed_and_a_formatter_are_one_change_that_reverts(driver, server, tmp_path):
@@ -29,14 +30,15 @@ async def test_edits_sed_and_a_formatter_are_one_change_that_reverts(driver, ser
     server.script(Answer(calls=[edit]), bash("sed -i 's/tool/formatted/;s/b/B/' a b; rm gone"))
     session = await driver.session()
     await driver.say(session)
-    (turn,) = await driver.service.changes.changes_by_turn(session)
-    assert [(f.name, f.state, f.deleted) for f in turn.files] == [
-        ("a", "current", False),
-        ("b", "current", False),
-        ("gone", "current", True),
+    diffs = await driver.diffs(session, "turn")
+    assert [(name, each.state, each.entry.kind) for name, each in diffs.items()] == [
+        ("a", "current", "modified"),
+        ("b", "current", "modified"),
+        ("gone", "current", "deleted"),
     ]
-    assert "-line 7\n+formatted\n" in turn.files[0].diff and not turn.notes
-    await driver.service.changes.revert_turn(session, turn.user_message_id)
+    assert "-line 7\n+formatted\n" in unified(diffs["a"])
+    assert not (await driver.service.changes.review(session)).notes
+    await driver.undo(session)
     assert [(tmp_path / name).read_text() for name in ("a", "b", "gone")] == [LINES, "b\n", "x\n"]
     await driver.say(session, "And now?")
     assert "one turn's changes to a, b and gone. Now back: gone." in server.requests[-1].text
@@ -72,8 +74,8 @@ async def test_what_the_user_saves_while_being_asked_stays_theirs(driver, server
     write(tmp_path, {"mine": "x"})
     await driver.service.chat.answer(session, request.id, Decision("once"))
     await driver.ended(session)
-    (turn,) = await driver.service.changes.changes_by_turn(session)
-    assert [each.name for each in turn.files] == ["new"]
+    turn = await driver.service.changes.review(session)
+    assert [each.name for each in turn.entries] == ["new"]
     assert turn.notes == ("Someone else changed mine during the turn. Undo leaves that.",)
 
 
@@ -92,8 +94,8 @@ async def test_what_a_background_job_does_during_the_turn_is_recorded(driver, se
     server.script(bash(job, run_in_background=True), bash(wait))
     session = await driver.session()
     await driver.say(session)
-    (turn,) = await driver.service.changes.changes_by_turn(session)
-    assert [each.name for each in turn.files] == ["by-job", "go"]
+    turn = await driver.service.changes.review(session)
+    assert [each.name for each in turn.entries] == ["by-job", "go"]
     assert "background job" in turn.notes[0]
 
 
@@ -102,8 +104,8 @@ async def test_with_checkpoints_off_a_turn_says_so_and_git_is_not_run(driver, se
     server.script(bash("touch new"))
     session = await driver.session()
     await driver.say(session)
-    (turn,) = await driver.service.changes.changes_by_turn(session)
-    assert not turn.files and "turned off" in turn.notes[0]
+    turn = await driver.service.changes.review(session)
+    assert not turn.entries and "turned off" in turn.notes[0]
     assert not (home.data / "checkpoints").exists()
 
 
@@ -127,7 +129,7 @@ async def test_the_next_start_finishes_an_undo_and_tells_everyone(
     await driver.say(session)
     with monkeypatch.context() as broken, pytest.raises(RuntimeError):
         broken.setattr(undo, "replace_content", crashing)
-        await driver.service.changes.revert_turn(session, driver.branch(session)[0].id)
+        await driver.undo(session)
     assert [each.name for each in tmp_path.iterdir()] == ["b"]
     await driver.restart()
     assert not list(tmp_path.iterdir())
@@ -150,7 +152,7 @@ async def test_checkpoints_are_counted_shared_with_a_fork_and_go_with_their_chat
     await service.sessions.delete(session)
     await service.config.purge_deleted_chats()
     assert (await service.config.disk_use()).checkpoint_bytes < 110_000
-    await service.changes.revert_file(fork, str(tmp_path / "new"))
+    await driver.undo(fork)
     assert not (tmp_path / "new").exists()
     await service.sessions.delete(fork)
     await service.config.purge_deleted_chats()
@@ -168,10 +170,10 @@ async def test_format_1_file_history_is_listed_reverted_and_redone(driver, home,
         fields |= {"nanoseconds": time, "reverted": name == "reverted"}
         write(root, {f"changes/{time:020}-0.json": json.dumps(fields)})
     assert await changed(driver, session) == {"reverted": "reverted", "standing": "current"}
-    await driver.service.changes.revert_turn(session, "msg_1")
+    await driver.undo(session)
     assert (tmp_path / "standing").read_text() == "1\n"
-    with pytest.raises(MuxdeskError, match="nothing left"):
-        await driver.service.changes.revert_turn(session, "msg_1")
+    with pytest.raises(MuxdeskError, match="nothing to undo"):
+        await driver.undo(session)
     await driver.service.changes.undo(
         session, (await driver.service.changes.review(session)).undone
     )

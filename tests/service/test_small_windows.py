@@ -109,5 +109,5 @@ async def test_writes_after_a_compaction_in_mid_turn_belong_to_the_same_turn(dri
     session = await driver.session()
     await driver.say(session, "Write eight files")
     assert any(map(is_summary_request, server.requests))
-    await driver.service.changes.revert_turn(session, driver.branch(session)[0].id)
+    await driver.undo(session)
     assert not list(driver.folder.glob("*.txt"))

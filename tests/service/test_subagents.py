@@ -137,7 +137,7 @@ async def test_its_changes_are_undone_with_the_parents_turn(driver, server, tmp_
     assert git(folder, "status", "--short").split() == ["??", "by_command.txt", "??", "by_tool.txt"]
     assert len(git(folder, "worktree", "list").splitlines()) == 1
 
-    await driver.service.changes.revert_turn(session, driver.branch(session)[0].id)
+    await driver.undo(session)
     assert git(folder, "status", "--short") == ""
 
 

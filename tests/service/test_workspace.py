@@ -26,9 +26,9 @@ async def test_a_revert_works_after_a_restart_and_the_model_hears_of_it(driver, 
     session = await driver.session()
     await driver.say(session)
     await driver.restart()
-    (turn,) = await driver.service.changes.changes_by_turn(session)
-    assert turn.user_message_id == driver.branch(session)[0].id
-    await driver.service.changes.revert_turn(session, turn.user_message_id)
+    (turn,) = (await driver.service.changes.review(session)).turns
+    assert turn.id == driver.branch(session)[0].id
+    await driver.undo(session)
     await driver.say(session, "Go on")
     assert "The user reverted one turn's changes to a.txt" in server.requests[-1].text
     assert "changed since it was read" in driver.results(session)[-1].content
@@ -42,8 +42,7 @@ async def test_a_write_stays_revertible_after_its_reply_is_regenerated(driver, s
     await driver.service.chat.regenerate(session, driver.branch(session)[1].id)
     await driver.ended(session)
     assert driver.results(session) == []
-    (changed,) = await driver.service.changes.changes(session)
-    await driver.service.changes.revert_file(session, changed.path)
+    await driver.undo(session)
     assert not (tmp_path / "a.txt").exists()
 
 
@@ -55,7 +54,7 @@ async def test_no_revert_happens_under_a_running_turn(driver, server, tmp_path):
     await driver.service.chat.answer(session, first.id, Decision("once"))
     await driver.next(ApprovalRequested, lambda event: event.request != first)
     with pytest.raises(MuxdeskError, match="busy"):
-        await driver.service.changes.revert_file(session, str(tmp_path / "a"))
+        await driver.undo(session)
 
 
 async def test_mcp_tools_and_their_images_pass_every_protocol(driver, server):

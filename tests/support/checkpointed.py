@@ -19,9 +19,9 @@ LINES = "".join(f"line {number}\n" for number in range(30))
 
 
 class Chat:
-    def __init__(self, home, folder):
+    def __init__(self, home, folder, session_id=None):
         self.folder = Path(os.path.realpath(folder))
-        self.ledger = FileLedger(home, new_id("ses"))
+        self.ledger = FileLedger(home, session_id or new_id("ses"))
         self.recorder = self.turn_id = None
 
     @property
@@ -71,8 +71,11 @@ class Chat:
         return chat_diff(self.ledger, entry)
 
     def undo(self, turn_id=None, name=None):
-        path = name and str(self.folder / name)
-        return self.apply(undo.select(self.history, path, turn_id))
+        """What stands of a turn, a file or both, less what may be someone else's."""
+        entries = self.review(turn_id).entries
+        entries = (each for each in entries if name is None or name in (each.name, each.old_name))
+        runs = (run for entry in entries for run in entry.file.runs if not run.shared)
+        return self.apply(undo.Selection(tuple(key for run in runs for key in run.edits)))
 
     def redo(self):
         return self.apply(self.review().last_undo.redo)

@@ -76,6 +76,18 @@ class Driver:
     async def switch(self, session_id, model):
         await self.service.sessions.update(session_id, model=model)
 
+    async def diffs(self, session_id, scope="chat"):
+        """By the file's name."""
+        changes = self.service.changes
+        review = await changes.review(session_id, scope)
+        return {d.entry.name: d for d in await changes.diffs(session_id, review, review.entries)}
+
+    async def undo(self, session_id):
+        """As `muxdesk undo` does, without flags."""
+        changes = self.service.changes
+        preview = await changes.preview(session_id, await changes.last_turn(session_id))
+        return await changes.undo(session_id, preview.only(preview.certain))
+
     def seen(self, kind):
         return [event for event in self.events if isinstance(event, kind)]
 

@@ -1,7 +1,7 @@
 """Reviewing what has changed in a session's files, and taking that back."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -24,7 +24,6 @@ from muxdesk.workplace.review import listing, uncommitted
 from muxdesk.workplace.review.diffs import FileDiff, chat_diff, diff_of
 from muxdesk.workplace.review.listing import Entry, Review, Scope, review_chat, review_turn
 from muxdesk.workplace.review.preview import Preview, preview
-from muxdesk.workplace.review.summary import ChangedFile, ChangedTurn, FileHistory
 from muxdesk.workplace.workplace import Workplace
 from muxdesk.workplace.worktrees.records import find_worktree
 
@@ -35,21 +34,6 @@ class Changes:
     def __init__(self, core: Core, runtimes: Runtimes) -> None:
         self._core = core
         self._runtimes = runtimes
-
-    async def changes(self, session_id: str) -> list[ChangedFile]:
-        return await asyncio.to_thread(FileHistory(*await self._sources(session_id)).files)
-
-    async def changes_by_turn(self, session_id: str) -> list[ChangedTurn]:
-        return await asyncio.to_thread(FileHistory(*await self._sources(session_id)).turns)
-
-    async def revert_file(
-        self, session_id: str, path: str, user_message_id: str | None = None
-    ) -> None:
-        """All of the session's changes to the file, or only those of one turn."""
-        await self._reverse(session_id, lambda history: undo.select(history, path, user_message_id))
-
-    async def revert_turn(self, session_id: str, user_message_id: str) -> None:
-        await self._reverse(session_id, lambda history: undo.select(history, None, user_message_id))
 
     async def review(
         self, session_id: str, scope: Scope = "turn", turn_id: str | None = None
@@ -124,7 +108,7 @@ class Changes:
 
     async def undo(self, session_id: str, selection: Selection) -> str:
         """Or redo, in all of the files or none. Returns what was done, as the chat tells it."""
-        return await self._reverse(session_id, lambda _: selection)
+        return await self._reverse(session_id, selection)
 
     async def tidy_up(self) -> None:
         """Finishes every undo that a crash cut short, and drops deleted chats' snapshots."""
@@ -161,7 +145,7 @@ class Changes:
         ledger, _ = await self._sources(session_id)
         return await asyncio.to_thread(History, ledger, self._workplace(session_id).root)
 
-    async def _reverse(self, session_id: str, select: Callable[[History], Selection] | None) -> str:
+    async def _reverse(self, session_id: str, selection: Selection | None) -> str:
         runtime, home = self._runtimes[session_id], self._core.home
         ledger = FileLedger(home, session_id)
         workplace = self._workplace(session_id)
@@ -177,9 +161,8 @@ class Changes:
         def change_files() -> None:
             if unfinished := ledger.unfinished():
                 conclude(unfinished, undo.resume(ledger, unfinished))
-            if select is not None:
-                history = History(ledger, workplace.root)
-                conclude(undo.apply(history, select(history)))
+            if selection is not None:
+                conclude(undo.apply(History(ledger, workplace.root), selection))
 
         with runtime.driving():
             async with runtime.undoing:
@@ -189,7 +172,7 @@ class Changes:
                     await asyncio.shield(runtime.track_file_work(asyncio.to_thread(change_files)))
                 finally:
                     await self._tell(runtime, ledger, done)
-        if select is None and done:
+        if selection is None and done:
             title = self._core.store.session(session_id).title
             text = f"muxdesk was ended in the middle of an undo in “{title}”, and has finished it."
             self._core.events.emit(Alert("info", text))

@@ -54,23 +54,6 @@ class ConflictError(MuxdeskError):
     pass
 
 
-def select(history: History, path: str | None = None, turn_id: str | None = None) -> Selection:
-    """The standing edits of a file, a turn or both, less any that may be someone else's."""
-    edits = history.standing(history.of_turn(turn_id))
-    # Either name of a renamed file stands for both.
-    files = history.files(edits, even_unchanged=True)
-    files = [file for file in files if path is None or path in (file.path, file.old_path)]
-    certain = tuple(
-        key for file in files for run in file.runs if not run.shared for key in run.edits
-    )
-    if files and not certain:
-        raise ConflictError(
-            f"Someone else may have made the changes to {history.listed(f.path for f in files)}, "
-            "so nothing was reverted. Choose them in Changes, or use `muxdesk undo --shared`."
-        )
-    return Selection(certain)
-
-
 def plan(history: History, selection: Selection) -> tuple[Selection, list[FilePlan]]:
     """What is left to do of the selection, and what that would do to each file as it is now."""
     keys = set(selection.edits)

@@ -73,7 +73,7 @@ def test_undo_keeps_what_another_chat_did_during_a_long_command(home, chat):
     assert "Someone else changed by-tool" in chat.notes(turn)
     chat.undo(turn)
     assert sorted(os.listdir(chat.folder)) == ["a", "by-command", "by-tool", "src"]
-    with pytest.raises(MuxdeskError, match="Someone else may have made the changes to by-command"):
+    with pytest.raises(MuxdeskError, match="nothing left"):
         chat.undo(turn)
     # Neither can be sure, but the user can choose it.
     other.apply(other.review().standing)

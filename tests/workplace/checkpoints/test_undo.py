@@ -2,6 +2,7 @@ import os
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -144,8 +145,7 @@ def test_a_merge_keeps_the_encoding_and_the_diff_is_readable(chat, encoding):
 KILLED = """
 import os, signal, sys
 from muxdesk.base.home import Home
-from muxdesk.workplace.checkpoints.ledger import FileLedger
-from muxdesk.workplace.review.summary import FileHistory
+from tests.support.checkpointed import Chat
 
 replace = os.replace
 def dying(source, target, **options):
@@ -153,14 +153,17 @@ def dying(source, target, **options):
         os.kill(os.getpid(), signal.SIGKILL)
     replace(source, target, **options)
 os.replace = dying
-FileHistory(FileLedger(Home.from_environment(), sys.argv[1]), None).revert()
+Chat(Home.from_environment(), *sys.argv[1:]).undo()
 """
 
 
 def test_an_undo_that_was_killed_is_finished_around_what_the_user_did_since(chat):
     write(chat.folder, {f"f{number}": LINES for number in range(5)})
     chat.run("sed -i 's/line 1$/model/' f?")
-    killed = subprocess.run([sys.executable, "-c", KILLED, chat.ledger.session_id])
+    killed = subprocess.run(
+        [sys.executable, "-c", KILLED, chat.folder, chat.ledger.session_id],
+        cwd=Path(__file__).parents[3],
+    )
     assert killed.returncode == -signal.SIGKILL
     assert "model" not in (chat.folder / "f1").read_text()
     chat.shell("echo mine | tee -a f1 f3; sed -i s/model/mine/ f4")
