@@ -1,4 +1,4 @@
-"""SIGKILL at seeded random moments of a real chat."""
+"""SIGKILL in a real chat: in a reply, in a command, and at seeded random moments."""
 
 import multiprocessing
 import os
@@ -19,22 +19,27 @@ from tests.support.driver import ONE_PER_PROTOCOL, until
 from tests.support.strict_server.__main__ import directed_answer
 
 
-def kill_at_random(session, seed):
+def is_long_reply(told):
+    """It has streamed for long enough that some of it must be saved."""
+    reply, earlier = live_state(told).reply, a_second_earlier(told)
+    return bool(reply and earlier and reply.id == earlier.id and earlier.text)
+
+
+def kill(session, seed, prompts, is_time):
     """What the victim had announced, with times, and the processes that it had started."""
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(victim.PRELOAD)
     receiver, sender = context.Pipe(duplex=False)
     process = context.Process(
-        target=victim.chat_for_ever, args=(dict(os.environ), session, seed, sender)
+        target=victim.chat_for_ever, args=(dict(os.environ), session, seed, prompts, sender)
     )
     process.start()
     sender.close()
     with receiver:
         try:
             told = [receiver.recv()]
-            deadline = time.monotonic() + random.Random(f"kill {seed}").uniform(0, 3)
-            while (left := deadline - time.monotonic()) > 0:
-                if receiver.poll(left):
+            while not is_time(told):
+                if receiver.poll(0.005):
                     told.append(receiver.recv())
             children = psutil.Process(process.pid).children(recursive=True)
         finally:
@@ -60,9 +65,13 @@ def live_state(told):
     return state
 
 
-async def survive_a_kill(driver, session, seed):
+def a_second_earlier(told):
+    return live_state(each for each in told if each[0] < told[-1][0] - 1).reply
+
+
+async def survive_a_kill(driver, session, is_time, prompts=victim.PROMPTS, seed=0):
     """Checks every promise, and says what the victim was doing."""
-    told, children = kill_at_random(session, seed)
+    told, children = kill(session, seed, prompts, is_time)
     await until(lambda: all(map(has_ended, children)))
     await driver.restart()
     await driver.service.sessions.open(session)
@@ -81,9 +90,8 @@ async def survive_a_kill(driver, session, seed):
     last = live_state(told)
     if last.reply is not None:
         recovered = stored[last.reply.id]
-        a_second_earlier = live_state(each for each in told if each[0] < told[-1][0] - 1).reply
-        if a_second_earlier is not None and a_second_earlier.id == recovered.id:
-            assert recovered.text.startswith(a_second_earlier.text)
+        if is_long_reply(told):
+            assert recovered.text.startswith(a_second_earlier(told).text)
         # It may have been stored whole in the instant before it could be announced.
         assert recovered.stop == "interrupted" or recovered.usage is not None
     for tool in last.tools:
@@ -96,16 +104,36 @@ async def survive_a_kill(driver, session, seed):
 async def survive_kills(driver, server, seeds):
     server.respond_with(lambda request: directed_answer(request, pace=0.01))
     sessions = [await driver.session(model) for model in ONE_PER_PROTOCOL]
-    return Counter([await survive_a_kill(driver, sessions[seed % 3], seed) for seed in seeds])
+    moments = Counter()
+    for seed in seeds:
+        delay = random.Random(f"kill {seed}").uniform(0, 3)
+
+        def is_time(told, delay=delay):
+            return time.monotonic() > told[0][0] + delay
+
+        moments[await survive_a_kill(driver, sessions[seed % 3], is_time, seed=seed)] += 1
+    return moments
 
 
-async def test_a_killed_app_loses_nothing_and_leaves_nothing_running(driver, server):
-    assert (await survive_kills(driver, server, range(3))).total() == 3
+@pytest.mark.parametrize("model", ONE_PER_PROTOCOL)
+async def test_a_kill_in_mid_reply_loses_at_most_a_second_of_it(driver, server, model):
+    server.respond_with(lambda request: directed_answer(request, pace=0.01))
+    session = await driver.session(model)
+    assert await survive_a_kill(driver, session, is_long_reply, ["words: 20000"]) == "reply"
+
+
+async def test_a_kill_in_mid_command_keeps_its_log_and_leaves_nothing_running(driver, server):
+    def has_printed(told):
+        return any(tool.lines for tool in live_state(told).tools)
+
+    server.respond_with(directed_answer)
+    prompt = "run: trap '' TERM; setsid sleep 600 & echo started; sleep 600"
+    assert await survive_a_kill(driver, await driver.session(), has_printed, [prompt]) == "tool"
 
 
 @pytest.mark.slow
 @pytest.mark.timeout(0)
-async def test_the_same_over_many_kills(driver, server):
+async def test_kills_at_random_moments_lose_nothing(driver, server):
     moments = await survive_kills(driver, server, range(int(os.environ.get("KILLS", "200"))))
     print(dict(moments))
     assert moments["reply"]

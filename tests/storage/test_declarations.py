@@ -24,11 +24,12 @@ USE = """
 
     file = SettingsFile(Home.from_environment())
     file.set("experiments.rhyme", "on")
-    assert file.set("rhyme.lines", "4").options(RhymeSettings) == RhymeSettings(4)
-    assert {("experiments.rhyme", True), ("rhyme.lines", 4)} <= set(file.items())
-    switch, option = describe("experiments.rhyme").row, describe("rhyme.lines").row
-    assert (switch.title, switch.page) == ("Rhyme", "experiments")
-    assert (option.under, option.page) == ("experiments.rhyme", "experiments")
+    print(file.set("rhyme.lines", "4").options(RhymeSettings))
+    stored = dict(SettingsFile(Home.from_environment()).items())
+    print(stored["experiments.rhyme"], stored["rhyme.lines"])
+    for key in ("experiments.rhyme", "rhyme.lines"):
+        row = describe(key).row
+        print(row.title, row.page, row.under, sep=", ")
 """
 
 
@@ -38,7 +39,12 @@ def test_an_experiment_is_one_file_and_one_line(home, tmp_path):
     (experiments / "rhyme.py").write_text(EXPERIMENT)
     table = experiments / "__init__.py"
     table.write_text(f"from . import rhyme\n{table.read_text()}{REGISTRATION}")
-    run_with(package, USE)
+    assert run_with(package, USE).splitlines() == [
+        "RhymeSettings(lines=4)",
+        "True 4",
+        "Rhyme, experiments, ",
+        "Lines, experiments, experiments.rhyme",
+    ]
 
 
 @pytest.mark.parametrize("info", describe_settings(), ids=lambda info: info.key)

@@ -15,4 +15,6 @@ def copy_package(folder):
 
 
 def run_with(package, code):
-    subprocess.run([sys.executable, "-c", textwrap.dedent(code)], cwd=package.parent, check=True)
+    """What the code prints."""
+    command = [sys.executable, "-c", textwrap.dedent(code)]
+    return subprocess.check_output(command, cwd=package.parent, text=True)

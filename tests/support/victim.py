@@ -21,13 +21,13 @@ PROMPTS = (
 )
 
 
-def chat_for_ever(environment, session_id, seed, pipe):
+def chat_for_ever(environment, session_id, seed, prompts, pipe):
     os.environ.clear()
     os.environ.update(environment)
-    asyncio.run(_chat(session_id, random.Random(seed), pipe))
+    asyncio.run(_chat(session_id, random.Random(seed), prompts, pipe))
 
 
-async def _chat(session_id, dice, pipe):
+async def _chat(session_id, dice, prompts, pipe):
     service = Service(Home.from_environment())
 
     def report(event):
@@ -36,7 +36,7 @@ async def _chat(session_id, dice, pipe):
 
     service.events.subscribe(report)
     while True:
-        await service.chat.send(session_id, [Text(dice.choice(PROMPTS))])
+        await service.chat.send(session_id, [Text(dice.choice(prompts))])
         await service.chat.wait(session_id)
         if dice.random() < 0.15:
             await service.compaction.compact(session_id)

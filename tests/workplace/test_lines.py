@@ -28,12 +28,24 @@ def test_a_merge_with_one_change_or_the_same_change_twice_is_that_change(base, c
     assert merge(base, changed, changed) == changed
 
 
-@given(texts, texts, st.integers(0, 20))
-def test_a_clean_merge_never_drops_a_line_that_we_added(base, theirs, position):
-    lines = split_lines(base)
-    ours = "".join([*lines[:position], "OURS\n", *lines[position:]])
-    merged = merge(base, ours, theirs)
-    assert merged is None or merged.count("OURS\n") == 1
+@given(texts, texts, texts, texts)
+def test_changes_far_apart_are_both_kept(head, our_head, tail, their_tail):
+    middle = "".join(f"kept {number}\n" for number in range(120))
+    merged = merge(head + middle + tail, our_head + middle + tail, head + middle + their_tail)
+    assert merged == our_head + middle + their_tail
+
+
+@given(st.sets(st.integers(0, 12)), st.sets(st.integers(0, 12)))
+def test_edits_merge_unless_they_touch(ours, theirs):
+    def edited(**sides):
+        return "".join(
+            "".join(side for side, chosen in sides.items() if number in chosen) + f"{number}\n"
+            for number in range(13)
+        )
+
+    touch = any(abs(one - other) <= 1 for one in ours for other in theirs)
+    merged = merge(edited(), edited(ours=ours), edited(theirs=theirs))
+    assert merged == (None if touch else edited(ours=ours, theirs=theirs))
 
 
 def test_a_long_run_of_removed_lines_is_counted_and_not_shown():

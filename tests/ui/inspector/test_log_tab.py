@@ -4,7 +4,8 @@ import json
 
 from muxdesk.conversation.outputs import Filtering
 from muxdesk.conversation.parts import ToolResult
-from tests.support.driving import all_named, click, named, result_of, until
+from tests.support.driver import DEEPSEEK
+from tests.support.driving import all_named, click, named, result_of, settle, shown_text, until
 from tests.support.inspecting import numbered_log
 from tests.support.strict_server import Answer
 
@@ -107,9 +108,13 @@ def test_a_log_that_was_cut_short_is_read_again(inspecting):
 
 
 def test_another_session_does_not_show_this_ones_log(inspecting):
-    inspecting.open(numbered_log(5))
-    inspecting.panel.show_session(None)
-    inspecting.says("No log is open")
+    inspecting.turn("bash", script="echo mine")
+    until(lambda: all_named(inspecting.panel, "Log text") and inspecting.screen() == ["mine"])
+    other = result_of(inspecting.bridge, inspecting.service.sessions.create(model=DEEPSEEK))
+    inspecting.panel.show_session(other.id)
+    settle(inspecting.bridge)
+    assert "No log is open" in shown_text(inspecting.panel)
+    assert not all_named(inspecting.panel, "Log text")
 
 
 def test_a_log_opens_at_the_first_lines_that_the_model_saw(inspecting):

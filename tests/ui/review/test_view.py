@@ -3,7 +3,7 @@ import random
 from PySide6.QtCore import QPoint, Qt
 from PySide6.QtTest import QTest
 
-from muxdesk.ui.review.section import Line, Section
+from muxdesk.ui.review.section import Line, Section, shown_text
 from muxdesk.ui.review.view import DiffView
 from muxdesk.workplace.review.diffs import chat_diff
 from tests.support.checkpointed import Chat
@@ -54,7 +54,7 @@ def test_random_use_of_awkward_files_breaks_nothing(qtbot, home, tmp_path):
         Qt.Key[f"Key_{name}"]
         for name in ["Up", "Down", "N", "P", "C", "Return", "Left", "Delete", "End", "Home"]
     ]
-    view.can_undo = True
+    view.can_undo, copied = True, set()
     for _ in range(250):
         point = QPoint(chance.randrange(view.width() - 12), chance.randrange(400))
         held = chance.choice(
@@ -73,4 +73,15 @@ def test_random_use_of_awkward_files_breaks_nothing(qtbot, home, tmp_path):
                 QTest.keyClick(view, chance.choice(keys), held)
         view.viewport().repaint()
         assert next(view.in_view())[1].top() <= 0
-        assert view.marking is None or isinstance(view.marking.text(), str)
+        if (marking := view.marking) and (lines := list(marking.lines())):
+            name = marking.section.entry.name
+            encoding = "latin-1" if name == "latin" else "utf-8"
+            for text, (_, line, side) in zip(marking.text().split("\n"), lines, strict=True):
+                whole = files[name] if side == "old" else (tmp_path / name).read_text(encoding)
+                source = whole.replace("\r", "").split("\n")[getattr(line, side)]
+                if marking.by_line or marking.anchor == marking.caret:
+                    assert text == source
+                else:
+                    assert text in shown_text(source).text or text == source
+                copied.add((marking.by_line, side))
+    assert len(copied) == 4

@@ -285,12 +285,16 @@ def test_what_a_killed_git_left_is_cleared_away(home, chat):
     assert not (store / "objects/pack/tmp_pack_1").exists()
 
 
-@pytest.mark.parametrize("damage", ["echo junk > index", "rm -r objects/??", "rm state.json"])
-def test_a_damaged_directory_costs_at_most_one_turn(home, chat, damage):
+@pytest.mark.parametrize(
+    ("damage", "is_lost"),
+    [("echo junk > index", True), ("rm -r objects/??", True), ("rm state.json", False)],
+)
+def test_a_damaged_directory_costs_at_most_one_turn(home, chat, damage, is_lost):
     chat.run("touch one")
     subprocess.run(damage, shell=True, cwd=store_of(home), check=True)
     turn = chat.run("echo 1 >> a")
-    assert chat.kinds(turn) == {"a": "modified"} or "is missing" in chat.notes(turn)
+    assert chat.kinds(turn) == ({} if is_lost else {"a": "modified"})
+    assert ("A checkpoint of this turn is missing" in chat.notes(turn)) is is_lost
     assert chat.kinds(chat.run("echo 2 >> src/b")) == {"src/b": "modified"}
 
 
