@@ -17,10 +17,19 @@ from muxdesk.cli.console import inert
 from muxdesk.service.api.config import Config, ProviderStatus
 from muxdesk.service.model_check import Finding
 from muxdesk.service.service import Service
+from muxdesk.shell.environment import command_path
 from muxdesk.shell.sandbox import sandbox_problem
 from muxdesk.storage.keys import KeyStore
 from muxdesk.storage.settings import Settings
 from muxdesk.storage.store import Store
+from muxdesk.workplace.git import (
+    FOR_BRINGING_BACK,
+    FOR_FILES,
+    GitError,
+    git_program,
+    git_version,
+    require_git,
+)
 
 _PROVIDER_SECS = 20
 # The first with FTS5's trigram tokenizer.
@@ -40,7 +49,7 @@ def run(args: argparse.Namespace) -> int:
     if args.model is not None:
         findings = asyncio.run(_try_model(Home.from_environment(), args.model))
     else:
-        findings = [_show(check()) for check in (_qt, _bash, _sqlite, _keyring, _sandbox)]
+        findings = [_show(check()) for check in (_qt, _bash, _git, _sqlite, _keyring, _sandbox)]
         findings += map(_show, asyncio.run(_stored_and_providers(Home.from_environment())))
     return int(any(finding.verdict == "FAIL" for finding in findings))
 
@@ -76,6 +85,16 @@ def _bash() -> Finding:
     if path := shutil.which("bash"):
         return Finding("ok", "bash", path)
     return Finding("FAIL", "bash", "Commands need bash. Install it, and put its folder on PATH.")
+
+
+def _git() -> Finding:
+    try:
+        command_path(wait=True)
+        require_git(FOR_FILES, "Reviewing uncommitted work, committing or making a worktree")
+        require_git(FOR_BRINGING_BACK, "Bringing a worktree's work back")
+    except GitError as error:
+        return Finding("warn", "git", str(error))
+    return Finding("ok", "git", f"{'.'.join(map(str, git_version()))}, {git_program()}")
 
 
 def _sqlite() -> Finding:

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 from muxdesk.base import platform
-from muxdesk.shell.start_up import StartUp, read_start_up
+from muxdesk.shell.start_up import StartUp, asked_start_up, known_start_up, read_start_up
 
 _UNATTENDED = {
     "TERM": "dumb",
@@ -48,13 +48,19 @@ async def user_start_up() -> StartUp:
 
 async def command_environment(secret_names: Iterable[str] = ()) -> dict[str, str]:
     exported, inherited = (await user_start_up()).variables, _inherited()
-    login = exported.get("PATH", "").split(os.pathsep)
-    # What the app has over the login shell was put there on purpose, so it comes first.
-    extra = [entry for entry in inherited["PATH"].split(os.pathsep) if entry not in login]
     environment = {**exported, **inherited}
     for name in (*_DROPPED, *secret_names):
         environment.pop(name, None)
-    return {**environment, **_UNATTENDED, "PATH": _join_path([*extra, *login])}
+    return {**environment, **_UNATTENDED, "PATH": command_path()}
+
+
+def command_path(*, wait: bool = False) -> str:
+    """The PATH of commands. It lacks the shell's part until that is read, unless told to `wait`."""
+    start_up = asked_start_up(_inherited).result() if wait else known_start_up()
+    login = start_up.variables.get("PATH", "").split(os.pathsep)
+    # What the app has over the login shell was put there on purpose, so it comes first.
+    own = platform.without_bundle({"PATH": os.environ.get("PATH", os.defpath)}).get("PATH", "")
+    return _join_path([*(entry for entry in own.split(os.pathsep) if entry not in login), *login])
 
 
 async def functions_for(script: str) -> str:

@@ -8,6 +8,7 @@ import os
 import re
 from pathlib import Path
 
+from muxdesk.base.repositories import git_dir_of, holds_home, read_git_file, repository_root
 from muxdesk.shell.mounts import Mounts, real_path
 
 # Through these, git would run a command's choice of program, later and unconfined.
@@ -15,25 +16,21 @@ _CONTROLS = ("hooks", "config", "config.worktree", "commondir", "gitdir")
 # What the main checkout keeps for itself among the files that its worktrees share.
 _MAIN_CHECKOUT = ("HEAD", "index", "modules", "worktrees")
 _WORK_TREE = re.compile(r'^\s*worktree\s*=\s*"?(.*?)"?\s*$', re.MULTILINE | re.IGNORECASE)
-_POINTER_BYTES = 1 << 20
 
 
-def repository_root(folder: Path) -> Path | None:
+def own_repository(folder: Path) -> Path | None:
     """Less a repository of dotfiles around the folder, which is not the folder's to change."""
-    root = next((each for each in (folder, *folder.parents) if (each / ".git").exists()), None)
-    if root is None or (root != folder and real_path(Path.home()).is_relative_to(root)):
-        return None
-    return root
+    root = repository_root(folder)
+    return None if root is None or (root != folder and holds_home(root)) else root
 
 
 def mount_repository(mounts: Mounts, root: Path, *, writable: bool) -> None:
-    pointer = root / ".git"
-    if pointer.is_dir():
-        own = real_path(pointer)
-    else:
-        own = real_path(root / _read(pointer).removeprefix("gitdir: "))
+    pointer, own = root / ".git", git_dir_of(root)
+    if not pointer.is_dir():
         mounts.protect(real_path(pointer))
-    if not (own / "HEAD").exists():
+    if own is None:
+        # A command may have taken the repository apart, to put it together again with a hook.
+        _protect_controls(mounts, real_path(pointer), create=False)
         return
     shared = _shared_dir(own)
     belongs = own == pointer or _points_back(own, root)
@@ -49,8 +46,8 @@ def mount_repository(mounts: Mounts, root: Path, *, writable: bool) -> None:
 def _points_back(git_dir: Path, root: Path) -> bool:
     """A linked worktree says so in a file, and a submodule in its config."""
     if _shared_dir(git_dir) != git_dir:
-        return real_path(git_dir / _read(git_dir / "gitdir")) == root / ".git"
-    config = "\n".join(_read(git_dir / name) for name in ("config", "config.worktree"))
+        return real_path(git_dir / read_git_file(git_dir / "gitdir")) == root / ".git"
+    config = "\n".join(read_git_file(git_dir / name) for name in ("config", "config.worktree"))
     return any(real_path(git_dir / each) == root for each in _WORK_TREE.findall(config))
 
 
@@ -79,13 +76,6 @@ def _create_controls(repository: Path) -> None:
     shared = _shared_dir(repository)
     if not os.path.lexists(shared / "hooks"):
         (shared / "hooks").mkdir(exist_ok=True)
-    reads_own_config = "worktreeconfig" in _read(shared / "config").lower()
+    reads_own_config = "worktreeconfig" in read_git_file(shared / "config").lower()
     if reads_own_config and not os.path.lexists(repository / "config.worktree"):
         (repository / "config.worktree").touch()
-
-
-def _read(path: Path) -> str:
-    if not path.is_file():
-        return ""
-    with path.open("rb") as file:
-        return os.fsdecode(file.read(_POINTER_BYTES)).replace("\0", "").rstrip("\r\n")

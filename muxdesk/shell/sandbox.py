@@ -13,7 +13,7 @@ from muxdesk.base import platform
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.home import Home
 from muxdesk.base.records import record
-from muxdesk.shell.git_mounts import mount_repository, repository_root
+from muxdesk.shell.git_mounts import mount_repository, own_repository
 from muxdesk.shell.loopback import Loopback
 from muxdesk.shell.mounts import Mounts, real_path
 
@@ -36,6 +36,7 @@ START_UP_FILES = (
     *(".gitconfig", ".config/git", ".config/autostart", ".config/systemd", ".local/bin"),
 )
 _SHARED_TEMP = "/tmp"
+_SPARE_TEMP = "/var/tmp"
 _RUNTIME_FOLDERS = ("/run", "/var/run")
 # Where NixOS and Guix keep their programs.
 _SYSTEM_LINKS = ("/run/current-system", "/run/wrappers")
@@ -140,8 +141,7 @@ class Sandbox:
     def _mounts(self, folder: Path, network: bool, *, writable: bool) -> Mounts:
         for private in (self._temp.parent, self._temp, self._logs):
             private.mkdir(mode=0o700, parents=True, exist_ok=True)
-        own = (self._home.config, self._home.data, self._home.logs)
-        self._secrets |= frozenset(map(real_path, (*own, *in_home(CREDENTIALS))))
+        self._secrets |= _secrets(self._home)
         if folder in self._secrets:
             raise MuxdeskError(
                 f"The command was not run: the sandbox hides {folder}, so it cannot be the "
@@ -149,29 +149,58 @@ class Sandbox:
             )
         mounts = Mounts()
         mounts.replace(real_path(_SHARED_TEMP), self._temp)
-        mounts.replace_with_empty(real_path("/var/tmp"))
-        for runtime in (*_RUNTIME_FOLDERS, os.environ.get("XDG_RUNTIME_DIR") or "/run"):
-            if real_path(runtime) != folder:
-                mounts.hide(real_path(runtime))
-        root = repository_root(folder)
-        if root is not None and root not in (folder, real_path(_SHARED_TEMP)):
+        _hide_runtime_folders(mounts, folder)
+        root = own_repository(folder) or folder
+        if root not in (folder, real_path(_SHARED_TEMP)):
             # Were the rest of the checkout hidden, `git commit -a` would record it as deleted.
             mounts.allow_reading(root)
         (mounts.allow_writing if writable else mounts.allow_reading)(folder)
-        if root is not None:
-            mount_repository(mounts, root, writable=writable)
+        mount_repository(mounts, root, writable=writable)
         for control in (*in_home(START_UP_FILES), folder / ".mcp.json"):
             mounts.protect(real_path(control))
-        for secret in self._secrets:
-            mounts.hide(secret)
-        for path in map(real_path, platform.bound_socket_paths()):
-            if os.path.exists(path) and path.is_socket():
-                mounts.hide(path)
-        shown = [*map(Path, _SYSTEM_LINKS), real_path(self._logs)]
-        # With systemd, this file is a link into /run.
-        for path in [*shown, real_path("/etc/resolv.conf")] if network else shown:
-            mounts.allow_reading(path)
+        _hide_secrets_and_sockets(mounts, self._secrets)
+        mounts.allow_reading(real_path(self._logs))
+        if network:
+            # With systemd, this file is a link into /run.
+            mounts.allow_reading(real_path("/etc/resolv.conf"))
         return mounts
+
+
+def filter_confinement(root: Path) -> list[str] | None:
+    """What goes before one of a repository's git filters. None where there is no sandbox.
+
+    The filter has no network, and keeps nothing that it writes.
+    """
+    program = shutil.which("bwrap")
+    if sandbox_problem() or program is None:
+        return None
+    mounts = Mounts()
+    _hide_runtime_folders(mounts, root)
+    mounts.allow_reading(root)
+    mount_repository(mounts, root, writable=False)
+    _hide_secrets_and_sockets(mounts, _secrets(Home.from_environment()))
+    return [program, *_ISOLATE, *mounts.arguments(), "--setenv", "TMPDIR", _SPARE_TEMP, "--"]
+
+
+def _secrets(home: Home) -> frozenset[Path]:
+    return frozenset(map(real_path, (home.config, home.data, home.logs, *in_home(CREDENTIALS))))
+
+
+def _hide_runtime_folders(mounts: Mounts, folder: Path) -> None:
+    mounts.replace_with_empty(real_path(_SPARE_TEMP))
+    for runtime in (*_RUNTIME_FOLDERS, os.environ.get("XDG_RUNTIME_DIR") or "/run"):
+        if real_path(runtime) != folder:
+            mounts.hide(real_path(runtime))
+    for link in _SYSTEM_LINKS:
+        mounts.allow_reading(Path(link))
+
+
+def _hide_secrets_and_sockets(mounts: Mounts, secrets: frozenset[Path]) -> None:
+    for secret in secrets:
+        mounts.hide(secret)
+    for path in map(real_path, platform.bound_socket_paths()):
+        if os.path.exists(path) and path.is_socket():
+            mounts.hide(path)
 
 
 def in_home(names: Sequence[str]) -> list[Path]:

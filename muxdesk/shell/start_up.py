@@ -45,20 +45,29 @@ _answers: dict[str, Future[StartUp]] = {}
 
 
 async def read_start_up(inherited: Callable[[], Mapping[str, str]]) -> StartUp:
+    known = asked_start_up(inherited)
+    return known.result() if known.done() else await asyncio.wrap_future(known)
+
+
+def known_start_up() -> StartUp:
+    """Empty until the shell has answered."""
+    known = _answers.get(_login_shell())
+    return known.result() if known and known.done() else StartUp({})
+
+
+def asked_start_up(inherited: Callable[[], Mapping[str, str]]) -> Future[StartUp]:
     """Asked once, however many callers wait for the answer or stop waiting."""
-    shell = _login_shell()
-    if shell not in _answers:
+    shell, answer = _login_shell(), Future[StartUp]()
+    # A running future cannot be cancelled by one of its waiters.
+    answer.set_running_or_notify_cancel()
+    if _answers.setdefault(shell, answer) is answer:
         environment = inherited()
-        answer = _answers[shell] = Future()
-        # A running future cannot be cancelled by one of its waiters.
-        answer.set_running_or_notify_cancel()
         threading.Thread(
             target=lambda: answer.set_result(_ask(shell, environment)),
             name="login-shell",
             daemon=True,
         ).start()
-    known = _answers[shell]
-    return known.result() if known.done() else await asyncio.wrap_future(known)
+    return _answers[shell]
 
 
 def _login_shell() -> str:

@@ -1,10 +1,11 @@
 """What git says of a checkout: where it is, its branch, and what is uncommitted. It all blocks."""
 
+import os
 from pathlib import Path
 
 from muxdesk.base.records import record
+from muxdesk.base.repositories import repository_root
 from muxdesk.workplace.git import Git, GitError
-from muxdesk.workplace.workplace import Workplace
 
 _CONFLICTS = ("DD", "AU", "UD", "UA", "DU", "AA", "UU")
 
@@ -48,7 +49,7 @@ class Checkout:
 
     @property
     def git(self) -> Git:
-        return Git(self.root)
+        return Git(self.root, own_filters="always")
 
     def head(self) -> Head:
         branch = self.git.ask("symbolic-ref", "--quiet", "HEAD")
@@ -56,7 +57,9 @@ class Checkout:
 
     def resolve(self, name: str) -> str | None:
         """The commit that a branch or other revision names, if it names one."""
-        return self.git.ask("rev-parse", "-q", "--verify", "--end-of-options", f"{name}^{{commit}}")
+        if name.startswith("-"):
+            return None
+        return self.git.ask("rev-parse", "-q", "--verify", f"{name}^{{commit}}")
 
     def status(self) -> list[FileStatus]:
         """Every uncommitted file that is not ignored. A submodule counts if its commit differs."""
@@ -67,14 +70,28 @@ class Checkout:
         ]
 
 
+def checkout_at(folder: Path) -> Checkout:
+    """The checkout that holds the folder. Raises GitError, with git's reason if it refuses one."""
+    folder = Path(os.path.realpath(folder))
+    root = repository_root(folder)
+    if root is None:
+        raise GitError(f"{folder} is not in a git repository.")
+    found = Git(root).text("rev-parse", "--show-toplevel", "--git-dir", "--git-common-dir")
+    # Git prints some of them relative to the folder.
+    top, *git_dirs = [(root / each).resolve() for each in found.split("\n")]
+    # The config could name any folder as the work tree. Spellings differ where case is ignored.
+    if len(git_dirs) != 2 or not is_same_folder(top, root):
+        raise GitError(f"The git repository in {root} has its work tree elsewhere, in {top}.")
+    return Checkout(root, *git_dirs)
+
+
 def find_checkout(folder: Path) -> Checkout | None:
-    """The checkout that holds the folder. None also where git is missing or refuses it."""
-    places = ("--show-toplevel", "--git-dir", "--git-common-dir")
+    """None also where git is missing or refuses it."""
     try:
-        found = Git(folder).text("rev-parse", *places).split("\n")
+        return checkout_at(folder)
     except GitError:
         return None
-    # Git prints some of them relative to the folder.
-    paths = [(folder / each).resolve() for each in found]
-    # The repository's config could name any folder as its work tree.
-    return Checkout(*paths) if len(paths) == 3 and paths[0] == Workplace.at(folder).root else None
+
+
+def is_same_folder(one: Path, other: Path) -> bool:
+    return one.is_dir() and other.is_dir() and one.samefile(other)

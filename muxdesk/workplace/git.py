@@ -2,17 +2,27 @@
 
 import contextlib
 import os
+import re
+import shutil
 import signal
 import subprocess
 from collections.abc import Collection, Mapping
 from dataclasses import field
+from functools import lru_cache
 from pathlib import Path
+from typing import Literal
 
 from muxdesk.base import platform
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.records import record
+from muxdesk.shell.environment import command_path
+from muxdesk.workplace.git_programs import HOOK_KEYS, PROGRAM_KEYS, safe_programs
 
 TIMEOUT_SECS = 60.0
+# The first that takes settings from variables, without which a repository's programs would run.
+FOR_FILES = (2, 31)
+# The first that can merge without touching any file.
+FOR_BRINGING_BACK = (2, 38)
 _GRACE_SECS = 2.0
 # Who the user is and how their git is installed. Any other GIT_ variable could point a command at
 # another repository or change its output, as when muxdesk is started from a hook.
@@ -30,19 +40,29 @@ _UNATTENDED = {
     "GIT_LITERAL_PATHSPECS": "1",
     "LC_ALL": "C",
 }
+# The hooks that muxdesk's commands can set off. Those named in a config ignore `core.hooksPath`.
+_EVENTS = (
+    *("post-index-change", "reference-transaction", "post-checkout", "pre-auto-gc"),
+    *("pre-merge-commit", "prepare-commit-msg", "commit-msg", "post-merge"),
+)
+# The one release that has such hooks, but cannot turn off all of an event's.
+_HOOKS_BY_NAME_ONLY = (2, 54)
 _OVERRIDES = (
+    *(f"hook.{event}.enabled=false" for event in _EVENTS),
     *("core.fsmonitor=false", f"core.hooksPath={os.devnull}", "core.quotePath=false"),
     *("color.ui=false", "gc.auto=0", "maintenance.auto=false", "log.showSignature=false"),
 )
 # To see whether a submodule has changes, these would run git there, under its config.
 _COMPARING = ("status", "diff", "diff-files", "diff-index")
-# These read no file of the work tree, so they can do without the look at the config.
-_WITHOUT_FILTERS = (
+# These set off no filter or hook, so they can do without the look at the config.
+_WITHOUT_PROGRAMS = (
     *("config", "rev-parse", "symbolic-ref", "for-each-ref", "rev-list", "merge-base"),
-    *("cat-file", "ls-tree", "commit-tree"),
+    *("cat-file", "ls-tree", "commit-tree", "ls-files", "check-attr", "version"),
 )
-_PROGRAM_KEYS = (
-    r"^(filter|lfs\.extension)\..*\.(clean|smudge|process|required)$|^merge\..*\.driver$"
+_FILTER_FAILED = re.compile(r"filter .*failed")
+_FILTER_HINT = (
+    "Filters from a repository's own config run without network or credentials. "
+    "If this one needs them, set it with `git config --global` instead."
 )
 
 
@@ -70,7 +90,8 @@ class Git:
     `env={"GIT_LITERAL_PATHSPECS": "0"}` allows patterns, which `check-ignore` insists on.
 
     A sandboxed command can make a repository, and so write its config. Unless it is `trusted`,
-    no filter or merge driver from there runs, and nothing is fetched. The user's global ones run.
+    no merge driver from there runs, and nothing is fetched. Its `own_filters` run in the sandbox;
+    "always" runs them also where there is no sandbox. The user's global ones run as they are.
     """
 
     folder: Path
@@ -79,6 +100,7 @@ class Git:
     config: tuple[str, ...] = ()
     env: Mapping[str, str] = field(default_factory=dict)
     trusted: bool = False
+    own_filters: Literal["never", "if confined", "always"] = "never"
 
     def run(
         self,
@@ -100,6 +122,8 @@ class Git:
         said = stderr.decode(errors="replace").strip()
         if process.returncode not in ok:
             reason = said or stdout.decode(errors="replace").strip() or "It gave no reason."
+            if self.own_filters != "never" and _FILTER_FAILED.search(said):
+                reason += f"\n{_FILTER_HINT}"
             raise GitError(f"{name} failed in {self.folder}: {reason}", process.returncode, said)
         return GitResult(process.returncode, stdout, said)
 
@@ -118,20 +142,28 @@ class Git:
 
     def _start(self, arguments: tuple[str | Path, ...]) -> subprocess.Popen[bytes]:
         environment = without_git_variables(platform.without_bundle(os.environ)) | _UNATTENDED
+        programs: dict[str, str] = {}
         if self.git_dir is not None:
             environment |= {"GIT_DIR": str(self.git_dir), "GIT_WORK_TREE": str(self.folder)}
         if self.index is not None:
             environment["GIT_INDEX_FILE"] = str(self.index)
+        if arguments[0] not in _WITHOUT_PROGRAMS or "--filters" in arguments:
+            if self.git_dir is None and not self.trusted:
+                require_git(FOR_FILES, "This")
+                programs = self._safe_programs(PROGRAM_KEYS)
+            elif git_version()[:2] == _HOOKS_BY_NAME_ONLY:
+                programs = self._safe_programs(HOOK_KEYS)
         if not self.trusted:
             environment["GIT_ALLOW_PROTOCOL"] = "none"
-            if self.git_dir is None and arguments[0] not in _WITHOUT_FILTERS:
-                environment |= self._without_local_programs()
             if arguments[0] in _COMPARING:
                 arguments = (arguments[0], "--ignore-submodules=dirty", *arguments[1:])
+        _add_settings(environment, list(programs.items()))
+        # Only a program that git starts, such as git-lfs, is worth a wait for the user's shell.
+        environment["PATH"] = command_path(wait=self.trusted or bool(programs))
         settings = [word for each in (*_OVERRIDES, *self.config) for word in ("-c", each)]
         try:
             return subprocess.Popen(
-                ["git", *settings, *arguments],
+                [git_program(), *settings, *arguments],
                 cwd=self.folder,
                 env={**environment, **self.env},
                 stdin=subprocess.PIPE,
@@ -140,25 +172,42 @@ class Git:
                 start_new_session=True,
             )
         except OSError as error:
-            if isinstance(error, FileNotFoundError) and error.filename == "git":
-                raise GitError("This needs git. Install your system's package named git.") from None
             raise GitError(f"git cannot run in {self.folder}: {error.strerror}.") from error
 
-    def _without_local_programs(self) -> dict[str, str]:
-        """As variables, since `-c` cannot name a key that holds an equals sign."""
-        listing = ("config", "-z", "--show-scope", "--get-regexp", _PROGRAM_KEYS)
-        words = (self.ask(*listing) or "").split("\0")
-        values = {}
-        for scope, entry in zip(words[::2], words[1::2], strict=False):
-            key, _, value = entry.partition("\n")
-            is_the_users = scope in ("system", "global", "unknown", "command")
-            if is_the_users or key not in values:
-                off = "false" if key.endswith((".required", ".driver")) else ""
-                values[key] = value if is_the_users else off
-        variables = {"GIT_CONFIG_COUNT": str(len(values))}
-        for number, (key, value) in enumerate(values.items()):
-            variables |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
-        return variables
+    def _safe_programs(self, keys: str) -> dict[str, str]:
+        listing = self.ask("config", "-z", "--show-scope", "--get-regexp", keys)
+        return safe_programs(listing or "", self.folder, self.own_filters)
+
+
+def git_program() -> str:
+    """The one that commands get."""
+    for wait in (False, True):
+        if program := shutil.which("git", path=command_path(wait=wait)):
+            return os.path.abspath(program)
+    raise GitError("This needs git. Install your system's package named git.")
+
+
+def git_version() -> tuple[int, ...]:
+    program = git_program()
+    return _version_of(program, os.stat(program).st_mtime_ns)
+
+
+def require_git(oldest: tuple[int, int], subject: str) -> None:
+    """Raises GitError if the installed one is older."""
+    # The user's shell may know of a newer one.
+    if git_version() < oldest and command_path(wait=True) and git_version() < oldest:
+        needed, found = (".".join(map(str, each)) for each in (oldest, git_version()))
+        raise GitError(
+            f"{subject} needs git {needed} or newer, and {git_program()} is {found}. Update git."
+        )
+
+
+@lru_cache(maxsize=4)
+def _version_of(program: str, changed_at: int) -> tuple[int, ...]:
+    said = Git(Path("/")).text("version")
+    if not (found := re.search(r"\d+(?:\.\d+){1,2}", said)):
+        raise GitError(f"{program} does not say which version of git it is.")
+    return tuple(map(int, found[0].split(".")))
 
 
 def read_blobs(git: Git, ids: Collection[str]) -> dict[str, bytes]:
@@ -175,11 +224,25 @@ def read_blobs(git: Git, ids: Collection[str]) -> dict[str, bytes]:
 
 
 def without_git_variables(environment: Mapping[str, str]) -> dict[str, str]:
-    return {
+    """Of the settings in them, only the user's word that a checkout is safe is kept."""
+    kept = {
         name: value
         for name, value in environment.items()
         if not name.startswith("GIT_") or name in _KEPT_VARIABLES
     }
+    count = environment.get("GIT_CONFIG_COUNT", "")
+    for number in range(min(int(count), len(environment)) if count.isdecimal() else 0):
+        key, value = (environment.get(f"GIT_CONFIG_{x}_{number}", "") for x in ("KEY", "VALUE"))
+        if key.lower() == "safe.directory":
+            _add_settings(kept, [(key, value)])
+    return kept
+
+
+def _add_settings(environment: dict[str, str], settings: list[tuple[str, str]]) -> None:
+    """As variables, since `-c` cannot name a key that holds an equals sign."""
+    for number, (key, value) in enumerate(settings, int(environment.get("GIT_CONFIG_COUNT", 0))):
+        environment |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
+        environment["GIT_CONFIG_COUNT"] = str(number + 1)
 
 
 def _end(process: subprocess.Popen[bytes]) -> None:

@@ -70,7 +70,7 @@ def instructions_for(
                 break
             if (each := place.root.joinpath(*names[:depth])) not in visited:
                 visited.add(each)
-                loader.add_folder(each, place.root)
+                loader.add_folder(each, place.bounds_of(each))
         loader.add_rules_for(path, place.root)
     return tuple(loader.files[known:])
 
@@ -82,9 +82,9 @@ def _at_start(folder: Path | None, from_home: bool) -> "_Loader":
             loader.add_main(Path.home() / name, None)
         loader.add_rules(Path.home(), None)
     if folder is not None:
-        folders = Workplace.at(folder).folders_from_root
-        for each in folders:
-            loader.add_folder(each, folders[0])
+        place = Workplace.at(folder)
+        for each in place.folders_from_root:
+            loader.add_folder(each, place.bounds_of(each))
     return loader
 
 

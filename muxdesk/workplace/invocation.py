@@ -78,7 +78,7 @@ def _expanded(skill: Skill, arguments: str, folder: Path | str | None) -> list[A
         place = Workplace.at(folder)
         for path in mentioned_files(body, place.folder)[:_MAX_INCLUDED]:
             try:
-                text = within_limit(read_prompt_file(path, place.root))[0]
+                text = within_limit(read_prompt_file(path, place.bounds_of(place.folder)))[0]
             except UnusableError:
                 # The model still sees the path, and can ask to read it.
                 continue

@@ -72,7 +72,9 @@ def load_skills(folder: Path | str | None, *, from_home: bool = True) -> tuple[S
         place = Workplace.at(folder)
         for each in reversed(place.folders_from_root):
             if each != Path.home().resolve():
-                sources += [(each / name, place.root, style) for name, _, style in _TOOLS]
+                sources += [
+                    (each / name, place.bounds_of(each), style) for name, _, style in _TOOLS
+                ]
     if from_home:
         sources += [(Path.home() / name, None, style) for _, name, style in _TOOLS]
     skills: list[Skill] = []

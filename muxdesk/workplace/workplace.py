@@ -5,6 +5,7 @@ from pathlib import Path
 
 from muxdesk.base.home import Home
 from muxdesk.base.records import record
+from muxdesk.base.repositories import holds_home, repository_root
 from muxdesk.conversation.sessions import Session
 
 
@@ -22,8 +23,7 @@ class Workplace:
     @classmethod
     def at(cls, folder: Path | str) -> "Workplace":
         folder = Path(os.path.realpath(folder))
-        upwards = (folder, *folder.parents)
-        root = next((each for each in upwards if os.path.exists(each / ".git")), folder)
+        root = repository_root(folder) or folder
         return cls(root, root, folder)
 
     @classmethod
@@ -42,6 +42,13 @@ class Workplace:
     def folder_in_project(self) -> Path:
         """The working folder's twin in the project, which is what a rule names."""
         return self.project / self.folder.relative_to(self.root)
+
+    def bounds_of(self, folder: Path) -> Path:
+        """What the instructions and skills of one of its folders may import from."""
+        # Below a repository of dotfiles, a folder may have come from anywhere.
+        if not holds_home(self.root):
+            return self.root
+        return self.folder if folder.is_relative_to(self.folder) else folder
 
     @property
     def folders_from_root(self) -> list[Path]:

@@ -3,6 +3,7 @@ import re
 import pytest
 
 from muxdesk.base.system_packages import PackageNames
+from tests.support.repositories import pretend_git_is
 from tests.support.strict_server import MODELS, Answer, Call
 from tests.support.strict_server.listings import ABSENT
 
@@ -22,7 +23,7 @@ def test_a_working_set_up_passes(muxdesk, server, home, system_keyring):
     result = muxdesk("doctor")
     found = verdicts(result.out)
     assert result.code == 0
-    assert {found[name] for name in ("Qt", "bash", "Keyring", "Data", "deepseek")} == {"ok"}
+    assert {found[name] for name in ("Qt", "bash", "git", "Keyring", "Data", "deepseek")} == {"ok"}
     assert "Sandbox" in found and "from the keyring" in result.out
 
 
@@ -33,6 +34,16 @@ def test_what_muxdesk_can_do_without_is_only_a_warning(muxdesk, home):
     assert result.code == 0
     assert {found[name] for name in ("Keyring", "Settings", "Providers")} == {"warn"}
     assert "ANTHROPIC_API_KEY" in result.out
+
+
+@pytest.mark.parametrize(("version", "needed"), [("2.25.0", "2.31"), ("2.34.1", "2.38")])
+def test_an_old_git_is_named_with_what_it_cannot_do(
+    muxdesk, tmp_path, monkeypatch, version, needed
+):
+    pretend_git_is(version, tmp_path, monkeypatch)
+    report = muxdesk("doctor").out
+    assert verdicts(report)["git"] == "warn"
+    assert f"needs git {needed} or newer, and {tmp_path}/git is {version}" in report
 
 
 def test_each_failure_comes_with_its_fix(muxdesk, server, home, monkeypatch, tmp_path):

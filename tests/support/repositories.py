@@ -1,5 +1,7 @@
 """Real git repositories for tests."""
 
+import os
+import shutil
 import subprocess
 
 
@@ -25,9 +27,22 @@ def commit(folder, files, message="Change"):
 def make_repository(folder, files=None):
     """On the branch main, with one commit if there are files."""
     folder.mkdir(parents=True, exist_ok=True)
-    git(folder, "init", "-qb", "main", "--template=")
+    git(folder, "init", "-q", "--template=")
+    git(folder, "symbolic-ref", "HEAD", "refs/heads/main")
     with (folder / ".git/config").open("a") as config:
         config.write("[user]\nname = Test\nemail = test@example.com\n")
     if files:
         commit(folder, files, "Start")
     return folder
+
+
+def pretend_git_is(version, folder, monkeypatch):
+    """The real git, under another version number."""
+    script = f"""#!/bin/sh
+for last; do :; done
+[ "$last" = version ] && exec echo "git version {version} (Apple Git-1)"
+exec {shutil.which("git")} "$@"
+"""
+    write(folder, {"git": script})
+    (folder / "git").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{folder}:{os.environ['PATH']}")

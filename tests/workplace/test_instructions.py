@@ -9,15 +9,16 @@ from muxdesk.workplace.instructions import (
     instructions_for,
     load_instructions,
 )
+from tests.support.repositories import make_repository
 
 
 def texts(folder):
     return [file.text for file in load_instructions(folder)]
 
 
-@pytest.mark.parametrize("git", [".git/HEAD", ".git"])
-def test_files_load_from_the_repository_root_down_to_the_folder(desk, git):
-    for name in (git, "../AGENTS.md", "AGENTS.md", "CLAUDE.md", "a/CLAUDE.md", "a/b/c/agents.md"):
+def test_files_load_from_the_repository_root_down_to_the_folder(desk):
+    make_repository(desk.folder)
+    for name in ("../AGENTS.md", "AGENTS.md", "CLAUDE.md", "a/CLAUDE.md", "a/b/c/agents.md"):
         desk.put(name, name)
     desk.put("a/AGENTS.md", " \n")
     desk.put("a/b/c/d/AGENTS.md", "below")
@@ -139,6 +140,15 @@ def test_a_repository_imports_nothing_from_outside_it(desk, mention, problem):
     assert problem in refused.problem
 
 
+@pytest.mark.parametrize("above", ["an empty .git", "dotfiles"])
+def test_what_lies_above_a_project_does_not_widen_it(above):
+    put_home("private.txt", "private")
+    put_home("project/AGENTS.md", "@../private.txt @docs/style.md")
+    put_home("project/docs/style.md", "style")
+    make_repository(Path.home()) if above == "dotfiles" else (Path.home() / ".git").mkdir()
+    assert texts(Path.home() / "project")[1:] == ["", "style"]
+
+
 def test_credentials_are_not_imported_even_where_the_home_is_the_folder():
     put_home(".ssh/id", "key")
     put_home("AGENTS.md", "@.ssh/id")
@@ -167,8 +177,8 @@ def test_all_files_together_have_a_limit(desk):
     ],
 )
 def test_working_on_a_path_adds_the_files_above_it_and_the_rules_for_it(desk, touched, added):
+    make_repository(desk.folder)
     for name, text in {
-        ".git/HEAD": "",
         "AGENTS.md": "root",
         ".claude/rules/always.md": "---\ntitle: x\n---\nalways",
         ".claude/rules/web/ts.md": '---\npaths:\n  - "lib/**/*.{ts,tsx}"\n---\ntypescript',

@@ -6,6 +6,7 @@ from muxdesk.conversation.parts import Attachment, Text
 from muxdesk.workplace.invocation import fill_in, with_invocation
 from muxdesk.workplace.prompt_files import split_front_matter
 from muxdesk.workplace.skills import find_skill, listing, load_skills
+from tests.support.repositories import make_repository
 
 
 def skill(description, body="Body"):
@@ -13,7 +14,7 @@ def skill(description, body="Body"):
 
 
 def test_the_nearest_skill_of_a_name_wins_and_the_loser_says_so(desk):
-    desk.put(".git/HEAD", "")
+    make_repository(desk.folder)
     desk.put("app/.claude/skills/deploy/SKILL.md", skill("near", "1"))
     desk.put(".agents/skills/deploy/SKILL.md", skill("root", "2"))
     desk.put(".agents/skills/group/lint/SKILL.md", skill("lint"))

@@ -17,7 +17,7 @@ from muxdesk.conversation.requests import Reply
 from muxdesk.conversation.thinking import clamp_level
 from muxdesk.service.core import Core
 from muxdesk.service.runtime import Runtimes
-from muxdesk.workplace.checkout import Checkout, FileStatus, Head, find_checkout
+from muxdesk.workplace.checkout import Checkout, FileStatus, Head, checkout_at, find_checkout
 from muxdesk.workplace.committing import commit_script, describe_change
 
 COMMIT_JOB = "git commit"
@@ -91,10 +91,9 @@ class Repository:
 
     async def _checkout(self, session_id: str) -> Checkout:
         folder = self._core.store.session(session_id).folder
-        checkout = await asyncio.to_thread(find_checkout, Path(folder)) if folder else None
-        if checkout is None:
-            raise MuxdeskError("This chat's folder is not in a git repository.")
-        return checkout
+        if not folder:
+            raise MuxdeskError("This chat has no folder, so it is not in a git repository.")
+        return await asyncio.to_thread(checkout_at, Path(folder))
 
 
 def _unfenced(reply: str) -> str:

@@ -4,6 +4,7 @@ import hashlib
 import os
 from contextlib import suppress
 
+from muxdesk.base.repositories import is_repository
 from muxdesk.conversation.events import FolderShared
 from muxdesk.service.turn.hooks import Turn, TurnHook
 from muxdesk.storage.errors import StorageError
@@ -31,8 +32,7 @@ class SharedFolder(TurnHook):
             alone = self._lock.take()
             self._lock.take(shared=True)
             if not alone:
-                in_git = os.path.exists(root / ".git")
-                turn.core.events.emit(FolderShared(turn.session_id, str(root), in_git))
+                turn.core.events.emit(FolderShared(turn.session_id, str(root), is_repository(root)))
 
     async def end(self) -> None:
         if self._lock is not None:

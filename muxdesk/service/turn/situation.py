@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import assert_never
 
 from muxdesk.base import platform
+from muxdesk.base.repositories import is_repository
 from muxdesk.conversation.approvals import AccessMode
 from muxdesk.service.turn.hooks import TurnHook
 from muxdesk.storage.settings import ToolSettings
@@ -75,11 +76,12 @@ def _meaning(access: AccessMode, limits: ToolSettings) -> str:
 
 def _git_state(root: Path) -> str:
     """Empty if git cannot tell."""
-    if not (root / ".git").exists():
+    if not is_repository(root):
         return "The folder is not in a git repository."
-    status = ("status", "--porcelain", "--branch", "--ignore-submodules=dirty")
+    status = ("status", "--porcelain", "--branch", "--untracked-files=normal")
     try:
-        listing = Git(root).run(*status, timeout=_GIT_SECS).stdout
+        # Nobody has asked for this, so the repository's own filters run only if they are confined.
+        listing = Git(root, own_filters="if confined").run(*status, timeout=_GIT_SECS).stdout
     except GitError:
         return _branch_alone(root)
     heading, *files = listing.decode(errors="replace").splitlines()
@@ -96,6 +98,7 @@ def _git_state(root: Path) -> str:
 
 def _branch_alone(root: Path) -> str:
     try:
-        return f"Git branch: {Git(root).text('branch', '--show-current') or 'none (detached)'}."
+        branch = Git(root).ask("symbolic-ref", "--quiet", "HEAD") or "none (detached)"
     except GitError:
         return ""
+    return f"Git branch: {branch.removeprefix('refs/heads/')}."

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
 
+from muxdesk.base.repositories import is_repository
 from muxdesk.workplace.git import Git, GitError
 
 # Past this many, a file is found once its folder is typed.
@@ -98,7 +99,7 @@ def _listed(folder: str) -> Iterator[str]:
             yield path
     for inner in repositories:
         # In a submodule that is not checked out, git would answer for the outer repository.
-        if os.path.exists(os.path.join(folder, inner, ".git")):
+        if is_repository(os.path.join(folder, inner)):
             yield from (inner + path for path in _listed(os.path.join(folder, inner)))
 
 

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.home import Home
-from muxdesk.workplace.checkout import Checkout, find_checkout
+from muxdesk.workplace.checkout import Checkout, checkout_at
+from muxdesk.workplace.git import GitError
 from muxdesk.workplace.worktrees.includes import copy_files, files_to_include
 from muxdesk.workplace.worktrees.records import Worktree
 from muxdesk.workplace.worktrees.removal import remove_worktree
@@ -20,9 +21,10 @@ _NAME_CHARS = 32
 
 def make_worktree(home: Home, folder: Path, about: str, *, with_changes: bool = False) -> Path:
     """Starts at the checkout's HEAD. Returns the new folder that stands for `folder`."""
-    source = find_checkout(folder)
-    if source is None:
-        raise MuxdeskError(f"A worktree needs a git repository, and git finds none at {folder}.")
+    try:
+        source = checkout_at(folder)
+    except GitError as error:
+        raise MuxdeskError(f"A worktree needs a git repository. {error}") from error
     head = source.head()
     if head.commit is None:
         raise MuxdeskError(f"A worktree starts from a commit. Make the first one in {source.root}.")

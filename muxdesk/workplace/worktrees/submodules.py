@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from muxdesk.base.repositories import is_repository
 from muxdesk.workplace.git import Git
 from muxdesk.workplace.worktrees.snapshots import LONG_SECS
 
@@ -13,7 +14,7 @@ _GITLINK = "160000"
 def clone_submodules(root: Path, source: Path) -> None:
     """Those that are checked out in the source."""
     for name, path in _declared(root):
-        if (source / path / ".git").exists() and (root / path).is_dir():
+        if is_repository(source / path) and (root / path).is_dir():
             local = (f"submodule.{name}.url={source / path}",)
             update = ("submodule", "update", "--init", "--checkout", "--", path)
             Git(root, config=local, env=_FROM_DISK).run(*update, timeout=LONG_SECS)
@@ -26,7 +27,7 @@ def with_own_work(root: Path, source: Path) -> Iterator[Path]:
     """The repositories inside it whose commits or changes would go with the worktree."""
     for entry in Git(root).fields("ls-files", "-z", "--stage"):
         path = entry.partition("\t")[2]
-        if entry.startswith(_GITLINK) and (root / path / ".git").exists():
+        if entry.startswith(_GITLINK) and is_repository(root / path):
             own = Git(root / path)
             tips = own.run("rev-parse", "HEAD", "--branches").stdout
             if _lacks(source / path, tips) or own.fields("status", "--porcelain", "-z", "-unormal"):
@@ -38,14 +39,14 @@ def hand_over_commits(root: Path, source: Path) -> None:
     """Without them, the source would point its submodules at commits that it lacks."""
     for submodule in with_own_work(root, source):
         theirs = source / submodule.relative_to(root)
-        if (theirs / ".git").exists():
+        if is_repository(theirs):
             fetch = ("fetch", "--no-tags", "--no-recurse-submodules", submodule)
             keep = f"+HEAD:refs/muxdesk/{root.name}"
             Git(theirs, env=_FROM_DISK).run(*fetch, keep, timeout=LONG_SECS)
 
 
 def _lacks(checkout: Path, commits: bytes) -> bool:
-    if not (checkout / ".git").exists():
+    if not is_repository(checkout):
         return True
     return b" missing" in Git(checkout).run("cat-file", "--batch-check", input=commits).stdout
 
