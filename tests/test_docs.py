@@ -1,5 +1,6 @@
 """The manual's examples run or are the real code, and its links lead somewhere."""
 
+import importlib
 import re
 import subprocess
 import sys
@@ -11,7 +12,7 @@ from tests.support.driver import CLAUDE
 from tests.support.strict_server import Answer, Call
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
 def python_in(page):
@@ -28,6 +29,15 @@ def test_the_python_example_runs_a_turn(home, server, tmp_path):
 
     assert printed == "One file.\n"
     assert "notes.txt" in server.requests[1].results[0] and (tmp_path / "notes.txt").exists()
+
+
+def test_the_names_that_python_programs_may_rely_on_import():
+    page = (ROOT / "docs/python.md").read_text()
+    rows = re.findall(r"^\| `(\w+)`(?:, `(\w+)`)?.*? \| `(muxdesk[\w.]+)` \|", page, re.MULTILINE)
+    promised = {name: module for *names, module in rows for name in names if name}
+    assert len(promised) == 8
+    for name, module in promised.items():
+        assert isinstance(getattr(importlib.import_module(module), name), type)
 
 
 def test_the_architectures_examples_are_the_real_code():

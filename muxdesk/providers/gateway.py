@@ -46,10 +46,20 @@ class Gateway:
         self._pool = ConnectionPool(stored_key)
         self._retry = RetryPolicy()
 
-    def configure(self, providers: Mapping[str, ProviderConfig], retry: RetryPolicy) -> list[str]:
-        """Returns a notice for each mistake in them or in the user's models.toml."""
+    def configure(
+        self,
+        providers: Mapping[str, ProviderConfig],
+        retry: RetryPolicy,
+        withheld: Mapping[str, str] | None = None,
+    ) -> list[str]:
+        """Returns a notice for each mistake in them or in the user's models.toml.
+
+        A request to a provider in `withheld` fails, with the reason given there.
+        """
         self._endpoints, self._retry = resolve_endpoints(providers), retry
         problems = [each.problem for each in self._endpoints.values() if each.problem]
+        for name, reason in (withheld or {}).items():
+            self._endpoints[name] = replace(self._endpoints[name], problem=reason)
         return [*problems, *self._catalog.reload(self._endpoints)]
 
     def providers(self) -> tuple[ProviderInfo, ...]:

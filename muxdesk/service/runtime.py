@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 WARM_SESSIONS = 8
 
 
-HostFactory = Callable[["Runtime"], "Host | None"]
+HostFactory = Callable[["Runtime"], "Host"]
 
 
 @record
@@ -43,9 +43,7 @@ class Delegation:
 
 
 class Runtime:
-    def __init__(
-        self, core: Core, session_id: str, host_for: HostFactory = lambda runtime: None
-    ) -> None:
+    def __init__(self, core: Core, session_id: str, host_for: HostFactory) -> None:
         self.core = core
         self.session_id = session_id
         self.live = LiveState()
@@ -277,7 +275,7 @@ class Runtime:
 class Runtimes:
     """The runtime of each session that this process has touched, least recently used first."""
 
-    def __init__(self, core: Core, host_for: HostFactory = lambda runtime: None) -> None:
+    def __init__(self, core: Core, host_for: HostFactory) -> None:
         self._core = core
         self._host_for = host_for
         self._by_id: dict[str, Runtime] = {}

@@ -9,7 +9,8 @@ from muxdesk.conversation.approvals import Question
 from muxdesk.conversation.parts import ToolResult
 from muxdesk.conversation.requests import ToolSpec
 from muxdesk.tools.builtin import BuiltinTool
-from muxdesk.tools.tool import CallContext, Display
+from muxdesk.tools.display import Display
+from muxdesk.tools.tool import CallContext
 
 MAX_CHOICES = 12
 
@@ -35,7 +36,7 @@ class AskUser(BuiltinTool):
 
     @property
     def is_available(self) -> bool:
-        return self.kit.host is not None and self.kit.host.can_ask
+        return self.kit.host.can_ask
 
     async def run(self, arguments: Mapping[str, Any], context: CallContext) -> ToolResult:
         text = arguments["question"].strip()
@@ -44,7 +45,7 @@ class AskUser(BuiltinTool):
         if not text or len(choices) > MAX_CHOICES:
             raise MuxdeskError(f"Give a question, with at most {MAX_CHOICES} choices.")
         with context.waiting():
-            answer = await self.host.ask(Question(context.call.id, text, choices))
+            answer = await self.kit.host.ask(Question(context.call.id, text, choices))
         if answer is None:
             skipped = context.result("The user skipped the question. Use your own judgement.")
             return replace(skipped, details={"remark": "You skipped this question."})

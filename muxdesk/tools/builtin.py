@@ -2,10 +2,9 @@
 
 from typing import TYPE_CHECKING
 
-from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation.requests import ToolSpec
-from muxdesk.tools.host import Host
-from muxdesk.tools.tool import Display, Tool
+from muxdesk.tools.display import Display
+from muxdesk.tools.tool import Tool
 
 if TYPE_CHECKING:
     # The transcript reads `display`, and should not load the shell and the sandbox for that.
@@ -27,9 +26,3 @@ class BuiltinTool(Tool):
     def is_available(self) -> bool:
         """Whether it can work in this session, and so is offered."""
         return True
-
-    @property
-    def host(self) -> Host:
-        if self.kit.host is None:
-            raise MuxdeskError(f"{self.spec.name} works only in a session that a service runs.")
-        return self.kit.host

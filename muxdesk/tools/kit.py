@@ -21,7 +21,7 @@ class Kit:
         home: Home,
         output_filter: OutputFilter,
         emit: Callable[[Event], None],
-        host: Host | None = None,
+        host: Host,
     ) -> None:
         self.host = host
         self.children = Children()

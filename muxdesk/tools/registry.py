@@ -5,13 +5,13 @@ from muxdesk.tools.builtin import BuiltinTool
 from muxdesk.tools.commands.background import BashOutput, TaskAwait, TaskList, TaskTerminate
 from muxdesk.tools.commands.bash import Bash
 from muxdesk.tools.commands.read_log import ReadLog
+from muxdesk.tools.display import Display
 from muxdesk.tools.files.reading import FileRead
 from muxdesk.tools.files.writing import FileEdit, FileWrite
 from muxdesk.tools.search_history import SearchHistory
 from muxdesk.tools.skill import LoadSkill
 from muxdesk.tools.subagents.task import Task
 from muxdesk.tools.todo_write import TodoWrite
-from muxdesk.tools.tool import Display
 from muxdesk.tools.web.fetch import WebFetch
 
 TOOLS: tuple[type[BuiltinTool], ...] = (

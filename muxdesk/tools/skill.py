@@ -14,7 +14,8 @@ from muxdesk.conversation.sessions import Session
 from muxdesk.storage.settings import Settings
 from muxdesk.tools.arguments import quote
 from muxdesk.tools.builtin import BuiltinTool
-from muxdesk.tools.tool import CallContext, Display
+from muxdesk.tools.display import Display
+from muxdesk.tools.tool import CallContext
 from muxdesk.workplace.invocation import fill_in, without_embedded_commands
 from muxdesk.workplace.skills import Skill, find_skill, load_skills
 

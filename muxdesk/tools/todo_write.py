@@ -11,7 +11,8 @@ from muxdesk.conversation.requests import ToolSpec
 from muxdesk.conversation.sessions import Todo, TodoStatus
 from muxdesk.tools.arguments import quote
 from muxdesk.tools.builtin import BuiltinTool
-from muxdesk.tools.tool import CallContext, Display
+from muxdesk.tools.display import Display
+from muxdesk.tools.tool import CallContext
 
 MAX_ITEMS = 100
 MAX_CHARS = 500
@@ -57,7 +58,7 @@ class TodoWrite(BuiltinTool):
         if len(arguments["todos"]) > MAX_ITEMS:
             raise MuxdeskError(f"The list holds at most {MAX_ITEMS} items. Join some of them.")
         todos = tuple(map(_todo, arguments["todos"]))
-        self.host.show_todos(todos)
+        self.kit.host.show_todos(todos)
         done = sum(todo.status == "completed" for todo in todos)
         text = f"Saved: {done} of {len(todos)} done." if todos else "The list is cleared."
         return replace(context.result(text), details={"todos": to_plain(todos)})

@@ -21,7 +21,7 @@ from muxdesk.logs.writing import write_log
 from muxdesk.storage.settings import Settings
 from muxdesk.system1.output import Output
 from muxdesk.tools.display import Display as Display
-from muxdesk.tools.host import Author, Host
+from muxdesk.tools.host import Author
 from muxdesk.tools.needs import Effect, Need
 from muxdesk.workplace.workplace import Workplace
 
@@ -54,8 +54,6 @@ class CallContext:
     gate: Callable[[Need, "CallContext"], Awaitable[Need]] | None = None
     # Newest first, and also what a summary has replaced.
     whole_branch: Callable[[], AsyncIterator[Message]] | None = None
-    # The toolbox sets it, in a session that a service runs.
-    host: Host | None = None
     # For a sub-agent in its parent's folder: the parent's turn.
     writes_for: Author | None = None
 
@@ -96,8 +94,10 @@ class CallContext:
 
     async def deliver(self, text: str, status: ToolStatus = "ok") -> ToolResult:
         """A result of any length: all of it goes to a log, and the model gets what matters."""
-        if not text.strip() or self.output_filter is None:
-            return self.result(text if text.strip() else "[No output]", status)
+        if self.output_filter is None:
+            raise TypeError(f"{self.call.name} must be run through a Toolbox")
+        if not text.strip():
+            return self.result("[No output]", status)
         log_id = new_id("log")
         path = self.home.log_path(self.session.id, log_id)
         await asyncio.to_thread(write_log, path, text)

@@ -39,7 +39,7 @@ class Toolbox:
         mcp: McpHub,
         emit: Callable[[Event], None],
         save_rule: Callable[[ApprovalRule], None],
-        host: Host | None = None,
+        host: Host,
         parent: "Toolbox | None" = None,
     ) -> None:
         """A sub-agent has its `parent`'s grants, and what it is granted shows there."""
@@ -86,9 +86,7 @@ class Toolbox:
         try:
             context.emit(ToolProgress(context.session.id, context.call, time.time()))
             result = await self._run(
-                replace(
-                    context, waiting=waiting, output_filter=self._output_filter, host=self.kit.host
-                )
+                replace(context, waiting=waiting, output_filter=self._output_filter)
             )
         except asyncio.CancelledError:
             result = context.result("The user stopped this call before it finished.", "stopped")

@@ -8,7 +8,9 @@ import pytest
 
 from muxdesk.conversation.models import ProviderConfig
 from muxdesk.providers.addresses import parse_address
-from muxdesk.providers.gateway import Gateway, ProviderError, RetryPolicy
+from muxdesk.providers.errors import ProviderError
+from muxdesk.providers.gateway import Gateway
+from muxdesk.providers.retries import RetryPolicy
 from tests.support.chats import Chat
 from tests.support.strict_server import Answer, HttpError
 from tests.support.strict_server.anthropic_rules import IDENTITY_KEY

@@ -9,7 +9,9 @@ import pytest
 
 from muxdesk.conversation.models import ProviderConfig
 from muxdesk.providers.addresses import clean_key, parse_address
-from muxdesk.providers.gateway import Gateway, ProviderError, RetryPolicy
+from muxdesk.providers.errors import ProviderError
+from muxdesk.providers.gateway import Gateway
+from muxdesk.providers.retries import RetryPolicy
 from tests.support.chats import Chat
 from tests.support.strict_server import MODELS, Answer, Gate, HttpError
 

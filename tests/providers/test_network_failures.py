@@ -9,7 +9,8 @@ import pytest
 
 from muxdesk.conversation.models import ProviderConfig
 from muxdesk.conversation.requests import PartDelta, Retrying
-from muxdesk.providers.gateway import ProviderError, RetryPolicy
+from muxdesk.providers.errors import ProviderError
+from muxdesk.providers.retries import RetryPolicy
 from tests.support.chats import Chat
 from tests.support.strict_server import Answer, Call, Gate, HttpError
 

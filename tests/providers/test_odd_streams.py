@@ -3,7 +3,8 @@
 import pytest
 
 from muxdesk.conversation.parts import Reasoning
-from muxdesk.providers.gateway import ProviderError, RetryPolicy
+from muxdesk.providers.errors import ProviderError
+from muxdesk.providers.retries import RetryPolicy
 from muxdesk.providers.wire.leaked_calls import has_leaked_call
 from tests.support.chats import Chat
 from tests.support.strict_server import MODELS, Answer, Call, HttpError, Think

@@ -10,8 +10,10 @@ from muxdesk.conversation.messages import Message
 from muxdesk.conversation.models import ProviderConfig
 from muxdesk.conversation.parts import Attachment, Image, Pdf, Text
 from muxdesk.conversation.requests import ToolSpec
-from muxdesk.providers.gateway import Gateway, ProviderError, RetryPolicy
+from muxdesk.providers.errors import ProviderError
+from muxdesk.providers.gateway import Gateway
 from muxdesk.providers.repairs import MAX_REPAIRS
+from muxdesk.providers.retries import RetryPolicy
 from tests.support.chats import BASH, Chat
 from tests.support.strict_server import MODELS, Answer, Call, HttpError
 from tests.support.strict_server.anthropic_rules import DAMAGE

@@ -14,8 +14,8 @@ from muxdesk.providers.catalog.profile import Profile
 from muxdesk.providers.diagnosis import Diagnosis
 from muxdesk.providers.endpoints import resolve_endpoints
 from muxdesk.providers.errors import StreamError
-from muxdesk.providers.gateway import RetryPolicy
 from muxdesk.providers.plan import plan_request
+from muxdesk.providers.retries import RetryPolicy
 from muxdesk.providers.wire.adapters import ADAPTERS
 from muxdesk.providers.wire.reply_builder import ReplyBuilder
 from muxdesk.providers.wire.think_tags import ThinkTags

@@ -11,7 +11,7 @@ import sys
 import pytest
 
 from muxdesk.conversation.models import ProviderConfig
-from muxdesk.providers.gateway import RetryPolicy
+from muxdesk.providers.retries import RetryPolicy
 from tests.support.chats import Chat
 from tests.support.strict_server import Answer, Call, Say, StrictServer, Think
 

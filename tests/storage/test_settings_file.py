@@ -11,7 +11,8 @@ from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation.approvals import ApprovalRule
 from muxdesk.conversation.models import ProviderConfig
 from muxdesk.storage.settings import McpServerConfig, Settings, System1Settings
-from muxdesk.storage.settings.file import SettingsFile, describe_settings
+from muxdesk.storage.settings.file import SettingsFile
+from muxdesk.storage.settings.schema import describe_settings
 
 WRITTEN = """\
 # Café settings

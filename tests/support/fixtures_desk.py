@@ -33,10 +33,11 @@ class Desk:
         from muxdesk.tools.kit import Kit
         from muxdesk.tools.permissions import Permissions
         from muxdesk.tools.registry import TOOLS
+        from tests.support.shell_session import Unattended
 
         self.permissions = Permissions(self._save_rule)
         self.output_filter = OutputFilter(Gateway(self.home, lambda _: None))
-        kit = Kit(self.session.id, self.home, self.output_filter, self.events.append)
+        kit = Kit(self.session.id, self.home, self.output_filter, self.events.append, Unattended())
         self.tools = {tool.spec.name: tool(kit) for tool in TOOLS}
 
     def new_turn(self, text):

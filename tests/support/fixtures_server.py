@@ -16,7 +16,8 @@ def server(monkeypatch):
 
 @pytest.fixture
 async def gateway(home, server):
-    from muxdesk.providers.gateway import Gateway, RetryPolicy
+    from muxdesk.providers.gateway import Gateway
+    from muxdesk.providers.retries import RetryPolicy
 
     made = Gateway(home, lambda provider: None)
     made.configure(server.providers(), RetryPolicy(delay_secs=0.001))

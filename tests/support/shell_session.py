@@ -24,6 +24,12 @@ from muxdesk.tools.toolbox import Toolbox
 NOISY = f"{sys.executable} -S {Path(__file__).with_name('noisy_output.py')}"
 
 
+class Unattended:
+    """The chat of tools that are tested alone: nobody to ask or wake, and no sub-agents."""
+
+    can_ask = can_delegate = can_wake = False
+
+
 class ShellSession:
     def __init__(self, home, folder, gateway, session=None):
         self.home, self.folder = home, folder
@@ -39,6 +45,7 @@ class ShellSession:
             mcp=McpHub(home, self.events.append),
             emit=self.events.append,
             save_rule=lambda rule: None,
+            host=Unattended(),
         )
 
     def configure(self, section, **values):

@@ -16,7 +16,8 @@ from muxdesk.conversation import events
 from muxdesk.conversation.approvals import ApprovalRule
 from muxdesk.conversation.models import ModelFacts, ProviderConfig, normalize_model, split_model
 from muxdesk.providers.addresses import clean_key
-from muxdesk.providers.gateway import ProviderError, ProviderInfo
+from muxdesk.providers.endpoints import ProviderInfo
+from muxdesk.providers.errors import ProviderError
 from muxdesk.service.core import Core
 from muxdesk.service.runtime import Runtimes
 from muxdesk.storage import log_files

@@ -13,7 +13,8 @@ class ChangedTools(TurnHook):
         turn, setup = self.turn, self.turn.setup
         if not setup.session.mcp_servers or setup.session.access == "chat":
             return
-        remote = [tool.spec for tool in await turn.core.mcp.current_tools(turn.session_id)]
+        host = turn.runtime.toolbox.kit.host
+        remote = [tool.spec for tool in await turn.core.mcp.current_tools(turn.session_id, host)]
         tools = (*(spec for spec in setup.tools if not spec.name.startswith("mcp__")), *remote)
         if tools == setup.tools:
             return

@@ -26,20 +26,42 @@ def misplaced(unknown: Iterable[tuple[KeyPath, Any]], settings: Settings) -> Ite
 
 
 def misspelt_vendors(settings: Settings) -> Iterator[Problem]:
-    """A proxy given under `[providers.antropic]` would leave prompts going to the vendor itself."""
+    for name, (_, text) in _slips(settings).items():
+        yield Problem(text, ("providers", name), blocks=True)
+
+
+def withheld_vendors(settings: Settings) -> dict[str, str]:
+    """The vendors to which nothing may be sent, each with the reason."""
+    return dict(_slips(settings).values())
+
+
+def _slips(settings: Settings) -> dict[str, tuple[str, str]]:
+    """A proxy given under `[providers.antropic]` would leave prompts going to the vendor itself.
+
+    Only that vendor is in doubt: the name may be a server that a chat or `--model` chooses.
+    """
+    models = (
+        settings.model,
+        settings.system1.model,
+        settings.compaction.model,
+        settings.tools.subagent_model,
+    )
+    in_use = {model.partition(":")[0].strip().lower() for model in models}
+    slips = {}
     for name, provider in settings.providers.items():
         vendor = closest(name, _VENDORS)
         # A name such as `openai-eu` is no slip, nor is one that is in use or says what it speaks.
         if vendor is None or vendor in name or provider.preset or provider.protocol:
             continue
         real = settings.providers.get(vendor)
-        unused = not (settings.model or "").startswith(f"{name}:")
-        if provider.base_url and unused and not (real and real.base_url):
+        if provider.base_url and name.lower() not in in_use and not (real and real.base_url):
             text = (
                 f"providers.{name} is not the built-in provider. Did you mean providers.{vendor}? "
-                "If it is a server of your own, give it a protocol."
+                f"Nothing is sent to {vendor} until you rename it or, if it is a server of your "
+                f"own, set providers.{name}.protocol."
             )
-            yield Problem(text, ("providers", name), blocks=True)
+            slips[name] = vendor, text
+    return slips
 
 
 def _meant(path: KeyPath, text: str, settings: Settings) -> str | None:

@@ -18,8 +18,9 @@ from muxdesk.tools.builtin import BuiltinTool
 from muxdesk.tools.commands.delivery import WISHES, Delivered, most_reports
 from muxdesk.tools.commands.reports import render_reports
 from muxdesk.tools.commands.unread import LineFilter, Unread
+from muxdesk.tools.display import Display
 from muxdesk.tools.subagents.children import Child, Children
-from muxdesk.tools.tool import CallContext, Display
+from muxdesk.tools.tool import CallContext
 
 OUTPUT_WAIT_SECS = 5
 _MAX_LISTED = 40

@@ -28,11 +28,12 @@ from muxdesk.tools.commands.background import compile_pattern
 from muxdesk.tools.commands.delivery import WISHES
 from muxdesk.tools.commands.reports import TaskReport, render_foreground
 from muxdesk.tools.commands.watch import watch
+from muxdesk.tools.display import Display
 from muxdesk.tools.files.access import locate, misspelled_name
 from muxdesk.tools.needs import Effect, Need, RunCommand
 from muxdesk.tools.provider_keys import environment_without_secrets
 from muxdesk.tools.read_only import READING_GIT, script_only_reads
-from muxdesk.tools.tool import CallContext, Display
+from muxdesk.tools.tool import CallContext
 
 _TAIL_LINES = 6
 _TAIL_BYTES = 2048
@@ -109,9 +110,10 @@ class Bash(BuiltinTool):
         return replace(result, log_id=task.job.log_id, seconds=max(seconds, 0.0))
 
     def _watch(self, task: Task, query: Query | None, on_exit: bool, context: CallContext) -> str:
-        if context.host is None or not context.host.can_wake:
+        if not self.kit.host.can_wake:
             return "Nothing can wake you in this session, so wait for it before you finish."
-        watcher = asyncio.create_task(watch(task, query, on_exit, self.kit.logs, context))
+        watching = watch(task, query, on_exit, self.kit.logs, self.kit.host, context)
+        watcher = asyncio.create_task(watching)
         self.kit.watchers.add(watcher)
         watcher.add_done_callback(self.kit.watchers.discard)
         return "You may end your turn: you will be woken."

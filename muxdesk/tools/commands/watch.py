@@ -9,16 +9,21 @@ from muxdesk.logs.search import Query
 from muxdesk.shell.task import Place, Task
 from muxdesk.storage.known_secrets import masker_for
 from muxdesk.tools.commands.unread import LineFilter, Unread
+from muxdesk.tools.host import Host
 from muxdesk.tools.tool import CallContext
 
 _LINE_BYTES = 500
 
 
 async def watch(
-    task: Task, query: Query | None, on_exit: bool, logs: LogAccess, context: CallContext
+    task: Task,
+    query: Query | None,
+    on_exit: bool,
+    logs: LogAccess,
+    host: Host,
+    context: CallContext,
 ) -> None:
     """A command that ends without the line wakes the model too, or it would wait for ever."""
-    assert context.host is not None
     number = None
     # A deleted log or a hopeless pattern leaves the end to wait for.
     with suppress(MuxdeskError):
@@ -26,10 +31,10 @@ async def watch(
         if number and number > task.delivered.feeds:
             end = await logs.work_on(task.log, partial(_end_of_line, number))
             lines = last_lines(task.log, end, _LINE_BYTES, masker_for(context.settings))
-            context.host.wake(task.job, "".join(lines[-1:]))
+            host.wake(task.job, "".join(lines[-1:]))
     if on_exit or not number:
         await task.wait_until(lambda: task.shell_ended)
-        context.host.wake(task.job, None)
+        host.wake(task.job, None)
 
 
 async def _first_match(task: Task, query: Query, logs: LogAccess) -> int | None:

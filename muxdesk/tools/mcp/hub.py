@@ -55,9 +55,7 @@ class McpHub:
         self._stopping: set[asyncio.Task[None]] = set()
         self._warned: set[tuple[str, str]] = set()
 
-    async def tools(
-        self, session: Session, settings: Settings, host: Host | None = None
-    ) -> list[Tool]:
+    async def tools(self, session: Session, settings: Settings, host: Host) -> list[Tool]:
         """Starts the session's servers. One that cannot start is announced and offers nothing."""
         for name in sorted(set(session.mcp_servers) - settings.mcp.keys()):
             self._warn(session.id, f"There is no MCP server {name} in the settings any more.")
@@ -81,7 +79,7 @@ class McpHub:
                 await server.settle()
         return servers
 
-    async def current_tools(self, session_id: str, host: Host | None = None) -> list[Tool]:
+    async def current_tools(self, session_id: str, host: Host) -> list[Tool]:
         """As the servers that the session already uses list them now."""
         tools: list[Tool] = []
         for server in self._used_by(session_id):

@@ -30,7 +30,7 @@ _PROGRESS_CHARS = 300
 _READ_RESOURCE = "Read one of this server's resources by its URI. Without a URI, list them."
 
 
-def tools_of(server: Server, host: Host | None) -> list[Tool]:
+def tools_of(server: Server, host: Host) -> list[Tool]:
     if server.offering is None:
         return []
     tools: list[Tool] = [McpTool(server, each, host) for each in server.offering.tools]
@@ -47,7 +47,7 @@ def tools_of(server: Server, host: Host | None) -> list[Tool]:
 class McpTool(Tool):
     effect = "network"
 
-    def __init__(self, server: Server, remote: RemoteTool, host: Host | None = None) -> None:
+    def __init__(self, server: Server, remote: RemoteTool, host: Host) -> None:
         self._server = server
         self._remote = remote
         self._host = host
@@ -75,10 +75,10 @@ class McpTool(Tool):
             context.emit(ToolProgress(context.session.id, context.call, started, tail=tail))
 
         async def ask(text: str, choices: tuple[str, ...]) -> str | None:
-            return await host.ask(Question(context.call.id, text, choices)) if host else None
+            return await host.ask(Question(context.call.id, text, choices))
 
         show("")
-        caller = Caller(show, ask if host and host.can_ask else None)
+        caller = Caller(show, ask if host.can_ask else None)
         try:
             reply = await self._send(self._request(call, caller), caller)
         finally:

@@ -11,10 +11,11 @@ from muxdesk.conversation.parts import ToolResult, ToolStatus
 from muxdesk.conversation.repair import clip_middle
 from muxdesk.conversation.requests import ToolSpec
 from muxdesk.tools.builtin import BuiltinTool
+from muxdesk.tools.display import Display
 from muxdesk.tools.host import Assignment
 from muxdesk.tools.needs import Delegate, Effect, Need
 from muxdesk.tools.subagents.children import Child
-from muxdesk.tools.tool import CallContext, Display
+from muxdesk.tools.tool import CallContext
 
 _FLAG = {"type": "boolean"}
 _NAME_CHARS = 60
@@ -48,7 +49,7 @@ class Task(BuiltinTool):
 
     @property
     def is_available(self) -> bool:
-        return self.kit.host is not None and self.kit.host.can_delegate
+        return self.kit.host.can_delegate
 
     def effect_of(self, arguments: Mapping[str, Any]) -> Effect:
         return "reads" if arguments.get("read_only") else "runs"
@@ -64,7 +65,7 @@ class Task(BuiltinTool):
         name = short_line(arguments.get("display_name", "").strip() or prompt, _NAME_CHARS)
         flags = (arguments.get(each, False) for each in ("read_only", "cheap_model", "worktree"))
         assignment = Assignment(context.call.id, context.ask, context.author, prompt, name, *flags)
-        chat = await self.host.start_child(assignment)
+        chat = await self.kit.host.start_child(assignment)
         child = Child(chat, name, background=arguments.get("run_in_background", False))
         self.kit.children.add(child)
         text, status = await _follow(child, context.settings.output.asked_bytes)

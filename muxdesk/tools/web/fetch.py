@@ -17,9 +17,10 @@ from muxdesk.storage.known_secrets import masker_for
 from muxdesk.tools.builtin import BuiltinTool
 from muxdesk.tools.commands.log_page import PageRequest
 from muxdesk.tools.commands.read_log import page_of_log
+from muxdesk.tools.display import Display
 from muxdesk.tools.images import checked_image, image_type
 from muxdesk.tools.needs import FetchPage, Need
-from muxdesk.tools.tool import CallContext, Display
+from muxdesk.tools.tool import CallContext
 from muxdesk.workplace.pdf import is_pdf, opened_pdf
 
 if TYPE_CHECKING:

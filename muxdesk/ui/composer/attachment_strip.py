@@ -8,11 +8,12 @@ from PySide6.QtCore import QRect, QSize, Qt, Signal
 from PySide6.QtGui import QImage, QPainter, QPainterPath, QPaintEvent, QResizeEvent
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
+from muxdesk.base.amounts import format_count
 from muxdesk.conversation.parts import Image
 from muxdesk.ui.composer.attachments import Attached
 from muxdesk.ui.theme import Space, current_theme, paint_icon
 from muxdesk.ui.widgets.buttons import IconButton
-from muxdesk.ui.widgets.formatting import format_bytes, format_count
+from muxdesk.ui.widgets.formatting import format_bytes
 from muxdesk.ui.widgets.labels import plain_tooltip
 from muxdesk.ui.widgets.layout import STRETCH, row
 from muxdesk.ui.widgets.painting import draw_line, fill_rounded

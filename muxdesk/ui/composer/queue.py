@@ -7,6 +7,7 @@ from functools import partial
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QScrollArea, QWidget
 
+from muxdesk.base.amounts import format_count
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation.events import Event, QueueChanged
 from muxdesk.conversation.live import LiveState
@@ -17,7 +18,6 @@ from muxdesk.ui.composer.drafts import Drafts, text_of
 from muxdesk.ui.composer.editor import Editor
 from muxdesk.ui.theme import Space, current_theme
 from muxdesk.ui.widgets.buttons import Button, IconButton
-from muxdesk.ui.widgets.formatting import format_count
 from muxdesk.ui.widgets.labels import ElidedLabel, IconLabel, Label
 from muxdesk.ui.widgets.layout import STRETCH, Panel, clear_layout, column, row
 from muxdesk.ui.widgets.popup import Popup

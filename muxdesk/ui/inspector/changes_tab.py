@@ -8,6 +8,7 @@ from PySide6.QtCore import QEvent, Qt, Signal
 from PySide6.QtGui import QHideEvent, QKeyEvent, QKeySequence, QResizeEvent, QShowEvent
 from PySide6.QtWidgets import QApplication, QSplitter, QWidget
 
+from muxdesk.base.amounts import format_count
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation.events import ApprovalRequested, Event
 from muxdesk.conversation.parts import Text
@@ -25,7 +26,6 @@ from muxdesk.ui.review.view import DiffView
 from muxdesk.ui.theme import Space, current_theme
 from muxdesk.ui.widgets.buttons import Button
 from muxdesk.ui.widgets.empty_state import EmptyState
-from muxdesk.ui.widgets.formatting import format_count
 from muxdesk.ui.widgets.labels import ElidedLabel
 from muxdesk.ui.widgets.layout import STRETCH, Divider, column, row
 from muxdesk.workplace.checkpoints.history import listed

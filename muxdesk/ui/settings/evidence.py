@@ -6,6 +6,7 @@ from functools import partial
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QWidget
 
+from muxdesk.base.amounts import format_cost, format_count
 from muxdesk.service.evidence.findings import Effect, Evidence, Suggestion
 from muxdesk.storage.evidence import Miss
 from muxdesk.ui.settings.form import Note
@@ -14,13 +15,7 @@ from muxdesk.ui.theme import Space
 from muxdesk.ui.widgets.buttons import Button
 from muxdesk.ui.widgets.charts import figures
 from muxdesk.ui.widgets.disclosure import Disclosure
-from muxdesk.ui.widgets.formatting import (
-    format_age,
-    format_bytes,
-    format_cost,
-    format_count,
-    format_duration,
-)
+from muxdesk.ui.widgets.formatting import format_age, format_bytes, format_duration
 from muxdesk.ui.widgets.labels import ElidedLabel, Label
 from muxdesk.ui.widgets.layout import STRETCH, clear_layout, column, row
 from muxdesk.ui.widgets.savings import saved_by_model, saving

@@ -7,6 +7,7 @@ from PySide6.QtCore import Signal
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QWidget
 
+from muxdesk.base.amounts import format_count
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.service.evidence.findings import Evidence
 from muxdesk.service.evidence.trial import REPLAYABLE
@@ -15,7 +16,6 @@ from muxdesk.ui.settings.declared import DeclaredRows
 from muxdesk.ui.settings.evidence import EvidenceRow
 from muxdesk.ui.settings.form import Note, Page
 from muxdesk.ui.settings.live_settings import LiveSettings
-from muxdesk.ui.widgets.formatting import format_count
 from muxdesk.ui.widgets.layout import column
 
 

@@ -6,6 +6,7 @@ from concurrent.futures import Future
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QPlainTextEdit, QWidget
 
+from muxdesk.base.amounts import format_count
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.service.api.mcp_servers import ConfiguredServer
 from muxdesk.storage.settings import McpServerConfig
@@ -14,7 +15,7 @@ from muxdesk.ui.bridge import Bridge
 from muxdesk.ui.settings.form import Note
 from muxdesk.ui.theme import Space, current_theme
 from muxdesk.ui.widgets.buttons import Button, IconButton
-from muxdesk.ui.widgets.formatting import format_count, format_path
+from muxdesk.ui.widgets.formatting import format_path
 from muxdesk.ui.widgets.labels import ElidedLabel, IconLabel, Label
 from muxdesk.ui.widgets.layout import STRETCH, column, row
 

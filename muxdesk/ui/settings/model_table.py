@@ -5,12 +5,12 @@ from collections.abc import Collection, Sequence
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QGridLayout, QLineEdit, QWidget
 
+from muxdesk.base.amounts import format_tokens
 from muxdesk.conversation.models import ModelFacts
 from muxdesk.ui.settings.form import Note
 from muxdesk.ui.theme import Space
 from muxdesk.ui.widgets.buttons import IconButton
 from muxdesk.ui.widgets.dropdown import LEVEL_LABELS
-from muxdesk.ui.widgets.formatting import format_tokens
 from muxdesk.ui.widgets.labels import ElidedLabel, IconLabel, Label, plain_tooltip
 from muxdesk.ui.widgets.layout import clear_layout, column, row
 

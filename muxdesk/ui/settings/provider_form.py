@@ -2,6 +2,7 @@
 
 from PySide6.QtWidgets import QWidget
 
+from muxdesk.base.amounts import format_count
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation.models import ProviderConfig, split_model
 from muxdesk.providers.presets import PRESETS
@@ -22,7 +23,6 @@ from muxdesk.ui.settings.provider_lists import DeploymentList, HeaderList
 from muxdesk.ui.theme import Space, current_theme
 from muxdesk.ui.widgets.buttons import Button
 from muxdesk.ui.widgets.dropdown import Dropdown
-from muxdesk.ui.widgets.formatting import format_count
 from muxdesk.ui.widgets.layout import STRETCH, column, row
 
 

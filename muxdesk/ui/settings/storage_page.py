@@ -5,6 +5,7 @@ from typing import Any
 
 from PySide6.QtGui import QShowEvent
 
+from muxdesk.base.amounts import format_count
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.storage.log_files import DiskUse
 from muxdesk.ui.desktop.opening import open_path
@@ -15,7 +16,7 @@ from muxdesk.ui.settings.live_settings import LiveSettings
 from muxdesk.ui.settings.worktree_list import WorktreeList
 from muxdesk.ui.widgets.buttons import Button
 from muxdesk.ui.widgets.dropdown import Dropdown
-from muxdesk.ui.widgets.formatting import format_bytes, format_count, format_path
+from muxdesk.ui.widgets.formatting import format_bytes, format_path
 from muxdesk.ui.widgets.labels import Label
 from muxdesk.ui.widgets.options import Option
 

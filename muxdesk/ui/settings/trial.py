@@ -9,6 +9,7 @@ from PySide6.QtCore import QObject, Signal
 from PySide6.QtGui import QHideEvent
 from PySide6.QtWidgets import QGridLayout, QProgressBar, QWidget
 
+from muxdesk.base.amounts import format_count
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.service.evidence.trial import Outcome, Trial, switched_on
 from muxdesk.storage.settings import Settings
@@ -19,7 +20,6 @@ from muxdesk.ui.settings.form import Note, Page, Section
 from muxdesk.ui.settings.live_settings import LiveSettings, value_of
 from muxdesk.ui.theme import Space
 from muxdesk.ui.widgets.buttons import Button
-from muxdesk.ui.widgets.formatting import format_count
 from muxdesk.ui.widgets.labels import Label
 from muxdesk.ui.widgets.layout import STRETCH, column, row
 from muxdesk.ui.widgets.savings import quoted, saved_by_model

@@ -6,6 +6,7 @@ from functools import partial
 from PySide6.QtCore import QObject
 from PySide6.QtGui import QClipboard, QGuiApplication
 
+from muxdesk.base.amounts import format_count
 from muxdesk.conversation.sessions import Page
 from muxdesk.ui.bridge import Bridge
 from muxdesk.ui.transcript.branch import PAGE, Branch
@@ -13,7 +14,6 @@ from muxdesk.ui.transcript.flow import END, Flow
 from muxdesk.ui.transcript.selection import Selection, selected_text
 from muxdesk.ui.transcript.state import Place, Position
 from muxdesk.ui.transcript.surface import Surface
-from muxdesk.ui.widgets.formatting import format_count
 
 
 class Copier(QObject):

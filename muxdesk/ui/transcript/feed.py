@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, Signal
 
+from muxdesk.base.amounts import format_count
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation import events
 from muxdesk.conversation.live import LiveState
@@ -14,7 +15,6 @@ from muxdesk.conversation.sessions import Entry, Page
 from muxdesk.ui.bridge import Bridge
 from muxdesk.ui.transcript.branch import PAGE, Branch
 from muxdesk.ui.transcript.state import State
-from muxdesk.ui.widgets.formatting import format_count
 
 if TYPE_CHECKING:
     from muxdesk.service.service import Service

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QWidget
 
+from muxdesk.base.amounts import format_tokens
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation.events import Event, SettingsChanged
 from muxdesk.conversation.models import ModelFacts, normalize_model, split_model
 from muxdesk.ui.bridge import Bridge
 from muxdesk.ui.widgets.buttons import Chip
-from muxdesk.ui.widgets.formatting import format_tokens
 from muxdesk.ui.widgets.labels import plain_tooltip
 from muxdesk.ui.widgets.options import Option
 from muxdesk.ui.widgets.popup import ChoicePopup

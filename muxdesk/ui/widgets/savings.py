@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from muxdesk.ui.widgets.formatting import format_cost, format_tokens
+from muxdesk.base.amounts import format_cost, format_tokens
 
 if TYPE_CHECKING:
     from muxdesk.service.evidence.findings import Effect

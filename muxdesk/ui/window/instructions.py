@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING
 
 from PySide6.QtCore import Signal
 
+from muxdesk.base.amounts import format_count
 from muxdesk.base.labels import short_line
 from muxdesk.ui.chats import Chats
 from muxdesk.ui.desktop.opening import open_path
 from muxdesk.ui.widgets.buttons import Chip
-from muxdesk.ui.widgets.formatting import format_count, format_path
+from muxdesk.ui.widgets.formatting import format_path
 from muxdesk.ui.widgets.options import Option
 from muxdesk.ui.widgets.popup import ChoicePopup
 

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QCheckBox, QGridLayout, QLayout
 
+from muxdesk.base.amounts import format_count
 from muxdesk.ui.chats import Chats
 from muxdesk.ui.theme import Space
 from muxdesk.ui.widgets.buttons import Button, Chip
-from muxdesk.ui.widgets.formatting import format_count
 from muxdesk.ui.widgets.labels import ElidedLabel, Label
 from muxdesk.ui.widgets.layout import STRETCH, Divider, column, row
 from muxdesk.ui.widgets.popup import Popup
@@ -17,7 +17,7 @@ from muxdesk.ui.widgets.toggle import Toggle
 
 if TYPE_CHECKING:
     from muxdesk.service.service import Service
-    from muxdesk.tools.tool import Display
+    from muxdesk.tools.display import Display
 
 _COLUMNS = 3
 

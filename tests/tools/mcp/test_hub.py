@@ -17,6 +17,7 @@ from muxdesk.tools.mcp import server as server_module
 from muxdesk.tools.permissions import Denied
 from tests.support.driver import until
 from tests.support.mcp_server import PIXEL, config
+from tests.support.shell_session import Unattended
 
 
 def alive(pids):
@@ -130,7 +131,7 @@ async def test_odd_tools_cost_no_others(desk, enable):
 async def test_a_server_that_exits_on_the_new_greeting_gets_the_old_one_from_then_on(desk, enable):
     assert await enable(old=config("--legacy"))
     later = hub_module.McpHub(desk.home, desk.events.append)
-    assert await later.tools(desk.session, desk.settings)
+    assert await later.tools(desk.session, desk.settings, Unattended())
     assert "expected an initialize" not in later.status("old").stderr
     await later.close()
     assert not alerts(desk)
@@ -205,7 +206,7 @@ async def test_more_tools_than_providers_take_are_cut_with_a_warning(desk, enabl
 
 async def test_a_server_that_is_not_enabled_is_not_started(desk, hub):
     settings = replace(desk.settings, mcp={"small": config()})
-    assert await hub.tools(desk.session, settings) == []
+    assert await hub.tools(desk.session, settings, Unattended()) == []
     assert hub.status("small").state == "stopped"
 
 

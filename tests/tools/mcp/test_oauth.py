@@ -10,6 +10,7 @@ from muxdesk.storage.settings import McpServerConfig
 from muxdesk.tools.mcp.hub import McpHub
 from tests.support.memory_keyring import MemoryKeyring
 from tests.support.sdk_servers import Provider, serving, shop
+from tests.support.shell_session import Unattended
 
 
 @pytest.fixture
@@ -47,7 +48,7 @@ async def test_a_sign_in_is_kept_encrypted_until_signing_out(
     tokens = [*provider.access, *provider.refresh]
     assert not any(token.encode() in stored(home) for token in tokens)
     later = McpHub(home, desk.events.append)
-    assert await later.tools(desk.session, desk.settings)
+    assert await later.tools(desk.session, desk.settings, Unattended())
     assert later.status("shop").signed_in
     await later.close()
 

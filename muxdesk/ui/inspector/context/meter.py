@@ -4,10 +4,10 @@ from PySide6.QtCore import QRectF, QSize
 from PySide6.QtGui import QPainter, QPainterPath, QPaintEvent
 from PySide6.QtWidgets import QGridLayout, QSizePolicy, QWidget
 
+from muxdesk.base.amounts import format_tokens
 from muxdesk.conversation.usage import ContextReport
 from muxdesk.ui.inspector.context.figure import Figure
 from muxdesk.ui.theme import Space, current_theme
-from muxdesk.ui.widgets.formatting import format_tokens
 from muxdesk.ui.widgets.labels import Label
 from muxdesk.ui.widgets.layout import STRETCH, column, row
 from muxdesk.ui.widgets.painting import fill_rounded

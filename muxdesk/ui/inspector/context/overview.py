@@ -6,6 +6,7 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QBoxLayout, QWidget
 
+from muxdesk.base.amounts import format_tokens
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.records import record
 from muxdesk.conversation.sessions import Activity
@@ -15,7 +16,7 @@ from muxdesk.ui.inspector.context.meter import Meter
 from muxdesk.ui.inspector.context.usage_table import UsageTable
 from muxdesk.ui.theme import Space
 from muxdesk.ui.widgets.buttons import Button
-from muxdesk.ui.widgets.formatting import format_path, format_tokens
+from muxdesk.ui.widgets.formatting import format_path
 from muxdesk.ui.widgets.labels import ElidedLabel, IconLabel, Label, plain_tooltip
 from muxdesk.ui.widgets.layout import STRETCH, Divider, clear_layout, column, row
 from muxdesk.ui.widgets.scrolled import Scrolled

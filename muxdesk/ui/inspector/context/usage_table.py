@@ -4,10 +4,10 @@ from typing import TYPE_CHECKING
 
 from PySide6.QtWidgets import QGridLayout, QWidget
 
+from muxdesk.base.amounts import format_cost, format_tokens
 from muxdesk.conversation.usage import Usage, UsageReport
 from muxdesk.ui.inspector.context.figure import Figure
 from muxdesk.ui.theme import Space
-from muxdesk.ui.widgets.formatting import format_cost, format_tokens
 from muxdesk.ui.widgets.labels import ElidedLabel, Label
 from muxdesk.ui.widgets.layout import STRETCH, Divider, column, row
 from muxdesk.ui.widgets.savings import saved_by_model, saving

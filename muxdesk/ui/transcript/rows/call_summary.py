@@ -6,13 +6,13 @@ from dataclasses import replace
 from functools import lru_cache, partial
 from typing import Any
 
+from muxdesk.base.amounts import format_count
 from muxdesk.base.records import record
 from muxdesk.conversation.live import LiveState
 from muxdesk.conversation.outputs import Filtering
 from muxdesk.conversation.parts import ToolCall, ToolResult, ToolStatus
 from muxdesk.ui.markdown.styled import reveal
 from muxdesk.ui.tool_displays import display_for
-from muxdesk.ui.widgets.formatting import format_count
 
 _STATUSES: dict[ToolStatus, tuple[str, str]] = {
     "error": ("failed", "danger"),

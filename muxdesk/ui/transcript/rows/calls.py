@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Literal
 
+from muxdesk.base.amounts import format_count
 from muxdesk.conversation.events import ToolProgress
 from muxdesk.conversation.outputs import FileChange
 from muxdesk.conversation.parts import ToolCall, ToolResult
@@ -27,7 +28,7 @@ from muxdesk.ui.transcript.rows.call_summary import (
 )
 from muxdesk.ui.transcript.rows.row import Row, part_section
 from muxdesk.ui.transcript.state import Fold
-from muxdesk.ui.widgets.formatting import format_count, format_duration, format_elapsed
+from muxdesk.ui.widgets.formatting import format_duration, format_elapsed
 
 Phase = Literal["writing", "queued", "waiting", "running", "filtering", "unanswered"]
 _PHASES: dict[Phase, str] = {

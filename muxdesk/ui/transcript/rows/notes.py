@@ -3,6 +3,7 @@
 import re
 from functools import partial
 
+from muxdesk.base.amounts import format_tokens
 from muxdesk.conversation.messages import Compaction, Message
 from muxdesk.conversation.sessions import Entry
 from muxdesk.ui.transcript.actions import Actions
@@ -13,7 +14,6 @@ from muxdesk.ui.transcript.paint.text_box import Lettering
 from muxdesk.ui.transcript.rows import pieces
 from muxdesk.ui.transcript.rows.calls import add_call
 from muxdesk.ui.transcript.rows.row import CLOSING, Row
-from muxdesk.ui.widgets.formatting import format_tokens
 
 _OLD_REVERT = re.compile(r"^The user reverted (.*) Read before editing again\.$", re.DOTALL)
 _REFERENCES = (

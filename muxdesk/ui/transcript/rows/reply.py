@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import assert_never
 
+from muxdesk.base.amounts import format_cost, format_count
 from muxdesk.conversation.failures import FailureKind
 from muxdesk.conversation.messages import Message, StopReason
 from muxdesk.conversation.parts import Attachment, Image, Reasoning, Text, ToolCall, ToolResult
@@ -20,7 +21,7 @@ from muxdesk.ui.transcript.rows import pieces
 from muxdesk.ui.transcript.rows.calls import add_call
 from muxdesk.ui.transcript.rows.row import CLOSING, Row, part_section
 from muxdesk.ui.transcript.state import Fold
-from muxdesk.ui.widgets.formatting import format_cost, format_count, format_duration
+from muxdesk.ui.widgets.formatting import format_duration
 
 _THOUGHT = (Frame(6), Frame(16, bar="border"))
 _ERROR = Frame(14, 14, "danger_soft")

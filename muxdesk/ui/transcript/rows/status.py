@@ -3,6 +3,7 @@
 import math
 import time
 
+from muxdesk.base.amounts import format_count
 from muxdesk.conversation.events import RetryScheduled
 from muxdesk.conversation.parts import Text
 from muxdesk.ui.markdown.styled import reveal
@@ -16,7 +17,7 @@ from muxdesk.ui.transcript.paint.text_box import Lettering
 from muxdesk.ui.transcript.rows import pieces
 from muxdesk.ui.transcript.rows.row import CLOSING, Row
 from muxdesk.ui.transcript.state import State
-from muxdesk.ui.widgets.formatting import format_count, format_elapsed
+from muxdesk.ui.widgets.formatting import format_elapsed
 
 _QUESTION = Frame(14, 14, "surface", "accent")
 _RETRY = Frame(14, 10, "warning_soft")

@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import PurePosixPath
 from typing import assert_never
 
+from muxdesk.base.amounts import format_count
 from muxdesk.conversation.masking import masked_in
 from muxdesk.conversation.parts import Attachment, Image, Reasoning, Text, ToolCall, ToolResult
 from muxdesk.conversation.sessions import Entry
@@ -19,7 +20,6 @@ from muxdesk.ui.transcript.paint.text_box import Lettering
 from muxdesk.ui.transcript.rows import pieces
 from muxdesk.ui.transcript.rows.row import CLOSING, Row, part_section
 from muxdesk.ui.transcript.state import Fold
-from muxdesk.ui.widgets.formatting import format_count
 
 BUBBLE = Frame(14, 14, "accent_soft")
 _EDITING = Frame(14, 14, "surface", "accent")
