@@ -72,7 +72,7 @@ def test_repeating_an_undo_that_was_cut_short_undoes_no_other_turn(
     turn("touch first")
     session = turn("touch second")
     with monkeypatch.context() as crashing:
-        crashing.setattr(undo, "replace_content", lambda *_: 1 / 0)
+        crashing.setattr(undo, "replace_all", lambda *_: 1 / 0)
         assert muxdesk("undo", session).code != 0
     assert muxdesk("undo", session).code == 0
     assert [(tmp_path / name).exists() for name in ("first", "second")] == [True, False]

@@ -6,7 +6,7 @@ import pytest
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation.approvals import Decision
 from muxdesk.conversation.events import Alert, ApprovalRequested, ToolProgress
-from muxdesk.workplace.checkpoints import undo
+from muxdesk.workplace.checkpoints import contents
 from muxdesk.workplace.checkpoints.contents import digest
 from muxdesk.workplace.checkpoints.snapshots import Snapshots
 from muxdesk.workplace.review.patch import unified
@@ -125,10 +125,10 @@ async def test_the_next_start_finishes_an_undo_and_tells_everyone(
         replace_content(path, *rest)
 
     server.script(bash("touch a b"))
-    session, replace_content = await driver.session(), undo.replace_content
+    session, replace_content = await driver.session(), contents.replace_content
     await driver.say(session)
     with monkeypatch.context() as broken, pytest.raises(RuntimeError):
-        broken.setattr(undo, "replace_content", crashing)
+        broken.setattr(contents, "replace_content", crashing)
         await driver.undo(session)
     assert [each.name for each in tmp_path.iterdir()] == ["b"]
     await driver.restart()

@@ -4,6 +4,7 @@ import errno
 import hashlib
 import os
 import stat
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -13,6 +14,10 @@ from muxdesk.base.files import looks_binary, sniff_unicode
 from muxdesk.workplace.disk import ChangedError, explained, opened_parent, read_file, replace_file
 
 LINK = stat.S_IFLNK
+
+
+class PutBackError(MuxdeskError):
+    """A change to several files failed, and all of them are as they were."""
 
 
 class Content(NamedTuple):
@@ -26,6 +31,14 @@ class Content(NamedTuple):
         if other is None:
             return False
         return self.data == other.data and (self.mode == LINK) == (other.mode == LINK)
+
+
+class Step(NamedTuple):
+    """None is no file."""
+
+    path: str
+    old: Content | None
+    new: Content | None
 
 
 class Text(NamedTuple):
@@ -91,6 +104,22 @@ def replace_content(path: Path, old: Content | None, new: Content | None, tempor
                 os.replace(temporary, path.name, src_dir_fd=parent, dst_dir_fd=parent)
         finally:
             remove_temporary(path, temporary)
+
+
+def in_order(steps: Iterable[Step]) -> list[Step]:
+    """Deletions come first, since a file may take the name of a folder and the other way round."""
+    return sorted(steps, key=lambda step: step.new is not None)
+
+
+def replace_all(steps: Sequence[Step], temporary: str) -> None:
+    """Raises PutBackError if one failed, and any other error if the rest could not be put back."""
+    for index, (path, old, new) in enumerate(steps):
+        try:
+            replace_content(Path(path), old, new, temporary)
+        except MuxdeskError as error:
+            for done in reversed(steps[:index]):
+                replace_content(Path(done.path), done.new, done.old, temporary)
+            raise PutBackError(f"{error} The other files were put back.") from error
 
 
 def remove_temporary(beside: Path, temporary: str) -> None:

@@ -226,18 +226,16 @@ def _edits(writes: Sequence[Write], spans: Sequence[Span]) -> Iterator[Edit]:
                 if span.nanoseconds < write.nanoseconds <= span.last_write:
                     known = (each.mode for each in (state, change.after) if each)
                     mode = modes[write] = next((each for each in known if each != LINK), None)
-                    found = None if write.before is None else Version(write.before, mode)
+                    found, written = write.versions(mode)
                     if state != found:
                         piece = change._replace(before=state, after=found)
                         yield Edit(_key(order, change.path, "+"), piece, span, order)
-                    state, order = Version(write.after, mode), write.nanoseconds
+                    state, order = written, write.nanoseconds
             if state != change.after:
                 piece = change._replace(before=state)
                 yield Edit(_key(order, change.path, "+"), piece, span, order)
     for write in writes:
-        mode = modes.get(write)
-        before = None if write.before is None else Version(write.before, mode)
-        change = Change(write.path, before, Version(write.after, mode))
+        change = Change(write.path, *write.versions(modes.get(write)))
         yield Edit(_key(write.nanoseconds, write.path), change, write, write.nanoseconds)
 
 

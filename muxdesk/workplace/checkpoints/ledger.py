@@ -7,7 +7,7 @@ Each fact is a file of its own that is only ever replaced, so forks can share th
 import json
 import os
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import field, fields, replace
 from pathlib import Path
@@ -17,7 +17,7 @@ from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.files import write_atomically
 from muxdesk.base.home import Home
 from muxdesk.base.records import record
-from muxdesk.workplace.checkpoints.contents import Content, digest
+from muxdesk.workplace.checkpoints.contents import Content, Step, digest
 
 T = TypeVar("T")
 _PROMPT_CHARS = 200
@@ -50,10 +50,10 @@ class Change(NamedTuple):
 
 @record
 class Write:
-    """One call of a file tool."""
+    """A change that muxdesk made itself: a file tool's, or one brought back from a worktree."""
 
     path: str
-    # Digests. None means that there was no file.
+    # Digests. None or an empty one means that there was no file.
     before: str | None
     after: str
     # The user message that led to it, and the start of its text.
@@ -65,6 +65,16 @@ class Write:
     reverted: bool = False
     reply_id: str = ""
     new_folders: tuple[str, ...] = ()
+    # Before and after. A file tool leaves them as they are, and does not know them.
+    modes: tuple[int | None, ...] = (None, None)
+
+    def versions(self, mode: int | None = None) -> tuple[Version | None, Version | None]:
+        """Before and after, with `mode` where its own is not known."""
+        before, after = (
+            Version(name, mode if own is None else own) if name else None
+            for name, own in zip((self.before, self.after), self.modes, strict=True)
+        )
+        return before, after
 
 
 @record
@@ -118,29 +128,30 @@ class FileLedger:
         # Outside the root, so that no fork inherits it.
         self._unfinished = self._root.with_name(_UNFINISHED)
 
-    def add(
-        self,
-        path: Path,
-        before: bytes | None,
-        after: bytes,
-        turn_id: str,
-        prompt: str,
-        reply_id: str = "",
-    ) -> Write:
-        old = None if before is None else self.keep(before)
-        absent = tuple(str(each) for each in path.parents if not os.path.lexists(each))
-        write = Write(
-            str(path),
-            old,
-            self.keep(after),
-            turn_id,
-            prompt[:_PROMPT_CHARS],
-            self.now(),
-            reply_id=reply_id,
-            new_folders=absent,
-        )
-        self.save(write)
-        return write
+    def add(self, steps: Sequence[Step], turn_id: str, prompt: str, reply_id: str) -> list[Write]:
+        """All of them, or none."""
+        now = self.now()
+        writes = [
+            Write(
+                step.path,
+                step.old and self.keep(step.old.data),
+                self.keep(step.new.data) if step.new else "",
+                turn_id,
+                prompt[:_PROMPT_CHARS],
+                now,
+                reply_id=reply_id,
+                new_folders=tuple(str(f) for f in Path(step.path).parents if not os.path.isdir(f)),
+                modes=(step.old and step.old.mode, step.new and step.new.mode),
+            )
+            for step in steps
+        ]
+        try:
+            for write in writes:
+                self.save(write)
+        except MuxdeskError:
+            self.discard(*writes)
+            raise
+        return writes
 
     def begin_span(self, turn_id: str, prompt: str, reply_id: str) -> Span:
         return Span(turn_id, prompt[:_PROMPT_CHARS], self.now(), reply_id)
@@ -148,9 +159,10 @@ class FileLedger:
     def save(self, fact: Write | Span | Reversal) -> None:
         self._save(self._file(fact), fact)
 
-    def discard(self, fact: Write | Span) -> None:
-        with suppress(OSError):
-            self._file(fact).unlink()
+    def discard(self, *facts: Write | Span) -> None:
+        for fact in facts:
+            with suppress(OSError):
+                self._file(fact).unlink()
 
     def now(self) -> int:
         names = (name for kind in (_WRITES, _SPANS, _REVERSALS) for name in self._names(kind))
@@ -209,7 +221,7 @@ class FileLedger:
 
     def _file(self, fact: Write | Span | Reversal) -> Path:
         if isinstance(fact, Write):
-            name = f"{fact.nanoseconds:020}-{digest(os.fsencode(fact.path))[:8]}"
+            name = f"{fact.nanoseconds:020}-{digest(os.fsencode(fact.path))[:16]}"
             return self._root / _WRITES / f"{name}.json"
         kind = _SPANS if isinstance(fact, Span) else _REVERSALS
         return self._root / kind / f"{fact.nanoseconds:020}.json"

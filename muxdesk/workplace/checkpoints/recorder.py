@@ -7,13 +7,21 @@ spans, while the model thinks or the user is asked, is someone else's work.
 import logging
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
 from muxdesk.base.errors import MuxdeskError
-from muxdesk.workplace.checkpoints.contents import digest, read_content
+from muxdesk.base.ids import new_id
+from muxdesk.workplace.checkpoints.contents import (
+    Content,
+    Step,
+    digest,
+    in_order,
+    read_content,
+    replace_all,
+)
 from muxdesk.workplace.checkpoints.ledger import Change, FileLedger, Span, Version, Write
 from muxdesk.workplace.checkpoints.neighbours import Watch, announced, is_watching
 from muxdesk.workplace.checkpoints.snapshots import (
@@ -43,18 +51,42 @@ def write_recorded(
     reply_id: str = "",
 ) -> Write:
     """A file tool's write. It needs no snapshot, so it has an undo even in an ignored file."""
-    # First, so that a crash cannot leave a write that has no way back.
-    write = ledger.add(path, before, after, turn_id, prompt, reply_id)
-    old = None if write.before is None else Version(write.before)
-    try:
-        with announced(
-            ledger.home, ledger.session_id, [Change(write.path, old, Version(write.after))]
-        ):
-            replace_file(path, before, after)
-    except MuxdeskError:
-        ledger.discard(write)
-        raise
+    step = Step(str(path), None if before is None else Content(before), Content(after))
+    with _recorded(ledger, [step], turn_id, prompt, reply_id) as (write,):
+        replace_file(path, before, after)
     return write
+
+
+def write_all(
+    ledger: FileLedger, steps: Sequence[Step], turn_id: str, prompt: str, reply_id: str = ""
+) -> None:
+    """Changes all of the files or none, as that turn's own work."""
+    steps = in_order(steps)
+    with _recorded(ledger, steps, turn_id, prompt, reply_id):
+        replace_all(steps, new_id(".muxdesk"))
+
+
+def record_all(
+    ledger: FileLedger, steps: Sequence[Step], turn_id: str, prompt: str, reply_id: str = ""
+) -> None:
+    """The same, for changes that muxdesk has made in another way."""
+    with _recorded(ledger, steps, turn_id, prompt, reply_id):
+        pass
+
+
+@contextmanager
+def _recorded(
+    ledger: FileLedger, steps: Sequence[Step], turn_id: str, prompt: str, reply_id: str
+) -> Iterator[list[Write]]:
+    # First, so that a crash cannot leave a write that has no way back.
+    writes = ledger.add(steps, turn_id, prompt, reply_id)
+    changes = [Change(write.path, *write.versions()) for write in writes]
+    try:
+        with announced(ledger.home, ledger.session_id, changes):
+            yield writes
+    except MuxdeskError:
+        ledger.discard(*writes)
+        raise
 
 
 def _is_saved_since(change: Change, nanoseconds: int) -> bool:

@@ -11,9 +11,13 @@ from muxdesk.base.records import record
 from muxdesk.workplace.checkpoints.contents import (
     LINK,
     Content,
+    PutBackError,
+    Step,
+    in_order,
     read_content,
     remove_if_empty,
     remove_temporary,
+    replace_all,
     replace_content,
 )
 from muxdesk.workplace.checkpoints.history import FileRuns, History, Run
@@ -32,13 +36,6 @@ class Selection:
     edits: tuple[str, ...]
     hunks: tuple[str, ...] = ()
     redo: bool = False
-
-
-@record
-class Step:
-    path: str
-    old: Content | None
-    new: Content | None
 
 
 @record
@@ -80,8 +77,7 @@ def apply(history: History, selection: Selection) -> Reversal:
             named[_MAX_CONFLICTS_NAMED:] = [f"{more:,} more files have conflicts."]
         raise ConflictError("\n".join(named) + " No file was touched.")
     ledger = history.ledger
-    # Deletions come first, since a file may take the name of a folder and the other way round.
-    steps = sorted((s for each in plans for s in each.steps), key=lambda s: s.new is not None)
+    steps = in_order(step for each in plans for step in each.steps)
     changes = [Change(s.path, _kept(ledger, s.old), _kept(ledger, s.new)) for s in steps]
     chosen = set(selection.edits)
     made = {f for edit in history.edits if edit.key in chosen for f in edit.source.new_folders}
@@ -98,7 +94,12 @@ def apply(history: History, selection: Selection) -> Reversal:
         )
     )
     with announced(ledger.home, ledger.session_id, changes):
-        _take(steps, reversal, ledger)
+        try:
+            replace_all(steps, _temporary(reversal))
+        except PutBackError:
+            # After any other error the record stays, and the undo is finished later.
+            ledger.finish()
+            raise
     _conclude(reversal, ledger)
     return reversal
 
@@ -119,20 +120,6 @@ def resume(ledger: FileLedger, reversal: Reversal) -> list[str]:
                 left.append(path)
         _conclude(reversal, ledger)
     return left
-
-
-def _take(steps: Sequence[Step], reversal: Reversal, ledger: FileLedger) -> None:
-    temporary = _temporary(reversal)
-    for index, step in enumerate(steps):
-        try:
-            replace_content(Path(step.path), step.old, step.new, temporary)
-        except MuxdeskError as error:
-            # If this fails too, the record stays, and the undo is finished later.
-            for done in reversed(steps[:index]):
-                now = read_content(Path(done.path))
-                replace_content(Path(done.path), now, _carried(now, done.new, done.old), temporary)
-            ledger.finish()
-            raise MuxdeskError(f"{error} The other files were put back.") from error
 
 
 def _conclude(reversal: Reversal, ledger: FileLedger) -> None:

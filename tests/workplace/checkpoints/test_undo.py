@@ -1,13 +1,17 @@
+import json
 import os
 import signal
 import subprocess
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.workplace.checkpoints import undo
+from muxdesk.workplace.checkpoints.contents import LINK, Content, Step, read_content
+from muxdesk.workplace.checkpoints.recorder import write_all
 from muxdesk.workplace.checkpoints.undo import Selection
 from muxdesk.workplace.review.patch import unified
 from muxdesk.workplace.review.preview import preview
@@ -213,3 +217,37 @@ def test_nothing_is_undone_in_a_folder_that_was_taken_away(home, tmp_path, is_wo
     with pytest.raises(MuxdeskError, match="moved or removed since"):
         chat.undo(turn_id)
     assert not folder.exists()
+
+
+@pytest.mark.parametrize("during_a_command", [False, True])
+def test_files_that_muxdesk_writes_together_are_the_turns_own(chat, during_a_command):
+    new = {"a": Content(b"x", 0o755), "src/b": None, "lib/link": Content(b"../a", LINK)}
+    paths = {chat.folder / name: content for name, content in new.items()}
+    steps = [Step(str(path), read_content(path), content) for path, content in paths.items()]
+    before = contents(chat.folder)
+    with chat.turn() as turn, chat.command() if during_a_command else nullcontext():
+        stale = Step(str(chat.folder / "z"), Content(b"?"), Content(b""))
+        with pytest.raises(MuxdeskError, match="put back"):
+            write_all(chat.ledger, [*steps[:2], stale], turn, "Go")
+        assert (contents(chat.folder), chat.kinds()) == (before, {})
+        write_all(chat.ledger, steps, turn, "Go")
+    assert chat.kinds() == {"a": "modified", "lib/link": "added", "src/b": "deleted"}
+    assert chat.notes(turn) == ""
+    chat.undo()
+    assert contents(chat.folder) == before
+
+
+def test_a_ledger_of_format_2_is_listed_undone_and_redone(home, tmp_path):
+    stored = json.loads(Path(__file__).with_name("format_2.json").read_text())
+    chat = Chat(home, tmp_path)
+    write(tmp_path, stored["folder"])
+    ledger = {name: t.replace("$ROOT", str(chat.folder)) for name, t in stored["ledger"].items()}
+    write(home.session_logs(chat.ledger.session_id) / "files", ledger)
+    kinds = {"a": "modified", "gone": "deleted", "lib/new": "renamed"}
+    assert chat.kinds() == {**kinds, "later": "added", "theirs": "added"}
+    assert "ignored, so not shown or undone: local" in chat.notes()
+    chat.redo()
+    assert (tmp_path / "later").read_text() == "later\n"
+    chat.undo()
+    assert set(contents(tmp_path)) == {".gitignore", "a", "gone", "local", "old", "theirs"}
+    assert (tmp_path / "a").read_text() == "".join(f"line {number}\n" for number in range(12))
