@@ -4,10 +4,12 @@ import os
 from pathlib import Path
 
 from muxdesk.base.records import record
-from muxdesk.base.repositories import repository_root
+from muxdesk.base.repositories import is_repository, repository_root
 from muxdesk.workplace.git import Git, GitError
+from muxdesk.workplace.git_programs import OwnFilters
 
 _CONFLICTS = ("DD", "AU", "UD", "UA", "DU", "AA", "UU")
+_FATAL = 128
 
 
 @record
@@ -46,10 +48,11 @@ class Checkout:
     root: Path
     git_dir: Path
     common_dir: Path
+    own_filters: OwnFilters = "always"
 
     @property
     def git(self) -> Git:
-        return Git(self.root, own_filters="always")
+        return Git(self.root, own_filters=self.own_filters)
 
     def head(self) -> Head:
         branch = self.git.ask("symbolic-ref", "--quiet", "HEAD")
@@ -69,6 +72,17 @@ class Checkout:
             for entry in entries
         ]
 
+    def submodules(self) -> dict[str, "Checkout"]:
+        """Those that are checked out, by their folder's name from the root."""
+        if not (self.root / ".gitmodules").is_file():
+            return {}
+        paths = ("config", "-z", "--file", ".gitmodules", "--get-regexp", r"^submodule\..*\.path$")
+        listing = self.git.run(*paths, ok=(0, 1, _FATAL)).stdout
+        names = [entry.partition("\n")[2] for entry in os.fsdecode(listing).split("\0")[:-1]]
+        inside = (name for name in names if self.root in (self.root / name).resolve().parents)
+        found = {n: find_checkout(self.root / n) for n in inside if is_repository(self.root / n)}
+        return {name: each for name, each in found.items() if each}
+
 
 def checkout_at(folder: Path) -> Checkout:
     """The checkout that holds the folder. Raises GitError, with git's reason if it refuses one."""
@@ -82,7 +96,7 @@ def checkout_at(folder: Path) -> Checkout:
     # The config could name any folder as the work tree. Spellings differ where case is ignored.
     if len(git_dirs) != 2 or not is_same_folder(top, root):
         raise GitError(f"The git repository in {root} has its work tree elsewhere, in {top}.")
-    return Checkout(root, *git_dirs)
+    return Checkout(root, git_dirs[0], git_dirs[1])
 
 
 def find_checkout(folder: Path) -> Checkout | None:

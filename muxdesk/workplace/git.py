@@ -10,13 +10,12 @@ from collections.abc import Collection, Mapping
 from dataclasses import field
 from functools import lru_cache
 from pathlib import Path
-from typing import Literal
 
 from muxdesk.base import platform
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.records import record
 from muxdesk.shell.environment import command_path
-from muxdesk.workplace.git_programs import HOOK_KEYS, PROGRAM_KEYS, safe_programs
+from muxdesk.workplace.git_programs import HOOK_KEYS, PROGRAM_KEYS, OwnFilters, safe_programs
 
 TIMEOUT_SECS = 60.0
 # The first that takes settings from variables, without which a repository's programs would run.
@@ -100,7 +99,7 @@ class Git:
     config: tuple[str, ...] = ()
     env: Mapping[str, str] = field(default_factory=dict)
     trusted: bool = False
-    own_filters: Literal["never", "if confined", "always"] = "never"
+    own_filters: OwnFilters = "never"
 
     def run(
         self,

@@ -7,6 +7,10 @@ command had. Filters cannot simply be off: git would then take an unchanged file
 import re
 import shlex
 from pathlib import Path
+from typing import Literal
+
+# When those of the repository's own config run. They are confined wherever there is a sandbox.
+OwnFilters = Literal["never", "if confined", "always"]
 
 HOOK_KEYS = r"^hook\..*\.command$"
 PROGRAM_KEYS = (
@@ -19,7 +23,7 @@ _GIT_LFS = re.compile(r"git-lfs (?:(?:clean|smudge)(?: --skip)? -- %f|filter-pro
 _BARE_ENVIRONMENT = 'env -i PATH="$PATH" HOME="$HOME"'
 
 
-def safe_programs(listing: str, root: Path, own_filters: str) -> dict[str, str]:
+def safe_programs(listing: str, root: Path, own_filters: OwnFilters) -> dict[str, str]:
     """The settings to lay over those in `git config -z --show-scope`'s listing of PROGRAM_KEYS."""
     words = listing.split("\0")
     users: dict[str, str] = {}

@@ -93,6 +93,7 @@ def _git_state(root: Path) -> str:
         "untracked": untracked,
     }
     state = ", ".join(f"{count} {kind}" for kind, count in counts.items() if count) or "clean"
+    state += ", not counting edits inside submodules" * (root / ".gitmodules").exists()
     return f"Git branch: {heading.removeprefix('## ')}. Working tree: {state}."
 
 
