@@ -1,7 +1,7 @@
 """The time that muxdesk adds to each step of a turn of `echo hi` calls.
 
-The server answers at once from prepared bytes. Each turn runs in a process of its own, with
-this checkout or with the release on its path, so this file uses only what both have.
+The server answers at once from prepared bytes, and keeps connections open as real ones do. A step
+is the time from one request to the next in `muxdesk run`, from this checkout or from the release.
 """
 
 import asyncio
@@ -13,13 +13,16 @@ import sys
 import tempfile
 import threading
 import time
-from http.server import BaseHTTPRequestHandler, HTTPServer
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import pairwise
 from pathlib import Path
 
-RELEASE = "8fef994"
+RELEASE = "bf52e4e"
 ROOT = Path(__file__).parents[2]
 ROUNDS = 5
+MODEL = "anthropic:claude-opus-5-5"
+MODES = {"full access": ("--access", "full"), "--approve all": ("--approve", "all")}
 
 
 def reply(number, last):
@@ -41,6 +44,7 @@ def reply(number, last):
 
 
 class Instant(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
 
     def log_message(self, *arguments):
@@ -48,12 +52,13 @@ class Instant(BaseHTTPRequestHandler):
 
     def do_POST(self):
         self.rfile.read(int(self.headers["content-length"]))
+        self.server.arrivals.append(time.perf_counter())
         body = self.server.replies.pop()
         head = f"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\ncontent-length: {len(body)}"
-        self.wfile.write(f"{head}\r\nconnection: close\r\n\r\n".encode() + body)
+        self.wfile.write(f"{head}\r\n\r\n".encode() + body)
 
 
-async def one_turn(url):
+async def one_turn():
     """Prints when each body began to be encoded, and when each reply began to arrive."""
     from muxdesk.base.home import Home
     from muxdesk.base.interpreter import switch_threads_often
@@ -76,44 +81,62 @@ async def one_turn(url):
     exchange._deltas = encode_and_send
     service = Service(Home.from_environment())
     service.events.subscribe(on_event)
-    await service.config.set("providers.anthropic.base_url", url)
-    model = "anthropic:claude-opus-5-5"
-    session = await service.sessions.create(model=model, access="full", folder=Path.home())
+    session = await service.sessions.create(model=MODEL, access="full", folder=Path.cwd())
     await service.chat.send(session.id, [Text("Go.")])
     await service.chat.wait(session.id)
     await service.close()
     print(json.dumps([encoding, arriving]))
 
 
-def measure(server, source, steps):
-    """Each step's seconds: whole, and less encoding and sending the body."""
+@contextmanager
+def turn_of(steps, server, source):
+    """Gives what runs Python in an empty project, against a server with that many calls ready."""
     server.replies = [reply(number, number == steps) for number in range(steps, -1, -1)]
+    server.arrivals = []
     with tempfile.TemporaryDirectory() as home:
         variables = {"HOME": home, "MUXDESK_HOME": f"{home}/muxdesk", "PYTHONPATH": str(source)}
         variables |= {"ANTHROPIC_API_KEY": "none", "PATH": os.environ["PATH"]}
-        url = f"http://127.0.0.1:{server.server_port}"
-        output = subprocess.check_output([sys.executable, __file__, url], env=variables)
-    encoding, arriving = json.loads(output)
-    assert len(arriving) == steps + 1, f"The turn ended after {len(arriving)} replies"
-    whole = [later - earlier for earlier, later in pairwise(encoding)]
-    return whole, [later - earlier for earlier, later in zip(arriving, encoding[1:], strict=False)]
+        variables["ANTHROPIC_BASE_URL"] = f"http://127.0.0.1:{server.server_port}"
+        subprocess.run(["git", "init", "-q", f"{home}/project"], check=True)
+        yield lambda *arguments: subprocess.check_output(
+            [sys.executable, *arguments],
+            env=variables,
+            cwd=f"{home}/project",
+            stderr=subprocess.DEVNULL,
+        )
+    assert not server.replies, f"The turn ended with {len(server.replies)} replies to go"
+
+
+def step_secs(server, source, options):
+    with turn_of(100, server, source) as python:
+        python("-m", "muxdesk", "run", "--model", MODEL, *options, "Go.")
+    # The first step loads the price list and starts the keeper.
+    return statistics.mean(later - earlier for earlier, later in pairwise(server.arrivals[1:]))
+
+
+def secs_less_the_body(server, steps):
+    with turn_of(steps, server, ROOT) as python:
+        encoding, arriving = json.loads(python(__file__, "turn"))
+    return [later - earlier for earlier, later in zip(arriving, encoding[1:], strict=False)]
 
 
 def main():
-    server = HTTPServer(("127.0.0.1", 0), Instant)
+    server = ThreadingHTTPServer(("127.0.0.1", 0), Instant)
     threading.Thread(target=server.serve_forever, daemon=True).start()
     with tempfile.TemporaryDirectory() as release:
         archive = subprocess.check_output(["git", "archive", RELEASE], cwd=ROOT)
         subprocess.run(["tar", "-x", "-C", release], input=archive, check=True)
-        # The first step loads the price list and starts the keeper.
-        step = lambda source: statistics.mean(measure(server, source, 100)[0][1:])  # noqa: E731
-        rounds = [(step(ROOT), step(release)) for _ in range(ROUNDS)]
-    now, then = (statistics.median(each) * 1000 for each in zip(*rounds, strict=True))
-    print(f"A step of 100 | {now:.1f} ms, {now / then:.2f}x the release's {then:.1f} ms | 0.5x")
-    _, own = measure(server, ROOT, 1025)
+        for mode, options in MODES.items():
+            rounds = [
+                [step_secs(server, source, options) for source in (ROOT, release)]
+                for _ in range(ROUNDS)
+            ]
+            now, then = (statistics.median(each) * 1000 for each in zip(*rounds, strict=True))
+            print(f"A step, {mode} | {now:.1f} ms, {now / then:.2f}x {then:.1f} ms | 0.6x")
+    own = secs_less_the_body(server, 1025)
     early, late = (statistics.median(own[at - 25 : at + 25]) * 1000 for at in (100, 1000))
     print(f"Step 1,000, less the body | {late:.1f} ms, {late / early:.2f}x step 100 | 1.5x")
 
 
 if __name__ == "__main__":
-    asyncio.run(one_turn(sys.argv[1])) if sys.argv[1:] else main()
+    asyncio.run(one_turn()) if sys.argv[1:] else main()
