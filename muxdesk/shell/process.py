@@ -10,11 +10,13 @@ from collections.abc import Callable
 from pathlib import Path
 
 from muxdesk.base.errors import MuxdeskError
-from muxdesk.shell.keeper.launch import new_keeper
+from muxdesk.shell.keeper.launch import Keeper, keepers
 from muxdesk.shell.keeper.protocol import Order, Report, encode
 
 # Longer than a keeper takes to give up. One that is suspended, or stuck on a disk, never answers.
 PATIENCE_SECS = 8.0
+# A new keeper that has not answered by then may be dead.
+_FIRST_REPORT_SECS = 3.0
 
 
 class Process:
@@ -24,28 +26,39 @@ class Process:
         self.report = Report()
         self._on_report = on_report
         self._keeper = _start_keeper(log)
-        self._keeper.setblocking(False)
+        self._was_ended = False
         self._listener = asyncio.create_task(self._listen(order))
 
     def end(self) -> None:
         """Have the command and all that it started ended. Reports go on until they are gone."""
         if not self.report.gone:
+            self._was_ended = True
             self._hang_up(socket.SHUT_WR)
             asyncio.get_running_loop().call_later(PATIENCE_SECS, self._hang_up, socket.SHUT_RD)
 
     def _hang_up(self, direction: int) -> None:
         with contextlib.suppress(OSError):
-            self._keeper.shutdown(direction)
+            self._keeper.socket.shutdown(direction)
 
     async def _listen(self, order: Order) -> None:
         loop = asyncio.get_running_loop()
-        unread = b""
-        with self._keeper, contextlib.suppress(OSError):
-            await loop.sock_sendall(self._keeper, encode(order))
-            while not self.report.gone and (data := await loop.sock_recv(self._keeper, 65536)):
+        keeper, unread = self._keeper, b""
+        silence = loop.call_later(_FIRST_REPORT_SECS, keeper.close_far_end)
+        try:
+            await loop.sock_sendall(keeper.socket, encode(order))
+            while not self.report.gone and (data := await loop.sock_recv(keeper.socket, 65536)):
+                keeper.close_far_end()
                 *lines, unread = (unread + data).split(b"\n")
                 if lines:
                     self._update(Report(*json.loads(lines[-1])))
+        except OSError:
+            pass
+        finally:
+            silence.cancel()
+            if self.report.is_free and not self._was_ended:
+                keepers.give_back(keeper)
+            else:
+                keeper.close()
         if not self.report.gone:
             self._lose_keeper()
 
@@ -63,7 +76,7 @@ class Process:
         self._on_report()
 
 
-def _start_keeper(log: Path) -> socket.socket:
+def _start_keeper(log: Path) -> Keeper:
     try:
         log.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         descriptor = os.open(log, os.O_WRONLY | os.O_CREAT | os.O_EXCL | os.O_APPEND, 0o600)
@@ -73,7 +86,7 @@ def _start_keeper(log: Path) -> socket.socket:
             f"{error.strerror}. Free some disk space or fix the folder's permissions."
         ) from error
     try:
-        return new_keeper(descriptor)
+        return keepers.take(descriptor)
     except OSError as error:
         log.unlink()
         raise MuxdeskError(f"The command could not be started: {error}.") from error

@@ -11,8 +11,9 @@ import psutil
 import pytest
 
 from muxdesk.shell import process
-from muxdesk.shell.keeper.launch import guarded, new_keeper
-from tests.support.shell_session import is_gone, process_in, until
+from muxdesk.shell.keeper import launch
+from muxdesk.shell.keeper.launch import guarded, keepers
+from tests.support.shell_session import gate, is_gone, process_in, skip_ahead, until
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux adopts orphans")
 
@@ -112,6 +113,61 @@ async def test_a_killed_keeper_is_reported_and_the_next_command_runs(shell):
     assert (await shell.bash("echo again")).content == "Exit code: 0\nagain"
 
 
+async def keeper_of_a_command(shell):
+    return psutil.Process(int((await shell.bash("echo $PPID")).content.split()[-1]))
+
+
+async def test_a_keeper_stays_for_the_next_command_and_keeps_nothing_of_the_last(shell):
+    keeper = await keeper_of_a_command(shell)
+    descriptors = keeper.num_fds()
+    for script in ("echo one; exit 3", "exec >&- 2>&-; sleep 0.02", "(sleep 0.02 &); kill -9 $$"):
+        await shell.bash(script)
+    assert await keeper_of_a_command(shell) == keeper
+    assert keeper.num_fds() == descriptors
+
+    process_id = await shell.start(STUBBORN)
+    started = [await process_in(shell.folder / name) for name in ("deaf", "daemon")]
+    assert all(keeper in each.parents() for each in started)
+    await shell.toolbox.terminate(process_id)
+    await until(lambda: all(map(is_gone, [*started, keeper])))
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+async def test_a_waiting_keeper_that_is_killed_costs_no_command(shell, number):
+    keeper = await keeper_of_a_command(shell)
+    keeper.send_signal(number)
+    await until(lambda: is_gone(keeper))
+    assert (await shell.bash("echo again")).content == "Exit code: 0\nagain"
+
+
+async def test_one_keeper_of_many_stays(shell):
+    script = f"echo $PPID > keeper$$; {gate()}"
+    running = [asyncio.create_task(shell.bash(script)) for _ in range(4)]
+    await until(lambda: len(list(shell.folder.glob("keeper*"))) == 4)
+    used = {await process_in(each) for each in shell.folder.glob("keeper*")}
+    shell.open_gate()
+    await asyncio.gather(*running)
+    await until(lambda: sum(map(is_gone, used)) == 3)
+    assert await keeper_of_a_command(shell) in used
+
+
+async def test_the_app_holds_a_new_keepers_socket_until_it_answers_or_is_late(shell, monkeypatch):
+    """macOS would shut a socket that only the message to the helper refers to."""
+    keepers._stop()
+    # A helper that reads no message, and then dies.
+    monkeypatch.setattr(launch, "_helper", lambda: ["bash", "-c", gate(shell.folder / "gate")])
+    monkeypatch.setattr(process, "_FIRST_REPORT_SECS", 60)
+    running = asyncio.create_task(shell.bash("true"))
+    await shell.progress(lambda event: event.log_id)
+    (task,) = shell.toolbox.kit.tasks
+    await asyncio.sleep(0)
+    assert task._process._keeper.far_end.fileno() >= 0
+    shell.open_gate()
+    skip_ahead(61)
+    assert "It did not start" in (await running).content
+    keepers._stop()
+
+
 async def test_a_suspended_keeper_cannot_hang_the_turn(shell, monkeypatch):
     monkeypatch.setattr(process, "PATIENCE_SECS", 0.1)
     running = asyncio.create_task(shell.bash("echo $$ > pid; echo up; sleep 600"))
@@ -129,7 +185,8 @@ async def test_a_suspended_keeper_cannot_hang_the_turn(shell, monkeypatch):
 
 async def test_a_full_disk_stops_the_command_and_says_why(shell, monkeypatch):
     with open("/dev/full", "wb") as full:
-        monkeypatch.setattr(process, "new_keeper", lambda log: new_keeper(full.fileno()))
+        take = keepers.take
+        monkeypatch.setattr(keepers, "take", lambda log: take(full.fileno()))
         result = await shell.bash("echo lost; sleep 600")
 
     assert result.status == "error"

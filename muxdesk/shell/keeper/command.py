@@ -1,4 +1,4 @@
-"""The keeper of one command: starts it, pumps its output into the log, and ends it."""
+"""The keeper of one command at a time: starts it, pumps its output into the log, and ends it."""
 
 import contextlib
 import json
@@ -14,19 +14,28 @@ _PIPE_BYTES = 256 * 1024
 # Helpers such as `> >(tee x)` end just after their shell. What is left then is a server.
 _SETTLE_SECS = 0.25
 _IDLE_SECS = 1.0
+# A command that ends within this time has its output and its end in one report.
+_FIRST_OUTPUT_SECS = 0.01
 
 
-def keep_command(app: socket.socket, log: int) -> None:
+def keep_commands(app: socket.socket) -> None:
+    """Staying for the next command saves a fork, and copying the pages that a fork then writes."""
+    while _keep_command(app):
+        pass
+
+
+def _keep_command(app: socket.socket) -> bool:
+    _, logs, _, _ = socket.recv_fds(app, 1, 1)
     with app.makefile("rb") as lines:
         line = lines.readline()
     if not line.endswith(b"\n"):
-        return
+        return False
     try:
-        keeper = _Keeper(app, log, Order(*json.loads(line)))
+        keeper = _Keeper(app, logs[0], Order(*json.loads(line)))
     except (OSError, ValueError) as error:
         app.sendall(encode(Report(gone=True, problem=f"It could not start: {error}.")))
-        return
-    keeper.run()
+        return False
+    return keeper.run()
 
 
 class _Keeper:
@@ -39,6 +48,8 @@ class _Keeper:
         platform.widen_pipe(stdout, _PIPE_BYTES)
         os.set_blocking(self._input, False)
         os.set_blocking(self._output, False)
+        # Neither of the next two steps can be taken back.
+        self._is_confined = order.sandboxed or order.loopback is not None
         if order.loopback is not None:
             platform.join_network(order.loopback)
         if order.sandboxed:
@@ -61,19 +72,27 @@ class _Keeper:
         self._next_report = 0.0
         self._settled_at: float | None = None
 
-    def run(self) -> None:
+    def run(self) -> bool:
+        """Whether this process is as it was before, and so can keep another command."""
         self._report()
-        # The first output should not have to wait.
-        self._next_report = 0.0
+        self._next_report = time.monotonic() + _FIRST_OUTPUT_SECS
         while self._tree.alive:
             self._step()
         self._pump()
-        self._state = self._state._replace(exit_code=self._tree.exit_code, gone=True)
+        # Ending may have given up on a process, or have been meant for the keeper too.
+        is_free = not (self._is_confined or self._tree.ending)
+        exit_code = self._tree.exit_code
+        self._state = self._state._replace(exit_code=exit_code, gone=True, is_free=is_free)
+        for descriptor in (self._log, self._output, *self._writable):
+            os.close(descriptor)
+        self._tree.close()
         self._report()
+        return is_free
 
     def _step(self) -> None:
-        waiting = self._state != self._reported or self._is_settling()
-        pause = REPORT_INTERVAL_SECS / 2 if waiting else _IDLE_SECS
+        pause = REPORT_INTERVAL_SECS / 2 if self._is_settling() else _IDLE_SECS
+        if self._state != self._reported:
+            pause = min(pause, self._next_report - time.monotonic())
         ready = self._tree.wait(pause, self._readable, self._writable)
         if self._input in ready:
             self._feed()

@@ -7,13 +7,15 @@ import socket
 import sys
 
 from muxdesk.base import platform
-from muxdesk.shell.keeper.command import keep_command
+from muxdesk.shell.keeper.command import keep_commands
 from muxdesk.shell.keeper.tree import Tree
 
 _APP_POLL_SECS = 0.25
 
 
 def main(arguments: list[str]) -> int:
+    # Also loads ctypes, once for all keepers.
+    platform.adopt_orphans()
     if arguments[:1] == ["guard"]:
         return _guard(int(arguments[1]), arguments[2:])
     _fork_keepers(socket.socket(fileno=sys.stdin.fileno()))
@@ -21,9 +23,7 @@ def main(arguments: list[str]) -> int:
 
 
 def _fork_keepers(app: socket.socket) -> None:
-    """Fork a keeper for each socket and log that the app sends: far cheaper than a new Python."""
-    # Also loads ctypes, once for all keepers.
-    platform.adopt_orphans()
+    """Fork a keeper for each socket that the app sends: far cheaper than a new Python."""
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     while True:
         # The next keeper is forked before it is needed, and says when it has been taken.
@@ -41,12 +41,14 @@ def _fork_keepers(app: socket.socket) -> None:
 
 
 def _wait_for_a_command(app: socket.socket, tell: int) -> None:
-    message, descriptors, _, _ = socket.recv_fds(app, 1, 2)
+    # A fork does not inherit this.
+    platform.adopt_orphans()
+    message, descriptors, _, _ = socket.recv_fds(app, 1, 1)
     app.close()
     if message:
         with contextlib.suppress(OSError), open(tell, "wb", buffering=0) as forker:
             forker.write(b".")
-        keep_command(socket.socket(fileno=descriptors[0]), descriptors[1])
+        keep_commands(socket.socket(fileno=descriptors[0]))
 
 
 def _guard(app_pid: int, argv: list[str]) -> int:

@@ -30,25 +30,62 @@ def _helper() -> list[str]:
     return [sys.executable, "-I", "-S", "-c", _BOOTSTRAP, str(Path(__file__).parents[3])]
 
 
-class _Forker:
-    """The helper that forks keepers. It starts with the first command, and again if it dies."""
+class Keeper:
+    """The app's end of the socket to one keeper."""
+
+    def __init__(self) -> None:
+        self.socket, self.far_end = socket.socketpair()
+        self.socket.setblocking(False)
+
+    def close_far_end(self) -> None:
+        """Until then, the keeper's death cannot be seen.
+
+        Call it once the keeper has answered. macOS shuts a socket that only a message refers to.
+        """
+        self.far_end.close()
+
+    def close(self) -> None:
+        self.socket.close()
+        self.far_end.close()
+
+
+class _Keepers:
+    """The helper that forks keepers starts with the first command, and again if it dies."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._running: tuple[subprocess.Popen[bytes], socket.socket] | None = None
+        self._free: Keeper | None = None
         atexit.register(self._stop)
 
-    def new_keeper(self, log: int) -> socket.socket:
-        ours, theirs = socket.socketpair()
-        with self._lock, theirs, contextlib.ExitStack() as on_failure:
-            on_failure.enter_context(ours)
+    def take(self, log: int) -> Keeper:
+        """A keeper that has been given this log, and waits for an order."""
+        with self._lock:
+            free, self._free = self._free, None
+            # It may have been killed while it waited.
+            with contextlib.suppress(ConnectionError):
+                if free is not None:
+                    return _with_log(free, log)
+            return _with_log(self._fork(), log)
+
+    def give_back(self, keeper: Keeper) -> None:
+        """For a keeper that has said that it is free. One is kept, and any other exits."""
+        with self._lock:
+            surplus, self._free = self._free, keeper
+        if surplus is not None:
+            surplus.close()
+
+    def _fork(self) -> Keeper:
+        keeper = Keeper()
+        with contextlib.ExitStack() as on_failure:
+            on_failure.callback(keeper.close)
             try:
-                socket.send_fds(self._channel(), [b"."], [theirs.fileno(), log])
+                socket.send_fds(self._channel(), [b"."], [keeper.far_end.fileno()])
             except ConnectionError:
                 self._stop()
-                socket.send_fds(self._channel(), [b"."], [theirs.fileno(), log])
+                socket.send_fds(self._channel(), [b"."], [keeper.far_end.fileno()])
             on_failure.pop_all()
-        return ours
+        return keeper
 
     def _channel(self) -> socket.socket:
         # The keeper that a dead forker left waiting would take one command, and no more.
@@ -70,6 +107,9 @@ class _Forker:
         return self._running[1]
 
     def _stop(self) -> None:
+        if self._free is not None:
+            self._free.close()
+            self._free = None
         if self._running is not None:
             (process, channel), self._running = self._running, None
             channel.close()
@@ -77,4 +117,13 @@ class _Forker:
             process.wait()
 
 
-new_keeper = _Forker().new_keeper
+def _with_log(keeper: Keeper, log: int) -> Keeper:
+    try:
+        socket.send_fds(keeper.socket, [b"."], [log])
+    except OSError:
+        keeper.close()
+        raise
+    return keeper
+
+
+keepers = _Keepers()

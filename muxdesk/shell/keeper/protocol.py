@@ -1,7 +1,8 @@
 """What the app and a command's keeper tell each other, as one JSON array a line.
 
-The app sends one `Order`. Closing its end of the socket, by choice or by dying, ends the
-command. The keeper answers with a `Report` whenever something has changed.
+For each command, the app sends one byte that carries the open log, and then an `Order`. Closing
+its end of the socket, by choice or by dying, ends the command. The keeper answers with a `Report`
+whenever something has changed.
 """
 
 import json
@@ -36,6 +37,8 @@ class Report(NamedTuple):
     capped: bool = False
     # Why the command could not start or go on.
     problem: str = ""
+    # The command is gone, and the keeper waits for another.
+    is_free: bool = False
 
 
 def encode(message: Order | Report) -> bytes:

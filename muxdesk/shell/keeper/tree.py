@@ -22,16 +22,18 @@ _END_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 
 
 class Tree:
-    """There is one per process: it takes over the signal handlers and reaps every child."""
+    """One at a time in a process: it takes over the signal handlers and reaps every child.
+
+    The process must have called `platform.adopt_orphans`.
+    """
 
     def __init__(self, argv: list[str], **options: Any) -> None:
-        self._signals, wake = os.pipe()
-        os.set_blocking(wake, False)
-        signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
+        self._signals, self._wake = os.pipe()
+        os.set_blocking(self._wake, False)
+        signal.set_wakeup_fd(self._wake, warn_on_full_buffer=False)
         for number in (signal.SIGCHLD, *_END_SIGNALS):
             signal.signal(number, lambda *_: None)
-        platform.adopt_orphans()
-        self.root = _start_on_lifeline(argv, options)
+        self.root, self._lifeline = _start_on_lifeline(argv, options)
         self._group = self.root.pid if options.get("start_new_session") else None
         self._ending_since: float | None = None
         self.alive = True
@@ -69,6 +71,14 @@ class Tree:
             self.alive = waited < _GIVE_UP_SECS
         return can_read + can_write
 
+    def close(self) -> None:
+        """Gives the signals back. Call it when nothing is alive."""
+        for number in (signal.SIGCHLD, *_END_SIGNALS):
+            signal.signal(number, signal.SIG_DFL)
+        signal.set_wakeup_fd(-1)
+        for descriptor in (self._signals, self._wake, self._lifeline):
+            os.close(descriptor)
+
     def _reap(self) -> bool:
         """Whether any child is left."""
         while True:
@@ -101,17 +111,19 @@ class Tree:
         return self._group is not None
 
 
-def _start_on_lifeline(argv: list[str], options: dict[str, Any]) -> "subprocess.Popen[bytes]":
+def _start_on_lifeline(
+    argv: list[str], options: dict[str, Any]
+) -> "tuple[subprocess.Popen[bytes], int]":
     """`pkill -9 -f muxdesk` kills this process too. The kernel then kills the child's group."""
-    # The writing end stays open, unused, for as long as this process lives.
-    reader, _writer = os.pipe()
+    # The writing end stays open, unused, for as long as the tree is kept.
+    reader, writer = os.pipe()
     lifeline = fcntl.fcntl(reader, fcntl.F_DUPFD, _LIFELINE_DESCRIPTOR)
     os.close(reader)
     child = subprocess.Popen(argv, pass_fds=[lifeline], **options)
     group = child.pid if options.get("start_new_session") else os.getpgrp()
     platform.kill_on_hangup(lifeline, -group if group in (child.pid, os.getpid()) else child.pid)
     os.close(lifeline)
-    return child
+    return child, writer
 
 
 def descendants() -> list[int]:
