@@ -52,6 +52,8 @@ class Connection:
         # Ways to ask, likeliest first. The one that is answered moves to the front.
         self._roots = list(endpoint.address.roots)
         self._key_headers = _key_headers(endpoint) if key else [()]
+        # llama.cpp offers to keep a connection, and then drops it as the next request arrives.
+        self._may_be_dropped = self._drops_connections = False
         # Only this module knows which SDK it holds. Both are generated alike.
         self._sdk: Any = __import__(_sdk_name(endpoint))
         claude = endpoint.info.protocol == "anthropic"
@@ -158,7 +160,9 @@ class Connection:
             moved = {"Authorization": self._sdk.omit, **dict.fromkeys(names, self.key)}
             try:
                 with self._translating(model, stall_secs):
-                    result = await send(self._beside_own(moved) if names else {})
+                    result = await self._on_a_live_connection(
+                        send, self._beside_own(moved) if names else {}
+                    )
             except ProviderError as error:
                 if error.failure.kind != "auth":
                     raise
@@ -167,6 +171,22 @@ class Connection:
                 self._key_headers.sort(key=lambda each: each != names)
                 return result
         raise errors[0]
+
+    async def _on_a_live_connection(self, send: Callable[[Json], Awaitable[T]], headers: Json) -> T:
+        """A local server that has dropped a kept connection gets a new one for every request."""
+        import httpx2
+
+        if not self._drops_connections:
+            was_kept = self._may_be_dropped
+            self._may_be_dropped = self.endpoint.address.loopback or self.endpoint.info.local
+            try:
+                return await send(headers)
+            except self._sdk.APIConnectionError as error:
+                dropped = httpx2.RemoteProtocolError, httpx2.ReadError, httpx2.WriteError
+                if not (was_kept and isinstance(error.__cause__, dropped)):
+                    raise
+            self._drops_connections = True
+        return await send(headers | {"Connection": "close"})
 
     def _beside_own(self, headers: Mapping[str, object]) -> Json:
         """Without those that the user has set."""

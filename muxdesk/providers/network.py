@@ -19,15 +19,13 @@ def http_client(endpoint: Endpoint) -> "httpx2.AsyncClient":
     import httpx2
 
     address = endpoint.address
-    # llama.cpp drops kept-alive connections between streams, and a new local one is free.
-    reuse = not (address.loopback or endpoint.info.local)
     # A tunnel on loopback has the company's certificate too.
     verify = trusted_certificates() if endpoint.info.base_url.startswith("https:") else True
     try:
         return httpx2.AsyncClient(
             auth=address.login,
             verify=verify,
-            limits=httpx2.Limits(max_keepalive_connections=8 if reuse else 0, keepalive_expiry=30),
+            limits=httpx2.Limits(max_keepalive_connections=8, keepalive_expiry=30),
             trust_env=not address.loopback,
             # A redirect would carry custom headers, which may be keys, to another host.
             follow_redirects=False,

@@ -200,13 +200,25 @@ async def test_a_remote_server_goes_through_the_proxy_on_one_connection(
     assert (server.requests[1].headers["host"], server.connections) == ("models.invalid", 1)
 
 
-async def test_a_loopback_server_gets_no_proxy_and_no_reuse(
+async def test_a_loopback_server_gets_no_proxy_and_one_connection(
     chat, server, monkeypatch, refusing_url
 ):
     monkeypatch.setenv("HTTP_PROXY", refusing_url)
+    monkeypatch.setattr("muxdesk.providers.exchange._DRAIN_SECS", 60)
     await chat.say()
     await chat.say()
-    assert server.connections == 2
+    assert server.connections == 1
+
+
+async def test_a_loopback_server_that_drops_kept_connections_costs_no_attempt(
+    gateway, chat, server, monkeypatch
+):
+    monkeypatch.setattr("muxdesk.providers.exchange._DRAIN_SECS", 60)
+    gateway.configure(server.providers(), RetryPolicy(attempts=1))
+    server.drops_kept_connections = True
+    assert [(await chat.say()).text for _ in range(4)] == ["ok"] * 4
+    closing = [request.headers["connection"] == "close" for request in server.requests]
+    assert closing == [False, True, True, True]
 
 
 def test_only_the_sdk_in_use_is_imported_and_only_on_demand():

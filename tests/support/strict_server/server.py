@@ -70,6 +70,8 @@ class StrictServer:
         # Clients that went away while their stream was held.
         self.hang_ups = 0
         self.connections = 0
+        # As llama.cpp does, just as the next request arrives.
+        self.drops_kept_connections = False
         # What Ollama reports during a pull. The model is listed if the last line is a success.
         self.pull_events = PULL_EVENTS
         self.closed = False

@@ -25,6 +25,7 @@ _POLL_SECS = 0.02
 class Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
+    was_used = False
 
     def log_message(self, *arguments):
         pass
@@ -49,6 +50,9 @@ class Handler(BaseHTTPRequestHandler):
     def _route(self, body):
         owner, url = self.server.owner, urlsplit(self.path)
         provider, path = _ROUTE.fullmatch(url.path).groups()
+        if owner.closed or (self.was_used and owner.drops_kept_connections):
+            raise ConnectionResetError
+        self.was_used = True
         headers = {name.lower(): value for name, value in self.headers.items()}
         claude = "anthropic-version" in headers
         provider = provider or ("anthropic" if claude else "openai")
