@@ -9,7 +9,7 @@ _MAX_BYTES = 1 << 20
 
 def is_repository(folder: Path | str) -> bool:
     """Whether it is the top of a checkout, of a linked worktree or of a submodule."""
-    return git_dir_of(Path(folder)) is not None
+    return _git_dir(folder) is not None
 
 
 def repository_root(folder: Path) -> Path | None:
@@ -18,17 +18,21 @@ def repository_root(folder: Path) -> Path | None:
 
 
 def git_dir_of(root: Path) -> Path | None:
+    git_dir = _git_dir(root)
+    return Path(os.path.realpath(git_dir)) if git_dir else None
+
+
+def _git_dir(root: Path | str) -> str | None:
     """By git's own test. The name alone proves nothing: some tools leave an empty `.git` behind."""
-    git_dir = root / ".git"
+    git_dir = os.path.join(root, ".git")
     if not os.path.isdir(git_dir):
         pointer = read_git_file(git_dir)
         if not pointer.startswith(_POINTER):
             return None
-        git_dir = root / pointer.removeprefix(_POINTER)
-    shared = git_dir / read_git_file(git_dir / "commondir")
-    is_whole = all(os.path.isdir(shared / name) for name in ("objects", "refs"))
-    has_head = os.path.islink(git_dir / "HEAD") or read_git_file(git_dir / "HEAD")
-    return Path(os.path.realpath(git_dir)) if is_whole and has_head else None
+        git_dir = os.path.join(root, pointer.removeprefix(_POINTER))
+    shared = os.path.join(git_dir, read_git_file(f"{git_dir}/commondir"))
+    is_whole = os.path.isdir(f"{shared}/objects") and os.path.isdir(f"{shared}/refs")
+    return git_dir if is_whole and os.path.lexists(f"{git_dir}/HEAD") else None
 
 
 def holds_home(root: Path) -> bool:
@@ -36,12 +40,16 @@ def holds_home(root: Path) -> bool:
     return Path(os.path.realpath(Path.home())).is_relative_to(root)
 
 
-def read_git_file(path: Path) -> str:
+def read_git_file(path: Path | str) -> str:
     """One of git's small text files. Empty if it is no regular file, or cannot be read."""
     if not os.path.isfile(path):
         return ""
     try:
-        with path.open("rb") as file:
-            return os.fsdecode(file.read(_MAX_BYTES)).replace("\0", "").rstrip("\r\n")
+        with open(path, "rb") as file:
+            return (
+                os.fsdecode(file.read(min(os.path.getsize(path), _MAX_BYTES)))
+                .replace("\0", "")
+                .rstrip("\r\n")
+            )
     except OSError:
         return ""

@@ -11,6 +11,11 @@ def variables() -> dict[str, str]:
     return {**_from_shell, **os.environ}
 
 
+def variable(name: str) -> str:
+    """One of `variables`. Empty if it is not set."""
+    return os.environ.get(name) or _from_shell.get(name, "")
+
+
 def remember_exported(exported: Mapping[str, str]) -> None:
     global _from_shell
     _from_shell = exported

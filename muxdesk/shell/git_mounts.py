@@ -6,16 +6,25 @@ repository is: a pointer counts only if the repository, out of the command's rea
 
 import os
 import re
+from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
-from muxdesk.base.repositories import git_dir_of, holds_home, read_git_file, repository_root
+from muxdesk.base.repositories import (
+    git_dir_of,
+    holds_home,
+    is_repository,
+    read_git_file,
+    repository_root,
+)
+from muxdesk.shell.guarded import GIT_CONTROLS
 from muxdesk.shell.mounts import Mounts, real_path
 
-# Through these, git would run a command's choice of program, later and unconfined.
-_CONTROLS = ("hooks", "config", "config.worktree", "commondir", "gitdir")
 # What the main checkout keeps for itself among the files that its worktrees share.
 _MAIN_CHECKOUT = ("HEAD", "index", "modules", "worktrees")
 _WORK_TREE = re.compile(r'^\s*worktree\s*=\s*"?(.*?)"?\s*$', re.MULTILINE | re.IGNORECASE)
+_MAX_FOLDERS, _MAX_INNER = 5000, 100
+_DEPENDENCIES = ("node_modules", "site-packages", "target", "deps", "_deps")
 
 
 def own_repository(folder: Path) -> Path | None:
@@ -24,13 +33,25 @@ def own_repository(folder: Path) -> Path | None:
     return None if root is None or (root != folder and holds_home(root)) else root
 
 
+def inner_repositories(top: Path) -> list[Path]:
+    """Those below the folder, nearest first, as far as a quick search finds them."""
+    folders, found = [str(top)], []
+    # The list grows as it is read.
+    for folder in islice(folders, _MAX_FOLDERS):
+        with suppress(OSError), os.scandir(folder) as entries:
+            for entry in entries:
+                if entry.name == ".git" and folder != str(top) and is_repository(folder):
+                    found.append(Path(folder))
+                elif entry.name[0] != "." and entry.name not in _DEPENDENCIES:
+                    folders += [entry.path] * entry.is_dir(follow_symlinks=False)
+    return found[:_MAX_INNER]
+
+
 def mount_repository(mounts: Mounts, root: Path, *, writable: bool) -> None:
     pointer, own = root / ".git", git_dir_of(root)
     if not pointer.is_dir():
         mounts.protect(real_path(pointer))
     if own is None:
-        # A command may have taken the repository apart, to put it together again with a hook.
-        _protect_controls(mounts, real_path(pointer), create=False)
         return
     shared = _shared_dir(own)
     belongs = own == pointer or _points_back(own, root)
@@ -67,7 +88,7 @@ def _protect_controls(mounts: Mounts, git_dir: Path, *, create: bool) -> None:
     for repository in repositories:
         if create and os.access(repository, os.W_OK):
             _create_controls(repository)
-        for name in _CONTROLS:
+        for name in GIT_CONTROLS:
             mounts.protect(real_path(repository / name))
 
 

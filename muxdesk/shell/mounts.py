@@ -46,6 +46,11 @@ class Mounts:
         if path not in self._rules:
             self._add(path, "empty")
 
+    def can_write(self, path: str) -> bool:
+        while (rule := self._rules.get(Path(path))) is None:
+            path = os.path.dirname(path)
+        return rule == "write"
+
     def arguments(self) -> list[str]:
         mounted: dict[Path, _Rule] = {}
         arguments: list[str] = []

@@ -6,35 +6,17 @@ import os
 import re
 import shutil
 import subprocess
-from collections.abc import Sequence
 from pathlib import Path
 
 from muxdesk.base import platform
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.home import Home
 from muxdesk.base.records import record
-from muxdesk.shell.git_mounts import mount_repository, own_repository
+from muxdesk.shell.git_mounts import inner_repositories, mount_repository, own_repository
+from muxdesk.shell.guarded import CREDENTIALS, START_UP_FILES, hook_paths, in_home, resolved
 from muxdesk.shell.loopback import Loopback
 from muxdesk.shell.mounts import Mounts, real_path
 
-# Relative to the user's home folder.
-CREDENTIALS = (
-    *(".ssh", ".gnupg", ".password-store", ".pki", ".Xauthority", ".vault-token"),
-    *(".aws", ".azure", ".oci", ".kube", ".docker", ".config/gcloud", ".config/doctl"),
-    *(".netrc", ".git-credentials", ".config/git/credentials", ".config/gh", ".config/glab-cli"),
-    *(".npmrc", ".pypirc", ".cargo/credentials", ".cargo/credentials.toml", ".gem/credentials"),
-    *(".pgpass", ".my.cnf", ".terraform.d/credentials.tfrc.json", ".cache/huggingface/token"),
-    *(".config/rclone", ".config/sops", ".config/op", ".config/1Password"),
-    *(".local/share/keyrings", ".local/share/kwalletd", ".local/share/python_keyring"),
-    *(".mozilla", ".thunderbird", ".config/google-chrome", ".config/chromium"),
-    *(".config/BraveSoftware", ".bash_history", ".zsh_history"),
-)
-# What runs by itself later, outside the sandbox. It matters when the folder holds the home folder.
-START_UP_FILES = (
-    *(".profile", ".bashrc", ".bash_profile", ".bash_login", ".bash_logout", ".bash_aliases"),
-    *(".zshenv", ".zprofile", ".zshrc", ".zlogin", ".config/fish", ".xprofile"),
-    *(".gitconfig", ".config/git", ".config/autostart", ".config/systemd", ".local/bin"),
-)
 _SHARED_TEMP = "/tmp"
 _SPARE_TEMP = "/var/tmp"
 _RUNTIME_FOLDERS = ("/run", "/var/run")
@@ -79,6 +61,8 @@ class Confinement:
 
     argv: tuple[str, ...]
     loopback: str | None
+    # What other programs would run, and the command could make or redirect.
+    hooks: tuple[str, ...] = ()
 
 
 def sandbox_problem() -> str | None:
@@ -106,6 +90,8 @@ class Sandbox:
         self._loopback = Loopback()
         # Remembered, so that removing a link to a secret does not uncover it.
         self._secrets: frozenset[Path] = frozenset()
+        # By folder. Those that a command makes later are its own, and it may remove them again.
+        self._inner_repositories: dict[Path, list[Path]] = {}
 
     def confine(self, folder: Path, *, network: bool, read_only: bool = False) -> Confinement:
         """How to confine a command. It blocks, and never returns less.
@@ -117,7 +103,9 @@ class Sandbox:
             raise MuxdeskError(f"The command was not run. {problem}")
         folder, network = folder.resolve(), network and not read_only
         try:
-            mounts = self._mounts(folder, network, writable=not read_only).arguments()
+            hooks = [] if read_only else self._hooks(folder)
+            view = self._mounts(folder, network, hooks, writable=not read_only)
+            mounts = view.arguments()
         except OSError as error:
             raise MuxdeskError(
                 f"The command was not run, because its sandbox cannot be set up: {error}."
@@ -130,7 +118,9 @@ class Sandbox:
             *("--setenv", "TMPDIR", "/tmp", "--setenv", "XDG_CACHE_HOME", "/tmp/.cache"),
             *("--setenv", "npm_config_cache", "/tmp/.cache/npm", "--chdir", str(folder), "--"),
         )
-        return Confinement(argv, loopback)
+        parents = resolved(map(os.path.dirname, hooks))
+        within_reach = (hook for hook, up in zip(hooks, parents, strict=True) if view.can_write(up))
+        return Confinement(argv, loopback, tuple(within_reach))
 
     async def close(self) -> None:
         self._loopback.close()
@@ -138,7 +128,16 @@ class Sandbox:
         if self._secrets:
             await asyncio.to_thread(shutil.rmtree, self._temp, ignore_errors=True)
 
-    def _mounts(self, folder: Path, network: bool, *, writable: bool) -> Mounts:
+    def _hooks(self, folder: Path) -> list[str]:
+        if folder not in self._inner_repositories:
+            self._inner_repositories[folder] = inner_repositories(folder)
+        inner = self._inner_repositories[folder]
+        roots = dict.fromkeys((folder, own_repository(folder) or folder, *inner))
+        pointers = [f"{each}/.git" for each in inner if (each / ".git").is_file()]
+        own = (path for root in roots for path in hook_paths(root))
+        return list(dict.fromkeys((*own, *pointers, *in_home(START_UP_FILES))))
+
+    def _mounts(self, folder: Path, network: bool, hooks: list[str], *, writable: bool) -> Mounts:
         for private in (self._temp.parent, self._temp, self._logs):
             private.mkdir(mode=0o700, parents=True, exist_ok=True)
         self._secrets |= _secrets(self._home)
@@ -156,8 +155,8 @@ class Sandbox:
             mounts.allow_reading(root)
         (mounts.allow_writing if writable else mounts.allow_reading)(folder)
         mount_repository(mounts, root, writable=writable)
-        for control in (*in_home(START_UP_FILES), folder / ".mcp.json"):
-            mounts.protect(real_path(control))
+        for hook in filter(os.path.exists, resolved(hooks)):
+            mounts.protect(Path(hook))
         _hide_secrets_and_sockets(mounts, self._secrets)
         mounts.allow_reading(real_path(self._logs))
         if network:
@@ -183,7 +182,8 @@ def filter_confinement(root: Path) -> list[str] | None:
 
 
 def _secrets(home: Home) -> frozenset[Path]:
-    return frozenset(map(real_path, (home.config, home.data, home.logs, *in_home(CREDENTIALS))))
+    paths = resolved((home.config, home.data, home.logs, *in_home(CREDENTIALS)))
+    return frozenset(map(Path, filter(os.path.exists, paths)))
 
 
 def _hide_runtime_folders(mounts: Mounts, folder: Path) -> None:
@@ -201,15 +201,6 @@ def _hide_secrets_and_sockets(mounts: Mounts, secrets: frozenset[Path]) -> None:
     for path in map(real_path, platform.bound_socket_paths()):
         if os.path.exists(path) and path.is_socket():
             mounts.hide(path)
-
-
-def in_home(names: Sequence[str]) -> list[Path]:
-    """Also where the XDG variables have moved them."""
-    paths = [Path.home() / name for name in names]
-    for usual, variable in ((".config/", "XDG_CONFIG_HOME"), (".local/share/", "XDG_DATA_HOME")):
-        if moved := os.environ.get(variable):
-            paths += [Path(moved, n.removeprefix(usual)) for n in names if n.startswith(usual)]
-    return paths
 
 
 def _probe(program: str) -> str | None:

@@ -4,6 +4,7 @@ import glob
 import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
@@ -35,7 +36,7 @@ def stays_in_bounds(
     `trusted_words` name the program itself, which may lie anywhere.
     """
     is_read = only_reads(command)
-    allowed = {"inside", *(("hook", "logs") if is_read else ())}
+    allowed = {"inside", "logs"} if is_read else {"inside"}
     if is_read and may_read_outside:
         allowed.add("outside")
     if follows_links(command) or (is_read and descends(command) and places.holds_private(cwd)):
@@ -43,7 +44,7 @@ def stays_in_bounds(
     try:
         for index, word in enumerate(command.words):
             for path in _paths(word, word in command.expanding_words, cwd, is_read=is_read):
-                place = places.of(path)
+                place = places.of(path, to_read=is_read)
                 if index < trusted_words and place != "private":
                     continue
                 if place not in allowed or (descends(command) and places.holds_private(path)):
@@ -51,6 +52,15 @@ def stays_in_bounds(
     except (_UnforeseeableError, OSError, ValueError):
         return False
     return True
+
+
+def named_paths(word: str, cwd: Path) -> Iterator[Path]:
+    """The files that exist and that the word may name, as far as that can be foreseen."""
+    word = word.replace("$PWD", str(cwd)).replace("$HOME", "~")
+    with suppress(_UnforeseeableError, OSError, ValueError):
+        yield from _paths(word, False, cwd, is_read=True)
+        if re.search(r"[*?\[]", word):
+            yield from (real_path(cwd / name) for name in _matches(os.path.expanduser(word), cwd))
 
 
 def _paths(word: str, expands: bool, cwd: Path, *, is_read: bool) -> Iterator[Path]:

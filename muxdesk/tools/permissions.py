@@ -14,6 +14,7 @@ from muxdesk.conversation.approvals import AccessMode, ApprovalRequest, Approval
 from muxdesk.conversation.events import Alert
 from muxdesk.shell.sandbox import sandbox_problem
 from muxdesk.tools.command_rules import Verdict, judge, prefixes_for
+from muxdesk.tools.denials import Denials
 from muxdesk.tools.needs import (
     CallServer,
     Delegate,
@@ -123,6 +124,9 @@ class Permissions:
 
     async def for_command(self, command: RunCommand, context: CallContext) -> RunCommand:
         """The command, with the confinement under which it may run."""
+        denials = _denials(context)
+        if denials and (why := await asyncio.to_thread(denials.against_script, command.script)):
+            raise Denied(f"The command was not run. {why}")
         if _is_unrestricted(context):
             return command
         if context.session.access == "plan":
@@ -154,11 +158,13 @@ class Permissions:
 
     async def for_file(self, path: Path, context: CallContext, *, diff: str | None = None) -> None:
         """A read of `path`, whose symlinks are resolved, or with `diff` a write."""
+        if why := _denials(context).against_file(path, to_write=diff is not None):
+            raise Denied(f"{why} Do not try it another way; ask the user for what you need.")
         if _is_unrestricted(context):
             return
-        place = _places(context).of(path)
+        place = _places(context).of(path, to_read=diff is None)
         if diff is None:
-            if place in ("inside", "hook", "logs"):
+            if place in ("inside", "logs"):
                 return
             if place == "outside" and await asyncio.to_thread(is_in_a_skill, path, context):
                 return
@@ -303,6 +309,11 @@ async def _judge(
 def _scope(context: CallContext, request: ApprovalRequest) -> _Scope:
     grant = Grant(request.session_covers, request.session_label)
     return _Scope(context.session.access, Path(context.session.project or context.folder), grant)
+
+
+def _denials(context: CallContext) -> Denials:
+    """They hold in every access mode, as they do in the tool that they were written for."""
+    return Denials(context.workplace, from_home=context.settings.tools.set_up_from_home)
 
 
 def _places(context: CallContext) -> Places:

@@ -43,8 +43,12 @@ def _operands(arguments: Sequence[str]) -> list[str]:
 
 
 def _sed_prints(arguments: Sequence[str]) -> bool:
-    words, scripts, operands = iter(arguments), [], []
+    words, scripts = iter(arguments), []
+    operands: list[str] = []
     for word in words:
+        if operands and word.startswith("-"):
+            # BSD's sed stops reading options here, and has taken that operand for its script.
+            return False
         if re.fullmatch(r"-[nErsuz]*e", word):
             scripts.append(next(words, ""))
         elif not word.startswith("-"):
@@ -55,7 +59,8 @@ def _sed_prints(arguments: Sequence[str]) -> bool:
 
 
 def _has_no_output_file(arguments: Sequence[str]) -> bool:
-    return "--" not in arguments and len(_operands(arguments)) <= 1
+    # To BSD's uniq, even an option after the input names the output.
+    return "--" not in arguments and _operands(arguments) in ([], list(arguments[-1:]))
 
 
 def _lists(switches: str) -> Callable[[Sequence[str]], bool]:
@@ -85,7 +90,7 @@ _READERS = {
     **_each("cd pwd echo true false seq basename dirname realpath readlink stat", _Reader()),
     **_each("which type whoami id uname nproc df", _Reader()),
     **_each("md5sum sha1sum sha256sum sha512sum", _Reader("c", "check")),
-    **_each("grep egrep fgrep", _Reader("R", "dereference-recursive", descends=True)),
+    **_each("grep egrep fgrep", _Reader("RS", "dereference-recursive", descends=True)),
     **_each("fd fdfind", _Reader("xXlL", "exec-batch list-details follow", descends=True)),
     "ls": _Reader(),
     "wc": _Reader(names="files0-from"),
@@ -117,7 +122,7 @@ _GIT_READERS = {
 }
 # With these options a search opens whatever the links in a folder lead to.
 _FOLLOWING = {
-    **_each("grep egrep fgrep", _Reader("R", "dereference-recursive")),
+    **_each("grep egrep fgrep", _Reader("RS", "dereference-recursive")),
     "rg": _Reader("L", "follow"),
     "diff": _Reader("r", "recursive"),
 }

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.files import decode_text, looks_binary
-from muxdesk.shell.sandbox import CREDENTIALS
+from muxdesk.shell.guarded import CREDENTIALS, in_home, resolved
 from muxdesk.workplace.disk import read_file
 
 MAX_CHARS = 64_000
@@ -30,7 +30,7 @@ def read_prompt_file(path: Path, root: Path | None) -> str:
     # A cloned repository could otherwise have any of the user's files sent to the provider.
     if root is not None and not target.is_relative_to(root):
         raise UnusableError("it leads to a file outside the repository.")
-    if any(target.is_relative_to(Path.home().resolve() / name) for name in CREDENTIALS):
+    if f"{target}/".startswith(tuple(f"{each}/" for each in resolved(in_home(CREDENTIALS)))):
         raise UnusableError("it holds credentials.")
     try:
         data = read_file(target)

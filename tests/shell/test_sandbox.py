@@ -91,9 +91,14 @@ async def test_tmp_is_private_to_the_session_and_goes_with_it(confined, gateway)
 
 
 @pytest.mark.parametrize("folder_is_home", [False, True])
-async def test_credentials_and_the_apps_data_are_unreadable(boxed, folder_is_home):
+async def test_credentials_and_the_apps_data_are_unreadable(boxed, folder_is_home, monkeypatch):
     user, home = Path.home(), boxed.home
     for name in (".ssh/id_ed25519", ".aws/credentials", ".netrc", ".config/gh/hosts.yml"):
+        write(user / name)
+    monkeypatch.setenv("CODEX_HOME", str(user / "moved"))
+    for name in (".codex", "moved", ".local/share/opencode", ".pi/agent"):
+        write(user / name / "auth.json")
+    for name in (".claude/.credentials.json", ".claude.json", "Library/Keychains/login"):
         write(user / name)
     for path in (home.settings_file, home.database, home.log_path("ses_other", "log_1")):
         write(path)
@@ -239,6 +244,28 @@ async def test_git_can_commit_but_hooks_and_config_are_read_only(boxed):
     for script in ("touch .git/hooks/pre-commit", "git config core.pager x", "mv .git old"):
         assert (await boxed.bash(script)).exit_code != 0, script
     assert (boxed.folder / ".git/config").read_text() == config
+
+
+async def test_hooks_are_read_only_wherever_they_are_looked_for(boxed):
+    folder = make_repository(boxed.folder)
+    inner = make_repository(folder / "apps/inner")
+    git(folder, "config", "include.path", "../shared; config")
+    git(inner, "config", "core.hooksPath", "checks")
+    write(folder / "shared; config", "[Core] hooksPath = tools/hooks # ours\n")
+    write(folder / ".git/hooks/README")
+    (folder / ".git/hooks/pre-push").symlink_to(write(folder / "scripts/push"))
+    names = [".husky/_/pre-commit", ".claude/settings.json", ".vscode/tasks.json", "scripts/push"]
+    names += ["tools/hooks/pre-commit", "apps/inner/checks/pre-commit"]
+    for name in names:
+        write(folder / name)
+    names += ["shared; config", "apps/inner/.git/config"]
+    await boxed.bash("mv .git/HEAD .git/H")
+    assert "Read-only" in (await boxed.bash("touch .git/hooks/x; mv .git/H .git/HEAD")).content
+
+    script = f'for f in {shlex.join(names)} free; do echo >> "$f" && echo "$f"; done 2>/dev/null'
+    assert (await boxed.bash(script)).content == "Exit code: 0\nfree"
+    assert (await boxed.bash("git init -q made")).exit_code == 0
+    assert (await boxed.bash("rm -rf made")).exit_code == 0
 
 
 async def test_there_is_no_network_unless_it_is_allowed(boxed):

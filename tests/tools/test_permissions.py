@@ -8,6 +8,7 @@ import pytest
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation.approvals import ApprovalRule, Decision
 from muxdesk.tools.permissions import Denied, Permissions
+from tests.support.repositories import git, make_repository
 
 
 def after_a_while(choice):
@@ -164,10 +165,17 @@ async def test_a_folder_swapped_for_a_link_after_the_check_is_not_followed(desk,
 
 
 @pytest.mark.parametrize(
-    "name", [".git/hooks/pre-commit", ".git/config", "lib/.GIT/config", ".mcp.json", "hooks/x"]
+    "name",
+    [
+        *(".git/hooks/pre-commit", ".git/commondir", "lib/.GIT/config", ".mcp.json", "hooks/x"),
+        *(".husky/_/pre-commit", "app/.vscode/tasks.json", ".claude/settings.local.json"),
+        *("checks/pre-commit", "shared.conf", "inner/own-checks/pre-push"),
+    ],
 )
 async def test_files_that_run_code_outside_the_sandbox_always_ask(desk, name):
-    (desk.folder / ".git").mkdir()
+    git(make_repository(desk.folder), "config", "includeIf.onbranch:x.path", "../shared.conf")
+    git(desk.folder, "config", "--global", "core.hooksPath", "checks")
+    git(make_repository(desk.folder / "inner"), "config", "core.hooksPath", "own-checks")
     (desk.folder / ".git/hooks").symlink_to("../hooks")
     desk.update(access="sandbox")
     desk.answer = "deny"

@@ -31,6 +31,7 @@ sed -n '5{p;q}' a.py
 sed -E 's/[a-z]+/w/g; s|a/b|e|' a.py
 nl -ba a.py | sed -n '1,9p;20,30p'
 find . -name '*.py' -not -path './.git/*'
+uniq -c a
 jq .name package.json
 echo $HOME
 """
@@ -74,6 +75,10 @@ sed '1e ls' y
 sed '1r x' y
 sed -f script y
 sed -e p -e 'w x' y
+sed 'w a.txt' -e p
+sed -n 'w a.txt' -ne p x
+grep -rS name .
+uniq a -c
 sort -o x y
 sort -ro x y
 sort --out=x y

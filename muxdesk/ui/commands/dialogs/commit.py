@@ -9,12 +9,12 @@ from PySide6.QtGui import QHideEvent, QKeySequence, QShortcut
 from PySide6.QtWidgets import QCheckBox, QListWidget, QListWidgetItem, QPlainTextEdit
 from shiboken6 import isValid
 
+from muxdesk.base.amounts import format_count
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.service.api.repository import Committed
 from muxdesk.ui.markdown.styled import reveal
 from muxdesk.ui.theme import Space, current_theme
 from muxdesk.ui.widgets.buttons import Button
-from muxdesk.ui.widgets.formatting import format_count
 from muxdesk.ui.widgets.labels import ElidedLabel, Label
 from muxdesk.ui.widgets.layout import STRETCH, column, row
 from muxdesk.ui.widgets.popup import Popup
