@@ -61,6 +61,9 @@ class Home:
     def session_logs(self, session_id: str) -> Path:
         return self.logs / session_id
 
+    def mask_memory(self, session_id: str) -> Path:
+        return self.session_logs(session_id) / "masks"
+
     def scratch(self, session_id: str) -> Path:
         """Where a session without a folder runs its commands."""
         return self.data / "scratch" / session_id

@@ -209,14 +209,16 @@ def _filter(output: Output, home: Home, settings: Settings, must_answer: bool) -
 
 
 async def _filter_with_model(output: Output, home: Home, settings: Settings) -> Filtered:
-    from muxdesk.providers.gateway import Gateway, RetryPolicy
+    from muxdesk.providers.gateway import Gateway
+    from muxdesk.providers.retries import RetryPolicy
     from muxdesk.storage.keys import KeyStore
+    from muxdesk.storage.settings.strays import withheld_vendors
     from muxdesk.system1.output_filter import OutputFilter
 
     gateway = Gateway(home, KeyStore().get)
     try:
         retry = RetryPolicy(stall_secs=settings.network.stall_secs)
-        for notice in gateway.configure(settings.providers, retry):
+        for notice in gateway.configure(settings.providers, retry, withheld_vendors(settings)):
             print(notice, file=sys.stderr)
         # A mistyped provider is an error in the arguments, and not a failure to fall back from.
         gateway.facts(settings.system1.model or settings.model)

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial, reduce
 
 from muxdesk.base.fences import fence_for, fenced
 from muxdesk.base.records import record
-from muxdesk.conversation.masking import after_notice, as_sent
-from muxdesk.conversation.messages import Message
+from muxdesk.conversation.masking import after_notice, as_sent, text_after_notice, with_app_texts
+from muxdesk.conversation.messages import Message, Notice
 from muxdesk.conversation.parts import Text, ToolCall
 
 _SPOKEN = ("user", "assistant", "tool")
@@ -59,6 +60,7 @@ def in_context(branch: Sequence[Message]) -> InContext:
     messages: list[Message] = []
     reasoning_from = turn_start = 0
     shelvings: dict[str | None, Message] = {}
+    maskings: list[Notice] = []
     command = None
     for message in branch[context_start(branch) or 0 :]:
         if message.starts_turn:
@@ -81,7 +83,8 @@ def in_context(branch: Sequence[Message]) -> InContext:
             messages.append(replace(message, role="user"))
         elif message.notice and message.notice.kind == "reported":
             messages.append(_as_report(message))
-        elif message.notice and message.notice.secrets:
+        elif message.notice and message.notice.kind == "secrets_masked":
+            maskings += [message.notice] if message.notice.text_secrets else []
             messages, reasoning_from = after_notice(messages, message.notice), len(messages)
         elif message.shelving:
             shelvings[message.id], reasoning_from = message, len(messages)
@@ -93,9 +96,10 @@ def in_context(branch: Sequence[Message]) -> InContext:
         ):
             reasoning_from = len(messages)
     summary = compaction and current_summary(branch, compaction.id)
-    return InContext(
+    context = InContext(
         compaction, summary or "", tuple(messages), reasoning_from, tuple(shelvings.values())
     )
+    return reduce(_with_masked_texts, maskings, context)
 
 
 def after_steps(context: InContext, steps: Sequence[Message]) -> InContext | None:
@@ -110,6 +114,17 @@ def after_steps(context: InContext, steps: Sequence[Message]) -> InContext | Non
         if is_special or message.role not in ("assistant", "tool"):
             return None
     return replace(context, messages=(*context.messages, *map(as_sent, steps)))
+
+
+def _with_masked_texts(context: InContext, notice: Notice) -> InContext:
+    hide = partial(text_after_notice, notice=notice)
+    return replace(
+        context,
+        summary=hide(context.summary),
+        compaction=context.compaction and with_app_texts(context.compaction, hide),
+        messages=tuple(with_app_texts(each, hide) for each in context.messages),
+        shelvings=tuple(with_app_texts(each, hide) for each in context.shelvings),
+    )
 
 
 def _in_place_of_refused(turn: Sequence[Message]) -> list[Message]:

@@ -90,6 +90,8 @@ class Notice:
     shown: str | None = None
     # For `secrets_masked`: the depths of earlier messages, each with what is now masked in it.
     secrets: tuple[tuple[int, PartSecrets], ...] | None = None
+    # The same for the app's own texts, such as summaries and stubs, each named by its digest.
+    text_secrets: tuple[tuple[str, tuple[Secret, ...]], ...] | None = None
 
 
 @record

@@ -13,7 +13,8 @@ from muxdesk.conversation.models import ModelFacts
 from muxdesk.conversation.requests import Request, StreamItem
 from muxdesk.conversation.sessions import Session
 from muxdesk.conversation.usage import Purpose, Usage
-from muxdesk.providers.gateway import Gateway, RetryPolicy
+from muxdesk.providers.gateway import Gateway
+from muxdesk.providers.retries import RetryPolicy
 from muxdesk.service.event_stream import EventStream
 from muxdesk.service.journal import Journal
 from muxdesk.service.shell_variables import ShellVariables
@@ -22,6 +23,7 @@ from muxdesk.storage.keys import KeyStore
 from muxdesk.storage.settings import Settings
 from muxdesk.storage.settings.file import SettingsFile
 from muxdesk.storage.settings.overrides import for_chat
+from muxdesk.storage.settings.strays import withheld_vendors
 from muxdesk.storage.store import Store
 
 if TYPE_CHECKING:
@@ -103,10 +105,12 @@ class Core:
                 self.events.emit(Alert("warning", notice))
         self._announced = set(notices)
 
-    def masker(self) -> "Masker":
-        from muxdesk.storage.known_secrets import masker_for
+    def masker(self, session_id: str | None = None) -> "Masker":
+        """It also knows what was masked in this chat, or else in the one whose turn is calling."""
+        from muxdesk.storage.known_secrets import masker_for, memory_of
 
-        return masker_for(self._override(self.settings_file.current))
+        memory = memory_of(self.store, self.home, session_id) if session_id else None
+        return masker_for(self._override(self.settings_file.current), memory)
 
     async def learn_stored_keys(self) -> None:
         """A key in the keyring can be masked only once it is read. Callers keep their order."""
@@ -148,4 +152,4 @@ class Core:
         self.shell_variables.adopt_for(settings)
         network = settings.network
         retry = RetryPolicy(network.attempts, network.retry_delay_secs, network.stall_secs)
-        return self.gateway.configure(settings.providers, retry)
+        return self.gateway.configure(settings.providers, retry, withheld_vendors(settings))

@@ -26,7 +26,9 @@ _PAGE = 128
 class Journal:
     """Every message is stored through it, so it is where secrets are masked."""
 
-    def __init__(self, store: Store, events: EventStream, masker: Callable[[], "Masker"]) -> None:
+    def __init__(
+        self, store: Store, events: EventStream, masker: Callable[[str], "Masker"]
+    ) -> None:
         self._masker = masker
         self._store = store
         self._events = events
@@ -114,7 +116,7 @@ class Journal:
         sibling = replace(
             message, parent_id=original.parent_id, depth=original.depth, turn_id=turn_id
         )
-        self._store.append(session_id, masked(sibling, self._masker()))
+        self._store.append(session_id, masked(sibling, self._masker(session_id)))
         self._events.emit(BranchChanged(session_id))
 
     def note(
@@ -135,7 +137,7 @@ class Journal:
 
     def _append(self, session_id: str, message: Message) -> Message:
         history = self.history(session_id)
-        message = masked(message, self._masker())
+        message = masked(message, self._masker(session_id))
         entry = self._store.append(session_id, self.next_message(session_id, message))
         history = (*history, entry.message)
         if message.compaction:

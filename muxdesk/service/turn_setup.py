@@ -99,6 +99,7 @@ class TurnSetup:
 
 async def set_up_turn(runtime: Runtime, session: Session | None = None) -> TurnSetup:
     from muxdesk.shell.environment import user_start_up
+    from muxdesk.storage.known_secrets import current_memory
     from muxdesk.tools.skill import LoadSkill, model_skills
 
     core = runtime.core
@@ -121,14 +122,15 @@ async def set_up_turn(runtime: Runtime, session: Session | None = None) -> TurnS
     if tools and settings.tools.mask_secrets:
         # A file may hold a secret that only the user's shell exports.
         await user_start_up()
-    mask = core.masker().mask
+    masker = core.masker(runtime.session_id)
+    # For the rest of the turn: its tools, its filter and its summaries.
+    current_memory.set(masker.memory)
+    mask = masker.mask
     # An MCP server may quote its own configuration.
     tools = tuple(replace(tool, description=mask(tool.description)) for tool in tools)
     if tools and session.mcp_servers:
         for name, text in core.mcp.instructions(session.id).items():
-            system += (
-                f"\n\n# From the MCP server {name}, on its tools\n\n{core.masker().mask(text)}"
-            )
+            system += f"\n\n# From the MCP server {name}, on its tools\n\n{text}"
     return TurnSetup(session, settings, facts, mask(system), tools, runtime.projector)
 
 

@@ -2,12 +2,22 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from contextvars import ContextVar
 from functools import lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from muxdesk.base.app_log import kept_secrets
+from muxdesk.base.errors import MuxdeskError
+from muxdesk.base.home import Home
 from muxdesk.base.secrets.masker import Masker
+from muxdesk.base.secrets.memory import MaskMemory
 from muxdesk.base.user_environment import variables
 from muxdesk.storage.settings import McpServerConfig, Settings
+
+if TYPE_CHECKING:
+    from muxdesk.storage.store import Store
 
 PLACEHOLDER = re.compile(
     r"(?:\$\{(?:env:)?|\{env:)(?P<name>(?:input:)?[\w-]+)(?::-(?P<default>[^}]*))?\}"
@@ -36,8 +46,26 @@ _USED_BY_COMMANDS = re.compile(
 )
 
 
-def masker_for(settings: Settings) -> Masker:
-    return Masker(known_secrets(settings), enabled=settings.tools.mask_secrets)
+_memories: dict[Path, MaskMemory] = {}
+# Of the chat whose turn the running task does. Threads and tasks that it starts inherit it.
+current_memory: ContextVar[MaskMemory | None] = ContextVar("current_memory", default=None)
+
+
+def masker_for(settings: Settings, memory: MaskMemory | None = None) -> Masker:
+    memory = current_memory.get() if memory is None else memory
+    return Masker(known_secrets(settings), enabled=settings.tools.mask_secrets, memory=memory)
+
+
+def memory_of(store: "Store", home: Home, session_id: str) -> MaskMemory:
+    """A chat shares it with its sub-agents, so that a mask means one value to all of them."""
+    with suppress(MuxdeskError):
+        while parent_id := store.session(session_id).parent_id:
+            session_id = parent_id
+    path = home.mask_memory(session_id)
+    if (memory := _memories.get(path)) is None:
+        memory = _memories.setdefault(path, MaskMemory(path))
+    memory.refresh()
+    return memory
 
 
 def known_secrets(settings: Settings) -> dict[str, str]:

@@ -40,14 +40,16 @@ def logs_of(home: Home, session_id: str) -> list[Path]:
 
 
 def share(home: Home, origin_id: str, fork_id: str, history: Iterable[Message]) -> None:
-    """Gives a fork the logs that its history names and the file tools' records, as hard links."""
+    """Gives a fork the logs that its history names and the records of files and masks, as links."""
     named: set[str | None] = set()
     for result in (result for message in history for result in message.results):
         named.update([result.log_id], (output.log_id for output in result.outputs))
     origin, fork = home.session_logs(origin_id), home.session_logs(fork_id)
+    masks = home.mask_memory(origin_id)
     with explained(fork):
         for source, _ in _files(origin):
-            if source.stem in named or source.is_relative_to(origin / "files"):
+            is_record = source.is_relative_to(origin / "files") or source == masks
+            if source.stem in named or is_record:
                 target = fork / source.relative_to(origin)
                 for folder in reversed(target.relative_to(home.logs).parents):
                     (home.logs / folder).mkdir(mode=0o700, exist_ok=True)

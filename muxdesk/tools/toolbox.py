@@ -15,9 +15,11 @@ from muxdesk.conversation.events import Event, GrantsChanged, ToolProgress
 from muxdesk.conversation.parts import ToolCall, ToolResult
 from muxdesk.conversation.requests import ToolSpec
 from muxdesk.conversation.sessions import Job, JobNote, Session
+from muxdesk.storage.known_secrets import masker_for
 from muxdesk.storage.settings import Settings
 from muxdesk.system1.output_filter import OutputFilter
 from muxdesk.tools.arguments import parse_arguments, quote, validate_arguments
+from muxdesk.tools.commands.nearby_secrets import learn_nearby_secrets
 from muxdesk.tools.host import Host
 from muxdesk.tools.kit import Kit
 from muxdesk.tools.mcp.hub import McpHub
@@ -157,6 +159,10 @@ class Toolbox:
                 "from its file or variable within the command, or use file_edit."
             )
         cleared = await self._permissions.clear(tool, arguments, context)
+        if name == "bash":
+            folder = context.folder / arguments.get("cwd", "")
+            masker = masker_for(context.settings)
+            await asyncio.to_thread(learn_nearby_secrets, arguments["script"], folder, masker)
         return await tool.run(
             arguments, replace(context, cleared=cleared, gate=self._permissions.for_need)
         )

@@ -1,7 +1,8 @@
 import pytest
 
+from muxdesk.storage import known_secrets
 from muxdesk.storage.exchange import import_json
-from tests.support.made_up_secrets import github_token, leaks, pem
+from tests.support.made_up_secrets import github_token, leaks, noise, pem
 from tests.support.strict_server import Answer, Call
 
 SECRETS = (github_token(1), github_token(2), *pem()[1:-1])
@@ -38,3 +39,26 @@ def test_masked_json_holds_no_secret_and_still_imports(
     (tmp_path / "chat.json").write_text(masked.out)
     imported = import_json(other_store, other_home, tmp_path / "chat.json")
     assert other_store.branch(imported.id)[0].text.endswith("] now")
+
+
+@pytest.mark.parametrize("remembers", [True, False], ids=["this version", "0.2.0"])
+def test_a_variable_that_is_no_longer_set_stays_masked(
+    muxdesk, server, home, store, monkeypatch, remembers
+):
+    values = {"DB_PASSWORD": noise(20, 1), "API_TOKEN": noise(20, 2)}
+    server.write_settings(home, 'model = "openai:gpt-6-luna"')
+    echo = Call("bash", {"script": "echo first; echo $DB_PASSWORD; echo last"})
+    server.script(Answer(calls=[echo]), Answer(f"You gave me {values['API_TOKEN']}."))
+    with monkeypatch.context() as patch:
+        for name, value in values.items():
+            patch.setenv(name, value)
+        assert muxdesk("run", f"Try {values['API_TOKEN']}", "--approve", "all").code == 0
+    session = store.sessions()[0].id
+    if not remembers:
+        home.mask_memory(session).unlink()
+    known_secrets._memories.clear()
+    assert "--mask-secrets" in muxdesk("export", session, "--format", "json").err
+    masked = muxdesk("export", session, "--format", "json", "--mask-secrets").out
+    assert '"text": "first\\n[masked:DB_PASSWORD]\\nlast\\n"' in masked
+    masked += muxdesk("export", session).out
+    assert not [value for value in values.values() if leaks(value, masked)]

@@ -7,9 +7,10 @@ from dataclasses import replace
 
 import pytest
 
-from muxdesk.conversation.messages import Message
+from muxdesk.conversation.messages import Message, Notice, Shelving, Stub
 from muxdesk.conversation.parts import Attachment, Text
 from muxdesk.conversation.projection import project
+from muxdesk.storage import known_secrets
 from tests.support.driver import CLAUDE, GPT
 from tests.support.made_up_secrets import github_token, leaks, noise, pem, web_token
 from tests.support.repositories import make_repository
@@ -218,3 +219,91 @@ async def test_no_branch_is_named_after_a_secret(driver, tmp_path, monkeypatch):
     session = await driver.service.chat.start(unsaved, [Text("Try hunter22x here")], "clean")
     await driver.ended(session.id)
     assert (await driver.service.worktrees.status(session.id)).branch == "muxdesk/try-secret-here"
+
+
+PASSWORD, OTHER = noise(20, 1), noise(20, 2)
+COMPOSE = f"db:\n  password: {PASSWORD}\ncache:\n  password: {OTHER}\n  port: 1\n"
+
+
+async def test_a_file_with_two_passwords_under_one_name_can_be_rewritten_later(
+    driver, server, tmp_path
+):
+    (tmp_path / "app.yml").write_text(COMPOSE)
+    session = await driver.session()
+    shown = await run(driver, server, session, Call("file_read", {"path": "app.yml"}))
+    await driver.restart()
+    known_secrets._memories.clear()
+    lines = re.sub(r"(?m)^\d+\| ", "", shown.content).split("\n")
+    content = "\n".join([*lines[2:], *lines[:2], ""])
+    await run(driver, server, session, Call("file_write", {"path": "app.yml", "content": content}))
+    swapped = f"cache:\n  password: {OTHER}\n  port: 1\ndb:\n  password: {PASSWORD}\n"
+    assert (tmp_path / "app.yml").read_text() == swapped
+    assert not leaked(server, PASSWORD, OTHER)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "call"),
+    [
+        (".env", f"DB_PASSWORD={PASSWORD}\n", bash('source .env; echo "$DB_PASSWORD"')),
+        (".env.local", f"DB_PASSWORD={PASSWORD}\n", bash("cut -d= -f2 .e*.l*l")),
+        ("app.yml", COMPOSE, bash("awk '{print $2}' app.yml")),
+        ("master.key", f"{PASSWORD}\n", bash("cat master.key")),
+        ("db_password.txt", PASSWORD, Call("file_read", {"path": "db_password.txt"})),
+    ],
+)
+async def test_a_value_that_arrives_without_its_name_is_masked(
+    driver, server, tmp_path, name, text, call
+):
+    (tmp_path / name).write_text(text)
+    assert "[masked:" in (await run(driver, server, await driver.session(), call)).content
+    assert not leaked(server, PASSWORD, OTHER)
+
+
+async def test_what_was_masked_once_stays_masked_in_a_later_process_and_in_a_fork(
+    driver, server, home, monkeypatch
+):
+    monkeypatch.setenv("DB_PASSWORD", PASSWORD)
+    session = await driver.session()
+    log_id = (await run(driver, server, session, bash("echo $DB_PASSWORD"))).log_id
+    monkeypatch.delenv("DB_PASSWORD")
+    fork = await driver.service.sessions.fork(session, driver.branch(session)[-1].id)
+    await driver.restart()
+    known_secrets._memories.clear()
+    for each in (session, fork.id):
+        result = await run(driver, server, each, Call("read_log", {"log_id": log_id}))
+        assert "1| [masked:DB_PASSWORD]" in result.content
+    assert not leaked(server, PASSWORD)
+    files = [path for path in home.data.rglob("*") if path.is_file()]
+    holders = [path for path in files if leaks(PASSWORD, path.read_text("latin-1"), 6)]
+    assert {path.stem for path in holders} == {log_id}
+
+
+async def test_a_value_in_a_summary_is_masked_once_it_is_known(driver, server, monkeypatch):
+    session = await driver.session()
+    for _ in range(3):
+        await driver.say(session, "Long. " * 2000)
+    server.script(Answer(f"The user logs in with {PASSWORD}."))
+    await driver.service.compaction.compact(session)
+    await driver.say(session)
+    assert PASSWORD in server.requests[-1].text
+    monkeypatch.setenv("DB_PASSWORD", PASSWORD)
+    server.requests.clear()
+    await driver.say(session)
+    monkeypatch.delenv("DB_PASSWORD")
+    await driver.say(session)
+    assert "logs in with [masked:DB_PASSWORD]" in server.requests[1].text
+    assert server.requests[1].extends(server.requests[0])
+    assert not leaked(server, PASSWORD)
+
+
+async def test_a_value_in_a_stub_is_masked_once_it_is_known(driver, server, monkeypatch):
+    session = await driver.session()
+    await run(driver, server, session, bash("echo shelve this"))
+    result = next(each for each in driver.branch(session) if each.results)
+    shelving = Shelving((Stub(result.id, 0, f"[Shelved] Starts: {PASSWORD}"),), 2, 1)
+    batch = Message("notice", (Text("Shelved."),), notice=Notice("shelved"), shelving=shelving)
+    driver.service.core.journal.append(session, batch)
+    monkeypatch.setenv("DB_PASSWORD", PASSWORD)
+    await driver.say(session)
+    assert "Starts: [masked:DB_PASSWORD]" in server.requests[-1].text
+    assert not leaked(server, PASSWORD)

@@ -3,7 +3,7 @@ import pytest
 from muxdesk.base.secrets.masker import Masker
 from muxdesk.system1.output import Output
 from muxdesk.system1.stretch import Stretch
-from tests.support.made_up_secrets import github_token, leaks, pem, web_token
+from tests.support.made_up_secrets import github_token, leaks, noise, pem, web_token
 
 BLOCK = 512 * 1024
 
@@ -14,8 +14,9 @@ BLOCK = 512 * 1024
         ("\n".join(pem()), pem()[1:-1]),
         (f"token {github_token()}\n{'long ' * 400}", [github_token()]),
         (f"{'x' * 1600}={web_token(2000)}", [web_token(2000)]),
+        (f"- name: DB_PASSWORD\n{' ' * 40}value: {noise(20)}\nnext", [noise(20)]),
     ],
-    ids=["key", "short line", "long line"],
+    ids=["key", "short line", "long line", "pair"],
 )
 def test_no_row_of_a_large_log_holds_part_of_a_secret_that_lies_across_two_blocks(
     tmp_path, text, secrets

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 
 from muxdesk.base.records import record
 
-# A known value is named after its variable. A shape has a tag, so that two can be told apart.
-MASK = re.compile(r"\[masked:(?P<label>[\w.-]{1,80})(?P<tag>:[0-9a-f]{6})?\]")
+# A value has its name, and a number if another had that name first. A shape has its kind and a tag.
+MASK = re.compile(r"\[masked:(?P<label>[\w.-]{1,80})(?:(?P<tag>:[0-9a-f]{6})|:\d{1,5})?\]")
 _TITLES = {
     "anthropic-key": "Anthropic key",
     "api-key": "API key",
@@ -43,9 +43,10 @@ def with_masks(text: str, secrets: Iterable[Secret]) -> str:
     return "".join([*pieces, text[position:]])
 
 
-def named_mask(name: str) -> str:
+def named_mask(name: str, number: int = 1) -> str:
     """It holds no hash of the value, which may be a password that could be guessed from one."""
-    return f"[masked:{re.sub(r'[^A-Za-z0-9_.-]', '_', name)[:80]}]"
+    label = re.sub(r"[^A-Za-z0-9_.-]", "_", name)[-80:]
+    return f"[masked:{label}:{number}]" if number > 1 else f"[masked:{label}]"
 
 
 def tagged_mask(label: str, value: str) -> str:

@@ -14,7 +14,8 @@ def restore(text: str, file_text: str, masker: Masker) -> str:
         return text
     values: defaultdict[str, set[str]] = defaultdict(set)
     # The model may have met a mask before masking was turned off, or before its value had a name.
-    for secret in (*Masker(masker.known).find(file_text), *Masker().find(file_text)):
+    shapes = (each for each in Masker().find(file_text) if _is_tagged(each.mask))
+    for secret in (*Masker(masker.known, memory=masker.memory).find(file_text), *shapes):
         values[secret.mask].add(file_text[secret.start : secret.end])
     for literal in MASK.finditer(file_text):
         values[literal[0]].add(literal[0])
@@ -33,3 +34,7 @@ def restore(text: str, file_text: str, masker: Masker) -> str:
         )
 
     return MASK.sub(real, text)
+
+
+def _is_tagged(mask: str) -> bool:
+    return any(each["tag"] for each in MASK.finditer(mask))

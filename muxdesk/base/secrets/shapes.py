@@ -25,8 +25,11 @@ _TOKENS = (
     ("google-token", r"ya29\.[\w.-]{30,}"),
     # In a signed download link, the id is public.
     ("aws-key-id", r"A[KS]IA(?<!Credential=A.IA)(?<!AccessKeyId=A.IA)[A-Z0-9]{16}\b"),
+    # The file of credentials that AWS offers for download.
+    ("aws-secret", r"AKIA[A-Z0-9]{16},([A-Za-z0-9/+]{40})"),
     ("slack-token", r"x(?:ox[abeprs]|app)-\d[A-Za-z0-9-]{20,}"),
     ("slack-webhook", r"hooks\.slack\.com/services/T\w+/B\w+/(\w{20,})"),
+    ("discord-webhook", r"discord(?:app)?\.com/api/webhooks/\d+/([\w-]{60,})"),
     ("npm-token", r"npm_[A-Za-z0-9]{36,}"),
     ("pypi-token", r"pypi-AgE[\w-]{50,}"),
     ("huggingface-token", r"hf_[A-Za-z0-9]{34,}"),
@@ -45,11 +48,6 @@ _AWS_NAMES = (
     *("session_token", "SESSION_TOKEN", "SessionToken"),
 )
 _AWS_VALUE = r"""[\\"']{0,2}[ \t]{0,24}[:= ][ \t]{0,8}[\\"']{0,2}([A-Za-z0-9/+]{40,}=*)"""
-# With letters and digits, so that `user:password` and `$PASS` in docs and code stay.
-_URL_PASSWORD = re.compile(
-    r"://[\w.%+-]{0,64}:((?=[^@\s]{0,99}\d)(?=[^@\s]{0,99}[A-Za-z])[\w.~%+=!-]{12,100})@\w",
-    re.ASCII,
-)
 # Every token is a long run of these. Looking for one costs a tenth of trying the patterns.
 _IN_TOKENS = (string.ascii_letters + string.digits + "_-+/.").encode()
 _AS_RUNS, _LONG_RUN = bytes.maketrans(_IN_TOKENS, b"x" * len(_IN_TOKENS)), b"x" * 20
@@ -70,16 +68,11 @@ class Found(NamedTuple):
     start: int
     end: int
     label: str
+    # The label is the name that the value stands under, and not its kind.
+    is_named: bool = False
 
 
 def find_tokens(text: str) -> Iterator[Found]:
-    yield from _prefixed_tokens(text)
-    for url in _URL_PASSWORD.finditer(text):
-        if not _is_placeholder(url[1]):
-            yield Found(*url.span(1), "password")
-
-
-def _prefixed_tokens(text: str) -> Iterator[Found]:
     if _LONG_RUN not in text.encode("ascii", "replace").translate(_AS_RUNS):
         return
     for label, pattern in _token_patterns():

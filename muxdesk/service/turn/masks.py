@@ -7,7 +7,7 @@ from itertools import takewhile
 from muxdesk.base.secrets.masker import Masker
 from muxdesk.base.secrets.masks import MASK
 from muxdesk.conversation.history import in_context
-from muxdesk.conversation.masking import as_sent, masking_notice, secrets_in
+from muxdesk.conversation.masking import app_texts, as_sent, masking_notice, secrets_in
 from muxdesk.conversation.messages import Message
 from muxdesk.service.turn.hooks import TurnHook
 
@@ -29,23 +29,29 @@ class MaskSecrets(TurnHook):
     def _notice(self, history: Sequence[Message], masker: Masker) -> Message | None:
         """A token that the model made up for a test is not worth the cache, until a switch."""
         last = next((m.model for m in reversed(history) if m.role == "assistant" and m.model), None)
-        if last not in (None, self.turn.setup.facts.id):
-            return masking_notice(in_context(history).messages, masker)
-        if not self._holds_secrets(history, masker):
+        is_switch = last not in (None, self.turn.setup.facts.id)
+        if not (is_switch or self._holds_secrets(history, masker)):
             return None
-        messages = in_context(history).messages
-        is_news = any(secrets_in(each, masker) for each in messages if each.role != "assistant")
-        return masking_notice(messages, masker) if is_news else None
+        context = in_context(history)
+        holders = filter(None, (context.compaction, *context.shelvings, *context.messages))
+        texts = [context.summary, *(text for each in holders for text in app_texts(each))]
+        given = [each for each in context.messages if each.role != "assistant"]
+        if is_switch or masking_notice(given, texts, masker):
+            return masking_notice(context.messages, texts, masker)
+        return None
 
     def _holds_secrets(self, history: Sequence[Message], masker: Masker) -> bool:
-        """Searches a message only once, for as long as the known values stay the same."""
+        """Searches a message only once, for as long as the masker knows the same values."""
         runtime = self.turn.runtime
-        if runtime.without_secrets[0] != masker.known:
-            runtime.without_secrets = masker.known, set()
+        # No value is empty, so that key is free for the count of those that it remembers.
+        known = {**masker.known, "": str(len(masker.memory))}
+        if runtime.without_secrets[0] != known:
+            runtime.without_secrets = known, set()
         _, clean = runtime.without_secrets
         for message in history:
-            if message.role != "assistant" and message.id not in clean:
-                if secrets_in(as_sent(message), masker):
+            if message.id not in clean:
+                in_parts = message.role != "assistant" and secrets_in(as_sent(message), masker)
+                if in_parts or any(map(masker.find, app_texts(message))):
                     return True
                 clean.add(message.id)
         return False
@@ -54,7 +60,7 @@ class MaskSecrets(TurnHook):
         unanswered = takewhile(lambda each: each.role != "assistant", reversed(self.turn.history))
         has_masks = any(
             message.secrets
-            or (message.notice and message.notice.secrets)
+            or (message.notice and message.notice.kind == "secrets_masked")
             or any(MASK.search(result.content) for result in message.results)
             for message in unanswered
         )

@@ -5,6 +5,7 @@ import codecs
 import json
 import os
 import re
+from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import chain
@@ -30,6 +31,10 @@ def export_json(
 ) -> None:
     """Lossless, unless it is given a masker."""
     masker = masker or Masker(enabled=False)
+    logs = logs_of(home, session_id)
+    # A value may stand alone in one log, and under its name only in a later one.
+    for log in logs if masker.enabled else ():
+        deque(_pieces(log, masker), maxlen=0)
     session = without_secrets(store.session(session_id), masker)
     out.write(f'{{\n"format": "{FORMAT_NAME}",\n"version": {FORMAT_VERSION},\n"session": '.encode())
     out.write(_encoded(session))
@@ -37,7 +42,6 @@ def export_json(
     _write_list(out, "usage", (UsageRecord(purpose, *spent) for purpose, spent in ledger))
     messages = store.all_messages(session_id)
     _write_list(out, "messages", (without_secrets(each, masker) for each in messages))
-    logs = logs_of(home, session_id)
     _write_list(out, "logs", (chunk for log in logs for chunk in _chunks(log, masker)))
     out.write(b"\n}\n")
 

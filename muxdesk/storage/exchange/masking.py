@@ -27,7 +27,7 @@ def _masked(value: Any, masker: Masker) -> Any:
         value = as_sent(value)
     if isinstance(value, Notice):
         # Its places are those of the unmasked text.
-        value = dataclasses.replace(value, secrets=None)
+        value = dataclasses.replace(value, secrets=None, text_secrets=None)
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         names = (field.name for field in dataclasses.fields(value) if field.name not in _OPAQUE)
         return dataclasses.replace(value, **{n: _masked(getattr(value, n), masker) for n in names})

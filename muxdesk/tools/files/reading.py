@@ -16,13 +16,14 @@ from muxdesk.conversation.repair import clip_middle
 from muxdesk.conversation.requests import ToolSpec
 from muxdesk.storage.known_secrets import masker_for
 from muxdesk.tools.builtin import BuiltinTool
+from muxdesk.tools.display import Display
 from muxdesk.tools.files.access import PATH_PARAMETER, locate, shown_path
 from muxdesk.tools.files.replacement import MAX_LINE_CHARS, numbered
 from muxdesk.tools.files.seen import Sight, keep_sight, last_sight
 from muxdesk.tools.files.text import TextFile
 from muxdesk.tools.images import checked_image, image_type
 from muxdesk.tools.needs import Need, ReadFile
-from muxdesk.tools.tool import CallContext, Display
+from muxdesk.tools.tool import CallContext
 from muxdesk.workplace.disk import read_file
 from muxdesk.workplace.lines import split_lines
 from muxdesk.workplace.pdf import is_pdf, opened_pdf
@@ -79,8 +80,10 @@ def _read(path: Path, arguments: Mapping[str, Any], context: CallContext) -> Too
         return replace(context.result(description), images=(image,))
     if is_pdf(data):
         return _read_pdf(name, data, arguments, context)
+    text, masker = TextFile.decode(path, data).text, masker_for(context.settings)
+    masker.recognise(str(path), text)
     # Before it is cut: a page may start inside a private key, and a long line end inside a token.
-    text = masker_for(context.settings).mask(TextFile.decode(path, data).text)
+    text = masker.mask(text)
     lines = [line.removesuffix("\n") for line in split_lines(text)]
     if not lines:
         return context.result("[The file is empty.]")

@@ -18,6 +18,7 @@ from muxdesk.conversation.parts import ToolResult
 from muxdesk.conversation.requests import ToolSpec
 from muxdesk.storage.known_secrets import masker_for
 from muxdesk.tools.builtin import BuiltinTool
+from muxdesk.tools.display import Display
 from muxdesk.tools.files.access import PATH_PARAMETER, locate, shown_path
 from muxdesk.tools.files.formats import format_problem
 from muxdesk.tools.files.reading import missing
@@ -25,7 +26,7 @@ from muxdesk.tools.files.replacement import replace_text
 from muxdesk.tools.files.seen import Sight, keep_sight, last_sight
 from muxdesk.tools.files.text import TextFile
 from muxdesk.tools.needs import Need, ReadFile, WriteFile
-from muxdesk.tools.tool import CallContext, Display
+from muxdesk.tools.tool import CallContext
 from muxdesk.workplace.checkpoints.ledger import FileLedger
 from muxdesk.workplace.checkpoints.recorder import write_recorded
 from muxdesk.workplace.disk import MAX_FILE_BYTES, read_file

@@ -11,7 +11,11 @@ from muxdesk.base.secrets.masker import Masker
 from muxdesk.base.secrets.masks import describe_masks
 from tests.support.made_up_secrets import anthropic_key, github_token, leaks, noise, pem, web_token
 
-mask = Masker().mask
+
+def mask(text):
+    return Masker().mask(text)
+
+
 TOKENS = {
     "Anthropic key": anthropic_key(),
     "API key": "sk-" + "proj-" + noise(120),
@@ -52,7 +56,7 @@ def test_an_aws_secret_is_told_by_its_name():
 @pytest.mark.parametrize("form", ["URL=postgres://app:{}@db:5432/app", '"redis://:{}@cache"'])
 def test_a_password_in_an_address_is_masked_unless_it_is_a_stand_in(form):
     password = noise(14) + "7%21"
-    assert describe_masks(mask(form.format(password))) == ("Password",)
+    assert describe_masks(mask(form.format(password))) == ("password",)
     assert not leaks(password, mask(form.format(password)))
     for stand_in in ("password", "${DB_PASSWORD_1}", "mysecretpassword", "your_password_123"):
         assert mask(form.format(stand_in)) == form.format(stand_in)
