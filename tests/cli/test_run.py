@@ -232,3 +232,14 @@ def test_a_prompt_can_call_a_custom_command(spawn_muxdesk, server, tmp_path):
     process.communicate()
     assert process.returncode == 0
     assert "Mend issue 12 with great care" in str(server.requests[0].body)
+
+
+def test_a_provider_named_like_a_vendor_works_while_the_vendor_gets_nothing(
+    muxdesk, server, home, monkeypatch
+):
+    monkeypatch.setenv("OPENAI_BASE_URL", f"{server.url}/v1")
+    home.settings_file.write_text(f"[providers.openapi]\nbase_url = '{server.url}/openapi/v1'")
+    assert muxdesk("run", "--model", "openapi:large", "Hello").code == 0
+    refused = muxdesk("run", "--model", GPT, "Hello")
+    assert refused.code == 1 and "Did you mean providers.openai?" in refused.err
+    assert [request.provider for request in server.requests] == ["openapi"]

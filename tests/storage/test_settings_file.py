@@ -13,6 +13,7 @@ from muxdesk.conversation.models import ProviderConfig
 from muxdesk.storage.settings import McpServerConfig, Settings, System1Settings
 from muxdesk.storage.settings.file import SettingsFile
 from muxdesk.storage.settings.schema import describe_settings
+from muxdesk.storage.settings.strays import withheld_vendors
 
 WRITTEN = """\
 # Café settings
@@ -278,8 +279,6 @@ def test_a_typo_saved_while_running_keeps_the_settings_and_the_file(home):
         ("instructions = '''\n[compaction]\nmodel = 1\n'''\n[compaction]\nmodel = 'x'", 6),
         ("[provider.anthropic]\nbase_url = 'http://a'", 1),
         ("[anthropic]\nbase_url = 'http://a'", 2),
-        ("[providers.antropic]\nbase_url = 'http://a'", 1),
-        ("\n[providers.open-ai]\nbase_url = 'http://a'", 2),
         ("[providers.anthropic]\nbaseurl = 'http://a'", 2),
         ("[providers.anthropic]\nendpoint = 'http://a'", 2),
         ("[providers.'My.Host']\n\nbase_url = ['http://a']", 3),
@@ -315,6 +314,25 @@ def test_a_mistake_about_where_prompts_go_or_what_may_run_is_a_fault(home, text,
 )
 def test_other_mistakes_hold_nothing_up(home, text):
     assert opened(home, text).faults == []
+
+
+@pytest.mark.parametrize(
+    ("name", "models", "withheld"),
+    [
+        ("antropic", "", ["anthropic"]),
+        ("open-ai", "", ["openai"]),
+        ("openapi", "model = 'openai:a'", ["openai"]),
+        ("openapi", "model = 'openapi:a'", []),
+        ("OpenApi", "system1.model = 'openapi:a'", []),
+        ("openapi", "compaction.model = 'openapi:a'", []),
+        ("openapi", "tools.subagent_model = 'openapi:a'", []),
+    ],
+)
+def test_an_address_under_a_misspelt_vendor_holds_up_that_vendor(home, name, models, withheld):
+    file = opened(home, f"{models}\n[providers.{name}]\nbase_url = 'http://a'")
+    assert list(withheld_vendors(file.current)) == withheld
+    assert file.faults == []
+    assert sum("line 2: providers." in each for each in file.warnings) == len(withheld)
 
 
 def test_an_mcp_server_with_a_mistake_is_left_out_whole(home):

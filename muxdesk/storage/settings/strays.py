@@ -27,7 +27,7 @@ def misplaced(unknown: Iterable[tuple[KeyPath, Any]], settings: Settings) -> Ite
 
 def misspelt_vendors(settings: Settings) -> Iterator[Problem]:
     for name, (_, text) in _slips(settings).items():
-        yield Problem(text, ("providers", name), blocks=True)
+        yield Problem(text, ("providers", name))
 
 
 def withheld_vendors(settings: Settings) -> dict[str, str]:
