@@ -10,6 +10,7 @@ from typing import Any, get_args
 from muxdesk.base.amounts import parse_dollars
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.files import decode_text
+from muxdesk.base.memo import remember_last
 from muxdesk.cli.console import complain, one_line, tell
 from muxdesk.cli.reporters import JsonReporter, TextReporter, WithoutSubagents
 from muxdesk.cli.serving import serve
@@ -103,6 +104,7 @@ async def _override_settings(service: Service, args: argparse.Namespace) -> None
         # System 1 fails open, so a mistyped provider would otherwise go unnoticed.
         await service.config.facts(model)
 
+    @remember_last
     def override(settings: Settings) -> Settings:
         system1 = replace(
             settings.system1,

@@ -3,9 +3,10 @@
 import zlib
 from collections.abc import Sequence
 
+from muxdesk.base.memo import remember_last
 from muxdesk.conversation.messages import Message
 from muxdesk.conversation.models import ModelFacts
-from muxdesk.conversation.requests import Request
+from muxdesk.conversation.requests import Request, ToolSpec
 from muxdesk.conversation.tokens import message_tokens
 from muxdesk.conversation.usage import CacheMiss, Caching, MissReason, Usage
 
@@ -21,7 +22,7 @@ def caching_of(
     """`history` is the branch before the reply."""
     if reply.usage is None or reply.usage.input_tokens < _LEAST_TOKENS:
         return None
-    sent = Caching(_digest(request.system), _digest(repr(request.tools)))
+    sent = Caching(_digest(request.system), _tools_digest(request.tools))
     if (at := _last_answered(history)) is None:
         return sent
     previous, usage = history[at], reply.usage
@@ -83,6 +84,11 @@ def _last_answered(history: Sequence[Message]) -> int | None:
 
 def _used_cache(usage: Usage) -> bool:
     return bool(usage.cached_tokens or usage.cache_write_tokens)
+
+
+@remember_last
+def _tools_digest(tools: tuple[ToolSpec, ...]) -> int:
+    return _digest(repr(tools))
 
 
 def _digest(text: str) -> int:

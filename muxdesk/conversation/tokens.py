@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import takewhile
 
+from muxdesk.base.memo import remember_last
 from muxdesk.conversation.messages import Message
 from muxdesk.conversation.models import ModelFacts
 from muxdesk.conversation.parts import Image, Part, Reasoning, ToolCall, ToolResult, pdfs_in
@@ -49,7 +50,8 @@ def message_tokens(messages: Iterable[Message]) -> int:
     )
 
 
-def tool_tokens(tools: Iterable[ToolSpec]) -> int:
+@remember_last
+def tool_tokens(tools: tuple[ToolSpec, ...]) -> int:
     described = (f"{t.name}{t.description}{json.dumps(t.parameters, default=dict)}" for t in tools)
     return sum(map(text_tokens, described))
 
@@ -93,7 +95,7 @@ def _spread(tokens: int, shares: Counter[str]) -> dict[str, int]:
 
 def fixed_shares(system: str, tools: Iterable[ToolSpec]) -> Counter[str]:
     """The estimate for a request that has no messages yet."""
-    sizes = {"system": text_tokens(system), "tools": tool_tokens(tools)}
+    sizes = {"system": text_tokens(system), "tools": tool_tokens(tuple(tools))}
     return Counter(sizes | {"chat": 0, "tool_output": 0, "reasoning": 0})
 
 

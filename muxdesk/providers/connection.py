@@ -72,7 +72,9 @@ class Connection:
         import httpx2
 
         # As bytes, because an SDK would walk the whole history in Python, on the loop.
-        content = json.dumps(body, separators=(",", ":"), default=dict).encode()
+        content = json.dumps(
+            body, separators=(",", ":"), default=dict, check_circular=False
+        ).encode()
         timeout = httpx2.Timeout(stall_secs, connect=_CONNECT_SECS)
 
         def post(root: str, credentials: Json) -> Awaitable[Any]:
@@ -247,6 +249,7 @@ def _frames(response: "httpx2.Response") -> "httpx2.EventSource":
     labels = {"content-type": "text/event-stream; charset=utf-8"}
     content = _with_error_lines_as_events(response.aiter_bytes())
     relabelled = httpx2.Response(200, headers=labels, content=content, request=response.request)
+    relabelled.encoding = "utf-8"
     return httpx2.EventSource(relabelled, max_event_size=None)
 
 

@@ -258,11 +258,13 @@ class Runtime:
             except BaseException:
                 self._lock.release()
                 raise
+            self.core.store.set_driven(self.session_id, True)
         self._lock_depth += 1
 
     def _release(self) -> None:
         self._lock_depth -= 1
         if self._lock_depth == 0:
+            self.core.store.set_driven(self.session_id, False)
             self._lock.release()
 
     def _save_rule(self, rule: ApprovalRule) -> None:

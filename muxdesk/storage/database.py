@@ -62,14 +62,19 @@ class Database:
         # A deferred transaction that finds another writer fails at once, where this one waits.
         return self._transaction("BEGIN IMMEDIATE")
 
+    def one_statement(self) -> AbstractContextManager[sqlite3.Connection]:
+        """For a single read or write, which is a transaction by itself."""
+        return self._transaction(None)
+
     @contextmanager
-    def _transaction(self, begin: str) -> Iterator[sqlite3.Connection]:
+    def _transaction(self, begin: str | None) -> Iterator[sqlite3.Connection]:
         with self._turn, explained(self.path):
             try:
                 if self.is_cramped:
                     self._connection = self._connect()
                 with self._connection:
-                    self._connection.execute(begin)
+                    if begin:
+                        self._connection.execute(begin)
                     yield self._connection
             except (sqlite3.Error, ValueError) as error:
                 if not is_damage(error):

@@ -41,6 +41,9 @@ class Store:
         # Held by the processes that may still restore a deleted session, or finish adding one.
         self._restorable = SharedClaim(home, "restorable")
         self._arriving: set[str] = set()
+        # The sessions whose heads only this store moves, and those of the heads that it has seen.
+        self._driven: set[str] = set()
+        self._heads: dict[str, str | None] = {}
         self.notices: list[str] = []
         if damaged := self._database.damaged:
             outcome = (
@@ -65,12 +68,19 @@ class Store:
             return session_rows.all_sessions(db, deleted_too=deleted_too)
 
     def session(self, session_id: str) -> Session:
-        with self._database.reading() as db:
+        with self._database.one_statement() as db:
             return session_rows.read(db, session_id)
 
     def head_id(self, session_id: str) -> str | None:
-        with self._database.reading() as db:
+        with suppress(KeyError):
+            return self._heads[session_id]
+        with self._database.one_statement() as db:
             return session_rows.head_id(db, session_id)
+
+    def set_driven(self, session_id: str, is_driven: bool) -> None:
+        """While the caller has the session's lock, the head of its last append needs no query."""
+        self._heads.pop(session_id, None)
+        (self._driven.add if is_driven else self._driven.discard)(session_id)
 
     def chat_of(self, session_id: str) -> Session:
         """The session itself, or for a sub-agent the user's chat that it works for."""
@@ -93,6 +103,7 @@ class Store:
         with self._database.writing() as db:
             updated = session_rows.update(db, session_id, changes)
             if "head_id" in changes:
+                self._heads.pop(session_id, None)
                 Tree(db, session_id).move_head(updated.head_id)
             return updated
 
@@ -106,11 +117,13 @@ class Store:
                 raise NoSessionError(session_id)
             session_rows.put_first(db, session_id, now)
             tree = Tree(db, session_id)
-            tree.add(encoded)
-            tree.move_head(message.id)
+            tree.append(encoded)
             spending.note_cache_miss(db, message)
             pending.write(db, session_id, "checkpoint", None)
-            return tree.entry(message)
+            entry = tree.entry(message)
+        if session_id in self._driven:
+            self._heads[session_id] = message.id
+        return entry
 
     def add_whole(
         self,
@@ -155,7 +168,8 @@ class Store:
 
     def checkpoint(self, session_id: str, message: Message) -> None:
         """Keeps the reply in mid-stream, for `checkpointed` to give back after a crash."""
-        self._save_pending(session_id, "checkpoint", message)
+        with self._database.one_statement() as db:
+            pending.write(db, session_id, "checkpoint", message)
 
     def drop_checkpoint(self, session_id: str) -> None:
         self._save_pending(session_id, "checkpoint", None)
@@ -226,6 +240,7 @@ class Store:
     def delete(self, session_id: str) -> None:
         """Hides the session. `restore` brings it back until it is purged."""
         self._restorable.hold()
+        self.set_driven(session_id, False)
         with self._database.writing() as db:
             session_rows.read(db, session_id)
             session_rows.set_column(db, session_id, "deleted_at", time.time())

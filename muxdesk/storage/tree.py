@@ -76,6 +76,20 @@ class Tree:
             "INSERT INTO search (rowid, text) VALUES (?, ?)", (body_id, encoded.searchable)
         )
 
+    def append(self, encoded: Encoded) -> None:
+        """Adds the message and makes it the head."""
+        message = encoded.message
+        self.add(encoded)
+        follows_the_head = self.db.execute(
+            "UPDATE sessions SET head_id = ? WHERE id = ? AND head_id IS ?",
+            (message.id, self.session_id, message.parent_id),
+        ).rowcount
+        if follows_the_head:
+            row = self.session_id, message.depth, message.id
+            self.db.execute("INSERT OR REPLACE INTO branch VALUES (?, ?, ?)", row)
+        else:
+            self.move_head(message.id)
+
     def move_head(self, message_id: str | None) -> None:
         depth = -1 if message_id is None else self.depth_of(message_id)
         self.db.execute(

@@ -242,3 +242,26 @@ def test_one_unreadable_message_is_an_error_for_its_session_alone(store, home):
         store.branch(broken)
     assert texts(store.page(sound, None, 5)) == ["b"]
     assert [hit.session_id for hit in store.search("b")] == [sound]
+
+
+def test_a_driven_sessions_head_is_remembered_only_while_it_is_driven(home, store):
+    session = Session("a:b")
+    store.add_session(session)
+    first = Message("user", (Text("one"),))
+    second = Message("assistant", (Text("two"),), parent_id=first.id, depth=1)
+    store.set_driven(session.id, True)
+    for message in (first, second):
+        store.append(session.id, message)
+        assert store.head_id(session.id) == message.id
+    with pytest.raises(StorageError):
+        store.append(session.id, Message("user", parent_id=second.id, depth=9))
+    assert store.head_id(session.id) == second.id
+    store.update_session(session.id, head_id=first.id)
+    assert store.head_id(session.id) == first.id
+
+    store.append(session.id, third := Message("assistant", parent_id=first.id, depth=1))
+    assert store.head_id(session.id) == third.id
+    store.set_driven(session.id, False)
+    with closing(Store(home)) as other:
+        other.update_session(session.id, head_id=second.id)
+    assert store.head_id(session.id) == second.id

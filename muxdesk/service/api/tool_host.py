@@ -1,6 +1,7 @@
 """What the tools of one session can ask of the service."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 from muxdesk.conversation.approvals import Question
 from muxdesk.conversation.sessions import Job, Todo
@@ -43,7 +44,7 @@ class ToolHost:
     async def start_child(self, assignment: Assignment) -> ChildChat:
         return await self._subagents.start(self._runtime, assignment)
 
-    @property
+    @cached_property
     def _depth(self) -> int:
         depth, session = 0, self._core.store.session(self._runtime.session_id)
         while session.parent_id and depth < MAX_DEPTH:

@@ -192,7 +192,8 @@ async def _show_progress(task: Task, context: CallContext) -> None:
 
 def _progress(task: Task, context: CallContext) -> ToolProgress:
     # Only the user sees these lines.
-    tail = last_lines(task.log, task.report.size, _TAIL_BYTES, Masker(enabled=False))
+    size = task.report.size
+    tail = last_lines(task.log, size, _TAIL_BYTES, Masker(enabled=False)) if size else []
     return ToolProgress(
         context.session.id,
         context.call,
