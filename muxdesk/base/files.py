@@ -1,73 +1,61 @@
 """Reading text as people save it, and writing without leaving half a file."""
 
+import errno
 import os
 import re
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
 from muxdesk.base.records import record
-from muxdesk.base.terminal import decode_line
 
 # UTF-32's little-endian mark starts with UTF-16's, so it comes first.
 _UNICODE = ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be", "utf-8")
-# The code around a few foreign comments would drown them, so chardet gets only these.
-_FOREIGN_PHRASE = rb"[A-Za-z ]{0,12}[\x80-\xff][ \x40-\xff]*"
-_OTHER_SCRIPT = re.compile("[\u0370-\u0e7f\u3000-\uffff]")
-_MIN_CONFIDENCE = 0.1
 _UNPRINTABLE = re.compile(r"[\x00-\x07\x0e-\x19]")
 _SAMPLE_CHARS = 8192
+_MAX_CONFIGURATION_BYTES = 4 << 20
 
 
 @record
 class Encoding:
     name: str
     bom: bytes = b""
+    # Bytes do not say which legacy encoding they are in.
+    is_guess: bool = False
 
     def decode(self, data: bytes) -> str:
         """Never fails. `data` has no byte-order mark."""
-        return decode_line(data) if self.name == "utf-8" else data.decode(self.name, "replace")
+        return data.decode(self.name, "replace")
+
+
+def detect_encoding(data: bytes) -> Encoding:
+    for name in _UNICODE:
+        if data.startswith(mark := "\ufeff".encode(name)):
+            return Encoding(name, mark)
+    with suppress(UnicodeDecodeError):
+        # Nearly every file ends here, and is spared chardet's import.
+        if "\0" not in data.decode():
+            return Encoding("utf-8")
+    import chardet
+
+    guess = chardet.detect(
+        data,
+        encoding_era=chardet.EncodingEra.MODERN_WEB,
+        max_bytes=len(data),
+        prefer_superset=True,
+        compat_names=False,
+    )["encoding"]
+    return Encoding(guess or "utf-8", is_guess=guess not in _UNICODE)
 
 
 def sniff_unicode(start: bytes) -> Encoding | None:
     """For a stream: the encoding, if its start has a byte-order mark or is UTF-16 or UTF-32."""
-    for name in _UNICODE:
-        if start.startswith(mark := "\ufeff".encode(name)):
-            return Encoding(name, mark)
-    if b"\0" in start[:_SAMPLE_CHARS] and (name := _ask_chardet(start)[0]) in _UNICODE[:-1]:
-        return Encoding(name)
-    return None
-
-
-def detect_encoding(data: bytes) -> Encoding:
-    if sniffed := sniff_unicode(data):
-        return sniffed
-    # chardet rules UTF-8 out at the first stray byte.
-    valid = data.decode(errors="ignore")
-    valid_bytes = len(valid.encode())
-    if len(data) - valid_bytes <= valid_bytes - len(valid):
-        return Encoding("utf-8")
-    phrases = b"\n".join(re.findall(_FOREIGN_PHRASE, data))
-    name, confidence = _ask_chardet(phrases)
-    # A few Chinese or Greek words score low, while Western accents can pass for them. But accents
-    # stand between plain letters, and other scripts fill whole words.
-    guessed = phrases.decode(name, "replace")
-    if _OTHER_SCRIPT.search(guessed):
-        run = rb"[\x80-\xff]{2}" if len(guessed) < len(phrases) else rb"[\x80-\xff]{3}"
-        confidence = bool(re.search(run, phrases))
-    if confidence >= _MIN_CONFIDENCE:
-        return Encoding(name)
-    return Encoding("cp1252" if valid.isascii() else "utf-8")
-
-
-def _ask_chardet(data: bytes) -> tuple[str, float]:
-    import chardet
-
-    era = chardet.EncodingEra.MODERN_WEB
-    guess = chardet.detect(data, encoding_era=era, prefer_superset=True, compat_names=False)
-    return (guess["encoding"], guess["confidence"]) if guess["encoding"] else ("cp1252", 0)
+    if not (b"\0" in start[:_SAMPLE_CHARS] or start.startswith((b"\xef", b"\xfe", b"\xff"))):
+        return None
+    encoding = detect_encoding(start[:_SAMPLE_CHARS])
+    return encoding if encoding.bom or encoding.name in _UNICODE[:-1] else None
 
 
 def looks_binary(text: str) -> bool:
@@ -80,6 +68,15 @@ def decode_text(data: bytes) -> str:
     encoding = detect_encoding(data)
     text = encoding.decode(data[len(encoding.bom) :])
     return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_configuration(path: Path) -> str:
+    """Raises OSError, also for a file that is far too large to be one."""
+    with path.open("rb") as file:
+        data = file.read(_MAX_CONFIGURATION_BYTES + 1)
+    if len(data) > _MAX_CONFIGURATION_BYTES:
+        raise OSError(errno.EFBIG, f"It is larger than {_MAX_CONFIGURATION_BYTES >> 20} MiB")
+    return decode_text(data)
 
 
 def write_atomically(path: Path, data: bytes, mode: int = 0o600) -> None:

@@ -1,6 +1,5 @@
 """One line of program output as a terminal would show it."""
 
-import codecs
 import re
 from collections.abc import Iterator
 from dataclasses import replace
@@ -55,8 +54,7 @@ class StyledLine:
 
 
 def decode_line(raw: bytes) -> str:
-    """UTF-8, with stray bytes read as Windows-1252: one log can hold several programs' text."""
-    return raw.decode("utf-8", "muxdesk.cp1252")
+    return raw.decode(errors="replace")
 
 
 def render_line(raw: str) -> str:
@@ -143,12 +141,3 @@ def _colour(code: int, details: list[int], following: Iterator[str]) -> Colour |
 
 def _number(text: str) -> int:
     return int(text[:6]) if text.isdigit() else 0
-
-
-def _as_cp1252(error: UnicodeError) -> tuple[str, int]:
-    if not isinstance(error, UnicodeDecodeError):
-        raise error
-    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
-
-
-codecs.register_error("muxdesk.cp1252", _as_cp1252)

@@ -1,27 +1,24 @@
 """`muxdesk filter`: print what a model would see of a command's output, or of standard input."""
 
 import argparse
-import codecs
 import os
 import shlex
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO
 
 from muxdesk.base.errors import MuxdeskError
-from muxdesk.base.files import sniff_unicode
 from muxdesk.base.home import Home
 from muxdesk.base.ids import new_id
 from muxdesk.cli.console import complain
 from muxdesk.conversation.models import normalize_model
 from muxdesk.conversation.thinking import LEVELS, parse_level
 from muxdesk.storage.settings import Settings
-from muxdesk.system1.output import Filtered, Output
+from muxdesk.system1.output import Filtered, Output, as_text
 
 # Piped logs belong to no session, so they share this folder among the sessions' folders.
 _LOG_FOLDER = "piped"
@@ -68,11 +65,15 @@ def run(args: argparse.Namespace) -> int:
             output = _run_command(words, output)
         else:
             _save(sys.stdin.buffer, path)
+        output, guess = as_text(output)
         result = _filter(output, home, settings, must_answer=bool(words))
         is_needed = result.is_cut and bool(log_id)
     finally:
         if not is_needed:
             path.unlink(missing_ok=True)
+            output.path.unlink(missing_ok=True)
+    if guess:
+        print(guess, file=sys.stderr)
     if result.record.failure:
         print(f"System 1 was not used. {result.record.failure}", file=sys.stderr)
     lines = [result.text] if result.record.total_lines else []
@@ -149,12 +150,7 @@ def _new_log(home: Home) -> tuple[Path, str]:
 def _save(source: BinaryIO, path: Path) -> None:
     try:
         with path.open("r+b") as file:
-            has_line_feed = False
-            for chunk in _as_utf8(source):
-                has_line_feed = has_line_feed or b"\n" in chunk.rstrip(b"\n")
-                file.write(chunk)
-            if not has_line_feed:
-                _end_lines_at_returns(file)
+            shutil.copyfileobj(source, file, _CHUNK_BYTES)
     except OSError as error:
         raise _not_saved("standard input", path, error) from error
 
@@ -164,30 +160,6 @@ def _not_saved(what: str, path: Path, error: OSError) -> MuxdeskError:
         f"Cannot copy {what} to {path}: {error.strerror}. "
         "If the disk is full, free some space or set MUXDESK_HOME to another one."
     )
-
-
-def _as_utf8(source: BinaryIO) -> Iterator[bytes]:
-    """Lines are found by their bytes, so UTF-16 and UTF-32 are converted, and nothing else."""
-    chunk = source.read(_CHUNK_BYTES)
-    encoding = sniff_unicode(chunk)
-    decoder = None
-    if encoding and encoding.name != "utf-8":
-        decoder = codecs.getincrementaldecoder(encoding.name)("replace")
-    chunk = chunk.removeprefix(encoding.bom if encoding else b"")
-    while chunk:
-        yield decoder.decode(chunk).encode() if decoder else chunk
-        chunk = source.read(_CHUNK_BYTES)
-    if decoder:
-        yield decoder.decode(b"", final=True).encode()
-
-
-def _end_lines_at_returns(file: BinaryIO) -> None:
-    """With no line feeds between them, carriage returns are line ends and not redraws."""
-    file.seek(0)
-    while chunk := file.read(_CHUNK_BYTES):
-        if b"\r" in chunk.rstrip(b"\r\n"):
-            file.seek(-len(chunk), 1)
-            file.write(chunk.replace(b"\r", b"\n"))
 
 
 def _filter(output: Output, home: Home, settings: Settings, must_answer: bool) -> Filtered:

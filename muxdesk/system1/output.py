@@ -1,10 +1,17 @@
 """What goes into the filter and what comes out."""
 
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
+from muxdesk.base.files import replacing
 from muxdesk.base.records import record
+from muxdesk.base.transcoding import SAMPLE_BYTES, Transcoding
 from muxdesk.conversation.outputs import Filtering, LineRange
+from muxdesk.logs.reader import read_bytes
+
+_CHUNK_BYTES = 512 * 1024
 
 
 @record
@@ -39,3 +46,32 @@ class Filtered:
     record: Filtering
     # Whether anything was left out, and so whether there is a note.
     is_cut: bool = False
+
+
+def as_text(output: Output) -> tuple[Output, str]:
+    """The output as UTF-8 with line feeds, and a note if its encoding had to be guessed.
+
+    Where that takes a change, it goes into a second log, and the first stays as it was written.
+    It blocks.
+    """
+    # Without room for the copy, the bytes as they are will have to do.
+    with suppress(OSError):
+        path, start = output.path, output.start_byte
+        end = path.stat().st_size if output.end_byte is None else output.end_byte
+        sample = read_bytes(path, start, min(end, start + SAMPLE_BYTES))
+        if output.only_lines is None and (way := Transcoding.needed_for(sample, output.command)):
+            suffix = f"-text{start or ''}"
+            places = range(start, end, _CHUNK_BYTES)
+            with replacing(copy := path.with_stem(path.stem + suffix)) as file:
+                file.writelines(
+                    way.apply(read_bytes(path, at, min(at + _CHUNK_BYTES, end)) for at in places)
+                )
+            log_id = output.log_id and output.log_id + suffix
+            text = replace(
+                output, path=copy, log_id=log_id, start_byte=0, end_byte=None, first_line=1
+            )
+            guess = (
+                f"The output is not UTF-8. It is shown as {way.encoding.name}, which is a guess."
+            )
+            return text, guess if way.encoding.is_guess else ""
+    return output, ""

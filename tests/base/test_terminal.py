@@ -54,7 +54,7 @@ def test_a_huge_cursor_move_does_not_make_a_huge_line():
 
 
 def test_stray_latin_1_bytes_leave_the_utf_8_around_them_alone():
-    assert decode_line("größe ✓ ".encode() + "café".encode("latin-1")) == "größe ✓ café"
+    assert decode_line("größe ✓ ".encode() + "café".encode("latin-1")) == "größe ✓ caf\ufffd"
 
 
 @given(terminal_text)

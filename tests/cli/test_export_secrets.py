@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from muxdesk.storage import known_secrets
@@ -62,3 +64,13 @@ def test_a_variable_that_is_no_longer_set_stays_masked(
     assert '"text": "first\\n[masked:DB_PASSWORD]\\nlast\\n"' in masked
     masked += muxdesk("export", session).out
     assert not [value for value in values.values() if leaks(value, masked)]
+
+
+def test_a_log_in_utf_16_is_masked_too(muxdesk, server, home, store, tmp_path):
+    server.write_settings(home, 'model = "openai:gpt-6-luna"')
+    (tmp_path / "wide").write_text(f"PORT=80\r\nKEY={SECRETS[0]}\r\n", "utf-16")
+    server.script(Answer(calls=[Call("bash", {"script": "cat wide"})]), Answer("Done."))
+    assert muxdesk("run", "Look", "--approve", "all").code == 0
+    masked = muxdesk("export", store.sessions()[0].id, "--format", "json", "--mask-secrets").out
+    texts = [log.get("text", "") for log in json.loads(masked)["logs"]]
+    assert texts and all("KEY=[masked:github-token" in text for text in texts)

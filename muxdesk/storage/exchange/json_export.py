@@ -6,7 +6,7 @@ import json
 import os
 import re
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from itertools import chain
 from pathlib import Path
@@ -14,6 +14,7 @@ from typing import BinaryIO
 
 from muxdesk.base.home import Home
 from muxdesk.base.secrets.masker import Masker
+from muxdesk.base.transcoding import SAMPLE_BYTES, Transcoding
 from muxdesk.conversation.codec import to_plain
 from muxdesk.storage.errors import explained
 from muxdesk.storage.exchange.masking import without_secrets
@@ -90,6 +91,12 @@ def _pieces(path: Path, masker: Masker) -> Iterator[tuple[bytes, bytes]]:
         def read_at(offset: int, count: int) -> bytes:
             return os.pread(log.fileno(), count, offset)
 
+        if masker.enabled and (wide := _wide_text(read_at, size)):
+            whole, text = wide
+            # Spaced out by zeros, no secret would be found. So a log that has one goes as UTF-8.
+            if (hidden := masker.mask(text)) != text:
+                yield whole, hidden.encode()
+                return
         while True:
             data = read_at(start, min(_CHUNK_BYTES, size - start))
             last = len(data) < _CHUNK_BYTES or start + len(data) == size
@@ -100,3 +107,12 @@ def _pieces(path: Path, masker: Masker) -> Iterator[tuple[bytes, bytes]]:
             if last:
                 return
             start += len(data)
+
+
+def _wide_text(read_at: Callable[[int, int], bytes], size: int) -> tuple[bytes, str] | None:
+    """The bytes and the text of a log that holds UTF-16 or UTF-32."""
+    sample = read_at(0, min(size, SAMPLE_BYTES))
+    if b"\0" not in sample or not (way := Transcoding.needed_for(sample)):
+        return None
+    whole = read_at(0, size)
+    return whole, b"".join(way.apply([whole])).decode()

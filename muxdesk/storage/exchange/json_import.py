@@ -32,21 +32,20 @@ _NOT_AN_EXPORT = "It is not a muxdesk export. Make one with `muxdesk export SESS
 
 def import_json(store: Store, home: Home, path: Path) -> Session:
     """The session keeps its id if that is free. It asks before acting, whatever the file says."""
-    # A tool on Windows may have saved the file again, in its legacy code page.
-    for fallback in ("utf-8", "cp1252"):
-        try:
-            return _import(store, home, path, Encoding(fallback))
-        except UnicodeDecodeError:
-            if not path.is_file():
-                break
-        except ValueError as error:
-            raise MuxdeskError(f"Cannot import {path}. {error}") from error
-    raise MuxdeskError(f"Cannot import {path}. It is not valid text; export the session again.")
+    try:
+        return _import(store, home, path)
+    except UnicodeDecodeError as error:
+        raise MuxdeskError(
+            f"Cannot import {path}. It is not valid {error.encoding.upper()}, so a program may "
+            "have saved it in a legacy encoding. Save it as UTF-8, or export the session again."
+        ) from error
+    except ValueError as error:
+        raise MuxdeskError(f"Cannot import {path}. {error}") from error
 
 
-def _import(store: Store, home: Home, path: Path, fallback: Encoding) -> Session:
+def _import(store: Store, home: Home, path: Path) -> Session:
     with (
-        _opened(path, fallback) as file,
+        _opened(path) as file,
         explained(home.logs),
         tempfile.TemporaryDirectory(prefix=log_files.STAGING_PREFIX, dir=home.logs) as staging,
     ):
@@ -69,12 +68,12 @@ def _import(store: Store, home: Home, path: Path, fallback: Encoding) -> Session
     return session
 
 
-def _opened(path: Path, fallback: Encoding) -> io.TextIOWrapper:
+def _opened(path: Path) -> io.TextIOWrapper:
     try:
         file = open(path, "rb")  # noqa: SIM115
     except OSError as error:
         raise ValueError(f"{error.strerror}.") from error
-    encoding = sniff_unicode(file.peek()) or fallback
+    encoding = sniff_unicode(file.peek()) or Encoding("utf-8")
     file.read(len(encoding.bom))
     return io.TextIOWrapper(file, encoding.name)
 

@@ -18,9 +18,10 @@ from muxdesk.storage.known_secrets import masker_for
 from muxdesk.tools.builtin import BuiltinTool
 from muxdesk.tools.display import Display
 from muxdesk.tools.files.access import PATH_PARAMETER, locate, shown_path
+from muxdesk.tools.files.in_view import source_of
 from muxdesk.tools.files.replacement import MAX_LINE_CHARS, numbered
 from muxdesk.tools.files.seen import Sight, keep_sight, last_sight
-from muxdesk.tools.files.text import TextFile
+from muxdesk.tools.files.text import ENCODING_PARAMETER, TextFile
 from muxdesk.tools.images import checked_image, image_type
 from muxdesk.tools.needs import Need, ReadFile
 from muxdesk.tools.tool import CallContext
@@ -45,6 +46,7 @@ class FileRead(BuiltinTool):
                 "path": PATH_PARAMETER,
                 "start_line": {"type": "integer", "description": "From 1. Default: the first."},
                 "end_line": {"type": "integer", "description": "Inclusive. Default: the last."},
+                "encoding": ENCODING_PARAMETER,
             },
             "required": ["path"],
         },
@@ -80,7 +82,8 @@ def _read(path: Path, arguments: Mapping[str, Any], context: CallContext) -> Too
         return replace(context.result(description), images=(image,))
     if is_pdf(data):
         return _read_pdf(name, data, arguments, context)
-    text, masker = TextFile.decode(path, data).text, masker_for(context.settings)
+    file = TextFile.decode(path, data, arguments.get("encoding") or "")
+    text, masker = file.text, masker_for(context.settings)
     masker.recognise(str(path), text)
     # Before it is cut: a page may start inside a private key, and a long line end inside a token.
     text = masker.mask(text)
@@ -91,8 +94,10 @@ def _read(path: Path, arguments: Mapping[str, Any], context: CallContext) -> Too
     shown = _that_fit((numbered(number, lines[number - 1]) for number in wanted), context)
     wanted = wanted[: len(shown)]
     whole = (number - 1 for number in wanted if len(lines[number - 1]) <= MAX_LINE_CHARS)
-    keep_sight(path, Sight.of(data, last_sight(path, context)).with_lines(whole), context)
-    return context.result("\n".join(shown) + _footer("Lines", wanted, len(lines)))
+    sight = Sight.of(data, last_sight(path, context))
+    keep_sight(path, sight.with_lines(whole, source_of(context)), context)
+    guess = file.guess and f"\n[{file.guess} If it looks wrong, pass another as `encoding`.]"
+    return context.result("\n".join(shown) + _footer("Lines", wanted, len(lines)) + guess)
 
 
 def _read_pdf(

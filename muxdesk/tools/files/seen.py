@@ -3,7 +3,7 @@
 import hashlib
 import json
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, replace
 from itertools import groupby
@@ -11,6 +11,7 @@ from pathlib import Path
 
 from muxdesk.base.files import write_atomically
 from muxdesk.base.records import record
+from muxdesk.tools.files.in_view import View
 from muxdesk.tools.tool import CallContext
 from muxdesk.workplace.alignment import differences
 from muxdesk.workplace.lines import split_lines
@@ -20,8 +21,8 @@ from muxdesk.workplace.lines import split_lines
 class Sight:
     # Of the file as the model last read or wrote it.
     digest: str
-    # Lines `start:end` of that version, from 0.
-    ranges: Sequence[Sequence[int]] = ()
+    # Lines `start:end` of that version, from 0, each with the call that last showed them.
+    shown: Sequence[tuple[int, int, str]] = ()
     # The model's last write left it invalid in its format.
     broken: bool = False
 
@@ -31,32 +32,42 @@ class Sight:
         digest = hashlib.sha256(data).hexdigest()
         return earlier if earlier and earlier.digest == digest else cls(digest)
 
-    def with_lines(self, lines: Iterable[int]) -> "Sight":
-        return replace(self, ranges=_as_ranges({*self._lines(), *lines}))
+    def with_lines(self, lines: Iterable[int], source: str) -> "Sight":
+        return self._with_sources({**self._sources(), **dict.fromkeys(lines, source)})
+
+    def within(self, view: View) -> "Sight":
+        return replace(self, shown=[each for each in self.shown if view.has(each[2])])
 
     def unseen(self, line_count: int) -> list[tuple[int, int]]:
-        return _as_ranges(set(range(line_count)) - self._lines())
+        lines = set(range(line_count)) - self._sources().keys()
+        return [(start, end) for start, end, _ in _runs(dict.fromkeys(lines, ""))]
 
-    def edited(self, data: bytes, old: str, new: str) -> "Sight":
+    def edited(self, data: bytes, old: str, new: str, source: str) -> "Sight":
         """Lines move with the edit. A new one is seen unless it replaces one that was not."""
-        seen, lines = self._lines(), split_lines(old)
-        flags = [line in seen for line in range(len(lines))]
+        lines = split_lines(old)
+        sources = list(map(self._sources().get, range(len(lines))))
         moved, position = [], 0
         for a, b, c, d in differences(lines, split_lines(new)):
-            moved += flags[position:a] + [all(flags[a:b])] * (d - c)
+            moved += sources[position:a] + [source if all(sources[a:b]) else None] * (d - c)
             position = b
-        moved += flags[position:]
-        return Sight.of(data, None).with_lines(line for line, flag in enumerate(moved) if flag)
+        moved += sources[position:]
+        return Sight.of(data, None)._with_sources({at: by for at, by in enumerate(moved) if by})
 
-    def _lines(self) -> set[int]:
-        return {line for start, end in self.ranges for line in range(start, end)}
+    def _sources(self) -> dict[int, str]:
+        return {line: source for start, end, source in self.shown for line in range(start, end)}
+
+    def _with_sources(self, sources: Mapping[int, str]) -> "Sight":
+        return replace(self, shown=_runs(sources))
 
 
 def last_sight(path: Path, context: CallContext) -> Sight | None:
     with suppress(OSError, ValueError, TypeError):
         stored = _record_of(path, context).read_text()
         # Format 1 kept only the digest.
-        return Sight(**json.loads(stored)) if stored.startswith("{") else Sight(stored)
+        fields = json.loads(stored) if stored.startswith("{") else {"digest": stored}
+        # Format 2 did not say which call had shown a range, so those are read again.
+        fields.pop("ranges", None)
+        return Sight(**fields)
     return None
 
 
@@ -74,6 +85,10 @@ def _record_of(path: Path, context: CallContext) -> Path:
     return context.home.session_logs(context.session.id) / "files" / "seen" / name
 
 
-def _as_ranges(lines: set[int]) -> list[tuple[int, int]]:
-    runs = groupby(enumerate(sorted(lines)), key=lambda pair: pair[1] - pair[0])
-    return [(run[0][1], run[-1][1] + 1) for run in (list(pairs) for _, pairs in runs)]
+def _runs(sources: Mapping[int, str]) -> list[tuple[int, int, str]]:
+    runs = groupby(enumerate(sorted(sources)), lambda pair: (pair[1] - pair[0], sources[pair[1]]))
+    return [
+        (lines[0], lines[-1] + 1, source)
+        for (_, source), pairs in runs
+        for lines in [[line for _, line in pairs]]
+    ]

@@ -21,10 +21,11 @@ from muxdesk.tools.builtin import BuiltinTool
 from muxdesk.tools.display import Display
 from muxdesk.tools.files.access import PATH_PARAMETER, locate, shown_path
 from muxdesk.tools.files.formats import format_problem
+from muxdesk.tools.files.in_view import View, source_of
 from muxdesk.tools.files.reading import missing
 from muxdesk.tools.files.replacement import replace_text
 from muxdesk.tools.files.seen import Sight, keep_sight, last_sight
-from muxdesk.tools.files.text import TextFile
+from muxdesk.tools.files.text import ENCODING_PARAMETER, TextFile
 from muxdesk.tools.needs import Need, ReadFile, WriteFile
 from muxdesk.tools.tool import CallContext
 from muxdesk.workplace.checkpoints.ledger import FileLedger
@@ -58,6 +59,11 @@ class _Writer(BuiltinTool):
     ) -> tuple[str, str]:
         """The new text of a file that does, and perhaps a note."""
 
+    def _seen_after(
+        self, sight: Sight, data: bytes, old: str, new: str, context: CallContext
+    ) -> Sight:
+        return sight.edited(data, old, new, source_of(context))
+
     async def needs(
         self, arguments: Mapping[str, Any], context: CallContext
     ) -> AsyncIterator[Need]:
@@ -83,16 +89,25 @@ class _Writer(BuiltinTool):
         self, path: Path, earlier: Sight | None, arguments: Mapping[str, Any], context: CallContext
     ) -> _Plan:
         before, masker = read_file(path), masker_for(context.settings)
-        file, sight = TextFile.decode(path, before or b""), Sight.of(before or b"", earlier)
+        file = TextFile.decode(path, before or b"", arguments.get("encoding") or "")
+        sight = Sight.of(before or b"", earlier)
         if before is None:
             raw = restore(self._create(path, arguments, context), "", masker)
             old, new, after, notes = None, raw.replace("\r\n", "\n"), file.encode_raw(raw), []
         else:
             stale = _STALE if earlier and earlier is not sight else ""
+            view, lines = View(context.branch), len(split_lines(file.text))
+            sight = sight.within(view)
+            if sight.unseen(lines) and (
+                whole := view.whole_file(path.name, file.text, masker.mask)
+            ):
+                sight, stale = sight.with_lines(range(lines), whole), ""
             try:
                 new, note = self._change(file, arguments, masker, sight)
             except MuxdeskError as error:
-                raise MuxdeskError(f"{stale} {error}".strip()) from None
+                raise MuxdeskError(
+                    " ".join(filter(None, (stale, file.guess, str(error))))
+                ) from None
             old, after, notes = file.text, file.encode_text(new), [stale, note]
         if "\0" in new:
             raise MuxdeskError(
@@ -106,7 +121,7 @@ class _Writer(BuiltinTool):
             warnings["left invalid"] = f"Warning: the file is now {problem}."
         if split := _link_note(path):
             warnings["hard link split"] = split
-        sight = replace(sight.edited(after, old or "", new), broken=broken)
+        sight = replace(self._seen_after(sight, after, old or "", new, context), broken=broken)
         diff = unified_diff(shown_path(path, context.folder), old, new)
         said = (*filter(None, notes), *warnings.values())
         return _Plan(
@@ -127,6 +142,7 @@ class FileEdit(_Writer):
                 "old_text": {"type": "string", "description": "The text to replace."},
                 "new_text": {"type": "string", "description": "What takes its place."},
                 "replace_all": {"type": "boolean", "description": "Replace every match."},
+                "encoding": ENCODING_PARAMETER,
             },
             "required": ["path", "old_text", "new_text"],
         },
@@ -155,6 +171,7 @@ class FileWrite(_Writer):
             "properties": {
                 "path": PATH_PARAMETER,
                 "content": {"type": "string", "description": "The whole text."},
+                "encoding": ENCODING_PARAMETER,
             },
             "required": ["path", "content"],
         },
@@ -171,12 +188,17 @@ class FileWrite(_Writer):
         if unseen := sight.unseen(len(split_lines(file.text))):
             lines = ", ".join(f"{start + 1}-{end}" for start, end in unseen[:5])
             raise MuxdeskError(
-                f"{file.path} exists, and you have not seen all of lines {lines}. Read it with "
-                "file_read before replacing it, or use file_edit. To discard it unread, remove it "
-                "with a command first."
+                f"{file.path} exists, and you have not seen all of lines {lines}. A read that was "
+                "shelved or summarised no longer counts. Read it with file_read before replacing "
+                "it, or use file_edit. To discard it unread, remove it with a command first."
             )
         content = restore(arguments["content"], file.text, masker).replace("\r\n", "\n")
         return content.removeprefix("\ufeff") if file.encoding.bom else content, ""
+
+    def _seen_after(
+        self, sight: Sight, data: bytes, old: str, new: str, context: CallContext
+    ) -> Sight:
+        return Sight.of(data, None).with_lines(range(len(split_lines(new))), source_of(context))
 
 
 def _link_note(path: Path) -> str:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from muxdesk.base.errors import MuxdeskError
-from muxdesk.base.files import decode_text, looks_binary
+from muxdesk.base.files import decode_text, detect_encoding, looks_binary
 from muxdesk.base.ids import new_id
 from muxdesk.conversation.parts import ToolResult
 from muxdesk.conversation.requests import ToolSpec
@@ -92,8 +92,10 @@ def _decoded(found: "Download") -> str:
 
     is_html = found.media_type in _HTML
     charset = found.charset or EncodingDetector.find_declared_encoding(found.body, is_html)
-    # Servers name Latin-1 by default, whatever they send.
-    if charset and charset not in ("utf-8", "iso-8859-1", "us-ascii"):
+    # Servers name Latin-1 by default, also for UTF-8. Browsers read it as Windows-1252.
+    if charset == "iso-8859-1":
+        charset = "cp1252" if detect_encoding(found.body).is_guess else None
+    if charset and charset not in ("utf-8", "us-ascii"):
         with suppress(LookupError, ValueError):
             return found.body.decode(charset)
     return decode_text(found.body)

@@ -4,7 +4,7 @@ import stat
 from pathlib import Path
 
 from muxdesk.base.errors import MuxdeskError
-from muxdesk.base.files import decode_text, sniff_unicode
+from muxdesk.base.files import decode_text, detect_encoding, sniff_unicode
 from muxdesk.conversation.parts import Attachment, Image
 from muxdesk.ui.widgets.formatting import format_bytes
 
@@ -45,7 +45,9 @@ def read_attachment(path: Path, name: str = "") -> Attached:
     except OSError as error:
         raise MuxdeskError(f"Cannot read {name}: {error.strerror}.") from error
     if is_text:
-        return Attachment(name, decode_text(data))
+        encoding = detect_encoding(data)
+        guess = f"\n[Not UTF-8. It was read as {encoding.name}, which is a guess.]"
+        return Attachment(name, decode_text(data) + (guess if encoding.is_guess else ""))
     if not pdf.is_pdf(data):
         return pictures.read_picture(data, name)
     with pdf.opened_pdf(name, data) as opened:

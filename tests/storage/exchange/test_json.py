@@ -72,7 +72,6 @@ def paths_in(value, path=()):
         lambda data: data.decode().encode("utf-16"),
         lambda data: data.decode().encode("utf-16-be"),
         lambda data: json.dumps(json.loads(data), sort_keys=True, indent="\t").encode(),
-        lambda data: json.dumps(json.loads(data)).replace("\\u00e9", "é").encode("latin-1"),
     ],
 )
 def test_an_export_comes_back_whole_however_it_was_saved(
@@ -85,6 +84,11 @@ def test_an_export_comes_back_whole_however_it_was_saved(
     assert exported(other_store, other_home, session.id) == export
     assert other_store.search("road not taken")
     assert stat.S_IMODE(other_home.find_log("log_text").stat().st_mode) == 0o600
+
+
+def test_an_export_in_a_legacy_encoding_is_refused_with_the_cause(export, bring):
+    with pytest.raises(MuxdeskError, match="Save it as UTF-8"):
+        bring(json.dumps(json.loads(export)).replace("\\u00e9", "é").encode("latin-1"))
 
 
 def test_a_second_import_gets_a_new_id_and_leaves_the_first_alone(export, bring, other_store):

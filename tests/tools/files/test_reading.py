@@ -12,7 +12,8 @@ from tests.support.pdfs import make_pdf
 @pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
 async def test_lines_are_numbered_alike_in_every_encoding(desk, encoding, end):
     desk.put("a.txt", f"café{end}{end}page\fbreak{end}".encode(encoding))
-    assert (await desk.read("a.txt")).content == "1| café\n2| \n3| page\fbreak"
+    named = {"encoding": encoding} if encoding == "cp1252" else {}
+    assert (await desk.read("a.txt", **named)).content == "1| café\n2| \n3| page\fbreak"
     assert desk.asked == []
 
 

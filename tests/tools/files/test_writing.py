@@ -55,10 +55,10 @@ async def test_mode_encoding_bom_and_line_ends_are_kept(desk, bom, encoding, end
 
     file = desk.put("run.sh", saved("café\none\ntwo"))
     file.chmod(0o751)
-    await desk.edit("run.sh", "one\ntwo", "über\r\n2\n3")
+    await desk.edit("run.sh", "one\ntwo", "über\r\n2\n3", encoding=encoding)
     assert file.read_bytes() == saved("café\nüber\n2\n3")
     await desk.read("run.sh")
-    await desk.write("run.sh", "né\nnew\n")
+    await desk.call("file_write", path="run.sh", content="né\nnew\n", encoding=encoding)
     assert file.read_bytes() == saved("né\nnew\n")
     assert file.stat().st_mode & 0o777 == 0o751
 
@@ -92,7 +92,7 @@ async def test_writing_through_a_symlink_keeps_the_link(desk):
 async def test_text_that_the_file_cannot_hold_is_refused(desk, new, error):
     file = desk.put("a", b"caf\xe9")
     with pytest.raises(MuxdeskError, match=error):
-        await desk.edit("a", "caf", new)
+        await desk.edit("a", "caf", new, encoding="cp1252")
     assert file.read_bytes() == b"caf\xe9"
 
 

@@ -24,10 +24,16 @@ def decoded(part):
     return QImage.fromData(base64.b64decode(part.data))
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "latin-1"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le"])
 def test_text_is_read_in_any_common_encoding(tmp_path, encoding):
     (tmp_path / "notes").write_bytes("BM café\r\nnaïve\r\n".encode(encoding))
     assert read_attachment(tmp_path / "notes").text == "BM café\nnaïve\n"
+
+
+def test_a_legacy_encoding_is_said_to_be_a_guess(tmp_path):
+    (tmp_path / "notes").write_bytes("Größe für Müller – 5 €\n".encode("cp1252"))
+    text = read_attachment(tmp_path / "notes").text
+    assert text.startswith("Größe für Müller – 5 €\n") and "which is a guess" in text
 
 
 def test_an_image_within_the_limits_goes_as_it_is_whatever_its_name(tmp_path):

@@ -1,0 +1,89 @@
+"""A file is replaced only while the model can see all of it, and a `cat` shows what a read does."""
+
+import pytest
+
+from muxdesk.conversation.messages import Message, Notice, Shelving, Stub
+from muxdesk.conversation.parts import Attachment, Text
+from tests.support.made_up_secrets import noise
+from tests.support.strict_server import Answer, Call
+
+TEXT = "".join(f"\tline {n} of the notes\n\n" for n in range(30)) + f"DB_PASSWORD={noise(20)}\n"
+READ = Call("file_read", {"path": "notes"})
+WRITE = Call("file_write", {"path": "notes", "content": "gone\n"})
+
+
+def bash(script):
+    return Call("bash", {"script": script})
+
+
+@pytest.fixture
+def notes(tmp_path):
+    (tmp_path / "notes").write_text(TEXT)
+    return tmp_path / "notes"
+
+
+async def run(driver, server, session, *calls):
+    server.script(Answer(calls=calls), Answer("Done."))
+    assert (await driver.say(session)).outcome == "done"
+    return driver.results(session)[-1]
+
+
+async def is_refused(driver, server, session):
+    return "have not seen" in (await run(driver, server, session, WRITE)).content
+
+
+@pytest.mark.parametrize("look", [READ, bash("cat notes")], ids=["file_read", "cat"])
+@pytest.mark.parametrize("how", ["shelved", "compacted"])
+async def test_a_read_counts_only_while_the_model_can_see_it(driver, server, notes, look, how):
+    session = await driver.session()
+    await run(driver, server, session, look)
+    if how == "shelved":
+        result = next(each for each in driver.branch(session) if each.results)
+        shelving = Shelving((Stub(result.id, 0, "[Shelved]"),), 2, 1)
+        batch = Message("notice", (Text("Shelved."),), notice=Notice("shelved"), shelving=shelving)
+        driver.service.core.journal.append(session, batch)
+    else:
+        for _ in range(3):
+            await driver.say(session, "Long. " * 2000)
+        await driver.service.compaction.compact(session)
+    assert await is_refused(driver, server, session)
+    assert notes.read_text() == TEXT
+    await run(driver, server, session, look)
+    assert not await is_refused(driver, server, session)
+    assert notes.read_text() == "gone\n"
+
+
+@pytest.mark.parametrize(
+    ("script", "counts"),
+    [
+        ("cat -n notes", True),
+        ("ls; cat no*", True),
+        ("head -n 59 notes", False),
+        ("cat notes; echo more >> notes", False),
+        ("seq 99000 >> notes; cat notes", False),
+    ],
+)
+async def test_only_a_whole_cat_of_the_present_file_counts(driver, server, notes, script, counts):
+    session = await driver.session()
+    await run(driver, server, session, bash(script))
+    assert await is_refused(driver, server, session) != counts
+
+
+async def test_a_cat_still_counts_after_an_edit(driver, server, notes):
+    session = await driver.session()
+    await run(driver, server, session, bash("cat notes"))
+    edit = Call("file_edit", {"path": "notes", "old_text": "line 7 ", "new_text": "seventh "})
+    await run(driver, server, session, edit)
+    assert not await is_refused(driver, server, session)
+
+
+async def test_an_attachment_counts(driver, server, notes):
+    session = await driver.session()
+    await driver.service.chat.send(session, (Text("Look."), Attachment("notes", TEXT)))
+    await driver.ended(session)
+    assert not await is_refused(driver, server, session)
+
+
+async def test_a_read_in_the_same_reply_comes_too_late(driver, server, notes):
+    await run(driver, server, await driver.session(), READ, WRITE)
+    assert notes.read_text() == TEXT

@@ -1,0 +1,52 @@
+import pytest
+
+from muxdesk.base.files import decode_text
+from muxdesk.system1.output import Output, as_text
+
+TABLE = "name,größe,share\nMüller,3,40%\nGrüße für später,4,60%\n"
+
+
+def read(tmp_path, data, command):
+    (tmp_path / "log_1.log").write_bytes(data)
+    output, note = as_text(Output(tmp_path / "log_1.log", "log_1", command, 0))
+    assert (tmp_path / "log_1.log").read_bytes() == data
+    assert output.path == tmp_path / f"{output.log_id}.log"
+    return output.path.read_bytes().replace(b"\r\n", b"\n"), note
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize(
+    "encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
+)
+def test_a_cat_gives_the_text_of_the_file(tmp_path, encoding, end):
+    data = TABLE.replace("\n", end).encode(encoding)
+    text, note = read(tmp_path, data, "cat table.csv")
+    assert text.decode() == decode_text(data) == TABLE
+    assert ("is a guess" in note) == (encoding == "cp1252")
+
+
+@pytest.mark.parametrize(
+    "file", ["a,b\r\n1,2\r\n".encode("utf-16"), b"a,b\r1,2\r"], ids=["utf-16", "returns"]
+)
+@pytest.mark.parametrize(
+    ("before", "after"), [("--\n", ""), ("", "done\n"), ("==> a <==\n", "ok!\n")]
+)
+def test_a_file_amid_other_output_keeps_its_rows(tmp_path, file, before, after):
+    text, _ = read(tmp_path, before.encode() + file + after.encode(), "echo; cat a; echo")
+    assert text.decode() == f"{before}a,b\n1,2\n{after}"
+
+
+@pytest.mark.parametrize(
+    ("data", "command"),
+    [
+        (b"10%\r50%\r100%\n", "./download"),
+        (b"start\n\r1 of 2\r2 of 2\ndone\n", "make | tail"),
+        (b"working\rdone\n", "./build"),
+        ("✓ größe\n".encode() * 3 + b"caf\xe9\n", "make"),
+        (bytes(range(256)) * 8, "cat a.bin"),
+        (b"a.txt\0b.txt\0", "find -print0"),
+    ],
+)
+def test_redraws_stray_bytes_and_binary_output_stay_as_they_are(tmp_path, data, command):
+    assert read(tmp_path, data, command) == (data, "")
+    assert len(list(tmp_path.glob("log_*"))) == 1
