@@ -74,14 +74,22 @@ class Checkout:
 
     def submodules(self) -> dict[str, "Checkout"]:
         """Those that are checked out, by their folder's name from the root."""
-        if not (self.root / ".gitmodules").is_file():
-            return {}
-        paths = ("config", "-z", "--file", ".gitmodules", "--get-regexp", r"^submodule\..*\.path$")
-        listing = self.git.run(*paths, ok=(0, 1, _FATAL)).stdout
-        names = [entry.partition("\n")[2] for entry in os.fsdecode(listing).split("\0")[:-1]]
-        inside = (name for name in names if self.root in (self.root / name).resolve().parents)
-        found = {n: find_checkout(self.root / n) for n in inside if is_repository(self.root / n)}
+        paths = declared_submodules(self.root).values()
+        found = {n: find_checkout(self.root / n) for n in paths if is_repository(self.root / n)}
         return {name: each for name, each in found.items() if each}
+
+
+def declared_submodules(root: Path) -> dict[str, str]:
+    """The path of each, by its name."""
+    if not (root / ".gitmodules").is_file():
+        return {}
+    query = ("config", "-z", "--file", ".gitmodules", "--get-regexp", r"^submodule\..*\.path$")
+    listing = os.fsdecode(Git(root).run(*query, ok=(0, 1, _FATAL)).stdout)
+    return {
+        key.removeprefix("submodule.").removesuffix(".path"): os.path.normpath(path)
+        for key, _, path in (entry.partition("\n") for entry in listing.split("\0")[:-1])
+        if root in (root / path).resolve().parents
+    }
 
 
 def checkout_at(folder: Path) -> Checkout:

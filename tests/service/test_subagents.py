@@ -7,6 +7,7 @@ from muxdesk.conversation.approvals import Decision
 from muxdesk.conversation.parts import Text
 from muxdesk.service.api import subagents
 from muxdesk.shell.sandbox import sandbox_problem
+from tests.support.checkpointed import contents
 from tests.support.driver import is_summary_request, until
 from tests.support.repositories import git, make_repository
 from tests.support.shell_session import gate, is_gone, process_in
@@ -152,6 +153,57 @@ async def test_work_that_cannot_come_back_stays_in_its_worktree(driver, server, 
     assert "stays in the worktree" in parents(server)[-1].results[0]
     assert (folder / "a.txt").read_text() == "mine\n"
     assert (tmp_path / child.folder / "a.txt").read_text() == "theirs\n"
+
+
+@pytest.mark.parametrize(
+    ("call", "back", "left"),
+    [
+        (bash("echo 1 > results.csv; echo 2 > .env; mkdir build; touch build/a.o"), True, None),
+        (bash("echo 1 > results.csv; echo 2 > .env; git init -q svc"), True, "svc/"),
+        (write("build/notes"), False, None),
+    ],
+)
+async def test_a_worktree_goes_only_when_all_is_back(driver, server, tmp_path, call, back, left):
+    ignoring = {".gitignore": ".env\n*.csv\nbuild/\n", ".worktreeinclude": ".env\n"}
+    folder = make_repository(tmp_path / "project", {**ignoring, "Makefile": ""})
+    (folder / ".env").write_text("0\n")
+    before = contents(folder)
+    children_do(server, call)
+    server.script(Answer(calls=[task(worktree=True)]))
+    session = await driver.session(folder=folder)
+    await driver.say(session)
+
+    report, kept = parents(server)[-1].results[0], await driver.service.worktrees.all()
+    expected = {".env": "2\n", "results.csv": "1\n"} if back else {"build/notes": "x\n"}
+    assert {name: (folder / name).read_text() for name in expected if name in report} == expected
+    assert [each.work.repositories for each in kept] == ([(left,)] if left else [])
+    if left:
+        assert left in report and left in driver.seen(events.Alert)[-1].text
+    await driver.service.changes.undo(session, await driver.service.changes.last_turn(session))
+    assert contents(folder) == before
+
+
+async def test_a_child_does_not_bring_back_what_the_user_has_discarded(driver, server, tmp_path):
+    folder = make_repository(tmp_path / "project", {"README": "Hi\n"})
+    (folder / "README").write_text("A try\n")
+    children_do(server, bash(f"git -C {folder} checkout -q README"))
+    server.script(Answer(calls=[task(worktree=True)]))
+    await driver.say(await driver.session(folder=folder))
+    assert "It changed no file." in parents(server)[-1].results[0]
+    assert (folder / "README").read_text() == "Hi\n"
+
+
+async def test_a_sandboxed_child_cannot_hand_back_a_hook(driver, server, tmp_path):
+    if problem := sandbox_problem():
+        pytest.skip(problem)
+    folder = make_repository(tmp_path / "project", {"check": "true\n"})
+    (folder / ".git/hooks").mkdir()
+    (folder / ".git/hooks/pre-commit").symlink_to(folder / "check")
+    children_do(server, bash("echo false > check"))
+    server.script(Answer(calls=[task(worktree=True)]))
+    await driver.say(await driver.session(folder=folder, access="sandbox"))
+    assert "the user has to bring it back" in parents(server)[-1].results[0]
+    assert (folder / "check").read_text() == "true\n"
 
 
 async def test_the_turn_waits_for_a_background_child_and_can_be_steered_meanwhile(driver, server):

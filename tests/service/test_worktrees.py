@@ -9,7 +9,7 @@ from muxdesk.conversation.approvals import ApprovalRule, Decision
 from muxdesk.shell.sandbox import sandbox_problem
 from muxdesk.workplace.worktrees.records import all_worktrees
 from tests.support.driver import CLAUDE, until
-from tests.support.repositories import commit, git, make_repository, write
+from tests.support.repositories import commit, git, make_repository, pretend_git_is, write
 from tests.support.strict_server import Answer, Call, Gate
 
 SET_UP = {".muxdesk/setup": 'echo "$MUXDESK_PROJECT" > ready\n', ".gitignore": "ready\n"}
@@ -173,3 +173,25 @@ def test_run_makes_one_and_says_where(muxdesk, server, home, tmp_path):
     assert git(repo, "status", "--porcelain") == ""
     refused = muxdesk("run", "Add it", "--model", CLAUDE, "--worktree")
     assert refused.code == 1 and "needs a git repository" in refused.err
+
+
+async def test_changes_that_came_back_can_be_undone_and_come_again(driver, server, repo):
+    set_up = 'touch ready; ln -s "$MUXDESK_PROJECT/pkg" data\n'
+    commit(repo, {**SET_UP, ".muxdesk/setup": set_up})
+    session_id, folder = await in_worktree(driver)
+    runs(server, "echo more >> a")
+    await driver.begin(session_id)
+    await answer(driver, session_id, "once")
+    worktrees, changes = driver.service.worktrees, driver.service.changes
+
+    assert await worktrees.bring_back(session_id, "changes") == ["a"]
+    await changes.undo(session_id, await changes.last_turn(session_id))
+    assert ((repo / "a").read_text(), (folder / "a").read_text()) == ("a\n", "a\nmore\n")
+    write(folder, {"new": ""})
+    assert await worktrees.bring_back(session_id, "changes") == ["a", "new"]
+
+
+async def test_an_old_git_is_named_before_the_work_is_done(driver, repo, tmp_path, monkeypatch):
+    pretend_git_is("2.34.1", tmp_path / "bin", monkeypatch)
+    await driver.say((await in_worktree(driver))[0])
+    assert "needs git 2.38" in driver.seen(events.Alert)[0].text

@@ -268,6 +268,36 @@ async def test_hooks_are_read_only_wherever_they_are_looked_for(boxed):
     assert (await boxed.bash("rm -rf made")).exit_code == 0
 
 
+@pytest.mark.parametrize(
+    ("script", "made"),
+    [
+        ("mkdir .claude; echo {} > .claude/settings.json", ".claude/settings.json"),
+        ("mkdir -p checks/_; touch checks/_/pre-commit", "checks/_"),
+        ("cp -r .git other; echo ../other > .git/commondir", ".git/commondir"),
+        ("ln -s ~/.claude .claude", ".claude"),
+        ("(sleep 0.5; touch .mcp.json) &", ".mcp.json"),
+    ],
+)
+async def test_a_hook_that_a_command_makes_is_set_aside(boxed, script, made):
+    git(make_repository(boxed.folder), "config", "core.hooksPath", "checks/_")
+    users = write(Path.home() / ".claude/settings.json")
+    result = await boxed.bash(script)
+    await until(lambda: any(made in getattr(event, "text", "") for event in boxed.events))
+
+    assert (boxed.folder / f"{made}.blocked").exists() and users.exists()
+    assert not os.path.lexists(boxed.folder / made)
+    assert (f"renamed to {Path(made).name}.blocked" in result.content) == ("&" not in script)
+
+
+async def test_a_hook_that_the_user_approves_during_a_job_stays(boxed):
+    job = await boxed.start(gate())
+    await boxed.call("file_write", path=".mcp.json", content="{}")
+    boxed.open_gate()
+    await boxed.ended(job)
+    await boxed.toolbox.close()
+    assert boxed.asked and (boxed.folder / ".mcp.json").exists()
+
+
 async def test_there_is_no_network_unless_it_is_allowed(boxed):
     with socket.create_server(("127.0.0.1", 0)) as server:
         assert not await reaches(boxed, server)

@@ -90,6 +90,15 @@ def test_a_worktree_chat_stays_with_its_project_and_brings_its_work_back(window,
     assert (window.chats.current.folder, window.chats.worktree_start) == (str(repo), None)
 
 
+def test_a_merge_can_be_undone(window, worktree, repo):
+    commit(worktree, {})
+    for button, said in (("Merge", "Merged 1 file"), ("Undo the merge", "main is as it was")):
+        run_command(window, "Bring the worktree's work back…")
+        click_when_shown(window, button)
+        toast_with(window, said)
+    assert (repo / "cart.py").read_text() == "one\n"
+
+
 def test_a_conflict_is_explained_and_can_be_handed_to_the_model(window, worktree, repo):
     commit(worktree, {})
     commit(repo, {"cart.py": "mine\n"})

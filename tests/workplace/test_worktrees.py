@@ -1,13 +1,21 @@
+import os
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.workplace.worktrees import includes, making
-from muxdesk.workplace.worktrees.bringing import ConflictError, bring_back_changes, merge_back
+from muxdesk.workplace.worktrees.bringing import (
+    ConflictError,
+    bring_back_changes,
+    merge_back,
+    undo_merge,
+)
 from muxdesk.workplace.worktrees.records import all_worktrees, find_worktree
 from muxdesk.workplace.worktrees.removal import Work, remove_worktree, work_in
+from tests.support.checkpointed import contents
 from tests.support.repositories import commit, git, make_repository, write
 
 LINES = "".join(f"line {number}\n" for number in range(12))
@@ -121,7 +129,7 @@ def test_named_files_and_instructions_are_copied(make, repo, record, encoding):
     assert (folder / "a").read_text() == LINES
     assert not work_in(record(folder))
     write(folder, {"x.env": "edited"})
-    assert work_in(record(folder)) == Work(("x.env",))
+    assert work_in(record(folder)) == Work(ignored=("x.env",))
     assert (repo / "x.env").read_text() == "1"
 
 
@@ -282,3 +290,178 @@ def test_submodules_come_from_the_checkout_and_their_commits_go_back(make, repo,
     remove_worktree(record(folder))
     assert git(repo / "lib", "cat-file", "-t", git(repo, "rev-parse", "HEAD:lib")) == "commit"
     assert not folder.exists()
+
+
+def with_submodule(repo, tmp_path):
+    library = make_repository(tmp_path / "library", {"code": LINES})
+    git(repo, "submodule", "add", "-q", library, "lib")
+    git(repo, "config", "--global", "include.path", library / ".git/config")
+    commit(repo, {})
+
+
+def test_edits_in_a_submodule_come_back_and_its_other_commits_stay(make, repo, record, tmp_path):
+    with_submodule(repo, tmp_path)
+    commit(repo / "lib", {"ahead": "of the recorded commit\n"})
+    git(repo, "commit", "-qam", "Newer")
+    git(repo / "lib", "checkout", "-q", "HEAD~")
+    folder = make()
+    assert bring_back_changes(record(folder)) == []
+    commit(folder / "lib", {"new": "1\n"})
+    edit(repo / "lib/code", "line 10", "ours")
+    for old, new in (("line 1", "first"), ("first", "second")):
+        edit(folder / "lib/code", old, new)
+        assert "lib/code" in bring_back_changes(record(folder))
+    assert git(repo / "lib", "status", "--porcelain") == " M code\n?? new"
+    assert {"second", "ours"} < set((repo / "lib/code").read_text().split())
+    assert not work_in(record(folder), less_shared=True)
+
+    write(folder, {"lib/code": "stashed\n"})
+    git(folder / "lib", "stash", "-qu")
+    bring_back_changes(record(folder))
+    assert work_in(record(folder), less_shared=True) == Work(submodules=("lib",))
+
+
+@pytest.mark.parametrize(
+    ("script", "left"),
+    [
+        ("git init -q svc; cd svc; touch a; git add a; git commit -qm x", "svc/"),
+        ("git init -q svc; cd svc; touch a; git add a; git commit -qm x; cd ..; git add .", "svc/"),
+        ("git init -q pkg", "pkg/"),
+        ("git init -q out.env", "out.env/"),
+        ("echo theirs > mine.env", "mine.env"),
+        ("mkdir many.env; cd many.env; touch $(seq 501)", "many.env/1"),
+        ("git commit -q --allow-empty -m x; git switch -q --detach HEAD~", None),
+    ],
+)
+def test_what_cannot_come_back_is_still_work(make, repo, record, script, left):
+    git(repo, "config", "--global", "include.path", repo / ".git/config")
+    write(repo, {"mine.env": "mine\n"})
+    folder = make()
+    subprocess.run(f"{script}; echo new > {folder}/new", shell=True, cwd=folder, check=True)
+
+    assert bring_back_changes(record(folder)) == ["new"]
+    work = work_in(record(folder), less_shared=True)
+    assert (work.names[:1], work.commits) == (((left,), 0) if left else ((), 1))
+    assert (repo / "mine.env").read_text() == "mine\n"
+
+
+def test_ignored_and_overlooked_files_come_back_but_no_build_output(make, repo, record):
+    ignoring = "*.env\n*.csv\nnode_modules/\n*.pyc\nenv/\n"
+    commit(repo, {".gitignore": ignoring, "build/make.sh": "", ".worktreeinclude": "*.env"})
+    write(repo, {"x.env": "1\n", "y.env": "1\n"})
+    folder = make()
+    generated = ("node_modules/a/b.js", "pkg/__pycache__/b.pyc", "env/pyvenv.cfg")
+    write(folder, dict.fromkeys(generated, "made"))
+    assert not work_in(record(folder))
+
+    git(folder, "update-index", "--assume-unchanged", "a")
+    for text in ("2\n", "3\n"):
+        write(folder, dict.fromkeys(("a", "build/results.csv", "x.env"), text))
+        assert work_in(record(folder)).names == ("a", "build/results.csv", "x.env")
+        assert bring_back_changes(record(folder)) == ["a", "build/results.csv", "x.env"]
+        assert not work_in(record(folder), less_shared=True)
+    assert (repo / "x.env").read_text() == "3\n"
+
+    write(repo, {"y.env": "mine\n"})
+    write(folder, {"y.env": "theirs\n"})
+    assert bring_back_changes(record(folder)) == []
+    assert work_in(record(folder), less_shared=True) == Work(ignored=("y.env",))
+
+
+def test_a_build_folder_is_output_only_beside_a_build_and_less_its_documents(make, repo, record):
+    commit(repo, {".gitignore": "build/\n", "pkg/Makefile": ""})
+    folder = make()
+    write(folder, dict.fromkeys(("build/notes", "pkg/build/app", "pkg/build/report.md"), "made"))
+    assert work_in(record(folder)) == Work(ignored=("build/notes", "pkg/build/report.md"))
+
+
+def test_a_file_outside_a_sparse_checkout_comes_back(make, repo, record):
+    folder = make()
+    git(repo, "sparse-checkout", "set", "--no-cone", "/a")
+    write(folder, {"pkg/b": "edited\n"})
+    assert bring_back_changes(record(folder)) == ["pkg/b"]
+    assert (repo / "pkg/b").read_text() == "edited\n"
+
+
+@pytest.fixture
+def small_disk(tmp_path, monkeypatch):
+    """While the file that it returns exists, git cannot write past 500 kB of a file."""
+    limit = f"[ -e {tmp_path}/full ] && trap '' XFSZ && ulimit -f 1000"
+    write(tmp_path, {"bin/git": f'#!/bin/sh\n{limit}\nexec {shutil.which("git")} "$@"'})
+    (tmp_path / "bin/git").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}/bin:{os.environ['PATH']}")
+    return tmp_path / "full"
+
+
+@pytest.mark.parametrize("bring", [merge_back, bring_back_changes])
+@pytest.mark.parametrize("moved_on", [False, True])
+def test_a_write_that_fails_half_way_changes_nothing(
+    make, repo, record, small_disk, bring, moved_on
+):
+    commit(repo, {"m": LINES, "gone/file": "1\n"})
+    folder = make()
+    shutil.rmtree(folder / "gone")
+    commit(folder, {"a": "new\n", "b/new": "", "m": LINES + "more\n" * 400_000, "gone": ""})
+    if moved_on:
+        commit(repo, {"other": ""})
+    edit(repo / ("m" if bring is bring_back_changes else "pkg/b"), "line 1", "uncommitted")
+    before = contents(repo), users_state(repo)
+    small_disk.touch()
+    with pytest.raises(MuxdeskError, match=r"(?s)Nothing was changed.*disk may be full"):
+        bring(record(folder))
+
+    assert (contents(repo), users_state(repo)) == before
+    small_disk.unlink()
+    assert "m" in bring(record(folder))
+
+
+@pytest.mark.parametrize("options", ["--no-commit", "--squash", "--no-ff"])
+def test_a_merge_is_committed_whatever_the_options_and_can_be_undone(make, repo, record, options):
+    folder = make()
+    commit(folder, {"new": "1\n", "pkg/b": "2\n"})
+    commit(repo, {"other": ""})
+    git(repo, "config", "branch.main.mergeOptions", options)
+    before = git(repo, "rev-parse", "HEAD")
+    merge_back(record(folder))
+    assert not work_in(record(folder)) and not git(repo, "status", "--porcelain")
+
+    write(repo, {"a": "staged since\n"})
+    git(repo, "add", "a")
+    undo_merge(record(folder))
+    assert (git(repo, "rev-parse", "HEAD"), git(repo, "status", "--porcelain")) == (before, "M  a")
+    with pytest.raises(MuxdeskError, match="moved on"):
+        undo_merge(record(folder))
+
+
+def test_where_only_fast_forwards_are_allowed_the_way_out_is_a_rebase(make, repo, record):
+    folder = make()
+    commit(folder, {"new": ""})
+    commit(repo, {"other": ""})
+    git(repo, "config", "merge.ff", "only")
+    with pytest.raises(ConflictError, match="Rebase the worktree's branch onto main") as raised:
+        merge_back(record(folder))
+    git(folder, "rebase", "-q", raised.value.commit)
+    assert merge_back(record(folder)) == ["new"]
+
+
+@pytest.mark.parametrize("bring", [merge_back, bring_back_changes])
+@pytest.mark.parametrize("tool", ["base64", "git-crypt", "git-lfs"])
+def test_files_keep_their_form_under_the_repositorys_own_filter(make, repo, record, bring, tool):
+    if not shutil.which(tool):
+        pytest.skip(f"{tool} is not installed.")
+    set_up = {
+        "base64": "git config filter.base64.clean base64 && "
+        "git config filter.base64.smudge 'base64 -d'",
+        "git-crypt": "git-crypt init",
+        "git-lfs": "git lfs install --local --skip-repo",
+    }
+    subprocess.run(set_up[tool], shell=True, cwd=repo, check=True)
+    attributes = f"*.txt filter={tool.replace('git-lfs', 'lfs')}\n"
+    commit(repo, {".gitattributes": attributes, "same.txt": LINES, "edited.txt": LINES})
+    folder = make()
+    for each in (repo, folder):
+        os.utime(each / "same.txt", (1, 1))
+    commit(folder, {"edited.txt": LINES + "more\n"})
+
+    assert bring(record(folder)) == ["edited.txt"]
+    assert [(repo / n).read_text() for n in ("same.txt", "edited.txt")] == [LINES, LINES + "more\n"]

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation.approvals import ApprovalRequest, Decision
-from muxdesk.conversation.events import ChildChanged
+from muxdesk.conversation.events import Alert, ChildChanged
 from muxdesk.conversation.models import split_model
 from muxdesk.conversation.parts import Text
 from muxdesk.conversation.sessions import ChildRun, Session
@@ -16,6 +16,8 @@ from muxdesk.service.core import Core
 from muxdesk.service.runtime import Delegation, Runtime, Runtimes
 from muxdesk.tools.host import Assignment, ChildChat, Report
 from muxdesk.tools.subagents.children import STOPPED
+from muxdesk.workplace.checkpoints.history import listed
+from muxdesk.workplace.git import FOR_BRINGING_BACK, require_git
 
 # A sub-agent may have sub-agents, but those may not.
 MAX_DEPTH = 2
@@ -58,6 +60,8 @@ class Subagents:
         read_only = assignment.read_only or parent.read_only
         # A chat that can change nothing has nothing to keep apart.
         apart = assignment.worktree and not read_only and parent.access != "plan"
+        if apart:
+            await asyncio.to_thread(require_git, FOR_BRINGING_BACK, "A sub-agent's worktree")
         return await self._sessions.create(
             model=self._cheap_model(parent) if assignment.cheap_model else parent.model,
             thinking=parent.thinking,
@@ -97,7 +101,7 @@ class _ChildChat:
         )
 
     async def report(self) -> Report:
-        runtime, report = self._runtime, STOPPED
+        runtime, report, returning = self._runtime, STOPPED, None
         self._announce("running")
         try:
             await self._subagents.chat.send(self.session_id, [Text(self._assignment.prompt)])
@@ -106,9 +110,12 @@ class _ChildChat:
             # Its jobs end first, so that nothing writes while its work is brought back.
             await runtime.close()
             if self._worktree:
-                report = replace(report, text=f"{report.text}\n\n{await self._bring_back(report)}")
+                returning = asyncio.create_task(self._bring_back(report))
+                report = replace(report, text=f"{report.text}\n\n{await asyncio.shield(returning)}")
         except asyncio.CancelledError:
             left = f"{self._kept}." if self._worktree else "What it had changed stays."
+            # Files that are being written cannot be left half done, or called unchanged.
+            left = await returning if returning else left
             report = Report("stopped", f"{STOPPED.text} {left}")
         except MuxdeskError as error:
             report = Report("failed", f"The sub-agent failed. {error}")
@@ -140,22 +147,25 @@ class _ChildChat:
         return Report(outcome, f"The sub-agent did not finish. {why}{words}")
 
     async def _bring_back(self, report: Report) -> str:
-        worktrees = self._subagents.worktrees
-        status = await worktrees.status(self.session_id)
-        if status.is_empty:
-            await worktrees.remove(self.session_id)
-            return "It changed no file."
-        if report.outcome != "done":
-            return f"{self._kept}."
-        if self._core.store.session(self._parent.session_id).access in ("plan", "chat"):
-            return f"{self._kept}, since this chat may not change its folder now."
-        try:
-            files = await worktrees.bring_back(self.session_id, "changes")
-        except MuxdeskError as error:
-            return f"{self._kept}, since it could not be brought back. {error}"
-        await worktrees.remove(self.session_id, discard=True)
-        named = ", ".join(files[:_MOST_FILES_NAMED]) + ", …" * (len(files) > _MOST_FILES_NAMED)
-        return f"Its changes are now in your folder, uncommitted: {named or 'none'}."
+        may_write = self._core.store.session(self._parent.session_id).access not in ("plan", "chat")
+        author = self._assignment.author if may_write and report.outcome == "done" else None
+        handed = await self._subagents.worktrees.hand_back(self.session_id, author)
+        said = []
+        if handed.files:
+            named = listed(handed.files, _MOST_FILES_NAMED)
+            said.append(f"These changes of its are now in your folder, uncommitted: {named}.")
+        elif not handed.left:
+            said.append("It changed no file.")
+        if handed.generated:
+            said.append(f"Its build output was not kept: {listed(handed.generated)}.")
+        if handed.left:
+            why = handed.problem if may_write else "This chat may not change its folder now."
+            subject = "The rest of its work" if handed.files else "Its work"
+            kept = f"stays in the worktree {self._worktree}, which has {handed.left}. {why}".strip()
+            said.append(f"{subject} {kept}")
+            text = f"Work of the sub-agent “{self._assignment.name}” {kept}"
+            self._core.events.emit(Alert("warning", text))
+        return " ".join(said)
 
     def _announce(self, status: str) -> None:
         run = ChildRun(self._assignment.call_id, self.session_id, status)

@@ -5,21 +5,36 @@ import shutil
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
 from muxdesk.base.errors import MuxdeskError
+from muxdesk.base.ids import new_id
 from muxdesk.base.records import record
 from muxdesk.conversation.sessions import Session, WorktreeStart
 from muxdesk.service.api import session_options
 from muxdesk.service.core import Core
 from muxdesk.service.runtime import Runtimes
-from muxdesk.workplace.worktrees.bringing import bring_back_changes, merge_back
+from muxdesk.tools.host import Author
+from muxdesk.tools.places import Places
+from muxdesk.workplace.checkpoints.ledger import FileLedger
+from muxdesk.workplace.checkpoints.recorder import record_all
+from muxdesk.workplace.worktrees.backup import Written
+from muxdesk.workplace.worktrees.bringing import (
+    bring_back_changes,
+    can_undo_merge,
+    merge_back,
+    undo_merge,
+)
+from muxdesk.workplace.worktrees.loose import loose_in
 from muxdesk.workplace.worktrees.records import Worktree, all_worktrees, find_worktree
 from muxdesk.workplace.worktrees.removal import TRASH_PREFIX, Work, remove_worktree, work_in
 
 # Another process may still be making a younger one, or about to give it a chat.
 _UNCLAIMED_SECS = 3600
+_BRINGING_BACK = "Bring the work back"
 
 
 @record
@@ -32,10 +47,23 @@ class WorktreeStatus:
     # The branches that it and its source are on now.
     branch: str = ""
     target: str = ""
+    can_undo_merge: bool = False
 
     @property
     def is_empty(self) -> bool:
         return self.work is not None and not self.work
+
+
+@record
+class HandedBack:
+    """What became of a sub-agent's worktree. Names start at its root."""
+
+    files: tuple[str, ...] = ()
+    # What it still holds, in words, and what went wrong. Empty if it has been removed.
+    left: str = ""
+    problem: str = ""
+    # The dependencies and build output that went with it.
+    generated: tuple[str, ...] = ()
 
 
 class Worktrees:
@@ -62,11 +90,73 @@ class Worktrees:
         return [await self.status(each.path) for each in found if each.complete]
 
     async def bring_back(self, which: str, how: Literal["merge", "changes"]) -> list[str]:
-        """Returns the files that changed in the source. Raises ConflictError if none could."""
+        """Returns the files that changed in the source. Raises ConflictError if none could.
+
+        Changes count as a turn of the worktree's chat, which undo can take back.
+        """
         worktree = self._find(which)
+        chats = self._chats_in(worktree)
+        with self._driving(chats):
+            if how == "merge":
+                return await asyncio.to_thread(merge_back, worktree)
+            chat = min(chats, key=lambda c: (c.id != which, bool(c.parent_id)), default=None)
+            author = Author(chat.id, new_id("msg"), _BRINGING_BACK, "") if chat else None
+            on_written = partial(self._record, author) if author else None
+            return await asyncio.to_thread(bring_back_changes, worktree, on_written)
+
+    async def undo_merge(self, which: str) -> None:
+        await asyncio.to_thread(undo_merge, self._find(which))
+
+    async def hand_back(self, session_id: str, author: Author | None) -> HandedBack:
+        """Ends a sub-agent's worktree. Its work becomes the author's change, if there is one.
+
+        The worktree goes only if nothing is left in it afterwards.
+        """
+        files: list[str] = []
+        worktree, problem = self._find(session_id), ""
         with self._driving(self._chats_in(worktree)):
-            bring = merge_back if how == "merge" else bring_back_changes
-            return await asyncio.to_thread(bring, worktree)
+            try:
+                if author is not None:
+                    check = partial(self._refuse_hooks, worktree, author)
+                    bring = partial(bring_back_changes, again=False, check=check)
+                    files = await asyncio.to_thread(bring, worktree, partial(self._record, author))
+            except MuxdeskError as error:
+                problem = str(error)
+        try:
+            left = await asyncio.to_thread(work_in, self._find(session_id), less_shared=True)
+            if left:
+                return HandedBack(tuple(files), left.describe_by_name(), problem)
+            generated = (await asyncio.to_thread(loose_in, worktree)).generated
+            await self.remove(session_id, discard=True)
+        except MuxdeskError as error:
+            return HandedBack(tuple(files), "work that git cannot list", problem or str(error))
+        return HandedBack(tuple(files), generated=tuple(sorted(generated)))
+
+    def _record(self, author: Author, written: Written) -> None:
+        ledger = FileLedger(self._core.home, author.session_id)
+        turn, began = (author.turn_id, author.prompt, author.reply_id), ledger.now()
+        record_all(ledger, written.steps, *turn)
+        # The change stands from here on. Without these, undo is only less tidy.
+        with suppress(MuxdeskError):
+            for write in ledger.writes(since=began):
+                if made := written.new_folders.intersection(map(str, Path(write.path).parents)):
+                    ledger.save(replace(write, new_folders=tuple(made)))
+            if left_out := dict.fromkeys(written.too_large, "too large"):
+                ledger.save(replace(ledger.begin_span(*turn), seconds=0, left_out=left_out))
+
+    def _refuse_hooks(self, worktree: Worktree, author: Author, paths: list[Path]) -> None:
+        """A harmless file in the worktree may be one that the user's checkout runs."""
+        if self._core.store.session(author.session_id).access == "full":
+            return
+        places = Places(Path(worktree.source), self._core.home, author.session_id)
+        own = Places(Path(worktree.path), self._core.home, author.session_id)
+        for path in paths:
+            name = str(path.relative_to(worktree.source))
+            was_asked = name in worktree.authored and own.of(own.folder / name) == "hook"
+            if places.of(path) != "inside" and not was_asked:
+                raise MuxdeskError(
+                    f"{name} can make other programs run code, so the user has to bring it back."
+                )
 
     async def remove(self, which: str, *, discard: bool = False) -> None:
         """Refuses to lose work, unless told to `discard` it. Its chats return to the source."""
@@ -123,6 +213,9 @@ def _status(worktree: Worktree, chats: tuple[Session, ...]) -> WorktreeStatus:
     try:
         work = work_in(worktree)
         own, source = worktree.checkouts()
-        return WorktreeStatus(worktree, chats, work, "", own.head().label, source.head().label)
+        branches = (own.head().label, source.head().label)
+        return WorktreeStatus(
+            worktree, chats, work, "", *branches, can_undo_merge(worktree, source)
+        )
     except MuxdeskError as error:
         return WorktreeStatus(worktree, chats, work, str(error), worktree.branch, worktree.base)

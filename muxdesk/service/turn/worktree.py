@@ -17,6 +17,8 @@ from muxdesk.conversation.approvals import ApprovalRequest, Choice
 from muxdesk.conversation.events import Alert
 from muxdesk.conversation.parts import ToolCall
 from muxdesk.service.turn.hooks import TurnHook
+from muxdesk.workplace.checkpoints.ledger import FileLedger
+from muxdesk.workplace.git import FOR_BRINGING_BACK, GitError, require_git
 
 if TYPE_CHECKING:
     from muxdesk.shell.task import Task
@@ -27,8 +29,8 @@ SCRIPTS = (".muxdesk/setup", ".xum/init", ".mux/init")
 WAIT_SECS = 300
 _JOB_NAME = "Set up the worktree"
 _MAX_SCRIPT_BYTES = 256 * 1024
-# The loop holds its tasks only weakly.
-_watchers: set[asyncio.Task[None]] = set()
+# By worktree, each with the time at which tool calls stop waiting for its set-up.
+_watchers: dict[str, tuple[asyncio.Task[None], float]] = {}
 
 
 class InWorktree(TurnHook):
@@ -57,19 +59,38 @@ class InWorktree(TurnHook):
         await self.before_request()
 
     async def before_calls(self, calls: Sequence[ToolCall]) -> None:
-        for task in self.turn.runtime.toolbox.kit.tasks if self._worktree else ():
-            if task.job.name == _JOB_NAME:
-                await _ended(task, WAIT_SECS - (time.time() - task.job.started_at))
+        if self._worktree and self._worktree.path in _watchers:
+            watcher, deadline = _watchers[self._worktree.path]
+            await asyncio.wait([watcher], timeout=max(deadline - time.time(), 0))
+
+    async def end(self) -> None:
+        if self._worktree is not None:
+            from muxdesk.workplace.worktrees.loose import note_written_files
+
+            worktree, ledger = self._worktree, FileLedger(self.turn.core.home, self.turn.session_id)
+            with suppress(MuxdeskError):
+                await asyncio.to_thread(
+                    lambda: note_written_files(worktree, (each.path for each in ledger.writes()))
+                )
 
     async def _set_up(self, worktree: "Worktree") -> None:
+        from muxdesk.workplace.worktrees.loose import set_up_candidates
+        from muxdesk.workplace.worktrees.records import update_worktree
+
+        try:
+            await asyncio.to_thread(require_git, FOR_BRINGING_BACK, "Bringing this work back")
+        except GitError as error:
+            self.turn.core.events.emit(Alert("warning", str(error)))
         scripts = (Path(worktree.path, name) for name in SCRIPTS)
         script = next(filter(Path.is_file, scripts), None)
         allowed = script is not None and await self._is_allowed(worktree, script)
-        replace(worktree, set_up=True).save()
+        update_worktree(worktree, set_up=True)
         if script is not None and allowed:
-            watcher = asyncio.create_task(self._watch(worktree, await self._run(worktree, script)))
-            _watchers.add(watcher)
-            watcher.add_done_callback(_watchers.discard)
+            earlier = await asyncio.to_thread(set_up_candidates, worktree)
+            task, deadline = await self._run(worktree, script), time.time() + WAIT_SECS
+            watcher = asyncio.create_task(self._watch(worktree, task, deadline, earlier))
+            _watchers[worktree.path] = watcher, deadline
+            watcher.add_done_callback(lambda _: _watchers.pop(worktree.path, None))
 
     async def _is_allowed(self, worktree: "Worktree", script: Path) -> bool:
         core, name = self.turn.core, script.relative_to(worktree.path)
@@ -110,16 +131,21 @@ class InWorktree(TurnHook):
             self.turn.runtime, _JOB_NAME, shlex.join(command), root, variables, background=True
         )
 
-    async def _watch(self, worktree: "Worktree", task: "Task") -> None:
-        await _ended(task)
-        if task.job.status == "terminated" and worktree.record_file.exists():
-            # It was cut short, as by quitting, so the next turn offers it again.
-            with suppress(MuxdeskError):
-                worktree.save()
-        elif task.job.exit_code:
+    async def _watch(
+        self, worktree: "Worktree", task: "Task", deadline: float, earlier: set[str]
+    ) -> None:
+        from muxdesk.workplace.worktrees.loose import note_set_up_files
+        from muxdesk.workplace.worktrees.records import update_worktree
+
+        await task.wait_until(lambda: task.shell_ended)
+        with suppress(MuxdeskError, OSError):
+            if task.job.status == "terminated":
+                # It was cut short, as by quitting, so the next turn offers it again.
+                update_worktree(worktree, set_up=False)
+                return
+            # After that, the model's calls have made files too.
+            if time.time() < deadline:
+                await asyncio.to_thread(note_set_up_files, worktree, earlier)
+        if task.job.exit_code:
             text = f"The worktree's set-up script failed. Its log is {task.job.log_id}, under Jobs."
             self.turn.core.events.emit(Alert("warning", text))
-
-
-async def _ended(task: "Task", seconds: float | None = None) -> None:
-    await task.wait_until(lambda: task.shell_ended, seconds)

@@ -26,6 +26,7 @@ from muxdesk.tools.arguments import quote
 from muxdesk.tools.builtin import BuiltinTool
 from muxdesk.tools.commands.background import compile_pattern
 from muxdesk.tools.commands.delivery import WISHES
+from muxdesk.tools.commands.new_hooks import NewHooks
 from muxdesk.tools.commands.reports import TaskReport, render_foreground
 from muxdesk.tools.commands.watch import watch
 from muxdesk.tools.display import Display
@@ -95,9 +96,10 @@ class Bash(BuiltinTool):
     async def run(self, arguments: Mapping[str, Any], context: CallContext) -> ToolResult:
         pattern = arguments.get("wake_on_line")
         query = await compile_pattern(pattern) if pattern else None
-        task = await self._start(arguments, context)
+        task, hooks = await self._start(arguments, context)
+        hooks.watch(task, self.kit.watchers)
         try:
-            result = await self._follow(task, arguments, context)
+            result = await hooks.told_in(await self._follow(task, arguments, context), task)
             if "No such file" in result.content:
                 hint = misspelled_name(arguments["script"], context.folder)
                 result = replace(result, content=result.content + hint)
@@ -118,7 +120,9 @@ class Bash(BuiltinTool):
         watcher.add_done_callback(self.kit.watchers.discard)
         return "You may end your turn: you will be woken."
 
-    async def _start(self, arguments: Mapping[str, Any], context: CallContext) -> Task:
+    async def _start(
+        self, arguments: Mapping[str, Any], context: CallContext
+    ) -> tuple[Task, NewHooks]:
         command, folder, limits = (
             context.allowed(RunCommand),
             context.folder,
@@ -142,12 +146,14 @@ class Bash(BuiltinTool):
         script = arguments["script"]
         if cwd := _cwd(arguments, context):
             script = f"builtin cd {shlex.quote(str(cwd))} || exit; {script}"
-        return self.kit.tasks.start(
+        hooks = NewHooks(sandbox.hooks if sandbox else (), context)
+        task = self.kit.tasks.start(
             bash_order(script, folder, environment, limits.log_cap_mib << 20, sandbox, functions),
             name=arguments.get("display_name", "").strip() or arguments["script"],
             background=background,
             timeout_secs=arguments.get("timeout_secs") or default_timeout,
         )
+        return task, hooks
 
     async def _follow(
         self, task: Task, arguments: Mapping[str, Any], context: CallContext

@@ -90,8 +90,11 @@ def _ask(
 
 
 def file_list(status: WorktreeStatus) -> QWidget:
-    files = status.work.files if status.work else ()
-    rows = [row(IconLabel("file"), ElidedLabel(name), STRETCH) for name in files[:_MOST_LISTED]]
+    files = status.work.names if status.work else ()
+    rows = [
+        row(IconLabel("folder" if name.endswith("/") else "file"), ElidedLabel(name), STRETCH)
+        for name in files[:_MOST_LISTED]
+    ]
     if len(files) > _MOST_LISTED:
         rows.append(row(Label(f"and {len(files) - _MOST_LISTED:,} more", "small")))
     listing = QWidget()

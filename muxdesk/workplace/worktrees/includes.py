@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 from muxdesk.base.errors import MuxdeskError
-from muxdesk.base.files import decode_text
+from muxdesk.base.files import read_configuration
 from muxdesk.workplace.checkout import Checkout
 from muxdesk.workplace.worktrees.records import changed_at
 from muxdesk.workplace.worktrees.snapshots import untracked_files
@@ -47,5 +47,5 @@ def copy_files(names: list[str], source: Path, root: Path) -> dict[str, int]:
 
 
 def _patterns(file: Path) -> list[str]:
-    lines = decode_text(file.read_bytes()).split("\n") if file.is_file() else []
+    lines = read_configuration(file).split("\n") if file.is_file() else []
     return [line for line in map(str.strip, lines) if line and line[0] != "#" and "\0" not in line]

@@ -9,12 +9,12 @@ from pathlib import Path
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.home import Home
 from muxdesk.workplace.checkout import Checkout, checkout_at
-from muxdesk.workplace.git import GitError
+from muxdesk.workplace.git import FOR_FILES, GitError, require_git
 from muxdesk.workplace.worktrees.includes import copy_files, files_to_include
 from muxdesk.workplace.worktrees.records import Worktree
 from muxdesk.workplace.worktrees.removal import remove_worktree
 from muxdesk.workplace.worktrees.snapshots import LONG_SECS, commit_index, staged, write_difference
-from muxdesk.workplace.worktrees.submodules import clone_submodules
+from muxdesk.workplace.worktrees.submodules import clone_submodules, paired_checkouts
 
 _NAME_CHARS = 32
 
@@ -25,6 +25,7 @@ def make_worktree(home: Home, folder: Path, about: str, *, with_changes: bool = 
         source = checkout_at(folder)
     except GitError as error:
         raise MuxdeskError(f"A worktree needs a git repository. {error}") from error
+    require_git(FOR_FILES, "A worktree")
     head = source.head()
     if head.commit is None:
         raise MuxdeskError(f"A worktree starts from a commit. Make the first one in {source.root}.")
@@ -34,13 +35,16 @@ def make_worktree(home: Home, folder: Path, about: str, *, with_changes: bool = 
         worktree = Worktree(str(path), str(source.root), branch, head.branch or head.commit)
         try:
             worktree.save()
-            source.git.run("worktree", "add", "-b", branch, path, head.commit, timeout=LONG_SECS)
+            source.git.run("worktree", "add", "--no-checkout", "-b", branch, path, head.commit)
+            _check_out(*worktree.checkouts())
             shared = _carry_changes(worktree, head.commit) if with_changes else None
             clone_submodules(path, source.root)
             copied = copy_files(included, source.root, path)
             inside = path / folder.relative_to(source.root)
             inside.mkdir(parents=True, exist_ok=True)
-            replace(worktree, complete=True, shared=shared, copied=copied).save()
+            pairs = paired_checkouts(*worktree.checkouts())
+            starts = {name: own.head().commit or "" for name, (own, _) in pairs.items() if name}
+            replace(worktree, complete=True, shared=shared, copied=copied, submodules=starts).save()
         except BaseException:
             with suppress(MuxdeskError):
                 remove_worktree(worktree, discard=True)
@@ -48,6 +52,14 @@ def make_worktree(home: Home, folder: Path, about: str, *, with_changes: bool = 
     except OSError as error:
         raise MuxdeskError(f"The worktree could not be made: {error}.") from error
     return inside
+
+
+def _check_out(own: Checkout, source: Checkout) -> None:
+    """As a step of its own, so that the repository's filters can see the worktree."""
+    # git-crypt looks for its keys in the worktree's own git directory.
+    if (keys := source.git_dir / "git-crypt").is_dir():
+        (own.git_dir / keys.name).symlink_to(keys.resolve())
+    own.git.run("reset", "--hard", "--quiet", "--no-recurse-submodules", timeout=LONG_SECS)
 
 
 def _reserve_name(home: Home, source: Checkout, about: str) -> tuple[Path, str]:

@@ -2,15 +2,26 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import field
+from dataclasses import field, replace
 from pathlib import Path
+from typing import Any
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.files import write_atomically
 from muxdesk.base.home import Home
 from muxdesk.base.records import record
+from muxdesk.base.repositories import is_repository
 from muxdesk.conversation.codec import from_plain, to_plain
-from muxdesk.workplace.checkout import Checkout, find_checkout
+from muxdesk.workplace.checkout import Checkout, checkout_at, find_checkout, is_same_folder
+
+
+@record
+class Return:
+    """Snapshot commits of the work, and of the source's files before it came and after."""
+
+    work: str
+    before: str
+    after: str
 
 
 @record
@@ -26,10 +37,20 @@ class Worktree:
     complete: bool = False
     # Its set-up script has been run or declined.
     set_up: bool = False
-    # A snapshot commit of uncommitted changes that it and the source have both had.
+    # A snapshot commit of the uncommitted changes that it started with.
     shared: str | None = None
-    # The untracked files that were copied in, and the copies' times of change in nanoseconds.
+    # The untracked files that it was set up with, and their times of change in nanoseconds.
     copied: Mapping[str, int] = field(default_factory=dict)
+    # The same of the ignored files that have been copied back.
+    copied_back: Mapping[str, int] = field(default_factory=dict)
+    # What the file tools wrote in it.
+    authored: tuple[str, ...] = ()
+    # The commit that each submodule started at, by what the names of its files start with.
+    submodules: Mapping[str, str] = field(default_factory=dict)
+    # The last time that it was brought back, by submodule, with "" for the repository itself.
+    returns: Mapping[str, Return] = field(default_factory=dict)
+    # The source's commit before its last merge and after it.
+    merged: tuple[str, ...] = ()
 
     @property
     def record_file(self) -> Path:
@@ -44,19 +65,27 @@ class Worktree:
 
     def checkouts(self) -> tuple[Checkout, Checkout]:
         """Its own and the source's."""
-        source = find_checkout(Path(self.source))
-        if source is None or source.root != Path(self.source):
+        if not is_repository(self.source):
             raise MuxdeskError(
                 f"The repository of this worktree is no longer at {self.source}. "
                 f"Move it back. The worktree's files are in {self.path}."
             )
-        own = find_checkout(Path(self.path))
-        if own is None or (own.root, own.common_dir) != (Path(self.path), source.common_dir):
+        source, own = checkout_at(Path(self.source)), find_checkout(Path(self.path))
+        if (
+            own is None
+            or own.root != Path(self.path)
+            or not is_same_folder(own.common_dir, source.common_dir)
+        ):
             raise MuxdeskError(
                 f"{self.path} is no longer a worktree of {self.source}. "
                 "If its files are still there, `git worktree repair` may mend it."
             )
         return own, source
+
+    def shared_in(self, prefix: str) -> str | None:
+        """The last snapshot that it and the source have both had, there or in a submodule."""
+        last = self.returns.get(prefix)
+        return last.work if last else self.submodules.get(prefix) if prefix else self.shared
 
     def is_untouched_copy(self, name: str) -> bool:
         try:
@@ -69,6 +98,12 @@ class Worktree:
             write_atomically(self.record_file, json.dumps(to_plain(self)).encode())
         except OSError as error:
             raise MuxdeskError(f"Cannot write {self.record_file}: {error.strerror}.") from error
+
+
+def update_worktree(worktree: Worktree, **changes: Any) -> None:
+    """Changes only these fields of its record, whatever else has been saved since."""
+    if latest := _load(worktree.record_file):
+        replace(latest, **changes).save()
 
 
 def changed_at(path: Path) -> int:

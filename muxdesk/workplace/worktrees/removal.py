@@ -1,6 +1,5 @@
 """What removing a worktree would destroy, and removing it."""
 
-import os
 import shutil
 from contextlib import suppress
 from pathlib import Path
@@ -10,12 +9,16 @@ from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.ids import new_id
 from muxdesk.base.records import record
 from muxdesk.workplace.checkout import Checkout, find_checkout
+from muxdesk.workplace.checkpoints.history import listed
 from muxdesk.workplace.git import GitError
+from muxdesk.workplace.worktrees.loose import loose_in
 from muxdesk.workplace.worktrees.records import Worktree
-from muxdesk.workplace.worktrees.submodules import with_own_work
+from muxdesk.workplace.worktrees.snapshots import staged, unwatched_files
+from muxdesk.workplace.worktrees.submodules import has_own_commits, paired_checkouts
 
 # No worktree's name starts with a dot.
 TRASH_PREFIX = ".removed"
+_MOST_NAMED = 8
 
 
 @record
@@ -25,35 +28,68 @@ class Work:
     files: tuple[str, ...] = ()
     commits: int = 0
     submodules: tuple[str, ...] = ()
+    # Files that git ignores, less dependencies and build output.
+    ignored: tuple[str, ...] = ()
+    # Those that were made or cloned in it.
+    repositories: tuple[str, ...] = ()
 
     def __bool__(self) -> bool:
-        return bool(self.files or self.commits or self.submodules)
+        return bool(self.names or self.commits)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return (*self.repositories, *self.submodules, *self.files, *self.ignored)
 
     def describe(self) -> str:
         amounts = {
             "uncommitted file": len(self.files),
             "unmerged commit": self.commits,
             "changed submodule": len(self.submodules),
+            "ignored file": len(self.ignored),
         }
         parts = [format_count(n, noun) for noun, n in amounts.items() if n]
-        return " and ".join(parts) or "no work of its own"
+        if count := len(self.repositories):
+            parts.append("a repository of its own" if count == 1 else f"{count:,} repositories")
+        return listed(parts, len(parts)) or "no work of its own"
+
+    def describe_by_name(self) -> str:
+        return self.describe() + f": {listed(self.names, _MOST_NAMED)}" * bool(self.names)
 
 
-def work_in(worktree: Worktree) -> Work:
-    """Raises if git cannot tell."""
-    root = Path(worktree.path)
-    if not root.exists():
+def work_in(worktree: Worktree, *, less_shared: bool = False) -> Work:
+    """Raises if git cannot tell.
+
+    `less_shared` leaves out what it started with, and what has been brought back. That is safe
+    only right afterwards, since the source may drop those changes again.
+    """
+    if not Path(worktree.path).exists():
         source = find_checkout(Path(worktree.source))
-        return Work(commits=_unmerged(worktree, source, None) if source else 0)
-    own, source = worktree.checkouts()
-    # A copy such as `.env` is ignored, but an edit to it is work all the same.
-    copies = (name for name in worktree.copied if os.path.lexists(root / name))
-    names = dict.fromkeys((*(each.path for each in own.status()), *copies))
+        return Work(commits=_unmerged(worktree, source, None, None) if source else 0)
+    pairs, loose = paired_checkouts(*worktree.checkouts()), loose_in(worktree)
+    shared = {prefix: worktree.shared_in(prefix) if less_shared else None for prefix in pairs}
+    own, source = pairs.pop("")
+    others = {*worktree.copied, *loose.repositories, *(each[:-1] for each in loose.repositories)}
+    tracked_copies = set(own.git.fields("ls-files", "-z")) if worktree.copied else set()
+    changed = _uncommitted(own, shared[""], others - tracked_copies)
     return Work(
-        tuple(name for name in names if not worktree.is_untouched_copy(name)),
-        _unmerged(worktree, source, own.head().commit),
-        tuple(str(each.relative_to(root)) for each in with_own_work(root, source.root)),
+        tuple(name for name in changed if not (less_shared and f"{name}/" in pairs)),
+        _unmerged(worktree, source, own.head().commit, shared[""]),
+        tuple(
+            prefix[:-1]
+            for prefix, (inner, theirs) in pairs.items()
+            if has_own_commits(inner, theirs) or _uncommitted(inner, shared[prefix], set())
+        ),
+        tuple(loose.files),
+        tuple(loose.repositories),
     )
+
+
+def _uncommitted(checkout: Checkout, snapshot: str | None, but: set[str]) -> list[str]:
+    """The files that differ from the snapshot, or else from HEAD."""
+    if snapshot is None and not unwatched_files(checkout):
+        return [each.path for each in checkout.status() if each.path not in but]
+    with staged(checkout, lambda name: name not in but) as git:
+        return git.fields("diff-index", "--cached", "-z", "--name-only", snapshot or "HEAD", "--")
 
 
 def remove_worktree(worktree: Worktree, *, discard: bool = False) -> None:
@@ -81,9 +117,9 @@ def remove_worktree(worktree: Worktree, *, discard: bool = False) -> None:
     shutil.rmtree(trash, ignore_errors=True)
 
 
-def _unmerged(worktree: Worktree, source: Checkout, head: str | None) -> int:
+def _unmerged(worktree: Worktree, source: Checkout, head: str | None, shared: str | None) -> int:
     """Commits on its HEAD or its branch that neither the source nor the base has."""
     tips = filter(None, (head, source.resolve(f"refs/heads/{worktree.branch}")))
-    merged = filter(None, (source.resolve("HEAD"), source.resolve(worktree.base)))
+    merged = filter(None, (source.resolve("HEAD"), source.resolve(worktree.base), shared))
     revisions = "".join([*(f"{each}\n" for each in tips), *(f"^{each}\n" for each in merged)])
     return int(source.git.text("rev-list", "--count", "--stdin", input=revisions.encode()))

@@ -3,8 +3,9 @@
 import os
 import shutil
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 
 from muxdesk.base.errors import MuxdeskError
@@ -25,17 +26,29 @@ def staged(checkout: Checkout, takes_untracked: Callable[[str], bool]) -> Iterat
     """Git with an index of its own, which holds the checkout's files as they are now."""
     if checkout.git.fields("ls-files", "-z", "--unmerged"):
         raise MuxdeskError(f"{checkout.root} has unresolved conflicts. Resolve them first.")
+    unwatched = unwatched_files(checkout)
     with tempfile.TemporaryDirectory(prefix="muxdesk-") as folder:
-        git = Git(checkout.root, index=Path(folder, "index"), config=("core.splitIndex=false",))
+        git = replace(checkout.git, index=Path(folder, "index"), config=("core.splitIndex=false",))
         # A copy spares git reading every file, and knows what a sparse checkout leaves out.
         with suppress(FileNotFoundError):
             shutil.copy2(checkout.git_dir / "index", folder)
-        changed = git.fields("diff-files", "-z", "--name-only")
+        for option in ("--no-assume-unchanged", "--no-skip-worktree") if unwatched else ():
+            git.run("update-index", option, "-z", "--stdin", input=name_list(unwatched))
+        changed = git.fields("diff-files", "-z", "--name-only", "--ignore-submodules=all")
         new = filter(takes_untracked, untracked_files(git, "--exclude-standard"))
-        names = b"".join(os.fsencode(name) + b"\0" for name in (*changed, *new))
         update = ("update-index", "--add", "--remove", "--replace", "-z", "--stdin")
-        git.run(*update, input=names, timeout=LONG_SECS)
+        git.run(*update, input=name_list((*changed, *new)), timeout=LONG_SECS)
         yield git
+
+
+def unwatched_files(checkout: Checkout) -> list[str]:
+    """Tracked files that are there, and whose changes git has been told to overlook."""
+    marked = (each for each in checkout.git.fields("ls-files", "-z", "-v") if each[0] in "hsS")
+    return [each[2:] for each in marked if os.path.lexists(f"{checkout.root}/{each[2:]}")]
+
+
+def name_list(names: Iterable[str]) -> bytes:
+    return b"".join(os.fsencode(name) + b"\0" for name in names)
 
 
 def untracked_files(git: Git, *options: str) -> list[str]:
@@ -44,12 +57,24 @@ def untracked_files(git: Git, *options: str) -> list[str]:
 
 
 def commit_index(git: Git, *parents: str | None) -> str:
+    return commit_tree(git, git.text("write-tree"), *parents)
+
+
+def commit_tree(git: Git, tree: str, *parents: str | None) -> str:
+    """`tree` may also be a commit."""
     after = [word for each in dict.fromkeys(parents) if each for word in ("-p", each)]
-    tree = git.text("write-tree")
-    nobody = Git(git.folder, env=_NOBODY)
-    return nobody.text("commit-tree", "--no-gpg-sign", "-m", "Uncommitted work", *after, tree)
+    commit = ("commit-tree", "--no-gpg-sign", "-m", "Uncommitted work", *after, f"{tree}^{{tree}}")
+    return Git(git.folder, env=_NOBODY).text(*commit)
+
+
+def refresh(git: Git) -> None:
+    git.run("update-index", "-q", "--ignore-submodules", "--refresh", ok=(0, 1), timeout=LONG_SECS)
 
 
 def write_difference(git: Git, before: str, after: str) -> None:
     """Writes only the files that differ, and none if one of those has changed meanwhile."""
-    git.run("read-tree", "-m", "-u", "--no-recurse-submodules", before, after, timeout=LONG_SECS)
+    # A backup's hard link makes a file look changed, until git has read it again.
+    refresh(git)
+    # A file outside a sparse checkout is written too, or it would be lost.
+    options = ("-m", "-u", "--no-recurse-submodules", "--no-sparse-checkout")
+    git.run("read-tree", *options, before, after, timeout=LONG_SECS)

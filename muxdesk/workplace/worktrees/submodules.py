@@ -1,19 +1,18 @@
 """A worktree's submodules. They are cloned from the source's own, so no network is needed."""
 
-from collections.abc import Iterator
 from pathlib import Path
 
 from muxdesk.base.repositories import is_repository
+from muxdesk.workplace.checkout import Checkout, declared_submodules
 from muxdesk.workplace.git import Git
 from muxdesk.workplace.worktrees.snapshots import LONG_SECS
 
 _FROM_DISK = {"GIT_ALLOW_PROTOCOL": "file"}
-_GITLINK = "160000"
 
 
 def clone_submodules(root: Path, source: Path) -> None:
     """Those that are checked out in the source."""
-    for name, path in _declared(root):
+    for name, path in declared_submodules(root).items():
         if is_repository(source / path) and (root / path).is_dir():
             local = (f"submodule.{name}.url={source / path}",)
             update = ("submodule", "update", "--init", "--checkout", "--", path)
@@ -23,40 +22,24 @@ def clone_submodules(root: Path, source: Path) -> None:
             clone_submodules(root / path, source / path)
 
 
-def with_own_work(root: Path, source: Path) -> Iterator[Path]:
-    """The repositories inside it whose commits or changes would go with the worktree."""
-    for entry in Git(root).fields("ls-files", "-z", "--stage"):
-        path = entry.partition("\t")[2]
-        if entry.startswith(_GITLINK) and is_repository(root / path):
-            own = Git(root / path)
-            tips = own.run("rev-parse", "HEAD", "--branches").stdout
-            if _lacks(source / path, tips) or own.fields("status", "--porcelain", "-z", "-unormal"):
-                yield root / path
-            yield from with_own_work(root / path, source / path)
+def paired_checkouts(own: Checkout, source: Checkout) -> dict[str, tuple[Checkout, Checkout]]:
+    """The two, and each submodule that both have, by what the names of its files start with."""
+    pairs, theirs = {"": (own, source)}, source.submodules()
+    for name, inner in own.submodules().items():
+        if name in theirs:
+            below = paired_checkouts(inner, theirs[name])
+            pairs |= {f"{name}/{prefix}": pair for prefix, pair in below.items()}
+    return pairs
 
 
-def hand_over_commits(root: Path, source: Path) -> None:
-    """Without them, the source would point its submodules at commits that it lacks."""
-    for submodule in with_own_work(root, source):
-        theirs = source / submodule.relative_to(root)
-        if is_repository(theirs):
-            fetch = ("fetch", "--no-tags", "--no-recurse-submodules", submodule)
-            keep = f"+HEAD:refs/muxdesk/{root.name}"
-            Git(theirs, env=_FROM_DISK).run(*fetch, keep, timeout=LONG_SECS)
+def has_own_commits(own: Checkout, source: Checkout) -> bool:
+    """Whether the source's copy of a submodule lacks one of this one's branches or stashes."""
+    tips = own.git.run("rev-parse", "HEAD", "--branches", "--tags", "--glob=refs/stas[h]").stdout
+    return b" missing" in source.git.run("cat-file", "--batch-check", input=tips).stdout
 
 
-def _lacks(checkout: Path, commits: bytes) -> bool:
-    if not is_repository(checkout):
-        return True
-    return b" missing" in Git(checkout).run("cat-file", "--batch-check", input=commits).stdout
-
-
-def _declared(root: Path) -> Iterator[tuple[str, str]]:
-    """The name and path of each."""
-    if not (root / ".gitmodules").is_file():
-        return
-    paths = ("config", "-z", "--file", ".gitmodules", "--get-regexp", r"^submodule\..*\.path$")
-    for entry in (Git(root).ask(*paths) or "").split("\0")[:-1]:
-        key, _, path = entry.partition("\n")
-        if root in (root / path).resolve().parents:
-            yield key.removeprefix("submodule.").removesuffix(".path"), path
+def hand_over(own: Checkout, source: Checkout, commit: str, worktree_name: str) -> None:
+    """A submodule's copies share no objects, so its commits would go with the worktree."""
+    fetch = ("fetch", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head", own.root)
+    git = Git(source.root, config=("protocol.version=2",), env=_FROM_DISK)
+    git.run(*fetch, f"+{commit}:refs/muxdesk/{worktree_name}/{commit[:12]}", timeout=LONG_SECS)

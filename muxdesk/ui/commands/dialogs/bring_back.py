@@ -19,6 +19,7 @@ from muxdesk.ui.widgets.labels import Label
 from muxdesk.ui.widgets.layout import STRETCH, column, row
 from muxdesk.ui.widgets.popup import Popup
 from muxdesk.ui.window.main_window import MainWindow
+from muxdesk.workplace.checkpoints.history import listed
 from muxdesk.workplace.worktrees.bringing import ConflictError
 
 
@@ -30,6 +31,7 @@ class BringBackDialog(Popup):
         self._resolve = Button("Ask the model to resolve it", icon_name="sparkle")
         self._commit = Button("Commit…", "ghost")
         self._changes, self._merge = Button("As uncommitted changes"), Button("Merge", "primary")
+        undo = Button("Undo the merge", "ghost")
         where = f"{format_path(status.worktree.source)}, which is on {status.target}"
         content = column(
             Label("Bring the work back", "heading"),
@@ -37,12 +39,14 @@ class BringBackDialog(Popup):
             file_list(status),
             self._problem,
             row(self._resolve, STRETCH),
-            row(self._commit, STRETCH, self._changes, self._merge),
+            row(self._commit, undo, STRETCH, self._changes, self._merge),
             margins=Space.L,
         )
         super().__init__(window, content, 480)
         self._resolve.hide()
         self._problem.setVisible(bool(status.problem))
+        undo.setVisible(status.can_undo_merge)
+        undo.clicked.connect(self._undo_merge)
         self._commit.setVisible(bool(status.work and status.work.files))
         if status.work and status.work.files:
             self._merge.setToolTip("A merge takes only commits, so commit the files first")
@@ -61,10 +65,16 @@ class BringBackDialog(Popup):
     def _bring(self, how: Literal["merge", "changes"]) -> None:
         bridge = self._window.chats.bridge
         self._enable(False)
-        work = bridge.service.worktrees.bring_back(self._status.worktree.path, how)
+        work = bridge.service.worktrees.bring_back(self._chat.id, how)
         brought = partial(_announce, self._window, self._status, how)
         # Unlike a bound method, this is also called once the dialog has been closed.
         bridge.run(work, brought, partial(BringBackDialog._on_refused, self), owner=self._window)
+
+    def _undo_merge(self) -> None:
+        window, said = self._window, f"{self._status.target} is as it was before the merge."
+        work = window.chats.bridge.service.worktrees.undo_merge(self._chat.id)
+        window.chats.bridge.run(work, lambda _: window.toasts.show(said), owner=window)
+        self.dismiss()
 
     def _on_refused(self, error: MuxdeskError) -> None:
         if not isValid(self):
@@ -74,9 +84,12 @@ class BringBackDialog(Popup):
         self._problem.setText(str(error))
         self._problem.show()
         commit = error.commit if isinstance(error, ConflictError) else ""
+        target = f"{self._status.target} ({commit[:12]})"
+        rebase = isinstance(error, ConflictError) and error.verb == "rebase"
+        step = f"rebase this branch onto {target}" if rebase else f"merge {target} into this branch"
         self._request = (
-            f"Commit your work, merge {self._status.target} ({commit[:12]}) into this branch, "
-            "resolve the conflicts so that both sides' changes hold, and commit the merge."
+            f"Commit your work, {step}, resolve any conflicts so that both sides' changes hold, "
+            f"and {'finish the rebase' if rebase else 'commit the merge'}."
         )
         self._resolve.setVisible(bool(commit))
         self.place()
@@ -91,10 +104,15 @@ def _announce(window: MainWindow, status: WorktreeStatus, how: str, files: Seque
     for dialog in window.findChildren(BringBackDialog):
         dialog.dismiss()
     project, count = folder_name(status.worktree.source), format_count(len(files), "file")
+    loose = (*status.work.repositories, *status.work.ignored) if status.work else ()
+    left = [name for name in loose if name not in files]
     if how == "merge":
         remove = partial(confirm_removal, window, window.chats, status.worktree.path)
         window.toasts.show(f"Merged {count} into {status.target}", action=("Clean up", remove))
     elif files:
-        window.toasts.show(f"Changed {count} in {project}. Nothing is committed.")
-    else:
+        undo = ("Undo…", window.commands.runner("undo_changes"))
+        window.toasts.show(f"Changed {count} in {project}. Nothing is committed.", action=undo)
+    elif not left:
         window.toasts.show(f"{project} already has all of this work.")
+    if left:
+        window.toasts.show(f"Still only in the worktree: {listed(left)}.", "warning")
