@@ -1,6 +1,7 @@
 """PDFs, with the text of each page for the models that cannot take them whole. It blocks."""
 
 import base64
+import ctypes
 import io
 import threading
 from collections.abc import Iterator
@@ -11,7 +12,7 @@ from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation.parts import Attachment, Pdf
 
 if TYPE_CHECKING:
-    from pypdfium2 import PdfDocument
+    from pypdfium2 import PdfDocument, PdfPage
 
 MAX_PAGES = 5000
 _NO_TEXT = "[No text: the page is blank, a picture or a scan.]"
@@ -35,7 +36,7 @@ class OpenPdf:
 
     def _text(self, page: int) -> str:
         with closing(self._document[page - 1]) as opened, closing(opened.get_textpage()) as text:
-            found: str = text.get_text_range(errors="replace")
+            found = "\n".join([text.get_text_range(errors="replace"), *_annotations(opened)])
         # PDFium joins a word that a line's end has split, and marks the place.
         return found.replace("\r\n", "\n").replace("\ufffe", "-").replace("\0", "").strip()
 
@@ -53,6 +54,27 @@ class OpenPdf:
             data = saved.getvalue()
         pdf = Pdf(base64.b64encode(data).decode(), last - first + 1)
         return Attachment(self._name, self.text(first, last), pdf=pdf)
+
+
+def _annotations(page: "PdfPage") -> Iterator[str]:
+    """What was filled in or noted, which is no part of the page's own text."""
+    from pypdfium2 import raw
+
+    def entry(annotation: object, key: bytes) -> str:
+        size = raw.FPDFAnnot_GetStringValue(annotation, key, None, 0)
+        units = (ctypes.c_ushort * (size // 2))()
+        raw.FPDFAnnot_GetStringValue(annotation, key, units, size)
+        return bytes(units).decode("utf-16-le", "replace").strip("\0").replace("\r", "\n")
+
+    for index in range(raw.FPDFPage_GetAnnotCount(page)):
+        annotation = raw.FPDFPage_GetAnnot(page, index)
+        kind = raw.FPDFAnnot_GetSubtype(annotation)
+        name, value, comment = (entry(annotation, key) for key in (b"T", b"V", b"Contents"))
+        raw.FPDFPage_CloseAnnot(annotation)
+        if kind == raw.FPDF_ANNOT_WIDGET and value:
+            yield f"[Form field]\n{name}: {value}"
+        elif kind not in (raw.FPDF_ANNOT_POPUP, raw.FPDF_ANNOT_LINK) and comment:
+            yield f"[Comment]\n{comment}"
 
 
 @contextmanager

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import pytest
 
+from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation.messages import Message, Notice, Shelving, Stub
 from muxdesk.conversation.parts import Attachment, Text
 from muxdesk.conversation.projection import project
@@ -247,6 +248,7 @@ async def test_a_file_with_two_passwords_under_one_name_can_be_rewritten_later(
         (".env", f"DB_PASSWORD={PASSWORD}\n", bash('source .env; echo "$DB_PASSWORD"')),
         (".env.local", f"DB_PASSWORD={PASSWORD}\n", bash("cut -d= -f2 .e*.l*l")),
         ("app.yml", COMPOSE, bash("awk '{print $2}' app.yml")),
+        ("id_rsa", "\n".join(KEY), bash("sed -n 5,9p id_rsa")),
         ("master.key", f"{PASSWORD}\n", bash("cat master.key")),
         ("db_password.txt", PASSWORD, Call("file_read", {"path": "db_password.txt"})),
     ],
@@ -256,7 +258,7 @@ async def test_a_value_that_arrives_without_its_name_is_masked(
 ):
     (tmp_path / name).write_text(text)
     assert "[masked:" in (await run(driver, server, await driver.session(), call)).content
-    assert not leaked(server, PASSWORD, OTHER)
+    assert not leaked(server, PASSWORD, OTHER, *KEY[1:-1])
 
 
 async def test_what_was_masked_once_stays_masked_in_a_later_process_and_in_a_fork(
@@ -307,3 +309,11 @@ async def test_a_value_in_a_stub_is_masked_once_it_is_known(driver, server, monk
     await driver.say(session)
     assert "Starts: [masked:DB_PASSWORD]" in server.requests[-1].text
     assert not leaked(server, PASSWORD)
+
+
+async def test_replacing_a_word_everywhere_does_not_reach_into_a_masked_value(desk):
+    file = desk.put(".env", "DB_USER=shop\nDB_PASSWORD=shop-2031!x\n")
+    with pytest.raises(MuxdeskError, match="masked value in line 2"):
+        await desk.edit(".env", "shop", "store", replace_all=True)
+    await desk.edit(".env", "DB_", "PG_", replace_all=True)
+    assert file.read_text() == "PG_USER=shop\nPG_PASSWORD=shop-2031!x\n"

@@ -1,7 +1,7 @@
 """Small real PDFs."""
 
 
-def make_pdf(*pages):
+def make_pdf(*pages, annotations=""):
     """A page for each text, a line at a time."""
     kids = " ".join(f"{4 + 2 * n} 0 R" for n in range(len(pages)))
     objects = [
@@ -14,6 +14,7 @@ def make_pdf(*pages):
         stream = f"BT /F 9 Tf 11 TL 40 760 Td {lines} ET"
         objects += [
             "<< /Type /Page /Parent 2 0 R /MediaBox [0 0 612 792] "
+            f"/Annots [{annotations}] "
             f"/Resources << /Font << /F 3 0 R >> >> /Contents {5 + 2 * number} 0 R >>",
             f"<< /Length {len(stream)} >>\nstream\n{stream}\nendstream",
         ]

@@ -33,3 +33,12 @@ def test_a_damaged_or_locked_file_is_refused_with_the_way_out():
     for data, reason in ((BOOK[:60], "damaged"), (BOOK.replace(b"/Root", lock), "password")):
         with pytest.raises(MuxdeskError, match=reason), opened_pdf("a.pdf", data):
             pass
+
+
+def test_what_was_filled_in_or_noted_is_part_of_the_text():
+    field = "<< /Subtype /Widget /Rect [0 0 9 9] /FT /Tx /T (Name) /V (Alice) >>"
+    note = "<< /Subtype /Text /Rect [0 0 9 9] /Contents (Wrong total) >>"
+    with opened_pdf("a.pdf", make_pdf("Name:", annotations=field + note)) as pdf:
+        assert (
+            pdf.text(1, 1) == "[Page 1]\nName:\n[Form field]\nName: Alice\n[Comment]\nWrong total"
+        )

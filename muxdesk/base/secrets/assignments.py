@@ -6,12 +6,15 @@ a JSON string. The text has one character a byte.
 
 import re
 from collections.abc import Iterator
-from functools import partial
+from functools import lru_cache
 
 from muxdesk.base.secrets.literals import Rank, Setting, is_secret, rank_of
 from muxdesk.base.secrets.shapes import KEY_MARK, Found
 
-_compile = partial(re.compile, flags=re.ASCII)
+
+def _compile(pattern: str) -> re.Pattern[str]:
+    return re.compile(pattern, re.ASCII)
+
 
 # Every secret's name holds one. A pattern that starts with plain text is searched many times
 # faster than a joint one.
@@ -27,6 +30,10 @@ _NAME_CHARACTERS = "abcdefghijklmnopqrstuvwxyz0123456789_.-"
 # Dashes, and the file and line that `grep -C` joins on with them.
 _BEFORE_NAME = _compile(r"^(?:.*-\d+-|.*\.\w+-(?=[A-Z_\d]+$))?[-.]*")
 _LOOK_BACK = 200
+# Of a test, which a log may have on every line.
+_VERDICT = _compile(r"(?<!\w)PASS[: \t]")
+_WORD_WITH_DIGIT = _compile(r"[^\s\d]{0,64}\d")
+_LONG_VALUE = _compile(r"\w{0,16}[\\\"'(]{0,4}[^\n\"',]{8}[^\n]{8}|\w{0,16}[\"'][^\n\"']{16}")
 # What `grep -n`, `cat -n`, `file_read`, compose's logs, a diff or a comment puts before a line.
 _PREFIX = (
     r"(?: *\d+(?:\| ?|[\t:-]|\xe2\x86\x92)|[^\s:]+?[:-]\d+[:-]|[\w./-]*[./][\w./-]*[:-]"
@@ -118,15 +125,16 @@ def find_assigned(text: str) -> Iterator[Found]:
     lower = text.encode("latin-1").lower().decode("latin-1")
     names = {match.end(): match.start() for stem in _STEMS for match in stem.finditer(lower)}
     for end, stem in sorted(names.items()):
-        if gap := _GAP.match(text, end):
-            low = max(stem - 80, 0)
-            start = low + len(lower[low:stem].rstrip(_NAME_CHARACTERS))
-            # The letter of an escape is no part of it.
-            start += text[start - 1 : start + 1] in ("\\n", "\\t")
-            name = _BEFORE_NAME.sub("", text[start:end])
-            rank = Rank.PASSWORD if lower[stem:end] == "identified by" else rank_of(name)
-            if rank and not text.endswith("[masked:", 0, start):
-                yield from _values(text, name, rank, gap)
+        if _VERDICT.match(text, stem) or not (gap := _GAP.match(text, end)):
+            continue
+        low = max(stem - 80, 0)
+        start = low + len(lower[low:stem].rstrip(_NAME_CHARACTERS))
+        # The letter of an escape is no part of it.
+        start += text[start - 1 : start + 1] in ("\\n", "\\t")
+        name = _without_prefix(text[start:end])
+        rank = Rank.PASSWORD if lower[stem:end] == "identified by" else rank_of(name)
+        if rank and _may_be_a_value(gap, name, rank) and not text.endswith("[masked:", 0, start):
+            yield from _values(text, name, rank, gap)
     for mark, label, pattern in _PLACES:
         for match in pattern.finditer(text) if mark in text else ():
             value, rank = match["value"], Rank.VAGUE if label == "token" else Rank.PASSWORD
@@ -175,6 +183,19 @@ def find_secret_data(text: str) -> Iterator[Found]:
                     yield Found(*entry.span("value"), entry["name"], is_named=True)
 
 
+@lru_cache(maxsize=1024)
+def _without_prefix(name: str) -> str:
+    return _BEFORE_NAME.sub("", name)
+
+
+def _may_be_a_value(gap: re.Match[str], name: str, rank: Rank) -> bool:
+    """Most names stand in prose or in code, and this rules them out at a tenth of the cost."""
+    if gap.lastgroup == "_space" and not (name.isupper() or name in ("password", *_DIRECTIVES)):
+        return bool(_WORD_WITH_DIGIT.match(gap.string, gap.end()) or rank == Rank.PASSWORD)
+    is_block = gap.lastgroup in ("_block", "_pair")
+    return rank > Rank.VAGUE or is_block or bool(_LONG_VALUE.match(gap.string, gap.end()))
+
+
 def _values(text: str, name: str, rank: Rank, gap: re.Match[str]) -> Iterator[Found]:
     form, start = gap.lastgroup, gap.end()
     label = "password" if " " in name else name
@@ -182,7 +203,9 @@ def _values(text: str, name: str, rank: Rank, gap: re.Match[str]) -> Iterator[Fo
         yield from _block_lines(text, label, rank, gap)
         return
     name_start = gap.start() - len(name)
-    before = re.split(r"[\n\r\0]|\\n", text[max(name_start - _LOOK_BACK, 0) : name_start])[-1]
+    above = before = text[max(name_start - _LOOK_BACK, 0) : name_start]
+    for line_end in ("\n", "\r", "\0", "\\n"):
+        before = before.rpartition(line_end)[2]
     if form in _OPENINGS and not _OPENINGS[form].search(before):
         return
     line = _LINE_START.fullmatch(before)
@@ -209,9 +232,7 @@ def _values(text: str, name: str, rank: Rank, gap: re.Match[str]) -> Iterator[Fo
         is_literal = form != "_pair" or bool(quoted)
         setting = Setting.SURE
     elif form == "_space":
-        is_netrc = name == "password" and _NETRC.search(
-            text[max(name_start - _LOOK_BACK, 0) : name_start]
-        )
+        is_netrc = name == "password" and _NETRC.search(above)
         if is_netrc or name in _DIRECTIVES or (line and line["word"] and name.isupper()):
             is_literal, setting = True, Setting.SURE
         elif before.endswith("--") or (quoted and quoted["quote"] != "`" and name.isupper()):
@@ -227,8 +248,6 @@ def _values(text: str, name: str, rank: Rank, gap: re.Match[str]) -> Iterator[Fo
         is_listed = ends_line[0].startswith((",", ";"))
         # A diff puts one space before the lines that stay.
         is_indented_code = gap["sign"] != ":" and line["indent"] not in ("", " ")
-        if name == "PASS":
-            return
         if quoted or not (is_listed or is_indented_code):
             is_sure = not quoted and gap["sign"] == ":" and name.isupper()
             setting = Setting.SURE if is_sure else Setting.LINE

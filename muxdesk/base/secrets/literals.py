@@ -123,6 +123,7 @@ def rank_of(name: str) -> Rank:
     return Rank.VAGUE if _VAGUE_NAME.search(words) else Rank.NONE
 
 
+@lru_cache(maxsize=1024)
 def is_secret(value: str, rank: Rank, setting: Setting, *, is_literal: bool) -> bool:
     """`is_literal` if quotes or the syntax rule out that the value is code."""
     is_sure = setting == Setting.SURE

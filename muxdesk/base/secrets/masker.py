@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from muxdesk.base.secrets.masks import MASK, Secret, tagged_mask, with_masks
 from muxdesk.base.secrets.memory import MaskMemory
-from muxdesk.base.secrets.shapes import MAX_KEY_CHARS, Found, find_keys, find_tokens
+from muxdesk.base.secrets.shapes import KEY_LABEL, MAX_KEY_CHARS, Found, find_keys, find_tokens
 
 # This much of a known value is masked even without the rest. Less could be its vendor's prefix.
 _MIN_PIECE = 20
@@ -98,6 +98,8 @@ class Masker:
         """Blocks are sought in the whole text, and all else in these spans of it."""
         hits = [hit for low, high in spans for hit in _uncoloured(self._on_lines, text, low, high)]
         secrets = _apart([*hits, *self._blocks(text)])
+        if not self.memory:
+            return secrets
         # Only now does the memory hold the values that this text is the first to name.
         again = [
             hit for low, high in spans for hit in _uncoloured(self._remembered, text, low, high)
@@ -143,8 +145,8 @@ class Masker:
 
             return self.memory.mask_for(data, found.label, anywhere=is_distinctive(value))
         mask = tagged_mask(found.label, value)
-        # The other shapes need no name beside them to be found again.
-        if found.label == "aws-secret":
+        # The other shapes need nothing beside them to be found again.
+        if found.label in ("aws-secret", KEY_LABEL):
             self.memory.add(data, mask)
         return mask
 

@@ -2,10 +2,12 @@
 
 import json
 import os
+import sys
 import threading
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import compress, count
 from pathlib import Path
 
 from muxdesk.base.secrets.masks import named_mask
@@ -27,7 +29,7 @@ class MaskMemory:
         self._lock = threading.RLock()
         self._salt = os.urandom(16).hex()
         self._masks: dict[str, str] = {}
-        self._lengths: dict[bytes, set[int]] = {}
+        self._lengths: dict[int, set[int]] = {}
         self._taken: set[str] = set()
         self._numbers: Counter[str] = Counter()
         self._bytes_read = 0
@@ -60,18 +62,11 @@ class MaskMemory:
 
     def find(self, data: bytes) -> Iterator[tuple[int, int, str]]:
         """The start, the end and the mask of each value."""
-        with self._lock:
-            hints = list(self._lengths)
-        if not hints:
-            return
         blurred = data.translate(_AS_HINT)
-        for hint in hints if len(hints) <= _FEW_HINTS else _present(hints, blurred):
-            at = blurred.find(hint)
-            while at >= 0:
-                for length in tuple(self._lengths[hint]):
-                    if mask := self._masks.get(self._digest(data[at : at + length])):
-                        yield at, at + length, mask
-                at = blurred.find(hint, at + 1)
+        for at in self._places(blurred):
+            for length in tuple(self._lengths[_number(blurred[at : at + _HINT_BYTES])]):
+                if mask := self._masks.get(self._digest(data[at : at + length])):
+                    yield at, at + length, mask
 
     def refresh(self) -> None:
         """Reads what an earlier process, or another one, has added."""
@@ -86,11 +81,24 @@ class MaskMemory:
                 with suppress(ValueError, TypeError):
                     self._keep(*json.loads(line))
 
+    def _places(self, blurred: bytes) -> Iterator[int]:
+        """Where a value's hint stands."""
+        if len(self._lengths) > _FEW_HINTS:
+            for offset in range(_HINT_BYTES):
+                rest = blurred[offset:]
+                numbers = memoryview(rest[: len(rest) - len(rest) % _HINT_BYTES]).cast("Q")
+                yield from compress(count(offset, _HINT_BYTES), map(self._lengths.get, numbers))
+            return
+        for hint in [each.to_bytes(_HINT_BYTES, sys.byteorder) for each in list(self._lengths)]:
+            at = -1
+            while (at := blurred.find(hint, at + 1)) >= 0:
+                yield at
+
     def _keep(self, digest: str, mask: str, hint: str, length: int) -> None:
         self._masks[digest] = mask
         self._taken.add(mask)
         if hint:
-            self._lengths.setdefault(hint.encode(), set()).add(length)
+            self._lengths.setdefault(_number(hint.encode()), set()).add(length)
 
     def _save(self, line: str) -> None:
         if self._path is None:
@@ -109,10 +117,5 @@ class MaskMemory:
         return sha256(self._salt.encode() + value).hexdigest()[:12]
 
 
-def _present(hints: list[bytes], blurred: bytes) -> list[bytes]:
-    wanted = {memoryview(hint).cast("Q")[0]: hint for hint in hints}
-    found: set[int] = set()
-    for offset in range(_HINT_BYTES):
-        rest = blurred[offset:]
-        found |= wanted.keys() & memoryview(rest[: len(rest) - len(rest) % _HINT_BYTES]).cast("Q")
-    return [wanted[each] for each in found]
+def _number(hint: bytes) -> int:
+    return int.from_bytes(hint, sys.byteorder)

@@ -16,7 +16,7 @@ from muxdesk.base.secrets.masker import Masker
 _WORD = re.compile(r"[\w./~*@+-]+")
 # Not source code, whose passwords are mostly its tests'.
 _CONFIGURATION = re.compile(
-    r"\.?[\w-]+|\.env.*|.*\.(?:env|json|ya?ml|toml|ini|cfg|conf|cnf|properties|tfvars|key|txt)"
+    r"\.?[\w-]+|\.env.*|.*\.(?:env|json|ya?ml|toml|ini|cfg|conf|cnf|properties|tfvars|key|pem|txt)"
 )
 _TEMPLATE = re.compile(r".*\b(?:example|sample|template|dist)\b.*")
 _MAX_SCRIPT_CHARS, _MAX_LISTED = 2000, 1000

@@ -157,6 +157,8 @@ class FileEdit(_Writer):
         old, new = (arguments[name].replace("\r\n", "\n") for name in ("old_text", "new_text"))
         old, new = (restore(text, file.text, masker) for text in (old, new))
         everywhere = bool(arguments.get("replace_all"))
+        if everywhere and old:
+            _spare_secrets(file.text, old, masker)
         return replace_text(file.text, old, new, everywhere=everywhere, mask=masker.mask)
 
 
@@ -199,6 +201,18 @@ class FileWrite(_Writer):
         self, sight: Sight, data: bytes, old: str, new: str, context: CallContext
     ) -> Sight:
         return Sight.of(data, None).with_lines(range(len(split_lines(new))), source_of(context))
+
+
+def _spare_secrets(text: str, old: str, masker: Masker) -> None:
+    """The model cannot see that a word is also part of a password, and would corrupt it."""
+    for secret in masker.find(text):
+        at = text.find(old, max(secret.start - len(old) + 1, 0), secret.end + len(old) - 1)
+        if at >= 0 and not (at <= secret.start and secret.end <= at + len(old)):
+            line = text.count("\n", 0, at) + 1
+            raise MuxdeskError(
+                f"Nothing was written: old_text is also part of the masked value in line {line}. "
+                "Add the text around it, or replace the matches one by one."
+            )
 
 
 def _link_note(path: Path) -> str:

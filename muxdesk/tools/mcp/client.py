@@ -195,10 +195,11 @@ class Link:
             self._changed()
 
     async def _on_elicitation(self, context: object, params: Any) -> types.ElicitResult:
-        # An older server does not say which call it asks for.
+        # An older server does not say which call it asks for. Among several, a guess could put
+        # one chat's question to another, and use that answer.
         caller = _caller.get()
         if caller not in self._callers:
-            caller = self._callers[-1] if self._callers else None
+            caller = self._callers[0] if len(self._callers) == 1 else None
         if caller is None or not caller.can_ask:
             return types.ElicitResult(action="cancel")
         return types.ElicitResult(**await elicit(self._server, _plain(params), caller.ask))

@@ -110,3 +110,14 @@ async def test_a_server_on_this_machine_is_not_sought_through_a_proxy(enable, mo
         deaf.bind(("127.0.0.1", 0))
         monkeypatch.setenv("HTTP_PROXY", f"http://127.0.0.1:{deaf.getsockname()[1]}")
         assert await enable(sums=McpServerConfig(url=server.url))
+
+
+@pytest.mark.parametrize("shop", ["sse"], indirect=True)
+async def test_a_question_that_could_belong_to_either_of_two_calls_is_not_asked(desk, user, shop):
+    other = asyncio.create_task(desk.call("hang"))
+    await until(lambda: any(isinstance(each, ToolProgress) and each.tail for each in desk.events))
+    user.answers = ["Large", "2"]
+    assert (await desk.call("order")).status == "error"
+    assert not user.questions
+    other.cancel()
+    await asyncio.wait([other])
