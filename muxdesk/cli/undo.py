@@ -11,6 +11,8 @@ from muxdesk.cli.serving import serve
 from muxdesk.service.service import Service
 from muxdesk.workplace.checkpoints.ledger import chats_in_mid_undo
 from muxdesk.workplace.checkpoints.undo import Selection
+from muxdesk.workplace.review.listing import EARLIER_TURN
+from muxdesk.workplace.review.patch import quoted
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -21,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     for flag, about in (
         ("--dry-run", "print what would change, as a diff, and write nothing"),
         ("--skip-conflicts", "undo the other files when some have a conflict"),
-        ("--shared", "also undo changes that someone else may have made"),
+        ("--shared", "also undo changes that may be yours, or another chat's"),
     ):
         parser.add_argument(flag, action="store_true", help=about)
 
@@ -37,7 +39,10 @@ def run(args: argparse.Namespace) -> int:
             return 0
         preview = await service.changes.preview(args.session, await _selection(service, args))
         pass_on(preview.notes)
-        wanted = [each for each in preview.outcomes if args.shared or args.redo or not each.shared]
+        wanted = preview.wanted(with_shared=args.shared)
+        if left := [each for each in preview.outcomes if each.shared and not args.shared]:
+            names = ", ".join(quoted(each.diff.entry.name) for each in left)
+            pass_on([f"Maybe yours, so left as they are: {names}. `--shared` undoes them too."])
         chosen = [each for each in wanted if not each.conflict]
         for each in wanted:
             if each.conflict:
@@ -48,11 +53,13 @@ def run(args: argparse.Namespace) -> int:
             way_out = " `--skip-conflicts` goes ahead with the others." if chosen else ""
             raise MuxdeskError(f"No file was touched.{way_out}")
         if not chosen:
-            way_out = " `--shared` includes what may be someone else's." * bool(preview.outcomes)
-            raise MuxdeskError(f"There is nothing to undo in that turn.{way_out}")
+            raise MuxdeskError(f"There is nothing to undo in that turn. {EARLIER_TURN}")
         if not args.dry_run:
             await service.changes.undo(args.session, preview.only(chosen))
             print_names(each.diff.entry for each in chosen if each.has_steps)
+            done = None if args.redo else (await service.changes.review(args.session)).last_undo
+            if done and done.trash:
+                pass_on([f"The versions that this replaced are in {done.trash}"])
         return 0
 
     return serve(undo, TextReporter())

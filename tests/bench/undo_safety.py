@@ -1,5 +1,6 @@
 """Random turns, user edits and undos on real git: `python -m tests.bench.undo_safety [FROM TO]`."""
 
+import os
 import sys
 import tempfile
 from collections import Counter
@@ -13,6 +14,7 @@ def main(first=0, last=2000):
     tally, failed = Counter(), []
     for seed in range(first, last):
         with tempfile.TemporaryDirectory() as folder:
+            os.environ.update(HOME=f"{folder}/user", XDG_DATA_HOME=f"{folder}/data")
             home = Home.at(Path(folder, "home"))
             home.create()
             try:

@@ -1,4 +1,5 @@
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -119,3 +120,38 @@ def test_an_earlier_turn_is_not_undone_in_place_of_one_without_a_checkpoint(
     refused = muxdesk("undo", turn("touch second"))
     assert refused.code == 1 and "checkpoint of this turn is missing" in refused.err
     assert (tmp_path / "first").exists()
+
+
+def test_what_may_be_the_users_is_named_and_left_unless_shared(muxdesk, turn, tmp_path):
+    write(tmp_path, {"run_tests": "echo mine | tee -a a >> notes.md"})
+    turn("sed -i 's/line 3$/x/' a")
+    session = turn("touch new; sh run_tests")
+    undone = muxdesk("undo", session)
+    assert (
+        undone.out == "D\tnew\n" and "Maybe yours, so left as they are: a, notes.md." in undone.err
+    )
+    undone = muxdesk("undo", session, "--shared")
+    assert undone.out == "M\ta\nD\tnotes.md\n"
+    assert (Path(undone.err.split(" are in ")[1].strip()) / "notes.md").read_text() == "mine\n"
+
+
+@pytest.mark.parametrize("script", ["rm -r node_modules", "rm ~/notes", "rm -rf .git"])
+def test_what_cannot_come_back_is_named_and_no_earlier_turn_is_undone(
+    muxdesk, turn, tmp_path, script
+):
+    write(tmp_path, {".gitignore": "node_modules", "node_modules/x": "1"})
+    write(Path.home(), {"notes": "1"})
+    turn("touch first")
+    refused = muxdesk("undo", turn(script))
+    assert refused.code == 1 and f"{script.split()[-1].strip('~')}. To undo an" in refused.err
+    assert (tmp_path / "first").exists()
+
+
+def test_an_ignored_files_lines_are_in_no_printed_diff(muxdesk, turn, server, tmp_path):
+    write(tmp_path, {".gitignore": ".env*", ".env": "COLOUR=teal\n"})
+    session = turn("mv .env env.old")
+    server.script(Answer(calls=[Call("file_write", {"path": ".env2", "content": "COLOUR=teal"})]))
+    assert muxdesk("run", "Go", "--access", "full", "--session", session).code == 0
+    for command in (("changes",), ("undo", "--dry-run"), ("undo", "--dry-run", "--turn", 2)):
+        shown = muxdesk(*command, session).out
+        assert "Git ignores it" in shown and "teal" not in shown

@@ -1,5 +1,7 @@
+import asyncio
 import json
 import threading
+from pathlib import Path
 
 import pytest
 
@@ -13,7 +15,7 @@ from muxdesk.workplace.review.patch import unified
 from tests.support.checkpointed import LINES
 from tests.support.driver import until
 from tests.support.repositories import write
-from tests.support.strict_server import Answer, Call
+from tests.support.strict_server import Answer, Call, Gate
 
 
 def bash(script, **more):
@@ -95,8 +97,7 @@ async def test_what_a_background_job_does_during_the_turn_is_recorded(driver, se
     session = await driver.session()
     await driver.say(session)
     turn = await driver.service.changes.review(session)
-    assert [each.name for each in turn.entries] == ["by-job", "go"]
-    assert "background job" in turn.notes[0]
+    assert [(each.name, each.shared) for each in turn.entries] == [("by-job", False), ("go", False)]
 
 
 async def test_with_checkpoints_off_a_turn_says_so_and_git_is_not_run(driver, server, home):
@@ -119,10 +120,10 @@ async def test_every_command_of_a_long_quick_turn_is_recorded(driver, server):
 async def test_the_next_start_finishes_an_undo_and_tells_everyone(
     driver, server, tmp_path, monkeypatch
 ):
-    def crashing(path, *rest):
+    def crashing(path, *rest, **options):
         if path.name == "b":
             raise RuntimeError("killed")
-        replace_content(path, *rest)
+        replace_content(path, *rest, **options)
 
     server.script(bash("touch a b"))
     session, replace_content = await driver.session(), contents.replace_content
@@ -178,3 +179,60 @@ async def test_format_1_file_history_is_listed_reverted_and_redone(driver, home,
         session, (await driver.service.changes.review(session)).undone
     )
     assert {each.read_text() for each in tmp_path.iterdir()} == {"2\n"}
+
+
+async def test_a_save_during_a_test_run_stays_and_the_edits_around_it_go(driver, server, tmp_path):
+    write(tmp_path, {"a": LINES, "b": "b\n", "notes.md": "old\n"})
+    edit = Call("file_edit", {"path": "a", "old_text": "line 7", "new_text": "tool"})
+    tests = f"until [ -e {tmp_path}-saved ]; do sleep 0.01; done"
+    server.script(Answer(calls=[edit]), bash(f"sed -i s/b/B/ b; {tests}"))
+    session = await driver.session()
+    await driver.begin(session)
+    await until(lambda: (tmp_path / "b").read_text() == "B\n")
+    write(tmp_path, {"notes.md": "mine\n", "a": (tmp_path / "a").read_text() + "mine\n"})
+    Path(f"{tmp_path}-saved").touch()
+    await driver.ended(session)
+    await driver.undo(session)
+    texts = [(tmp_path / name).read_text() for name in ("a", "b", "notes.md")]
+    assert texts == [f"{LINES}mine\n", "b\n", "mine\n"]
+
+
+async def test_a_sub_agents_commands_are_evidence_and_its_thinking_is_not(driver, server, tmp_path):
+    gate = Gate()
+    task = Call("task", {"prompt": "Make it", "title": "Make it"})
+    server.script(Answer(calls=[task]), bash("touch made"), Answer("Made it.", gate=gate))
+    session = await driver.session()
+    await driver.begin(session)
+    await gate.wait()
+    write(tmp_path, {"notes.md": "mine"})
+    gate.open()
+    await driver.ended(session)
+    await driver.undo(session)
+    assert [each.name for each in tmp_path.iterdir()] == ["notes.md"]
+
+
+async def test_the_user_is_warned_before_commands_run_without_a_checkpoint(driver, server):
+    server.script(bash("touch one"), bash("touch two"))
+    session = await driver.session(folder=Path.home())
+    await driver.say(session)
+    (alert,) = driver.seen(Alert)
+    assert "cannot be undone" in alert.text and "home folder" in alert.text
+    assert driver.events.index(alert) < driver.events.index(driver.seen(ToolProgress)[0])
+
+
+async def test_a_save_while_a_job_runs_is_not_part_of_the_next_command(driver, server, tmp_path):
+    write(tmp_path, {"a": LINES})
+    gate, program = Gate(), Call("bash", {"script": "sh -c 'sed -i 1d a'"})
+    server.script(
+        bash("sleep 60", run_in_background=True), Answer("Now", calls=[program], gate=gate)
+    )
+    session = await driver.session()
+    await driver.begin(session)
+    await gate.wait()
+    await driver.service.changes._runtimes[session].files_settled()
+    write(tmp_path, {"a": f"{LINES}mine\n"})
+    await asyncio.sleep(0.3)
+    gate.open()
+    await driver.ended(session)
+    await driver.undo(session)
+    assert (tmp_path / "a").read_text() == f"{LINES}mine\n"

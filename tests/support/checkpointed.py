@@ -3,11 +3,13 @@
 import os
 import stat
 import subprocess
-from contextlib import contextmanager
+import time
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 from muxdesk.base.ids import new_id
 from muxdesk.workplace.checkpoints import undo
+from muxdesk.workplace.checkpoints.evidence import Call
 from muxdesk.workplace.checkpoints.history import History
 from muxdesk.workplace.checkpoints.ledger import FileLedger
 from muxdesk.workplace.checkpoints.recorder import Recorder, write_recorded
@@ -22,7 +24,7 @@ class Chat:
     def __init__(self, home, folder, session_id=None):
         self.folder = Path(os.path.realpath(folder))
         self.ledger = FileLedger(home, session_id or new_id("ses"))
-        self.recorder = self.turn_id = None
+        self.recorder = self.turn_id = self.calls = None
 
     @property
     def history(self):
@@ -38,9 +40,20 @@ class Chat:
 
     @contextmanager
     def command(self):
+        """A span. The scripts that `shell` runs in it are the turn's."""
         self.recorder.open("")
+        self.calls = []
         yield
-        self.recorder.close()
+        calls, self.calls = self.calls, None
+        self.recorder.close(calls)
+
+    @contextmanager
+    def running(self, script):
+        """In a span: what happens inside happens while that script runs."""
+        self.recorder.expect(script, str(self.folder))
+        started = time.time()
+        yield
+        self.calls.append(Call(script, str(self.folder), started, time.time()))
 
     def run(self, script):
         """A whole turn of one command. Returns its id."""
@@ -49,7 +62,9 @@ class Chat:
         return turn_id
 
     def shell(self, script):
-        subprocess.run(["bash", "-ec", script], cwd=self.folder, check=True)
+        """Outside a span, it is the user's."""
+        with nullcontext() if self.calls is None else self.running(script):
+            subprocess.run(["bash", "-ec", script], cwd=self.folder, check=True)
 
     def write(self, name, text):
         """As a file tool does."""

@@ -1,22 +1,33 @@
 """Random turns of two chats, edits by the user, undos and redos, on a real repository.
 
 Every line is written once and names its author, so a lost edit is a line that is gone. The user
-edits between turns and between a turn's commands, but never while a command runs, since no snapshot
-can tell that from the command's own work. The other chat does.
+saves between turns, between a turn's commands and while they run, and turns move the user's files
+in from outside. The other chat works during commands too.
+
+A command is played in this process, beside the script that would do the same. The limits on what
+is quick are scaled down, so that a test run takes a tenth of a second.
 """
 
+import os
 import random
+import time
 from collections import Counter
 from itertools import count
+from pathlib import Path
+from unittest.mock import patch
 
 from muxdesk.base.errors import MuxdeskError
+from muxdesk.workplace.checkpoints import evidence
 from muxdesk.workplace.checkpoints.undo import Selection
 from muxdesk.workplace.review.diffs import chat_diff
+from muxdesk.workplace.review.preview import preview
 from tests.support.checkpointed import Chat, contents
 from tests.support.repositories import make_repository
 
 STEPS = 12
-NAMES = ("a", "b", "src/c", "src/d", "src/deep/e", "f")
+NAMES = ("a", "b", "src/c", "src/d", "src/deep/e", "f", ".env")
+SHAPES = ("named", "named", "then tests", "tests first", "slow program", "program", "moves in")
+QUICK_SECS, WAIT_SECS = 0.025, 0.05
 # Lines that repeat, as in real code, give the merge a chance to align wrongly.
 FILLERS = ("\n", "}\n")
 
@@ -26,22 +37,34 @@ class Sequence:
         self.random = random.Random(seed)
         self.folder = folder
         self.numbers = count()
-        make_repository(folder, {name: "".join(self.fresh("start", 24)) for name in NAMES[:3]})
+        files = {name: "".join(self.fresh("start", 24)) for name in (*NAMES[:3], ".env")}
+        secret = files.pop(".env")
+        make_repository(folder, {**files, ".gitignore": ".env\n"})
+        self.save(".env", secret)
+        self.downloads = folder.with_name(f"{folder.name}-downloads")
+        self.downloads.mkdir()
         self.chats = {name: Chat(home, folder) for name in ("one", "two")}
         # What each author has taken out of a file, also by moving it to another.
         self.removed = {name: set() for name in ("one", "two", "user")}
         self.written = {}
+        # Saved where nothing can tell it from the command's work. Undo may put it in the trash.
+        self.indistinct = set()
+        self.indistinct_removals = set()
+        # What others did while a chat's commands ran, and what the user has let undo take of that.
+        self.meanwhile, self.taken_for_own = set(), set()
         self.tally = Counter()
 
     def run(self):
-        for _ in range(STEPS):
-            name = self.random.choice(["one", "one", "two"])
-            step = self.random.choice([self.turn, self.turn, self.user, self.undo, self.undo])
-            step(name)
+        with patch.multiple(evidence, QUICK_SECS=QUICK_SECS, _EDGE_SECS=QUICK_SECS):
+            for _ in range(STEPS):
+                name = self.random.choice(["one", "one", "two"])
+                step = self.random.choice([self.turn, self.turn, self.user, self.undo, self.undo])
+                step(name)
         return self.tally
 
     def fresh(self, author, most=3):
-        lines = [f"{author} {next(self.numbers)}\n" for _ in range(self.random.randint(1, most))]
+        numbers = [next(self.numbers) for _ in range(self.random.randint(1, most))]
+        lines = [f"{author} wrote this, which is line {number}\n" for number in numbers]
         return [*lines, *self.random.sample(FILLERS, self.random.randint(0, 2))]
 
     def lines(self):
@@ -49,53 +72,134 @@ class Sequence:
         texts = (path.read_text() for path in paths if path.exists())
         return {line for text in texts for line in text.splitlines(True)} - set(FILLERS)
 
-    def edit(self, author, write=None):
-        name = self.random.choice(NAMES)
-        path, how = self.folder / name, self.random.random()
-        old = path.read_text().splitlines(True) if path.exists() else []
-        free = [each for each in NAMES if not (self.folder / each).exists()]
-        if path.exists() and not write and how < 0.25:
-            if how < 0.08:
-                path.chmod(path.stat().st_mode ^ 0o111)
-                return
-            self.removed[author].update(old)
-            if how < 0.16 and free:
-                target = self.folder / self.random.choice(free)
-                target.parent.mkdir(parents=True, exist_ok=True)
-                path.rename(target)
-            else:
-                path.unlink()
-            return
-        start = self.random.randint(0, len(old))
-        end = start + self.random.choice([0, 0, 1, 2])
-        self.removed[author].update(old[start:end])
-        added = self.fresh(author) if how < 0.9 or not old else []
-        text = "".join([*old[:start], *added, *old[end:]])
-        if write:
-            write(name, text)
-        else:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_text(text)
+    def planned(self, author, names=NAMES, write=None):
+        """A random edit: its script, the files that it names, and what makes it."""
+        name, how = self.random.choice(names), self.random.random()
+        path = self.folder / name
+        free = [each for each in names if not (self.folder / each).exists()]
+        target = self.random.choice(free) if free else None
 
-    def user(self, _=None):
+        def take_out():
+            if path.exists():
+                self.removed[author].update(path.read_text().splitlines(True))
+            return path.exists()
+
+        def chmod():
+            if path.exists():
+                path.chmod(path.stat().st_mode ^ 0o111)
+
+        def move():
+            if not (self.folder / target).exists() and take_out():
+                (self.folder / target).parent.mkdir(parents=True, exist_ok=True)
+                path.rename(self.folder / target)
+
+        def rewrite():
+            old = path.read_text().splitlines(True) if path.exists() else []
+            start = self.random.randint(0, len(old))
+            end = start + self.random.choice([0, 0, 1, 2])
+            self.removed[author].update(old[start:end])
+            added = self.fresh(author) if how < 0.9 or not old else []
+            text = "".join([*old[:start], *added, *old[end:]])
+            if write:
+                write(name, text)
+            else:
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_text(text)
+
+        if write or not path.exists() or how >= 0.25:
+            return f"sed -i -f edits {name}", {name}, rewrite
+        if how < 0.08:
+            return f"chmod +x {name}", {name}, chmod
+        if how < 0.16 and target:
+            return f"mv {name} {target}", {name, target}, move
+        return f"rm {name}", {name}, lambda: take_out() and path.unlink()
+
+    def edit(self, author, names=NAMES, write=None):
+        self.planned(author, names, write)[2]()
+
+    def user(self, _=None, names=NAMES):
         for _ in range(self.random.randint(1, 3)):
-            self.edit("user")
+            self.edit("user", names)
+
+    def command(self, name, shapes=SHAPES):
+        chat, (script, named, change) = self.chats[name], self.planned(name)
+        shape = self.random.choice(shapes)
+        if shape == "moves in":
+            self.move_in(name)
+            return
+        script = {
+            "named": script,
+            "program": "python tool.py",
+            "then tests": f"{script} && pytest",
+            "tests first": f"pytest; {script}",
+            "slow program": "python tool.py",
+        }[shape]
+        with chat.running(script):
+            if shape != "tests first":
+                change()
+            if shape == "named":
+                self.save_meanwhile([each for each in NAMES if each not in named])
+            elif shape == "program" and self.random.random() < 0.2:
+                before = self.lines()
+                self.edit("user", write=self.save)
+                self.indistinct |= self.lines() - before
+                self.indistinct_removals |= before - self.lines()
+            elif shape != "program":
+                time.sleep(WAIT_SECS)
+                self.save_meanwhile(NAMES)
+                chat.recorder.glance()
+                time.sleep(WAIT_SECS)
+            if shape == "tests first":
+                change()
+
+    def save(self, name, text):
+        (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (self.folder / name).write_text(text)
+
+    def save_meanwhile(self, names):
+        if self.random.random() < 0.5:
+            self.tally["saves during a command"] += 1
+            self.user(names=names)
+
+    def move_in(self, name):
+        source, to = self.downloads / str(next(self.numbers)), self.random.choice(NAMES)
+        target = self.folder / to
+        source.write_text("".join(self.fresh("download")))
+        os.utime(source, (0, time.time() - 3600))
+        script = self.random.choice(
+            [f"mv {source} {to}", f"cp {source} {to} && rm {source}", "python fetch.py"]
+        )
+        with self.chats[name].running(script):
+            if target.exists():
+                self.removed[name].update(target.read_text().splitlines(True))
+            self.save(to, source.read_text())
+            source.unlink() if script.startswith("cp") else source.replace(target)
+        self.tally["files moved in"] += 1
 
     def turn(self, name, inside_a_command=False):
         chat, before = self.chats[name], self.lines()
         with chat.turn() as turn_id:
             for _ in range(self.random.randint(1, 3)):
                 kind = self.random.random()
-                if kind < 0.2 and not inside_a_command:
+                if kind < 0.2:
                     self.user()
                 elif kind < 0.45:
-                    self.edit(name, chat.write)
+                    self.edit(name, write=chat.write)
                 else:
+                    earlier = self.lines()
                     with chat.command():
-                        self.edit(name)
-                        if kind < 0.55 and name == "one":
+                        self.command(name)
+                        if kind < 0.55 and not inside_a_command and name == "one":
                             self.turn("two", inside_a_command=True)
-                        self.edit(name, chat.write if kind > 0.85 else None)
+                        if kind > 0.85:
+                            self.edit(name, write=chat.write)
+                        elif kind > 0.7:
+                            # A second call. A deletion during the first leaves it no trace.
+                            self.indistinct_removals |= earlier - self.lines()
+                            time.sleep(WAIT_SECS)
+                            was_slow = chat.calls[0].until - chat.calls[0].started > QUICK_SECS
+                            self.command(name, SHAPES if was_slow else SHAPES[:5])
+                    self.meanwhile |= self.lines() - earlier
         self.written[turn_id] = {line for line in self.lines() - before if line.startswith(name)}
 
     def undo(self, name):
@@ -105,30 +209,32 @@ class Sequence:
         turn_id = self.random.choice([None, turns[0].id, self.random.choice(turns).id])
         review = chat.review(turn_id)
         own = [entry for entry in review.entries if not entry.undone and not entry.shared]
-        kind = self.random.choice(["turn", "turn", "file", "hunk", "redo"])
+        kind = self.random.choice(["turn", "turn", "skipping", "shared", "file", "hunk", "redo"])
         before, tree = self.lines(), contents(self.folder)
         try:
             if kind == "redo" and review.last_undo:
-                chat.redo()
+                done = chat.redo()
             elif kind == "file" and own:
-                chat.undo(turn_id, self.random.choice(own).name)
+                done = chat.undo(turn_id, self.random.choice(own).name)
             elif kind == "hunk" and (hunks := self.hunks(chat, own)):
-                chat.apply(self.random.choice(hunks))
+                done = chat.apply(self.random.choice(hunks))
+            elif kind in ("skipping", "shared"):
+                shown = preview(chat.history, review.standing)
+                wanted = shown.wanted(with_shared=kind == "shared")
+                done = chat.apply(shown.only([each for each in wanted if not each.conflict]))
             else:
                 kind = "turn"
-                chat.undo(turn_id)
+                done = chat.undo(turn_id)
         except MuxdeskError as error:
             assert contents(self.folder) == tree
             self.tally["conflict" if "Cannot" in str(error) else "nothing to do"] += 1
             return
         self.tally[kind] += 1
-        moved = {line for line in before - self.lines() if not line.startswith(name)}
-        if kind in ("file", "hunk") and moved and moved <= self.removed[name]:
-            # The chat had moved them here from another file, whose change was not chosen.
-            self.tally["half of a move"] += 1
-            chat.redo()
-            assert contents(self.folder) == tree
-        self.check(name, kind, before, turn_id if own == list(review.entries) else None)
+        files = Path(done.trash).rglob("*") if done.trash else ()
+        trashed = {line for f in files if f.is_file() for line in f.read_text().splitlines(True)}
+        assert before - self.lines() <= trashed
+        is_whole = own == list(review.entries) and not chat.history.last_copies
+        self.check(name, kind, before, turn_id if is_whole else None)
 
     def hunks(self, chat, entries):
         return [
@@ -142,9 +248,18 @@ class Sequence:
     def check(self, name, kind, before, whole_turn):
         after = self.lines()
         lost = {line for line in before - after if not line.startswith(name)}
-        # Only a redo may remove others' lines, and only those that the turn itself had removed.
-        assert lost <= (self.removed[name] if kind == "redo" else set()), (kind, lost)
+        if kind == "redo":
+            # It may remove others' lines, but only those that the turn itself had removed.
+            lost -= self.removed[name] | self.taken_for_own | self.indistinct_removals
         revived = {line for line in after - before if not line.startswith(name)}
+        self.tally["indistinct lines in the trash"] += len(lost & self.indistinct)
+        if kind == "shared":
+            # The user has given up what changed during commands, but never a file moved in.
+            self.taken_for_own |= lost | revived
+            given_up = self.meanwhile.union(*self.removed.values())
+            lost = {line for line in lost if line.startswith("download") or line not in given_up}
+        assert lost <= self.indistinct, (kind, lost)
+        revived -= self.taken_for_own | self.indistinct_removals | self.indistinct
         assert revived <= self.removed[name], (kind, revived)
         if kind == "turn" and whole_turn:
             # Someone may have carried a line off to another file.

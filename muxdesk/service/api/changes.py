@@ -7,17 +7,24 @@ from dataclasses import replace
 from pathlib import Path
 
 from muxdesk.base.errors import MuxdeskError
+from muxdesk.base.repositories import is_repository
 from muxdesk.conversation.events import Alert
 from muxdesk.conversation.messages import Message, Notice
 from muxdesk.conversation.parts import Text
 from muxdesk.service.core import Core
 from muxdesk.service.runtime import Runtime, Runtimes
 from muxdesk.storage.errors import NoSessionError
-from muxdesk.workplace.checkout import Checkout, find_checkout
+from muxdesk.workplace.checkout import checkout_at
 from muxdesk.workplace.checkpoints import undo
 from muxdesk.workplace.checkpoints.history import History
-from muxdesk.workplace.checkpoints.ledger import FileLedger, Reversal, chats_in_mid_undo
+from muxdesk.workplace.checkpoints.ledger import (
+    FileLedger,
+    Reversal,
+    chats_in_mid_undo,
+    chats_with_open_span,
+)
 from muxdesk.workplace.checkpoints.notices import told_to_model, told_to_user
+from muxdesk.workplace.checkpoints.recorder import recover
 from muxdesk.workplace.checkpoints.snapshots import sweep
 from muxdesk.workplace.checkpoints.undo import Selection
 from muxdesk.workplace.review import listing, uncommitted
@@ -44,15 +51,15 @@ class Changes:
 
         def list_files() -> Review:
             if scope == "uncommitted":
-                return uncommitted.review_uncommitted(_checkout(root))
+                return uncommitted.review_uncommitted(checkout_at(root))
             if scope == "branch":
                 worktree = find_worktree(self._core.home, folder)
                 return uncommitted.review_branch(
-                    _checkout(root), (worktree and worktree.base) or None
+                    checkout_at(root), (worktree and worktree.base) or None
                 )
             history = History(ledger, root)
             review = review_turn(history, turn_id) if scope == "turn" else review_chat(history)
-            return replace(review, checkout=str(root) if (root / ".git").exists() else None)
+            return replace(review, checkout=str(root) if is_repository(root) else None)
 
         return await asyncio.to_thread(list_files)
 
@@ -102,19 +109,21 @@ class Changes:
             later.add(message.id)
         # Format 1 did not record which reply made a write.
         edits = (e for e in history.edits if (e.source.reply_id or e.source.turn_id) in later)
-        shown = await asyncio.to_thread(preview, history, Selection(tuple(e.key for e in edits)))
-        gaps = history.notes([turn.id for turn in turns if turn.has_gap and turn.id in later])
-        return replace(shown, notes=tuple(dict.fromkeys((*gaps[:1], *shown.notes))))
+        gaps = [turn.id for turn in turns if turn.has_gap and turn.id in later]
+        selection = Selection(tuple(edit.key for edit in edits))
+        return await asyncio.to_thread(preview, history, selection, gaps)
 
     async def undo(self, session_id: str, selection: Selection) -> str:
         """Or redo, in all of the files or none. Returns what was done, as the chat tells it."""
         return await self._reverse(session_id, selection)
 
     async def tidy_up(self) -> None:
-        """Finishes every undo that a crash cut short, and drops deleted chats' snapshots."""
+        """Finishes the undos and checkpoints that a crash cut short, and drops unused snapshots."""
         for session_id in await asyncio.to_thread(chats_in_mid_undo, self._core.home):
             with suppress(NoSessionError):
                 await self._try_to_finish_undo(session_id)
+        for session_id in await asyncio.to_thread(chats_with_open_span, self._core.home):
+            await asyncio.to_thread(recover, FileLedger(self._core.home, session_id))
         await asyncio.to_thread(sweep, self._core.store, self._core.home)
 
     async def finish_undo(self, session_id: str) -> None:
@@ -132,6 +141,7 @@ class Changes:
         if not runtime.busy:
             await runtime.files_settled()
             await self._try_to_finish_undo(session_id)
+            await asyncio.to_thread(recover, FileLedger(home, session_id))
         elif runtime.file_work:
             # The calls that have just ended are being recorded, unless it is a first snapshot.
             await asyncio.wait(runtime.file_work, timeout=_RECORDING_SECS)
@@ -191,9 +201,3 @@ class Changes:
             )
         if done and ledger.unfinished() in ledger.reversals():
             ledger.finish()
-
-
-def _checkout(root: Path) -> Checkout:
-    if checkout := find_checkout(root):
-        return checkout
-    raise MuxdeskError(f"{root} is not in a git repository, so only the chat's changes are known.")

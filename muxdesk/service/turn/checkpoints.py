@@ -1,14 +1,21 @@
 """Takes a turn's checkpoints, at moments when they hold up the model as little as they can."""
 
 import asyncio
+import os
+import shlex
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 
+from muxdesk.base.errors import MuxdeskError
+from muxdesk.conversation.events import Alert
 from muxdesk.conversation.parts import ToolCall, ToolResult
+from muxdesk.conversation.sessions import Job
 from muxdesk.service.turn.hooks import Turn, TurnHook
+from muxdesk.tools.arguments import parse_arguments
+from muxdesk.workplace.checkpoints.evidence import QUICK_SECS, Call
 from muxdesk.workplace.checkpoints.ledger import FileLedger
 from muxdesk.workplace.checkpoints.recorder import Recorder
 
@@ -19,91 +26,191 @@ _UNSEEN_WRITES = {"runs", "network"}
 _EXACT_SPANS = 4
 _SHORT_PAUSE_SECS = 0.25
 _STOP_WAIT_SECS = 0.1
+_GLANCE_SECS = 0.1
+_PATH_CHARS = 1000
 
 
 class Checkpoints(TurnHook):
+    """A sub-agent in its parent's folder takes none, but tells the parent what it runs."""
+
     def __init__(self, turn: Turn) -> None:
         super().__init__(turn)
+        delegation = turn.runtime.delegation
+        author = delegation.writes_for if delegation else None
+        self._own = None if author else _Spans(turn)
+        self._owner_id = author.session_id if author else turn.session_id
+        self._batch: Sequence[ToolCall] = ()
+        self._batch_began = 0.0
+
+    async def start(self) -> None:
+        if self._own:
+            _running[self._owner_id] = self._own
+            self._own.start()
+        elif spans := _running.get(self._owner_id):
+            spans.toolboxes.append(self.turn.runtime.toolbox)
+
+    async def before_calls(self, calls: Sequence[ToolCall]) -> None:
+        effects = [self.turn.runtime.toolbox.effect_of(call) for call in calls]
+        self._batch = [
+            c for c, effect in zip(calls, effects, strict=True) if effect in _UNSEEN_WRITES
+        ]
+        if self._own and (self._batch or "writes" in effects):
+            await self._own.before_writes()
+        await self.after_question()
+
+    async def before_question(self) -> None:
+        # This is when a user is most likely to edit something.
+        if self._own and self._batch:
+            self._own.close()
+
+    async def after_question(self) -> None:
+        if self._batch and (spans := _running.get(self._owner_id)):
+            scripts = filter(None, map(_script_of, self._batch))
+            await spans.expect(list(scripts), self._folder, may_open=self._own is not None)
+            self._batch_began = time.time()
+
+    async def after_calls(self, calls: Sequence[ToolCall], results: Sequence[ToolResult]) -> None:
+        now, batch, self._batch = time.time(), self._batch, ()
+        if spans := _running.get(self._owner_id):
+            ran = {result.call_id for result in results if result.status != "denied"}
+            remote = (call for call in batch if call.name != "bash" and call.id in ran)
+            for script in filter(None, map(_script_of, remote)):
+                spans.other_calls.append(Call(script, self._folder, self._batch_began, now))
+        if self._own:
+            self._own.pause(was_quick=not batch or now - self._batch_began <= QUICK_SECS)
+
+    async def end(self) -> None:
+        if self._own:
+            _running.pop(self._owner_id, None)
+            await self._own.end()
+
+    @property
+    def _folder(self) -> str:
+        return str(self.turn.workplace.folder)
+
+
+class _Spans:
+    """Opens and closes one turn's spans, on a thread of their own."""
+
+    def __init__(self, turn: Turn) -> None:
+        self._turn = turn
         ledger = FileLedger(turn.core.home, turn.session_id)
         prompt = turn.opening.text if turn.opening else ""
         self._recorder = Recorder(ledger, turn.workplace, turn.id, prompt)
         # One thread keeps the steps in order, and a long first snapshot out of the shared pool.
         self._thread = ThreadPoolExecutor(1, "checkpoints")
-        self._began = time.time()
+        # The turn's own, and its sub-agents'. They know when each command ran.
+        self.toolboxes = [turn.runtime.toolbox]
+        self.other_calls: list[Call] = []
+        self._began = self._opened_at = self._idle_since = time.time()
         self._earlier = set(turn.runtime.file_work)
         self._latest_close: asyncio.Future[None] | None = None
         self._timer: asyncio.TimerHandle | None = None
+        self._glances: asyncio.Task[None] | None = None
         self._spans = 0
-        self._open = self._in_commands = self._has_written = False
+        self._open = self._has_written = self._has_warned = False
 
-    @classmethod
-    def applies_to(cls, turn: Turn) -> bool:
-        """A sub-agent in its parent's folder is covered by the parent's."""
-        return turn.runtime.delegation is None or turn.runtime.delegation.writes_for is None
-
-    async def start(self) -> None:
-        if not self.turn.setup.settings.tools.checkpoints:
+    def start(self) -> None:
+        if not self._turn.setup.settings.tools.checkpoints:
             self._recorder.go_without("Checkpoints are turned off in Settings.")
-        elif self.turn.setup.tools:
+            self._has_warned = True
+        elif self._turn.setup.tools:
             self._step(self._recorder.begin)
 
-    async def before_calls(self, calls: Sequence[ToolCall]) -> None:
-        effects = set(map(self.turn.runtime.toolbox.effect_of, calls))
-        self._in_commands = not effects.isdisjoint(_UNSEEN_WRITES)
-        if self._in_commands or "writes" in effects:
-            self._has_written = True
-            self._cancel_timer()
-            # Or an undo, or the last span's snapshot, could see half of what comes now.
-            if waiting := [*self._earlier, *filter(None, [self._latest_close])]:
-                await asyncio.wait(waiting)
-            await self.after_question()
+    async def before_writes(self) -> None:
+        self._has_written = True
+        self._cancel_timer()
+        # Or an undo, or the last span's snapshot, could see half of what comes now.
+        if waiting := [*self._earlier, *filter(None, [self._latest_close])]:
+            await asyncio.wait(waiting)
 
-    async def before_question(self) -> None:
-        # This is when a user is most likely to edit something.
-        if self._in_commands:
-            self._close()
-
-    async def after_question(self) -> None:
-        if self._in_commands and not self._open:
-            self._open, self._spans = True, self._spans + 1
-            if not self.turn.setup.session.folder:
+    async def expect(self, scripts: Sequence[str], folder: str, *, may_open: bool) -> None:
+        if scripts and self._open and time.time() - self._idle_since > _SHORT_PAUSE_SECS:
+            # A job or a sub-agent has kept it open. What was saved meanwhile is not these scripts'.
+            self.close(goes_on=True)
+        reply_id = None
+        if may_open and not self._open:
+            self._open, self._spans, self._opened_at = True, self._spans + 1, time.time()
+            reply_id = next((m.id for m in self._turn.history[::-1] if m.role == "assistant"), "")
+            if not self._turn.setup.session.folder:
                 with suppress(OSError):
-                    self.turn.workplace.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            await asyncio.shield(self._step(partial(self._recorder.open, self._reply_id)))
+                    self._turn.workplace.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
 
-    async def after_calls(self, calls: Sequence[ToolCall], results: Sequence[ToolResult]) -> None:
-        self._in_commands = False
-        if self._open and self._spans <= _EXACT_SPANS:
-            self._close()
+        def prepare() -> None:
+            if reply_id is not None:
+                self._recorder.open(reply_id)
+            for script in scripts:
+                self._recorder.expect(script, folder)
+
+        await asyncio.shield(self._step(prepare))
+        if self._glances is None and _running.get(self._turn.session_id) is self:
+            self._glances = asyncio.create_task(self._glance())
+        self._warn()
+
+    def pause(self, *, was_quick: bool) -> None:
+        self._idle_since = time.time()
+        if self._open and (self._spans <= _EXACT_SPANS or not was_quick):
+            self.close()
         elif self._open and self._timer is None:
-            self._timer = asyncio.get_running_loop().call_later(_SHORT_PAUSE_SECS, self._close)
+            self._timer = asyncio.get_running_loop().call_later(_SHORT_PAUSE_SECS, self.close)
+
+    def close(self, *, goes_on: bool = False) -> None:
+        self._cancel_timer()
+        if self._open:
+            calls = self._take_calls()
+            self._open = goes_on or any(job.status == "running" for job in self._jobs())
+            children = self._turn.runtime.toolbox.kit.children
+            self._open |= any(child.background and child.running for child in children)
+            self._spans += self._open
+            close = partial(self._recorder.close, calls, job_goes_on=self._open)
+            self._latest_close = self._step(close)
 
     async def end(self) -> None:
         self._cancel_timer()
+        if self._glances:
+            self._glances.cancel()
         if not self._spans:
             self._recorder.abandon_first_snapshot()
-        self._step(partial(self._recorder.close, ended_at=time.time_ns()))
+        self._step(partial(self._recorder.close, self._take_calls()))
         ending = self._step(self._recorder.end)
         self._thread.shutdown(wait=False)
         if self._has_written:
             task = asyncio.current_task()
             stopped = task is not None and task.cancelling()
             await asyncio.wait([ending], timeout=_STOP_WAIT_SECS if stopped else None)
+        if self._spans:
+            self._warn()
 
-    @property
-    def _reply_id(self) -> str:
-        return next((m.id for m in reversed(self.turn.history) if m.role == "assistant"), "")
+    def _jobs(self) -> list[Job]:
+        jobs = (job for toolbox in self.toolboxes for job in toolbox.jobs())
+        return [job for job in jobs if job.started_at >= self._began]
 
-    def _close(self) -> None:
-        self._cancel_timer()
-        if self._open:
-            jobs = self.turn.runtime.toolbox.jobs()
-            self._open = any(j.status == "running" and j.started_at >= self._began for j in jobs)
-            children = self.turn.runtime.toolbox.kit.children
-            self._open |= any(child.background and child.running for child in children)
-            self._spans += self._open
-            close = partial(self._recorder.close, job_goes_on=self._open, ended_at=time.time_ns())
-            self._latest_close = self._step(close)
+    def _take_calls(self) -> list[Call]:
+        """Those that ran during the open span."""
+        now, folder = time.time(), str(self._turn.workplace.folder)
+        calls, self.other_calls = self.other_calls, []
+        for job in self._jobs():
+            if (until := job.ended_at or now) >= self._opened_at:
+                finished = job.status == "exited" or (
+                    job.exit_code is not None and not job.background
+                )
+                calls.append(Call(job.script, folder, job.started_at, until, finished))
+        self._opened_at = now
+        return calls
+
+    async def _glance(self) -> None:
+        while True:
+            await asyncio.sleep(_GLANCE_SECS)
+            if self._open:
+                await asyncio.get_running_loop().run_in_executor(
+                    self._thread, self._recorder.glance
+                )
+
+    def _warn(self) -> None:
+        if self._recorder.failure and not self._has_warned:
+            self._has_warned = True
+            text = "There is no checkpoint, so what this turn's commands change cannot be undone."
+            self._turn.core.events.emit(Alert("warning", f"{text} {self._recorder.failure}"))
 
     def _cancel_timer(self) -> None:
         if self._timer is not None:
@@ -116,4 +223,21 @@ class Checkpoints(TurnHook):
         async def finished() -> None:
             await recording
 
-        return self.turn.runtime.track_file_work(finished())
+        return self._turn.runtime.track_file_work(finished())
+
+
+# By session, for its sub-agents to find.
+_running: dict[str, _Spans] = {}
+
+
+def _script_of(call: ToolCall) -> str | None:
+    """An MCP tool counts as a program that is given its arguments. No other tool runs any."""
+    with suppress(MuxdeskError):
+        arguments = parse_arguments(call.arguments)
+        if call.name == "bash":
+            cwd = os.path.expanduser(str(arguments.get("cwd") or "."))
+            return f"cd {shlex.quote(cwd)}\n{arguments.get('script', '')}"
+        if call.name.startswith("mcp__"):
+            words = (v for v in arguments.values() if isinstance(v, str) and len(v) < _PATH_CHARS)
+            return shlex.join([f"./{call.name}", *words])
+    return None

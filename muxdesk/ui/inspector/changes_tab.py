@@ -44,7 +44,9 @@ _NOTHING = {
     "uncommitted": ("Nothing uncommitted", "The files are as the last commit has them."),
     "branch": ("No changes on this branch", "The files are as its base has them."),
 }
-_LEFT_OUT = f"Checkpoints leave out ignored files and those over {MAX_FILE_BYTES >> 20} MB."
+_LEFT_OUT = (
+    f"Checkpoints leave out dependencies, build output and files over {MAX_FILE_BYTES >> 20} MB."
+)
 
 
 class ChangesTab(QWidget):

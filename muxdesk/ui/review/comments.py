@@ -23,6 +23,8 @@ class Comment:
     quote: str
     text: str = ""
     id: str = field(default_factory=lambda: new_id("comment"))
+    # Its file is ignored, and may hold secrets, so the quote is not sent.
+    is_private: bool = False
 
     @property
     def lines(self) -> str:
@@ -44,7 +46,8 @@ def as_message(comments: Iterable[Comment], folder: str | None) -> str:
         if len(lines) > _MOST_QUOTED:
             lines[_MOST_QUOTED // 2 : -_MOST_QUOTED // 2] = ["…"]
         fence = fence_for(each.quote)
-        parts.append("\n".join([where, f"{fence}diff", *lines, fence, each.text]))
+        quote = [] if each.is_private else [f"{fence}diff", *lines, fence]
+        parts.append("\n".join([where, *quote, each.text]))
     return "\n\n".join(parts)
 
 

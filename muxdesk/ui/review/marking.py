@@ -74,7 +74,8 @@ class Marking:
         kept = [line.new or 0 for line, side in lines if side == "new" or not line.block]
         numbers = kept or [line.old or 0 for line, _ in lines]
         quote = "\n".join(self.section.marked(line, side)[:_QUOTED_CHARS] for line, side in lines)
-        return Comment(self.section.entry.path, numbers[0] + 1, numbers[-1] + 1, not kept, quote)
+        entry, first, last = self.section.entry, numbers[0] + 1, numbers[-1] + 1
+        return Comment(entry.path, first, last, not kept, quote, is_private=entry.ignored)
 
     def follow(self, moved: Callable[[int], int]) -> None:
         """After the section's rows were made again."""

@@ -8,6 +8,7 @@ from typing import NamedTuple, assert_never
 from PySide6.QtCore import QPoint, QRect, QRectF, Qt
 from PySide6.QtGui import QPainter
 
+from muxdesk.base.amounts import format_count
 from muxdesk.ui.markdown.styled import Styled, reveal
 from muxdesk.ui.review.cells import Cell, faded
 from muxdesk.ui.review.comments import Comment
@@ -16,7 +17,6 @@ from muxdesk.ui.review.section import End, Gap, Header, Line, Remark, Row, Secti
 from muxdesk.ui.theme import FontRole, Space, current_theme, paint_icon
 from muxdesk.ui.transcript.paint.look import current_look
 from muxdesk.ui.transcript.paint.text_box import Lettering, TextBox
-from muxdesk.ui.widgets.formatting import format_count
 from muxdesk.ui.widgets.painting import draw_line, fill_rounded
 
 HEADER_HEIGHT = 34
@@ -311,8 +311,10 @@ def _badge_of(section: Section) -> tuple[str, str]:
     state = _STATES[section.diff.state] if section.diff else ""
     if section.conflict:
         return "Conflict", "danger"
-    if (section.shared or section.entry.shared) and not section.entry.undone:
-        return "Maybe someone else's", "warning"
+    if (
+        section.shared if section.is_outcome else section.entry.shared
+    ) and not section.entry.undone:
+        return "Maybe yours", "warning"
     return state or (_OUTCOMES if section.is_outcome else _KINDS)[section.entry.kind], "text_muted"
 
 

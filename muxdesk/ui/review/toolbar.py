@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QBoxLayout, QWidget
 
+from muxdesk.base.amounts import format_count
 from muxdesk.ui.markdown.styled import reveal
 from muxdesk.ui.review.file_list import counts_of
 from muxdesk.ui.review.section import Section
 from muxdesk.ui.theme import Space
 from muxdesk.ui.widgets.buttons import Button, Chip, IconButton
-from muxdesk.ui.widgets.formatting import format_age, format_count
+from muxdesk.ui.widgets.formatting import format_age
 from muxdesk.ui.widgets.labels import ElidedLabel, plain_tooltip
 from muxdesk.ui.widgets.layout import STRETCH, column, row
 from muxdesk.ui.widgets.options import Option

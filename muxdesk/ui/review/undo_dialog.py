@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from PySide6.QtWidgets import QWidget
 
+from muxdesk.base.amounts import format_count
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.ui.bridge import Bridge
 from muxdesk.ui.review.notes import Notes
@@ -12,17 +13,21 @@ from muxdesk.ui.review.section import Section
 from muxdesk.ui.review.view import DiffView
 from muxdesk.ui.theme import Space, current_theme
 from muxdesk.ui.widgets.buttons import Button
-from muxdesk.ui.widgets.formatting import format_count
 from muxdesk.ui.widgets.labels import Label
 from muxdesk.ui.widgets.layout import STRETCH, Divider, column, row
 from muxdesk.ui.widgets.popup import Popup
+from muxdesk.ui.widgets.toggle import Toggle
 from muxdesk.workplace.checkpoints.undo import Selection
 from muxdesk.workplace.review.preview import Outcome, Preview
 
 _WIDTH = 820
 _MEASURED_ROWS = 60
 _MOST_UNFOLDED = 3
-_HINT = "This is what would happen to the files as they are now. Edits made since are kept."
+_HINT = (
+    "This is what would happen to the files as they are now. Edits made since are kept, and the "
+    "versions that are replaced go to the trash."
+)
+_MAYBE_HINT = "Changed while the chat was at work, but nothing shows that its commands did it."
 _REWIND_HINT = (
     "The messages that you are replacing changed these files. Rewinding takes those changes back, "
     "as shown, and keeps edits made since."
@@ -34,7 +39,8 @@ def offer_undo(bridge: Bridge, session_id: str, selection: Selection, host: QWid
         if preview.outcomes:
             UndoDialog(bridge, session_id, preview, host).open()
         else:
-            bridge.alert(f"There is nothing left to {'redo' if selection.redo else 'undo'} there.")
+            nothing = f"There is nothing left to {'redo' if selection.redo else 'undo'} there."
+            bridge.alert(" ".join([nothing, *preview.notes[:1]]))
 
     bridge.run(bridge.service.changes.preview(session_id, selection), show, owner=host)
 
@@ -68,12 +74,17 @@ class UndoDialog(Popup):
         for widget in (notes, Divider(), self._view, Divider()):
             content.addWidget(widget)
         buttons = row(STRETCH, cancel, keep, self._confirm)
-        content.addLayout(column(self._problem, buttons, margins=(Space.L, Space.M)))
+        self._maybe = [each for each in self._sections if each.shared and not each.conflict]
+        self._with_shared = Toggle("Include what may be yours")
+        group = self._maybe_group()
+        content.addLayout(column(group, self._problem, buttons, margins=(Space.L, Space.M)))
         notes.show_notes(preview.notes)
         keep.setVisible(go_on is not None)
         self._problem.hide()
         self._view.show_sections(self._sections, self._sections)
         self._view.ticks_changed.connect(self._count)
+        group.setVisible(bool(self._maybe))
+        self._with_shared.toggled.connect(self._tick_group)
         self._confirm.clicked.connect(self._apply)
         keep.clicked.connect(self._finish)
         cancel.clicked.connect(self.dismiss)
@@ -95,12 +106,32 @@ class UndoDialog(Popup):
         super().place()
         self.card.move(self.card.x(), min(self.card.y(), (self.height() - self.card.height()) // 2))
 
+    def _maybe_group(self) -> QWidget:
+        files = format_count(len(self._maybe), "file")
+        title = Label(f"{self._verb} the changes to {files} that may be yours", wrap=True)
+        words = column(title, Label(_MAYBE_HINT, "small", wrap=True), spacing=0)
+        line = row(self._with_shared, words, spacing=Space.M)
+        line.setStretchFactor(words, 1)
+        group = QWidget()
+        group.setLayout(line)
+        return group
+
+    def _tick_group(self, ticked: bool) -> None:
+        """Its files get ticks of their own only once it is chosen."""
+        for section in self._maybe:
+            section.ticked = ticked or None
+        self._view.viewport().update()
+        self._count()
+
     def _chosen(self) -> list[Outcome]:
-        pairs = zip(self._preview.outcomes, self._sections, strict=True)
-        return [each for each, shown in pairs if not each.conflict and shown.ticked is not False]
+        return [
+            each
+            for each, shown in zip(self._preview.outcomes, self._sections, strict=True)
+            if not each.conflict and (shown.ticked if each.shared else shown.ticked is not False)
+        ]
 
     def _count(self) -> None:
-        count = len(self._chosen())
+        count = len({each.diff.entry.path for each in self._chosen()})
         whole = "hunk" if self._preview.selection.hunks else format_count(count, "file")
         self._confirm.set_text(f"{self._verb} {whole}" if count else self._verb)
         self._confirm.setEnabled(count > 0)
@@ -132,6 +163,6 @@ def _section(outcome: Outcome, among: int) -> Section:
     section.is_outcome = True
     # Among many files, which ones are touched matters first.
     section.folded = bool(outcome.conflict) or among > _MOST_UNFOLDED or None
-    if not outcome.conflict and (among > 1 or outcome.shared):
-        section.ticked = not outcome.shared
+    if not (outcome.conflict or outcome.shared) and among > 1:
+        section.ticked = True
     return section

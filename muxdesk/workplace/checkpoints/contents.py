@@ -4,7 +4,7 @@ import errno
 import hashlib
 import os
 import stat
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -14,6 +14,7 @@ from muxdesk.base.files import looks_binary, sniff_unicode
 from muxdesk.workplace.disk import ChangedError, explained, opened_parent, read_file, replace_file
 
 LINK = stat.S_IFLNK
+_TRIVIAL_BYTES = 4
 
 
 class PutBackError(MuxdeskError):
@@ -65,6 +66,15 @@ def digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
 
 
+def telling_lines(data: bytes) -> set[bytes]:
+    """Without their indentation, and without those as short as a bracket, which every file has."""
+    return {line for line in map(bytes.strip, data.splitlines()) if len(line) > _TRIVIAL_BYTES}
+
+
+def is_folder(path: Path | str) -> bool:
+    return os.path.isdir(path) and not os.path.islink(path)
+
+
 def read_content(path: Path) -> Content | None:
     """None also if a folder is there, or if a file or a symlink is where its folder would be."""
     with explained("read", path):
@@ -81,11 +91,15 @@ def read_content(path: Path) -> Content | None:
     return None if data is None else Content(data, stat.S_IMODE(mode))
 
 
-def replace_content(path: Path, old: Content | None, new: Content | None, temporary: str) -> None:
+def replace_content(
+    path: Path, old: Content | None, new: Content | None, temporary: str, *, in_place: bool = False
+) -> None:
     """Makes it `new` in one step, provided that it is still `old`."""
     if old is None and os.path.isdir(path):
         remove_empty_folders(path)
     if LINK not in (old and old.mode, new and new.mode):
+        if in_place and old and new and _write_in_place(path, old, new):
+            return
         mode = new and new.mode
         replace_file(path, old and old.data, new and new.data, mode=mode, temporary=temporary)
         return
@@ -111,15 +125,71 @@ def in_order(steps: Iterable[Step]) -> list[Step]:
     return sorted(steps, key=lambda step: step.new is not None)
 
 
-def replace_all(steps: Sequence[Step], temporary: str) -> None:
-    """Raises PutBackError if one failed, and any other error if the rest could not be put back."""
+def replace_all(
+    steps: Sequence[Step],
+    temporary: str,
+    linked: Collection[str] = (),
+    after_deletions: Callable[[], object] = bool,
+) -> None:
+    """Raises PutBackError if one failed, and any other error if the rest could not be put back.
+
+    Files in `linked` are written in place if they still have other names.
+    """
+    first_write = next((n for n, step in enumerate(steps) if step.new is not None), None)
     for index, (path, old, new) in enumerate(steps):
         try:
-            replace_content(Path(path), old, new, temporary)
+            if index == first_write:
+                after_deletions()
+            replace_content(Path(path), old, new, temporary, in_place=path in linked)
         except MuxdeskError as error:
-            for done in reversed(steps[:index]):
-                replace_content(Path(done.path), done.new, done.old, temporary)
+            for path, old, new in reversed(steps[:index]):
+                replace_content(Path(path), new, old, temporary, in_place=path in linked)
             raise PutBackError(f"{error} The other files were put back.") from error
+
+
+def _write_in_place(path: Path, old: Content, new: Content) -> bool:
+    """False if it has no other name, or cannot be opened for writing."""
+    with explained("write", path), opened_parent(path) as parent:
+        try:
+            descriptor = os.open(
+                path.name, os.O_RDWR | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=parent
+            )
+        except OSError:
+            return False
+        with open(descriptor, "r+b", buffering=0) as file:
+            if os.fstat(descriptor).st_nlink < 2:
+                return False
+            # It is `new` already if another of its names came first.
+            if (found := file.read()) not in (old.data, new.data):
+                raise ChangedError(path)
+            try:
+                _overwrite(descriptor, new.data)
+            except OSError:
+                _overwrite(descriptor, found)
+                raise
+            if new.mode is not None and new.mode != old.mode:
+                os.fchmod(descriptor, new.mode)
+    return True
+
+
+def _overwrite(descriptor: int, data: bytes) -> None:
+    done = 0
+    while done < len(data):
+        done += os.pwrite(descriptor, data[done:], done)
+    os.ftruncate(descriptor, len(data))
+    os.fsync(descriptor)
+
+
+def make_folder(folder: Path, mode: int) -> None:
+    """Or gives it that mode, if it is there."""
+    with suppress(OSError), opened_parent(folder, create=True) as parent:
+        with suppress(FileExistsError):
+            os.mkdir(folder.name, 0o700, dir_fd=parent)
+        descriptor = os.open(folder.name, os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=parent)
+        try:
+            os.fchmod(descriptor, mode)
+        finally:
+            os.close(descriptor)
 
 
 def remove_temporary(beside: Path, temporary: str) -> None:

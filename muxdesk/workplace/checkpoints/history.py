@@ -4,6 +4,7 @@ import os
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
@@ -11,9 +12,9 @@ from muxdesk.base.records import record
 from muxdesk.workplace.checkpoints.contents import LINK
 from muxdesk.workplace.checkpoints.ledger import Change, FileLedger, Span, Version, Write
 from muxdesk.workplace.checkpoints.neighbours import is_watching
+from muxdesk.workplace.checkpoints.origins import what_is_gone
 
 T = TypeVar("T")
-_LONG_SPAN_SECS = 10
 _NAMED = 3
 
 
@@ -56,7 +57,7 @@ class Turn:
     id: str
     prompt: str
     at: float
-    # A checkpoint of it is missing.
+    # A checkpoint of it is missing, or it changed something of which there is no copy.
     has_gap: bool
 
 
@@ -66,13 +67,14 @@ class History:
     def __init__(self, ledger: FileLedger, folder: Path | str | None) -> None:
         self.ledger = ledger
         self._folder = f"{os.path.realpath(folder).rstrip('/')}/" if folder else ""
+        self.root = Path(self._folder) if folder else None
         writes = ledger.writes()
-        self._spans = ledger.spans()
+        self.spans = ledger.spans()
         if is_watching(ledger.home, ledger.session_id):
             # What is still being recorded is not missing.
-            still_open = [span for span in self._spans if span.seconds is None][-1:]
-            self._spans = [span for span in self._spans if span.missing or [span] != still_open]
-        self.edits = sorted(_edits(writes, self._spans), key=_place)
+            still_open = [span for span in self.spans if span.seconds is None][-1:]
+            self.spans = [span for span in self.spans if span.missing or [span] != still_open]
+        self.edits = sorted(_edits(writes, self.spans), key=_place)
         self.reversals = ledger.reversals()
         self.undone = {_key(write.nanoseconds, write.path) for write in writes if write.reverted}
         # Each undone hunk, with the edits in whose diff it was.
@@ -86,6 +88,32 @@ class History:
             else:
                 self._hunks |= {(hunk, keys) for hunk in reversal.hunks}
 
+    @cached_property
+    def ignored(self) -> set[str]:
+        """The changed files that git ignores. Such a file often holds secrets."""
+        return {path for span in self.spans for path in span.ignored}
+
+    @cached_property
+    def last_copies(self) -> dict[str, str]:
+        """The edits that undo leaves, as their content may exist nowhere else, and why."""
+        reasons = {
+            (span.nanoseconds, path): why
+            for span in self.spans
+            for origin in span.origins
+            if (why := what_is_gone(origin, span.root, self.name))
+            for path in origin.paths
+        }
+        return {
+            edit.key: why
+            for edit in (self.edits if reasons else ())
+            if isinstance(edit.source, Span)
+            and (why := reasons.get((edit.source.nanoseconds, edit.change.path), ""))
+        }
+
+    def is_left_by_undo(self, edit: Edit) -> bool:
+        """Unless the user chooses what may be theirs."""
+        return edit.change.shared or edit.key in self.last_copies
+
     def name(self, path: str) -> str:
         """Relative to the folder that was given, where it is inside."""
         return path.removeprefix(self._folder)
@@ -96,12 +124,12 @@ class History:
         for folder in Path(path).parents:
             is_root = f"{folder}/" == self._folder or folder.parent.parent == worktrees
             if is_root and not folder.is_dir():
-                return None if any(span.deleted_root for span in self._spans) else folder
+                return None if any(span.deleted_root for span in self.spans) else folder
         return None
 
     def turns(self) -> list[Turn]:
         """Those that changed files, or may have. Newest first."""
-        gaps = {span.turn_id: span for span in self._spans if _missing(span)}
+        gaps = {span.turn_id: span for span in self.spans if _missing(span) or span.left_out}
         sources = [*(edit.source for edit in self.edits), *gaps.values()]
         sources.sort(key=lambda source: source.nanoseconds, reverse=True)
         return [
@@ -139,9 +167,11 @@ class History:
         events.sort(key=lambda event: event[0])
         return {path: version and version.digest for _, path, version in events}
 
-    def notes(self, turn_ids: Collection[str] | None = None) -> list[str]:
+    def notes(
+        self, turn_ids: Collection[str] | None = None, *, with_left_files: bool = True
+    ) -> list[str]:
         """What the user should know before trusting those turns' lists of changes, or all."""
-        spans = [span for span in self._spans if turn_ids is None or span.turn_id in turn_ids]
+        spans = [span for span in self.spans if turn_ids is None or span.turn_id in turn_ids]
         one = turn_ids is not None and len(turn_ids) == 1
         this, during = ("this turn", "the turn") if one else ("a turn", "a turn")
         notes = [
@@ -149,25 +179,21 @@ class History:
             f"and cannot be undone. {why}"
             for why in dict.fromkeys(filter(None, map(_missing, spans)))
         ]
-        if shared := {each.path for span in spans for each in span.changes if each.shared}:
-            notes.append(
-                f"You or another chat were at work in this folder too, and may have changed "
-                f"{self.listed(shared)}. Undo leaves such changes unless you choose them."
-            )
+        if any(span.recovered for span in spans):
+            notes.append(f"muxdesk was ended during {this}, and compared the files only later.")
+        if with_left_files:
+            edits = (e for e in self.edits if turn_ids is None or e.source.turn_id in turn_ids)
+            standing = self.standing(edits)
+            notes += self.notes_on_last_copies(standing)
+            shared = (e for e in standing if e.change.shared and e.key not in self.last_copies)
+            if maybe := {edit.change.path for edit in shared}:
+                notes.append(
+                    f"Maybe yours: {self.listed(maybe)}. Nothing shows that the chat's commands "
+                    "made those changes, so undo leaves them unless you choose them."
+                )
         if others := {path for span in spans for path in span.by_others}:
             notes.append(
                 f"Someone else changed {self.listed(others)} during {during}. Undo leaves that."
-            )
-        seconds = sum(span.seconds or 0 for span in spans if span.changes)
-        if any(span.with_job and span.changes for span in spans):
-            notes.append(
-                f"A background job ran during {during}. "
-                "Whatever someone else saved meanwhile is listed as its work."
-            )
-        elif one and seconds >= _LONG_SPAN_SECS:
-            notes.append(
-                f"These changes were made while commands ran for {seconds:,.0f} s. "
-                "Whatever someone else saved in that time is listed too."
             )
         if one and any(span.moved_head for span in spans):
             notes.append(
@@ -178,6 +204,12 @@ class History:
         for why, paths in grouped(left_out, left_out.__getitem__).items():
             notes.append(f"Changed too, but {why}, so not shown or undone: {self.listed(paths)}.")
         return notes
+
+    def notes_on_last_copies(self, edits: Sequence[Edit]) -> Iterator[str]:
+        kept = [edit for edit in edits if edit.key in self.last_copies]
+        for why, own in grouped(kept, lambda edit: self.last_copies[edit.key]).items():
+            names = self.listed({edit.change.path for edit in own})
+            yield f"Undo leaves {names}, so as not to take the last copy: the content {why}."
 
     def listed(self, paths: Iterable[str]) -> str:
         return listed(sorted(map(self.name, paths)))

@@ -29,6 +29,11 @@ def is_generated(name: str) -> bool:
     return any(map(_GENERATED_FOLDER.fullmatch, folders))
 
 
+def is_log(name: str) -> bool:
+    """An ignored one grows during every command, which is no change that anyone wants undone."""
+    return name.endswith(".log")
+
+
 def is_generated_folder(root: Path, name: str) -> bool:
     return is_generated(name) or any(os.path.lexists(f"{root}/{name}{each}") for each in _MARKERS)
 

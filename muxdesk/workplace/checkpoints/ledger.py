@@ -7,7 +7,7 @@ Each fact is a file of its own that is only ever replaced, so forks can share th
 import json
 import os
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import field, fields, replace
 from pathlib import Path
@@ -22,7 +22,9 @@ from muxdesk.workplace.checkpoints.contents import Content, Step, digest
 T = TypeVar("T")
 _PROMPT_CHARS = 200
 _WRITES, _SPANS, _REVERSALS = "changes", "spans", "reversals"
-_UNFINISHED = "unfinished-undo.json"
+_UNFINISHED, _OPEN_SPAN = "unfinished-undo.json", "open-span.jsonl"
+_UNSAVED = ".unsaved"
+_NO_ROOM = "It could not be saved. The disk may have been full."
 
 
 class Version(NamedTuple):
@@ -39,13 +41,22 @@ class Change(NamedTuple):
     before: Version | None
     after: Version | None
     renamed_from: str | None = None
-    # Another chat or the user was changing the folder at the time, so this may be their work.
+    # Nothing shows that the turn made it, so it may be the user's work or another chat's.
     shared: bool = False
 
     @classmethod
     def load(cls, values: list[Any]) -> "Change":
         path, before, after, *rest = values
         return cls(path, before and Version(*before), after and Version(*after), *rest)
+
+
+class Origin(NamedTuple):
+    """Where the content of some files may have come from. With no source, that is not known."""
+
+    paths: tuple[str, ...]
+    # Files and folders of which there is no copy, and their sizes then.
+    files: Mapping[str, int] = {}
+    stashes: tuple[str, ...] = ()
 
 
 @record
@@ -103,6 +114,15 @@ class Span:
     moved_head: bool = False
     # They deleted the whole folder that the snapshots cover.
     deleted_root: bool = False
+    root: str = ""
+    origins: tuple[Origin, ...] = ()
+    # The permissions of the folders that it made or removed.
+    folder_modes: dict[str, int] = field(default_factory=dict)
+    # Of the files that the turn changed: those that git ignores, and those with other hard links.
+    ignored: tuple[str, ...] = ()
+    linked: tuple[str, ...] = ()
+    # muxdesk was ended while it was open, and took the second snapshot later.
+    recovered: bool = False
 
 
 @record
@@ -118,6 +138,12 @@ class Reversal:
     # The files as users know them.
     names: tuple[str, ...]
     nanoseconds: int = 0
+    # The folders that it brings back, with their permissions.
+    folder_modes: dict[str, int] = field(default_factory=dict)
+    # Files that it writes in place, because they have other names too.
+    linked: tuple[str, ...] = ()
+    # Where the versions that it replaced are.
+    trash: str = ""
 
 
 class FileLedger:
@@ -127,6 +153,7 @@ class FileLedger:
         self._root = home.session_logs(session_id) / "files"
         # Outside the root, so that no fork inherits it.
         self._unfinished = self._root.with_name(_UNFINISHED)
+        self._open_span = self._root.with_name(_OPEN_SPAN)
 
     def add(self, steps: Sequence[Step], turn_id: str, prompt: str, reply_id: str) -> list[Write]:
         """All of them, or none."""
@@ -174,7 +201,35 @@ class FileLedger:
         return self._read(_WRITES, Write, since)
 
     def spans(self) -> list[Span]:
-        return self._read(_SPANS, Span)
+        marks = (name.split(".") for name in self._names(_SPANS) if name.endswith(_UNSAVED))
+        unsaved = [
+            Span(turn_id, "", int(at), seconds=0, missing=_NO_ROOM) for at, turn_id, _ in marks
+        ]
+        return sorted([*self._read(_SPANS, Span), *unsaved], key=lambda span: span.nanoseconds)
+
+    def save_span(self, span: Span) -> None:
+        """If that fails, an empty file says so, which even a full disk takes."""
+        mark = self._file(span).with_suffix(f".{span.turn_id}{_UNSAVED}")
+        try:
+            self.save(span)
+        except MuxdeskError:
+            with suppress(OSError):
+                mark.touch()
+            raise
+
+    def note_open_span(self, entry: object, *, is_first: bool = False) -> None:
+        """What it takes to finish the open span after a crash."""
+        with self._explained(), self._open_span.open("w" if is_first else "a") as file:
+            print(json.dumps(entry), file=file)
+
+    def open_span_notes(self) -> list[Any]:
+        with suppress(OSError, ValueError):
+            return [json.loads(line) for line in self._open_span.read_text().split("\n")[:-1]]
+        return []
+
+    def drop_open_span_notes(self) -> None:
+        with suppress(OSError):
+            self._open_span.unlink()
 
     def reversals(self) -> list[Reversal]:
         return self._read(_REVERSALS, Reversal)
@@ -261,11 +316,17 @@ def chats_in_mid_undo(home: Home) -> list[str]:
     return [file.parent.name for file in home.logs.glob(f"*/{_UNFINISHED}")]
 
 
+def chats_with_open_span(home: Home) -> list[str]:
+    return [file.parent.name for file in home.logs.glob(f"*/{_OPEN_SPAN}")]
+
+
 def _load(file: Path, make: Callable[..., T]) -> T | None:
     with suppress(OSError, ValueError, TypeError, AttributeError):
         values = json.loads(file.read_bytes())
         for name, value in values.items():
             if isinstance(value, list):
+                if name == "origins":
+                    value = [Origin(tuple(paths), sizes, tuple(ids)) for paths, sizes, ids in value]
                 has_changes = name in ("changes", "steps")
                 values[name] = tuple(map(Change.load, value) if has_changes else value)
         return make(**values)

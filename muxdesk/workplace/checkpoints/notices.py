@@ -28,7 +28,9 @@ def told_to_user(history: History, reversal: Reversal, left: Sequence[str]) -> s
     if left:
         text += f" {history.listed(left)} had been edited since, and stayed as it was."
     if doubtful := _doubtful(history, reversal):
-        text += f" Changes to {history.listed(doubtful)} stay, as someone else may have made them."
+        text += (
+            f" Changes to {history.listed(doubtful)} stay, as they may be yours or the only copy."
+        )
     return text
 
 
@@ -41,10 +43,10 @@ def _what(history: History, reversal: Reversal) -> str:
 
 
 def _doubtful(history: History, reversal: Reversal) -> set[str]:
-    """What is left of the turns, if all of it may be someone else's."""
+    """What is left of the turns, if an undo leaves all of it."""
     turns = history.turns_of(reversal.edits)
     rest = [edit for edit in history.standing(history.edits) if edit.source.turn_id in turns]
-    doubtful = {edit.change.path for edit in rest if edit.change.shared}
+    doubtful = {edit.change.path for edit in rest if history.is_left_by_undo(edit)}
     is_all = all(edit.change.path in doubtful for edit in rest)
     return doubtful if is_all and not reversal.redo else set()
 

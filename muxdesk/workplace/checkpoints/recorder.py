@@ -1,43 +1,52 @@
 """Records what one turn changes. Everything here blocks.
 
 A span runs from a snapshot before commands start to one after they end. What changes between
-spans, while the model thinks or the user is asked, is someone else's work.
+spans, while the model thinks or the user is asked, is someone else's work. What changes
+during one is the turn's only on evidence.
 """
 
 import logging
 import os
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.ids import new_id
+from muxdesk.storage.locks import one_at_a_time
+from muxdesk.workplace.checkpoints.comparison import (
+    DELETED_FOLDER,
+    GENERATED,
+    Comparison,
+    Difference,
+    Reason,
+    Snapshot,
+)
 from muxdesk.workplace.checkpoints.contents import (
     Content,
     Step,
-    digest,
     in_order,
-    read_content,
     replace_all,
+    telling_lines,
 )
-from muxdesk.workplace.checkpoints.ledger import Change, FileLedger, Span, Version, Write
+from muxdesk.workplace.checkpoints.evidence import CLOCK_SLACK_SECS, QUICK_SECS, Call, Evidence
+from muxdesk.workplace.checkpoints.history import grouped
+from muxdesk.workplace.checkpoints.ignored import is_log
+from muxdesk.workplace.checkpoints.ledger import Change, FileLedger, Origin, Span, Version, Write
 from muxdesk.workplace.checkpoints.neighbours import Watch, announced, is_watching
-from muxdesk.workplace.checkpoints.snapshots import (
-    DELETED_FOLDER,
-    Comparison,
-    LimitError,
-    Snapshot,
-    Snapshots,
-)
+from muxdesk.workplace.checkpoints.origins import NamedFiles, is_gone
+from muxdesk.workplace.checkpoints.snapshots import LimitError, Snapshots
 from muxdesk.workplace.disk import replace_file
+from muxdesk.workplace.git import Git, GitError
 from muxdesk.workplace.workplace import Workplace
 
 _log = logging.getLogger(__name__)
 _MAX_NAMED = 200
-# Lines as short as a closing bracket are in every file.
-_TRIVIAL = 4
+# From a write's record until the file is on disk.
+_WRITE_SECS = 0.3
 MAX_CHAT_BYTES = 2 << 30
 
 
@@ -89,14 +98,25 @@ def _recorded(
         raise
 
 
-def _is_saved_since(change: Change, nanoseconds: int) -> bool:
-    """Whether the version that was recorded is newer than that."""
-    with suppress(OSError, MuxdeskError):
-        # A time in the future comes from a file server's clock, and proves nothing.
-        if change.after and nanoseconds < os.lstat(change.path).st_ctime_ns <= time.time_ns():
-            now = read_content(Path(change.path))
-            return now is not None and digest(now.data) == change.after.digest
-    return False
+def _is_time_of(write: Write, changed_at: float) -> bool:
+    return -CLOCK_SLACK_SECS <= changed_at - write.nanoseconds / 1e9 <= _WRITE_SECS
+
+
+def recover(ledger: FileLedger) -> None:
+    """Finishes the span that was open when muxdesk was ended, from its first snapshot."""
+    if not ledger.open_span_notes() or is_watching(ledger.home, ledger.session_id):
+        return
+    with (
+        suppress(MuxdeskError, OSError),
+        one_at_a_time(ledger.home, f"recovery-{ledger.session_id}"),
+    ):
+        notes = ledger.open_span_notes()
+        for span in ledger.spans() if notes else ():
+            if span.nanoseconds == notes[0]["span"] and span.seconds is None:
+                root = Path(span.root)
+                recorder = Recorder(ledger, Workplace(root, root, root), span.turn_id, span.prompt)
+                recorder.finish_after_crash(span, notes[0], [Call(*each) for each in notes[1:]])
+        ledger.drop_open_span_notes()
 
 
 class Recorder:
@@ -107,6 +127,7 @@ class Recorder:
         self._turn = turn_id, prompt
         self._folder = workplace.folder
         self._snapshots = self._snapshots_of(workplace.root)
+        self._named = NamedFiles(workplace.root)
         self._abandoned = False
         self._last: Snapshot | None = None
         self._began = self._last_at = ledger.now()
@@ -116,27 +137,26 @@ class Recorder:
         self._by_others: set[str] = set()
         self._changed = False
         # Once a snapshot has failed, the turn's other commands do not wait for another try.
-        self._failure = ""
+        self.failure = ""
         self._told_of_failure = False
 
     def begin(self) -> None:
         """The turn's first snapshot, and the only one that may have to read every file."""
         with self._failing():
-            try:
-                self._take_first()
-            except LimitError:
-                if self._snapshots.root == self._folder:
-                    raise
-            else:
-                if not self._last or not self._last.leaves_out(self._name(self._folder) + "/"):
+            recover(self._ledger)
+            self._require_room()
+            if self._snapshots.root != self._folder and not self._is_folder_ignored():
+                with suppress(LimitError):
+                    self._take_first()
                     return
-            # The repository is a home folder or too large, or it ignores the chat's folder.
-            self._snapshots, self._last = self._snapshots_of(self._folder), None
+            # The repository may be too large, or ignore the chat's folder.
+            self._snapshots = self._snapshots_of(self._folder)
+            self._named.root = self._folder
             self._take_first()
 
     def go_without(self, reason: str) -> None:
         """In place of `begin`."""
-        self._failure = reason
+        self.failure = reason
 
     def abandon_first_snapshot(self) -> None:
         """For a turn that ran no command. Any thread may call it."""
@@ -146,55 +166,107 @@ class Recorder:
         if self._span is not None or self._told_of_failure:
             return
         with self._failing():
-            if not self._failure:
+            if not self.failure:
                 ledger, root = self._ledger, self._snapshots.root
                 self._watch = Watch(ledger.home, ledger.session_id, root)
                 self._note_others()
         self._begin_span(reply_id, with_job=False)
 
-    def close(self, *, job_goes_on: bool = False, ended_at: int | None = None) -> None:
-        """`ended_at` is when the commands ended. For a job, the next span begins at once."""
+    def expect(self, script: str, folder: str) -> None:
+        """Just before it runs, in an open span."""
+        with self._failing():
+            if self._span and self._last and not self.failure:
+                self._named.expect(script, folder, self._last)
+                now = time.time()
+                self._ledger.note_open_span(Call(script, folder, now, now + QUICK_SECS, False))
+
+    def glance(self) -> None:
+        """Now and then, while commands run."""
+        self._named.glance()
+
+    def close(self, calls: Sequence[Call] = (), *, job_goes_on: bool = False) -> None:
+        """`calls` are those that ran during the span. For a job, the next span begins at once."""
         if self._span is None:
             return
         span = replace(self._span, seconds=time.monotonic() - self._opened_at)
         with self._failing():
-            if not self._failure:
-                span = self._filled(span, None if job_goes_on or span.with_job else ended_at)
-        span = replace(span, missing=self._failure)
-        worth_keeping = bool(span.changes or span.left_out or span.missing or span.moved_head)
-        with suppress(MuxdeskError):
-            (self._ledger.save if worth_keeping else self._ledger.discard)(span)
-        self._span, self._told_of_failure = None, bool(self._failure)
+            if not self.failure:
+                span = self._filled(span, calls)
+        self._save(replace(span, missing=self.failure))
+        self._ledger.drop_open_span_notes()
+        self._span, self._told_of_failure = None, bool(self.failure)
         self._changed |= bool(span.changes)
-        if job_goes_on and self._last and not self._failure:
+        if job_goes_on and self._last and not self.failure:
             self._begin_span(span.reply_id, with_job=True)
         elif self._watch:
             self._watch.close()
 
     def end(self) -> None:
         """Call it after `close`."""
-        if not (self._changed or self._ledger.writes(since=self._began)):
+        written = {write.path for write in self._ledger.writes(since=self._began)}
+        if not (self._changed or written):
             return
         with self._failing():
-            if not self._failure:
+            if not self.failure:
                 self._note_others()
-        if self._by_others:
+        ignored = written.intersection(map(self._path, self._last.ignored if self._last else ()))
+        if self._by_others or ignored:
             span = self._ledger.begin_span(*self._turn, "")
             named = tuple(sorted(self._by_others)[:_MAX_NAMED])
             with suppress(MuxdeskError):
-                self._ledger.save(replace(span, seconds=0, by_others=named))
+                self._ledger.save(replace(span, seconds=0, by_others=named, ignored=tuple(ignored)))
+
+    def finish_after_crash(self, span: Span, start: dict[str, Any], calls: Sequence[Call]) -> None:
+        """If that fails, the span stays as it is, and shows as missing."""
+        with self._failing():
+            self._last, self._named.began = Snapshot.load(start["snapshot"]), start["began"]
+            self._last_at = span.nanoseconds
+            self._named.begin_span(self._last, (), job_goes_on=False)
+            # A project that was moved since must not look deleted.
+            if self._snapshots.root.is_dir():
+                self._save(replace(self._filled(span, calls), seconds=0, recovered=True))
+
+    def _save(self, span: Span) -> None:
+        with self._failing():
+            if span.changes or span.left_out or span.missing or span.moved_head:
+                self._ledger.save_span(span)
+            else:
+                self._ledger.discard(span)
 
     def _begin_span(self, reply_id: str, *, with_job: bool) -> None:
         span = self._ledger.begin_span(*self._turn, reply_id)
-        self._span = replace(span, missing=self._failure, with_job=with_job)
+        root = str(self._snapshots.root)
+        self._span = replace(span, missing=self.failure, with_job=with_job, root=root)
         self._opened_at = time.monotonic()
-        # Saved now, so that after a crash the turn shows as missing and not as unchanged.
-        with suppress(MuxdeskError):
-            self._ledger.save(self._span)
+        with self._failing():
+            # Saved now, so that after a crash the turn does not show as unchanged.
+            self._ledger.save_span(self._span)
+            if self._last and not self.failure:
+                made = (w.path for w in self._ledger.writes(self._began) if w.before is None)
+                self._named.begin_span(self._last, made, job_goes_on=with_job)
+                start = {"span": span.nanoseconds, "began": self._named.began}
+                self._ledger.note_open_span({**start, "snapshot": self._last.dump()}, is_first=True)
 
     def _take_first(self) -> None:
         if self._snapshots.root.is_dir():
             self._last = self._snapshots.take(may_start_afresh=not is_watching(self._ledger.home))
+
+    def _is_folder_ignored(self) -> bool:
+        git = Git(self._snapshots.root, env={"GIT_LITERAL_PATHSPECS": "0"})
+        with suppress(GitError):
+            return (
+                git.ask("check-ignore", "--quiet", "--", f"./{self._name(self._folder)}")
+                is not None
+            )
+        return False
+
+    def _require_room(self) -> None:
+        """Before the turn's commands, while the user can still be warned."""
+        if self._ledger.kept_bytes() > MAX_CHAT_BYTES:
+            raise MuxdeskError(
+                f"This chat's copies of files have passed {MAX_CHAT_BYTES >> 30} GiB. Go on in a "
+                "new chat, and list large files that keep changing in .gitignore."
+            )
 
     def _note_others(self) -> None:
         before, since = self._last, self._last_at
@@ -203,14 +275,15 @@ class Recorder:
         if before is not None:
             # Another chat may have started the directory afresh, which costs only this remark.
             with suppress(MuxdeskError):
-                changed = self._snapshots.changed_names(before, self._last)
+                changed = set(self._snapshots.changed_names(before, self._last))
+                changed.difference_update(before.ignored, self._last.ignored)
                 written = {write.path for write in self._ledger.writes(since)}
                 self._by_others |= set(map(self._path, changed)) - written
 
-    def _filled(self, span: Span, ended_at: int | None) -> Span:
+    def _filled(self, span: Span, calls: Sequence[Call]) -> Span:
         before, root = self._last, self._snapshots.root
-        assert before is not None and self._watch is not None
-        self._last_at = self._ledger.now()
+        assert before is not None
+        since, self._last_at = self._last_at / 1e9 - CLOCK_SLACK_SECS, self._ledger.now()
         writes = self._ledger.writes(since=span.nanoseconds)
         is_deleted = not os.path.lexists(root) and root.name not in os.listdir(root.parent)
         after = DELETED_FOLDER if is_deleted else self._snapshots.take()
@@ -219,29 +292,62 @@ class Recorder:
         # A command may have put back what a file tool wrote.
         written = {self._name(Path(w.path)) for w in writes if Path(w.path).is_relative_to(root)}
         comparison = self._snapshots.compare(before, after, also=written)
-        changes, theirs = self._watch.attribute(self._kept(comparison))
-        self._by_others.update(theirs)
-        if ended_at is not None:
-            # The model goes on, and so may the user, while the snapshot is still being taken.
-            changes = [c._replace(shared=c.shared or _is_saved_since(c, ended_at)) for c in changes]
-        left_out = [each for each in comparison.left_out.items() if each[0] not in written]
+        ignored = {*before.ignored, *after.ignored}
+        files, left_out = self._within_room(comparison, ignored - written)
+        left_out = {self._path(name): why for name, why in left_out.items() if name not in written}
+        changes = self._kept(files)
+        if self._watch:
+            changes, theirs = self._watch.attribute(changes)
+            self._by_others.update(theirs)
+        new_folders = set(map(self._path, comparison.new_folders))
+        evidence = Evidence(calls, new_folders, self._ledger.snapshot)
+        links = {
+            self._path(name): inode for name, inode in before.links.items() & after.links.items()
+        }
+        changes = self._attributed(changes, evidence, writes, since, links)
+        logs = {self._path(name) for name in ignored if is_log(name)}
+        changes = [c for c in changes if not (c.shared and c.after and c.path in logs)]
+        lost = {
+            self._path(name): 0 if name.endswith("/") else each.stamp[1]
+            for name, each in before.left_out.items()
+            if self._path(name) in left_out and each.reason != GENERATED and each.stamp
+        }
+        lost = {path: size for path, size in lost.items() if is_gone(path, size)}
+        stashes = before.stashes, after.stashes
+        origins = [*self._named.origins(changes, calls, evidence, new_folders, lost, stashes)]
+        arrived = {source for each in origins if len(each.files) == 1 for source in each.files}
+        for path, why in self._named.changed_without_copy():
+            is_named = not left_out.keys().isdisjoint(map(str, Path(path).parents))
+            if not is_named and path not in arrived:
+                left_out.setdefault(path, why)
+        names = (each.name for each in files)
         return replace(
             span,
             changes=tuple(self._with_doubt_followed(changes)),
             last_write=writes[-1].nanoseconds if writes else 0,
-            new_folders=tuple(map(self._path, comparison.new_folders)),
-            left_out={self._path(name): why for name, why in sorted(left_out)[:_MAX_NAMED]},
-            moved_head=not is_deleted and before.head_stamp != after.head_stamp,
+            new_folders=tuple(new_folders),
+            left_out=dict(sorted(left_out.items())[:_MAX_NAMED]),
+            moved_head=bool(before.head and after.head) and before.head != after.head,
             deleted_root=is_deleted,
+            origins=self._without_copies(origins, files, before),
+            folder_modes={self._path(name): mode for name, mode in comparison.folder_modes.items()},
+            ignored=tuple(self._path(n) for n in names if n in ignored or ".git" in n.split("/")),
+            linked=tuple(each.path for each in changes if each.path in links),
         )
 
-    def _kept(self, comparison: Comparison) -> list[Change]:
-        ids = {blob.id for each in comparison.files for blob in (each.before, each.after) if blob}
-        if ids and self._ledger.kept_bytes() > MAX_CHAT_BYTES:
-            raise MuxdeskError(
-                f"This chat's copies of files have passed {MAX_CHAT_BYTES >> 30} GiB. Go on in a "
-                "new chat, and list large files that keep changing in .gitignore."
-            )
+    def _within_room(
+        self, comparison: Comparison, ignored: Collection[str]
+    ) -> tuple[list[Difference], dict[str, Reason]]:
+        """A database that changes during every command must not use up the chat's copies."""
+        files, left_out = list(comparison.files), dict(comparison.left_out)
+        busy = {each.name for each in files if each.name in ignored and each.before and each.after}
+        if busy and self._ledger.kept_bytes() > MAX_CHAT_BYTES // 2:
+            left_out |= dict.fromkeys(busy, "too large")
+            files = [each for each in files if each.name not in busy]
+        return files, left_out
+
+    def _kept(self, files: Sequence[Difference]) -> list[Change]:
+        ids = {blob.id for each in files for blob in (each.before, each.after) if blob}
         blobs = self._snapshots.read(ids)
         digests = {blob_id: self._ledger.keep(data, durably=False) for blob_id, data in blobs}
         return [
@@ -251,15 +357,54 @@ class Recorder:
                 after and Version(digests[after.id], after.mode),
                 renamed_from and self._path(renamed_from),
             )
-            for name, before, after, renamed_from in comparison.files
+            for name, before, after, renamed_from in files
         ]
+
+    def _attributed(
+        self,
+        changes: Sequence[Change],
+        evidence: Evidence,
+        writes: Sequence[Write],
+        since: float,
+        links: Mapping[str, int],
+    ) -> list[Change]:
+        """Marks as shared what neither a write nor a command accounts for."""
+        by_path, certain = grouped(writes, lambda write: write.path), set()
+        for change in changes:
+            own = by_path.get(change.path, [])
+            found = [change.before and change.before.digest, *(w.after or None for w in own)]
+            left = [*(write.before for write in own), change.after and change.after.digest]
+            times = set(self._named.changed_at.get(change.path, ()))
+            if own:
+                # The file's last change may be a write's, whose time says nothing of a command.
+                times = {t for t in times if not any(_is_time_of(write, t) for write in own)}
+            if change.after and not (own and found[-1] == left[-1]):
+                with suppress(OSError):
+                    times.add(os.lstat(change.path).st_ctime)
+            # An older time came with a folder that was moved. One to come is a file server's.
+            times = {t for t in times if since <= t <= time.time()}
+            if (own and found == left) or evidence.accounts_for(change, times):
+                certain.add(change.path)
+        inodes = {links[path] for path in certain & links.keys()}
+        certain |= {path for path, inode in links.items() if inode in inodes}
+        return [each._replace(shared=each.shared or each.path not in certain) for each in changes]
+
+    def _without_copies(
+        self, origins: Sequence[Origin], files: Sequence[Difference], before: Snapshot
+    ) -> tuple[Origin, ...]:
+        """Less the files whose very content the folder held before."""
+        if not any(each.paths for each in origins):
+            return ()
+        held = self._snapshots.blob_ids(before) | {each.before.id for each in files if each.before}
+        safe = {self._path(each.name) for each in files if each.after and each.after.id in held}
+        kept = (o._replace(paths=tuple(p for p in o.paths if p not in safe)) for o in origins)
+        return tuple(each for each in kept if each.paths)
 
     def _with_doubt_followed(self, changes: list[Change]) -> list[Change]:
         """Lines may have moved out of a file that undo will leave. Then it must leave them too."""
 
         def lines(version: Version | None) -> set[bytes]:
-            data = self._ledger.snapshot(version.digest) if version else b""
-            return {line for line in map(bytes.strip, data.splitlines()) if len(line) > _TRIVIAL}
+            return telling_lines(self._ledger.snapshot(version.digest) if version else b"")
 
         doubtful = [each for each in changes if each.shared]
         certain = [each for each in changes if not each.shared]
@@ -291,9 +436,9 @@ class Recorder:
         try:
             yield
         except MuxdeskError as error:
-            self._failure = str(error)
+            self.failure = str(error)
         except OSError as error:
-            self._failure = f"{error.filename or self._folder}: {error.strerror}."
+            self.failure = f"{error.filename or self._folder}: {error.strerror}."
         except Exception as error:
             _log.exception("A checkpoint failed")
-            self._failure = f"muxdesk hit a bug ({type(error).__name__}). The app log has details."
+            self.failure = f"muxdesk hit a bug ({type(error).__name__}). The app log has details."

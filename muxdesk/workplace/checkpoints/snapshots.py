@@ -15,23 +15,41 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.home import Home
-from muxdesk.base.records import record
+from muxdesk.base.repositories import git_dir_of, holds_home, is_repository
 from muxdesk.storage.errors import NoSessionError
 from muxdesk.storage.locks import one_at_a_time
 from muxdesk.storage.store import Store
 from muxdesk.workplace.checkout import Checkout, find_checkout
-from muxdesk.workplace.checkpoints.contents import LINK, digest
+from muxdesk.workplace.checkpoints.comparison import (
+    GENERATED,
+    Blob,
+    Comparison,
+    Difference,
+    LeftOut,
+    Snapshot,
+    compared,
+    folded,
+    folders_above,
+    stamp_of,
+)
+from muxdesk.workplace.checkpoints.contents import LINK, digest, is_folder
+from muxdesk.workplace.checkpoints.ignored import is_generated, is_generated_folder, is_log, listing
 from muxdesk.workplace.checkpoints.neighbours import is_watching
+from muxdesk.workplace.checkpoints.origins import stashes_of
+from muxdesk.workplace.checkpoints.trash import trash_folders
 from muxdesk.workplace.git import Git, GitError, GitResult, read_blobs
 
 MAX_FILE_BYTES = 10 << 20
 MAX_FILES = 250_000
 MAX_BYTES = 1 << 30
 MAX_SECS = 30.0
+# Of ignored files together, and again of each nested repository's own data.
+MAX_IGNORED_FILES, MAX_IGNORED_BYTES = 5000, 100 << 20
+_MAX_LOG_BYTES = 1 << 20
 # Past this much of superseded versions, the directory starts afresh.
 MAX_GROWTH_BYTES = 512 << 20
 _UNUSED_SECS = 30 * 86_400
@@ -43,6 +61,10 @@ _FEW = 100
 _WAY_OUT = "List what needs no undo in its .gitignore."
 # Git compares times in whole seconds, so it can miss a second change to a file as new as this.
 _RECENT_NANOSECONDS = 2 * 10**9
+# A state without it is from an older release, and is built anew.
+_STATE_FORMAT = 2
+# One of these changes with each commit, checkout, reset, stash, fetch or new branch.
+_SIGNS_OF_GIT = (".", "HEAD", "logs/HEAD", "logs/refs/stash", "refs/heads", "refs/tags", "reftable")
 _EMPTY_BLOB = "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391"
 _UNREADABLE_FOLDER = re.compile(r"could not open directory '(.*?/)'", re.DOTALL)
 # Where no repository says what to ignore.
@@ -58,60 +80,14 @@ _LAYOUT = {
     "HEAD": "ref: refs/heads/unused\n",
 }
 
-Reason = Literal["ignored", "too large", "unreadable"]
-
 
 class LimitError(MuxdeskError):
     """The folder cannot have snapshots, and trying again would not help."""
 
 
-class LeftOut(NamedTuple):
-    reason: Reason
-    # Its inode, size and time, which tell whether it has changed or moved.
-    stamp: tuple[int, ...]
-
-
-@record
-class Snapshot:
-    """Names start at the root, and those of folders end with a slash."""
-
-    tree: str
-    left_out: Mapping[str, LeftOut]
-    # Git keeps only the executable bit. These are the permissions that it would not give back.
-    modes: Mapping[str, int]
-    empty_folders: frozenset[str]
-    # It changes with each commit, checkout or reset in the user's repository.
-    head_stamp: tuple[int, ...] = ()
-
-    def leaves_out(self, name: str) -> LeftOut | None:
-        return next(filter(None, map(self.left_out.get, (name, *_folders(name)))), None)
-
-
-DELETED_FOLDER = Snapshot("4b825dc642cb6eb9a060e54bf8d69288fbee4904", {}, {}, frozenset())
-
-
-class Blob(NamedTuple):
-    id: str
-    mode: int
-
-
-class Difference(NamedTuple):
-    name: str
-    before: Blob | None
-    after: Blob | None
-    renamed_from: str | None = None
-
-
-@record
-class Comparison:
-    files: tuple[Difference, ...]
-    new_folders: tuple[str, ...]
-    # Files that changed, of which a snapshot has no copy.
-    left_out: Mapping[str, Reason]
-
-
 @dataclass
 class _State:
+    format: int
     # Empty while the index is being changed, so that a crash cannot pass an old tree off as new.
     tree: str = ""
     modes: dict[str, int] = field(default_factory=dict)
@@ -119,6 +95,20 @@ class _State:
     # What the user's repository tracks although it is ignored, and the stamp of its index then.
     tracked: list[str] = field(default_factory=list)
     users_index: list[int] = field(default_factory=list)
+    # The stamp of its `info/exclude`.
+    users_excludes: list[int] = field(default_factory=list)
+    # As in `Snapshot`. Ignored files have their sizes.
+    ignored: dict[str, int] = field(default_factory=dict)
+    links: dict[str, int] = field(default_factory=dict)
+    folders: dict[str, int] = field(default_factory=dict)
+    head: str = ""
+    stashes: list[str] = field(default_factory=list)
+    # The signs of git's work when those two were read.
+    signs: list[int] = field(default_factory=list)
+    # By folder: the signs, each file's blob, mode and stamp, and the folders with their modes.
+    nested: dict[str, list[Any]] = field(default_factory=dict)
+    # The stamps of ignored folders that had too many files to list.
+    crowded: dict[str, list[int]] = field(default_factory=dict)
     complete: bool = False
     growth: int = 0
     # Why the folder was past a limit, when, and the stamp of its .gitignore then.
@@ -141,10 +131,10 @@ class Snapshots:
 
     def take(self, *, may_start_afresh: bool = False) -> Snapshot:
         """Raises MuxdeskError rather than return anything but the folder as it is."""
-        if Path(os.path.realpath(Path.home())).is_relative_to(self.root):
+        if holds_home(self.root):
             raise LimitError("muxdesk takes no checkpoints of a home folder.")
         with self._working():
-            state, ignoring = self._load(), list(_stamp(self.root / ".gitignore"))
+            state, ignoring = self._load(), list(stamp_of(self.root / ".gitignore"))
             reason, refused_at, ignored_then = state.refusal or ("", 0, [])
             if 0 <= time.time() - refused_at < _REFUSAL_SECS and ignored_then == ignoring:
                 raise LimitError(reason)
@@ -165,28 +155,11 @@ class Snapshots:
             files, folders = self._differences(before, after)
             modes = {name for name, _ in before.modes.items() ^ after.modes.items()}
             files |= self._same_content(before, after, {*also, *modes} - files.keys())
-        gone = {
-            each.stamp: each for name, each in before.left_out.items() if name not in after.left_out
-        }
-        left_out = {
-            name: (after.left_out.get(name) or before.left_out[name]).reason
-            for name, _ in before.left_out.items() ^ after.left_out.items()
-            if not name.endswith("/")
-        }
-        for name, (_, old, new, _) in list(files.items()):
-            # A file that a snapshot left out was not absent, and neither was one moved from there.
-            unknown = after.leaves_out(name) if new is None else None
-            if old is None:
-                stamps = (_stamp(self.root / each) for each in (name, *_folders(name)) if gone)
-                moved = next((gone[each] for each in stamps if each in gone), None)
-                unknown = unknown or before.leaves_out(name) or moved
-            if unknown:
-                del files[name]
-                if old != new:
-                    left_out[name] = unknown.reason
-        existed = dict.fromkeys([*before.empty_folders, *before.left_out], True)
-        made = (each for each in folders if not any(map(existed.get, (each, *_folders(each)))))
-        return Comparison(tuple(files.values()), tuple(made), left_out)
+        return compared(self.root, before, after, files, folders)
+
+    def blob_ids(self, snapshot: Snapshot) -> set[str]:
+        with self._working():
+            return {line.split()[2] for line in self._names("ls-tree", "-r", snapshot.tree)}
 
     def changed_names(self, before: Snapshot, after: Snapshot) -> list[str]:
         if before.tree == after.tree:
@@ -219,25 +192,166 @@ class Snapshots:
     def _take(self) -> Snapshot:
         state = self._load()
         self._prepare(state)
-        touched = self._touched(state)
+        touched, deleted = self._touched(state)
         untracked, empty, left_out = self._untracked(state)
-        has_new_rules = any(os.path.basename(name) == ".gitignore" for name in touched | untracked)
+        touched -= self._drop_old_spellings(state, untracked)
+        own_rules = self._repository and self._repository.common_dir / "info/exclude"
+        excludes = list(stamp_of(own_rules)) if own_rules else []
+        has_new_rules = excludes != state.users_excludes or any(
+            os.path.basename(name) == ".gitignore" for name in touched | untracked | deleted
+        )
         if has_new_rules:
             state.users_index = []
         self._update(state, touched | untracked | self._tracked_anyway(state), left_out)
         if has_new_rules:
-            ignored = self._names("ls-files", "--cached", "--ignored", *self._excludes)
-            self._remove(state, set(ignored) - set(state.tracked))
-        listed = self._names("ls-files", "--others", "--ignored", "--directory", *self._excludes)
-        # Git also lists a folder that merely holds nothing else, before what it holds.
-        holders = {folder for name in listed for folder in _folders(name)}
-        for name in set(listed) - holders:
-            left_out[name] = LeftOut("ignored", _stamp(self.root / name))
+            cached = self._names("ls-files", "--cached", "--ignored", *self._excludes)
+            ignored = set(cached).difference(state.tracked)
+            state.ignored = {name: size for name, size in state.ignored.items() if name in ignored}
+            # The small ones come back in the next step.
+            self._remove(state, ignored - state.ignored.keys())
+        state.users_excludes = excludes
+        state.folders |= dict.fromkeys(empty, 0)
+        self._add_ignored(state, left_out)
+        self._read_folders(state)
+        self._read_head(state)
         state.tree = state.tree or self._git("write-tree").stdout.decode().strip()
         state.complete = True
         self._save(state)
-        head_stamp = _stamp(self._repository.git_dir / "logs/HEAD") if self._repository else ()
-        return Snapshot(state.tree, left_out, state.modes, frozenset(empty), head_stamp)
+        folders, nested = dict(state.folders), {}
+        for folder, (_, files, inside) in state.nested.items():
+            nested[folder] = {name: (blob, mode) for name, (blob, mode, _) in files.items()}
+            folders |= {folder + name: mode for name, mode in inside.items()}
+        return Snapshot(
+            state.tree,
+            left_out,
+            state.modes,
+            folders,
+            tuple(state.ignored),
+            state.links,
+            nested,
+            state.head,
+            tuple(state.stashes),
+            (self.directory / "state.json").stat().st_ctime_ns,
+        )
+
+    def _add_ignored(self, state: _State, left_out: dict[str, LeftOut]) -> None:
+        """Files before folders, and small ones first, for as long as there is room."""
+        listed = set(
+            self._names("ls-files", "--others", "--ignored", "--directory", *self._excludes)
+        )
+        # Git also lists a folder that merely holds nothing else, before what it holds.
+        holders = {folder for name in listed for folder in folders_above(name)}
+        generated = {name for name in holders & listed if is_generated_folder(self.root, name)}
+        found: list[tuple[bool, int, str]] = []
+        crowded, state.crowded = state.crowded, {}
+        for top in listed - holders - self._private:
+            stamp = stamp_of(self.root / top)
+            if self._is_generated(top) or not generated.isdisjoint(folders_above(top)):
+                left_out[top] = LeftOut(GENERATED, stamp)
+            elif not top.endswith("/"):
+                found += [(False, size, top) for size in stamp[1:2]]
+            elif crowded.get(top) == list(stamp) or (inside := self._listing(top)) is None:
+                left_out[top], state.crowded[top] = LeftOut("too large", stamp), list(stamp)
+            else:
+                for name, status in inside.items():
+                    if os.path.basename(name.rstrip("/")) == ".git" or name in self._private:
+                        continue
+                    if self._is_generated(name):
+                        left_out[name] = LeftOut(GENERATED, stamp_of(self.root / name))
+                    elif name.endswith("/"):
+                        state.folders[name] = 0
+                    elif stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode):
+                        found.append((True, status.st_size, name))
+        room, chosen = MAX_IGNORED_BYTES - sum(state.ignored.values()), set()
+        for _, size, name in sorted(found):
+            if size > min(room, _most_bytes(name)) or len(state.ignored) >= MAX_IGNORED_FILES:
+                left_out[name] = LeftOut("too large", stamp_of(self.root / name))
+            else:
+                room, state.ignored[name] = room - size, size
+                chosen.add(name)
+        self._drop_old_spellings(state, chosen)
+        self._update(state, chosen, left_out)
+
+    def _is_generated(self, name: str) -> bool:
+        return is_generated_folder(self.root, name) if name[-1] == "/" else is_generated(name)
+
+    def _listing(self, top: str) -> dict[str, os.stat_result] | None:
+        def is_skipped(name: str) -> bool:
+            return name.endswith("/.git/") or name in self._private or self._is_generated(name)
+
+        with suppress(OSError):
+            return listing(self.root, top, is_skipped)
+        return None
+
+    def _read_folders(self, state: _State) -> None:
+        """Git knows neither their permissions nor the repositories in them."""
+        known, nested = state.folders, state.nested
+        state.folders, state.nested = {}, {}
+        for name in known:
+            path = f"{self.root}/{name}"
+            try:
+                mode = os.lstat(path[:-1]).st_mode
+            except OSError:
+                continue
+            if stat.S_ISDIR(mode):
+                state.folders[name] = stat.S_IMODE(mode)
+                if os.access(f"{path}.git", os.F_OK) and (git_dir := git_dir_of(Path(path))):
+                    signs, old = _signs(git_dir), nested.get(name, [None, {}])
+                    is_known = old[0] == signs
+                    state.nested[name] = old if is_known else [signs, *self._copy_git(name, old[1])]
+
+    def _copy_git(self, folder: str, known: Mapping[str, Any]) -> tuple[Any, dict[str, int]]:
+        """A nested repository's commits may exist nowhere else."""
+        top = self.root / folder
+        try:
+            found = (
+                listing(top, ".git/")
+                if is_folder(top / ".git")
+                else {".git": os.lstat(top / ".git")}
+            )
+            files = {n: s for n, s in (found or {}).items() if stat.S_ISREG(s.st_mode)}
+            sizes = [status.st_size for status in files.values()]
+            if not found or sum(sizes) > MAX_IGNORED_BYTES or max(sizes) > MAX_FILE_BYTES:
+                return {}, {}
+            copies: dict[str, list[Any]] = {
+                name: [None, stat.S_IMODE(s.st_mode), [s.st_ino, s.st_size, s.st_ctime_ns]]
+                for name, s in files.items()
+            }
+            copies |= {n: known[n] for n in copies if n in known and known[n][1:] == copies[n][1:]}
+            new = [name for name, (blob, *_) in copies.items() if blob is None]
+            paths = os.fsencode("".join(f"{top}/{name}\n" for name in new))
+            hashed = self._git("hash-object", "-w", "--no-filters", "--stdin-paths", input=paths)
+            for name, blob in zip(new, hashed.stdout.decode().split(), strict=True):
+                copies[name][0] = blob
+        except (OSError, GitError, ValueError):
+            return {}, {}
+        return copies, {n: stat.S_IMODE(s.st_mode) for n, s in found.items() if n.endswith("/")}
+
+    def _read_head(self, state: _State) -> None:
+        checkout = self._repository if is_repository(self.root) else None
+        signs = [*_signs(checkout.git_dir), *_signs(checkout.common_dir)] if checkout else []
+        if signs != state.signs:
+            state.head, state.stashes, state.signs = "", list(stashes_of(checkout)), signs
+            with suppress(GitError):
+                if checkout and (head := checkout.head()):
+                    state.head = f"{head.branch} {head.commit}"
+
+    def _drop_old_spellings(self, state: _State, new: Collection[str]) -> set[str]:
+        """Where the disk ignores case, git still finds a renamed file by its old name."""
+        sample = next((name for name in new if name.swapcase() != name), None)
+        if not (state.complete and sample and self._is_same_file(sample, sample.swapcase())):
+            return set()
+        by_fold, stale = {folded(name): name for name in new}, set()
+        for old in self._names("ls-files", "--cached"):
+            if (name := by_fold.get(folded(old))) and self._is_same_file(old, name):
+                stale.add(old)
+                for folder in set(folders_above(old)).difference(folders_above(name)):
+                    state.folders.pop(folder, None)
+        self._remove(state, stale)
+        return stale
+
+    def _is_same_file(self, one: str, other: str) -> bool:
+        return stamp_of(self.root / one) == stamp_of(self.root / other) != ()
 
     def _prepare(self, state: _State) -> None:
         if not (self.directory / "HEAD").exists():
@@ -253,11 +367,11 @@ class Snapshots:
             for leftover in self.directory.glob("objects/*/tmp_*"):
                 leftover.unlink()
 
-    def _touched(self, state: _State) -> set[str]:
-        """The files in the index that may have changed. Those that are gone leave it."""
+    def _touched(self, state: _State) -> tuple[set[str], set[str]]:
+        """The files in the index that may have changed, and those that are gone and leave it."""
         words = self._names("diff-files", "--name-status")
         changes = dict(zip(words[1::2], words[::2], strict=True))
-        gone = {name for name, how in changes.items() if how == "D" or _is_folder(self.root / name)}
+        gone = {name for name, how in changes.items() if how == "D" or is_folder(self.root / name)}
         # First, or git would not look into a folder that has taken a file's name.
         self._remove(state, gone)
         touched, settled = changes.keys() - gone, time.time_ns() - _RECENT_NANOSECONDS
@@ -267,7 +381,7 @@ class Snapshots:
                     touched.add(name)
             if changed_at < settled or name in gone:
                 del state.recent[name]
-        return touched
+        return touched, gone
 
     def _untracked(self, state: _State) -> tuple[set[str], set[str], dict[str, LeftOut]]:
         """The new files, the folders without any, and the folders that cannot be listed."""
@@ -293,7 +407,7 @@ class Snapshots:
             else:
                 break
         self._remove(state, placeholders)
-        filled = {folder for name in files if folders for folder in _folders(name)}
+        filled = {folder for name in files if folders for folder in folders_above(name)}
         unreadable = _UNREADABLE_FOLDER.findall("\n".join(complaints))
         return files, folders - filled, dict.fromkeys(unreadable, LeftOut("unreadable", ()))
 
@@ -301,7 +415,7 @@ class Snapshots:
         """Asks the user's repository only when its index, or what it ignores, has changed."""
         if self._repository is None:
             return set()
-        stamp = list(_stamp(self._repository.git_dir / "index"))
+        stamp = list(stamp_of(self._repository.git_dir / "index"))
         if stamp == state.users_index:
             return set()
         with suppress(GitError):
@@ -310,6 +424,8 @@ class Snapshots:
         return {name for name in state.tracked if _is_direct(self.root / name)}
 
     def _update(self, state: _State, names: set[str], left_out: dict[str, LeftOut]) -> None:
+        if not names:
+            return
         if len(names) > MAX_FILES:
             raise LimitError(self._too_much(f"{MAX_FILES:,} files"))
         sizes: dict[str, int] = {}
@@ -324,13 +440,18 @@ class Snapshots:
             except OSError:
                 continue
             mode, regular = stat.S_IMODE(status.st_mode), stat.S_ISREG(status.st_mode)
-            if status.st_size > MAX_FILE_BYTES:
-                left_out[name] = LeftOut("too large", _stamp(path))
+            if status.st_size > (_most_bytes(name) if name in state.ignored else MAX_FILE_BYTES):
+                left_out[name] = LeftOut("too large", stamp_of(path))
             elif not (os.access(path, os.R_OK) if regular else stat.S_ISLNK(status.st_mode)):
-                left_out[name] = LeftOut("unreadable", _stamp(path))
+                left_out[name] = LeftOut("unreadable", stamp_of(path))
             else:
                 sizes[name] = status.st_size
                 state.modes.pop(name, None)
+                state.links.pop(name, None)
+                if name in state.ignored:
+                    state.ignored[name] = status.st_size
+                if regular and status.st_nlink > 1:
+                    state.links[name] = status.st_ino
                 if regular and mode not in usual:
                     state.modes[name] = mode
                 if status.st_ctime_ns >= settled:
@@ -339,6 +460,8 @@ class Snapshots:
             raise LimitError(self._too_much(f"{MAX_BYTES >> 20:,} MB"))
         state.growth += sum(sizes.values()) if state.complete else 0
         self._remove(state, names - sizes.keys())
+        for parent in {name[: name.rfind("/") + 1] for name in names} - {""}:
+            state.folders |= dict.fromkeys((parent, *folders_above(parent)), 0)
         # Many files go straight into one pack, which is quicker and smaller than a file each.
         packed = ("core.bigFileThreshold=1",) if len(sizes) > _FEW else ()
         for batch in _batches(sizes, _BATCH_BYTES):
@@ -349,8 +472,8 @@ class Snapshots:
     def _remove(self, state: _State, names: set[str]) -> None:
         if names:
             for name in names:
-                state.modes.pop(name, None)
-                state.recent.pop(name, None)
+                for facts in (state.modes, state.recent, state.links, state.ignored):
+                    facts.pop(name, None)
             self._change_index(state, names, "--force-remove", "--stdin")
 
     def _change_index(
@@ -414,16 +537,19 @@ class Snapshots:
 
     @cached_property
     def _repository(self) -> Checkout | None:
-        return find_checkout(self.root) if os.path.lexists(self.root / ".git") else None
+        return find_checkout(self.root) if is_repository(self.root) else None
+
+    @cached_property
+    def _private(self) -> set[str]:
+        """muxdesk's own folders, where they are inside the root."""
+        own = (self._home.config, self._home.data, *trash_folders(self._home))
+        inside = (each for each in map(os.path.realpath, own) if each.startswith(f"{self.root}/"))
+        return {f"{Path(each).relative_to(self.root)}/" for each in inside}
 
     @property
     def _excludes(self) -> list[str]:
         patterns = [] if self._repository else [*_USUALLY_IGNORED]
-        for private in map(Path, map(os.path.realpath, (self._home.config, self._home.data))):
-            if private.is_relative_to(self.root):
-                patterns.append(
-                    re.sub(r"[\\*?[ ]", r"\\\g<0>", f"/{private.relative_to(self.root)}")
-                )
+        patterns += [re.sub(r"[\\*?[ ]", r"\\\g<0>", f"/{name}") for name in self._private]
         options = ["--exclude-standard", *(f"--exclude={each}" for each in patterns)]
         if self._repository and (own := self._repository.common_dir / "info/exclude").is_file():
             options.append(f"--exclude-from={own}")
@@ -437,7 +563,7 @@ class Snapshots:
             return _State(**json.loads((self.directory / "state.json").read_bytes()))
         except (OSError, ValueError, TypeError):
             (self.directory / "index").unlink(missing_ok=True)
-            return _State()
+            return _State(_STATE_FORMAT)
 
     def _save(self, state: _State) -> None:
         (new := self.directory / "state.new").write_text(json.dumps(vars(state)))
@@ -489,26 +615,16 @@ def _directories(home: Home) -> Path:
     return home.data / "checkpoints"
 
 
-def _folders(name: str) -> Iterator[str]:
-    """Those above it, nearest first."""
-    while name := name.rstrip("/").rpartition("/")[0]:
-        yield f"{name}/"
+def _signs(git_dir: Path) -> list[int]:
+    return [number for name in _SIGNS_OF_GIT for number in stamp_of(git_dir / name)]
 
 
-def _stamp(path: Path | str) -> tuple[int, ...]:
-    try:
-        status = os.lstat(path)
-    except OSError:
-        return ()
-    return status.st_ino, status.st_size, status.st_mtime_ns
-
-
-def _is_folder(path: Path) -> bool:
-    return os.path.isdir(path) and not os.path.islink(path)
+def _most_bytes(ignored: str) -> int:
+    return _MAX_LOG_BYTES if is_log(ignored) else MAX_FILE_BYTES
 
 
 def _is_direct(path: Path) -> bool:
-    return os.path.realpath(path.parent) == str(path.parent) and not _is_folder(path)
+    return os.path.realpath(path.parent) == str(path.parent) and not is_folder(path)
 
 
 def _batches(sizes: Mapping[str, int], most: int) -> Iterator[Sequence[str]]:

@@ -1,32 +1,41 @@
 """Takes edits back, or makes them again, without losing anyone else's. Everything here blocks."""
 
 import os
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.records import record
+from muxdesk.workplace.checkpoints.comparison import folded, stamp_of
 from muxdesk.workplace.checkpoints.contents import (
     LINK,
     Content,
     PutBackError,
     Step,
     in_order,
+    is_folder,
+    make_folder,
     read_content,
     remove_if_empty,
     remove_temporary,
     replace_all,
     replace_content,
+    telling_lines,
 )
 from muxdesk.workplace.checkpoints.history import FileRuns, History, Run
 from muxdesk.workplace.checkpoints.hunks import texts, without
-from muxdesk.workplace.checkpoints.ledger import Change, FileLedger, Reversal, Version
+from muxdesk.workplace.checkpoints.ledger import Change, FileLedger, Reversal, Span, Version
 from muxdesk.workplace.checkpoints.neighbours import announced
+from muxdesk.workplace.checkpoints.trash import put_in_trash
 from muxdesk.workplace.lines import merge
 
 _MAX_CONFLICTS_NAMED = 5
+# Less than this may be the same by chance, as an import is.
+_MOVED_CHARS = 30
+_SQLITE = b"SQLite format 3\0"
 
 
 @record
@@ -56,13 +65,18 @@ def plan(history: History, selection: Selection) -> tuple[Selection, list[FilePl
     keys = set(selection.edits)
     want_undone = selection.redo and not selection.hunks
     edits = [e for e in history.edits if e.key in keys and (e.key in history.undone) == want_undone]
+    if not selection.redo:
+        edits = [edit for edit in edits if edit.key not in history.last_copies]
     files = history.files(edits, even_unchanged=True)
     if selection.hunks and not selection.redo and _is_all_that_is_left(history, files, selection):
         selection = replace(selection, hunks=())
     selection = replace(selection, edits=tuple(edit.key for edit in edits))
     plans = [_plan_file(history, file, selection) for file in files]
     leaving = {step.path for each in plans for step in each.steps if step.new is None}
-    return selection, [_unless_obstructed(history, each, leaving) for each in plans]
+    plans = [_unless_obstructed(history, each, leaving) for each in plans]
+    while (checked := _unless_half_done(history, selection, plans)) != plans:
+        plans = checked
+    return selection, plans
 
 
 def apply(history: History, selection: Selection) -> Reversal:
@@ -80,8 +94,22 @@ def apply(history: History, selection: Selection) -> Reversal:
     steps = in_order(step for each in plans for step in each.steps)
     changes = [Change(s.path, _kept(ledger, s.old), _kept(ledger, s.new)) for s in steps]
     chosen = set(selection.edits)
-    made = {f for edit in history.edits if edit.key in chosen for f in edit.source.new_folders}
-    emptied = {str(folder) for s in steps if s.new is None for folder in Path(s.path).parents}
+    sources = {
+        id(edit.source): edit.source for edit in history.edits if edit.key in chosen
+    }.values()
+    spans = [each for each in sources if isinstance(each, Span)]
+    made = {folder for source in sources for folder in source.new_folders}
+    modes = {folder: mode for span in reversed(spans) for folder, mode in span.folder_modes.items()}
+    removed = modes.keys() - made
+    going, coming = (removed, made) if selection.redo else (made, removed)
+    going = _around(going, (step.path for step in steps if step.new is None))
+    coming = _around(coming, (step.path for step in steps if step.old is None))
+    # Where the disk ignores case, a folder that is there may be the one that goes.
+    coming = {f for f in coming if not is_folder(f) or folded(f) in map(folded, going)}
+    kept = {step.new.data for step in steps if step.new}
+    replaced = {step.path: step.old for step in steps if step.old and step.old.data not in kept}
+    root, action = history.root or Path("/"), "redo" if selection.redo else "undo"
+    trash = str(put_in_trash(ledger.home, root, replaced, action)) if replaced else ""
     changed = [each.file for each in plans if each.steps] or [each.file for each in plans]
     reversal = ledger.begin(
         Reversal(
@@ -89,16 +117,21 @@ def apply(history: History, selection: Selection) -> Reversal:
             selection.edits,
             selection.hunks,
             tuple(changes),
-            tuple(sorted(made & emptied, reverse=True)),
+            tuple(sorted(going, reverse=True)),
             tuple(history.name(p) for file in changed for p in (file.old_path, file.path) if p),
+            folder_modes={folder: modes[folder] for folder in sorted(coming & modes.keys())},
+            linked=tuple({path for span in spans for path in span.linked}),
+            trash=trash,
         )
     )
     with announced(ledger.home, ledger.session_id, changes):
         try:
-            replace_all(steps, _temporary(reversal))
+            replace_all(steps, _temporary(reversal), reversal.linked, partial(_prepare, reversal))
         except PutBackError:
             # After any other error the record stays, and the undo is finished later.
             ledger.finish()
+            for folder in reversed(reversal.folder_modes):
+                remove_if_empty(Path(folder))
             raise
     _conclude(reversal, ledger)
     return reversal
@@ -108,6 +141,7 @@ def resume(ledger: FileLedger, reversal: Reversal) -> list[str]:
     """Finishes what a crash cut short. Returns the paths that it had to leave as they are."""
     left = []
     if reversal not in ledger.reversals():
+        _prepare(reversal)
         for path, before, after, *_ in reversal.steps:
             remove_temporary(Path(path), _temporary(reversal))
             try:
@@ -115,16 +149,27 @@ def resume(ledger: FileLedger, reversal: Reversal) -> list[str]:
                 # The user may have gone on working since.
                 new = _carried(now, ledger.content(before), ledger.content(after))
                 if new != now:
-                    replace_content(Path(path), now, new, _temporary(reversal))
+                    in_place = path in reversal.linked
+                    replace_content(Path(path), now, new, _temporary(reversal), in_place=in_place)
             except MuxdeskError:
                 left.append(path)
         _conclude(reversal, ledger)
     return left
 
 
+def _prepare(reversal: Reversal) -> None:
+    """A private folder is private before anything is written into it."""
+    for folder in reversal.folders:
+        remove_if_empty(Path(folder))
+    for folder, mode in reversal.folder_modes.items():
+        make_folder(Path(folder), mode | 0o700)
+
+
 def _conclude(reversal: Reversal, ledger: FileLedger) -> None:
     for folder in reversal.folders:
         remove_if_empty(Path(folder))
+    for folder, mode in reversed(reversal.folder_modes.items()):
+        make_folder(Path(folder), mode)
     ledger.save(reversal)
 
 
@@ -147,7 +192,7 @@ def _steps(history: History, file: FileRuns, selection: Selection) -> Iterator[S
     if file.old_path and not selection.hunks:
         source, target = (file.old_path, target) if selection.redo else (source, file.old_path)
     found = new = read_content(Path(source))
-    in_the_way = None if source == target else read_content(Path(target))
+    in_the_way = None if _is_one_file(source, target) else read_content(Path(target))
     if in_the_way and found:
         raise ConflictError(f"There is a file at {history.name(target)} again.")
     if in_the_way:
@@ -160,6 +205,11 @@ def _steps(history: History, file: FileRuns, selection: Selection) -> Iterator[S
             raise ConflictError("It has been moved or deleted since.")
         yield Step(source, found, None)
     yield Step(target, found if source == target else None, new)
+
+
+def _is_one_file(path: str, other: str) -> bool:
+    """Also by two spellings, on a disk that ignores case."""
+    return folded(path) == folded(other) and stamp_of(path) == stamp_of(other)
 
 
 def _ends(
@@ -248,6 +298,86 @@ def _unless_obstructed(history: History, each: FilePlan, leaving: Collection[str
         if step.old is None and (obstacle := _obstacle(Path(step.path), leaving)):
             return FilePlan(each.file, (), f"{history.name(obstacle)} is in its way.")
     return each
+
+
+def _unless_half_done(
+    history: History, selection: Selection, plans: list[FilePlan]
+) -> list[FilePlan]:
+    """Some changes belong together: both ends of a move, and a database and its journal."""
+    steps = {step.path: step for each in plans for step in each.steps}
+    homeless = {} if selection.redo else _lines_cut_elsewhere(history, selection, plans, steps)
+
+    def checked(each: FilePlan) -> FilePlan:
+        for path, old, new in each.steps:
+            if homeless and (lost := _lines(old) - _lines(new)):
+                moved = lost & homeless.keys()
+                if moved == lost or sum(map(len, moved)) >= _MOVED_CHARS:
+                    source = history.name(homeless[min(moved)])
+                    why = f"It has lines that were moved from {source}, and they would be lost."
+                    return FilePlan(each.file, (), f"{why} Undo their removal there first.")
+            is_database = any(c and c.data.startswith(_SQLITE) for c in (old, new))
+            for journal in (f"{path}-wal", f"{path}-journal") if is_database else ():
+                if journal not in steps and any(stamp_of(journal)[1:2]):
+                    why = f"It is a database with changes in {history.name(journal)}."
+                    return FilePlan(each.file, (), f"{why} Close the program that uses it.")
+            database = (
+                path.rpartition("-")[0] if path.endswith(("-wal", "-shm", "-journal")) else ""
+            )
+            if (
+                database
+                and database not in steps
+                and stamp_of(database)[1:2]
+                and _is_database(database)
+            ):
+                return FilePlan(
+                    each.file, (), f"It belongs to {history.name(database)}, which stays."
+                )
+        return each
+
+    return [checked(each) for each in plans]
+
+
+def _is_database(path: str) -> bool:
+    with suppress(MuxdeskError):
+        content = read_content(Path(path))
+        return content is not None and content.data.startswith(_SQLITE)
+    return True
+
+
+def _lines_cut_elsewhere(
+    history: History, selection: Selection, plans: Sequence[FilePlan], steps: Mapping[str, Step]
+) -> dict[bytes, str]:
+    """The lines that the same turns took out of a file, which would not get them back."""
+    turns = history.turns_of(selection.edits)
+    done = {key for each in plans if not each.conflict for key in each.file.edits}
+    staying = [
+        edit
+        for edit in history.standing(history.edits)
+        if edit.source.turn_id in turns and (selection.hunks or edit.key not in done)
+    ]
+    cut: dict[bytes, str] = {}
+    for file in history.files(staying) if steps else ():
+        with suppress(MuxdeskError):
+            step = steps.get(file.path)
+            gone = set[bytes]().union(
+                *(_lines(history.ledger.content(r.before)) for r in file.runs)
+            )
+            gone -= _lines(step.new if step else read_content(Path(file.path)))
+            cut |= dict.fromkeys(gone, file.path)
+    for step in steps.values() if cut else ():
+        for line in _lines(step.new):
+            cut.pop(line, None)
+    return cut
+
+
+def _lines(content: Content | None) -> set[bytes]:
+    return telling_lines(content.data) if content else set()
+
+
+def _around(folders: Collection[str], paths: Iterable[str]) -> set[str]:
+    """Those of the folders that hold one of the paths, and those inside these."""
+    holding = {str(each) for path in paths for each in Path(path).parents}.intersection(folders)
+    return {f for f in folders if not holding.isdisjoint(map(str, (f, *Path(f).parents)))}
 
 
 def _obstacle(path: Path, leaving: Collection[str]) -> str | None:

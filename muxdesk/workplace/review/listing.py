@@ -10,6 +10,7 @@ from muxdesk.workplace.checkpoints.undo import Selection
 
 Scope = Literal["turn", "chat", "uncommitted", "branch"]
 Kind = Literal["added", "modified", "deleted", "renamed"]
+EARLIER_TURN = "To undo an earlier turn, choose it in Changes, or with --turn."
 
 
 @record
@@ -24,6 +25,8 @@ class Entry:
     # The digest that the chat last left it with, and the state of the file on disk.
     left_as: str | None = None
     stamp: str = ""
+    # Git ignores it, so it may hold secrets. Its lines are for the user's eyes only.
+    ignored: bool = False
 
     @property
     def path(self) -> str:
@@ -46,6 +49,8 @@ class Entry:
 class LastUndo:
     names: tuple[str, ...]
     redo: Selection
+    # The folder in the trash that has the versions which it replaced, if it replaced any.
+    trash: str = ""
 
 
 @record
@@ -86,15 +91,17 @@ def last_turn(history: History, *, with_shared: bool = False) -> Selection:
     """What stands of the last turn that changed files and has not been undone."""
     for turn in history.turns():
         review = review_turn(history, turn.id)
-        left = [entry for entry in review.entries if not entry.undone]
-        # An undo leaves what may be someone else's, and that does not hold up the next.
-        is_done = len(left) < len(review.entries) and all(entry.shared for entry in left)
-        if left and (with_shared or not is_done):
+        edits, standing = history.of_turn(turn.id), set(review.standing.edits)
+        rest = [edit for edit in edits if edit.key in standing]
+        # What an undo has left does not hold up the next.
+        is_done = len(history.standing(edits)) < len(edits) and all(
+            edit.key in history.last_copies if with_shared else history.is_left_by_undo(edit)
+            for edit in rest
+        )
+        if rest and not is_done:
             return review.standing
         if turn.has_gap and not review.entries:
-            raise MuxdeskError(
-                f"{review.notes[0]} To undo an earlier turn, choose it in Changes, or with --turn."
-            )
+            raise MuxdeskError(f"{' '.join(review.notes)} {EARLIER_TURN}")
     raise MuxdeskError("There is nothing to undo: no turn has changes that still stand.")
 
 
@@ -131,7 +138,9 @@ def entry_of(
     history: History, file: FileRuns, undone: bool = False, left_as: str | None = None
 ) -> Entry:
     old_name = file.old_path and history.name(file.old_path)
-    return Entry(file, history.name(file.path), old_name, undone, left_as, stamp_of(file.path))
+    ignored = not history.ignored.isdisjoint((file.path, file.old_path))
+    name, stamp = history.name(file.path), stamp_of(file.path)
+    return Entry(file, name, old_name, undone, left_as, stamp, ignored)
 
 
 def in_tree_order(entry: Entry) -> tuple[list[str], str]:
@@ -156,5 +165,6 @@ def last_undo(history: History) -> LastUndo | None:
         if reversal.redo:
             redone |= marks
         elif not marks <= redone:
-            return LastUndo(reversal.names, Selection(reversal.edits, reversal.hunks, redo=True))
+            redo = Selection(reversal.edits, reversal.hunks, redo=True)
+            return LastUndo(reversal.names, redo, reversal.trash)
     return None

@@ -16,6 +16,8 @@ _ESCAPES = {ord("\t"): r"\t", ord("\n"): r"\n", ord('"'): r"\"", ord("\\"): r"\\
 
 def git_patch(diff: FileDiff, *, exact: bool = False) -> str:
     """Its remarks come first, where `git apply` skips them. `exact` is as in `Part`."""
+    if diff.entry.ignored:
+        return f"# {quoted(diff.entry.name)}: Git ignores it, so only the window shows its lines.\n"
     if exact:
         parts = (replace(p, old=p.exact[0], new=p.exact[1]) if p.exact else p for p in diff.parts)
         diff = replace(diff, parts=tuple(parts))

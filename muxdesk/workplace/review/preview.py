@@ -1,5 +1,6 @@
 """What an undo or a redo would do to the files as they are now."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 from muxdesk.base.records import record
@@ -21,7 +22,7 @@ class Outcome:
     edits: tuple[str, ...]
     # Why it cannot be done. The diff is then the change that stays.
     conflict: str = ""
-    # Someone else may have made the change.
+    # The user may have made the change, or another chat.
     shared: bool = False
     # Without them, the file is that way already, or has a conflict.
     has_steps: bool = True
@@ -36,20 +37,40 @@ class Preview:
     def only(self, outcomes: list[Outcome]) -> Selection:
         return replace(self.selection, edits=tuple(k for each in outcomes for k in each.edits))
 
+    def wanted(self, *, with_shared: bool) -> list[Outcome]:
+        """A file that has changes of both kinds has an outcome without the shared, and one with."""
+        if not with_shared:
+            return [each for each in self.outcomes if not each.shared]
+        whole = {
+            k for each in self.outcomes if each.shared and not each.conflict for k in each.edits
+        }
+        return [each for each in self.outcomes if each.shared or not whole.issuperset(each.edits)]
+
     @property
     def certain(self) -> list[Outcome]:
         """Those without a conflict that are surely this chat's."""
-        return [each for each in self.outcomes if not each.conflict and not each.shared]
+        return [each for each in self.wanted(with_shared=False) if not each.conflict]
 
 
-def preview(history: History, selection: Selection) -> Preview:
+def preview(history: History, selection: Selection, also_turns: Iterable[str] = ()) -> Preview:
+    """Its notes are about the turns of the selection, and `also_turns`."""
+    keys, is_hunk = set(selection.edits), bool(selection.hunks)
+    asked = history.standing(edit for edit in history.edits if edit.key in keys)
     selection, plans = plan(history, selection)
-    turns = history.turns_of(selection.edits)
-    plans = [each for each in plans if each.conflict or _matters(each)]
-    outcomes = [_outcome(history, each, n < _MAX_DIFFS) for n, each in enumerate(plans)]
-    outcomes.sort(key=lambda each: in_tree_order(each.diff.entry))
-    notes = () if selection.redo or selection.hunks else tuple(history.notes(turns))
-    return Preview(selection, tuple(outcomes), notes)
+    shared = set() if selection.redo else {edit.key for edit in asked if edit.change.shared}
+    doubtful = [each for each in plans if not shared.isdisjoint(each.file.edits)]
+    if doubtful:
+        sure = () if is_hunk else tuple(key for key in selection.edits if key not in shared)
+        plans = plan(history, replace(selection, edits=sure))[1]
+    groups = [(each, False) for each in plans] + [(each, True) for each in doubtful]
+    groups = [(each, is_shared) for each, is_shared in groups if each.conflict or _matters(each)]
+    outcomes = [_outcome(history, *group, n < _MAX_DIFFS) for n, group in enumerate(groups)]
+    outcomes.sort(key=lambda each: (each.shared, in_tree_order(each.diff.entry)))
+    notes = [] if selection.redo else [*history.notes_on_last_copies(asked)]
+    if not (selection.redo or is_hunk):
+        turns = {*also_turns, *(edit.source.turn_id for edit in asked)}
+        notes += history.notes(turns, with_left_files=False)
+    return Preview(selection, tuple(outcomes), tuple(notes))
 
 
 def _matters(each: FilePlan) -> bool:
@@ -57,7 +78,7 @@ def _matters(each: FilePlan) -> bool:
     return bool(each.steps) or any(run.before != run.after for run in each.file.runs)
 
 
-def _outcome(history: History, each: FilePlan, with_lines: bool) -> Outcome:
+def _outcome(history: History, each: FilePlan, shared: bool, with_lines: bool) -> Outcome:
     entry = entry_of(history, each.file)
     if each.conflict:
         diff = chat_diff(history.ledger, entry)
@@ -66,14 +87,14 @@ def _outcome(history: History, each: FilePlan, with_lines: bool) -> Outcome:
         contents = {_version(content): content for content in (first.old, last.new) if content}
         file = FileRuns(last.path, (Run(_version(first.old), _version(last.new)),))
         old_name = history.name(first.path) if first is not last else None
-        outcome = Entry(file, history.name(last.path), old_name)
+        outcome = Entry(file, history.name(last.path), old_name, ignored=entry.ignored)
         if with_lines:
             diff = diff_of(outcome, lambda _, version: contents[version])
         else:
             diff = FileDiff(outcome, remarks=(f"Only {_MAX_DIFFS:,} files' lines are previewed.",))
     else:
         diff = FileDiff(entry, remarks=("It is that way already, so nothing happens to it.",))
-    return Outcome(diff, each.file.edits, each.conflict, entry.shared, bool(each.steps))
+    return Outcome(diff, each.file.edits, each.conflict, shared, bool(each.steps))
 
 
 def _version(content: Content | None) -> Version | None:

@@ -80,6 +80,35 @@ def test_a_turn_is_previewed_undone_without_its_conflict_and_redone(window, turn
     assert window.inspector.isAncestorOf(QApplication.focusWidget())
 
 
+def test_what_may_be_the_users_is_one_group_that_one_tick_includes(window, turn, project):
+    write(project, {"run_tests": "echo mine | tee -a src/b >> notes.md"})
+    turn(f"{TWO_HUNKS}; sh run_tests")
+    review(window)
+    click(named(window, "Undo turn"))
+    preview = loaded(window, "Preview")
+    assert [each.entry.name for each in preview.sections] == ["a", "notes.md", "src/b"]
+    assert named(window, "Undo 1 file") and "Include notes.md" not in controls(preview)
+    click(named(window, "Include what may be yours"))
+    assert named(window, "Undo 3 files")
+    click_control(preview, "Include notes.md")
+    click(named(window, "Undo 2 files"))
+    until(lambda: git(project, "status", "--short") == "?? notes.md\n?? run_tests")
+
+
+def test_a_comment_on_an_ignored_file_quotes_none_of_it(window, turn, server, project):
+    write(project, {".gitignore": ".env", ".env": "COLOUR=teal\nSIZE=1\n"})
+    turn("sed -i 1d .env")
+    view = review(window)
+    drag(view, point_at(view, "COLOUR=teal"), point_at(view, "SIZE=1"))
+    press("C")
+    type_text("Why?")
+    press("Return")
+    click(named(window, "Send 1 comment"))
+    until(lambda: "Why?" in server.requests[-1].text)
+    finish_turn(window)
+    assert ".env:1\nWhy?" in server.requests[-1].text and "teal" not in server.requests[-1].text
+
+
 def test_a_hunk_is_undone_by_pointer_and_by_keys(window, turn, project):
     turn(TWO_HUNKS)
     view = review(window)

@@ -6,4 +6,4 @@ from tests.support.random_undos import Sequence
 def test_no_edit_is_lost_in_random_turns_edits_and_undos(home, tmp_path):
     """`make bench ARGS=undo_safety` runs 2,000 of them."""
     tallies = (Sequence(home, tmp_path / str(seed), seed).run() for seed in range(3))
-    assert sum(tallies, Counter()).keys() >= {"turn", "conflict"}
+    assert sum(tallies, Counter()).keys() >= {"turn", "saves during a command", "files moved in"}

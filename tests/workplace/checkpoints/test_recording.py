@@ -69,7 +69,7 @@ def test_undo_keeps_what_another_chat_did_during_a_long_command(home, chat):
                 other.shell("echo theirs > by-command")
         chat.shell("echo ours > ours")
     assert {e.name: e.shared for e in chat.review().entries} == {"by-command": True, "ours": False}
-    assert "may have changed by-command" in chat.notes(turn)
+    assert "Maybe yours: by-command." in chat.notes(turn)
     assert "Someone else changed by-tool" in chat.notes(turn)
     chat.undo(turn)
     assert sorted(os.listdir(chat.folder)) == ["a", "by-command", "by-tool", "src"]
@@ -113,14 +113,12 @@ def test_files_in_nested_repositories_are_recorded_even_without_a_commit(chat):
 @pytest.mark.parametrize(
     ("script", "why"),
     [
-        ("echo x >> secret", "ignored, so not shown or undone: secret"),
-        ("sed -i /secret/d .gitignore", "ignored, so not shown or undone: secret"),
-        ("sed -i /build/d .gitignore", "ignored, so not shown or undone: build/out"),
-        ("mv secret plain", "ignored, so not shown or undone: plain and secret"),
-        ("mv build built", "ignored, so not shown or undone: built/out"),
+        ("mv build built", "build output, so not shown or undone: build and built/out"),
+        ("rm -r build", "build output, so not shown or undone: build."),
+        ("rm build/out", "build output, so not shown or undone: build/out."),
+        ("mv big plain", "too large, so not shown or undone: big and plain"),
         ("echo tiny > big", "too large, so not shown or undone: big"),
         ("cat big >> a", "too large, so not shown or undone: a"),
-        ("echo a >> .gitignore", "ignored, so not shown or undone: a"),
     ],
 )
 def test_a_file_that_was_left_out_is_never_taken_for_new_or_deleted(chat, monkeypatch, script, why):
@@ -140,21 +138,8 @@ def test_what_the_repository_tracks_or_excludes_counts(home, tmp_path):
     write(tmp_path, {".gitignore": "build/", ".git/info/exclude": "local", "local": "1"})
     chat = Chat(home, tmp_path)
     chat.run("echo 2 | tee build/keep build/other local")
-    assert chat.kinds() == {"build/keep": "modified"}
-
-
-def test_what_is_saved_while_the_snapshot_is_taken_is_not_undone(chat):
-    own, mine = chat.folder / "own", chat.folder / "a"
-    with chat.turn() as turn_id:
-        chat.recorder.open("")
-        own.write_text("the command's")
-        ended_at = own.stat().st_ctime_ns
-        while mine.stat().st_ctime_ns <= ended_at:
-            mine.write_text("mine")
-        chat.recorder.close(ended_at=ended_at)
-    chat.undo(turn_id)
-    assert (own.exists(), mine.read_text()) == (False, "mine")
-    assert "may have changed a." in chat.notes(turn_id)
+    assert chat.kinds() == {"build/keep": "modified", "build/other": "added", "local": "modified"}
+    assert {each.name for each in chat.review().entries if each.ignored} == {"build/other", "local"}
 
 
 def test_a_tracked_file_stays_covered_when_a_turn_ignores_it(home, tmp_path):

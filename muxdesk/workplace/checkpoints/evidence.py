@@ -1,0 +1,207 @@
+"""Which changes a turn's commands account for. Everything here blocks.
+
+No system tells an ordinary user which process wrote a file. So a change is the turn's only if a
+command's words and the time of the change both point to it.
+"""
+
+import glob
+import os
+import re
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator, Sequence
+from fnmatch import fnmatchcase
+from itertools import islice
+from pathlib import PurePath
+from typing import Literal, NamedTuple
+
+from muxdesk.workplace.checkpoints.ignored import is_generated
+from muxdesk.workplace.checkpoints.ledger import Change
+from muxdesk.workplace.checkpoints.scripts import Action, actions_of, literal_path
+
+# All that changes while a program runs for at most this long counts as its work.
+QUICK_SECS = 1.0
+# A `sed` before or after a test run is done within this of the script's start or end.
+_EDGE_SECS = 0.5
+# Files get their times from a coarser clock.
+CLOCK_SLACK_SECS = 0.02
+_MOST_MATCHES = 500
+_TOKEN = re.compile(rb"[\w\x80-\xff]+|[-+*/<>=!&|%]")
+
+
+class Call(NamedTuple):
+    """A script that the turn ran, with times as `time.time` gives them."""
+
+    script: str
+    folder: str
+    started: float
+    # Until when it is known to have run, and whether it got to its end.
+    until: float
+    finished: bool = True
+
+
+class _Claim(NamedTuple):
+    # tree: any change at or below the path. file: any to that very file. layout: one that keeps
+    # every word. new: a new file, or one in a new folder. generated: new build output.
+    covers: Literal["tree", "file", "deletion", "mode", "layout", "new", "generated"]
+    since: float
+    until: float
+    # Whether the command writes only its own words there. None if it does not name the file.
+    is_literal: bool | None = False
+
+
+class Evidence:
+    def __init__(
+        self, calls: Sequence[Call], new_folders: Collection[str], read: Callable[[str], bytes]
+    ) -> None:
+        self._new_folders = set(new_folders)
+        self._read = read
+        self._by_path: dict[str, list[_Claim]] = defaultdict(list)
+        self._by_pattern: list[tuple[Sequence[str], _Claim]] = []
+        waits = [c.until for c in calls if c.finished and c.until - c.started > QUICK_SECS]
+        for call in calls:
+            # What a program changes after a long call may hold a save that was made during that.
+            follows_a_wait = any(until <= call.started for until in waits)
+            for pattern, claim in _claims(call, self._new_folders):
+                if follows_a_wait and claim.covers == "tree" and claim.is_literal is None:
+                    continue
+                if (path := literal_path(pattern)) is None:
+                    self._by_pattern += [(PurePath(p).parts, claim) for p in _spellings(pattern)]
+                else:
+                    for spelling in {*_spellings(path), os.path.realpath(path)}:
+                        self._by_path[spelling].append(claim)
+
+    def accounts_for(self, change: Change, times: Collection[float]) -> bool:
+        """`times` are those at which the file is known to have changed. A deletion has none."""
+        claims = list(self._matching(change))
+        return bool(claims) and all(
+            any(each.since - CLOCK_SLACK_SECS <= time <= each.until for each in claims)
+            for time in times
+        )
+
+    def is_literal(self, change: Change) -> bool:
+        """Whether the commands that name the file wrote only their own words into it."""
+        return {claim.is_literal for claim in self._matching(change)} - {None} == {True}
+
+    def _matching(self, change: Change) -> Iterator[_Claim]:
+        path = PurePath(change.path)
+        for place in map(str, (path, *path.parents)):
+            yield from (c for c in self._by_path.get(place, ()) if self._fits(c, change, place))
+        for parts, claim in self._by_pattern:
+            is_match = len(parts) <= len(path.parts) and all(map(_matches, path.parts, parts))
+            if is_match and self._fits(claim, change, str(PurePath(*path.parts[: len(parts)]))):
+                yield claim
+
+    def _fits(self, claim: _Claim, change: Change, place: str) -> bool:
+        path, before, after, *_ = change
+        match claim.covers:
+            case "tree":
+                return True
+            case "file":
+                return place == path
+            case "deletion":
+                return after is None
+            case "new":
+                return before is None and (place == path or place in self._new_folders)
+            case "generated":
+                made = (f for f in PurePath(path).parents if str(f) in self._new_folders)
+                return before is None and (
+                    path.endswith(".pyc") or any(is_generated(f"{f.name}/") for f in made)
+                )
+        if before is None or after is None:
+            return False
+        if claim.covers == "mode":
+            return before.digest == after.digest
+        old, new = (sorted(_TOKEN.findall(self._read(side.digest))) for side in (before, after))
+        return old == new
+
+
+def expanded(pattern: str) -> list[str]:
+    """The paths that it stands for now, with the links to their folders resolved."""
+    path = literal_path(pattern)
+    found = [path] if path else islice(glob.iglob(pattern), _MOST_MATCHES)
+    return [_with_real_folder(each) for each in found]
+
+
+def destinations(action: Action, source: str, new_folders: Collection[str]) -> list[str]:
+    """The pattern of where a copy or a move has put that, if it is known. Ask once it has run."""
+    if action.destination is None:
+        return []
+    inside = os.path.join(action.destination, os.path.basename(source))
+    if any(map(os.path.lexists, expanded(inside))):
+        return [inside]
+    is_old_folder = (
+        os.path.isdir(p) and p not in new_folders for p in expanded(action.destination)
+    )
+    return [] if any(is_old_folder) else [action.destination]
+
+
+def _claims(call: Call, new_folders: Collection[str]) -> Iterator[tuple[str, _Claim]]:
+    """Each with the pattern of the paths that it is about. The root stands for any."""
+    actions = actions_of(call.script, call.folder)
+    slow = [action.position for action in actions if action.takes_time]
+    whole = call.started, call.until
+    is_quick = call.finished and call.until - call.started <= QUICK_SECS
+    for action in actions:
+        is_first = not slow or action.position <= slow[0]
+        is_last = not slow or action.position >= slow[-1]
+        if is_quick or action.position in slow or not slow:
+            window: tuple[float, float] = whole
+        elif is_first:
+            window = call.started, min(call.started + _EDGE_SECS, call.until)
+        elif is_last and call.finished:
+            window = call.until - _EDGE_SECS, call.until
+        else:
+            # Between two waits there is no telling when it ran, so only what has no time is left.
+            window = 0.0, 0.0
+        for pattern in action.outputs:
+            yield pattern, _Claim("file", *window, action.is_literal)
+        if action.takes_time:
+            yield "/", _Claim("generated", *whole, None)
+        if action.kind in ("formats", "runs"):
+            if is_quick:
+                yield "/", _Claim("tree", *whole, None)
+            if action.kind == "formats":
+                yield "/", _Claim("layout", *whole, True)
+            yield from ((pattern, _Claim("file", *whole)) for pattern in action.targets)
+            for pattern in action.operands:
+                yield pattern, _Claim("new", *whole)
+                if action.kind == "formats" and is_first and is_last:
+                    yield pattern, _Claim("file", *whole, is_literal=True)
+                elif is_first:
+                    early = min(call.started + QUICK_SECS, call.until)
+                    yield pattern, _Claim("file", call.started, early)
+            continue
+        claim = _Claim("tree", *window, action.is_literal)
+        if action.kind in ("deletes", "moves"):
+            on_targets = claim._replace(covers="deletion", is_literal=True)
+        elif action.kind == "chmods":
+            on_targets = claim._replace(covers="mode", is_literal=True)
+        else:
+            on_targets = claim._replace(covers="file")
+        yield from ((pattern, on_targets) for pattern in action.targets)
+        for source in action.operands:
+            places = destinations(action, source, new_folders)
+            yield from ((pattern, claim) for pattern in places)
+            if action.destination and is_quick and not places:
+                yield action.destination, claim._replace(is_literal=None)
+        if action.has_unnamed and action.kind in ("deletes", "chmods"):
+            yield "/", on_targets
+        elif action.has_unnamed and is_quick:
+            yield "/", claim._replace(is_literal=None)
+        # A file that did not exist, and has the very name that a command writes to, is its own.
+        for pattern in (*action.outputs, *(action.targets if action.kind == "edits" else ())):
+            if window == (0.0, 0.0) and literal_path(pattern):
+                yield pattern, _Claim("new", *whole, action.is_literal)
+
+
+def _matches(name: str, pattern: str) -> bool:
+    return fnmatchcase(name, pattern) and (name[0] != "." or pattern[0] == ".")
+
+
+def _spellings(path: str) -> set[str]:
+    return {path, _with_real_folder(path)}
+
+
+def _with_real_folder(path: str) -> str:
+    folder, name = os.path.split(path)
+    return os.path.join(os.path.realpath(folder), name)

@@ -1,0 +1,211 @@
+"""Where new content may have come from that undo could not put back. Everything here blocks."""
+
+import os
+import stat
+import time
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from muxdesk.workplace.checkout import Checkout, find_checkout
+from muxdesk.workplace.checkpoints.comparison import GENERATED, Reason, Snapshot, Stamp, stamp_of
+from muxdesk.workplace.checkpoints.evidence import (
+    CLOCK_SLACK_SECS,
+    Call,
+    Evidence,
+    destinations,
+    expanded,
+)
+from muxdesk.workplace.checkpoints.ledger import Change, Origin
+from muxdesk.workplace.checkpoints.scripts import Action, actions_of
+from muxdesk.workplace.git import GitError
+
+_MOST_WATCHED = 1000
+
+
+class NamedFiles:
+    """The files that one turn's scripts name, as they were before each script ran."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.began = time.time()
+        # What the turn itself has made. Nobody misses a temporary file.
+        self._own: set[str] = set()
+        self._first_stashes: Collection[str] | None = None
+        # The rest is about the open span.
+        self.changed_at: dict[str, set[float]] = defaultdict(set)
+        self._watched: dict[str, float] = {}
+        # A save before a move is a change to the file's new name too.
+        self._moved_to: dict[str, set[str]] = defaultdict(set)
+        self._uncovered: dict[str, tuple[Reason, Stamp]] = {}
+        self._sources: list[tuple[Action, str, int]] = []
+        self._has_run_a_program = False
+
+    def begin_span(self, before: Snapshot, own: Iterable[str], *, job_goes_on: bool) -> None:
+        self._own.update(own)
+        if self._first_stashes is None:
+            self._first_stashes = before.stashes
+        self.changed_at.clear()
+        self._uncovered.clear()
+        if not job_goes_on:
+            self._watched.clear()
+            self._moved_to.clear()
+            self._sources.clear()
+            self._has_run_a_program = False
+
+    def expect(self, script: str, folder: str, before: Snapshot) -> None:
+        for action in actions_of(script, folder):
+            self._has_run_a_program |= action.kind == "runs"
+            written = (*action.targets, *action.outputs, *filter(None, [action.destination]))
+            is_read = action.kind not in ("deletes", "chmods", "edits", "waits")
+            for pattern in (*action.operands, *written):
+                for path in expanded(pattern):
+                    why, stamp = self._why_uncovered(path, before), stamp_of(path)
+                    if why is None:
+                        self._watch(path, action, before)
+                    elif not stamp:
+                        self._own.add(path)
+                    elif self._own.isdisjoint(map(str, (path, *Path(path).parents))):
+                        if pattern in written and pattern != action.destination:
+                            self._uncovered.setdefault(path, (why, stamp))
+                        is_used = is_read or (action.kind == "deletes" and self._may_be_used(path))
+                        if is_used and pattern in action.operands and why != GENERATED:
+                            self._add_source(action, path)
+        self.glance()
+
+    def glance(self) -> None:
+        """A snapshot shows only a file's last change, which may hide a save before it."""
+        for path, known in self._watched.items():
+            if (now := _change_time(path)) and now != known:
+                for each in (path, *self._moved_to.get(path, ())):
+                    self.changed_at[each].add(now)
+                self._watched[path] = now
+
+    def changed_without_copy(self) -> Iterator[tuple[str, Reason]]:
+        """Snapshots do not look into the folders that they leave out, or outside the root."""
+        for path, (why, stamp) in self._uncovered.items():
+            now = stamp_of(path)
+            if now != stamp and not (now and why in (GENERATED, "outside the folder")):
+                yield path, why
+
+    def origins(
+        self,
+        changes: Sequence[Change],
+        calls: Sequence[Call],
+        evidence: Evidence,
+        new_folders: Collection[str],
+        lost: dict[str, int],
+        stashes: tuple[Sequence[str], Sequence[str]],
+    ) -> Iterator[Origin]:
+        """`lost` has the sizes of left-out files that are gone. `stashes` is before and after."""
+        written = [each for each in changes if each.after and not _is_same_content(each)]
+        actions = [action for call in calls for action in actions_of(call.script, call.folder)]
+        unplaced, placed = dict(lost), set()
+        for action, source, size in self._sources:
+            places = {
+                p for each in destinations(action, source, new_folders) for p in expanded(each)
+            }
+            if paths := _at_or_below(written, places) if places else ():
+                placed.add(source)
+                yield Origin(paths, {source: size})
+            elif action.kind != "reads" or any(each.outputs or each.targets for each in actions):
+                unplaced[source] = size
+        unplaced = {path: size for path, size in unplaced.items() if path not in placed}
+        before, after = stashes
+        applied = (before[a.stash] for a in actions if a.stash is not None and before[a.stash :])
+        used = {*applied, *set(before).difference(after)}.intersection(self._first_stashes or ())
+        if unplaced or used:
+            derived = tuple(each.path for each in written if not evidence.is_literal(each))
+            yield Origin(derived, unplaced, tuple(used))
+        copying = [each for each in actions if each.keeps_times]
+        unpacks = any(each.kind == "runs" or each.has_unnamed for each in copying)
+        if not unpacks or any(each.kind == "moves" and each.has_unnamed for each in actions):
+            old = [each for each in written if self._was_moved_in(each.path, new_folders)]
+            copies = {path for each in copying if old for path in _written_by(each, new_folders)}
+            yield Origin(tuple({each.path for each in old}.difference(_at_or_below(old, copies))))
+
+    def _may_be_used(self, path: str) -> bool:
+        """By an earlier command, which did not name it."""
+        return self._has_run_a_program or any(path.startswith(f"{s}/") for _, s, _ in self._sources)
+
+    def _watch(self, path: str, action: Action, before: Snapshot) -> None:
+        if len(self._watched) < _MOST_WATCHED and not os.path.isdir(path):
+            changed = _change_time(path)
+            self._watched.setdefault(
+                path, 0.0 if changed > before.taken_at / 1e9 + 1e-6 else changed
+            )
+            if action.kind == "moves" and action.destination:
+                for new in expanded(action.destination):
+                    self._moved_to[path] |= {new, f"{new}/{os.path.basename(path)}"}
+
+    def _was_moved_in(self, path: str, new_folders: Collection[str]) -> bool:
+        """Its content is older than the turn, and it or its folder has got its name since."""
+        with suppress(OSError):
+            written = os.lstat(path).st_mtime + CLOCK_SLACK_SECS
+            moved = (path, *(f for f in map(str, Path(path).parents) if f in new_folders))
+            return written < self.began and written < max(map(_change_time, moved))
+        return False
+
+    def _add_source(self, action: Action, path: str) -> None:
+        with suppress(OSError):
+            status = os.stat(path)
+            if stat.S_ISREG(status.st_mode):
+                self._sources.append((action, path, status.st_size))
+            elif stat.S_ISDIR(status.st_mode) and not self.root.is_relative_to(path):
+                self._sources.append((action, path, 0))
+
+    def _why_uncovered(self, path: str, snapshot: Snapshot) -> Reason | None:
+        if not Path(path).is_relative_to(self.root):
+            return "outside the folder"
+        name = str(Path(path).relative_to(self.root))
+        left_out = snapshot.leaves_out(name) or snapshot.left_out.get(f"{name}/")
+        return left_out.reason if left_out else None
+
+
+def stashes_of(checkout: Checkout | None) -> tuple[str, ...]:
+    """Newest first."""
+    with suppress(GitError):
+        if checkout is not None:
+            listed = checkout.git.run("rev-list", "--walk-reflogs", "refs/stash", "--", ok=(0, 128))
+            return tuple(listed.stdout.decode().split())
+    return ()
+
+
+def what_is_gone(origin: Origin, root: str, name: Callable[[str], str]) -> str:
+    """Why its paths may now be the only copies, as the end of a sentence. Empty if they are not."""
+    for path, size in origin.files.items():
+        if is_gone(path, size):
+            return f"may come from {name(path)}, which is gone or cut short"
+    if origin.stashes and not set(origin.stashes) <= set(stashes_of(find_checkout(Path(root)))):
+        return "may come from a stash entry that has been dropped"
+    return "" if origin.files or origin.stashes else "was moved in from somewhere else"
+
+
+def is_gone(path: str, size: int) -> bool:
+    """Or has become smaller than that."""
+    return (stamp_of(os.path.realpath(path)) or (0, -1))[1] < size
+
+
+def _written_by(action: Action, new_folders: Collection[str]) -> Iterator[str]:
+    copied = (
+        each for source in action.operands for each in destinations(action, source, new_folders)
+    )
+    for pattern in (*action.targets, *copied):
+        yield from expanded(pattern)
+
+
+def _at_or_below(changes: Sequence[Change], places: Collection[str]) -> tuple[str, ...]:
+    folders = tuple(f"{each}/" for each in places)
+    return tuple(each.path for each in changes if f"{each.path}/".startswith(folders))
+
+
+def _is_same_content(change: Change) -> bool:
+    return bool(change.before and change.after and change.before.digest == change.after.digest)
+
+
+def _change_time(path: str) -> float:
+    try:
+        return os.lstat(path).st_ctime
+    except OSError:
+        return 0.0

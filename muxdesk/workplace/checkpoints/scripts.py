@@ -1,0 +1,238 @@
+"""What each command of a script may do to files, as far as its words tell."""
+
+import glob
+import os
+import re
+import shlex
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import lru_cache
+from itertools import takewhile
+from typing import Literal
+
+from muxdesk.base.records import record
+from muxdesk.base.script import Command, parse_script
+
+# reads: changes nothing. waits: takes time, and leaves people's files alone, as a test run does.
+# edits: writes its own words into the files that it names. fills: writes what it has read there.
+Kind = Literal[
+    "reads", "waits", "edits", "fills", "copies", "moves", "deletes", "chmods", "formats", "runs"
+]
+_PROGRAMS: dict[Kind, str] = {
+    "reads": "cd pushd popd pwd echo printf true false : test [ exit set shopt source . export "
+    "unset trap ls cat head tail wc sort uniq cut tr nl tac grep egrep rg diff cmp jq stat file "
+    "du df which type date seq env basename dirname realpath readlink mkdir rmdir sed find kill "
+    "yes git-status git-diff git-log git-show git-add git-branch git-tag git-grep git-ls-files "
+    "git-rev-parse",
+    "waits": "sleep wait read watch mypy pyright",
+    "edits": "touch truncate ln",
+    "fills": "tee gzip gunzip bzip2 bunzip2 xz unxz zstd unzstd",
+    "copies": "cp install",
+    "moves": "mv git-mv",
+    "deletes": "rm unlink shred trash git-rm git-clean",
+    "chmods": "chmod",
+}
+_KINDS = {name: kind for kind, names in _PROGRAMS.items() for name in names.split()}
+# What these run is named by their first operand.
+_LAUNCHER = re.compile(
+    r"python[\d.]*|node|deno|ruby|perl|php|(?:ba|z|da)?sh|npm|npx|pnpm|yarn|bunx?|uvx?|poetry|pipx"
+    r"|make|just|task|rake|cargo|go|dotnet|mvnw?|gradlew?|bundle|composer|mix|swift|ruff|biome"
+    r"|run|exec|manage\.py"
+)
+_TESTS = re.compile(
+    r"(?<![a-z])(?:(?:py|unit|vi|c|doc|nose|nex|run)?tests?|r?specs?|(?:type)?checks?|bench|verify"
+    r"|(?:es|py)?lint|jest|mocha|cypress|playwright|[tn]ox|phpunit|ci|e2e)(?![a-z])"
+)
+_FORMATTER = re.compile(r"fmt|format|prettier|^(?:black|isort|yapf|autopep8|stylua|pre-commit)$")
+_FIXING = re.compile(r"(?<![a-z])(?:fix|update|gen)")
+_PACKAGING = ("add", "install", "i", "remove", "uninstall", "update", "lock", "sync", "get", "mod")
+_MANIFESTS = (
+    *("package.json", "package-lock.json", "pnpm-lock.yaml", "*.lock", "pyproject.toml"),
+    *("Cargo.toml", "go.mod", "go.sum", "Gemfile", "composer.json"),
+)
+# They give what they write the time of its original, which they leave where it is.
+_KEEPS_TIMES = re.compile(
+    r"cp|install|rsync|scp|tar|bsdtar|unzip|7za?|curl|wget|touch|docker|npm|npx|pnpm|yarn|pip3?|uv"
+    r"|cargo|go|g(?:un)?zip|b(?:un)?zip2|(?:un)?(?:xz|zstd)"
+)
+_REDIRECT = re.compile(r"[\d&]?(>>|>\||>|<)(?![&<(])\s*(.+)", re.DOTALL)
+_UNKNOWN_VALUE = re.compile(r"[$`{]")
+_PATH_IN_CODE = re.compile(r"[\w@+.-]*[./][\w@+./-]+")
+_MOST_IN_CODE = 200
+
+
+@record
+class Action:
+    """One command. Its paths are absolute patterns, as `glob` takes them."""
+
+    kind: Kind
+    # What it is given to work on, less the program and the script that it runs.
+    operands: tuple[str, ...] = ()
+    # The operands that it surely changes, and the files that its output goes to.
+    targets: tuple[str, ...] = ()
+    outputs: tuple[str, ...] = ()
+    # For a copy or a move, the last operand.
+    destination: str | None = None
+    # It changes files that its words do not spell out, such as `$file`.
+    has_unnamed: bool = False
+    # All that it writes is in its own words, so none of that can be another file's last copy.
+    is_literal: bool = False
+    keeps_times: bool = False
+    # Its number in the stash, if it applies an entry.
+    stash: int | None = None
+    # Its pipeline's place in the script.
+    position: int = 0
+
+    @property
+    def takes_time(self) -> bool:
+        return self.kind in ("waits", "formats", "runs")
+
+
+@lru_cache(maxsize=64)
+def actions_of(script: str, folder: str) -> tuple[Action, ...]:
+    parsed = parse_script(script)
+    if parsed is None or not parsed.commands:
+        return (Action("runs"),)
+    actions, folders = [], [folder]
+    words = Counter(word for command in parsed.commands for word in command.words)
+    in_code = [*(Counter(_PATH_IN_CODE.findall(script)) - words)][:_MOST_IN_CODE]
+    for position, pipeline in enumerate(parsed.pipelines):
+        for written in pipeline:
+            command = written.with_variables({"HOME": os.path.expanduser("~"), "PWD": folder})
+            command = command.unwrapped()
+            actions.append(_action(command, folders, in_code, position, len(pipeline) > 1))
+            if command.program in ("cd", "pushd"):
+                reached = [_unescaped(p) for p in _patterns(command, command.words[-1:], folders)]
+                # The parse does not say where a subshell ends.
+                may_return = re.search(r"\(\s*cd |popd|cd -", script)
+                folders = [*reached, *(folders if may_return else ())][:4]
+    return tuple(actions)
+
+
+def _action(
+    command: Command, folders: Sequence[str], in_code: Sequence[str], position: int, is_piped: bool
+) -> Action:
+    names, arguments = _named(command)
+    kind = _kind(names, arguments)
+    words = [w.partition("=")[2] if w.startswith("-") else w for w in arguments]
+    words = [word for word in words if word and names[0] not in ("cd", "pushd", "ls")]
+    if "--" in arguments:
+        words += [word for word in arguments[arguments.index("--") + 1 :] if word.startswith("-")]
+    if kind in ("formats", "runs"):
+        # A patch has `a/` before each name.
+        words += [*in_code, *(word[2:] for word in in_code if word.startswith("a/"))]
+    last = None
+    if kind in ("copies", "moves") and words:
+        last = words.pop(0 if "-t" in arguments else -1)
+    redirects = [*_redirects(command)]
+    inputs = [word for sign, word in redirects if sign == "<"]
+    outputs = [word for sign, word in redirects if sign != "<"]
+    targets = [] if kind in ("reads", "waits", "copies", "formats", "runs") else words
+    if names[0] == "ln":
+        targets = [words[-1], f"{words[-1]}/{os.path.basename(words[0])}"] if words[1:] else []
+    elif kind == "fills" and names[0] != "tee":
+        targets = [*words, *(name for w in words for name in (f"{w}.*", os.path.splitext(w)[0]))]
+    elif kind == "edits":
+        targets = [*words, *(w + a[2:] for a in arguments if a[:3] == "-i." for w in words)]
+    elif kind == "runs" and _LAUNCHER.fullmatch(names[0]) and set(names) & set(_PACKAGING):
+        targets = [*_MANIFESTS]
+    changed = [*targets, *outputs, *filter(None, [last]), *(words if kind == "copies" else ())]
+    has_unnamed = any(_is_unknown(command, word) for word in changed) or bool(
+        changed and not folders
+    )
+    if kind not in ("reads", "waits", "formats", "runs"):
+        has_unnamed |= command.program in ("xargs", "find") or names[0] == "git-clean" or not words
+    is_echo = names[0] in ("echo", "printf", ":") or (names[0] == "cat" and not words + inputs)
+    is_stash = names[0] == "git-stash" and words[:1] in (["apply"], ["pop"], ["branch"])
+    number = re.search(r"(\d+)\}?$", words[-1]) if is_stash and words[0] != "branch" else None
+    return Action(
+        kind,
+        _patterns(command, [*words, *inputs], folders),
+        _patterns(command, () if command.program == "find" else targets, folders),
+        _patterns(command, outputs, folders),
+        next(iter(_patterns(command, [last] if last else [], folders)), None),
+        has_unnamed,
+        (kind == "edits" or is_echo) and not is_piped and not _has_substitution(command),
+        bool(_KEEPS_TIMES.fullmatch(names[0])) and "--remove-source-files" not in arguments,
+        (int(number[1]) if number else 0) if is_stash else None,
+        position,
+    )
+
+
+def _named(command: Command) -> tuple[list[str], list[str]]:
+    """The words that say what runs, as in `uv run pytest`, and the arguments."""
+    name, arguments = command.program, list(command.words[1:])
+    if name == "find" and "-delete" in arguments:
+        return ["rm"], []
+    if name in ("xargs", "find"):
+        start = next((n for n, w in enumerate(arguments) if w.startswith("-exec")), None)
+        rest = arguments if name == "xargs" else [] if start is None else arguments[start + 1 :]
+        index = next((n for n, w in enumerate(rest) if w[:1].isalpha()), None)
+        return ([name], arguments) if index is None else _named(Command(tuple(rest[index:])))
+    names = [name]
+    while (_LAUNCHER.fullmatch(names[-1]) or names == ["git"]) and not _is_in_place(
+        name, arguments
+    ):
+        options = [*takewhile(lambda word: word.startswith("-"), arguments)]
+        # What follows these is code, or another folder.
+        if len(options) == len(arguments) or {"-c", "-e", "-", "-C"} & set(options):
+            break
+        names.append(os.path.basename(arguments.pop(len(options))))
+    return ["-".join(names)] if name == "git" else names, arguments
+
+
+def _kind(names: Sequence[str], arguments: Sequence[str]) -> Kind:
+    if _is_in_place(names[0], arguments):
+        return "edits"
+    if known := _KINDS.get(names[0]):
+        return known
+    name = names[-1].lower()
+    if _FORMATTER.search(name) or {"--fix", "--write"} & set(arguments):
+        return "waits" if "--check" in arguments else "formats"
+    is_test = _TESTS.search(name) and not _FIXING.search(name) and not name.startswith("git-")
+    return "waits" if is_test else "runs"
+
+
+def _is_in_place(program: str, arguments: Sequence[str]) -> bool:
+    flags = (re.match(r"-[nErszpl0]*i|--in-place", word) for word in arguments)
+    return program in ("sed", "gsed", "perl") and any(flags)
+
+
+def _redirects(command: Command) -> Iterator[tuple[str, str]]:
+    for found in filter(None, map(_REDIRECT.fullmatch, command.redirects)):
+        with suppress(ValueError, IndexError):
+            word = shlex.split(found[2])[0]
+            if not word.startswith("/dev/"):
+                yield found[1], word
+
+
+def _has_substitution(command: Command) -> bool:
+    return any("$" in word or "`" in word for word in command.expanding_words)
+
+
+def _is_unknown(command: Command, word: str) -> bool:
+    is_quoted = word in command.words and word not in command.expanding_words
+    return word == "{}" or (not is_quoted and bool(_UNKNOWN_VALUE.search(word)))
+
+
+def _patterns(command: Command, words: Sequence[str], folders: Sequence[str]) -> tuple[str, ...]:
+    found = []
+    for word in words:
+        if "\0" in word or _is_unknown(command, word):
+            continue
+        is_quoted = word in command.words and word not in command.expanding_words
+        pattern = glob.escape(word) if is_quoted else os.path.expanduser(word)
+        bases = ["/"] if pattern.startswith("/") else map(glob.escape, folders)
+        found += [os.path.normpath(os.path.join(base, pattern)) for base in bases]
+    return tuple(dict.fromkeys(found))
+
+
+def _unescaped(pattern: str) -> str:
+    return re.sub(r"\[([*?[])\]", r"\1", pattern)
+
+
+def literal_path(pattern: str) -> str | None:
+    """The one path that it stands for, if it has no wildcard."""
+    path = _unescaped(pattern)
+    return path if glob.escape(path) == pattern else None
