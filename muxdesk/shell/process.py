@@ -27,7 +27,11 @@ class Process:
         self._on_report = on_report
         self._keeper = _start_keeper(log)
         self._was_ended = False
-        self._listener = asyncio.create_task(self._listen(order))
+        # At once, so that the shell starts while the app stores and announces the command.
+        unsent = encode(order)
+        with contextlib.suppress(OSError):
+            unsent = unsent[self._keeper.socket.send(unsent) :]
+        self._listener = asyncio.create_task(self._listen(unsent))
 
     def end(self) -> None:
         """Have the command and all that it started ended. Reports go on until they are gone."""
@@ -40,12 +44,13 @@ class Process:
         with contextlib.suppress(OSError):
             self._keeper.socket.shutdown(direction)
 
-    async def _listen(self, order: Order) -> None:
+    async def _listen(self, unsent: bytes) -> None:
         loop = asyncio.get_running_loop()
         keeper, unread = self._keeper, b""
         silence = loop.call_later(_FIRST_REPORT_SECS, keeper.close_far_end)
         try:
-            await loop.sock_sendall(keeper.socket, encode(order))
+            if unsent:
+                await loop.sock_sendall(keeper.socket, unsent)
             while not self.report.gone and (data := await loop.sock_recv(keeper.socket, 65536)):
                 keeper.close_far_end()
                 *lines, unread = (unread + data).split(b"\n")

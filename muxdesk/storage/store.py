@@ -44,6 +44,7 @@ class Store:
         # The sessions whose heads only this store moves, and those of the heads that it has seen.
         self._driven: set[str] = set()
         self._heads: dict[str, str | None] = {}
+        self._chat_ids: dict[str, str] = {}
         self.notices: list[str] = []
         if damaged := self._database.damaged:
             outcome = (
@@ -82,10 +83,21 @@ class Store:
         self._heads.pop(session_id, None)
         (self._driven.add if is_driven else self._driven.discard)(session_id)
 
+    def chat_id(self, session_id: str) -> str:
+        """Its own id, or for a sub-agent that of the user's chat. It never changes."""
+        if session_id not in self._chat_ids:
+            with self._database.reading() as db:
+                chat = session_rows.chat_of(db, session_rows.read(db, session_id))
+            self._chat_ids[session_id] = chat.id
+        return self._chat_ids[session_id]
+
     def chat_of(self, session_id: str) -> Session:
         """The session itself, or for a sub-agent the user's chat that it works for."""
+        session = self.session(session_id)
+        if session.parent_id is None:
+            return session
         with self._database.reading() as db:
-            return session_rows.chat_of(db, session_rows.read(db, session_id))
+            return session_rows.chat_of(db, session)
 
     def is_taken(self, session_id: str) -> bool:
         """Also by a session that is deleted but not yet purged."""
@@ -409,7 +421,7 @@ def _put_usage(
 
 
 def _ledger(db: sqlite3.Connection, session_id: str) -> Ledger:
-    ledger = {purpose: (Usage(), 0) for purpose in get_args(Purpose)}
+    ledger = dict.fromkeys(get_args(Purpose), (Usage(), 0))
     for purpose, usage, saved_tokens in db.execute(
         "SELECT purpose, json, saved_tokens FROM usage WHERE session_id = ?", (session_id,)
     ):
