@@ -119,6 +119,7 @@ def test_a_bad_fact_is_named_and_the_rest_of_its_entry_holds(gateway, override, 
         ("[[model]]\ncontext_window = 9", "match must name"),
         ('["vllm:mine"]\ncontext_window = 9', "[[model]] heading"),
         ("model = 3", "match must name"),
+        pytest.param("#" * (5 << 20), "larger than 4 MiB", id="huge"),
     ],
 )
 def test_a_broken_file_gives_a_notice_and_changes_nothing(gateway, override, toml, named):

@@ -4,7 +4,7 @@ import glob
 from pathlib import Path
 
 from muxdesk.base.errors import MuxdeskError
-from muxdesk.base.files import decode_text, write_atomically
+from muxdesk.base.files import read_configuration, write_atomically
 
 
 def write_same_as(path: Path, model: str, known_as: str | None) -> None:
@@ -13,7 +13,7 @@ def write_same_as(path: Path, model: str, known_as: str | None) -> None:
 
     pattern = glob.escape(model)
     try:
-        document = tomlkit.parse(decode_text(path.read_bytes()) if path.exists() else "")
+        document = tomlkit.parse(read_configuration(path) if path.exists() else "")
         entries = document.setdefault("model", tomlkit.aot())
         for index, entry in reversed(list(enumerate(entries))):
             if entry.get("match") == pattern and entry.pop("same_as", None) and len(entry) == 1:

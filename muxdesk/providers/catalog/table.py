@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, get_args
 
-from muxdesk.base.files import decode_text
+from muxdesk.base.files import read_configuration
 from muxdesk.base.records import record
 from muxdesk.base.resources import resource_path
 from muxdesk.conversation.models import WireProtocol
@@ -57,7 +57,7 @@ def shipped_entries() -> tuple[Entry, ...]:
 def read_entries(path: Path) -> tuple[tuple[Entry, ...], list[str]]:
     """The entries that can be used, and a notice for each thing that cannot."""
     try:
-        document = tomllib.loads(decode_text(path.read_bytes()))
+        document = tomllib.loads(read_configuration(path))
     except FileNotFoundError:
         return (), []
     except (OSError, ValueError, RecursionError) as error:
