@@ -404,7 +404,9 @@ def test_a_write_that_fails_half_way_changes_nothing(
     commit(folder, {"a": "new\n", "b/new": "", "m": LINES + "more\n" * 400_000, "gone": ""})
     if moved_on:
         commit(repo, {"other": ""})
-    edit(repo / ("m" if bring is bring_back_changes else "pkg/b"), "line 1", "uncommitted")
+    if bring is bring_back_changes:
+        edit(repo / "m", "line 1", "uncommitted")
+    write(repo, {"pkg/b": "too long for git to write it again\n" * 20_000})
     before = contents(repo), users_state(repo)
     small_disk.touch()
     with pytest.raises(MuxdeskError, match=r"(?s)Nothing was changed.*disk may be full"):
@@ -431,6 +433,20 @@ def test_a_merge_is_committed_whatever_the_options_and_can_be_undone(make, repo,
     assert (git(repo, "rev-parse", "HEAD"), git(repo, "status", "--porcelain")) == (before, "M  a")
     with pytest.raises(MuxdeskError, match="moved on"):
         undo_merge(record(folder))
+
+
+def test_a_merge_that_cannot_be_signed_changes_nothing(make, repo, record):
+    folder = make()
+    commit(folder, {"new": "", "a": "theirs\n"})
+    commit(repo, {"other": ""})
+    write(repo, {"pkg/b": "uncommitted\n"})
+    git(repo, "config", "commit.gpgSign", "true")
+    git(repo, "config", "gpg.program", "false")
+    before = contents(repo), users_state(repo)
+    with pytest.raises(MuxdeskError, match=r"(?s)Nothing was changed.*sign"):
+        merge_back(record(folder))
+    assert (contents(repo), users_state(repo)) == before
+    assert not (repo / ".git/MERGE_HEAD").exists()
 
 
 def test_where_only_fast_forwards_are_allowed_the_way_out_is_a_rebase(make, repo, record):

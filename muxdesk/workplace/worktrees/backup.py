@@ -16,7 +16,7 @@ from muxdesk.workplace.git import GitError
 
 # With these words git refuses to start, because someone has just saved one of the files.
 _REFUSED = re.compile(r"not uptodate|would be (?:overwritten|removed)")
-_UNWRITTEN = re.compile(r"unable to (?:write|create)|no space|quota", re.IGNORECASE)
+_UNWRITTEN = re.compile(r"unable to (?:write|create)|no space|diskspace|quota", re.IGNORECASE)
 
 
 @record

@@ -66,7 +66,8 @@ def merge_back(worktree: Worktree) -> list[str]:
         raise _committed_conflict(source, ours, conflicts)
     changed = _changes(source, ours, merged)
     # Git merges around other uncommitted changes, unless they are staged.
-    local = [each for each in source.status() if each.path in changed or each.code[0] not in " ?"]
+    status = source.status()
+    local = [each for each in status if each.path in changed or each.code[0] not in " ?"]
     if local:
         raise ConflictError(
             f"{source.root.name} has uncommitted changes to",
@@ -79,7 +80,10 @@ def merge_back(worktree: Worktree) -> list[str]:
         if prefix and has_own_commits(inner, its_source):
             hand_over(inner, its_source, _commit_of(inner), own.root.name)
     with Backup(source.root) as backup:
-        paths = [source.git_dir / "index", *(source.root / name for name in changed)]
+        # After a failure git resets the other edited files too, and may not get them back.
+        edited = (each.path for each in status if not each.untracked)
+        names = {*changed, *edited, *unwatched_files(source)}
+        paths = [source.git_dir / "index", *(source.root / name for name in names)]
         backup.change(paths, partial(_run_merge, git, source, own))
     if (now := _commit_of(source)) != ours:
         # Without the record there is no Undo, but the merge stands all the same.
