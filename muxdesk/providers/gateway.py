@@ -25,8 +25,6 @@ from muxdesk.providers.served import ServedModel
 if TYPE_CHECKING:
     from muxdesk.base.secrets.masker import Masker
 
-__all__ = ["Gateway", "ProviderError", "ProviderInfo", "RetryPolicy"]
-
 # They need no server, and no list offers them.
 _BUILT_IN: dict[str, Model] = {tour.MODEL: tour.Tour()}
 

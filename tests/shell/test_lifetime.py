@@ -13,6 +13,7 @@ import pytest
 from muxdesk.shell import process
 from muxdesk.shell.keeper import launch
 from muxdesk.shell.keeper.launch import guarded, keepers
+from muxdesk.shell.sandbox import sandbox_problem
 from tests.support.shell_session import gate, is_gone, process_in, skip_ahead, until
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux adopts orphans")
@@ -138,6 +139,17 @@ async def test_a_waiting_keeper_that_is_killed_costs_no_command(shell, number):
     keeper.send_signal(number)
     await until(lambda: is_gone(keeper))
     assert (await shell.bash("echo again")).content == "Exit code: 0\nagain"
+
+
+async def test_a_keeper_that_joined_the_sandbox_keeps_no_other_command(shell):
+    if problem := sandbox_problem():
+        pytest.skip(problem)
+    script = "readlink /proc/self/ns/{net,user}; grep NoNewPrivs /proc/self/status"
+    before = (await shell.bash(script)).content
+    shell.change_session(access="sandbox")
+    assert (await shell.bash(script)).content != before
+    shell.change_session(access="full")
+    assert (await shell.bash(script)).content == before
 
 
 async def test_one_keeper_of_many_stays(shell):

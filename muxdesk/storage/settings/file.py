@@ -23,8 +23,6 @@ from muxdesk.storage.settings.schema import (
 )
 from muxdesk.storage.settings.values import InvalidSettingError, Reader, from_text
 
-__all__ = ["SettingsFile", "describe_settings", "to_stored"]
-
 _MAX_BYTES = 4 * 1024 * 1024
 _MOST_FAULTS_NAMED = 3
 
