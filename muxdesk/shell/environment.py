@@ -1,12 +1,15 @@
 """The environment that commands and MCP servers get."""
 
+import asyncio
 import os
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import lru_cache
+from pathlib import Path
 
 from muxdesk.base import platform
+from muxdesk.shell import direnv
 from muxdesk.shell.start_up import StartUp, asked_start_up, known_start_up, read_start_up
 
 _UNATTENDED = {
@@ -30,6 +33,8 @@ _UNATTENDED = {
     "DEBIAN_FRONTEND": "noninteractive",
     # Into a pipe, Python would hold a server's first lines back.
     "PYTHONUNBUFFERED": "1",
+    # Without a prompt, zoxide would complain of its missing hook.
+    "_ZO_DOCTOR": "0",
 }
 # Ways to prompt, and traces of how the app itself was started.
 _DROPPED = (
@@ -59,8 +64,22 @@ def command_path(*, wait: bool = False) -> str:
     start_up = asked_start_up(_inherited).result() if wait else known_start_up()
     login = start_up.variables.get("PATH", "").split(os.pathsep)
     # What the app has over the login shell was put there on purpose, so it comes first.
-    own = platform.without_bundle({"PATH": os.environ.get("PATH", os.defpath)}).get("PATH", "")
+    needed = {name: os.environ[name] for name in ("PATH", "DIRENV_DIFF") if name in os.environ}
+    own = direnv.unloaded(platform.without_bundle(needed)).get("PATH", os.defpath)
     return _join_path([*(entry for entry in own.split(os.pathsep) if entry not in login), *login])
+
+
+async def project_exports(
+    environment: Mapping[str, str],
+    folder: Path,
+    confine: Callable[[], Sequence[str]] | None,
+    secret_names: Iterable[str],
+) -> str:
+    """Shell source that loads the folder's own environment."""
+    if not direnv.has_envrc(folder):
+        return ""
+    kept_out = {*_UNATTENDED, *_DROPPED, *secret_names}
+    return await asyncio.to_thread(direnv.exports, environment, folder, confine, kept_out)
 
 
 async def functions_for(script: str) -> str:
@@ -71,7 +90,7 @@ async def functions_for(script: str) -> str:
 
 
 def _inherited() -> dict[str, str]:
-    environment = platform.without_bundle(os.environ)
+    environment = direnv.unloaded(platform.without_bundle(os.environ))
     for name in _DROPPED:
         environment.pop(name, None)
     if _is_own_environment(environment.get("VIRTUAL_ENV", "")):

@@ -17,14 +17,15 @@ from muxdesk.base.records import record
 from muxdesk.base.user_environment import remember_exported
 from muxdesk.shell.keeper.launch import guarded
 
-TIMEOUT_SECS = 5.0
+TIMEOUT_SECS = 20.0
 # Start-up files may print anything. Only an external program reads the same in every shell.
 _MARK = "__muxdesk_start_up__"
 _PRINT_MARK = f"/usr/bin/printf {_MARK}"
 _PRINT_VARIABLES = f"{_PRINT_MARK}; /usr/bin/env -0; {_PRINT_MARK}"
-# Fedora's handler offers to install a missing program, and waits for the answer.
+# Fedora's handler offers to install a missing program, and waits for the answer. A `cd` such as
+# zoxide's would take a script to another project when a folder is missing.
 _PRINT_FUNCTIONS = (
-    "set +e; unset -f command_not_found_handle; "
+    "set +e; unset -f command_not_found_handle cd; "
     # Any of them may need extended patterns to be parsed. Then the user's own choice holds.
     f"echo shopt -s extglob; builtin declare -f; shopt -p extglob; {_PRINT_MARK}"
 )
@@ -39,6 +40,8 @@ class StartUp:
     # As bash source. Commands run in bash, so another shell's functions are of no use.
     functions: str = field(default="", repr=False)
     function_names: frozenset[str] = frozenset()
+    # Why nothing is known, for the user.
+    problem: str = ""
 
 
 _answers: dict[str, Future[StartUp]] = {}
@@ -80,11 +83,12 @@ def _login_shell() -> str:
 def _ask(shell: str, environment: Mapping[str, str]) -> StartUp:
     _, *printed = os.fsdecode(_output_of(_command(shell), environment)).split(_MARK)
     if len(printed) < 2:
-        logging.getLogger(__name__).warning(
-            "%s did not get through its start-up files in %g s, so commands lack what they define.",
-            *(shell, TIMEOUT_SECS),
+        problem = (
+            f"{shell} did not get through its start-up files in {TIMEOUT_SECS:g} s, so commands "
+            "lack the variables and functions that those define."
         )
-        return StartUp({})
+        logging.getLogger(__name__).warning(problem)
+        return StartUp({}, problem=problem)
     entries = (entry.partition("=") for entry in printed[0].split("\0"))
     variables = {
         name: value

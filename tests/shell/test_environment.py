@@ -1,5 +1,7 @@
 import asyncio
+import json
 import os
+import shutil
 import subprocess
 import sys
 from dataclasses import replace
@@ -10,9 +12,10 @@ import pytest
 
 from muxdesk.base import user_environment
 from muxdesk.conversation.models import ProviderConfig
-from muxdesk.shell import start_up
+from muxdesk.shell import sandbox, start_up
 from muxdesk.shell.environment import command_environment, functions_for
 from muxdesk.shell.keeper.launch import guarded
+from tests.support.repositories import write
 from tests.support.shell_session import until
 
 
@@ -164,3 +167,41 @@ def test_a_bundle_reaches_the_helpers_through_the_apps_own_entry_point(monkeypat
     root = os.fspath(Path(__file__).parents[2])
     done = subprocess.run([app, "-m", "muxdesk", *arguments], cwd=root, capture_output=True)
     assert done.stdout == b"guarded\n"
+
+
+async def test_cd_is_always_the_shells_own(shell, bashrc):
+    bashrc.write_text('cd() { echo "a hook is missing"; builtin cd /; }\nhello() { echo hi; }')
+    assert (await shell.bash("hello; cd gone 2>/dev/null || echo stays")).content.split()[-2:] == [
+        *("hi", "stays")
+    ]
+
+
+@pytest.mark.skipif(not shutil.which("direnv"), reason="direnv is not installed.")
+@pytest.mark.parametrize("access", ["full", "sandbox"])
+async def test_commands_get_their_own_projects_envrc(shell, tmp_path, monkeypatch, access):
+    if access == "sandbox" and (problem := sandbox.sandbox_problem()):
+        pytest.skip(problem)
+    own, other = tmp_path / "own", tmp_path / "other"
+    envrc = f"PATH_add tools\n. ./region\nexport OPENAI_API_KEY=sk-own\ntouch {tmp_path}/ran"
+    write(own, {".envrc": envrc, "region": "export REGION=north", "tools/tool": "echo $REGION"})
+    write(other, {".envrc": "export REGION=south ONLY_THERE=1\nPATH_add bin"})
+    (own / "tools/tool").chmod(0o755)
+    subprocess.run(["direnv", "allow", other], check=True)
+    there = subprocess.run(["direnv", "export", "json"], cwd=other, capture_output=True).stdout
+    for name, value in json.loads(there).items():
+        monkeypatch.setenv(name, value)
+    # The test's own home has to stay in view.
+    (tmp_path / "tmp").mkdir()
+    monkeypatch.setattr(sandbox, "_SHARED_TEMP", str(tmp_path / "tmp"))
+    monkeypatch.delenv("XDG_RUNTIME_DIR")
+    shell.folder = own
+    shell.change_session(access=access)
+
+    async def printed():
+        script = 'tool 2>&-; echo "[$ONLY_THERE$OPENAI_API_KEY]"; [[ $PATH != */other/* ]]'
+        return (await shell.bash(script)).content
+
+    assert await printed() == "Exit code: 0\n[]"
+    subprocess.run(["direnv", "allow", own], check=True)
+    assert [await printed(), await printed()] == ["Exit code: 0\nnorth\n[]"] * 2
+    assert (tmp_path / "ran").exists() == (access == "full")

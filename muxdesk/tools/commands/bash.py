@@ -7,6 +7,7 @@ import shlex
 import time
 from collections.abc import AsyncIterator, Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,7 @@ from muxdesk.conversation.parts import ToolResult, ToolStatus
 from muxdesk.conversation.requests import ToolSpec
 from muxdesk.logs.access import last_lines
 from muxdesk.logs.search import Query
-from muxdesk.shell.environment import functions_for
+from muxdesk.shell.environment import functions_for, project_exports
 from muxdesk.shell.orders import bash_order, check_script
 from muxdesk.shell.task import Task
 from muxdesk.storage.known_secrets import masker_for
@@ -32,7 +33,7 @@ from muxdesk.tools.commands.watch import watch
 from muxdesk.tools.display import Display
 from muxdesk.tools.files.access import locate, misspelled_name
 from muxdesk.tools.needs import Effect, Need, RunCommand
-from muxdesk.tools.provider_keys import environment_without_secrets
+from muxdesk.tools.provider_keys import environment_without_secrets, provider_key_names
 from muxdesk.tools.read_only import READING_GIT, script_only_reads
 from muxdesk.tools.tool import CallContext
 
@@ -140,7 +141,13 @@ class Bash(BuiltinTool):
         if command.read_only:
             environment |= READING_GIT
         # A read was allowed by its words, and a function could give those any meaning.
-        functions = "" if command.read_only else await functions_for(command.script)
+        preamble = "" if command.read_only else await functions_for(command.script)
+        # So could the project's PATH, which only a sandbox makes harmless.
+        if sandbox or not command.read_only:
+            reading = partial(self.kit.sandbox.confine, folder, network=False, read_only=True)
+            confine = (lambda: reading().argv) if sandbox else None
+            keys = provider_key_names(context.settings)
+            preamble = await project_exports(environment, folder, confine, keys) + preamble
         background = arguments.get("run_in_background", False)
         default_timeout = None if background else limits.timeout_secs
         script = arguments["script"]
@@ -148,7 +155,7 @@ class Bash(BuiltinTool):
             script = f"builtin cd {shlex.quote(str(cwd))} || exit; {script}"
         hooks = NewHooks(sandbox.hooks if sandbox else (), context)
         task = self.kit.tasks.start(
-            bash_order(script, folder, environment, limits.log_cap_mib << 20, sandbox, functions),
+            bash_order(script, folder, environment, limits.log_cap_mib << 20, sandbox, preamble),
             name=arguments.get("display_name", "").strip() or arguments["script"],
             background=background,
             timeout_secs=arguments.get("timeout_secs") or default_timeout,
