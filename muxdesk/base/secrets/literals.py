@@ -35,7 +35,7 @@ _QUALIFIERS = re.compile(
     r"|primary|secondary|backup|admin|root|ro|rw|base|b|v|data|value|string|hex|plain|raw))+$"
 )
 _PASSWORD_NAME = re.compile(
-    r"(?:pass_?(?:word|wd|phrase|code)|pwd|psk|_pw|(?:^|_|require|store|key|ssh|db|smtp|mail)pass"
+    r"(?:pass_?(?:words?|wd|phrase|code)|pwd|psk|_pw|(?:^|_|require|store|key|ssh|db|smtp|mail)pass"
     r"|masterauth|(?:root|bind)_?pw)$"
 )
 _KEY_NAME = re.compile(
@@ -45,22 +45,25 @@ _KEY_NAME = re.compile(
     r"|(?:api|access|admin|auth|bot|id|identity|private|refresh|secret|security|service)_?token)$"
 )
 _VAGUE_NAME = re.compile(
-    r"(?:^|_)(?:keys?|auth|salt|cookie|sig)$|tokens?$|(?:password|secret|token|api_?key)s?(?:_|$)"
+    r"(?:^|_)(?:keys?|auth|auth_header|salt|cookie|sig)$|tokens?$|(?:password|secret|token|api_?key)s?(?:_|$)"
 )
 _PLAIN_NAME = re.compile(
-    r"^(?:old)?pwd$|(?:^|_)(?:pub|public|publishable|site|cache|gpg|pgp|host|idempotency|page|next"
-    r"|continuation|sync|partition|sort|row|object|translation|foreign|primary|unique|cancel"
-    r"|cancellation|registry|assembly)_?(?:key|token|key_token)s?$|^(?:next_(?!auth)|public_|x_amz_cred)"
-    r"|_(?:ids?|name|file|path|dir|url|uri|arn|ref|type|hash|digest|sha|checksum|fingerprint"
-    r"|address|version|format|pattern|regex|re|chars|alphabet|header|prefix|endpoint)$"
+    r"^(?:next_public|public|x_amz_cred)|(?:^|_)(?:pub|public|publishable|site|cache"
+    r"|gpg|pgp|idempotency|partition|sort|row|object|translation|foreign|socket)_?key(?:s|_token)?$"
+    r"|(?:next|next_page|^page|continuation|cancel|cancellation)_?token$|(?<!secret)_ids?$"
+    r"|_(?:name|file|path|dir|url|uri|arn|ref|type|hash|digest|sha|checksum|fingerprint|address"
+    r"|version|format|pattern|regex|re|chars|alphabet|prefix|endpoint)$"
 )
-# A reference to a value that is kept elsewhere, a regular expression, or a public key.
+# A reference to a value that is kept elsewhere, a pattern, an expression, or a public key.
 _NO_VALUE = re.compile(
     r"\$[A-Z_][A-Z_\d]*|%\w+%|@[A-Z_\d]+@?|__\w+__|<[^<>$^&]*>|\[[\w :-]*\]?|\$\{\w+[:}-].*"
     r"|ENC[\[(].*|(?:~|\.\.?|\$\w+|[A-Z]:)[/\\][\w.].*|[a-z][\w+]*://.*|projects/.*"
     r"|(?:arn|vault|env|file|ref|secret|ssm|sha\d+):.*|0x[\da-fA-F]{1,16}"
-    r"|.*(?:(?:a-[zf]|A-[ZF]|0-9)\S*\]|\(\?[:P]|\\[xu][\da-f]{2}).*"
+    r"|.*(?:(?:a-[zf]|A-[ZF]|0-9)\S*\]|\(\?[:P=!<]|\\[xu][\da-f]{2}).*"
     r"|[\w./-]+\.(?:pem|key|crt|json|ya?ml|txt|p12|pfx|jks|gpg|pub|env|html|py|js)"
+    r"| ?\+ ?[\w.()]{1,30} ?\+ ?|(?:os|process|self|this|settings|config|env|var|args)\.\w.*"
+    r"|[a-z_][\w.]{2,}[(\[](?:|[\"')].*|[\w.]+[)\]],?)"
+    r"|\d{4}[.-]\d\d[.-]\d\d(?:T[\d:.+Z-]+)?|[\"']?-----.*|urn:.*"
     r"|(?:MFkwEw|MIIBIjAN|pk_live_|pk_test_).*",
     re.ASCII,
 )
@@ -76,7 +79,7 @@ _TEMPLATE = re.compile(
 _STAND_IN = re.compile(
     r"(?i:example|change.?(?:me|this|it)|replace.?(?:me|this|with)|placeholder|redacted|dummy"
     r"|x{5}|(?:^|[^a-z\d])(?:your|todo|fixme|fake|sample|insert|x{3,})(?![a-z\d])|[ _-]here$)"
-    r"|^[Yy]our|\*{3}|\.{3}|\xe2\x80[\xa2\xa6]"
+    r"|^(?:[Yy]our|YOUR)|\*{3}|\.{3}|\xe2\x80[\xa2\xa6]"
 )
 _COUNTING = re.compile(r"(?i)abcdefg|1234567")
 _CODE = re.compile(
@@ -98,6 +101,7 @@ _STOCK = re.compile(
     r"|prompt|always|never|auto|inherit|include|omit|same|origin|basic|bearer|write|read|github)+"
 )
 _DESCRIBES = re.compile(rf"(?i){_ABOUT_SECRETS}|hash|test|mock|crypt")
+_NAME_OR_TEST = re.compile(r"(?i)[_.-]|test|mock|hash|^[a-z]+\d$|^[a-z]\d[a-z]{4}")
 _PROSE = re.compile(r"\b(?:the|an?|is|to|of|for|or|and|not?|be|if|in|with|must|new|use)\b")
 # Each letter, and those that often follow it in the words of source code. Nine in ten pairs are
 # among these, and one in three of a random text's.
@@ -127,7 +131,9 @@ def rank_of(name: str) -> Rank:
 def is_secret(value: str, rank: Rank, setting: Setting, *, is_literal: bool) -> bool:
     """`is_literal` if quotes or the syntax rule out that the value is code."""
     is_sure = setting == Setting.SURE
-    shortest = {Rank.VAGUE: 16 if is_sure else 20, Rank.KEY: 8, Rank.PASSWORD: 4}[rank]
+    shortest = {Rank.VAGUE: 20 if setting == Setting.INLINE else 16, Rank.KEY: 8, Rank.PASSWORD: 4}[
+        rank
+    ]
     if len(value) < shortest or _NO_VALUE.fullmatch(value) or _STAND_IN.search(value):
         return False
     rest = _TEMPLATE.sub("", value)
@@ -176,11 +182,20 @@ def _is_chosen(value: str, rank: Rank, setting: Setting, is_literal: bool) -> bo
     is_stock = bool(_STOCK.fullmatch(letters[:32]))
     has_digit, has_symbol = bool(re.search(r"\d", value)), bool(_SYMBOL.search(value))
     if " " in value:
+        if (
+            is_literal
+            and has_digit
+            and has_symbol
+            and value.count(" ") < 3
+            and rank == Rank.PASSWORD
+        ):
+            return setting > Setting.INLINE
         if setting == Setting.INLINE or _PROSE.search(value) or _DESCRIBES.search(value):
             return False
         return setting == Setting.SURE or bool(re.fullmatch(r"[a-z]+(?: [a-z]+){3,}", value))
     if not letters and value.isascii():
-        return setting == Setting.SURE and rank == Rank.PASSWORD and value.isdigit()
+        is_number = value.isdigit() and (setting == Setting.SURE or len(value) >= 6)
+        return is_number and setting > Setting.INLINE and rank == Rank.PASSWORD
     if setting == Setting.SURE:
         is_constant = re.fullmatch(r"[A-Z]+(?:_[A-Z]+)+", value)
         return not is_constant and (not is_stock or has_digit or has_symbol)
@@ -189,7 +204,8 @@ def _is_chosen(value: str, rank: Rank, setting: Setting, is_literal: bool) -> bo
         return False
     if has_symbol and has_digit:
         return not may_be_code or rank == Rank.PASSWORD
-    if is_stock or _DESCRIBES.search(value):
+    may_be_name = may_be_code or not has_digit or _NAME_OR_TEST.search(value)
+    if is_stock or (may_be_name and _DESCRIBES.search(value)):
         # Tests are full of `"testpass123"`. Without quotes, it is a line of configuration.
         return has_digit and not (is_literal or value.isupper()) and setting == Setting.LINE
     if has_digit:
@@ -205,12 +221,14 @@ def _is_chosen(value: str, rank: Rank, setting: Setting, is_literal: bool) -> bo
 
 def _is_random(value: str) -> bool:
     value = value[:200]
-    if len(value) < 8 or len(set(value)) < 6 or _COUNTING.search(value):
+    if len(value) < 8 or len(set(value)) < 6:
         return False
     if _HEX.fullmatch(value):
-        return True
+        return len(value) > 22 or not _COUNTING.search(value)
+    if _COUNTING.search(value):
+        return False
     # WordPress makes its keys of every printable character.
-    if " " in value and (len(value) < 48 or value.count(" ") > 4 or not _is_mixed(value)):
+    if " " in value and (len(value) < 48 or len(set(_SYMBOL.findall(value))) < 4):
         return False
     words = _WORD.findall(value)
     if not words or (len(value) < 16 and not re.search(r"\d", value) and len(words) < 5):

@@ -58,7 +58,7 @@ class Masker:
 
     def recognise(self, path: str, text: str) -> None:
         """If the file's name says that all of it is a secret, that is masked from now on."""
-        from muxdesk.base.secrets.assignments import lone_secret
+        from muxdesk.base.secrets.credentials import lone_secret
 
         if self.enabled and (lone := lone_secret(path, text)) and not self.find(text):
             self.memory.mask_for(lone[1].encode(errors="replace"), lone[0], anywhere=True)
@@ -109,13 +109,14 @@ class Masker:
     def _blocks(self, text: str) -> Iterator[_Hit]:
         yield from self._hits(text, find_keys(text))
         if "Secret" in text:
-            from muxdesk.base.secrets.assignments import find_secret_data
+            from muxdesk.base.secrets.credentials import find_secret_data
 
             yield from self._hits(text, find_secret_data(text))
 
     def _on_lines(self, text: str) -> Iterator[_Hit]:
-        # Its patterns compile on import, which start-up should not wait for.
+        # Their patterns compile on import, which start-up should not wait for.
         from muxdesk.base.secrets.assignments import find_assigned
+        from muxdesk.base.secrets.credentials import find_placed
 
         for value, name in self.known.items():
             data = value.encode(errors="replace")
@@ -123,6 +124,7 @@ class Masker:
                 yield _Hit(start, end, partial(self._known_mask, data, name, text[start:end]))
         yield from self._hits(text, find_tokens(text))
         yield from self._hits(text, find_assigned(text))
+        yield from self._hits(text, find_placed(text))
 
     def _remembered(self, text: str) -> Iterator[_Hit]:
         for start, end, mask in self.memory.find(text.encode("latin-1")):

@@ -80,9 +80,14 @@ AMID_CODE = [
     '$env:DB_PASSWORD = "§"',
     "DB_PASSWORD ?= §",
     '"Server=db;User Id=sa;Password=§;Encrypt=true"',
+    "Driver={ODBC};UID=app;PWD=§;",
+    "redis-cli -h cache -a § ping",
     "jdbc:mysql://db/shop?user=app&password=§&ssl=true",
     "host=db user=app password=§ dbname=shop",
     '<Resource username="app" password="§"/>',
+    "password §",
+    'passwords = ["§"]',
+    "  password:\n    §\n  user: app2031x",
     "app --password § --verbose",
     "java -Ddb.password=§ -jar app.jar",
     "CREATE USER app WITH PASSWORD '§';",
@@ -96,6 +101,13 @@ KEYS = [
     "TWILIO_AUTH_TOKEN=§",
     "NEXTAUTH_SECRET=§",
     "HASH_SALT=§",
+    "CARGO_REGISTRY_TOKEN=§",
+    "COSMOS_PRIMARY_KEY=§",
+    "VAULT_SECRET_ID=§",
+    "api_keys:\n  - §\n  - §\nport: 80",
+    '"apiKeys": [\n  "§",\n  "§"\n],',
+    '"db_password": {\n  "value": "§"\n}',
+    'token = """\n§\n"""',
     "SECRET_KEY = '§'",
     "  clientSecret: §",
     '{"auths": {"registry.example.org": {"auth": "§"}}}',
@@ -173,6 +185,7 @@ def test_inside_a_json_string_the_value_goes_and_the_json_stays_valid():
         "correct-horse-battery-staple",
         "django-insecure-$(x)7#v!2k@q^z0+m_8w&e5=r1t%y4u*i6o(p3a-s9",
         "739204",
+        "MySecretPassw0rd",
     ],
 )
 @pytest.mark.parametrize("form", ["DB_PASSWORD={}\n", "DB_PASSWORD='{}'\n", "  DB_PASSWORD: {}\n"])
@@ -196,6 +209,14 @@ secret: Optional[str] = None
   password: string;
   password: hashedPassword,
 password = os.environ["DB_PASSWORD"]
+API_KEY=os.getenv("API_KEY")
+DB_PASSWORD=settings.db_password
+line = "DB_PASSWORD=" + chosen + "\\n"
+if not password:
+    continue
+  "secret": "V1SecretVolumeSource",
+keys = ["2017-10-25T16:25:04.151"]
+exports.AuthenticationMD5Password = AuthenticationMD5Password;
 connect(password=password, token=args.token2)
 DB_PASSWORD=$DB_PASSWORD_1
 DB_PASSWORD=$(cat /run/secrets/db)
@@ -219,7 +240,7 @@ TOKEN_URL=https://example.org/oauth2/token
 MAX_TOKENS=4096
 PASSWORD_MIN_LENGTH=12
 USE_PASSWORD=false
-PWD=/home/me/project2
+PWD=/tmp/tmp8Kd92kQx7z
 GPG_KEY=A035C8C19219BA821ECEA86B64E628F8D684696D
 ERR_BAD_PASSWORD = "bad_password"
   "password": "Enter your password",
