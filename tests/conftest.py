@@ -16,7 +16,7 @@ pytest_plugins = [
 
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
 os.environ["PYTHON_KEYRING_BACKEND"] = "keyring.backends.fail.Keyring"
-_UNSET_PREFIXES = ("XDG_", "OLLAMA_", "LLAMA_ARG_")
+_UNSET_PREFIXES = ("XDG_", "OLLAMA_", "LLAMA_ARG_", "CODEX_", "CLAUDE_CONFIG_", "DIRENV_")
 
 settings.register_profile(
     "seeded",

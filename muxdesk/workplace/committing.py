@@ -2,7 +2,7 @@
 
 import os
 import shlex
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 
 from muxdesk.base.errors import MuxdeskError
@@ -58,14 +58,20 @@ def commit_script(checkout: Checkout, paths: Collection[str], message: str, spar
     return f"trap {forget} EXIT\ngit add --intent-to-add {files} && {commit} && trap - EXIT"
 
 
-def describe_change(checkout: Checkout, paths: Collection[str], chars: int) -> str:
-    """Recent subjects for their style, then the files and about `chars` of their differences."""
+def describe_change(
+    checkout: Checkout, paths: Collection[str], chars: int, shown_as: Callable[[Path, str], str]
+) -> str:
+    """Recent subjects for their style, then the files and about `chars` of their differences.
+
+    `shown_as` gets each file's difference before it is cut, which could hide a secret's shape.
+    """
     chosen, _ = choose(checkout, paths)
     git, head = checkout.git, checkout.resolve("HEAD")
     recent = head and git.run("log", f"-{_RECENT_SUBJECTS}", "--no-merges", "--format=%s").stdout
     shown = chosen[:_MOST_SHOWN]
+    texts = (shown_as(git.folder / e.path, _difference(git, head, e, chars)) for e in shown)
     # Shortest first, so that a lock file takes only what the others leave.
-    differences = sorted((_difference(git, head, each, chars) for each in shown), key=len)
+    differences = sorted(texts, key=len)
     kept = []
     for left, text in zip(range(len(shown), 0, -1), differences, strict=True):
         share = chars // left
@@ -86,7 +92,7 @@ def _difference(git: Git, head: str | None, file: FileStatus, chars: int) -> str
     path, text = git.folder / file.path, ""
     if path.is_file() and not path.is_symlink() and os.access(path, os.R_OK):
         with path.open("rb") as opened:
-            text = decode_text(opened.read(chars))
+            text = decode_text(opened.read(4 * chars))
     return f"new file {file.path}\n{'' if looks_binary(text) else text}"
 
 

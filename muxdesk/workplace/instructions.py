@@ -9,6 +9,7 @@ from itertools import islice
 from pathlib import Path
 
 from muxdesk.base.records import record
+from muxdesk.shell.guarded import in_home
 from muxdesk.workplace.prompt_files import (
     MAX_CHARS,
     UnusableError,
@@ -78,8 +79,8 @@ def instructions_for(
 def _at_start(folder: Path | None, from_home: bool) -> "_Loader":
     loader = _Loader(from_home)
     if from_home:
-        for name in _IN_HOME:
-            loader.add_main(Path.home() / name, None)
+        for own in in_home(_IN_HOME):
+            loader.add_main(Path(own), None)
         loader.add_rules(Path.home(), None)
     if folder is not None:
         place = Workplace.at(folder)
@@ -161,7 +162,7 @@ class _Loader:
 
 def _is_users_own(path: Path) -> bool:
     """Claude Code's way to share personal notes between checkouts is @~/.claude/NAME.md."""
-    return path.suffix == ".md" and any(path.parent == Path.home() / name for name in _IN_HOME)
+    return path.suffix == ".md" and str(path.parent) in in_home(_IN_HOME)
 
 
 def _existing(folder: Path, names: Iterable[str], root: Path | None) -> Iterator[InstructionFile]:

@@ -11,6 +11,7 @@ from typing import Literal
 from muxdesk.base.labels import short_line
 from muxdesk.base.lookalikes import plain
 from muxdesk.base.records import record
+from muxdesk.shell.guarded import in_home
 from muxdesk.workplace.prompt_files import (
     UnusableError,
     read_prompt_file,
@@ -27,6 +28,9 @@ MAX_DESCRIPTION_CHARS = 1024
 _MAX_FOLDERS = 2000
 _MAX_DEPTH = 4
 _NAME = re.compile(r"[\w:.-]{1,64}")
+_USER_ONLY = re.compile(
+    r"""^[^#\n]*allow_implicit_invocation["']?\s*:\s*["']?(?:false|no|off)\b""", re.I | re.M
+)
 # In a project, in the home, and how that tool numbers. Of two with one name, the earlier wins.
 _TOOLS: tuple[tuple[str, str, Numbering], ...] = (
     (".agents", ".agents", "plain"),
@@ -76,7 +80,8 @@ def load_skills(folder: Path | str | None, *, from_home: bool = True) -> tuple[S
                     (each / name, place.bounds_of(each), style) for name, _, style in _TOOLS
                 ]
     if from_home:
-        sources += [(Path.home() / name, None, style) for _, name, style in _TOOLS]
+        for _, name, style in _TOOLS:
+            sources += [(Path(each), None, style) for each in reversed(in_home([name]))]
     skills: list[Skill] = []
     winners: dict[str, Skill] = {}
     for source, root, numbering in sources:
@@ -161,7 +166,17 @@ def _load(skill: Skill) -> Skill:
         body=body,
         for_model=bool(description)
         and not skill.is_command
-        and fields.get("disable-model-invocation", "").lower() not in ("true", "yes"),
+        and fields.get("disable-model-invocation", "").lower() not in ("true", "yes")
+        and not _codex_keeps_it_for_the_user(skill),
         for_user=fields.get("user-invocable", "").lower() not in ("false", "no"),
         problem=problem,
     )
+
+
+def _codex_keeps_it_for_the_user(skill: Skill) -> bool:
+    policy = skill.path.parent / "agents/openai.yaml"
+    try:
+        return policy.exists() and bool(_USER_ONLY.search(read_prompt_file(policy, skill.root)))
+    except (UnusableError, OSError):
+        # It may say so, and such a skill may deploy or delete.
+        return True

@@ -84,3 +84,22 @@ async def test_a_draft_sees_the_chosen_changes_and_stays_out_of_the_chat(
     assert "+small fix" in sent and "Start" in sent and "not chosen" not in sent
     assert len(sent) < 40_000
     assert not driver.branch(chat)
+
+
+async def test_a_draft_gets_no_secret_and_no_denied_file(driver, server, chat, repo):
+    denial = '{"permissions": {"deny": ["Read(b)"]}}'
+    files = {"a": "db_password: Q8agOMTNwncxvjcn7Lk2\n", ".env": "DB_PASSWORD=ioK6cPTt9iOqHOBSWhge"}
+    write(repo, {**files, "b": "private", ".claude/settings.json": denial})
+    await driver.service.repository.draft_message(chat, ["a", "b", ".env"])
+    sent = str(server.requests[0].body)
+    assert "DB_PASSWORD" in sent
+    assert not any(each in sent for each in ("Q8agOMTN", "ioK6cPTt", "private"))
+
+
+async def test_the_model_hears_of_untracked_files_that_git_is_told_to_hide(
+    driver, server, chat, repo
+):
+    git(repo, "config", "status.showUntrackedFiles", "no")
+    write(repo, {"new": ""})
+    await driver.say(chat)
+    assert "1 untracked" in server.requests[0].text

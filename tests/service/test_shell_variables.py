@@ -4,6 +4,7 @@ import os
 
 import pytest
 
+from muxdesk.conversation.events import Alert
 from tests.support.driver import CLAUDE, Driver
 from tests.support.strict_server import Answer, Call
 
@@ -32,3 +33,14 @@ async def test_only_the_window_takes_keys_and_addresses_from_the_shell(
     assert {each.key for each in server.requests} <= {"from-the-shell"}
     assert (os.environ.get("NO_PROXY") == "inside") == is_window
     assert "QT_SCALE_FACTOR" not in os.environ
+
+
+async def test_a_shell_that_never_starts_is_named_once(bashrc, driver, server, monkeypatch):
+    bashrc.write_text("sleep 600")
+    monkeypatch.setattr("muxdesk.shell.start_up.TIMEOUT_SECS", 0.2)
+    session = await driver.session()
+    await driver.say(session)
+    (alert,) = driver.seen(Alert)
+    await driver.say(session)
+    assert driver.seen(Alert) in ([], [alert])
+    assert "start-up files" in alert.text and "start-up files" in server.requests[0].text

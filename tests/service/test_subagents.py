@@ -421,3 +421,14 @@ async def test_quitting_leaves_nothing_running_and_the_chat_goes_on(driver, serv
     await driver.restart()
     assert is_gone(process) and len(list(filter(is_child, server.requests))) == 1
     assert (await driver.say(session)).outcome == "done"
+    await driver.say(session)
+    assert parents(server)[-1].text.count("is no longer running") == background
+
+
+async def test_without_a_folder_the_parent_hears_where_the_files_are(driver, server):
+    children_do(server, write("report.md"))
+    server.script(Answer(calls=[task()]))
+    session = await driver.session(folder=None)
+    await driver.say(session)
+    scratch = driver.home.scratch((await child_of(driver, session)).id)
+    assert f"{scratch}: report.md" in parents(server)[-1].results[0]

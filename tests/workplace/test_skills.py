@@ -67,6 +67,24 @@ def test_who_may_call_a_skill(desk, text, for_model, for_user, problem):
     assert problem in (found.problem or "") and bool(problem) == bool(found.problem)
 
 
+@pytest.mark.parametrize(
+    ("policy", "for_model"),
+    [
+        ("policy:\n  allow_implicit_invocation: false\n", False),
+        ("policy: {allow_implicit_invocation: False}", False),
+        ("policy:\n  # allow_implicit_invocation: false\n  allow_implicit_invocation: true", True),
+    ],
+)
+def test_codex_can_keep_a_skill_for_the_user_also_in_a_moved_home(
+    desk, monkeypatch, policy, for_model
+):
+    monkeypatch.setenv("CODEX_HOME", str(desk.folder / "codex"))
+    desk.put("codex/skills/deploy/SKILL.md", skill("Deploys"))
+    desk.put("codex/skills/deploy/agents/openai.yaml", policy)
+    (found,) = load_skills(None)
+    assert (found.for_model, found.for_user) == (for_model, True)
+
+
 def test_a_repositorys_skill_cannot_link_out_of_it_or_loop(desk):
     desk.put(".claude/skills/a/x", "")
     (desk.folder / ".claude/skills/a/SKILL.md").symlink_to(desk.put("../secret", skill("key")))

@@ -7,12 +7,9 @@ import pytest
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.workplace.worktrees import includes, making
-from muxdesk.workplace.worktrees.bringing import (
-    ConflictError,
-    bring_back_changes,
-    merge_back,
-    undo_merge,
-)
+from muxdesk.workplace.worktrees.bringing import bring_back_changes
+from muxdesk.workplace.worktrees.conflicts import ConflictError
+from muxdesk.workplace.worktrees.merging import merge_back, undo_merge
 from muxdesk.workplace.worktrees.records import all_worktrees, find_worktree
 from muxdesk.workplace.worktrees.removal import Work, remove_worktree, work_in
 from tests.support.checkpointed import contents

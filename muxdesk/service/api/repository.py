@@ -1,6 +1,7 @@
 """The repository that a chat works in: its branch, and committing chosen files."""
 
 import asyncio
+import re
 import tempfile
 from collections.abc import Collection
 from contextlib import aclosing
@@ -19,10 +20,12 @@ from muxdesk.service.core import Core
 from muxdesk.service.runtime import Runtimes
 from muxdesk.workplace.checkout import Checkout, FileStatus, Head, checkout_at, find_checkout
 from muxdesk.workplace.committing import commit_script, describe_change
+from muxdesk.workplace.workplace import Workplace
 
 COMMIT_JOB = "git commit"
 _DIFF_CHARS = 24_000
 _REQUESTS, _REQUEST_CHARS = 3, 600
+_LONE_WORD = re.compile(r"^[+-]?([^\s+-]\S*)$", re.MULTILINE)
 _DRAFT_TOKENS = 2000
 _TAIL_BYTES, _TAIL_LINES = 2048, 4
 
@@ -51,16 +54,28 @@ class Repository:
 
     async def draft_message(self, session_id: str, paths: Collection[str]) -> str:
         """The chat's model words it, from the files' differences and the user's last requests."""
+        from muxdesk.tools.denials import Denials
+
         checkout = await self._checkout(session_id)
         facts = self._core.facts(self._core.store.session(session_id).model)
         if facts.scripted:
             return ""
         chars = min(_DIFF_CHARS, facts.context_window)
-        change = await asyncio.to_thread(describe_change, checkout, paths, chars)
+        session, masker = self._core.store.session(session_id), self._core.masker(session_id)
+        from_home = self._core.settings.tools.set_up_from_home
+        denials = Denials(Workplace.of(session, self._core.home), from_home=from_home)
+
+        def shown_as(path: Path, difference: str) -> str:
+            # The file may hold nothing but a secret, as it was and as it is.
+            for word in _LONE_WORD.findall(difference)[:2]:
+                masker.recognise(str(path), word)
+            return "" if denials.against_file(path) else masker.mask(difference)
+
+        change = await asyncio.to_thread(describe_change, checkout, paths, chars, shown_as)
         asked = [
             each.text for each in self._core.journal.history(session_id) if each.role == "user"
         ]
-        requests = "\n\n".join(text[:_REQUEST_CHARS] for text in asked[-_REQUESTS:])
+        requests = "\n\n".join(masker.mask(text)[:_REQUEST_CHARS] for text in asked[-_REQUESTS:])
         question = Message("user", (Text(f"<requests>\n{requests}\n</requests>\n\n{change}"),))
         thinking = clamp_level("off", facts.levels)
         request = project([question], facts, system=prompt("commit"), thinking=thinking)

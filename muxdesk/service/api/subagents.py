@@ -95,6 +95,8 @@ class _ChildChat:
         folders = [self._core.store.session(each.session_id).folder for each in (parent, runtime)]
         self._worktree = folders[1] if folders[0] != folders[1] else None
         self._kept = f"Its work stays in the worktree {self._worktree}"
+        # Only a chat without a folder has one.
+        self._scratch = self._core.home.scratch(self.session_id)
         shares_folder = folders[0] is not None and not self._worktree
         runtime.delegation = Delegation(
             parent, self._ask, assignment.author if shares_folder else None
@@ -112,6 +114,9 @@ class _ChildChat:
             if self._worktree:
                 returning = asyncio.create_task(self._bring_back(report))
                 report = replace(report, text=f"{report.text}\n\n{await asyncio.shield(returning)}")
+            elif made := sorted(each.name for each in self._scratch.glob("*")):
+                where = f"Its files are in its own folder, {self._scratch}: {listed(made)}."
+                report = replace(report, text=f"{report.text}\n\n{where}")
         except asyncio.CancelledError:
             left = f"{self._kept}." if self._worktree else "What it had changed stays."
             # Files that are being written cannot be left half done, or called unchanged.

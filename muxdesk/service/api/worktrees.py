@@ -22,13 +22,9 @@ from muxdesk.tools.places import Places
 from muxdesk.workplace.checkpoints.ledger import FileLedger
 from muxdesk.workplace.checkpoints.recorder import record_all
 from muxdesk.workplace.worktrees.backup import Written
-from muxdesk.workplace.worktrees.bringing import (
-    bring_back_changes,
-    can_undo_merge,
-    merge_back,
-    undo_merge,
-)
+from muxdesk.workplace.worktrees.bringing import bring_back_changes
 from muxdesk.workplace.worktrees.loose import loose_in
+from muxdesk.workplace.worktrees.merging import can_undo_merge, merge_back, undo_merge
 from muxdesk.workplace.worktrees.records import Worktree, all_worktrees, find_worktree
 from muxdesk.workplace.worktrees.removal import TRASH_PREFIX, Work, remove_worktree, work_in
 

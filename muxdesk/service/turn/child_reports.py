@@ -1,12 +1,15 @@
 """Keeps a turn open until its background sub-agents have reported, and ends them with it."""
 
 import asyncio
+from contextlib import suppress
+from itertools import groupby
 
 from muxdesk.conversation.events import Event, QueueChanged
 from muxdesk.conversation.messages import Message, Notice
 from muxdesk.conversation.parts import Text
 from muxdesk.conversation.repair import clip_middle
 from muxdesk.service.turn.hooks import TurnHook
+from muxdesk.storage.errors import NoSessionError
 
 _ENDINGS = {"done": "has finished", "stopped": "was stopped"}
 
@@ -23,6 +26,25 @@ class ChildReports(TurnHook):
                     strays.pop(str((result.details or {}).get("chat")), None)
         for child in strays.values():
             child.delivered = True
+        self._tell_of_those_lost()
+
+    def _tell_of_those_lost(self) -> None:
+        """Background sub-agents of the turn before, which ended when muxdesk did."""
+        turn = self.turn
+        known = {child.session_id for child in turn.runtime.toolbox.kit.children}
+        newest_first = (m for m in reversed(turn.history) if m.results or m.turn_id != turn.id)
+        _, messages = next(groupby(newest_first, lambda m: m.turn_id), ("", iter(())))
+        results = (r for message in messages for r in message.results if r.status == "background")
+        for chat in (
+            {str((each.details or {}).get("chat") or "") for each in results} - known - {""}
+        ):
+            with suppress(NoSessionError):
+                folder = turn.core.store.session(chat).folder
+                last = turn.core.journal.history(chat)[-1:]
+                if not any(m.role == "assistant" and m.text and not m.calls for m in last):
+                    text = f"Sub-agent task:{chat} did not finish, and is no longer running."
+                    left = f" What it had changed is in {folder}." * bool(folder)
+                    turn.tell(f"sub-agent {chat}", text + left)
 
     async def before_request(self) -> None:
         """A report is a message of its own, so that a retry, a summary and an export have it."""

@@ -20,7 +20,7 @@ from muxdesk.ui.widgets.layout import STRETCH, column, row
 from muxdesk.ui.widgets.popup import Popup
 from muxdesk.ui.window.main_window import MainWindow
 from muxdesk.workplace.checkpoints.history import listed
-from muxdesk.workplace.worktrees.bringing import ConflictError
+from muxdesk.workplace.worktrees.conflicts import ConflictError
 
 
 class BringBackDialog(Popup):
