@@ -59,8 +59,7 @@ def masker_for(settings: Settings, memory: MaskMemory | None = None) -> Masker:
 def memory_of(store: "Store", home: Home, session_id: str) -> MaskMemory:
     """A chat shares it with its sub-agents, so that a mask means one value to all of them."""
     with suppress(MuxdeskError):
-        while parent_id := store.session(session_id).parent_id:
-            session_id = parent_id
+        session_id = store.chat_id(session_id)
     path = home.mask_memory(session_id)
     if (memory := _memories.get(path)) is None:
         memory = _memories.setdefault(path, MaskMemory(path))

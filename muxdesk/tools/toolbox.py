@@ -15,7 +15,6 @@ from muxdesk.conversation.events import Event, GrantsChanged, ToolProgress
 from muxdesk.conversation.parts import ToolCall, ToolResult
 from muxdesk.conversation.requests import ToolSpec
 from muxdesk.conversation.sessions import Job, JobNote, Session
-from muxdesk.storage.known_secrets import masker_for
 from muxdesk.storage.settings import Settings
 from muxdesk.system1.output_filter import OutputFilter
 from muxdesk.tools.arguments import parse_arguments, quote, validate_arguments
@@ -161,8 +160,7 @@ class Toolbox:
         cleared = await self._permissions.clear(tool, arguments, context)
         if name == "bash":
             folder = context.folder / arguments.get("cwd", "")
-            masker = masker_for(context.settings)
-            await asyncio.to_thread(learn_nearby_secrets, arguments["script"], folder, masker)
+            await learn_nearby_secrets(arguments["script"], folder, context.settings)
         return await tool.run(
             arguments, replace(context, cleared=cleared, gate=self._permissions.for_need)
         )

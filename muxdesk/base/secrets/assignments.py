@@ -51,7 +51,8 @@ _LINE_END = _compile(rf"[,;]?(?:[ \t]+(?:#|//|\\$).*|[ \t]*)(?:{_BREAK}|\r|\0|$)
 _GAPS = {
     # `name: X` and then `value: …`, in Kubernetes, ECS, Terraform, .NET and property lists.
     "pair": rf"(?:{_QUOTE}?(?:,|: *\{{?)?[ \t]*(?:{_BREAK}{PREFIX}[ \t]*)?"
-    rf"{_QUOTE}?(?:Parameter)?[Vv]alue{_QUOTE}?[ \t]*[:=][ \t]*|\" *\{{[^{{}}]{{0,300}}?\bdefault *= *)",
+    rf"{_QUOTE}?(?:Parameter)?[Vv]alue{_QUOTE}?[ \t]*[:=][ \t]*"
+    r"|\" *\{[^{}]{0,300}?\bdefault *= *)",
     "element": rf'(?:(?:</\w+>|">)\s*{PREFIX}\s*<(?:value|string)>|{_QUOTE}?(?: [\w:]+="[^"]*")*>)'
     r"(?:<!\[CDATA\[)?",
     "block": rf"{_QUOTE}?(?:: *[|>][-+]?| *= *(?:\"{{3}}|<<-?\w+)) *(?={_BREAK})",

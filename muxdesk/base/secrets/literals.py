@@ -97,8 +97,8 @@ _STOCK = re.compile(
     r"|name|admin|root|guest|test(?:ing)?|dev|local|default|demo|foo|bar|baz|abc|xyz|value|bad"
     r"|wrong|(?:in)?valid|(?:in)?correct|postgres|mysql|redis|minio|true|false|none|null|nil|yes"
     r"|on|off|undefined|empty|unset|str|string|bytes|text|bool|boolean|number|integer|object"
-    r"|unknown|required|optional|hidden|masked|enabled|disabled|missing|expired|failed|denied"
-    r"|prompt|always|never|auto|inherit|include|omit|same|origin|basic|bearer|write|read|github)+"
+    r"|unknown|required|optional|hidden|masked|enabled|disabled|missing|expired|failed|passed"
+    r"|denied|prompt|always|never|auto|inherit|include|omit|same|origin|basic|bearer|write|read|github)+"
 )
 _DESCRIBES = re.compile(rf"(?i){_ABOUT_SECRETS}|hash|test|mock|crypt")
 _NAME_OR_TEST = re.compile(r"(?i)[_.-]|test|mock|hash|^[a-z]+\d$|^[a-z]\d[a-z]{4}")
@@ -146,7 +146,8 @@ def is_secret(value: str, rank: Rank, setting: Setting, *, is_literal: bool) -> 
         return is_literal or setting > Setting.INLINE or not _BRACKET.search(value)
     if rest != value:
         return len(rest) >= max(12, len(value) * 0.7) and _is_random(rest) and not _has_word(rest)
-    if not is_literal and _is_code(value, setting):
+    is_module = not is_sure and value.count(".") > 1 and _CODE.fullmatch(value) and _has_word(value)
+    if is_module or (not is_literal and _is_code(value, setting)):
         return False
     if _LIKE_A_REFERENCE.fullmatch(value):
         return (

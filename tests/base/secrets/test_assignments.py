@@ -217,6 +217,7 @@ if not password:
   "secret": "V1SecretVolumeSource",
 keys = ["2017-10-25T16:25:04.151"]
 exports.AuthenticationMD5Password = AuthenticationMD5Password;
+    "CreateParamsCredential": "shop.params.v2.core._account_create_params",
 connect(password=password, token=args.token2)
 DB_PASSWORD=$DB_PASSWORD_1
 DB_PASSWORD=$(cat /run/secrets/db)
