@@ -194,12 +194,13 @@ class Sequence:
                         if kind > 0.85:
                             self.edit(name, write=chat.write)
                         elif kind > 0.7:
-                            # A second call. A deletion during the first leaves it no trace.
-                            self.indistinct_removals |= earlier - self.lines()
+                            # A second call of the same reply.
                             time.sleep(WAIT_SECS)
-                            was_slow = chat.calls[0].until - chat.calls[0].started > QUICK_SECS
-                            self.command(name, SHAPES if was_slow else SHAPES[:5])
+                            self.command(name, SHAPES[:5] if chat.calls[0].is_quick else SHAPES)
                     self.meanwhile |= self.lines() - earlier
+                    if kind > 0.7:
+                        # A file that the user deleted and the reply made again comes back.
+                        self.indistinct_removals |= earlier - self.lines()
         self.written[turn_id] = {line for line in self.lines() - before if line.startswith(name)}
 
     def undo(self, name):

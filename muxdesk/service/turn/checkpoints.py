@@ -102,6 +102,7 @@ class _Spans:
         # The turn's own, and its sub-agents'. They know when each command ran.
         self.toolboxes = [turn.runtime.toolbox]
         self.other_calls: list[Call] = []
+        self._delays: dict[str, float] = {}
         self._began = self._opened_at = self._idle_since = time.time()
         self._earlier = set(turn.runtime.file_work)
         self._latest_close: asyncio.Future[None] | None = None
@@ -194,13 +195,17 @@ class _Spans:
                 finished = job.status == "exited" or (
                     job.exit_code is not None and not job.background
                 )
-                calls.append(Call(job.script, folder, job.started_at, until, finished))
+                delay = self._delays.get(job.process_id, 0.0)
+                calls.append(Call(job.script, folder, job.started_at, until, finished, delay))
         self._opened_at = now
         return calls
 
     async def _glance(self) -> None:
         while True:
             await asyncio.sleep(_GLANCE_SECS)
+            for task in (task for toolbox in self.toolboxes for task in toolbox.kit.tasks):
+                if task.running and task.report.pid is None:
+                    self._delays[task.job.process_id] = time.time() - task.job.started_at
             if self._open:
                 await asyncio.get_running_loop().run_in_executor(
                     self._thread, self._recorder.glance

@@ -37,6 +37,15 @@ class Call(NamedTuple):
     # Until when it is known to have run, and whether it got to its end.
     until: float
     finished: bool = True
+    # How long it is known to have waited for its shell, as a chat's first command does.
+    delay: float = 0.0
+
+    @property
+    def is_quick(self) -> bool:
+        return self.finished and self.until - self.started - self.delay <= QUICK_SECS
+
+    def first(self, seconds: float) -> tuple[float, float]:
+        return self.started, min(self.started + self.delay + seconds, self.until)
 
 
 class _Claim(NamedTuple):
@@ -57,7 +66,7 @@ class Evidence:
         self._read = read
         self._by_path: dict[str, list[_Claim]] = defaultdict(list)
         self._by_pattern: list[tuple[Sequence[str], _Claim]] = []
-        waits = [c.until for c in calls if c.finished and c.until - c.started > QUICK_SECS]
+        waits = [c.until for c in calls if c.finished and not c.is_quick]
         for call in calls:
             # What a program changes after a long call may hold a save that was made during that.
             follows_a_wait = any(until <= call.started for until in waits)
@@ -140,14 +149,14 @@ def _claims(call: Call, new_folders: Collection[str]) -> Iterator[tuple[str, _Cl
     actions = actions_of(call.script, call.folder)
     slow = [action.position for action in actions if action.takes_time]
     whole = call.started, call.until
-    is_quick = call.finished and call.until - call.started <= QUICK_SECS
+    is_quick = call.is_quick
     for action in actions:
         is_first = not slow or action.position <= slow[0]
         is_last = not slow or action.position >= slow[-1]
         if is_quick or action.position in slow or not slow:
             window: tuple[float, float] = whole
         elif is_first:
-            window = call.started, min(call.started + _EDGE_SECS, call.until)
+            window = call.first(_EDGE_SECS)
         elif is_last and call.finished:
             window = call.until - _EDGE_SECS, call.until
         else:
@@ -168,8 +177,7 @@ def _claims(call: Call, new_folders: Collection[str]) -> Iterator[tuple[str, _Cl
                 if action.kind == "formats" and is_first and is_last:
                     yield pattern, _Claim("file", *whole, is_literal=True)
                 elif is_first:
-                    early = min(call.started + QUICK_SECS, call.until)
-                    yield pattern, _Claim("file", call.started, early)
+                    yield pattern, _Claim("file", *call.first(QUICK_SECS))
             continue
         claim = _Claim("tree", *window, action.is_literal)
         if action.kind in ("deletes", "moves"):

@@ -12,11 +12,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import pairwise
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 from muxdesk.base.home import Home
 from muxdesk.base.ids import new_id
-from muxdesk.workplace.checkpoints.ledger import Change
+from muxdesk.workplace.checkpoints.ledger import Change, Origin
 
 # A path, and its digests before and after.
 _Report = tuple[str, str | None, str | None]
@@ -43,12 +43,10 @@ class Watch:
     def attribute(self, changes: Sequence[Change]) -> tuple[list[Change], list[str]]:
         """The changes that are or may be this chat's, and the paths that others alone changed."""
         busy = [json.loads(file.readline()) for file in _others(self._home, self._session_id)]
-        self._file.seek(0)
         heard: dict[str, list[_Report]] = defaultdict(list)
-        for line in self._file.readlines()[1:]:
-            with suppress(ValueError):
-                report = json.loads(line)
-                heard[report[0]].append(report)
+        for report in self._heard():
+            if isinstance(report, list):
+                heard[report[0]].append((report[0], report[1], report[2]))
         own, theirs = [], []
         for change in changes:
             path, before, after = _report(change)
@@ -61,6 +59,17 @@ class Watch:
                 own.append(change._replace(shared=shared))
         _tell(self._home, self._session_id, [(each.path, _UNKNOWN, _UNKNOWN) for each in own])
         return own, theirs
+
+    def share(self, origins: Sequence[Origin]) -> list[Origin]:
+        """Tells the others where this chat's new content came from. Returns what they have told."""
+        _tell(self._home, self._session_id, [each._asdict() for each in origins])
+        return [Origin(**each) for each in self._heard() if isinstance(each, dict)]
+
+    def _heard(self) -> Iterator[Any]:
+        self._file.seek(0)
+        for line in self._file.readlines()[1:]:
+            with suppress(ValueError):
+                yield json.loads(line)
 
     def close(self) -> None:
         with suppress(OSError):
@@ -87,7 +96,7 @@ def is_watching(home: Home, session_id: str | None = None) -> bool:
 
 
 def _tell(
-    home: Home, session_id: str, reports: Sequence[_Report], but: Sequence[str] = ()
+    home: Home, session_id: str, reports: Sequence[object], but: Sequence[str] = ()
 ) -> list[str]:
     told = []
     for file in _others(home, session_id) if reports else ():

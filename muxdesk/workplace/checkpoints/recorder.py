@@ -320,6 +320,8 @@ class Recorder:
             is_named = not left_out.keys().isdisjoint(map(str, Path(path).parents))
             if not is_named and path not in arrived:
                 left_out.setdefault(path, why)
+        origins = self._without_copies(origins, files, before)
+        origins += self._watch.share(origins) if self._watch else []
         names = (each.name for each in files)
         return replace(
             span,
@@ -329,7 +331,7 @@ class Recorder:
             left_out=dict(sorted(left_out.items())[:_MAX_NAMED]),
             moved_head=bool(before.head and after.head) and before.head != after.head,
             deleted_root=is_deleted,
-            origins=self._without_copies(origins, files, before),
+            origins=tuple(origins),
             folder_modes={self._path(name): mode for name, mode in comparison.folder_modes.items()},
             ignored=tuple(self._path(n) for n in names if n in ignored or ".git" in n.split("/")),
             linked=tuple(each.path for each in changes if each.path in links),
@@ -391,14 +393,14 @@ class Recorder:
 
     def _without_copies(
         self, origins: Sequence[Origin], files: Sequence[Difference], before: Snapshot
-    ) -> tuple[Origin, ...]:
+    ) -> list[Origin]:
         """Less the files whose very content the folder held before."""
         if not any(each.paths for each in origins):
-            return ()
+            return []
         held = self._snapshots.blob_ids(before) | {each.before.id for each in files if each.before}
         safe = {self._path(each.name) for each in files if each.after and each.after.id in held}
         kept = (o._replace(paths=tuple(p for p in o.paths if p not in safe)) for o in origins)
-        return tuple(each for each in kept if each.paths)
+        return [each for each in kept if each.paths]
 
     def _with_doubt_followed(self, changes: list[Change]) -> list[Change]:
         """Lines may have moved out of a file that undo will leave. Then it must leave them too."""
