@@ -9,6 +9,7 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from itertools import islice
 from pathlib import PurePath
@@ -104,7 +105,9 @@ class Evidence:
         path, before, after, *_ = change
         match claim.covers:
             case "tree":
-                return True
+                # A deletion has no time, but is no later than the last change to its folder.
+                is_guess = after is None and claim.is_literal is None
+                return not is_guess or _folder_changed_at(path) <= claim.until
             case "file":
                 return place == path
             case "deletion":
@@ -200,6 +203,13 @@ def _claims(call: Call, new_folders: Collection[str]) -> Iterator[tuple[str, _Cl
         for pattern in (*action.outputs, *(action.targets if action.kind == "edits" else ())):
             if window == (0.0, 0.0) and literal_path(pattern):
                 yield pattern, _Claim("new", *whole, action.is_literal)
+
+
+def _folder_changed_at(path: str) -> float:
+    for folder in PurePath(path).parents:
+        with suppress(OSError):
+            return os.lstat(folder).st_ctime
+    return 0.0
 
 
 def _matches(name: str, pattern: str) -> bool:
