@@ -50,6 +50,8 @@ class Sequence:
         # Saved where nothing can tell it from the command's work. Undo may put it in the trash.
         self.indistinct = set()
         self.indistinct_removals = set()
+        # Files that a program moved in. One that is rewritten before the snapshot looks new.
+        self.known_by_age = {}
         # What others did while a chat's commands ran, and what the user has let undo take of that.
         self.meanwhile, self.taken_for_own = set(), set()
         self.tally = Counter()
@@ -174,6 +176,11 @@ class Sequence:
                 self.removed[name].update(target.read_text().splitlines(True))
             self.save(to, source.read_text())
             source.unlink() if script.startswith("cp") else source.replace(target)
+        if script.startswith("python"):
+            self.known_by_age[target] = (
+                target.stat().st_mtime,
+                set(target.read_text().splitlines(True)),
+            )
         self.tally["files moved in"] += 1
 
     def turn(self, name, inside_a_command=False):
@@ -197,6 +204,11 @@ class Sequence:
                             # A second call of the same reply.
                             time.sleep(WAIT_SECS)
                             self.command(name, SHAPES[:5] if chat.calls[0].is_quick else SHAPES)
+                    for path, (written_at, lines) in list(self.known_by_age.items()):
+                        if not path.exists() or path.stat().st_mtime != written_at:
+                            self.indistinct |= lines
+                        if not inside_a_command:
+                            del self.known_by_age[path]
                     self.meanwhile |= self.lines() - earlier
                     if kind > 0.7:
                         # A file that the user deleted and the reply made again comes back.

@@ -23,10 +23,7 @@ from muxdesk.workplace.review.preview import Outcome, Preview
 _WIDTH = 820
 _MEASURED_ROWS = 60
 _MOST_UNFOLDED = 3
-_HINT = (
-    "This is what would happen to the files as they are now. Edits made since are kept, and the "
-    "versions that are replaced go to the trash."
-)
+_HINT = "This is what would happen. Later edits are kept, and what is replaced goes to the trash."
 _MAYBE_HINT = "Changed while the chat was at work, but nothing shows that its commands did it."
 _REWIND_HINT = (
     "The messages that you are replacing changed these files. Rewinding takes those changes back, "
@@ -162,7 +159,9 @@ def _section(outcome: Outcome, among: int) -> Section:
     section.conflict, section.shared = outcome.conflict, outcome.shared
     section.is_outcome = True
     # Among many files, which ones are touched matters first.
-    section.folded = bool(outcome.conflict) or among > _MOST_UNFOLDED or None
+    section.folded = (
+        bool(outcome.conflict) or (outcome.shared and among > 1) or among > _MOST_UNFOLDED or None
+    )
     if not (outcome.conflict or outcome.shared) and among > 1:
         section.ticked = True
     return section

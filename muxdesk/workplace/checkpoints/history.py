@@ -99,7 +99,8 @@ class History:
         reasons = {
             (span.nanoseconds, path): why
             for span in self.spans
-            for origin in span.origins
+            # One that names its source comes first, and says more.
+            for origin in reversed(span.origins)
             if (why := what_is_gone(origin, span.root, self.name))
             for path in origin.paths
         }

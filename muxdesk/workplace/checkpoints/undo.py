@@ -359,9 +359,10 @@ def _lines_cut_elsewhere(
     for file in history.files(staying) if steps else ():
         with suppress(MuxdeskError):
             step = steps.get(file.path)
-            gone = set[bytes]().union(
-                *(_lines(history.ledger.content(r.before)) for r in file.runs)
-            )
+            gone = set[bytes]()
+            for run in file.runs:
+                before, after = map(history.ledger.content, (run.before, run.after))
+                gone |= _lines(before) - _lines(after)
             gone -= _lines(step.new if step else read_content(Path(file.path)))
             cut |= dict.fromkeys(gone, file.path)
     for step in steps.values() if cut else ():

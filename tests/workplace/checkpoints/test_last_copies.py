@@ -112,6 +112,15 @@ def test_half_of_a_move_is_not_undone(chat):
     assert git(chat.folder, "status", "--short") == ""
 
 
+def test_lines_that_a_later_change_kept_were_not_moved(chat):
+    with chat.turn():
+        chat.write("a", f"a line that is long enough to be told apart\n{LINES}")
+        with chat.command():
+            write(chat.folder, {"a": (chat.folder / "a").read_text() + "mine\n"})
+    chat.undo()
+    assert (chat.folder / "a").read_text() == f"{LINES}mine\n"
+
+
 @pytest.mark.parametrize("has_trash", [True, False])
 def test_what_undo_replaces_outlives_the_chat(home, chat, has_trash):
     if not has_trash:
