@@ -222,7 +222,7 @@ async def test_the_user_is_warned_before_commands_run_without_a_checkpoint(drive
 
 async def test_a_save_while_a_job_runs_is_not_part_of_the_next_command(driver, server, tmp_path):
     write(tmp_path, {"a": LINES})
-    gate, program = Gate(), Call("bash", {"script": "sh -c 'sed -i 1d a'"})
+    gate, program = Gate(), Call("bash", {"script": "sed -i 1d a"})
     server.script(
         bash("sleep 60", run_in_background=True), Answer("Now", calls=[program], gate=gate)
     )
@@ -234,5 +234,15 @@ async def test_a_save_while_a_job_runs_is_not_part_of_the_next_command(driver, s
     await asyncio.sleep(0.3)
     gate.open()
     await driver.ended(session)
+    await driver.undo(session)
+    assert (tmp_path / "a").read_text() == f"{LINES}mine\n"
+
+
+async def test_each_call_of_a_reply_has_its_own_checkpoint(driver, server, tmp_path):
+    write(tmp_path, {"a": LINES, "run_tests": "echo mine >> a"})
+    scripts = ("sh run_tests", "sed -i 1d a")
+    server.script(Answer(calls=[Call("bash", {"script": script}) for script in scripts]))
+    session = await driver.session()
+    await driver.say(session)
     await driver.undo(session)
     assert (tmp_path / "a").read_text() == f"{LINES}mine\n"

@@ -200,17 +200,17 @@ class Sequence:
                             self.turn("two", inside_a_command=True)
                         if kind > 0.85:
                             self.edit(name, write=chat.write)
-                        elif kind > 0.7:
-                            # A second call of the same reply.
+                        elif kind > 0.6 and chat.calls[0].is_quick:
+                            # In a long turn, a span stays open from a quick call to the next.
                             time.sleep(WAIT_SECS)
-                            self.command(name, SHAPES[:5] if chat.calls[0].is_quick else SHAPES)
+                            self.command(name, SHAPES[:5])
                     for path, (written_at, lines) in list(self.known_by_age.items()):
                         if not path.exists() or path.stat().st_mtime != written_at:
                             self.indistinct |= lines
                         if not inside_a_command:
                             del self.known_by_age[path]
                     self.meanwhile |= self.lines() - earlier
-                    if kind > 0.7:
+                    if kind > 0.6:
                         # A file that the user deleted and the reply made again comes back.
                         self.indistinct_removals |= earlier - self.lines()
         self.written[turn_id] = {line for line in self.lines() - before if line.startswith(name)}

@@ -26,7 +26,11 @@ async def run_calls(
         for hook in hooks:
             await hook.before_calls(calls)
         for wave in _waves(calls, turn.runtime.toolbox.effect_of):
+            for hook in hooks:
+                await hook.before_wave(wave)
             await batch.run_together(wave)
+            for hook in hooks:
+                await hook.after_wave(wave)
     except asyncio.CancelledError:
         close_calls(turn.core, turn.session_id, "This call was not run: the user stopped the turn.")
         raise

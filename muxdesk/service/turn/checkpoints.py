@@ -11,7 +11,7 @@ from functools import partial
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation.events import Alert
-from muxdesk.conversation.parts import ToolCall, ToolResult
+from muxdesk.conversation.parts import ToolCall
 from muxdesk.conversation.sessions import Job
 from muxdesk.service.turn.hooks import Turn, TurnHook
 from muxdesk.tools.arguments import parse_arguments
@@ -39,8 +39,9 @@ class Checkpoints(TurnHook):
         author = delegation.writes_for if delegation else None
         self._own = None if author else _Spans(turn)
         self._owner_id = author.session_id if author else turn.session_id
-        self._batch: Sequence[ToolCall] = ()
-        self._batch_began = 0.0
+        # The one under way, if it may write without saying so.
+        self._call: ToolCall | None = None
+        self._call_began = 0.0
 
     async def start(self) -> None:
         if self._own:
@@ -49,44 +50,36 @@ class Checkpoints(TurnHook):
         elif spans := _running.get(self._owner_id):
             spans.toolboxes.append(self.turn.runtime.toolbox)
 
-    async def before_calls(self, calls: Sequence[ToolCall]) -> None:
-        effects = [self.turn.runtime.toolbox.effect_of(call) for call in calls]
-        self._batch = [
-            c for c, effect in zip(calls, effects, strict=True) if effect in _UNSEEN_WRITES
-        ]
-        if self._own and (self._batch or "writes" in effects):
+    async def before_wave(self, calls: Sequence[ToolCall]) -> None:
+        effect = self.turn.runtime.toolbox.effect_of(calls[0])
+        self._call = calls[0] if effect in _UNSEEN_WRITES else None
+        if self._own and (self._call or effect == "writes"):
             await self._own.before_writes()
         await self.after_question()
 
     async def before_question(self) -> None:
         # This is when a user is most likely to edit something.
-        if self._own and self._batch:
+        if self._own and self._call:
             self._own.close()
 
     async def after_question(self) -> None:
-        if self._batch and (spans := _running.get(self._owner_id)):
-            scripts = filter(None, map(_script_of, self._batch))
-            await spans.expect(list(scripts), self._folder, may_open=self._own is not None)
-            self._batch_began = time.time()
+        if self._call and (spans := _running.get(self._owner_id)):
+            await spans.expect(_script_of(self._call), may_open=self._own is not None)
+            self._call_began = time.time()
 
-    async def after_calls(self, calls: Sequence[ToolCall], results: Sequence[ToolResult]) -> None:
-        now, batch, self._batch = time.time(), self._batch, ()
-        if spans := _running.get(self._owner_id):
-            ran = {result.call_id for result in results if result.status != "denied"}
-            remote = (call for call in batch if call.name != "bash" and call.id in ran)
-            for script in filter(None, map(_script_of, remote)):
-                spans.other_calls.append(Call(script, self._folder, self._batch_began, now))
+    async def after_wave(self, calls: Sequence[ToolCall]) -> None:
+        now, call, self._call = time.time(), self._call, None
+        spans = _running.get(self._owner_id)
+        if spans and call and call.name != "bash" and (script := _script_of(call)):
+            folder = str(self.turn.workplace.folder)
+            spans.other_calls.append(Call(script, folder, self._call_began, now))
         if self._own:
-            self._own.pause(was_quick=not batch or now - self._batch_began <= QUICK_SECS)
+            self._own.pause(was_quick=not call or now - self._call_began <= QUICK_SECS)
 
     async def end(self) -> None:
         if self._own:
             _running.pop(self._owner_id, None)
             await self._own.end()
-
-    @property
-    def _folder(self) -> str:
-        return str(self.turn.workplace.folder)
 
 
 class _Spans:
@@ -125,9 +118,9 @@ class _Spans:
         if waiting := [*self._earlier, *filter(None, [self._latest_close])]:
             await asyncio.wait(waiting)
 
-    async def expect(self, scripts: Sequence[str], folder: str, *, may_open: bool) -> None:
-        if scripts and self._open and time.time() - self._idle_since > _SHORT_PAUSE_SECS:
-            # A job or a sub-agent has kept it open. What was saved meanwhile is not these scripts'.
+    async def expect(self, script: str | None, *, may_open: bool) -> None:
+        if script and self._open and time.time() - self._idle_since > _SHORT_PAUSE_SECS:
+            # A job or a sub-agent has kept it open. What was saved meanwhile is not this script's.
             self.close(goes_on=True)
         reply_id = None
         if may_open and not self._open:
@@ -140,8 +133,8 @@ class _Spans:
         def prepare() -> None:
             if reply_id is not None:
                 self._recorder.open(reply_id)
-            for script in scripts:
-                self._recorder.expect(script, folder)
+            if script:
+                self._recorder.expect(script, str(self._turn.workplace.folder))
 
         await asyncio.shield(self._step(prepare))
         if self._glances is None and _running.get(self._turn.session_id) is self:

@@ -67,6 +67,12 @@ class TurnHook:
     async def before_calls(self, calls: Sequence[ToolCall]) -> None:
         """`turn.runtime.toolbox.effect_of` says what each can do."""
 
+    async def before_wave(self, calls: Sequence[ToolCall]) -> None:
+        """Those of the calls that now run together: a single one, unless they only read."""
+
+    async def after_wave(self, calls: Sequence[ToolCall]) -> None:
+        """They have ended."""
+
     async def before_question(self) -> None:
         """A call is about to wait for the user."""
 

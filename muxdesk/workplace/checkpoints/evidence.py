@@ -7,16 +7,18 @@ command's words and the time of the change both point to it.
 import glob
 import os
 import re
+import time
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from itertools import islice
 from pathlib import PurePath
 from typing import Literal, NamedTuple
 
+from muxdesk.workplace.checkpoints.contents import telling_lines
 from muxdesk.workplace.checkpoints.ignored import is_generated
-from muxdesk.workplace.checkpoints.ledger import Change
+from muxdesk.workplace.checkpoints.ledger import Change, Version, Write
 from muxdesk.workplace.checkpoints.scripts import Action, actions_of, literal_path
 
 # All that changes while a program runs for at most this long counts as its work.
@@ -25,6 +27,8 @@ QUICK_SECS = 1.0
 _EDGE_SECS = 0.5
 # Files get their times from a coarser clock.
 CLOCK_SLACK_SECS = 0.02
+# From a write's record until the file is on disk.
+_WRITE_SECS = 0.3
 _MOST_MATCHES = 500
 _TOKEN = re.compile(rb"[\w\x80-\xff]+|[-+*/<>=!&|%]")
 
@@ -67,30 +71,81 @@ class Evidence:
         self._read = read
         self._by_path: dict[str, list[_Claim]] = defaultdict(list)
         self._by_pattern: list[tuple[Sequence[str], _Claim]] = []
-        waits = [c.until for c in calls if c.finished and not c.is_quick]
         for call in calls:
-            # What a program changes after a long call may hold a save that was made during that.
-            follows_a_wait = any(until <= call.started for until in waits)
             for pattern, claim in _claims(call, self._new_folders):
-                if follows_a_wait and claim.covers == "tree" and claim.is_literal is None:
-                    continue
                 if (path := literal_path(pattern)) is None:
                     self._by_pattern += [(PurePath(p).parts, claim) for p in _spellings(pattern)]
                 else:
                     for spelling in {*_spellings(path), os.path.realpath(path)}:
                         self._by_path[spelling].append(claim)
 
+    def judged(
+        self,
+        changes: Sequence[Change],
+        writes: Mapping[str, Sequence[Write]],
+        seen_at: Mapping[str, Collection[float]],
+        since: float,
+        links: Mapping[str, int],
+    ) -> list[Change]:
+        """Marks as shared what neither a write nor a command accounts for.
+
+        `seen_at` has the times of changes that were noticed before the last, and `links` has the
+        inodes of files with several names.
+        """
+        certain = set()
+        for change in changes:
+            own = writes.get(change.path, [])
+            found = [change.before and change.before.digest, *(w.after or None for w in own)]
+            left = [*(write.before for write in own), change.after and change.after.digest]
+            # The time of a write says nothing of a command.
+            seen = seen_at.get(change.path, ())
+            times = {at for at in seen if not any(_is_time_of(write, at) for write in own)}
+            if change.after and not (own and found[-1] == left[-1]):
+                with suppress(OSError):
+                    times.add(os.lstat(change.path).st_ctime)
+            # An older time came with a folder that was moved. One to come is a file server's.
+            times = {at for at in times if since - CLOCK_SLACK_SECS <= at <= time.time()}
+            if (own and found == left) or self.accounts_for(change, times):
+                certain.add(change.path)
+        inodes = {links[path] for path in certain & links.keys()}
+        certain |= {path for path, inode in links.items() if inode in inodes}
+        return self._with_doubt_followed(
+            [each._replace(shared=each.shared or each.path not in certain) for each in changes]
+        )
+
     def accounts_for(self, change: Change, times: Collection[float]) -> bool:
         """`times` are those at which the file is known to have changed. A deletion has none."""
         claims = list(self._matching(change))
         return bool(claims) and all(
-            any(each.since - CLOCK_SLACK_SECS <= time <= each.until for each in claims)
-            for time in times
+            any(each.since - CLOCK_SLACK_SECS <= at <= each.until for each in claims)
+            for at in times
         )
 
     def is_literal(self, change: Change) -> bool:
         """Whether the commands that name the file wrote only their own words into it."""
         return {claim.is_literal for claim in self._matching(change)} - {None} == {True}
+
+    def _with_doubt_followed(self, changes: list[Change]) -> list[Change]:
+        """Lines may have moved out of a file that undo will leave. Then it must leave them too."""
+
+        def lines(version: Version | None) -> set[bytes]:
+            return telling_lines(self._read(version.digest) if version else b"")
+
+        doubtful = [each for each in changes if each.shared]
+        certain = [each for each in changes if not each.shared]
+        while doubtful and certain:
+            gone = set[bytes]().union(
+                *(lines(each.before) - lines(each.after) for each in doubtful)
+            )
+            paths = {each.path for each in doubtful}
+            doubtful = [
+                each
+                for each in certain
+                if each.renamed_from in paths or gone & (lines(each.after) - lines(each.before))
+            ]
+            certain = list(set(certain).difference(doubtful))
+        sure = set(certain)
+        return [each._replace(shared=each not in sure) for each in changes]
 
     def _matching(self, change: Change) -> Iterator[_Claim]:
         path = PurePath(change.path)
@@ -203,6 +258,10 @@ def _claims(call: Call, new_folders: Collection[str]) -> Iterator[tuple[str, _Cl
         for pattern in (*action.outputs, *(action.targets if action.kind == "edits" else ())):
             if window == (0.0, 0.0) and literal_path(pattern):
                 yield pattern, _Claim("new", *whole, action.is_literal)
+
+
+def _is_time_of(write: Write, changed_at: float) -> bool:
+    return -CLOCK_SLACK_SECS <= changed_at - write.nanoseconds / 1e9 <= _WRITE_SECS
 
 
 def _folder_changed_at(path: str) -> float:

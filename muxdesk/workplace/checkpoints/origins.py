@@ -82,12 +82,18 @@ class NamedFiles:
                     self.changed_at[each].add(now)
                 self._watched[path] = now
 
-    def changed_without_copy(self) -> Iterator[tuple[str, Reason]]:
+    def changed_without_copy(
+        self, known: Collection[str], origins: Sequence[Origin]
+    ) -> dict[str, Reason]:
         """Snapshots do not look into the folders that they leave out, or outside the root."""
-        for path, (why, stamp) in self._uncovered.items():
-            now = stamp_of(path)
-            if now != stamp and not (now and why in (GENERATED, "outside the folder")):
-                yield path, why
+        told = {*known, *(path for each in origins if len(each.files) == 1 for path in each.files)}
+        return {
+            path: why
+            for path, (why, stamp) in self._uncovered.items()
+            if (now := stamp_of(path)) != stamp
+            and not (now and why in (GENERATED, "outside the folder"))
+            and told.isdisjoint(map(str, (path, *Path(path).parents)))
+        }
 
     def origins(
         self,
@@ -95,13 +101,12 @@ class NamedFiles:
         calls: Sequence[Call],
         evidence: Evidence,
         new_folders: Collection[str],
-        lost: dict[str, int],
-        stashes: tuple[Sequence[str], Sequence[str]],
+        before: Snapshot,
+        after: Snapshot,
     ) -> Iterator[Origin]:
-        """`lost` has the sizes of left-out files that are gone. `stashes` is before and after."""
         written = [each for each in changes if each.after and not _is_same_content(each)]
         actions = [action for call in calls for action in actions_of(call.script, call.folder)]
-        unplaced, placed = dict(lost), set()
+        unplaced, placed = dict(self._lost(before, after)), set()
         for action, source, size in self._sources:
             places = {
                 p for each in destinations(action, source, new_folders) for p in expanded(each)
@@ -112,9 +117,11 @@ class NamedFiles:
             elif action.kind != "reads" or any(each.outputs or each.targets for each in actions):
                 unplaced[source] = size
         unplaced = {path: size for path, size in unplaced.items() if path not in placed}
-        before, after = stashes
-        applied = (before[a.stash] for a in actions if a.stash is not None and before[a.stash :])
-        used = {*applied, *set(before).difference(after)}.intersection(self._first_stashes or ())
+        stashes = before.stashes
+        applied = (stashes[a.stash] for a in actions if a.stash is not None and stashes[a.stash :])
+        used = {*applied, *set(stashes).difference(after.stashes)}.intersection(
+            self._first_stashes or ()
+        )
         if unplaced or used:
             derived = tuple(each.path for each in written if not evidence.is_literal(each))
             yield Origin(derived, unplaced, tuple(used))
@@ -124,6 +131,13 @@ class NamedFiles:
             old = [each for each in written if self._was_moved_in(each.path, new_folders)]
             copies = {path for each in copying if old for path in _written_by(each, new_folders)}
             yield Origin(tuple({each.path for each in old}.difference(_at_or_below(old, copies))))
+
+    def _lost(self, before: Snapshot, after: Snapshot) -> Iterator[tuple[str, int]]:
+        """What had no copy and is gone, with its size."""
+        for name, (why, stamp) in before.left_out.items() - after.left_out.items():
+            path, size = str(self.root / name), 0 if name.endswith("/") else sum(stamp[1:2])
+            if why != GENERATED and stamp and _is_gone(path, size):
+                yield path, size
 
     def _may_be_used(self, path: str) -> bool:
         """By an earlier command, which did not name it."""
@@ -175,14 +189,14 @@ def stashes_of(checkout: Checkout | None) -> tuple[str, ...]:
 def what_is_gone(origin: Origin, root: str, name: Callable[[str], str]) -> str:
     """Why its paths may now be the only copies, as the end of a sentence. Empty if they are not."""
     for path, size in origin.files.items():
-        if is_gone(path, size):
+        if _is_gone(path, size):
             return f"may come from {name(path)}, which is gone or cut short"
     if origin.stashes and not set(origin.stashes) <= set(stashes_of(find_checkout(Path(root)))):
         return "may come from a stash entry that has been dropped"
     return "" if origin.files or origin.stashes else "was moved in from somewhere else"
 
 
-def is_gone(path: str, size: int) -> bool:
+def _is_gone(path: str, size: int) -> bool:
     """Or has become smaller than that."""
     return (stamp_of(os.path.realpath(path)) or (0, -1))[1] < size
 

@@ -8,7 +8,7 @@ during one is the turn's only on evidence.
 import logging
 import os
 import time
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -16,10 +16,10 @@ from typing import Any
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.ids import new_id
+from muxdesk.base.repositories import is_repository
 from muxdesk.storage.locks import one_at_a_time
 from muxdesk.workplace.checkpoints.comparison import (
     DELETED_FOLDER,
-    GENERATED,
     Comparison,
     Difference,
     Reason,
@@ -30,14 +30,13 @@ from muxdesk.workplace.checkpoints.contents import (
     Step,
     in_order,
     replace_all,
-    telling_lines,
 )
-from muxdesk.workplace.checkpoints.evidence import CLOCK_SLACK_SECS, QUICK_SECS, Call, Evidence
+from muxdesk.workplace.checkpoints.evidence import QUICK_SECS, Call, Evidence
 from muxdesk.workplace.checkpoints.history import grouped
 from muxdesk.workplace.checkpoints.ignored import is_log
 from muxdesk.workplace.checkpoints.ledger import Change, FileLedger, Origin, Span, Version, Write
 from muxdesk.workplace.checkpoints.neighbours import Watch, announced, is_watching
-from muxdesk.workplace.checkpoints.origins import NamedFiles, is_gone
+from muxdesk.workplace.checkpoints.origins import NamedFiles
 from muxdesk.workplace.checkpoints.snapshots import LimitError, Snapshots
 from muxdesk.workplace.disk import replace_file
 from muxdesk.workplace.git import Git, GitError
@@ -45,8 +44,6 @@ from muxdesk.workplace.workplace import Workplace
 
 _log = logging.getLogger(__name__)
 _MAX_NAMED = 200
-# From a write's record until the file is on disk.
-_WRITE_SECS = 0.3
 MAX_CHAT_BYTES = 2 << 30
 
 
@@ -98,10 +95,6 @@ def _recorded(
         raise
 
 
-def _is_time_of(write: Write, changed_at: float) -> bool:
-    return -CLOCK_SLACK_SECS <= changed_at - write.nanoseconds / 1e9 <= _WRITE_SECS
-
-
 def recover(ledger: FileLedger) -> None:
     """Finishes the span that was open when muxdesk was ended, from its first snapshot."""
     if not ledger.open_span_notes() or is_watching(ledger.home, ledger.session_id):
@@ -125,7 +118,7 @@ class Recorder:
     def __init__(self, ledger: FileLedger, workplace: Workplace, turn_id: str, prompt: str) -> None:
         self._ledger = ledger
         self._turn = turn_id, prompt
-        self._folder = workplace.folder
+        self._root, self._folder = workplace.root, workplace.folder
         self._snapshots = self._snapshots_of(workplace.root)
         self._named = NamedFiles(workplace.root)
         self._abandoned = False
@@ -145,7 +138,9 @@ class Recorder:
         with self._failing():
             recover(self._ledger)
             self._require_room()
-            if self._snapshots.root != self._folder and not self._is_folder_ignored():
+            if self._snapshots.root != self._folder and not self._ignored_among(
+                [str(self._folder)]
+            ):
                 with suppress(LimitError):
                     self._take_first()
                     return
@@ -210,6 +205,7 @@ class Recorder:
             if not self.failure:
                 self._note_others()
         ignored = written.intersection(map(self._path, self._last.ignored if self._last else ()))
+        ignored |= self._ignored_among(written - ignored)
         if self._by_others or ignored:
             span = self._ledger.begin_span(*self._turn, "")
             named = tuple(sorted(self._by_others)[:_MAX_NAMED])
@@ -251,14 +247,17 @@ class Recorder:
         if self._snapshots.root.is_dir():
             self._last = self._snapshots.take(may_start_afresh=not is_watching(self._ledger.home))
 
-    def _is_folder_ignored(self) -> bool:
-        git = Git(self._snapshots.root, env={"GIT_LITERAL_PATHSPECS": "0"})
+    def _ignored_among(self, paths: Collection[str]) -> set[str]:
+        """By the user's repository, which answers also where there is no snapshot."""
+        root = self._root
+        inside = [path for path in paths if Path(path).is_relative_to(root)]
         with suppress(GitError):
-            return (
-                git.ask("check-ignore", "--quiet", "--", f"./{self._name(self._folder)}")
-                is not None
-            )
-        return False
+            if inside and is_repository(root):
+                git = Git(root, env={"GIT_LITERAL_PATHSPECS": "0"})
+                listed = os.fsencode("".join(f"{path}\0" for path in inside))
+                said = git.run("check-ignore", "-z", "--stdin", input=listed, ok=(0, 1)).stdout
+                return set(os.fsdecode(said).split("\0")[:-1])
+        return set()
 
     def _require_room(self) -> None:
         """Before the turn's commands, while the user can still be warned."""
@@ -283,7 +282,7 @@ class Recorder:
     def _filled(self, span: Span, calls: Sequence[Call]) -> Span:
         before, root = self._last, self._snapshots.root
         assert before is not None
-        since, self._last_at = self._last_at / 1e9 - CLOCK_SLACK_SECS, self._ledger.now()
+        since, self._last_at = self._last_at / 1e9, self._ledger.now()
         writes = self._ledger.writes(since=span.nanoseconds)
         is_deleted = not os.path.lexists(root) and root.name not in os.listdir(root.parent)
         after = DELETED_FOLDER if is_deleted else self._snapshots.take()
@@ -293,39 +292,31 @@ class Recorder:
         written = {self._name(Path(w.path)) for w in writes if Path(w.path).is_relative_to(root)}
         comparison = self._snapshots.compare(before, after, also=written)
         ignored = {*before.ignored, *after.ignored}
-        files, left_out = self._within_room(comparison, ignored - written)
-        left_out = {self._path(name): why for name, why in left_out.items() if name not in written}
+        files, uncopied = self._within_room(comparison, ignored - written)
+        left_out = {self._path(name): why for name, why in uncopied.items() if name not in written}
+        private = {self._path(n) for n, *_ in files if n in ignored or ".git" in n.split("/")}
+        links = {self._path(n): inode for n, inode in before.links.items() & after.links.items()}
+        new_folders = set(map(self._path, comparison.new_folders))
+
         changes = self._kept(files)
         if self._watch:
             changes, theirs = self._watch.attribute(changes)
             self._by_others.update(theirs)
-        new_folders = set(map(self._path, comparison.new_folders))
         evidence = Evidence(calls, new_folders, self._ledger.snapshot)
-        links = {
-            self._path(name): inode for name, inode in before.links.items() & after.links.items()
-        }
-        changes = self._attributed(changes, evidence, writes, since, links)
-        logs = {self._path(name) for name in ignored if is_log(name)}
-        changes = [c for c in changes if not (c.shared and c.after and c.path in logs)]
-        lost = {
-            self._path(name): 0 if name.endswith("/") else each.stamp[1]
-            for name, each in before.left_out.items()
-            if self._path(name) in left_out and each.reason != GENERATED and each.stamp
-        }
-        lost = {path: size for path, size in lost.items() if is_gone(path, size)}
-        stashes = before.stashes, after.stashes
-        origins = [*self._named.origins(changes, calls, evidence, new_folders, lost, stashes)]
-        arrived = {source for each in origins if len(each.files) == 1 for source in each.files}
-        for path, why in self._named.changed_without_copy():
-            is_named = not left_out.keys().isdisjoint(map(str, Path(path).parents))
-            if not is_named and path not in arrived:
-                left_out.setdefault(path, why)
-        origins = self._without_copies(origins, files, before)
+        by_path = grouped(writes, lambda write: write.path)
+        changes = [
+            each
+            for each in evidence.judged(changes, by_path, self._named.changed_at, since, links)
+            if not (each.shared and each.after and each.path in private and is_log(each.path))
+        ]
+
+        found = self._named.origins(changes, calls, evidence, new_folders, before, after)
+        origins = self._without_copies(list(found), files, before)
+        left_out |= self._named.changed_without_copy(left_out, origins)
         origins += self._watch.share(origins) if self._watch else []
-        names = (each.name for each in files)
         return replace(
             span,
-            changes=tuple(self._with_doubt_followed(changes)),
+            changes=tuple(changes),
             last_write=writes[-1].nanoseconds if writes else 0,
             new_folders=tuple(new_folders),
             left_out=dict(sorted(left_out.items())[:_MAX_NAMED]),
@@ -333,7 +324,7 @@ class Recorder:
             deleted_root=is_deleted,
             origins=tuple(origins),
             folder_modes={self._path(name): mode for name, mode in comparison.folder_modes.items()},
-            ignored=tuple(self._path(n) for n in names if n in ignored or ".git" in n.split("/")),
+            ignored=tuple(private),
             linked=tuple(each.path for each in changes if each.path in links),
         )
 
@@ -362,35 +353,6 @@ class Recorder:
             for name, before, after, renamed_from in files
         ]
 
-    def _attributed(
-        self,
-        changes: Sequence[Change],
-        evidence: Evidence,
-        writes: Sequence[Write],
-        since: float,
-        links: Mapping[str, int],
-    ) -> list[Change]:
-        """Marks as shared what neither a write nor a command accounts for."""
-        by_path, certain = grouped(writes, lambda write: write.path), set()
-        for change in changes:
-            own = by_path.get(change.path, [])
-            found = [change.before and change.before.digest, *(w.after or None for w in own)]
-            left = [*(write.before for write in own), change.after and change.after.digest]
-            times = set(self._named.changed_at.get(change.path, ()))
-            if own:
-                # The file's last change may be a write's, whose time says nothing of a command.
-                times = {t for t in times if not any(_is_time_of(write, t) for write in own)}
-            if change.after and not (own and found[-1] == left[-1]):
-                with suppress(OSError):
-                    times.add(os.lstat(change.path).st_ctime)
-            # An older time came with a folder that was moved. One to come is a file server's.
-            times = {t for t in times if since <= t <= time.time()}
-            if (own and found == left) or evidence.accounts_for(change, times):
-                certain.add(change.path)
-        inodes = {links[path] for path in certain & links.keys()}
-        certain |= {path for path, inode in links.items() if inode in inodes}
-        return [each._replace(shared=each.shared or each.path not in certain) for each in changes]
-
     def _without_copies(
         self, origins: Sequence[Origin], files: Sequence[Difference], before: Snapshot
     ) -> list[Origin]:
@@ -401,28 +363,6 @@ class Recorder:
         safe = {self._path(each.name) for each in files if each.after and each.after.id in held}
         kept = (o._replace(paths=tuple(p for p in o.paths if p not in safe)) for o in origins)
         return [each for each in kept if each.paths]
-
-    def _with_doubt_followed(self, changes: list[Change]) -> list[Change]:
-        """Lines may have moved out of a file that undo will leave. Then it must leave them too."""
-
-        def lines(version: Version | None) -> set[bytes]:
-            return telling_lines(self._ledger.snapshot(version.digest) if version else b"")
-
-        doubtful = [each for each in changes if each.shared]
-        certain = [each for each in changes if not each.shared]
-        while doubtful and certain:
-            gone = set[bytes]().union(
-                *(lines(each.before) - lines(each.after) for each in doubtful)
-            )
-            paths = {each.path for each in doubtful}
-            doubtful = [
-                each
-                for each in certain
-                if each.renamed_from in paths or gone & (lines(each.after) - lines(each.before))
-            ]
-            certain = list(set(certain).difference(doubtful))
-        sure = set(certain)
-        return [each._replace(shared=each not in sure) for each in changes]
 
     def _snapshots_of(self, root: Path) -> Snapshots:
         return Snapshots(self._ledger.home, root, self._ledger.session_id, lambda: self._abandoned)

@@ -47,7 +47,7 @@ MAX_FILE_BYTES = 10 << 20
 MAX_FILES = 250_000
 MAX_BYTES = 1 << 30
 MAX_SECS = 30.0
-# Of ignored files together, and again of each nested repository's own data.
+# Of ignored files together, and again of what nested repositories keep in `.git`.
 MAX_IGNORED_FILES, MAX_IGNORED_BYTES = 5000, 100 << 20
 _MAX_LOG_BYTES = 1 << 20
 # Past this much of superseded versions, the directory starts afresh.
@@ -244,12 +244,14 @@ class Snapshots:
         generated = {name for name in holders & listed if is_generated_folder(self.root, name)}
         found: list[tuple[bool, int, str]] = []
         crowded, state.crowded = state.crowded, {}
-        for top in listed - holders - self._private:
+        for top in sorted(listed - holders - self._private):
             stamp = stamp_of(self.root / top)
             if self._is_generated(top) or not generated.isdisjoint(folders_above(top)):
                 left_out[top] = LeftOut(GENERATED, stamp)
             elif not top.endswith("/"):
                 found += [(False, size, top) for size in stamp[1:2]]
+            elif len(found) + len(state.ignored) >= MAX_IGNORED_FILES:
+                left_out[top] = LeftOut("too large", stamp)
             elif crowded.get(top) == list(stamp) or (inside := self._listing(top)) is None:
                 left_out[top], state.crowded[top] = LeftOut("too large", stamp), list(stamp)
             else:
@@ -298,9 +300,13 @@ class Snapshots:
                 if os.access(f"{path}.git", os.F_OK) and (git_dir := git_dir_of(Path(path))):
                     signs, old = _signs(git_dir), nested.get(name, [None, {}])
                     is_known = old[0] == signs
-                    state.nested[name] = old if is_known else [signs, *self._copy_git(name, old[1])]
+                    state.nested[name] = (
+                        old if is_known else [signs, *self._copy_git(state, name, old[1])]
+                    )
 
-    def _copy_git(self, folder: str, known: Mapping[str, Any]) -> tuple[Any, dict[str, int]]:
+    def _copy_git(
+        self, state: _State, folder: str, known: Mapping[str, Any]
+    ) -> tuple[Any, dict[str, int]]:
         """A nested repository's commits may exist nowhere else."""
         top = self.root / folder
         try:
@@ -311,7 +317,10 @@ class Snapshots:
             )
             files = {n: s for n, s in (found or {}).items() if stat.S_ISREG(s.st_mode)}
             sizes = [status.st_size for status in files.values()]
-            if not found or sum(sizes) > MAX_IGNORED_BYTES or max(sizes) > MAX_FILE_BYTES:
+            taken = sum(
+                stamp[1] for _, each, _ in state.nested.values() for *_, stamp in each.values()
+            )
+            if not found or taken + sum(sizes) > MAX_IGNORED_BYTES or max(sizes) > MAX_FILE_BYTES:
                 return {}, {}
             copies: dict[str, list[Any]] = {
                 name: [None, stat.S_IMODE(s.st_mode), [s.st_ino, s.st_size, s.st_ctime_ns]]
@@ -319,6 +328,7 @@ class Snapshots:
             }
             copies |= {n: known[n] for n in copies if n in known and known[n][1:] == copies[n][1:]}
             new = [name for name, (blob, *_) in copies.items() if blob is None]
+            state.growth += sum(files[name].st_size for name in new) if state.complete else 0
             paths = os.fsencode("".join(f"{top}/{name}\n" for name in new))
             hashed = self._git("hash-object", "-w", "--no-filters", "--stdin-paths", input=paths)
             for name, blob in zip(new, hashed.stdout.decode().split(), strict=True):
