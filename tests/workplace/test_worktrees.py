@@ -372,6 +372,28 @@ def test_a_build_folder_is_output_only_beside_a_build_and_less_its_documents(mak
     assert work_in(record(folder)) == Work(ignored=("build/notes", "pkg/build/report.md"))
 
 
+@pytest.mark.parametrize("with_changes", [False, True])
+def test_a_file_that_the_work_tells_git_to_ignore_is_not_deleted(make, repo, record, with_changes):
+    write(repo, {"notes": "mine\n"})
+    folder = make(with_changes=with_changes)
+    git(folder, "rm", "-q", "--cached", "pkg/b")
+    commit(folder, {".gitignore": "b\nnotes\n"})
+    for changed in ([".gitignore"], []):
+        assert bring_back_changes(record(folder)) == changed
+    assert [(repo / name).read_text() for name in ("notes", "pkg/b")] == ["mine\n", "b\n"]
+    assert not work_in(record(folder), less_shared=True)
+
+
+def test_what_a_filter_strips_has_not_come_back(make, repo, record):
+    git(repo, "config", "filter.strip.clean", "grep -v output")
+    commit(repo, {".gitattributes": "*.nb filter=strip\n", "a.nb": "code\noutput 1\n"})
+    folder = make()
+    assert not work_in(record(folder))
+    write(folder, {"a.nb": "code\noutput 2\n"})
+    assert bring_back_changes(record(folder)) == []
+    assert work_in(record(folder), less_shared=True) == Work(("a.nb",))
+
+
 def test_a_file_outside_a_sparse_checkout_comes_back(make, repo, record):
     folder = make()
     git(repo, "sparse-checkout", "set", "--no-cone", "/a")

@@ -16,6 +16,7 @@ from muxdesk.workplace.git import GitError
 
 # With these words git refuses to start, because someone has just saved one of the files.
 _REFUSED = re.compile(r"not uptodate|would be (?:overwritten|removed)")
+_MOST_LINES = 4
 _UNWRITTEN = re.compile(r"unable to (?:write|create)|no space|diskspace|quota", re.IGNORECASE)
 
 
@@ -56,7 +57,9 @@ class Backup:
         if isinstance(error, OSError | GitError):
             advice = "\nThe disk may be full. Free some space, then try again."
             advice *= bool(_UNWRITTEN.search(str(error)))
-            raise MuxdeskError(f"Nothing was changed. {error}{advice}") from error
+            # Git has a line for each file that it could not write.
+            reason = "\n".join(str(error).splitlines()[:_MOST_LINES])
+            raise MuxdeskError(f"Nothing was changed. {reason}{advice}") from error
 
     def change(self, paths: Collection[Path], write: Callable[[], object]) -> None:
         """`write` may replace or delete these paths, and no others."""

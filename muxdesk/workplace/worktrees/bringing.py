@@ -67,7 +67,7 @@ def bring_back_changes(
             if not (prefix and _is_as_it_started(*pair, worktree, prefix))
         }
         names = [prefix + name for prefix, plan in plans.items() for name in plan.changed]
-        ignored = _ignored_to_copy(worktree)
+        ignored = _ignored_to_copy(worktree, but=set(names))
         check([source.root / name for name in (*names, *ignored)])
         with Backup(source.root) as backup:
             for plan in plans.values():
@@ -117,7 +117,8 @@ def _plan(
     # With it as a parent of both sides, what both once had does not count as a change on each.
     shared = worktree.shared_in(prefix)
     shared = shared and own.resolve(shared) and source.resolve(shared)
-    with staged(own, lambda name: prefix + name not in worktree.copied) as git:
+    since = shared or (None if prefix else own.git.ask("merge-base", ours, theirs))
+    with staged(own, lambda name: prefix + name not in worktree.copied, since) as git:
         whole, known = commit_index(git, theirs), set(git.fields("ls-files", "-z"))
     work = commit_tree(own.git, whole, whole, shared)
     if prefix:
@@ -125,7 +126,7 @@ def _plan(
     if shared:
         known.update(source.git.fields("ls-tree", "-r", "-z", "--name-only", shared))
     # The user's other untracked files are no part of this, and stay out of the repository.
-    git = indexes.enter_context(staged(source, known.__contains__))
+    git = indexes.enter_context(staged(source, known.__contains__, shared))
     before = commit_index(git, ours, shared)
     after, conflicts = merge_trees(git, before, work)
     if conflicts:
@@ -151,9 +152,10 @@ def _wants_it_again(source: Checkout, before: str, after: str, last: Return | No
     return False
 
 
-def _ignored_to_copy(worktree: Worktree) -> list[str]:
+def _ignored_to_copy(worktree: Worktree, but: set[str]) -> list[str]:
     """All of them, or none: if they are too many, or if one would replace a file of the user's."""
-    names, source = loose_in(worktree).files, Path(worktree.source)
+    names = [name for name in loose_in(worktree).files if name not in but]
+    source = Path(worktree.source)
 
     def has_room(name: str) -> bool:
         if is_file_or_link(source / name):

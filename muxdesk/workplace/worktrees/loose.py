@@ -16,7 +16,7 @@ from muxdesk.base.repositories import is_repository
 from muxdesk.workplace.checkout import Checkout
 from muxdesk.workplace.checkpoints.ignored import is_generated, is_generated_folder
 from muxdesk.workplace.worktrees.records import Worktree, changed_at, update_worktree
-from muxdesk.workplace.worktrees.snapshots import untracked_files
+from muxdesk.workplace.worktrees.snapshots import name_list, untracked_files
 from muxdesk.workplace.worktrees.submodules import paired_checkouts
 
 # People keep other things under these names too, so they count only beside a build's own file.
@@ -36,6 +36,8 @@ class Loose:
     # Those that the source lacks, or has otherwise.
     files: list[str] = field(default_factory=list)
     repositories: list[str] = field(default_factory=list)
+    # Those from which a filter takes something on the way into git, such as a notebook's output.
+    stripped: list[str] = field(default_factory=list)
     # Ignored dependencies, caches and build output.
     generated: list[str] = field(default_factory=list)
 
@@ -58,6 +60,7 @@ def loose_in(worktree: Worktree) -> Loose:
             and not worktree.is_untouched_copy(name)
             and not _is_same(root / name, source / name)
         )
+        loose.stripped = [n for n in loose.stripped if not _is_same(root / n, source / n)]
     except OSError as error:
         raise MuxdeskError(f"Cannot read {error.filename}: {error.strerror}.") from error
     return loose
@@ -88,6 +91,7 @@ def _walk(checkout: Checkout, prefix: str, loose: Loose) -> None:
     git, root = checkout.git, checkout.root
     known = set(git.fields("ls-files", "-z", "-co", "--exclude-standard"))
     ignored = set(git.fields("ls-files", "-z", "-oi", "--exclude-standard", "--directory"))
+    loose.stripped += (prefix + name for name in _stripped(checkout, known))
     waiting = [("", False)]
     while waiting:
         folder, is_ignored = waiting.pop()
@@ -107,6 +111,27 @@ def _walk(checkout: Checkout, prefix: str, loose: Loose) -> None:
                     waiting.append((name, left_out))
                 elif name not in known and (entry.is_symlink() or entry.is_file()):
                     loose.files.append(prefix + name)
+
+
+def _stripped(checkout: Checkout, names: set[str]) -> list[str]:
+    """The files that a filter changes, which has no way to change them back."""
+    git = checkout.git
+    if git.ask("config", "--get-regexp", r"^filter\..*\.clean$") is None:
+        return []
+    words = git.fields("check-attr", "-z", "--stdin", "filter", input=name_list(names))
+    drivers = dict(zip(words[::3], words[2::3], strict=True))
+    one_way = {
+        driver
+        for driver in set(drivers.values())
+        if git.ask("config", f"filter.{driver}.clean")
+        and git.ask("config", f"filter.{driver}.smudge") in (None, "cat")
+    }
+    files = [n for n, each in drivers.items() if each in one_way and (git.folder / n).is_file()]
+    if not files:
+        return []
+    hashed = (git.text("hash-object", how, "--", *files) for how in ("--filters", "--no-filters"))
+    pairs = zip(files, *(each.split() for each in hashed), strict=True)
+    return [name for name, filtered, plain in pairs if filtered != plain]
 
 
 def _is_build_output(root: Path, name: str) -> bool:

@@ -70,7 +70,7 @@ def work_in(worktree: Worktree, *, less_shared: bool = False) -> Work:
     own, source = pairs.pop("")
     others = {*worktree.copied, *loose.repositories, *(each[:-1] for each in loose.repositories)}
     tracked_copies = set(own.git.fields("ls-files", "-z")) if worktree.copied else set()
-    changed = _uncommitted(own, shared[""], others - tracked_copies)
+    changed = dict.fromkeys(_uncommitted(own, shared[""], others - tracked_copies) + loose.stripped)
     return Work(
         tuple(name for name in changed if not (less_shared and f"{name}/" in pairs)),
         _unmerged(worktree, source, own.head().commit, shared[""]),
@@ -88,7 +88,7 @@ def _uncommitted(checkout: Checkout, snapshot: str | None, but: set[str]) -> lis
     """The files that differ from the snapshot, or else from HEAD."""
     if snapshot is None and not unwatched_files(checkout):
         return [each.path for each in checkout.status() if each.path not in but]
-    with staged(checkout, lambda name: name not in but) as git:
+    with staged(checkout, lambda name: name not in but, snapshot) as git:
         return git.fields("diff-index", "--cached", "-z", "--name-only", snapshot or "HEAD", "--")
 
 

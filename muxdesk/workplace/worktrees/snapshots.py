@@ -11,6 +11,7 @@ from pathlib import Path
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.workplace.checkout import Checkout
 from muxdesk.workplace.git import Git
+from muxdesk.workplace.worktrees.backup import is_file_or_link
 
 # For what reads or writes a whole checkout.
 LONG_SECS = 600.0
@@ -22,8 +23,14 @@ _NOBODY = {
 
 
 @contextmanager
-def staged(checkout: Checkout, takes_untracked: Callable[[str], bool]) -> Iterator[Git]:
-    """Git with an index of its own, which holds the checkout's files as they are now."""
+def staged(
+    checkout: Checkout, takes_untracked: Callable[[str], bool], since: str | None = None
+) -> Iterator[Git]:
+    """Git with an index of its own, which holds the checkout's files as they are now.
+
+    A file of the commit `since` is in it even if git has been told to ignore it meanwhile, or it
+    would count as deleted.
+    """
     if checkout.git.fields("ls-files", "-z", "--unmerged"):
         raise MuxdeskError(f"{checkout.root} has unresolved conflicts. Resolve them first.")
     unwatched = unwatched_files(checkout)
@@ -38,6 +45,18 @@ def staged(checkout: Checkout, takes_untracked: Callable[[str], bool]) -> Iterat
         new = filter(takes_untracked, untracked_files(git, "--exclude-standard"))
         update = ("update-index", "--add", "--remove", "--replace", "-z", "--stdin")
         git.run(*update, input=name_list((*changed, *new)), timeout=LONG_SECS)
+        if since:
+            deleted = (
+                "diff-index",
+                "--cached",
+                "-z",
+                "--name-only",
+                "--diff-filter=D",
+                since,
+                "--",
+            )
+            if kept := [n for n in git.fields(*deleted) if is_file_or_link(checkout.root / n)]:
+                git.run(*update, input=name_list(kept), timeout=LONG_SECS)
         yield git
 
 
