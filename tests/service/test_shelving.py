@@ -11,6 +11,7 @@ from muxdesk.conversation.outputs import FileChange
 from muxdesk.conversation.parts import Text, ToolCall, ToolResult
 from muxdesk.conversation.usage import Usage
 from muxdesk.service.compaction.shelving import next_batch
+from muxdesk.service.compaction.stubs import StubWriter
 from muxdesk.storage.settings.experiments.shelving import ShelvingSettings
 from tests.support.driver import ONE_PER_PROTOCOL
 from tests.support.strict_server import Answer, Call
@@ -190,6 +191,64 @@ async def test_search_finds_what_was_filtered_out_and_summarised_but_no_reasonin
     assert found == "entry 0, user\n  1| The heron is called Ada"
     fetched = await call(driver, server, session, "search_history", entry=1)
     assert fetched.content == "[Call of bash]\nscript: seq -f 'step %g' 9000"
+
+
+@pytest.mark.parametrize(
+    "query",
+    ["Which port did we choose for the billing service?", "billing|invoicing", r"\bport.*billing"],
+)
+async def test_search_ranks_partial_matches(driver, server, query):
+    session = await driver.session()
+    await driver.say(session, "Billing listens on port 8123")
+    for n in range(4):
+        await driver.say(session, f"Did the service report {n} go out?")
+    found = (await call(driver, server, session, "search_history", query=query)).content
+    assert found.startswith("entry 0, user\n  1| Billing listens on port 8123")
+
+
+async def test_each_alternative_is_found_however_common_the_other(driver, server):
+    session = await driver.session()
+    await call(driver, server, session, "bash", script="seq -f 'step %g' 9000; echo heron")
+    found = (await call(driver, server, session, "search_history", query="step|heron")).content
+    assert "9001| heron" in found and "1| step 1" in found
+
+
+@pytest.mark.parametrize(("tools", "is_told"), [(None, True), (("bash",), False)])
+async def test_after_a_compaction_the_model_hears_of_the_search(driver, server, tools, is_told):
+    session = await driver.session(tools=tools)
+    for _ in range(4):
+        await driver.say(session)
+    await driver.service.compaction.compact(session)
+    await driver.say(session)
+    assert ("search_history finds it" in server.requests[-1].text) == is_told
+
+
+OUTCOMES = {
+    "pytest": (
+        "t.py F.\n===== FAILURES =====\n____ test_tax ____\nE   assert 1 == 2\n"
+        "==== short test summary info ====\nFAILED t.py::test_tax - assert 1 == 2\n"
+        "===== 1 failed, 8 passed in 0.1s =====",
+        "Says: FAILED t.py::test_tax - assert 1 == 2\nEnds: 1 failed, 8 passed in 0.1s",
+    ),
+    "a watcher": (
+        "⎯⎯ Failed Tests 1 ⎯⎯\n FAIL  a.test.ts > cart > adds\n Test Files  1 failed (1)\n"
+        "      Tests  1 failed | 7 passed (8)\n FAIL  Tests failed. Watching for file changes...\n"
+        "       press h to show help, press q to quit",
+        "Says: FAIL a.test.ts > cart > adds\nEnds: Tests 1 failed | 7 passed (8)",
+    ),
+    "a listing": (
+        "total 12\ndrwxr-xr-x 2 dev dev 4096 Mar  4 10:00 assets\n"
+        + "".join(f"-rw-r--r-- 1 dev dev 2031 Mar  4  2030 {name}.py\n" for name in "abc"),
+        "Starts: assets\nFiles: a.py b.py c.py",
+    ),
+}
+
+
+@pytest.mark.parametrize(("content", "outcome"), OUTCOMES.values(), ids=list(OUTCOMES))
+def test_a_stub_names_the_outcome(content, outcome):
+    message = Message("tool", (ToolResult("call", "bash", content + "\n" * 400),))
+    stub = StubWriter([message], {(message.id, 0)}).stub(message, 0).text
+    assert outcome in stub and "rwx" not in stub
 
 
 async def test_a_long_entry_comes_in_pages(driver, server):

@@ -12,6 +12,7 @@ from muxdesk.service.compaction.skills import kept_skills
 from muxdesk.service.compaction.summary import Summarizer
 from muxdesk.service.runtime import Runtime
 from muxdesk.service.turn_setup import TurnSetup
+from muxdesk.tools.search_history import SearchHistory
 
 # Of the room under the threshold. What it and the tail leave is for the chat to go on in.
 _SKILLS_SHARE = 0.15
@@ -56,7 +57,9 @@ async def compact(
         first_kept_id=tail[0].id if tail else None,
         tokens_before=before.tokens,
         tokens_after=0,
-        references=await references(runtime, history, older, tail),
+        references=await references(
+            runtime, history, older, tail, SearchHistory.spec in setup.tools
+        ),
         skills=kept_skills(context, cut, opening.id if opening else "", int(room * _SKILLS_SHARE)),
     )
     message = Message(

@@ -11,15 +11,23 @@ from muxdesk.service.runtime import Runtime
 
 _RECENT_LOGS = 10
 _RECENT_STEERING = 3
+_SEARCH_HINT = (
+    "Whatever the summary leaves out is still there: search_history finds it. "
+    "Read a file again before you rewrite it."
+)
 _LOGS_HEADING = "Recent logs, which read_log can show:"
 _REQUEST_HEADING = "The user's latest message, word for word:"
 _STEERING_HEADING = "While you worked, the user added:"
 
 
 async def references(
-    runtime: Runtime, history: Sequence[Message], older: Sequence[Message], tail: Sequence[Message]
+    runtime: Runtime,
+    history: Sequence[Message],
+    older: Sequence[Message],
+    tail: Sequence[Message],
+    can_search: bool,
 ) -> str:
-    sections = []
+    sections = [_SEARCH_HINT] * can_search
     jobs = runtime.toolbox.jobs()
     if running := [job for job in jobs if job.status == "running"]:
         lines = (f"- bash:{j.process_id}, log {j.log_id}: {_one_line(j.name)}" for j in running)

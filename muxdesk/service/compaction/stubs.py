@@ -4,19 +4,21 @@ import json
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
-from itertools import islice
+from functools import lru_cache
 from typing import Any
 
 from muxdesk.base.labels import short_line
 from muxdesk.conversation.messages import Message, Stub
 from muxdesk.conversation.parts import Attachment, Part, Text, ToolCall, ToolResult
 from muxdesk.conversation.repair import arguments_of
-from muxdesk.system1.ranker.cues import is_error_line
+from muxdesk.system1.ranker import cues as cue
 from muxdesk.system1.ranker.landmarks import is_tally
 
 _FIXED_TOKENS, _SHARE = 45, 0.04
 _LONG_ARGUMENT, _ARGUMENT_START = 300, 120
-_LINE_CHARS = 80
+_LINE_CHARS = 120
+_RULES = " \t=_-*#⎯─━"
+_TALLY_REACH = 30
 _MOST_FILES, _MOST_DEFINITIONS, _MOST_NAMES, _CHARS_PER_ENTRY = 12, 25, 20, 100
 # After the line number or the sign that a listing, a search or a diff puts first.
 _DEFINITION = re.compile(
@@ -34,7 +36,21 @@ _FILE = re.compile(
 _NAME = re.compile(
     r"\b(?!__)(?=[\w-]{0,60}?(?:[a-z\d][A-Z]|[A-Za-z\d]_\w|\w-\w{1,60}-\w))[A-Za-z_][\w-]{3,60}\w"
 )
-_APPS_OWN = re.compile(r"Exit code: \d+$|\[.*\]$|```")
+_HEADING = re.compile(
+    r"(?i)\W*(?:(?:fail\w*|errors?|warnings?|tests?|suites?|summary|\d+)\b\W*)+|Traceback.*"
+)
+# What a watcher or a tool prints once it has said how things went.
+_PROMPT = re.compile(
+    r"(?i)\W*(?:press |hint:|watch(?:ing)? |waiting for |\(use |for more |see |run `)"
+)
+# All of a line of `ls -l` but the name.
+_LONG_LISTING = re.compile(
+    r"^(?:[-dlcbps](?:[-r][-w][-xsStT]){3}\S* +(?:\S+ +){4}.*?(?:\d\d:\d\d|\b\d{4}) +|total \S+\n)",
+    re.MULTILINE,
+)
+_APPS_OWN = re.compile(
+    r"Exit code: \d+$|\[(?:lines? \d|\d+ more |Kept |The output |Matches ).*\]$|\[[^]]*\]$|```"
+)
 
 
 def expected_stub_tokens(tokens: int) -> int:
@@ -66,9 +82,9 @@ class StubWriter:
         return None
 
     def _of_result(self, result: ToolResult, fetch: str) -> str:
-        text = result.content
+        text = _LONG_LISTING.sub("", result.content)
         lines = [line for line in text.split("\n") if line.strip() and not _APPS_OWN.match(line)]
-        facts = [f"{len(text.splitlines())} lines"]
+        facts = [f"{len(result.content.splitlines())} lines"]
         facts += [f"exit code {result.exit_code}"] * bool(result.exit_code)
         facts += [f"{len(result.images)} images"] * bool(result.images)
         told = [f"[Shelved: {', '.join(facts)}, in {fetch}]"]
@@ -114,13 +130,36 @@ def _commonest(counts: Counter[str]) -> list[str]:
 
 def _landmarks(result: ToolResult, lines: list[str]) -> list[tuple[str, str]]:
     """How a run came out. Of other text, how it starts."""
+    lines = [line.strip(_RULES) for line in lines if any(map(str.isalnum, line))]
     if not lines:
         return []
-    is_run = any(each.kind in ("noise", "findings", "mixed") for each in result.outputs)
-    if not (result.is_error or is_run or is_tally(lines[-1])):
+    kinds = {each.kind for each in result.outputs}
+    tallies = [line for line in lines[-_TALLY_REACH:] if is_tally(line)]
+    is_run = bool(kinds & {"noise", "findings", "mixed"}) or (tallies and kinds != {"data"})
+    if not (result.is_error or is_run):
         return [("Starts", lines[0])]
-    problems = filter(is_error_line, lines[:-1]) if result.is_error else iter(())
-    return [*(("Says", line) for line in islice(problems, 1)), ("Ends", lines[-1])]
+    said = (line for line in reversed(lines) if not _PROMPT.match(line))
+    ending = tallies[-1] if tallies else next(said, lines[-1])
+    problem = _worst([line for line in lines if line != ending and line not in tallies])
+    return [*[("Says", problem)] * bool(problem), ("Ends", ending)]
+
+
+def _worst(lines: list[str]) -> str:
+    """The first of the lines that say most about what went wrong. Empty if none does."""
+    for signs in (cue.TEST_FAILURE, cue.DIAGNOSIS | cue.EXCEPTION, cue.VERDICT, cue.FAILURE):
+        found = [line for line in lines if _signs(line) & signs]
+        # A runner's closing list gives the reason too.
+        if found := [line for line in found if line.startswith("FAILED ")] or found:
+            return found[0]
+    return next((line for line in lines if _signs(line) & cue.WARNING), "")
+
+
+@lru_cache(maxsize=2048)
+def _signs(line: str) -> int:
+    """None for a heading such as `FAILURES`, a count or quoted source, which name nothing."""
+    reading = cue.read_line(line)
+    names_nothing = _HEADING.fullmatch(line) or reading.cues & (cue.GUTTER | cue.ADVICE)
+    return 0 if names_nothing else reading.cues
 
 
 def _text_of(part: Part) -> str:
