@@ -1,18 +1,22 @@
 """Turns chosen rows into a result: the text with its markers and note, and the record of it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from muxdesk.base.terminal import decode_line, render_line
 from muxdesk.conversation.outputs import Filtering, FilterMethod, LineRange
+from muxdesk.system1.account.account import REMAINDER_BYTES
+from muxdesk.system1.choice import Choice, cost, within
 from muxdesk.system1.layout import (
     CUT,
     Layout,
     first_within,
+    join_pieces,
     line_ranges,
     longest_fit,
     marker,
     size_of,
+    unique,
 )
 from muxdesk.system1.output import Filtered
 from muxdesk.system1.ranges import merge_ranges
@@ -22,16 +26,17 @@ from muxdesk.system1.stretch import Stretch
 # Left free in a filtered result, for the line in which the tool gives the exit code.
 _STATUS_BYTES = 48
 # A larger gap is not read to see what it holds.
-_EXAMINED_GAP_BYTES = 256 * 1024
-_REPEATS = "; each repeats the line above"
-_ROOM_FOR_POINTER = 1024
+_EXAMINED_GAP_BYTES = 4 * 1024
+_ROOM_FOR_POINTER, _ROOM_FOR_ACCOUNT = 1024, 512
+_MOST_ACCOUNT_BYTES = 1536
 
 
 class Composer:
     """The results have no reason or kind yet."""
 
-    def __init__(self, stretch: Stretch) -> None:
+    def __init__(self, stretch: Stretch, choice: Choice) -> None:
         self._stretch = stretch
+        self._choice = choice
         self._output = stretch.output
 
     @property
@@ -49,6 +54,7 @@ class Composer:
         lines = [*lead, self.layout.text(rows)]
         kept = len({row.number for row in rows})
         if is_cut := kept < self._stretch.total_lines:
+            lines += self._omissions(line_ranges(rows), budget, budget // 8)
             lines.append(self.note(kept, budget))
         text = "\n".join(lines)
         return (
@@ -64,39 +70,81 @@ class Composer:
         method: FilterMethod,
         lead: Sequence[str] = (),
         points_on: bool = False,
+        account_bytes: int | None = None,
+        remarks: Callable[[Sequence[Row]], list[str]] = lambda kept: [],
     ) -> Filtered:
-        """As many of the rows as fit, in their order of preference, with markers and the note.
+        """As many of the rows as fit, in their order of preference, and what is missing.
 
         `points_on` adds the true size, and the call that reads on where the start breaks off.
+        `remarks` says more of the rows that were kept.
         """
 
-        def text(kept: Sequence[Row], layout: Layout = self.layout, filled: int = 0) -> str:
+        def text(
+            kept: Sequence[Row],
+            layout: Layout = self.layout,
+            filled: int = 0,
+            omissions: Sequence[str] = (),
+        ) -> str:
             body = layout.text(kept)
             partly = any(row.flags & (CUT_BEFORE | CUT_AFTER) for row in kept) and CUT in body
             lines = [*lead, body]
+            if budget >= _ROOM_FOR_ACCOUNT:
+                lines += [*self._choice.wanted.shortfall(kept), *remarks(kept), *omissions]
             if points_on and budget >= _ROOM_FOR_POINTER:
                 lines.append(self._pointer(kept))
             count = len({row.number for row in kept}) + filled
             return "\n".join([*lines, self.note(count, budget, partly)])
 
         room = budget - _STATUS_BYTES
-        rows = list({row.index: row for row in rows if row.size < room}.values())
-        kept = longest_fit(first_within(rows, room), lambda some: size_of(text(some)) <= room)
-        fills, repeats = self._examine_gaps(kept)
+        most = min(budget // 8, _MOST_ACCOUNT_BYTES) if account_bytes is None else account_bytes
+        rows = first_within(unique(row for row in rows if row.size < room), room)
+        foreseen = self._omissions(line_ranges(rows[: len(rows) * 3 // 4]), budget, most)
+        reserved = min(most, size_of("\n".join(foreseen)) + REMAINDER_BYTES)
+        reserved = max(reserved, REMAINDER_BYTES) if budget >= _ROOM_FOR_ACCOUNT else 0
+        kept = longest_fit(rows, lambda some: size_of(text(some)) <= room - reserved)
+        fills = self._short_gaps(kept)
         filled = sum(last - first + 1 for first, last in fills)
-        final = text(kept, replace(self.layout, stand_ins=fills | repeats), filled)
-        if size_of(final) > room:
-            final = text(kept, replace(self.layout, stand_ins=fills), filled)
+        layout = replace(self.layout, stand_ins=fills)
+        size = size_of(text(kept, layout, filled))
         ranges = merge_ranges((*line_ranges(kept), *fills))
+        omissions = self._omissions(ranges, budget, min(most, room - size))
+        final = text(kept, layout, filled, omissions)
         return self.whole(size_of(final), "whole") or self._result(final, ranges, method, True)
 
     def retold(
-        self, lines: Sequence[str], rows: Sequence[Row], budget: int, method: FilterMethod
+        self,
+        lines: Sequence[str],
+        rows: Sequence[Row],
+        covered: Sequence[Row],
+        budget: int,
+        method: FilterMethod,
     ) -> Filtered | None:
-        """Lines that give the words of the rows in another form. None if they do not fit."""
+        """Lines that give the words of the rows in another form. None if they do not fit.
+
+        They answer for all of `covered`, and the account for the rest.
+        """
+        note = self.note(len({row.number for row in rows}), budget)
+        if (room := budget - _STATUS_BYTES - size_of("\n".join([*lines, note]))) < 0:
+            return None
+        told = {row.number for row in (*covered, *rows)}
+        if len(told) < self._stretch.total_lines:
+            account = self._choice.account
+            strays = account.examples(account.alarming(False), covered)
+            strays = within(strays, min(room - REMAINDER_BYTES, budget // 8))
+            told.update(row.number for row in strays)
+            room = min(room - cost(strays), _MOST_ACCOUNT_BYTES)
+            ranges = merge_ranges((number, number) for number in told)
+            lines = [*lines, *(text for _, text in join_pieces(strays))]
+            lines += self._omissions(ranges, budget, room)
+            rows = [*rows, *strays]
         text = "\n".join([*lines, self.note(len({row.number for row in rows}), budget)])
         fits = size_of(text) <= budget - _STATUS_BYTES
         return self._result(text, line_ranges(rows), method, True) if fits else None
+
+    def _omissions(self, told: Sequence[LineRange], budget: int, room: int) -> list[str]:
+        if budget < _ROOM_FOR_ACCOUNT or self._stretch.starts_binary:
+            return []
+        return self._choice.account.omissions(told, room, self._stretch.total_lines)
 
     def note(self, kept: int, budget: int, partly: bool = False) -> str:
         counts = f"Kept {kept} of {self._stretch.total_lines} lines"
@@ -110,27 +158,16 @@ class Composer:
         note = f"[{counts}. Full log {self._output.log_id}: {path}]"
         return note if size_of(note) <= budget // 2 else f"[{counts}. Log {self._output.log_id}]"
 
-    def _examine_gaps(
-        self, kept: Sequence[Row]
-    ) -> tuple[dict[LineRange, str], dict[LineRange, str]]:
-        """The lines of gaps that are shorter than a marker, and markers for mere repeats."""
-        fills: dict[LineRange, str] = {}
-        repeats: dict[LineRange, str] = {}
+    def _short_gaps(self, kept: Sequence[Row]) -> dict[LineRange, str]:
+        """The lines of the gaps that are shorter than a marker."""
         if self._output.only_lines is not None:
-            return fills, repeats
-        above = {row.number + 1: row for row in kept}
-        gaps = [gap for gap in self.layout.gaps(kept) if _may_be_trifling(gap, above.get(gap[0]))]
-        for gap, raw in self._stretch.texts_of(gaps, _EXAMINED_GAP_BYTES).items():
-            lines = raw.split(b"\n")
-            if len(lines) <= len(marker(gap)):
-                hidden = "\n".join(map(_rendered, lines))
-                if size_of(hidden) <= len(marker(gap)):
-                    fills[gap] = hidden
-                    continue
-            remarked = marker(gap, _REPEATS)
-            if gap[0] in above and len(set(lines)) == 1 and len(remarked) <= len(raw):
-                repeats |= {gap: remarked} if _rendered(lines[0]) == above[gap[0]].text else {}
-        return fills, repeats
+            return {}
+        gaps = [gap for gap in self.layout.gaps(kept) if gap[1] - gap[0] < len(marker(gap))]
+        texts = {
+            gap: "\n".join(map(_rendered, raw.split(b"\n")))
+            for gap, raw in self._stretch.texts_of(gaps, _EXAMINED_GAP_BYTES).items()
+        }
+        return {gap: text for gap, text in texts.items() if size_of(text) <= len(marker(gap))}
 
     def _pointer(self, kept: Sequence[Row]) -> str:
         size = f"The output has {self._stretch.size} bytes"
@@ -162,14 +199,6 @@ class Composer:
             sent_bytes=size_of(text),
         )
         return Filtered(text, record, is_cut)
-
-
-def _may_be_trifling(gap: LineRange, above: Row | None) -> bool:
-    """Whether it could be shorter than its marker, or hold only copies of the row above."""
-    lines = gap[1] - gap[0] + 1
-    if lines <= len(marker(gap)):
-        return True
-    return above is not None and above.copies > lines and lines * above.size <= _EXAMINED_GAP_BYTES
 
 
 def _rendered(raw: bytes) -> str:

@@ -1,6 +1,6 @@
 """Chosen rows as text, with a marker at each gap."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import field
 from itertools import accumulate, pairwise
 
@@ -10,6 +10,7 @@ from muxdesk.system1.ranges import merge_ranges
 from muxdesk.system1.rows import CUT_AFTER, CUT_BEFORE, Row
 
 CUT = "[…]"
+MARKER_BYTES = 27
 
 
 @record
@@ -44,10 +45,10 @@ class Layout:
         return self.stand_ins.get(gap, marker(gap)) if self.names_lines else CUT
 
 
-def marker(gap: LineRange, remark: str = "") -> str:
+def marker(gap: LineRange) -> str:
     first, last = gap
     lines = f"line {first}" if first == last else f"lines {first}-{last}"
-    return f"[{lines} omitted{remark}]"
+    return f"[{lines} omitted]"
 
 
 def size_of(text: str) -> int:
@@ -62,6 +63,11 @@ def fitting_lines(lines: Sequence[str], budget: int, noun: str) -> list[str]:
 
 def line_ranges(rows: Sequence[Row]) -> tuple[LineRange, ...]:
     return merge_ranges((row.number, row.number) for row in rows)
+
+
+def unique(rows: Iterable[Row]) -> list[Row]:
+    """Each where it first comes."""
+    return list({row.index: row for row in rows}.values())
 
 
 def first_within(rows: Sequence[Row], budget: int) -> Sequence[Row]:

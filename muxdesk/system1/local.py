@@ -1,23 +1,26 @@
 """Every row of the filter's table that needs no model. All of it may block."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import accumulate, groupby
 
+from muxdesk.base.records import record
 from muxdesk.conversation.outputs import FilterMethod, LineRange
 from muxdesk.storage.known_secrets import masker_for
 from muxdesk.storage.settings import Settings
+from muxdesk.system1.account.account import REMAINDER_BYTES
+from muxdesk.system1.account.gravity import WARNING
+from muxdesk.system1.account.grouping import LineKind
+from muxdesk.system1.choice import Choice, cost, within
 from muxdesk.system1.composer import Composer
 from muxdesk.system1.kinds.decision import Decision, decide
 from muxdesk.system1.kinds.findings import Report
 from muxdesk.system1.kinds.forms import ROUTINE, STRUCTURED, forms_of
-from muxdesk.system1.layout import first_within, size_of
+from muxdesk.system1.layout import first_within, fitting_lines, size_of, unique
 from muxdesk.system1.outline import file_index, json_shape
 from muxdesk.system1.output import Filtered, Output
-from muxdesk.system1.ranker.landmarks import Landmarks
-from muxdesk.system1.ranker.ranking import Ranking, rank
 from muxdesk.system1.rows import Row
 from muxdesk.system1.stretch import Stretch
 
@@ -30,6 +33,17 @@ _MOST_REPORT_BYTES = 4 * 1024 * 1024
 _LEAST_STRETCH = 12
 _NEARLY_ALL = 0.85
 _FAILURES_FOR_MODEL = 20
+
+
+@record
+class Shown:
+    """What System 1 chooses from."""
+
+    text: str
+    rows: Sequence[Row]
+    # If it cannot read every line: the numbered list of their kinds, and those kinds.
+    listing: str = ""
+    kinds: Sequence[LineKind] = ()
 
 
 class LocalFilter:
@@ -45,7 +59,9 @@ class LocalFilter:
         self._share = min(share, 1.0)
         self.masker = masker_for(settings)
         self._stretch = Stretch(output, abandoned, self.masker)
-        self._composer = Composer(self._stretch)
+        failures = _FAILURES_FOR_MODEL if settings.experiments.system1 else 1
+        self._choice = Choice(self._stretch, failures)
+        self._composer = Composer(self._stretch, self._choice)
         self._asked_budget = self._budget(settings.output.asked_bytes)
         self._ranker_budget = self._budget(settings.output.local_filter_bytes)
         self._unfiltered_budget = self._budget(settings.output.unfiltered_bytes)
@@ -62,11 +78,14 @@ class LocalFilter:
         if self.decision.kind != "noise":
             return self._wanted()
         if self._settings.experiments.local_filter:
-            whole = self._composer.whole(self._ranker_budget, "whole")
+            most = self._unfiltered_budget if self.decision.is_counted else self._ranker_budget
+            whole = self._composer.whole(most, "whole")
             return self._told(whole, "it fits the budget") if whole else self._told(self._ranked())
         budget = self._unfiltered_budget
         result = self._composer.whole(budget, "whole")
-        result = result or self._composer.cut(self._ends(budget, 1), budget, "head_tail")
+        if not result:
+            rows = [*self._standouts(budget // 3), *self._ends(budget, 1)]
+            result = self._composer.cut(rows, budget, "head_tail")
         return self._told(result, "both filters are off")
 
     def failed_open(self) -> Filtered:
@@ -75,30 +94,54 @@ class LocalFilter:
         result = self._composer.whole(self._unfiltered_budget, "whole") or self._ranked()
         return self._told(result, "System 1 failed")
 
-    def numbered(self, budget: int) -> tuple[str, list[Row]]:
-        """What the System 1 model reads: the log, narrowed by the ranker if it is too big."""
+    def numbered(self, budget: int) -> Shown:
+        """What the System 1 model reads: the log or, if that is too big, its best and its kinds."""
         layout = replace(self._composer.layout, numbered=True)
         rows, complete = self._stretch.head(budget)
-        if not complete or size_of(layout.text(rows)) > budget:
-            rows = self._ranking.choose_blocks(budget, layout)
-        return layout.text(rows), rows
+        if complete and size_of(text := layout.text(rows)) <= budget:
+            return Shown(text, rows)
+        ranking, account = self._choice.ranking, self._choice.account
+        kinds = account.worth_naming()
+        lines = (
+            f"K{n}: {kind.count} like: {account.label(kind)}" for n, kind in enumerate(kinds, 1)
+        )
+        listed = fitting_lines(list(lines), budget // 5, "kinds")
+        room = budget - size_of("\n".join(listed))
+        rows = ranking.choose_blocks(room, layout, self._standouts(room // 3))
+        return Shown(layout.text(rows), rows, "\n".join(listed), kinds)
 
-    def picked(self, shown: Sequence[Row], ranges: Sequence[LineRange]) -> Filtered | None:
-        """System 1's choice and the ranker's surest lines. None if it chose no line that it saw."""
-        limits = self._settings.system1
-        picks = [row for row in shown if any(low <= row.number <= high for low, high in ranges)]
-        if not (count := sum(bool(row.text.strip()) for row in picks)):
+    def picked(
+        self, shown: Shown, ranges: Sequence[LineRange], kind_numbers: Collection[int] = ()
+    ) -> Filtered | None:
+        """System 1's choice, and what no choice may hide. None if it chose nothing that it saw."""
+        choice, limits = self._choice, self._settings.system1
+        picks = [r for r in shown.rows if any(low <= r.number <= high for low, high in ranges)]
+        kinds = [kind for n, kind in enumerate(shown.kinds, 1) if n in kind_numbers]
+        count = sum(bool(row.text.strip()) for row in picks)
+        if not count and not kinds:
             return None
-        if count >= _NEARLY_ALL * sum(bool(row.text.strip()) for row in shown):
+        if count >= _NEARLY_ALL * sum(bool(row.text.strip()) for row in shown.rows):
             result = self._composer.whole(self._asked_budget, "system1")
             return self._told(result or self._too_large("system1"), "System 1 kept everything")
-        budget = self._budget(limits.max_kept_bytes)
+        budget = self._widened(self._budget(limits.max_kept_bytes))
         most_lines = max(1, self._scaled(limits.max_kept_lines))
-        sure = self._ranking.surest(max(1, most_lines // 2), budget // 2)
-        rows = {row.index: row for row in (*sure, *self._ranking.best_first(picks))}
-        numbers = set(list(dict.fromkeys(row.number for row in rows.values()))[:most_lines])
-        wanted = [row for row in rows.values() if row.number in numbers]
-        return self._told(self._composer.cut(wanted, budget, "system1"))
+        ordered = choice.of_picks(picks, kinds, budget, most_lines, self.decision.is_logging)
+        numbers = set(list(dict.fromkeys(row.number for row in ordered))[:most_lines])
+
+        def dropped(kept: Sequence[Row]) -> list[str]:
+            sent = {row.number for row in kept}
+            lost = {row.number for row in picks} - sent
+            count = sum(choice.account.kind_of_line(number) not in kinds for number in lost)
+            count += sum(kind.count for kind in kinds)
+            count -= sum(choice.account.kind_of_line(number) in kinds for number in sent)
+            return [f"[{count} of the lines that System 1 chose did not fit]"] if count > 0 else []
+
+        rows = [row for row in ordered if row.number in numbers]
+        return self._told(
+            self._composer.cut(
+                rows, budget, "system1", account_bytes=self._account_bytes(budget), remarks=dropped
+            )
+        )
 
     @property
     def lines(self) -> LineRange:
@@ -106,18 +149,48 @@ class LocalFilter:
 
     @cached_property
     def decision(self) -> Decision:
-        return decide(self._stretch)
-
-    @cached_property
-    def _ranking(self) -> Ranking:
-        failures = _FAILURES_FOR_MODEL if self._settings.experiments.system1 else 1
-        landmarks = Landmarks(self._output.looking_for, failures)
-        return rank(self._stretch.blocks(), self._output.exit_code, landmarks=landmarks)
+        return decide(self._stretch, self._asked_budget)
 
     def _ranked(self) -> Filtered:
-        budget = self._ranker_budget
-        rows = self._ranking.choose(self._composer.room(budget), self._composer.layout)
-        return self._composer.cut(rows, budget, "ranker")
+        budget = self._widened(self._ranker_budget)
+        rows = self._noise(self._composer.room(budget) - REMAINDER_BYTES)
+        return self._composer.cut(rows, budget, "ranker", account_bytes=self._account_bytes(budget))
+
+    def _noise(self, room: int) -> list[Row]:
+        return self._choice.of_noise(room, self._composer.layout, self.decision.is_logging)
+
+    @property
+    def _is_log(self) -> bool:
+        """Whether it is a program's own log, with no failure of the command to explain."""
+        return self.decision.is_logging and not self._output.exit_code
+
+    def _account_bytes(self, budget: int) -> int:
+        return budget // (5 if self._is_log else 14)
+
+    def _widened(self, budget: int) -> int:
+        """A program's own log may have the room for one line of each kind of warning and error."""
+        if not self._is_log:
+            return budget
+        _ = self._choice.ranking
+        account = self._choice.account
+        kinds = [kind for kind in account.kinds if kind.gravity >= WARNING]
+        needed = (
+            cost(unique([*account.examples(kinds), *account.wordings(kinds)])) * 5 // 4
+            + budget // 4
+        )
+        return max(budget, min(needed, 3 * budget, self._unfiltered_budget))
+
+    def _standouts(self, budget: int) -> list[Row]:
+        """What must not be lost between the start and the end."""
+        choice = self._choice
+        telling, rare = choice.telling(self.decision.is_logging)
+        rows = [
+            *choice.asked(budget * 3 // 4),
+            *telling,
+            *choice.alarms(self.decision.is_logging),
+            *rare,
+        ]
+        return within(unique(rows), budget)
 
     def _wanted(self) -> Filtered:
         """Output that is not known to be noise."""
@@ -149,15 +222,18 @@ class LocalFilter:
         if sum(len(each.place) for each in report.findings) < most:
             listings = list(report.listings())
             tries[:0] = [*((listing, budget) for listing in listings), (listings[-1], most)]
+        covered = [row for each in report.findings for row in each.rows]
         for listing, room in tries:
             title = f"[{len(report.findings)} findings, with {listing.loss}:]"
             lines = [*lead[:-1], title, *listing.lines]
-            if result := self._composer.retold(lines, listing.rows, room, "asked"):
+            if result := self._composer.retold(lines, listing.rows, covered, room, "asked"):
                 return result
         return None
 
     def _mixed(self) -> Filtered | None:
         """The ranker chooses within each long stretch of routine lines. All else stays."""
+        room = self._ranker_budget * 3 // 4
+        picks = self._noise(room)
         rows, complete = self._stretch.head(_MIXED_END_BYTES)
         if not complete:
             last = rows[-1].index if rows else -1
@@ -178,7 +254,8 @@ class LocalFilter:
         size = sum(row.size for row in wanted)
         if len(wanted) == len(rows) and size <= budget:
             return None
-        picks = self._ranking.choose(self._ranker_budget * 3 // 4, self._composer.layout)
+        indexes = {row.index for row in wanted}
+        picks = within((row for row in unique(picks) if row.index not in indexes), room)
         if size + self._ranker_budget <= budget:
             return self._composer.cut([*wanted, *picks], budget, "ranker")
         ordered = [
@@ -193,17 +270,19 @@ class LocalFilter:
         """The start and the end, under an outline, and what stands out between them."""
         budget, stretch = self._asked_budget, self._stretch
         shape, beside = json_shape(stretch, self._ranker_budget // 3)
-        rows = self._ends(budget, 3)
-        if beside is not None and not self._output.full:
-            # A query will serve better than any part of so long a line.
-            budget, method = min(budget, self._ranker_budget + beside), "ranker"
-            rows.sort(key=lambda row: bool(row.flags))
+        is_one_line = beside is not None and not self._output.full
         picks: list[Row] = []
         if shape or self.decision.kind != "data":
             room = min(budget, self._ranker_budget) // 3
-            picks = self._ranking.choose(room, self._composer.layout)
-        elif self._output.looking_for:
-            picks = self._ranking.matches(budget // 4)
+            picks = self._choice.ranking.choose(room, self._composer.layout)
+        if not is_one_line:
+            picks += self._standouts(budget // 4)
+        rows = self._ends(budget, 3)
+        if is_one_line:
+            # A query will serve better than any part of so long a line.
+            budget, method = min(budget, self._ranker_budget + (beside or 0)), "ranker"
+            picks += self._choice.asked(budget // 4)
+            rows.sort(key=lambda row: bool(row.flags))
         lead = shape or file_index(stretch, budget // 2)
         return self._composer.cut([*picks, *rows], budget, method, lead, points_on=True)
 
@@ -211,8 +290,8 @@ class LocalFilter:
         return _by_depth(self._stretch.head(budget)[0], self._stretch.tail(budget), head_parts)
 
     def _told(self, result: Filtered, remark: str = "") -> Filtered:
-        record = replace(result.record, kind=self.decision.kind, reason=self.decision.told(remark))
-        return replace(result, record=record)
+        kind, reason = self.decision.kind, self.decision.told(remark)
+        return replace(result, record=replace(result.record, kind=kind, reason=reason))
 
     def _scaled(self, limit: int) -> int:
         return int(limit * self._share)

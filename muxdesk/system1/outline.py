@@ -9,7 +9,7 @@ from typing import Any
 from muxdesk.base.terminal import decode_line, render_line
 from muxdesk.system1.kinds.forms import DIFF_START
 from muxdesk.system1.layout import fitting_lines
-from muxdesk.system1.rows import Block
+from muxdesk.system1.rows import Block, read_blocks
 from muxdesk.system1.stretch import Stretch
 
 # Beyond these, counting would take seconds, and parsing too much memory.
@@ -25,8 +25,11 @@ def file_index(stretch: Stretch, budget: int) -> list[str]:
     """Each file of a diff or a search, with its count. Nothing for other output."""
     if stretch.size > _MOST_INDEXED_BYTES:
         return []
-    if any(DIFF_START.match(row.text) for row in stretch.sample()):
+    sample = stretch.sample
+    if any(DIFF_START.match(row.text) for row in sample):
         what, entries = "Files in the diff", list(_changed_files(stretch.blocks()))
+    elif not any(_matched_files(read_blocks(["\n".join(row.text for row in sample).encode()]))):
+        return []
     else:
         what, entries = "Matches by file", list(_matched_files(stretch.blocks()))
     if len(fitting_lines(entries, budget, "files")) < len(entries):

@@ -11,6 +11,7 @@ from muxdesk.base.transcoding import SAMPLE_BYTES, Transcoding
 from muxdesk.conversation.outputs import Filtering, LineRange
 from muxdesk.logs.reader import read_bytes
 
+_TINY_BYTES = 2048
 _CHUNK_BYTES = 512 * 1024
 
 
@@ -36,6 +37,11 @@ class Output:
     call_id: str = ""
     # False if `command` is a tool's name and arguments, which say nothing of the kind of output.
     is_script: bool = True
+
+    @property
+    def is_tiny(self) -> bool:
+        """Whether work on it costs less than handing that work to a thread."""
+        return self.end_byte is not None and self.end_byte - self.start_byte <= _TINY_BYTES
 
 
 @record

@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 from muxdesk.conversation.messages import Message
@@ -38,7 +39,8 @@ class OutputFilter:
         started = time.monotonic()
         abandoned = threading.Event()
         try:
-            local, result = await asyncio.to_thread(_first_look, output, settings, share, abandoned)
+            look = partial(_first_look, output, settings, share, abandoned)
+            local, result = look() if output.is_tiny else await asyncio.to_thread(look)
             if result is None and settings.experiments.system1:
                 from muxdesk.system1.side_model import SideModel
 

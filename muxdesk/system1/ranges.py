@@ -1,4 +1,4 @@
-"""Line ranges out of a small model's answer, which is seldom just the JSON that was asked for."""
+"""Ranges and kinds out of a small model's answer, which is seldom just the JSON asked for."""
 
 import re
 from collections.abc import Iterable
@@ -14,6 +14,7 @@ _START, _END = (
 _PAIR = re.compile(
     rf"""\[\s*{_NUMBER}\s*,\s*{_NUMBER}\s*\]|["'](\d{{1,12}}) ?- ?(\d{{1,12}})["']"""
 )
+_KINDS = re.compile(r"""keep_kinds["']?\s*[:=]\s*\[([^\[\]]*)\]?""")
 _MAX_ANSWER_CHARS = 100_000
 
 
@@ -24,12 +25,20 @@ def parse_ranges(answer: str, first_line: int, last_line: int) -> tuple[LineRang
     """
     # Some local models think aloud in the text, and try out ranges there.
     answer = answer.rpartition("</think>")[2][:_MAX_ANSWER_CHARS]
+    # A list of two kinds would read as a range.
+    answer = _KINDS.sub("", answer)
     for candidate in reversed(answer.split("keep_ranges")[1:] or [answer]):
         ordered = ((min(pair), max(pair)) for pair in _pairs(candidate))
         clamped = ((max(start, first_line), min(end, last_line)) for start, end in ordered)
         if ranges := merge_ranges(pair for pair in clamped if pair[0] <= pair[1]):
             return ranges
     return ()
+
+
+def parse_kinds(answer: str) -> set[int]:
+    """The numbers in its last list of kinds, written as `3` or as `"K3"`."""
+    lists = _KINDS.findall(answer.rpartition("</think>")[2][:_MAX_ANSWER_CHARS])
+    return {int(number) for number in re.findall(r"\d{1,6}", lists[-1])} if lists else set()
 
 
 def merge_ranges(ranges: Iterable[LineRange]) -> tuple[LineRange, ...]:

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import compress
+from itertools import groupby
 
 from muxdesk.base.terminal import ESCAPE_PATTERN, decode_line, render_line
 
@@ -20,6 +20,9 @@ _UNFINISHED_BYTES = 16 * 1024
 ESCAPE = re.compile(ESCAPE_PATTERN.encode())
 # Control characters that terminal output has no use for. UTF-16 text is full of zeros.
 _NEVER_IN_TEXT = bytes([*range(1, 7), *range(16, 27), *range(28, 32)])
+# A row's shape leaves out numbers and hexadecimal ids.
+NOT_SHAPE = b"0123456789abcdef "
+ALARM_STEMS = b"err warn wrn fail fatal crit panic severe except traceback denied conflict".split()
 _PROGRESS_BYTES = b"0123456789#=>-.|/\\ " + bytes(range(128, 256))
 
 
@@ -55,6 +58,15 @@ class Block:
     def raws(self) -> list[bytes]:
         return self.text.split(b"\n")
 
+    @cached_property
+    def shapes(self) -> list[bytes]:
+        return self.text.translate(None, NOT_SHAPE).split(b"\n")
+
+    @cached_property
+    def alarms(self) -> list[int]:
+        """The offsets of the rows with the plainest signs of trouble. Far faster than reading."""
+        return sorted(lines_with(self.text.lower(), ALARM_STEMS))
+
     @property
     def end(self) -> int:
         return self.start + len(self.numbers)
@@ -67,6 +79,19 @@ class Block:
 
 def is_binary(raw: bytes) -> bool:
     return len(raw.translate(None, _NEVER_IN_TEXT)) < len(raw) * 0.98
+
+
+def lines_with(text: bytes, stems: Iterable[bytes]) -> set[int]:
+    """The offsets of the lines that hold any of these."""
+    found = set()
+    for stem in stems:
+        line = start = 0
+        while (at := text.find(stem, start)) >= 0:
+            line += text.count(b"\n", start, at)
+            found.add(line)
+            if (start := text.find(b"\n", at)) < 0:
+                break
+    return found
 
 
 def read_blocks(chunks: Iterable[bytes | int], first_line: int = 1) -> Iterator[Block]:
@@ -100,17 +125,19 @@ def read_blocks(chunks: Iterable[bytes | int], first_line: int = 1) -> Iterator[
 def only_within(blocks: Iterable[Block], ranges: Sequence[tuple[int, int]]) -> Iterator[Block]:
     """The rows whose line numbers lie in the ranges."""
     waiting = sorted(ranges, reverse=True)
-    start = 0
     for block in blocks:
         wanted = []
         for number in block.numbers:
             while waiting and waiting[-1][1] < number:
                 waiting.pop()
             wanted.append(bool(waiting) and waiting[-1][0] <= number)
-        if raws := list(compress(block.raws, wanted)):
-            numbers = list(compress(block.numbers, wanted))
-            yield Block(start, b"\n".join(raws), numbers, bytes(compress(block.flags, wanted)))
-            start += len(raws)
+        offsets = range(len(wanted))
+        for is_wanted, group in groupby(offsets, wanted.__getitem__):
+            low, *rest = group
+            high = low + len(rest) + 1
+            if is_wanted:
+                text = b"\n".join(block.raws[low:high])
+                yield Block(block.start + low, text, block.numbers[low:high], block.flags[low:high])
 
 
 def _block(start: int, number: int, text: bytes, opening: int) -> Block:

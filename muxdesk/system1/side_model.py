@@ -20,13 +20,13 @@ from muxdesk.storage.settings import System1Settings
 from muxdesk.system1.layout import CUT
 from muxdesk.system1.local import LocalFilter
 from muxdesk.system1.output import Filtered, Output
-from muxdesk.system1.ranges import parse_ranges
+from muxdesk.system1.ranges import parse_kinds, parse_ranges
 
 if TYPE_CHECKING:
     from muxdesk.providers.gateway import Gateway
 
 _CONTEXT_CHARS = 1200
-_ANSWER_TOKENS = 512
+_ANSWER_TOKENS = 1024
 # Logs are dense with numbers and paths, so they take more tokens than prose.
 _LOG_BYTES_PER_TOKEN = 2
 _MIN_INPUT_BYTES = 1024
@@ -40,8 +40,11 @@ _RANGE_SCHEMA = {
 }
 _ANSWER_SCHEMA = {
     "type": "object",
-    "properties": {"keep_ranges": {"type": "array", "items": _RANGE_SCHEMA}},
-    "required": ["keep_ranges"],
+    "properties": {
+        "keep_ranges": {"type": "array", "items": _RANGE_SCHEMA},
+        "keep_kinds": {"type": "array", "items": {"type": "integer"}},
+    },
+    "required": ["keep_ranges", "keep_kinds"],
     "additionalProperties": False,
 }
 
@@ -83,14 +86,15 @@ class SideModel:
     ) -> Filtered:
         facts = self._gateway.facts(self._model)
         self._thinking = clamp_level(self._thinking, facts.levels)
-        task = _task(output, branch, self._settings.max_kept_lines, local.masker.mask)
-        numbered, shown = await asyncio.to_thread(local.numbered, self._input_bytes(facts, task))
+        task = _task(output, branch, self._settings, local.masker.mask)
+        shown = await asyncio.to_thread(local.numbered, self._input_bytes(facts, task))
         # Importing an SDK can take seconds, which are not the model's to answer for.
         await self._gateway.warm_up(self._model)
-        question = f"{task}\n\n<output>\n{numbered}\n</output>\n\n{_LAST_WORD}"
+        kinds = shown.listing and f"<kinds>\n{shown.listing}\n</kinds>\n\n"
+        question = f"{task}\n\n<output>\n{shown.text}\n</output>\n\n{kinds}{_LAST_WORD}"
         answer = await self._ask(self._request(facts, local.masker.mask(question)))
         result = await asyncio.to_thread(
-            lambda: local.picked(shown, parse_ranges(answer, *local.lines))
+            lambda: local.picked(shown, parse_ranges(answer, *local.lines), parse_kinds(answer))
         )
         if result is None:
             quoted = _clip(" ".join(answer.split()), 120)
@@ -141,7 +145,7 @@ class SideModel:
 
 
 def _task(
-    output: Output, branch: Sequence[Message], most_lines: int, mask: Callable[[str], str]
+    output: Output, branch: Sequence[Message], limits: System1Settings, mask: Callable[[str], str]
 ) -> str:
     """Only what was said aloud: reasoning, attachments and earlier results stay out."""
     asked = [message.text for message in branch if message.role == "user" and message.text]
@@ -160,7 +164,10 @@ def _task(
     ]
     if output.exit_code is not None:
         lines.append(f"Exit code: {output.exit_code}")
-    return "\n".join([*lines, f"Of noise, keep at most {most_lines} lines."])
+    room = f"{limits.max_kept_bytes} characters"
+    if limits.max_kept_lines < System1Settings().max_kept_lines:
+        room += f" and {limits.max_kept_lines} lines"
+    return "\n".join([*lines, f"Of noise, there is room for {room}."])
 
 
 def _said_before(call_id: str, branch: Sequence[Message]) -> str:

@@ -29,7 +29,9 @@ _PEEK_BYTES, _MOST_PEEKS = 32 * 1024, 128
 # Work is counted in bytes, and a row costs as much as several of them.
 WORK_ALLOWANCE, _ROW_WORK = 256 * 1024 * 1024, 10
 _WINDOWS, _WINDOW_BYTES, _WINDOW_ROWS = 4, 12 * 1024, 120
-_END_BYTES = 2 * _BLOCK_BYTES
+_END_BYTES, _TAIL_BLOCKS = 2 * _BLOCK_BYTES, 3
+# Up to this size a stretch is masked once, and kept.
+_KEPT_BYTES = 8 * _BLOCK_BYTES
 _ALARM_STEMS, _LATE_ALARMS = (b"rror", b"ERROR", b"FAIL", b"fatal"), 32
 
 
@@ -52,6 +54,8 @@ class Stretch:
             end = min(end, output.end_byte)
         self.size = max(0, end - output.start_byte)
         self._total_lines: int | None = None
+        self._last_blocks: deque[Block] | None = None
+        self._masked_blocks: dict[int, bytes] = {}
 
     @property
     def total_lines(self) -> int:
@@ -67,10 +71,21 @@ class Stretch:
     def starts_binary(self) -> bool:
         return is_binary(next(self._chunks(_PEEK_BYTES), b""))
 
+    def all_blocks(self) -> Iterator[Block]:
+        """Also the lines outside `only_lines`."""
+        if self.output.only_lines is not None:
+            yield from read_blocks(self._masked_chunks(_BLOCK_BYTES), self.output.first_line)
+            return
+        last: deque[Block] = deque(maxlen=_TAIL_BLOCKS)
+        for block in read_blocks(self._thinned(self._chunks(_BLOCK_BYTES)), self.output.first_line):
+            # A copy, which holds none of what readers work out from it.
+            last.append(replace(block))
+            yield block
+        self._last_blocks = last
+
     def blocks(self) -> Iterator[Block]:
-        if self.output.only_lines is None:
-            return self._blocks(self._thinned(self._chunks(_BLOCK_BYTES)))
-        return self._blocks(self._masked_chunks(_BLOCK_BYTES))
+        only = self.output.only_lines
+        return self.all_blocks() if only is None else only_within(self.all_blocks(), only)
 
     def head(self, budget: int, overwritten: bool = False) -> tuple[list[Row], bool]:
         """The first rows, up to and including the one that passes the budget; and if none did."""
@@ -89,7 +104,7 @@ class Stretch:
 
     def tail(self, budget: int) -> list[Row]:
         rows = []
-        for block in reversed(deque(self.blocks(), maxlen=3)):
+        for block in reversed(self._last_blocks or deque(self.blocks(), maxlen=_TAIL_BLOCKS)):
             for row in _visible(block, range(len(block.numbers))[::-1]):
                 rows.append(row)
                 budget -= row.size
@@ -97,6 +112,7 @@ class Stretch:
                     return rows[::-1]
         return rows[::-1]
 
+    @cached_property
     def sample(self) -> list[Row]:
         """Every row of a short stretch. Of a long one, some from its start, middle and end."""
         if self.size <= _WINDOWS * _WINDOW_BYTES or self.output.only_lines is not None:
@@ -128,10 +144,11 @@ class Stretch:
         found: dict[LineRange, bytes] = {}
         waiting = deque(ranges)
         number, text = self.output.first_line, b""
-        for at, chunk in enumerate(chain(self._chunks(_PEEK_BYTES), [b"\n"]) if waiting else ()):
+        size = _BLOCK_BYTES if self.size <= _KEPT_BYTES else _PEEK_BYTES
+        for at, chunk in enumerate(chain(self._chunks(size), [b"\n"]) if waiting else ()):
             last = number + chunk.count(b"\n")
-            is_read = waiting[0][0] <= last and at * _PEEK_BYTES < self.size
-            lines = (self._masked(chunk, at * _PEEK_BYTES) if is_read else b"").split(b"\n")
+            is_read = waiting[0][0] <= last and at * size < self.size
+            lines = (self._masked(chunk, at * size) if is_read else b"").split(b"\n")
             while waiting and waiting[0][0] <= last:
                 low, high = waiting[0]
                 text += b"\n".join(lines[max(0, low - number) : high - number + 1])
@@ -173,6 +190,14 @@ class Stretch:
         """Before anything is cut. The short lines of a large log wait until they are chosen."""
         if not self.masker.enabled:
             return chunk
+        block, rest = divmod(position, _BLOCK_BYTES)
+        if self.size > _KEPT_BYTES or rest or len(chunk) < min(_BLOCK_BYTES, self.size - position):
+            return self._read_masked(chunk, position)
+        if block not in self._masked_blocks:
+            self._masked_blocks[block] = self._read_masked(chunk, position)
+        return self._masked_blocks[block]
+
+    def _read_masked(self, chunk: bytes, position: int) -> bytes:
         path, start = self.output.path, self.output.start_byte + position
         return self.masker.read(
             lambda offset, count: read_bytes(path, offset, offset + count),

@@ -19,3 +19,12 @@ def test_an_excerpt_is_never_longer_than_asked_and_short_text_is_untouched(part,
     text = part * times
     short = shorten(text, most)
     assert short == text if len(text) <= most else len(short) <= most
+
+
+def test_a_warning_and_the_count_of_an_earlier_cut_stay():
+    lines = [f"10:00:00 INFO order {number} reconciled" for number in range(400)]
+    lines[200] = "10:00:00 WARNING order 200: paid 10, expected 5"
+    earlier = "[90 more like: INFO sent #]"
+    short = shorten("\n".join([*lines, earlier, "[Full log log_1]"]), 1200)
+    assert lines[200] in short and earlier in short
+    assert f"[{399 - short.count('00 INFO order')} more like: INFO order # reconciled]" in short

@@ -2,12 +2,14 @@ import random
 import re
 import tracemalloc
 from dataclasses import replace
+from itertools import filterfalse
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from muxdesk.base.errors import MuxdeskError
+from muxdesk.logs.omissions import is_omission
 from muxdesk.storage.settings import ExperimentSettings, Settings
 from muxdesk.system1 import stretch
 from muxdesk.system1.local import MIN_BUDGET_BYTES, LocalFilter
@@ -25,7 +27,7 @@ def build(count, error_at=None):
 def rebuilt_numbers(text, first_line=1):
     """Each shown line by its number, worked out from the gap markers alone."""
     shown, number = {}, first_line
-    for line in text.split("\n")[:-1]:
+    for line in filterfalse(is_omission, text.split("\n")[:-1]):
         if gap := re.match(r"\[lines? (\d+)(?:-(\d+))? omitted", line):
             assert int(gap[1]) == number
             number = int(gap[2] or gap[1]) + 1
@@ -70,14 +72,11 @@ def test_with_both_filters_off_the_head_and_tail_share_the_room(output_of):
     assert head_end > 250 and last - tail_start > 250
 
 
-def test_a_marker_calls_only_exact_copies_repeats(output_of):
-    copies = ["error: the socket is closed"] * 2000
-    similar = [f"error: socket {n} is closed" for n in range(2000)]
-    log = [*copies, ERROR, *similar, *copies[:900], "closing", *copies[:900]]
+def test_exact_copies_are_counted_and_spend_no_budget(output_of):
+    log = [*build(400), *["error: the socket is closed"] * 2000, *build(400)]
     text = filtered(output_of(log)).text
-    claims = re.findall(r"\[lines (\d+)-(\d+) omitted; each repeats the line above\]", text)
-    assert claims and len(claims) < text.count("omitted")
-    assert all(len(set(log[int(low) - 2 : int(high)])) == 1 for low, high in claims)
+    sent = text.split("\n").count(log[400])
+    assert 0 < sent < 15 and f"[{2000 - sent} more like: {log[400]}]" in text
 
 
 @given(st.lists(st.sampled_from(["", "x", "}", "fatal: no", "compiling " * 30]), min_size=40))
@@ -153,8 +152,8 @@ def test_no_path_exceeds_its_limit(output_of, parts, command, exit_code, share, 
     local = LocalFilter(output, BOTH_OFF if path == "both_off" else Settings(), share)
     result = local.exempt()
     if not result and path == "picked":
-        numbered, shown = local.numbered(24 * KIB)
-        assert len(numbered.encode()) <= 24 * KIB
+        shown = local.numbered(24 * KIB)
+        assert len((shown.text + shown.listing).encode()) <= 24 * KIB
         result = local.picked(shown, [(1, local.lines[1] // 2)]) or local.failed_open()
     result = result or (local.failed_open() if path == "failed_open" else local.without_system1())
     kept_all = result.record.reason.endswith("System 1 kept everything")

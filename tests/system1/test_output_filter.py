@@ -6,7 +6,7 @@ import pytest
 
 from muxdesk.conversation.messages import Message
 from muxdesk.conversation.parts import Attachment, Reasoning, Text, ToolCall
-from muxdesk.providers.gateway import RetryPolicy
+from muxdesk.providers.retries import RetryPolicy
 from muxdesk.storage.settings import ExperimentSettings, Settings, System1Settings
 from muxdesk.system1.output_filter import OutputFilter
 from tests.support.planted_logs import WORDS
@@ -49,7 +49,6 @@ async def test_the_hidden_number_comes_through_and_the_noise_stays_out(
     server.respond_with(pick)
     lines = noise(count)
     lines[count // 2] = "ONLY_RELEVANT_NUMBER=4821"
-    lines[count // 3] = "ERROR in a run that went well is not a sure line"
     result = await run(output_of(lines, exit_code=0))
     assert result.text.split("\n")[:3] == [
         f"[lines 1-{count // 2} omitted]",
@@ -134,7 +133,11 @@ async def test_sure_lines_survive_wrong_and_greedy_ranges(run, server, output_of
     server.script(keep((1, 200)))
     result = await run(output_of(lines))
     assert ERROR in result.text and lines[280] in result.text
-    assert result.record.kept_lines == 40
+    assert 40 < result.record.kept_lines < 200 and len(result.text) <= 6 * 1024
+    assert (
+        f"[{202 - result.record.kept_lines} of the lines that System 1 chose did not fit]"
+        in result.text
+    )
 
 
 @pytest.mark.parametrize("exit_code", [0, None])
@@ -212,3 +215,62 @@ async def test_a_stop_does_not_wait_for_the_model(run, server, output_of):
     task.cancel()
     with pytest.raises(asyncio.CancelledError):
         await task
+
+
+def orders(count, wrong=()):
+    return [
+        f"2031-03-04 10:00:00,{n % 1000:03} "
+        + (f"WARNING order {n}: paid {2 * n}, expected {n}" if n in wrong else f"INFO order {n} ok")
+        for n in range(1, count + 1)
+    ]
+
+
+async def test_a_pick_of_whole_failures_is_limited_by_bytes_and_not_by_lines(
+    run, server, output_of
+):
+    failures = [f"  {word} is wrong" for word in WORDS[:60]] * 2
+    server.script(keep((201, 320)))
+    result = await run(output_of([*noise(200), *failures, *noise(100)]))
+    assert "\n".join(failures) in result.text and "did not fit" not in result.text
+
+
+async def test_a_limit_on_lines_still_binds_and_says_what_it_dropped(run, server, output_of):
+    server.script(keep((1, 100)))
+    result = await run(output_of(noise(300)), max_kept_lines=30)
+    assert "30 lines." in server.requests[0].last_user_text
+    assert result.record.kept_lines == 30
+    assert "[70 of the lines that System 1 chose did not fit]" in result.text
+
+
+@pytest.mark.parametrize("pick", [(1, 1), (1, 300)], ids=["idle", "greedy"])
+async def test_a_poor_pick_hides_no_warning_and_no_rare_line(run, server, output_of, pick):
+    lines = orders(450, wrong=range(400, 420))
+    lines[350] = "2031-03-04 10:00:00,350 INFO config reloaded"
+    server.script(keep(pick))
+    text = (await run(output_of(lines, "python check.py", 0))).text
+    assert lines[399] in text and lines[350] in text
+    counted = re.search(r"\[(\d+) more like: WARNING order", text)
+    assert text.count(" WARNING order 4") + (int(counted[1]) if counted else 0) == 20
+
+
+async def test_it_picks_a_whole_kind_from_a_log_that_it_cannot_read(run, server, output_of):
+    lines = orders(30_000)
+    refunds = range(77, 30_000, 600)
+    for n in refunds:
+        lines[n] = f"2031-03-04 10:00:00,000 INFO refund {n * 7919 % 1000} queued"
+
+    def pick(received):
+        kind = re.search(r"K(\d+): 50 like: INFO refund # queued", received.last_user_text)[1]
+        return Answer(json.dumps({"keep_ranges": [], "keep_kinds": [int(kind)]}))
+
+    server.respond_with(pick)
+    result = await run(output_of(lines, "tail -n 30000 shop.log", 0))
+    assert result.record.method == "system1"
+    assert [n for n in refunds if lines[n] not in result.text] == []
+
+
+@pytest.mark.parametrize("command", ["python export.py", "cat events.jsonl"])
+async def test_it_is_asked_about_many_json_lines(run, server, output_of, command):
+    server.script(keep((1, 1)))
+    await run(output_of([json.dumps({"event": "paid", "id": n}) for n in range(3000)], command, 0))
+    assert "<kinds>" in server.requests[0].last_user_text

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from muxdesk.system1.ranges import parse_ranges
+from muxdesk.system1.ranges import parse_kinds, parse_ranges
 
 
 @pytest.mark.parametrize(
@@ -55,3 +55,9 @@ def test_ranges_cover_exactly_the_named_lines_that_exist(pairs):
 @given(st.lists(st.sampled_from([*'{}[]:,"-. 0179٣', "start", "end", "keep_ranges"]), max_size=60))
 def test_any_text_gives_ranges_inside_the_log(tokens):
     assert all(1 <= start <= end <= 50 for start, end in parse_ranges("".join(tokens), 1, 50))
+
+
+def test_a_list_of_kinds_is_not_read_as_a_range():
+    answer = '{"keep_ranges": [], "keep_kinds": [3, "K5"]}'
+    assert (parse_ranges(answer, 1, 100), parse_kinds(answer)) == ((), {3, 5})
+    assert parse_ranges('{"keep_kinds": [3, 5]}', 1, 100) == ()

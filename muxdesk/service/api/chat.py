@@ -293,7 +293,7 @@ def _no_longer_steering(draft: Draft) -> Draft:
 
 def _load_turn_code() -> None:
     from_plain(Message, {"role": "user"})
-    for module in ("muxdesk.tools.toolbox", "muxdesk.system1.excerpt"):
+    for module in ("muxdesk.tools.toolbox", "muxdesk.system1.local"):
         importlib.import_module(module)
 
 

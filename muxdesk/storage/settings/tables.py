@@ -23,7 +23,8 @@ T = TypeVar("T")
 class OutputSettings:
     local_filter_bytes: int = setting(
         6 * KIB,
-        "The most that the local filter keeps. Smaller output is sent whole.",
+        "What the local filter keeps. Smaller output is sent whole. A log with many kinds of "
+        "warning and error may get up to three times as much.",
         KIB,
         256 * KIB,
         title="Local filter budget",
@@ -32,7 +33,7 @@ class OutputSettings:
     )
     unfiltered_bytes: int = setting(
         16 * KIB,
-        "The most that is sent when no filter is at work.",
+        "The most that is sent of noise, also when no filter is at work.",
         KIB,
         256 * KIB,
         title="Unfiltered output",

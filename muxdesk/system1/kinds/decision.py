@@ -3,14 +3,15 @@
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from muxdesk.base.records import record
 from muxdesk.conversation.outputs import OutputKind
 from muxdesk.system1.kinds.findings import parse_findings
-from muxdesk.system1.kinds.forms import ROUTINE, STRUCTURED, Form, forms_of
+from muxdesk.system1.kinds.forms import ROUTINE, STRUCTURED, Form, forms_of, is_timed
 from muxdesk.system1.kinds.purposes import COMPILERS, Purpose, purposes
 from muxdesk.system1.ranker.landmarks import is_tally
-from muxdesk.system1.rows import Row
+from muxdesk.system1.rows import CUT_BEFORE, Row
 from muxdesk.system1.stretch import Stretch
 
 _NAMES: dict[OutputKind, str] = {
@@ -33,6 +34,10 @@ _DESCRIBED: dict[Form, str] = {
 _LEAST_FINDINGS = 8
 _LEAST_RESULT_LINES, _MOST_RESULT_BYTES = 10, 48 * 1024
 _LAST_LINES = 12
+_LEAST_LOGGED = 5
+_MAYBE_LOGGED = ("other", "progress", "passing", "search")
+# The stack or the detail under a logged line.
+_CONTINUED = re.compile(r"\s+at \S|\t|\s+File \"|Caused by: |    \S")
 # Up to here, a failed run that shows no other sign of being a log does not count as long.
 _SHORT_RUN_BYTES = 16 * 1024
 _HUGE_BYTES = 256 * 1024
@@ -50,6 +55,9 @@ class Decision:
     why: str
     # Whether it was surely asked for, so that no model need judge it.
     is_sure: bool = False
+    # Whether most of it is a program's own logging, and whether so many lines of it were asked for.
+    is_logging: bool = False
+    is_counted: bool = False
 
     def told(self, remark: str = "") -> str:
         return f"{_NAMES[self.kind]}: {self.why}{'; ' * bool(remark)}{remark}"
@@ -58,15 +66,32 @@ class Decision:
 _IN_DOUBT = Decision("unknown", "nothing shows it to be noise")
 
 
-def decide(stretch: Stretch) -> Decision:
+def decide(stretch: Stretch, most_whole: int) -> Decision:
+    """`most_whole` is the size beyond which not even data can be sent whole."""
     output = stretch.output
     if output.full:
         return Decision("data", "the call asked for the full output", is_sure=True)
     if stretch.starts_binary:
         return Decision("noise", "it is binary")
     programs = purposes(output.command if output.is_script else "")
-    if programs.keys() == {"read"}:
+    is_large = stretch.size > most_whole
+    is_end = programs.keys() <= {"read_end", "run_end"}
+    if "read_end" in programs:
+        programs.setdefault("read", programs.pop("read_end"))
+    if programs.keys() == {"read"} and not (is_end or is_large):
         return Decision("data", f"{programs['read']} prints what was asked for", is_sure=True)
+    content = _Content(stretch)
+    is_logging = content.is_logging(is_large)
+    is_one_output = is_end or programs.keys() in ({"read"}, {"unknown"})
+    if is_logging and is_one_output and (is_end or is_large):
+        return Decision("noise", "it is a program's logging", is_logging=True, is_counted=is_end)
+    return replace(_by_purposes(programs, content, is_large), is_logging=is_logging)
+
+
+def _by_purposes(programs: dict[Purpose, str], content: "_Content", is_large: bool) -> Decision:
+    if programs.keys() == {"read"}:
+        is_sure = not (is_large and content.is_json_lines())
+        return Decision("data", f"{programs['read']} prints what was asked for", is_sure)
     if "read" in programs or "run_end" in programs:
         if programs.keys() <= {"read", "unknown"}:
             return Decision("data", f"the script reads with {programs['read']}", is_sure=True)
@@ -74,19 +99,36 @@ def decide(stretch: Stretch) -> Decision:
     if "." in programs.get("run", ""):
         # A script called `test_idea.py` may well print data, so its name alone is no evidence.
         programs.setdefault("unknown", programs.pop("run"))
-    return _Content(stretch).decide(programs)
+    return content.decide(programs)
 
 
 class _Content:
     def __init__(self, stretch: Stretch) -> None:
         self._size = stretch.size
         self._failed = bool(stretch.output.exit_code)
-        self._rows = stretch.sample()
+        self._rows = stretch.sample
         self._forms = forms_of(self._rows)
         self._bytes: Counter[Form] = Counter()
         for row, form in zip(self._rows, self._forms, strict=True):
             self._bytes[form] += row.size
         self._lines: Counter[Form] = Counter(form for form in self._forms if form != "blank")
+
+    def is_logging(self, is_large: bool) -> bool:
+        """Lines that only open with a time could be data, so they count only if many."""
+        lines = [
+            (row.text, form)
+            for row, form in zip(self._rows, self._forms, strict=True)
+            if form != "blank" and not (row.flags & CUT_BEFORE or _CONTINUED.match(row.text))
+        ]
+        logged = sum(
+            form == "logged" or (is_large and form in _MAYBE_LOGGED and is_timed(text))
+            for text, form in lines
+        )
+        return logged >= max(_LEAST_LOGGED, 0.5 * len(lines))
+
+    def is_json_lines(self) -> bool:
+        opened = sum(row.text.startswith('{"') and not row.flags & CUT_BEFORE for row in self._rows)
+        return opened >= _LEAST_LOGGED
 
     def decide(self, programs: Mapping[Purpose, str]) -> Decision:
         runner, checker = programs.get("run"), programs.get("check")
@@ -108,7 +150,7 @@ class _Content:
         if self._share(STRUCTURED) >= 0.7 and not (is_only_run and self._failed):
             form = max(STRUCTURED, key=self._bytes.__getitem__)
             if self._share(ROUTINE) < 0.1 and not (is_long_failure and form == "table"):
-                is_sure = form in ("diff", "json") and not self._failed
+                is_sure = form in ("diff", "json") and not (self._failed or self.is_json_lines())
                 return Decision("data", f"most of it is {_DESCRIBED[form]}", is_sure)
         if self._failed:
             return self._after_failure(programs)

@@ -17,7 +17,6 @@ STRUCTURED: tuple[Form, ...] = ("diff", "json", "search", "table")
 TASK_PREFIX = re.compile(r"@?[\w/-]+:[a-z][\w:-]*: |[a-z][\w.-]*[_-]\d+ +\| |\[[a-z]+:[\w:-]+\] ")
 DIFF_START = re.compile(r"diff --(?:git|cc) |@@+ -\d+[,\d]* [-+]\d")
 _IN_DIFF = re.compile(r"[-+ @\\]|$|index |(?:new|deleted|old) |similarity |rename |Binary ")
-_LEVEL = "TRACE|DEBUG|INFO|NOTICE|WARN|WARNING|ERROR|FATAL|LOG"
 _CLOCK = r"\d\d:\d\d:\d\d"
 _CHORES = """
     (?:down|up)?load|install|compil|build|fetch|process|import|export|copy|writ|link|check|resolv
@@ -27,12 +26,10 @@ _CHORES = """
 _FORM = re.compile(
     rf"""
       (?P<logged>
-        \W?(?:{_LEVEL})[\]: ] | \[(?:info|debug|warn)\] | npm\ (?:http|verb|sill|info|warn|timing)
-      | \[\ *\d+\.\d{{3,}}\] | [IWEF]\d{{4}}\ {_CLOCK} | \[?{_CLOCK}\S*\ +[\[A-Za-z]
-      | [A-Z][a-z]{{2}}\ +\d+\ {_CLOCK}\ \S+\ \S+:
-      | \{{(?=.*"(?:level|severity|lvl)":).*"(?:msg|message|event)":
-      | [^:]{{0,70}}{_CLOCK}(?:\.\d{{7}}Z(?:\ |$) | [^\]\ ]*\]\ \S+\ \S
-          | .{{0,50}}?(?:[\ \[](?:{_LEVEL})[\]:\ ] | level=\w | \[(?:info|debug|warn|notice)\]))
+        npm\ (?:http|verb|sill|info|warn|timing) | \[\ *\d+\.\d{{3,}}\]
+      | \[?{_CLOCK}\S*\ +[\[A-Za-z]
+      | [A-Z][a-z]{{2}}\ +\d+\ {_CLOCK}\ \S+\ \S+
+      | [^:]{{0,70}}{_CLOCK}(?:\.\d{{7}}Z(?:\ |$) | [^\]\ ]*(?:\ [-+]?\d{{4}})?\]\ \S+\ \S)
       | (?:[^"]{{0,90}}"|\S*\ ?)(?:GET|POST|PUT|DELETE)\ /\S*\ (?:HTTP/\S+\ )?[1-5]\d\d\b)
     | (?P<passing>
         \s*(?:ok\s|PASS\b|[✓✔√]|---\ (?:PASS|SKIP)|===\ (?:RUN|PAUSE|CONT)|\(pass\)|Passed\ \S+\ \[
@@ -54,6 +51,21 @@ _FORM = re.compile(
     """,
     re.VERBOSE,
 )
+_LEVEL = "TRACE|DEBUG|INFO|NOTICE|WARN|WARNING|ERROR|SEVERE|FATAL|CRITICAL|LOG|INF|WRN|ERR|DBG"
+_OPENS_WITH_LEVEL = re.compile(
+    rf"\W?(?:{_LEVEL})[\]: ]|\[(?:info|debug|warn)\]|(?:info|debug|warn): |level=\w"
+    rf"|[IWEF]\d{{4}} {_CLOCK}|[VDIWEF]/\w+ *\("
+)
+_SPACED_LEVEL = re.compile(
+    rf"[ \t\[](?:(?:{_LEVEL})(?![^\]: \t])|(?:{_LEVEL.lower()})[\]:\t]|(?:level|lvl)=\w)"
+    r"|\d [VDIWEF][ /]\S"
+)
+_LEVEL_FIELD = re.compile(
+    rf"""(?i)(?:level|levelname|severity|lvl)": ?(?:"(?:{_LEVEL}|information)"|[1-6]0\b)"""
+    r'|"s":"[IWEFD]\d?"'
+)
+_TIME = re.compile(r"\d(?:\d:\d\d:\d\d|[:.]\d\d?[:.]\d\d?[.,:]\d{3}|\d{5}[ T]\d{6}\b)|\b1\d{9}")
+_TIME_REACH = 80
 _READ_CHARS = 200
 _WORDY = re.compile(r"\S\D{28,}[^\d.]")
 _ONLY_LETTERS = re.compile(r"[a-z ]+")
@@ -76,11 +88,29 @@ def forms_of(rows: Sequence[Row]) -> list[Form]:
             forms.append("blank")
         else:
             prefix = TASK_PREFIX.match(text)
-            found = _FORM.match(text, prefix.end() if prefix else 0)
-            forms.append(cast(Form, found.lastgroup) if found else "other")
+            start = prefix.end() if prefix else 0
+            found = _FORM.match(text, start)
+            form = cast(Form, found.lastgroup) if found else "other"
+            is_logged = form == "logged" or _has_level(row.text[start:], form)
+            forms.append("logged" if is_logged else form)
     for at in _filler(rows, forms):
         forms[at] = "filler"
     return forms
+
+
+def is_timed(text: str) -> bool:
+    return _TIME.search(text, 0, _TIME_REACH) is not None
+
+
+def _has_level(text: str, form: Form) -> bool:
+    """Whether it has a level as a field, at its start, or beside a time and between spaces."""
+    if form == "search" and not _TIME.match(text):
+        return False
+    if text.startswith("{"):
+        return _LEVEL_FIELD.search(text) is not None
+    if _OPENS_WITH_LEVEL.match(text):
+        return True
+    return is_timed(text) and _SPACED_LEVEL.search(text, 0, _READ_CHARS) is not None
 
 
 def _filler(rows: Sequence[Row], forms: list[Form]) -> list[int]:

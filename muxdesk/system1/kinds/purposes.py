@@ -6,8 +6,9 @@ from typing import Literal
 from muxdesk.base.script import Command, Pipeline, parse_script
 
 # read: prints the very thing that was asked for. check: reports findings. run: does work and
-# talks about it. run_end: a counted stretch of a run, as in `make | tail -50`.
-Purpose = Literal["read", "check", "run", "run_end", "unknown"]
+# talks about it. run_end: a counted stretch of a run, as in `make | tail -50`. read_end: the
+# counted end of anything else, which is how logs are read.
+Purpose = Literal["read", "read_end", "check", "run", "run_end", "unknown"]
 
 
 def _names(text: str) -> frozenset[str]:
@@ -77,9 +78,16 @@ def purposes(script: str) -> dict[Purpose, str]:
 def _of_pipeline(commands: Pipeline) -> Purpose | None:
     purpose = _of_command(commands[0])
     is_job = purpose == "run" and commands[0].program not in _READERS
+    is_narrowed = any(
+        (each.program in _SEARCHERS and not _inverts(each)) or each.program in ("jq", "awk", "head")
+        for each in commands
+    )
     for command in commands[1:]:
         if _takes_lines(command):
-            purpose = "run_end" if is_job and purpose != "read" else "read"
+            if is_job and purpose != "read":
+                purpose = "run_end"
+            else:
+                purpose = "read_end" if command.program == "tail" and not is_narrowed else "read"
         elif command.program in _SEARCHERS:
             purpose = purpose if _inverts(command) else "read"
         elif command.program in ("jq", "yq") or command.words[1:3] == ("-m", "json.tool"):
@@ -114,7 +122,8 @@ def _of_command(command: Command) -> Purpose | None:
     if any(map(_CHECK_WORD.search, actions)) or actions[:2] == ["cargo", "check"]:
         return "check"
     builds = actions in (["make"], ["make", "all"]) or "--build" in arguments
-    if builds or program in _RUNNERS or any(map(_RUN_WORD.search, actions)):
+    shows_logs = "logs" in actions[1:]
+    if builds or shows_logs or program in _RUNNERS or any(map(_RUN_WORD.search, actions)):
         return "run"
     return "unknown"
 
@@ -138,8 +147,8 @@ def _of_reader(command: Command) -> Purpose:
         return "run"
     if program in ("psql", "mysql") and _has_flag(command, "f"):
         return "unknown"
-    if program == "tail" and not _takes_lines(command):
-        return "run"
+    if program == "tail":
+        return "read_end" if _takes_lines(command) else "run"
     prints_all = program in _PRINTERS or (program in _SEARCHERS and _inverts(command))
     if prints_all and not _takes_lines(command) and program not in ("jq", "yq", "awk"):
         inputs = [text.lstrip("< ") for text in command.redirects if text.startswith("<")]

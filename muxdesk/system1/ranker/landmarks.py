@@ -1,8 +1,7 @@
 """The rows that stay whatever the ranker thinks of them.
 
-They are the lines that the caller looks for, the first failure, the closing tallies, and the lines
-just before a traceback. The ranker's pool may hold none of them, so they are picked out as the
-blocks go by.
+They are the first failure, the closing tallies, and the lines just before a traceback. The ranker's
+pool may hold none of them, so they are picked out as the blocks go by.
 """
 
 import re
@@ -13,7 +12,7 @@ from itertools import accumulate, chain, islice, pairwise
 from muxdesk.system1.ranker import cues as cue
 from muxdesk.system1.rows import ESCAPE, Block, Row
 
-# Later blocks are searched for the caller's terms alone. The ranker keeps the end anyway.
+# Later blocks are not searched. The ranker keeps the end anyway.
 _WATCHED_BYTES = 16 * 1024 * 1024
 # How test runners open the report of one failed test, surest first, and then how a crash or a
 # compiler's error opens.
@@ -48,35 +47,15 @@ _TALLY_STEMS = (
 )
 _MOST_TALLIES, _LAST_TALLIES, _MOST_TALLY_TRIES = 40, 3, 100
 _ROWS_BEFORE_TRACEBACK = 3
-_TERM = re.compile(r"""["`]([^"`]+)["`]|([^\s,;"`]+)""")
-_VAGUE_WORDS = """
-    the and for any all are was that this with from what which where when why how whether does
-    line lines output about its not into than then there each
-"""
-_MOST_TERMS, _MOST_MATCHES = 12, 100
 
 
 def is_tally(text: str) -> bool:
     return len(text) < 300 and _TALLY.search(text) is not None
 
 
-def literal_terms(looking_for: str) -> list[bytes]:
-    """The whole phrase, then what is quoted in it and its telling words."""
-    words = (quoted or word.strip("'().:?!") for quoted, word in _TERM.findall(looking_for))
-    vague = _VAGUE_WORDS.split()
-    telling = [
-        word
-        for word in words
-        if (len(word) > 2 or not word.islower()) and word.lower() not in vague
-    ]
-    terms = (term.strip().encode(errors="replace").lower() for term in (looking_for, *telling))
-    return list(dict.fromkeys(filter(None, terms)))[:_MOST_TERMS]
-
-
 class Landmarks:
-    def __init__(self, looking_for: str = "", most_failures: int = 1) -> None:
+    def __init__(self, most_failures: int = 1) -> None:
         self._most_failures = most_failures
-        self._matches: dict[bytes, list[Row]] = {term: [] for term in literal_terms(looking_for)}
         # The first failures, of the surest sort that the log has.
         self.failures: list[list[Row]] = []
         self._sort = _NO_FAILURE
@@ -87,15 +66,12 @@ class Landmarks:
 
     def watch(self, blocks: Iterable[Block]) -> Iterator[Block]:
         for block in blocks:
-            is_watched = self._watched < _WATCHED_BYTES
-            self._watched += len(block.text)
-            if is_watched or self._matches:
+            if self._watched < _WATCHED_BYTES:
+                self._watched += len(block.text)
                 plain = ESCAPE.sub(b"", block.text) if b"\x1b" in block.text else block.text
-                self._find_terms(block, plain)
-                if is_watched:
-                    self._find_failure(block, plain)
-                    self._find_tallies(block, plain)
-                    self._find_lead_ups(block, plain)
+                self._find_failure(block, plain)
+                self._find_tallies(block, plain)
+                self._find_lead_ups(block, plain)
             yield block
 
     def rows(self, budget: int, failed: bool) -> list[Row]:
@@ -104,7 +80,7 @@ class Landmarks:
         if len(tallies) > _MOST_TALLIES:
             # So many are one for each file or class, and close nothing.
             tallies = tallies[:_LAST_TALLIES]
-        rows = [*self.matches(budget // 2), *_within(tallies, budget // 4)]
+        rows = _within(tallies, budget // 4)
         room = budget * 7 // 8 - sum(row.size for row in rows)
         # Programs survive tracebacks, and passing tests provoke them.
         if self._sort == _REPORT or (self.failures and failed):
@@ -113,18 +89,6 @@ class Landmarks:
         for lead_up in self._lead_ups[::-1]:
             rows += _within(lead_up[::-1], budget // 12)
         return list({row.index: row for row in rows}.values())
-
-    def matches(self, budget: int) -> list[Row]:
-        """The rarer a term, the more it tells."""
-        rarest_first = sorted(self._matches.values(), key=len)
-        rows = {row.index: row for rows in rarest_first for row in rows}
-        return _within(list(rows.values()), budget, gap_bytes=27)
-
-    def _find_terms(self, block: Block, text: bytes) -> None:
-        lower = text.lower() if self._matches else b""
-        for term, rows in self._matches.items():
-            places = islice(_places(lower, term), _MOST_MATCHES - len(rows))
-            rows += map(block.row, _offsets(text, places))
 
     def _find_failure(self, block: Block, text: bytes) -> None:
         if self._sort == _REPORT and len(self.failures) == self._most_failures:
@@ -208,12 +172,12 @@ def _failure(block: Block, start: int, sort: int) -> list[Row]:
     return rows
 
 
-def _within(rows: Sequence[Row], budget: int, gap_bytes: int = 0) -> list[Row]:
+def _within(rows: Sequence[Row], budget: int) -> list[Row]:
     kept = []
     for row in rows:
-        if row.size + gap_bytes <= budget:
+        if row.size <= budget:
             kept.append(row)
-            budget -= row.size + gap_bytes
+            budget -= row.size
     return kept
 
 

@@ -13,13 +13,12 @@ from muxdesk.base.terminal import decode_line, render_line
 from muxdesk.system1.ranker import words
 from muxdesk.system1.ranker.cues import EXIT_BAD, read_line
 from muxdesk.system1.ranker.outliers import MIN_GROUP, odd_rows
-from muxdesk.system1.rows import Block
+from muxdesk.system1.rows import NOT_SHAPE, Block
 
 # A row's offset in its block, and its priority.
 Seed = tuple[int, float]
 
-# A row's shape leaves out numbers and hexadecimal ids. Its skeleton leaves out words too.
-_NOT_SHAPE = b"0123456789abcdef "
+# A row's skeleton is its shape without words.
 _NOT_SKELETON = bytes(range(97, 123)) + b"_"
 _NOT_PUNCTUATION = _NOT_SKELETON.upper() + _NOT_SKELETON
 _COLOUR = re.compile(rb"\x1b\[[0-9;]*[mK]")
@@ -39,7 +38,6 @@ _ENTRY_BYTES = 120
 # Past these amounts the costly checks run on a sample of blocks, and the rest are skimmed.
 _CLOSE_READING_BYTES = 12 * 1024 * 1024
 _SAMPLE_EVERY = 16
-_SKIMMED_STEMS = b"error fail fatal panic exception traceback critical denied conflict".split()
 # A failed run is seldom explained by an odd number, so only a short one is searched for them.
 _FAILED_RUN_BYTES = 400_000
 _MANY_FRESH, _MANY_ROWS = 1000, 30_000
@@ -62,7 +60,7 @@ class SeedFinder:
         self._bytes_read += len(block.text)
         self._blocks_read += 1
         closely = self._bytes_read < _CLOSE_READING_BYTES or self._blocks_read % _SAMPLE_EVERY == 0
-        shapes = block.text.translate(None, _NOT_SHAPE).split(b"\n")
+        shapes = block.shapes
         known = len(self._shapes)
         self._shapes.update(shapes)
         found: list[Seed] = []
@@ -73,11 +71,11 @@ class SeedFinder:
             self._remembered += len(joined) + _ENTRY_BYTES * len(fresh)
             skeletons = joined.translate(None, _NOT_SKELETON).split(b"\n")
             found += self._new_skeletons(skeletons, offsets)
-            raws = list(map(block.raws.__getitem__, offsets))
             if not closely and len(fresh) > _MANY_FRESH:
-                lines = _skim(raws)
-                raws, skeletons = [raws[at] for at in lines], [skeletons[at] for at in lines]
-                offsets = [offsets[at] for at in lines]
+                skeleton_at = dict(zip(offsets, skeletons, strict=True))
+                offsets = [at for at in block.alarms if at in skeleton_at][:_MANY_FRESH]
+                skeletons = [skeleton_at[at] for at in offsets]
+            raws = list(map(block.raws.__getitem__, offsets))
             found += self._telling_words(raws, skeletons, offsets)
         compare = self._bytes_read < _FAILED_RUN_BYTES if self._failed else closely
         if compare and len(shapes) < _MANY_ROWS and len(self.odd) < _MANY_FRESH:
@@ -88,7 +86,7 @@ class SeedFinder:
 
     def counts(self, raws: list[bytes]) -> tuple[list[int], list[int]]:
         """For each row: how many rows share its shape, and how many shapes share its skeleton."""
-        shapes = b"\n".join(raws).translate(None, _NOT_SHAPE)
+        shapes = b"\n".join(raws).translate(None, NOT_SHAPE)
         skeletons = shapes.translate(None, _NOT_SKELETON)
         return (
             [self._shapes.get(shape, 1) for shape in shapes.split(b"\n")[: len(raws)]],
@@ -162,21 +160,6 @@ def _first_offsets(keys: list[bytes], wanted: list[bytes]) -> list[int]:
     """`wanted` is in the order of first appearance, so one walk finds them all."""
     at = -1
     return [at := keys.index(key, at + 1) for key in wanted]
-
-
-def _skim(raws: list[bytes]) -> list[int]:
-    """The first few rows that hold each of the plainest signs of failure."""
-    text = b"\n".join(raws).lower()
-    found = set()
-    for stem in _SKIMMED_STEMS:
-        line = start = 0
-        for _ in range(_MAX_HITS):
-            if (at := text.find(stem, start)) < 0:
-                break
-            line += text.count(b"\n", start, at)
-            found.add(line)
-            start = at + 1
-    return sorted(found)
 
 
 def _odd_offsets(block: Block, shapes: list[bytes]) -> Iterator[int]:

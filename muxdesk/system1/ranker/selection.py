@@ -25,7 +25,7 @@ def select(
 
     over, fits = attempt(least_price)
     if fits:
-        return over
+        return sorted(over, key=lambda at: -values[at] / sizes[at] ** 0.5)
     best: list[int] = []
     low, high = least_price, max(values) / 4
     for _ in range(_SEARCH_STEPS):

@@ -3,6 +3,7 @@
 import re
 from collections import deque
 from collections.abc import Iterable
+from dataclasses import replace
 from itertools import islice
 
 from muxdesk.base.records import record
@@ -61,7 +62,8 @@ class _Sieve:
                 self._seeds[block.start + offset] = priority
         if len(self._seeds) > _MAX_SEEDS:
             self._seeds = {seed: self._seeds[seed] for seed in self._best_seeds()[:_MAX_SEEDS]}
-        self._recent.append(block)
+        # A copy, which holds none of what has been worked out from it.
+        self._recent.append(replace(block))
         while len(self._recent) > 2 and block.end - self._recent[1].start >= POOL_ROWS:
             self._retire(self._recent.popleft())
 

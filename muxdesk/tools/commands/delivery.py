@@ -15,6 +15,7 @@ from muxdesk.logs.access import LogAccess
 from muxdesk.shell.sandbox import looks_blocked
 from muxdesk.shell.task import Task
 from muxdesk.storage.settings import Settings
+from muxdesk.system1.output import as_text
 from muxdesk.system1.output_filter import OutputFilter
 from muxdesk.tools.commands.reports import TaskReport, render_reports
 from muxdesk.tools.commands.unread import LineFilter, Unread
@@ -132,6 +133,10 @@ class Delivery:
             intent=unread.job.name,
             call_id=context.call.id,
         )
+        output, guess = (
+            as_text(output) if output.is_tiny else await asyncio.to_thread(as_text, output)
+        )
+        report = replace(report, notes=(*report.notes, guess)) if guess else report
         try:
             filtered = await self._output_filter.filter(
                 output,

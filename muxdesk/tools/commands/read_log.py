@@ -14,6 +14,7 @@ from muxdesk.conversation.outputs import Filtering
 from muxdesk.conversation.parts import ToolResult
 from muxdesk.conversation.requests import ToolSpec
 from muxdesk.logs.access import LogAccess
+from muxdesk.logs.omissions import pattern_of
 from muxdesk.shell.tasks import process_id_of
 from muxdesk.storage.known_secrets import masker_for
 from muxdesk.system1.ranges import merge_ranges
@@ -21,8 +22,9 @@ from muxdesk.tools.arguments import quote
 from muxdesk.tools.builtin import BuiltinTool
 from muxdesk.tools.commands.background import compile_pattern
 from muxdesk.tools.commands.log_page import PageRequest, read_page
+from muxdesk.tools.display import Display
 from muxdesk.tools.needs import Need, ReadFile
-from muxdesk.tools.tool import CallContext, Display
+from muxdesk.tools.tool import CallContext
 
 
 class ReadLog(BuiltinTool):
@@ -40,7 +42,7 @@ class ReadLog(BuiltinTool):
                 "end_line": {"type": "integer", "description": "Inclusive."},
                 "pattern": {
                     "type": "string",
-                    "description": "A regular expression: only the lines that match.",
+                    "description": "Only the lines that match: a regular expression, or a kind.",
                 },
                 "context": {"type": "integer", "minimum": 0, "description": "Lines around each."},
                 "offset": {
@@ -66,21 +68,40 @@ class ReadLog(BuiltinTool):
             start_line=arguments.get("start_line") or 1,
             end_line=end_line,
             offset=arguments.get("offset", 0),
-            query=await compile_pattern(pattern) if pattern else None,
+            query=None,
             context_lines=arguments.get("context", 0),
             # A range that the model spelled out is a deliberate read.
             budget=sizes.asked_bytes if end_line else sizes.unfiltered_bytes,
             masker=masker_for(context.settings),
         )
-        result = await page_of_log(self.kit.logs, path, request, context)
-        if pattern and not result.outputs and (loose := loose_pattern(pattern)) != pattern:
+        if not pattern:
+            return await page_of_log(self.kit.logs, path, request, context)
+
+        async def search(expression: str) -> ToolResult:
+            query = await compile_pattern(expression)
+            return await page_of_log(self.kit.logs, path, replace(request, query=query), context)
+
+        async def matches(expression: str) -> ToolResult | None:
             with suppress(MuxdeskError):
-                request = replace(request, query=await compile_pattern(loose))
-                alike = await page_of_log(self.kit.logs, path, request, context)
-                if alike.outputs:
-                    named = name_unusual(alike.content, pattern) or "plain spaces, quotes or dashes"
-                    note = f"[No exact match. These lines look the same, and have {named}]"
-                    return replace(alike, content=f"{note}\n{alike.content}")
+                if expression != pattern and (found := await search(expression)).outputs:
+                    return found
+            return None
+
+        # The template of a kind of omitted line is rarely a regular expression that matches.
+        try:
+            result = await search(pattern)
+        except MuxdeskError:
+            if of_kind := await matches(pattern_of(pattern)):
+                return of_kind
+            raise
+        if result.outputs:
+            return result
+        if of_kind := await matches(pattern_of(pattern)):
+            return of_kind
+        if alike := await matches(loose_pattern(pattern)):
+            named = name_unusual(alike.content, pattern) or "plain spaces, quotes or dashes"
+            note = f"[No exact match. These lines look the same, and have {named}]"
+            return replace(alike, content=f"{note}\n{alike.content}")
         return result
 
 

@@ -13,7 +13,7 @@ from muxdesk.logs.reader import read_bytes
 from muxdesk.logs.search import Query
 from muxdesk.shell.keeper.protocol import Report
 from muxdesk.shell.task import Place, Task
-from muxdesk.system1.output_filter import Output
+from muxdesk.system1.output import Output
 from muxdesk.tools.commands.reports import TaskReport
 
 MAX_RANGES = 20_000

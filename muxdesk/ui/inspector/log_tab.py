@@ -84,6 +84,7 @@ class LogTab(QWidget):
         self.panel.lost.connect(self._open_file)
         self._verdict.stepped.connect(self._step_reading)
         self._verdict.comparison_requested.connect(self._compare)
+        self._verdict.kind_chosen.connect(self.panel.step_through_kind)
         bridge.event.connect(self._on_event)
         self._open("")
 

@@ -3,6 +3,7 @@ import re
 import pytest
 
 from muxdesk.logs import access as log_access
+from muxdesk.logs.omissions import omissions_in
 from muxdesk.tools.commands import log_page
 
 
@@ -102,7 +103,7 @@ async def test_binary_lines_stay_within_the_smallest_budget(shell, write_log):
     shell.configure("output", unfiltered_bytes=1024)
     write_log((b"\x80" * 9000 + b"\n") * 3)
     page = await read(shell)
-    assert page.startswith("1| €€")
+    assert page.startswith("1| \ufffd\ufffd")
     assert len(page.encode()) <= 1024
 
 
@@ -132,3 +133,11 @@ async def test_context_lines_surround_each_match_once(shell, write_log):
     result = await shell.call("read_log", log_id="log_1", pattern="hit", context=1)
     assert result.outputs[0].kept == ((1, 2), (5, 9))
     assert result.content.endswith("7| g\n8| hit\n9| i\n[3 matching among lines 1-10 of 10]")
+
+
+@pytest.mark.parametrize("line", ["INFO order %g reconciled", "[info] (%g left) *sent* a+b?"])
+async def test_a_kind_from_the_account_is_a_pattern(shell, line):
+    result = await shell.bash(f"seq -f '10:00:00 {line}' 900; echo 10:00:01 INFO done")
+    [kind] = omissions_in(result.content, result.log_id)
+    found = await shell.call("read_log", log_id=result.log_id, pattern=kind.template, end_line=901)
+    assert found.outputs[0].kept == ((1, 900),)

@@ -83,7 +83,7 @@ async def test_the_tasks_of_one_result_are_filtered_side_by_side(shell, server):
     result = await waiting
 
     assert [record.method for record in result.outputs] == ["system1"] * 3
-    assert sum(record.kept_lines for record in result.outputs) <= 40
+    assert result.content.count("lines that System 1 chose did not fit]") == 3
     assert len(result.content.encode()) <= shell.settings.system1.max_kept_bytes
 
 

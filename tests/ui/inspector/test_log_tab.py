@@ -4,6 +4,7 @@ import json
 
 from muxdesk.conversation.outputs import Filtering
 from muxdesk.conversation.parts import ToolResult
+from muxdesk.logs.omissions import omissions_in
 from tests.support.driver import DEEPSEEK
 from tests.support.driving import all_named, click, named, result_of, settle, shown_text, until
 from tests.support.inspecting import numbered_log
@@ -145,3 +146,14 @@ def test_the_latest_log_is_followed_past_a_background_job_until_one_is_in_use(in
     click(button)
     inspecting.turn("bash", script="echo fourth")
     until(lambda: inspecting.screen() == ["fourth"])
+
+
+def test_a_kind_of_omitted_line_is_shown_as_told_and_steps_through_its_lines(inspecting):
+    script = "seq -f '10:00:00 INFO paid %g' 900; seq -f '10:00:01 INFO <b>sent %g' 700; echo end"
+    result = inspecting.turn("bash", script=script)
+    inspecting.panel.show_log(result.log_id, result)
+    sent = next(e for e in omissions_in(result.content, result.log_id) if "sent" in e.template)
+    for number in (1, 2):
+        click(named(inspecting.panel, f"{sent.count} more like INFO <b>sent #"))
+        inspecting.says(f"{number} of 700")
+        inspecting.says(f"Line {900 + number} of 1,601")

@@ -38,8 +38,8 @@ class System1Settings:
         advanced=True,
     )
     max_kept_lines: int = setting(
-        40,
-        "The most lines that System 1 keeps.",
+        2000,
+        "The most lines that System 1 keeps. By default only the size limits it.",
         1,
         2000,
         title="Kept lines",

@@ -2,7 +2,7 @@
 
 import re
 
-from PySide6.QtCore import Qt, QTimer, Signal
+from PySide6.QtCore import QSignalBlocker, Qt, QTimer, Signal
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QLineEdit, QWidget
 
@@ -71,6 +71,18 @@ class FindBar(_Bar):
         if self.isHidden() or not (text := self.field.text()):
             return None
         return Query(text, is_regex=self._regex.isChecked(), match_case=self._case.isChecked())
+
+    def look_for(self, pattern: str) -> bool:
+        """Opens with this regular expression. False if it was the query already."""
+        is_new = self.isHidden() or self.field.text() != pattern or not self._regex.isChecked()
+        with QSignalBlocker(self):
+            self.field.setText(pattern)
+            self._regex.setChecked(True)
+        self.open()
+        if is_new:
+            self.edited.emit()
+        self._typing.stop()
+        return is_new
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.key() not in ENTER_KEYS or event.modifiers() & Qt.KeyboardModifier.ControlModifier:

@@ -3,10 +3,11 @@
 from PySide6.QtCore import QTimer, Signal
 from PySide6.QtWidgets import QWidget
 
+from muxdesk.base.amounts import format_count
 from muxdesk.ui.inspector.log.view import LogView
 from muxdesk.ui.theme import Space, current_theme
 from muxdesk.ui.widgets.buttons import Button, IconButton
-from muxdesk.ui.widgets.formatting import format_bytes, format_count
+from muxdesk.ui.widgets.formatting import format_bytes
 from muxdesk.ui.widgets.labels import ElidedLabel
 from muxdesk.ui.widgets.layout import STRETCH, Divider, column, row
 

@@ -6,6 +6,7 @@ from PySide6.QtCore import Signal
 from PySide6.QtGui import QGuiApplication, QHideEvent, QShowEvent
 
 from muxdesk.base.errors import MuxdeskError
+from muxdesk.logs.omissions import pattern_of
 from muxdesk.ui.bridge import Bridge
 from muxdesk.ui.inspector.log.document import LogDocument
 from muxdesk.ui.inspector.log.error_lines import ErrorLines
@@ -123,6 +124,18 @@ class LogPanel(TextPanel):
             self._start_at_kept = False
             self.show_mode("full")
             self.go_to_line(line)
+
+    def step_through_kind(self, template: str) -> None:
+        """Goes to the next line with this template, and leaves Find set to go on from there."""
+        if not self._has_file():
+            return
+        if self._modes.value != "full":
+            self.show_mode("full")
+        self._start_at_kept = False
+        if self.find_bar.look_for(pattern_of(template)):
+            self.finder.seek(0, 1)
+        else:
+            self.step(1)
 
     def showEvent(self, event: QShowEvent) -> None:
         if self._live is not None:

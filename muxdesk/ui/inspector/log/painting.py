@@ -3,13 +3,13 @@
 from PySide6.QtCore import QPointF, QRect, QRectF, Qt
 from PySide6.QtGui import QPainter
 
+from muxdesk.base.amounts import format_count
 from muxdesk.logs.search import Query
 from muxdesk.ui.inspector.log.document import GAP_STEP_LINES, Gap
 from muxdesk.ui.inspector.log.row_layout import RowLayout
 from muxdesk.ui.inspector.log.selection import ROW_END, Selection
 from muxdesk.ui.inspector.log.visible_rows import VisibleRows
 from muxdesk.ui.theme import Space, current_theme, paint_icon
-from muxdesk.ui.widgets.formatting import format_count
 from muxdesk.ui.widgets.painting import draw_line
 
 TOP_MARGIN = Space.XS

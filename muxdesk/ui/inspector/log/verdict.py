@@ -6,14 +6,17 @@ from typing import NamedTuple
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QWidget
 
+from muxdesk.base.amounts import format_cost, format_count
 from muxdesk.base.secrets.masks import describe_masks
 from muxdesk.conversation.outputs import Filtering, FilterMethod
 from muxdesk.conversation.parts import ToolResult
+from muxdesk.logs.omissions import omissions_in
 from muxdesk.ui.inspector.log.line_set import LineSet
+from muxdesk.ui.inspector.log.omitted_kinds import OmittedKinds
 from muxdesk.ui.theme import Space
 from muxdesk.ui.widgets.buttons import IconButton
 from muxdesk.ui.widgets.dropdown import LEVEL_LABELS
-from muxdesk.ui.widgets.formatting import format_bytes, format_cost, format_count, format_duration
+from muxdesk.ui.widgets.formatting import format_bytes, format_duration
 from muxdesk.ui.widgets.labels import ElidedLabel, IconLabel, Label
 from muxdesk.ui.widgets.layout import Panel, column, row
 
@@ -76,6 +79,8 @@ class Verdict(Panel):
     # 1 for the next reading and -1 for the previous.
     stepped = Signal(int)
     comparison_requested = Signal()
+    # The template of a kind of omitted line.
+    kind_chosen = Signal(str)
 
     def __init__(self) -> None:
         self._icon = IconLabel("filter", "accent_text", 14)
@@ -91,11 +96,13 @@ class Verdict(Panel):
             label.setMinimumWidth(1)
         self._compare = IconButton("flask", "Compare the filters on this log", size=20)
         top = row(self._icon, self._headline, None, self._compare, spacing=6)
-        parts = (top, self._details, self._failure, self._stepper)
+        self._omitted = OmittedKinds()
+        parts = (top, self._details, self._failure, self._omitted, self._stepper)
         super().__init__("card", column(*parts, spacing=2, margins=(10, Space.S)))
         self.setAccessibleName("What the model saw")
         self._headline.setAlignment(Qt.AlignmentFlag.AlignVCenter)
         self._compare.clicked.connect(self.comparison_requested)
+        self._omitted.chosen.connect(self.kind_chosen)
         self._earlier.clicked.connect(lambda: self.stepped.emit(-1))
         self._later.clicked.connect(lambda: self.stepped.emit(1))
 
@@ -105,6 +112,7 @@ class Verdict(Panel):
         self._details.setText("The lines that it reads will be marked here.")
         self._details.setVisible(running)
         self._failure.hide()
+        self._omitted.hide()
         self._stepper.hide()
         self._compare.hide()
 
@@ -131,6 +139,7 @@ class Verdict(Panel):
         self._details.show()
         self._failure.setText((record.failure or "")[:_MAX_FAILURE_CHARS])
         self._failure.setVisible(bool(record.failure))
+        self._omitted.show_omissions(omissions_in(result.content, record.log_id))
         last = record.first_line + record.total_lines - 1
         lines = f" · lines {record.first_line:,}–{last:,}" if record.total_lines else ""
         self._place.setText(f"Read {index + 1} of {len(readings)} · {result.name}{lines}")

@@ -1,0 +1,1 @@
+"""Sorts the lines of an output into kinds, so that a cut can say what it left out."""
