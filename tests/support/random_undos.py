@@ -53,7 +53,7 @@ class Sequence:
         # Files that a program moved in. One that is rewritten before the snapshot looks new.
         self.known_by_age = {}
         # What others did while a chat's commands ran, and what the user has let undo take of that.
-        self.meanwhile, self.taken_for_own = set(), set()
+        self.meanwhile, self.taken_for_own, self.brought_back = set(), set(), set()
         self.tally = Counter()
 
     def run(self):
@@ -263,16 +263,19 @@ class Sequence:
         lost = {line for line in before - after if not line.startswith(name)}
         if kind == "redo":
             # It may remove others' lines, but only those that the turn itself had removed.
-            lost -= self.removed[name] | self.taken_for_own | self.indistinct_removals
+            lost -= self.removed[name] | self.brought_back | self.indistinct_removals
         revived = {line for line in after - before if not line.startswith(name)}
         self.tally["indistinct lines in the trash"] += len(lost & self.indistinct)
         if kind == "shared":
             # The user has given up what changed during commands, but never a file moved in.
-            self.taken_for_own |= lost | revived
             given_up = self.meanwhile.union(*self.removed.values())
+            self.taken_for_own |= given_up
+            self.brought_back |= revived
             lost = {line for line in lost if line.startswith("download") or line not in given_up}
         assert lost <= self.indistinct, (kind, lost)
-        revived -= self.taken_for_own | self.indistinct_removals | self.indistinct
+        revived -= self.indistinct_removals | self.indistinct
+        if kind in ("shared", "redo"):
+            revived -= self.taken_for_own
         assert revived <= self.removed[name], (kind, revived)
         if kind == "turn" and whole_turn:
             # Someone may have carried a line off to another file.

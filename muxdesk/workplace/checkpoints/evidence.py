@@ -69,15 +69,15 @@ class Evidence:
     ) -> None:
         self._new_folders = set(new_folders)
         self._read = read
-        self._by_path: dict[str, list[_Claim]] = defaultdict(list)
+        self._by_path: dict[str, set[_Claim]] = defaultdict(set)
         self._by_pattern: list[tuple[Sequence[str], _Claim]] = []
         for call in calls:
-            for pattern, claim in _claims(call, self._new_folders):
+            for pattern, claim in set(_claims(call, self._new_folders)):
                 if (path := literal_path(pattern)) is None:
                     self._by_pattern += [(PurePath(p).parts, claim) for p in _spellings(pattern)]
                 else:
                     for spelling in {*_spellings(path), os.path.realpath(path)}:
-                        self._by_path[spelling].append(claim)
+                        self._by_path[spelling].add(claim)
 
     def judged(
         self,

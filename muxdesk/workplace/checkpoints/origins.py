@@ -59,7 +59,8 @@ class NamedFiles:
             self._has_run_a_program |= action.kind == "runs"
             written = (*action.targets, *action.outputs, *filter(None, [action.destination]))
             is_read = action.kind not in ("deletes", "chmods", "edits", "waits")
-            for pattern in (*action.operands, *written):
+            read = (*action.operands, *action.hints)
+            for pattern in (*read, *written):
                 for path in expanded(pattern):
                     why, stamp = self._why_uncovered(path, before), stamp_of(path)
                     if why is None:
@@ -70,7 +71,7 @@ class NamedFiles:
                         if pattern in written and pattern != action.destination:
                             self._uncovered.setdefault(path, (why, stamp))
                         is_used = is_read or (action.kind == "deletes" and self._may_be_used(path))
-                        if is_used and pattern in action.operands and why != GENERATED:
+                        if is_used and pattern in read and why != GENERATED:
                             self._add_source(action, path)
         self.glance()
 

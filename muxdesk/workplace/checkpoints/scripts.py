@@ -58,7 +58,7 @@ _KEEPS_TIMES = re.compile(
 )
 _REDIRECT = re.compile(r"[\d&]?(>>|>\||>|<)(?![&<(])\s*(.+)", re.DOTALL)
 _UNKNOWN_VALUE = re.compile(r"[$`{]")
-_PATH_IN_CODE = re.compile(r"[\w@+.-]*[./][\w@+./-]+")
+_PATH_IN_CODE = re.compile(r"(?:~|(?<![\w@+.*-]))[\w@+.*-]*[./][\w@+./*-]+")
 _MOST_IN_CODE = 200
 
 
@@ -76,6 +76,8 @@ class Action:
     destination: str | None = None
     # It changes files that its words do not spell out, such as `$file`.
     has_unnamed: bool = False
+    # What its variables may stand for: the paths in the script's assignments and loops.
+    hints: tuple[str, ...] = ()
     # All that it writes is in its own words, so none of that can be another file's last copy.
     is_literal: bool = False
     keeps_times: bool = False
@@ -96,14 +98,16 @@ def actions_of(script: str, folder: str) -> tuple[Action, ...]:
         return (Action("runs"),)
     actions, folders = [], [folder]
     words = Counter(word for command in parsed.commands for word in command.words)
-    in_code = [*(Counter(_PATH_IN_CODE.findall(script)) - words)][:_MOST_IN_CODE]
+    spelled = re.sub(r"\"?\$\{?HOME\b\}?\"?", "~", script)
+    in_code = [*(Counter(_PATH_IN_CODE.findall(spelled)) - words)][:_MOST_IN_CODE]
     for position, pipeline in enumerate(parsed.pipelines):
         for written in pipeline:
             command = written.with_variables({"HOME": os.path.expanduser("~"), "PWD": folder})
             command = command.unwrapped()
             actions.append(_action(command, folders, in_code, position, len(pipeline) > 1))
             if command.program in ("cd", "pushd"):
-                reached = [_unescaped(p) for p in _patterns(command, command.words[-1:], folders)]
+                found = _patterns(_literal(command), command.words[-1:], folders)
+                reached = [_unescaped(each) for each in found]
                 # The parse does not say where a subshell ends.
                 may_return = re.search(r"\(\s*cd |popd|cd -", script)
                 folders = [*reached, *(folders if may_return else ())][:4]
@@ -114,14 +118,15 @@ def _action(
     command: Command, folders: Sequence[str], in_code: Sequence[str], position: int, is_piped: bool
 ) -> Action:
     names, arguments = _named(command)
-    kind = _kind(names, arguments)
+    kind, literal = _kind(names, arguments), _literal(command)
     words = [w.partition("=")[2] if w.startswith("-") else w for w in arguments]
     words = [word for word in words if word and names[0] not in ("cd", "pushd", "ls")]
     if "--" in arguments:
         words += [word for word in arguments[arguments.index("--") + 1 :] if word.startswith("-")]
     if kind in ("formats", "runs"):
         # A patch has `a/` before each name.
-        words += [*in_code, *(word[2:] for word in in_code if word.startswith("a/"))]
+        exact = [word for word in in_code if "*" not in word or word[0] == "~"]
+        words += [*exact, *(word[2:] for word in exact if word.startswith("a/"))]
     last = None
     if kind in ("copies", "moves") and words:
         last = words.pop(0 if "-t" in arguments else -1)
@@ -138,7 +143,7 @@ def _action(
     elif kind == "runs" and _LAUNCHER.fullmatch(names[0]) and set(names) & set(_PACKAGING):
         targets = [*_MANIFESTS]
     changed = [*targets, *outputs, *filter(None, [last]), *(words if kind == "copies" else ())]
-    has_unnamed = any(_is_unknown(command, word) for word in changed) or bool(
+    has_unnamed = any(_is_unknown(literal, word) for word in changed) or bool(
         changed and not folders
     )
     if kind not in ("reads", "waits", "formats", "runs"):
@@ -148,11 +153,12 @@ def _action(
     number = re.search(r"(\d+)\}?$", words[-1]) if is_stash and words[0] != "branch" else None
     return Action(
         kind,
-        _patterns(command, [*words, *inputs], folders),
-        _patterns(command, () if command.program == "find" else targets, folders),
-        _patterns(command, outputs, folders),
-        next(iter(_patterns(command, [last] if last else [], folders)), None),
+        _patterns(literal, [*words, *inputs], folders),
+        _patterns(literal, () if command.program == "find" else targets, folders),
+        _patterns(literal, outputs, folders),
+        next(iter(_patterns(literal, [last] if last else [], folders)), None),
         has_unnamed,
+        _patterns(literal, in_code if any(map(_UNKNOWN_VALUE.search, words)) else (), folders),
         (kind == "edits" or is_echo) and not is_piped and not _has_substitution(command),
         bool(_KEEPS_TIMES.fullmatch(names[0])) and "--remove-source-files" not in arguments,
         (int(number[1]) if number else 0) if is_stash else None,
@@ -211,18 +217,21 @@ def _has_substitution(command: Command) -> bool:
     return any("$" in word or "`" in word for word in command.expanding_words)
 
 
-def _is_unknown(command: Command, word: str) -> bool:
-    is_quoted = word in command.words and word not in command.expanding_words
-    return word == "{}" or (not is_quoted and bool(_UNKNOWN_VALUE.search(word)))
+def _literal(command: Command) -> set[str]:
+    """The words that bash leaves as they are."""
+    return set(command.words).difference(command.expanding_words)
 
 
-def _patterns(command: Command, words: Sequence[str], folders: Sequence[str]) -> tuple[str, ...]:
+def _is_unknown(literal: set[str], word: str) -> bool:
+    return word == "{}" or (word not in literal and bool(_UNKNOWN_VALUE.search(word)))
+
+
+def _patterns(literal: set[str], words: Sequence[str], folders: Sequence[str]) -> tuple[str, ...]:
     found = []
     for word in words:
-        if "\0" in word or _is_unknown(command, word):
+        if "\0" in word or _is_unknown(literal, word):
             continue
-        is_quoted = word in command.words and word not in command.expanding_words
-        pattern = glob.escape(word) if is_quoted else os.path.expanduser(word)
+        pattern = glob.escape(word) if word in literal else os.path.expanduser(word)
         bases = ["/"] if pattern.startswith("/") else map(glob.escape, folders)
         found += [os.path.normpath(os.path.join(base, pattern)) for base in bases]
     return tuple(dict.fromkeys(found))

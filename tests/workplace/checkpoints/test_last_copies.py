@@ -48,6 +48,8 @@ def undo_all(chat):
         ('for f in ~/Downloads/s*; do mv "$f" .; done', "set/e.csv"),
         ("cp -r ~/Downloads/set . && rm ~/Downloads/set/*", "set/e.csv"),
         ("sh -c 'cat ~/D*/d.csv > x'; rm ~/Downloads/d.csv", "x"),
+        ('f="$HOME/Downloads/d.csv"; cp "$f" .; rm "$f"', "d.csv"),
+        ('for f in ~/Downloads/*.csv; do sort "$f" > x; rm "$f"; done', "x"),
         ("gzip big", "big.gz"),
         ("split -b 600 $(ls big) part; rm big", "partab"),
     ],
@@ -266,6 +268,14 @@ def test_a_turn_that_could_not_be_saved_is_not_passed_over(chat, monkeypatch):
     assert "No space" in chat.recorder.failure
     with pytest.raises(MuxdeskError, match="checkpoint of this turn is missing"):
         last_turn(chat.history)
+
+
+def test_a_hook_that_ignores_itself_is_shown_and_undone(chat):
+    write(chat.folder, {".husky/_/.gitignore": "*", ".husky/_/pre-commit": "true\n"})
+    chat.run("echo false >> .husky/_/pre-commit")
+    assert chat.diff(".husky/_/pre-commit").added == 1
+    chat.undo()
+    assert (chat.folder / ".husky/_/pre-commit").read_text() == "true\n"
 
 
 def test_a_commit_is_noticed_without_a_reflog(chat):
