@@ -115,7 +115,7 @@ def hook_paths(folder: Path) -> list[str]:
     own = git_dir_of(folder)
     if own is None:
         # A command may have taken a repository apart, to put it together again with a hook.
-        is_there = os.path.lexists(folder / ".git")
+        is_there = os.path.lexists(folder / ".git/config")
         return paths + [f"{folder}/.git/{name}" for name in GIT_CONTROLS if is_there]
     shared = own / read_git_file(own / "commondir")
     configs, hook_folders = _git_settings(folder, [f"{shared}/config", f"{own}/config.worktree"])

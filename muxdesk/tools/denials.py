@@ -12,6 +12,7 @@ from pathlib import Path
 
 from muxdesk.base.files import decode_text
 from muxdesk.base.records import record
+from muxdesk.base.repositories import repository_root
 from muxdesk.base.script import Command, parse_script
 from muxdesk.shell.guarded import in_home, resolved
 from muxdesk.tools.command_paths import named_paths
@@ -35,6 +36,9 @@ _TAKES_A_PATTERN = re.compile(r"(?:git |[ef])?grep|rg|g?sed|[gm]?awk|[jy]q")
 _NAMES_ONLY = re.compile(r"-[rRinwFE]*[lq]\w*|--(?:files.*|name-(?:only|status)|\w*stat)")
 _EXCLUSION = re.compile(r"(?:--exclude(?:-dir)?[= ]|(?:^|[ =:]|-g)[!^]|:\(exclude\))(\S+)")
 _INCLUSION = re.compile(r"(?:--include[= ]|--glob[= ]|(?:^| )-g ?)([^!\s]\S*)")
+_SUBSTITUTION = re.compile(r"[$<]\(([^()]*)\)")
+_COUNT = re.compile(r"(?:^| )(?:-n ?|-|--max-count[= ])(\d+)\b")
+_MAX_COMMITS = 1000
 _NOT_SEARCHED = (".git", "node_modules", "site-packages")
 _MAX_FOLDERS = 20_000
 _MOST_NAMED = 5
@@ -74,8 +78,9 @@ class Denials:
 
     def against_script(self, script: str) -> str | None:
         """Why it may not run: one of its commands would print a denied file."""
-        parsed, cwd = parse_script(script), self._workplace.folder
-        for command in map(Command.unwrapped, parsed.commands if parsed else ()):
+        cwd = self._workplace.folder
+        parsed = filter(None, map(parse_script, (script, *_SUBSTITUTION.findall(script))))
+        for command in (command.unwrapped() for each in parsed for command in each.commands):
             if command.program == "cd":
                 cwd = next(named_paths(command.words[-1], cwd), cwd)
             elif reason := self._against_command(command, cwd):
@@ -108,10 +113,14 @@ class Denials:
         included = _INCLUSION.findall(said)
         # To rg, a file that a glob names is no longer hidden or ignored.
         options += ["--hidden"] * bool(included)
+        found = (
+            self._shown_by_git(name.removeprefix("git "), said, operands, cwd)
+            if name.startswith("git ")
+            else (path for folder in folders for path in self._searched(name, options, folder))
+        )
         reached = [
             path
-            for folder in folders
-            for path in self._searched(name, options, folder)
+            for path in dict.fromkeys(found)
             if not any(_matches(os.path.relpath(path, cwd), each) for each in excluded)
             and (not included or any(_matches(os.path.relpath(path, cwd), p) for p in included))
         ]
@@ -128,9 +137,6 @@ class Denials:
     def _searched(self, name: str, options: Sequence[str], folder: Path) -> list[str]:
         """The denied files that the program would come to by itself."""
         letters = "".join(each[1:] for each in options if not each.startswith("--"))
-        if name in ("git grep", "git diff"):
-            changed = ("diff", "-z", "--name-only", "--relative", "HEAD", "--")
-            return self._listed(folder, *(("ls-files", "-z") if name == "git grep" else changed))
         if name == "rg":
             takes_all = {*letters} & {*"u."} or re.search("hidden|no-ignore|unrestr", str(options))
             found = self._below(folder)
@@ -152,11 +158,26 @@ class Denials:
             found += filter(self.against_file, (f"{parent}/{name}" for name in files))
         return found
 
-    def _listed(self, folder: Path, *listing: str) -> list[str]:
-        """The denied files among those that this git command lists."""
+    def _shown_by_git(self, verb: str, said: str, operands: Sequence[str], cwd: Path) -> list[str]:
+        """Git lists the files that the command would print. It gets none of its options."""
+        given = [word for word in operands if not re.fullmatch(r"\d{0,4}|[:-].*", word)]
+        paths = [word for word in given if os.path.exists(cwd / word)]
+        names_only = ("-z", "--name-only", "--format=")
+        if verb == "grep":
+            listing = ["ls-files", "-z", "--full-name", *paths]
+        elif verb == "diff":
+            listing = [verb, *names_only, *["HEAD"] * (given == paths), *given]
+        elif verb == "show":
+            listing = [verb, *names_only, *given]
+        elif verb == "log" and re.search(r"(?:^| )(?:-[pu]|--patch)\b", said):
+            count = _COUNT.search(said)
+            listing = [verb, *names_only, f"-{count[1] if count else _MAX_COMMITS}", *given]
+        else:
+            return []
         with suppress(GitError):
-            paths = (f"{folder}/{name}" for name in Git(folder).fields(*listing))
-            return list(filter(self.against_file, paths))
+            git, root = Git(cwd, env={"GIT_LITERAL_PATHSPECS": "0"}), repository_root(cwd)
+            names = git.fields(*listing)
+            return list(filter(self.against_file, (f"{root}/{each.strip()}" for each in names)))
         return []
 
     def _ignored(self, folder: Path, paths: Sequence[str]) -> list[str]:

@@ -77,6 +77,10 @@ rg x
 rg --hidden x app
 rg -u x app
 git grep x
+git show
+git log -p -n 3
+cd src; git diff 4b825dc642cb6eb9a060e54bf8d69288fbee4904
+echo "$(cat .env)"
 git -C certs show HEAD:a.pem
 """
 RUN = """
@@ -93,6 +97,8 @@ rg x -g '*.py'
 echo a | grep x
 git grep x -- ':!secrets' ':!certs'
 git diff; git log -3; git status
+git show --stat; git show HEAD -- src; git show HEAD:src/a.py
+git log -p src
 source .env && pytest
 """
 

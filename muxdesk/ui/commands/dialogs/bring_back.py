@@ -31,15 +31,15 @@ class BringBackDialog(Popup):
         self._resolve = Button("Ask the model to resolve it", icon_name="sparkle")
         self._commit = Button("Commit…", "ghost")
         self._changes, self._merge = Button("As uncommitted changes"), Button("Merge", "primary")
-        undo = Button("Undo the merge", "ghost")
+        undo = Button("Undo the merge", icon_name="undo")
         where = f"{format_path(status.worktree.source)}, which is on {status.target}"
         content = column(
             Label("Bring the work back", "heading"),
             Label(f"{summary_of(status)} It goes to {where}.", "muted", wrap=True),
             file_list(status),
             self._problem,
-            row(self._resolve, STRETCH),
-            row(self._commit, undo, STRETCH, self._changes, self._merge),
+            row(self._resolve, undo, STRETCH),
+            row(self._commit, STRETCH, self._changes, self._merge),
             margins=Space.L,
         )
         super().__init__(window, content, 480)
