@@ -86,6 +86,7 @@ _CODE = re.compile(
     r"[-+*&!~(\[]*[A-Za-z_$@][\w$]*(?:(?:\??\.|->|::)[A-Za-z_$#][\w$]*)*(?P<call>[(\[<].*)?[!?;,:)]*",
     re.ASCII,
 )
+_TYPE_NAME = re.compile(r"(?:[A-Z]\d)?(?:[A-Z][a-z]{2,}){1,6}")
 _TOKEN = re.compile(r"[\w+/=.:~%|-]+", re.ASCII)
 _HEX = re.compile(r"(?=.*\d)(?=.*[a-fA-F])(?:[\da-f-]{16,}|[\dA-F-]{16,})")
 _BRACKET = re.compile(r"[(\[{<]")
@@ -164,7 +165,8 @@ def is_secret(value: str, rank: Rank, setting: Setting, *, is_literal: bool) -> 
 def is_distinctive(value: str) -> bool:
     """Whether it can be masked wherever it stands, without garbling ordinary text."""
     is_words = re.fullmatch(r"\d{0,11}|[A-Z]?[a-z]{0,11}(?:[ _.-][a-z]{1,11}){0,2}", value)
-    return not is_words
+    # A type that was taken for a password would otherwise vanish from all of the code.
+    return not (is_words or (_TYPE_NAME.fullmatch(value) and _has_word(value)))
 
 
 def _is_code(value: str, setting: Setting) -> bool:
@@ -215,8 +217,11 @@ def _is_chosen(value: str, rank: Rank, setting: Setting, is_literal: bool) -> bo
         # A type or a translation has a word in it, and random letters have none.
         words = _WORD.findall(value)
         is_name = any(len(word) >= 4 and _common_pairs(word) >= len(word) * 0.7 for word in words)
-        return len(words) >= 3 and not (is_name or may_be_code)
-    is_plain = re.fullmatch(r"[a-z]+(?:-[a-z]+)*|[A-Za-z]+[!@#$%^&*]\S*", value)
+        if len(words) > 1:
+            return len(words) >= 3 and not (is_name or may_be_code)
+    is_plain = re.fullmatch(
+        r"[A-Z]?[a-z]+(?:-[A-Z]?[a-z]+)*\.?|[A-Z]+|[A-Za-z]+[!@#$%^&*]\S*", value
+    )
     return rank == Rank.PASSWORD and setting == Setting.LINE and bool(is_plain)
 
 

@@ -159,7 +159,11 @@ WAYS = {
 @pytest.mark.parametrize("way", WAYS)
 @pytest.mark.parametrize(
     ("forms", "values"),
-    [(SETTINGS, ["swordfish", *CHOSEN, *RANDOM]), (AMID_CODE, CHOSEN + RANDOM), (KEYS, RANDOM)],
+    [
+        (SETTINGS, ["swordfish", "Swordfish", *CHOSEN, *RANDOM]),
+        (AMID_CODE, CHOSEN + RANDOM),
+        (KEYS, RANDOM),
+    ],
     ids=["settings", "amid code", "keys"],
 )
 def test_the_value_is_masked_and_nothing_beside_it(way, forms, values):
@@ -280,3 +284,4 @@ def test_two_values_under_one_name_get_two_masks_and_one_value_gets_one():
 
 def test_a_password_that_is_a_word_is_masked_only_under_its_name():
     assert masked("DB_PASSWORD=warehouse\ncd warehouse") == "DB_PASSWORD=█\ncd warehouse"
+    assert masked("PASSWORD=ManagedIdentity\nManagedIdentity()") == "PASSWORD=█\nManagedIdentity()"
