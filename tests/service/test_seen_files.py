@@ -1,5 +1,7 @@
 """A file is replaced only while the model can see all of it, and a `cat` shows what a read does."""
 
+import re
+
 import pytest
 
 from muxdesk.conversation.messages import Message, Notice, Shelving, Stub
@@ -87,3 +89,21 @@ async def test_an_attachment_counts(driver, server, notes):
 async def test_a_read_in_the_same_reply_comes_too_late(driver, server, notes):
     await run(driver, server, await driver.session(), READ, WRITE)
     assert notes.read_text() == TEXT
+
+
+@pytest.mark.parametrize(
+    ("encoding", "end"), [("utf-16", "\r\n"), ("utf-8", "\r"), ("cp1252", "\r\n")]
+)
+async def test_a_cat_shows_what_a_read_does_and_its_log_stays_whole(
+    driver, server, notes, home, encoding, end
+):
+    text = f"Größe für Müller,1\nGrüße – später,2\nDB_PASSWORD={noise(20)}\n"
+    notes.write_bytes(data := text.replace("\n", end).encode(encoding))
+    session = await driver.session()
+    printed = await run(driver, server, session, bash("cat notes"))
+    read = await run(driver, server, session, READ)
+    lines = re.findall(r"(?m)^\d+\| (.*)", read.content)
+    assert lines == ["Größe für Müller,1", "Grüße – später,2", "DB_PASSWORD=[masked:DB_PASSWORD]"]
+    assert "\n".join(lines) in printed.content
+    assert ("a guess" in printed.content) == ("a guess" in read.content) == (encoding == "cp1252")
+    assert data in [log.read_bytes() for log in home.session_logs(session).glob("*.log")]
