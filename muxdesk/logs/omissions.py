@@ -50,4 +50,4 @@ def _piece_pattern(piece: str) -> str:
         return ".*"
     if "#" in piece:
         return r"\S+?"
-    return r"[ \t]+" if piece.isspace() else re.escape(piece)
+    return r"\s+" if piece.isspace() else re.escape(piece)

@@ -19,7 +19,7 @@ from muxdesk.system1.wanted import Wanted
 _FIRST_RARE = 8
 _LARGE_KIND, _CONTEXT_ROWS = 20, 3
 # A compiler's warning or a notice of deprecation is the same remark at each of its places.
-_ABOUT_SOURCE = re.compile(rb"(?i)\.\w+[:(]#\)?:? warn|^warning: |deprecat")
+_ABOUT_SOURCE = re.compile(rb"\.\w+[:(]#\)?:? [Ww]arn|^warning: .*`|(?i:deprecat)")
 _MANY_NOTES, _MANY_TROUBLES = 10, 100
 _MOST_LINE_BYTES = 256 * 1024
 

@@ -28,7 +28,7 @@ _STATUS_BYTES = 48
 # A larger gap is not read to see what it holds.
 _EXAMINED_GAP_BYTES = 4 * 1024
 _ROOM_FOR_POINTER, _ROOM_FOR_ACCOUNT = 1024, 512
-_MOST_ACCOUNT_BYTES = 1536
+_MOST_ACCOUNT_BYTES, _SLACK_BYTES, _AMPLE_BUDGET = 768, 16, 24 * 1024
 
 
 class Composer:
@@ -98,9 +98,7 @@ class Composer:
         room = budget - _STATUS_BYTES
         most = min(budget // 8, _MOST_ACCOUNT_BYTES) if account_bytes is None else account_bytes
         rows = first_within(unique(row for row in rows if row.size < room), room)
-        foreseen = self._omissions(line_ranges(rows[: len(rows) * 3 // 4]), budget, most)
-        reserved = min(most, size_of("\n".join(foreseen)) + REMAINDER_BYTES)
-        reserved = max(reserved, REMAINDER_BYTES) if budget >= _ROOM_FOR_ACCOUNT else 0
+        reserved = self._room_to_reserve(rows, budget, most)
         kept = longest_fit(rows, lambda some: size_of(text(some)) <= room - reserved)
         fills = self._short_gaps(kept)
         filled = sum(last - first + 1 for first, last in fills)
@@ -140,6 +138,15 @@ class Composer:
         text = "\n".join([*lines, self.note(len({row.number for row in rows}), budget)])
         fits = size_of(text) <= budget - _STATUS_BYTES
         return self._result(text, line_ranges(rows), method, True) if fits else None
+
+    def _room_to_reserve(self, rows: Sequence[Row], budget: int, most: int) -> int:
+        """For the account. Only where room is short is its size worth foreseeing."""
+        if budget < _ROOM_FOR_ACCOUNT:
+            return 0
+        if budget // 2 < cost(rows) and budget < _AMPLE_BUDGET:
+            foreseen = self._omissions(line_ranges(rows[: len(rows) * 3 // 4]), budget, most)
+            most = min(most, size_of("\n".join(foreseen)) + REMAINDER_BYTES + _SLACK_BYTES)
+        return max(most, REMAINDER_BYTES)
 
     def _omissions(self, told: Sequence[LineRange], budget: int, room: int) -> list[str]:
         if budget < _ROOM_FOR_ACCOUNT or self._stretch.starts_binary:

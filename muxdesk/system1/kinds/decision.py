@@ -85,15 +85,17 @@ def decide(stretch: Stretch, most_whole: int) -> Decision:
     is_one_output = is_end or programs.keys() in ({"read"}, {"unknown"})
     if is_logging and is_one_output and (is_end or is_large):
         return Decision("noise", "it is a program's logging", is_logging=True, is_counted=is_end)
-    return replace(_by_purposes(programs, content, is_large), is_logging=is_logging)
+    return replace(_by_purposes(programs, content, is_large, is_logging), is_logging=is_logging)
 
 
-def _by_purposes(programs: dict[Purpose, str], content: "_Content", is_large: bool) -> Decision:
+def _by_purposes(
+    programs: dict[Purpose, str], content: "_Content", is_large: bool, is_logging: bool
+) -> Decision:
     if programs.keys() == {"read"}:
         is_sure = not (is_large and content.is_json_lines())
         return Decision("data", f"{programs['read']} prints what was asked for", is_sure)
     if "read" in programs or "run_end" in programs:
-        if programs.keys() <= {"read", "unknown"}:
+        if programs.keys() <= {"read", "unknown"} and not (is_large and is_logging):
             return Decision("data", f"the script reads with {programs['read']}", is_sure=True)
         return Decision("mixed", "the script both runs and reads", is_sure=True)
     if "." in programs.get("run", ""):

@@ -26,7 +26,7 @@ TROUBLE = _words("""
     corruption overflowed terminate uninitialised uninitialized dubious
 """)
 WARNING = _words("""
-    warning warnings warn deprecated deprecation deprecationwarning warnung avertissement ⚠
+    warning warnings warn deprecated deprecation deprecationwarning warnung avertissement ⚠ ⚠️
 """)
 COMPARISON = _words("""
     expected expect expecting actual received got want wanted assert asserting assertion but left

@@ -225,3 +225,28 @@ def test_no_kind_of_alarming_line_is_both_absent_and_uncounted(output_of, seed):
     assert len(unnamed) <= sum(each.count for each in told if "errors" in each.remainder)
     if len(kinds) <= 5:
         assert {lines[n][0] for n in kept} >= kinds.keys()
+
+
+@pytest.mark.parametrize("exit_code", [0, 1])
+@pytest.mark.parametrize(
+    "odd",
+    [
+        "Warning: order {} is short",
+        "warning: order {} is short",
+        "WARNING:root:order {} is short",
+        "shop.py:9: UserWarning: order {} is short",
+        "skipped order {}: invalid date",
+        "order {}: paid 10, expected 5",
+        "⚠️  order {} is short",
+    ],
+)
+def test_a_script_without_levels_keeps_its_warnings_too(output_of, odd, exit_code):
+    log = [(odd if n % 20 == 7 else "Processing order {}").format(n) for n in range(800)]
+    text = filtered(output_of(log, "python orders.py", exit_code)).text
+    assert [line for line in log[7::20] if line not in text] == []
+
+
+def test_a_small_read_beside_a_long_log_does_not_make_the_log_data(output_of):
+    log = ["rate = 1", "minor = 100", *orders(3000, [1500])]
+    text = filtered(output_of(log, "cat rates.py; python export.py", 0)).text
+    assert "minor = 100" in text and "order 1500: paid" in text and len(text) < 2 * KIB

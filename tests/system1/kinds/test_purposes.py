@@ -43,6 +43,7 @@ SCRIPTS = {
     "check read run": ["ruff check; pytest -q; git diff"],
     "unknown": [
         "cat < test-output.txt",
+        "sed -i.bak s/a/b/ rates.py && python export.py",
         "cat install.sh | bash",
         "cat > run.py <<EOF\nprint(1)\nEOF\npython run.py",
         "./run $(cat arguments)",

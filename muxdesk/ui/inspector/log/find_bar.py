@@ -79,6 +79,7 @@ class FindBar(_Bar):
             self.field.setText(pattern)
             self._regex.setChecked(True)
         self.open()
+        self.field.setCursorPosition(0)
         if is_new:
             self.edited.emit()
         self._typing.stop()
