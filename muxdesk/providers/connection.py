@@ -5,7 +5,6 @@ on the events of local servers, skip frames that have no name, and hide whether 
 """
 
 import asyncio
-import json
 import os
 import re
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Iterator, Mapping
@@ -67,14 +66,11 @@ class Connection:
         )
 
     async def events(
-        self, path: str, body: Json, stall_secs: float, headers: Mapping[str, str]
+        self, path: str, model: str, content: bytes, stall_secs: float, headers: Mapping[str, str]
     ) -> AsyncGenerator[Json, None]:
+        """The body comes as bytes, because an SDK would walk the whole history, on the loop."""
         import httpx2
 
-        # As bytes, because an SDK would walk the whole history in Python, on the loop.
-        content = json.dumps(
-            body, separators=(",", ":"), default=dict, check_circular=False
-        ).encode()
         timeout = httpx2.Timeout(stall_secs, connect=_CONNECT_SECS)
 
         def post(root: str, credentials: Json) -> Awaitable[Any]:
@@ -87,10 +83,10 @@ class Connection:
                 stream_cls=self._sdk.AsyncStream[object],
             )
 
-        stream = await self._at_any_root(post, body["model"], stall_secs)
-        with self._translating(body["model"], stall_secs):
+        stream = await self._at_any_root(post, model, stall_secs)
+        with self._translating(model, stall_secs):
             async with stream:
-                await self._require_events(stream.response, body["model"])
+                await self._require_events(stream.response, model)
                 async for frame in _frames(stream.response):
                     if frame.data.startswith("[DONE]"):
                         yield DONE

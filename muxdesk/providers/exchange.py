@@ -14,6 +14,7 @@ from muxdesk.providers.errors import GarbledReplyError, ProviderError, StreamErr
 from muxdesk.providers.model import Bill
 from muxdesk.providers.plan import Plan
 from muxdesk.providers.wire.adapters import ADAPTERS
+from muxdesk.providers.wire.encoder import ENCODERS
 from muxdesk.providers.wire.leaked_calls import has_leaked_call
 from muxdesk.providers.wire.reply_builder import ReplyBuilder
 
@@ -77,11 +78,12 @@ def _require_an_answer(
 async def _deltas(
     connection: Connection, plan: Plan, stall_secs: float, builder: ReplyBuilder
 ) -> AsyncGenerator[PartDelta, None]:
-    diagnosis, adapter = connection.diagnosis, ADAPTERS[connection.endpoint.info.protocol]
+    diagnosis, protocol = connection.diagnosis, connection.endpoint.info.protocol
+    adapter, body = ADAPTERS[protocol], ENCODERS[protocol].encode(plan)
     reader, seen = adapter.reader(builder), 0
     try:
         async with aclosing(
-            connection.events(adapter.path, adapter.body(plan), stall_secs, adapter.headers(plan))
+            connection.events(adapter.path, plan.model, body, stall_secs, adapter.headers(plan))
         ) as events:
             async for event in events:
                 reader.read(event)

@@ -27,6 +27,7 @@ class Adapter:
     whole_body: Callable[[Plan], Json]
     reader: Callable[[ReplyBuilder], Reader]
     headers: Callable[[Plan], dict[str, str]] = lambda plan: {}
+    messages_field: str = "messages"
 
     def body(self, plan: Plan) -> Json:
         sampling = {"temperature": plan.profile.temperature, "top_p": plan.profile.top_p}
@@ -36,6 +37,6 @@ class Adapter:
 
 ADAPTERS: dict[WireProtocol, Adapter] = {
     "anthropic": Adapter("/v1/messages", anthropic_body, AnthropicReader, anthropic_headers),
-    "responses": Adapter("/responses", responses_body, ResponsesReader),
+    "responses": Adapter("/responses", responses_body, ResponsesReader, messages_field="input"),
     "chat": Adapter("/chat/completions", chat_body, ChatReader),
 }
