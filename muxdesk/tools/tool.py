@@ -20,7 +20,6 @@ from muxdesk.conversation.sessions import Session
 from muxdesk.logs.writing import write_log
 from muxdesk.storage.settings import Settings
 from muxdesk.system1.output import Output
-from muxdesk.tools.display import Display as Display
 from muxdesk.tools.host import Author
 from muxdesk.tools.needs import Effect, Need
 from muxdesk.workplace.workplace import Workplace

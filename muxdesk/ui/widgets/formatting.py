@@ -3,10 +3,6 @@
 import time
 from pathlib import Path
 
-from muxdesk.base.amounts import format_cost as format_cost
-from muxdesk.base.amounts import format_count as format_count
-from muxdesk.base.amounts import format_tokens as format_tokens
-
 
 def format_bytes(size: int) -> str:
     scaled = float(size)
