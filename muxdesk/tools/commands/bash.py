@@ -110,7 +110,9 @@ class Bash(BuiltinTool):
         except asyncio.CancelledError:
             result = await _stop(task, context)
         seconds = (task.job.ended_at or time.time()) - task.job.started_at
-        return replace(result, log_id=task.job.log_id, seconds=max(seconds, 0.0))
+        # Output in another encoding has a log of its text, and the lines kept are lines of that.
+        log_id = result.outputs[0].log_id if result.outputs else task.job.log_id
+        return replace(result, log_id=log_id, seconds=max(seconds, 0.0))
 
     def _watch(self, task: Task, query: Query | None, on_exit: bool, context: CallContext) -> str:
         if not self.kit.host.can_wake:

@@ -226,3 +226,9 @@ async def test_cwd_is_where_all_of_the_script_runs_and_the_user_is_shown_it(shel
 async def test_a_wrong_cwd_or_output_runs_nothing(shell, arguments, said):
     result = await shell.bash("touch made", **arguments)
     assert said in result.content and not (shell.folder / "made").exists()
+
+
+async def test_output_in_another_encoding_leads_to_the_log_of_its_text(shell):
+    (shell.folder / "notes").write_text("één\ntwee\n", "utf-16")
+    result = await shell.bash("cat notes")
+    assert shell.log(result.log_id).read_text() == "één\ntwee\n"

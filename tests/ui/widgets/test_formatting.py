@@ -2,6 +2,7 @@ from pathlib import Path
 
 import pytest
 
+from muxdesk.base import amounts
 from muxdesk.ui.widgets import formatting
 
 
@@ -31,7 +32,8 @@ from muxdesk.ui.widgets import formatting
     ],
 )
 def test_figures_read_well(name, arguments, shown):
-    assert getattr(formatting, f"format_{name}")(*arguments) == shown
+    module = amounts if name in ("cost", "count", "tokens") else formatting
+    assert getattr(module, f"format_{name}")(*arguments) == shown
 
 
 def test_only_paths_inside_the_home_get_a_tilde():
