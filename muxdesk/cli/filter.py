@@ -16,9 +16,10 @@ from muxdesk.base.home import Home
 from muxdesk.base.ids import new_id
 from muxdesk.cli.console import complain
 from muxdesk.conversation.models import normalize_model
+from muxdesk.conversation.outputs import Filtered
 from muxdesk.conversation.thinking import LEVELS, parse_level
 from muxdesk.storage.settings import Settings
-from muxdesk.system1.output import Filtered, Output, as_text
+from muxdesk.system1.output import Output, as_text
 
 # Piped logs belong to no session, so they share this folder among the sessions' folders.
 _LOG_FOLDER = "piped"

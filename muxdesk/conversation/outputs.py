@@ -46,3 +46,13 @@ class FileChange:
     diff: str
     before: str | None
     after: str
+
+
+@record
+class Filtered:
+    """`text` has the gap markers and the note. The tool adds the exit code."""
+
+    text: str
+    record: Filtering
+    # Whether anything was left out, and so whether there is a note.
+    is_cut: bool = False

@@ -5,23 +5,14 @@ from collections.abc import Callable, Iterator
 from itertools import chain
 from typing import Protocol
 
-from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.terminal import decode_line, render_line
 from muxdesk.logs.reader import BLOCK_BYTES, MAX_ROW_BYTES, LogReader, Row
 
-MAX_QUERY_CHARS = 1000
-ROW_TIMEOUT_SECS = 1.0
-_BLOCK_TIMEOUT_SECS = 0.05
 _COLOURS = re.compile(rb"\x1b\[(?:[0-9;]*m|0?K)")
 # Bytes that rendering may change.
 _CONTROLS = bytes(code for code in (*range(32), 127) if code not in b"\t\n")
 _NEVER_IN_TEXT = re.compile(rb"[\x00-\x06\x10-\x1a\x1c-\x1f]")
 _DOTTED = bytes(code if 32 <= code < 127 else ord("·") for code in range(256))
-# With these, a pattern may match a line and yet not the text around it, or only slowly.
-_SEES_OTHER_LINES = re.compile(r"\\[AZzG]|\(\?(?:<?!|>|-|\()|\[\^|[*+?}]\+")
-# The regex library unrolls counted repeats, so a large count would exhaust memory.
-_COUNTED_REPEAT = re.compile(r"(?<!\\)\{(\d+)")
-_MAX_UNROLLED = 100_000
 
 
 class Matcher(Protocol):
@@ -30,56 +21,6 @@ class Matcher(Protocol):
 
     def matches(self, text: str, before: int) -> bool:
         """Whether a match starts at or before that index of one line."""
-
-
-class Query:
-    """Text or a regular expression, as typed into a search box."""
-
-    def __init__(self, text: str, *, is_regex: bool = False, match_case: bool = False) -> None:
-        import regex
-
-        if len(text) > MAX_QUERY_CHARS:
-            raise MuxdeskError(f"Search for at most {MAX_QUERY_CHARS:,} characters.")
-        if is_regex:
-            _refuse_huge_repeats(text)
-        flags = regex.MULTILINE | (0 if match_case else regex.IGNORECASE)
-        try:
-            self._pattern = regex.compile(text if is_regex else regex.escape(text), flags)
-        except (regex.error, ValueError, KeyError, RecursionError) as error:
-            raise MuxdeskError(f"Not a regular expression: {error}.") from error
-        self._literal = text.lower() if not is_regex and text.isascii() else None
-        self._line_by_line = is_regex and _SEES_OTHER_LINES.search(text) is not None
-
-    def may_match(self, lines: str) -> bool:
-        if self._literal is not None:
-            return self._literal in lines.lower()
-        if self._line_by_line:
-            return True
-        try:
-            found = self._pattern.search(lines, timeout=_BLOCK_TIMEOUT_SECS, concurrent=True)
-        except TimeoutError:
-            self._line_by_line = True
-            return True
-        return found is not None
-
-    def matches(self, text: str, before: int) -> bool:
-        if self._literal is not None and self._literal not in text.lower():
-            return False
-        try:
-            found = self._pattern.search(text, timeout=ROW_TIMEOUT_SECS, concurrent=True)
-        except TimeoutError:
-            raise MuxdeskError(
-                "This pattern takes too long. Avoid nested repeats such as (a|aa)+."
-            ) from None
-        return found is not None and found.start() <= before
-
-    def spans(self, text: str, timeout_secs: float) -> list[tuple[int, int]]:
-        """Where to highlight. A slow pattern gets none; `matches` is the one to report it."""
-        try:
-            found = self._pattern.finditer(text, timeout=timeout_secs, concurrent=False)
-            return [each.span() for each in found if each.end() > each.start()]
-        except TimeoutError:
-            return []
 
 
 def decode_row(row: Row) -> str:
@@ -156,11 +97,3 @@ def _matches_in(
             text, before = text + row_text(reader.row(index + 1)), before - 1
         if matcher.matches(text, before):
             yield index
-
-
-def _refuse_huge_repeats(pattern: str) -> None:
-    unrolled = 1
-    for count in _COUNTED_REPEAT.findall(pattern):
-        unrolled = unrolled * max(int(count), 1) if ")" in pattern else int(count)
-        if unrolled > _MAX_UNROLLED:
-            raise MuxdeskError("This pattern's repeat counts are too large. Use + or * instead.")

@@ -8,10 +8,10 @@ from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 
 from muxdesk.base.errors import MuxdeskError
+from muxdesk.base.query import MAX_QUERY_CHARS
 from muxdesk.base.records import record
 from muxdesk.base.secrets.masker import Masker
 from muxdesk.base.terminal import decode_line, render_line
-from muxdesk.logs.search import MAX_QUERY_CHARS
 
 if TYPE_CHECKING:
     from muxdesk.logs.access import OpenLog

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from muxdesk.base.terminal import decode_line, render_line
-from muxdesk.conversation.outputs import Filtering, FilterMethod, LineRange
+from muxdesk.conversation.outputs import Filtered, Filtering, FilterMethod, LineRange
 from muxdesk.system1.account.account import REMAINDER_BYTES
 from muxdesk.system1.choice import Choice, cost, within
 from muxdesk.system1.layout import (
@@ -18,7 +18,6 @@ from muxdesk.system1.layout import (
     size_of,
     unique,
 )
-from muxdesk.system1.output import Filtered
 from muxdesk.system1.ranges import merge_ranges
 from muxdesk.system1.rows import CUT_AFTER, CUT_BEFORE, Row
 from muxdesk.system1.stretch import Stretch

@@ -1,7 +1,7 @@
 """Shortens a tool result that is already in the conversation, or the end of a job's output."""
 
 from muxdesk.base.secrets.masker import Masker
-from muxdesk.logs.omissions import is_omission
+from muxdesk.conversation.omissions import is_omission
 from muxdesk.system1.account.account import REMAINDER_BYTES, Account
 from muxdesk.system1.account.census import Census
 from muxdesk.system1.choice import within

@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import accumulate, groupby
 
 from muxdesk.base.records import record
-from muxdesk.conversation.outputs import FilterMethod, LineRange
+from muxdesk.conversation.outputs import Filtered, FilterMethod, LineRange
 from muxdesk.storage.known_secrets import masker_for
 from muxdesk.storage.settings import Settings
 from muxdesk.system1.account.account import REMAINDER_BYTES
@@ -20,7 +20,7 @@ from muxdesk.system1.kinds.findings import Report
 from muxdesk.system1.kinds.forms import ROUTINE, STRUCTURED, forms_of
 from muxdesk.system1.layout import first_within, fitting_lines, size_of, unique
 from muxdesk.system1.outline import file_index, json_shape
-from muxdesk.system1.output import Filtered, Output
+from muxdesk.system1.output import Output
 from muxdesk.system1.rows import Row
 from muxdesk.system1.stretch import Stretch
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from muxdesk.base.files import replacing
 from muxdesk.base.records import record
 from muxdesk.base.transcoding import SAMPLE_BYTES, Transcoding
-from muxdesk.conversation.outputs import Filtering, LineRange
+from muxdesk.conversation.outputs import LineRange
 from muxdesk.logs.reader import read_bytes
 
 _TINY_BYTES = 2048
@@ -42,16 +42,6 @@ class Output:
     def is_tiny(self) -> bool:
         """Whether work on it costs less than handing that work to a thread."""
         return self.end_byte is not None and self.end_byte - self.start_byte <= _TINY_BYTES
-
-
-@record
-class Filtered:
-    """`text` has the gap markers and the note. The tool adds the exit code."""
-
-    text: str
-    record: Filtering
-    # Whether anything was left out, and so whether there is a note.
-    is_cut: bool = False
 
 
 def as_text(output: Output) -> tuple[Output, str]:

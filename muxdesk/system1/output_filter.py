@@ -9,8 +9,9 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from muxdesk.conversation.messages import Message
+from muxdesk.conversation.outputs import Filtered
 from muxdesk.storage.settings import Settings
-from muxdesk.system1.output import Filtered, Output
+from muxdesk.system1.output import Output
 
 if TYPE_CHECKING:
     from muxdesk.providers.gateway import Gateway

@@ -11,6 +11,7 @@ from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.resources import prompt
 from muxdesk.conversation.messages import Message
 from muxdesk.conversation.models import ModelFacts
+from muxdesk.conversation.outputs import Filtered
 from muxdesk.conversation.parts import Reasoning, Text, ToolCall
 from muxdesk.conversation.projection import project
 from muxdesk.conversation.requests import Request
@@ -19,7 +20,7 @@ from muxdesk.conversation.usage import Usage
 from muxdesk.storage.settings import System1Settings
 from muxdesk.system1.layout import CUT
 from muxdesk.system1.local import LocalFilter
-from muxdesk.system1.output import Filtered, Output
+from muxdesk.system1.output import Output
 from muxdesk.system1.ranges import parse_kinds, parse_ranges
 
 if TYPE_CHECKING:

@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from muxdesk.base.errors import MuxdeskError
-from muxdesk.logs import search as log_search
+from muxdesk.base.query import Query
 from muxdesk.logs.reader import LogReader
-from muxdesk.logs.search import Query, matching_rows, next_match, row_text
+from muxdesk.logs.search import matching_rows, next_match, row_text
 
 
 def no_pause():
@@ -69,7 +69,7 @@ def test_the_next_match_goes_round_the_end_in_both_directions():
 
 
 def test_a_runaway_pattern_ends_with_advice(monkeypatch):
-    monkeypatch.setattr(log_search, "ROW_TIMEOUT_SECS", 0.02)
+    monkeypatch.setattr("muxdesk.base.query.ROW_TIMEOUT_SECS", 0.02)
     with pytest.raises(MuxdeskError, match="takes too long"):
         found(b"a" * 200 + b"!\n", "(a|aa)+$", is_regex=True)
 

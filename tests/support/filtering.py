@@ -1,4 +1,4 @@
-from muxdesk.logs.omissions import omissions_in
+from muxdesk.conversation.omissions import omissions_in
 from muxdesk.storage.settings import Settings
 from muxdesk.system1.local import LocalFilter
 

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from muxdesk.base.errors import MuxdeskError
-from muxdesk.logs.omissions import is_omission
+from muxdesk.conversation.omissions import is_omission
 from muxdesk.storage.settings import ExperimentSettings, Settings
 from muxdesk.system1 import stretch
 from muxdesk.system1.local import MIN_BUDGET_BYTES, LocalFilter

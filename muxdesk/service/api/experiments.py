@@ -8,6 +8,7 @@ from dataclasses import fields
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation.messages import Message
+from muxdesk.conversation.outputs import Filtered
 from muxdesk.conversation.sessions import Session
 from muxdesk.service.core import Core
 from muxdesk.service.evidence import trial
@@ -17,7 +18,6 @@ from muxdesk.service.evidence.trial import Outcome, Quote, Trial
 from muxdesk.service.evidence.weighing import weigh
 from muxdesk.storage.errors import NoSessionError, StorageError
 from muxdesk.storage.settings import ExperimentSettings, OutputSettings, Settings
-from muxdesk.system1.output import Filtered
 
 
 class Experiments:

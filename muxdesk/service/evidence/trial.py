@@ -9,7 +9,7 @@ from dataclasses import replace
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.records import record
 from muxdesk.conversation.messages import Message
-from muxdesk.conversation.outputs import Filtering
+from muxdesk.conversation.outputs import Filtered, Filtering
 from muxdesk.conversation.sessions import Session
 from muxdesk.conversation.usage import Usage
 from muxdesk.service.core import Core
@@ -19,7 +19,6 @@ from muxdesk.service.evidence.weighing import weigh
 from muxdesk.storage.evidence import Tally
 from muxdesk.storage.settings import Settings
 from muxdesk.storage.settings.experiments.shelving import ShelvingSettings
-from muxdesk.system1.output import Filtered
 
 FILTERS = ("system1", "local_filter")
 REPLAYABLE = (*FILTERS, "shelving")

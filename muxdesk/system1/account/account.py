@@ -8,8 +8,8 @@ from statistics import median
 
 from muxdesk.base.secrets.masker import Masker
 from muxdesk.base.secrets.masks import Secret, with_masks
+from muxdesk.conversation.omissions import Omission
 from muxdesk.conversation.outputs import LineRange
-from muxdesk.logs.omissions import Omission
 from muxdesk.system1.account import templates
 from muxdesk.system1.account.census import BLANK, UNSORTED, UNSORTED_ALARM, Census, Template
 from muxdesk.system1.account.course import course

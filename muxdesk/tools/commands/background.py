@@ -7,10 +7,10 @@ from dataclasses import replace
 from typing import Any
 
 from muxdesk.base.errors import MuxdeskError
+from muxdesk.base.query import Query
 from muxdesk.conversation.events import ToolProgress
 from muxdesk.conversation.parts import ToolResult
 from muxdesk.conversation.requests import ToolSpec
-from muxdesk.logs.search import Query
 from muxdesk.shell.task import Task
 from muxdesk.shell.tasks import Tasks
 from muxdesk.tools.arguments import quote

@@ -12,13 +12,13 @@ from pathlib import Path
 from typing import Any
 
 from muxdesk.base.errors import MuxdeskError
+from muxdesk.base.query import Query
 from muxdesk.base.secrets.masker import Masker
 from muxdesk.conversation.events import ToolProgress
 from muxdesk.conversation.outputs import Filtering
 from muxdesk.conversation.parts import ToolResult, ToolStatus
 from muxdesk.conversation.requests import ToolSpec
 from muxdesk.logs.access import last_lines
-from muxdesk.logs.search import Query
 from muxdesk.shell.environment import functions_for, project_exports
 from muxdesk.shell.orders import bash_order, check_script
 from muxdesk.shell.task import Task

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from itertools import chain
 
 from muxdesk.base.errors import MuxdeskError
+from muxdesk.base.query import Query
 from muxdesk.base.records import record
 from muxdesk.base.secrets.masker import Masker
 from muxdesk.base.terminal import decode_line, render_line
 from muxdesk.logs import access as log_access
 from muxdesk.logs.access import OpenLog, whole_characters
-from muxdesk.logs.search import Query
 
 # Among other lines, a long one is cut to this. Read alone, it gets the whole page.
 LINE_BYTES = 4096

@@ -10,11 +10,11 @@ from typing import Any
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.ids import is_id
 from muxdesk.base.lookalikes import loose_pattern, name_unusual
+from muxdesk.conversation.omissions import pattern_of
 from muxdesk.conversation.outputs import Filtering
 from muxdesk.conversation.parts import ToolResult
 from muxdesk.conversation.requests import ToolSpec
 from muxdesk.logs.access import LogAccess
-from muxdesk.logs.omissions import pattern_of
 from muxdesk.shell.tasks import process_id_of
 from muxdesk.storage.known_secrets import masker_for
 from muxdesk.system1.ranges import merge_ranges

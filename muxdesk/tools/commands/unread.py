@@ -4,13 +4,13 @@ import time
 from collections.abc import Iterator
 from dataclasses import replace
 
+from muxdesk.base.query import Query
 from muxdesk.base.records import record
 from muxdesk.conversation.outputs import LineRange
 from muxdesk.conversation.sessions import Job
 from muxdesk.logs import access as log_access
 from muxdesk.logs.access import OpenLog, whole_characters
 from muxdesk.logs.reader import read_bytes
-from muxdesk.logs.search import Query
 from muxdesk.shell.keeper.protocol import Report
 from muxdesk.shell.task import Place, Task
 from muxdesk.system1.output import Output

@@ -4,8 +4,8 @@ from contextlib import suppress
 from functools import partial
 
 from muxdesk.base.errors import MuxdeskError
+from muxdesk.base.query import Query
 from muxdesk.logs.access import LogAccess, OpenLog, last_lines
-from muxdesk.logs.search import Query
 from muxdesk.shell.task import Place, Task
 from muxdesk.storage.known_secrets import masker_for
 from muxdesk.tools.commands.unread import LineFilter, Unread

@@ -30,7 +30,7 @@ from muxdesk.ui.widgets.labels import ElidedLabel, IconLabel, Label, plain_toolt
 from muxdesk.ui.widgets.layout import STRETCH, clear_layout, column, row
 
 if TYPE_CHECKING:
-    from muxdesk.system1.output import Filtered
+    from muxdesk.conversation.outputs import Filtered
 
 _NO_LOG = (
     "No log is open",

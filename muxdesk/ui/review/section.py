@@ -7,7 +7,7 @@ from functools import partial
 from itertools import zip_longest
 from typing import Literal, NamedTuple
 
-from muxdesk.logs.search import ROW_TIMEOUT_SECS, Query
+from muxdesk.base.query import ROW_TIMEOUT_SECS, Query
 from muxdesk.ui.markdown.highlight import Highlighter
 from muxdesk.ui.markdown.styled import Span, Styled, reveal
 from muxdesk.ui.review.comments import Comment

@@ -17,7 +17,7 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QMenu, QToolTip
 
-from muxdesk.logs.search import Query
+from muxdesk.base.query import Query
 from muxdesk.ui.review.commenting import Commenting
 from muxdesk.ui.review.comments import Comment
 from muxdesk.ui.review.marking import Marking, Spot

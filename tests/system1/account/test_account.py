@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from muxdesk.logs.omissions import pattern_of
+from muxdesk.conversation.omissions import pattern_of
 from muxdesk.storage.settings import ExperimentSettings, Settings
 from muxdesk.system1.account import census
 from tests.support.filtering import filtered, lines_accounted_for, omissions

@@ -2,8 +2,8 @@ import re
 
 import pytest
 
+from muxdesk.conversation.omissions import omissions_in
 from muxdesk.logs import access as log_access
-from muxdesk.logs.omissions import omissions_in
 from muxdesk.tools.commands import log_page
 
 

@@ -1,6 +1,5 @@
 """Searching in the log inspector."""
 
-from muxdesk.logs import search as log_search
 from muxdesk.ui.inspector.log import finder
 from tests.support.driving import all_named, click, named, until
 from tests.support.inspecting import numbered_log
@@ -50,7 +49,7 @@ def test_stepping_goes_on_past_the_last_match_that_was_counted(inspecting, monke
 
 
 def test_bad_and_runaway_patterns_are_explained_beside_the_field(inspecting, monkeypatch):
-    monkeypatch.setattr(log_search, "ROW_TIMEOUT_SECS", 0.02)
+    monkeypatch.setattr("muxdesk.base.query.ROW_TIMEOUT_SECS", 0.02)
     inspecting.open(b"a" * 200 + b"!\n")
     find(inspecting, "(a|aa")
     inspecting.says("No matches")

@@ -2,9 +2,9 @@
 
 import json
 
+from muxdesk.conversation.omissions import omissions_in
 from muxdesk.conversation.outputs import Filtering
 from muxdesk.conversation.parts import ToolResult
-from muxdesk.logs.omissions import omissions_in
 from tests.support.driver import DEEPSEEK
 from tests.support.driving import all_named, click, named, result_of, settle, shown_text, until
 from tests.support.inspecting import numbered_log

@@ -6,8 +6,8 @@ from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QWidget
 
 from muxdesk.base.errors import MuxdeskError
+from muxdesk.conversation.outputs import Filtered
 from muxdesk.service.evidence.trial import Quote
-from muxdesk.system1.output import Filtered
 from muxdesk.ui.bridge import Bridge
 from muxdesk.ui.inspector.log.verdict import Reading, figures, headline
 from muxdesk.ui.theme import Space

@@ -6,7 +6,7 @@ from PySide6.QtCore import QSignalBlocker, Qt, QTimer, Signal
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QLineEdit, QWidget
 
-from muxdesk.logs.search import Query
+from muxdesk.base.query import Query
 from muxdesk.ui.theme import Space
 from muxdesk.ui.widgets.buttons import ENTER_KEYS, IconButton
 from muxdesk.ui.widgets.labels import Label

@@ -7,8 +7,9 @@ from itertools import islice
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
+from muxdesk.base.query import Query
 from muxdesk.logs.reader import LogReader
-from muxdesk.logs.search import Matcher, Query, matching_rows, next_match
+from muxdesk.logs.search import Matcher, matching_rows, next_match
 from muxdesk.ui.inspector.log.worker import Pause, Worker
 
 # Counting stops here. Stepping from match to match does not.

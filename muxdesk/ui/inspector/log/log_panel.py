@@ -6,7 +6,7 @@ from PySide6.QtCore import Signal
 from PySide6.QtGui import QGuiApplication, QHideEvent, QShowEvent
 
 from muxdesk.base.errors import MuxdeskError
-from muxdesk.logs.omissions import pattern_of
+from muxdesk.conversation.omissions import pattern_of
 from muxdesk.ui.bridge import Bridge
 from muxdesk.ui.inspector.log.document import LogDocument
 from muxdesk.ui.inspector.log.error_lines import ErrorLines

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
-from muxdesk.logs.omissions import Omission
+from muxdesk.conversation.omissions import Omission
 from muxdesk.ui.widgets.buttons import Chip
 from muxdesk.ui.widgets.labels import plain_tooltip
 from muxdesk.ui.widgets.layout import clear_layout, column

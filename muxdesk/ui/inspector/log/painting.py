@@ -4,7 +4,7 @@ from PySide6.QtCore import QPointF, QRect, QRectF, Qt
 from PySide6.QtGui import QPainter
 
 from muxdesk.base.amounts import format_count
-from muxdesk.logs.search import Query
+from muxdesk.base.query import Query
 from muxdesk.ui.inspector.log.document import GAP_STEP_LINES, Gap
 from muxdesk.ui.inspector.log.row_layout import RowLayout
 from muxdesk.ui.inspector.log.selection import ROW_END, Selection

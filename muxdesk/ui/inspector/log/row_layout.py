@@ -5,9 +5,10 @@ import re
 from PySide6.QtCore import QPointF, QRectF
 from PySide6.QtGui import QFont, QFontMetricsF, QTextLayout, QTextOption
 
+from muxdesk.base.query import Query
 from muxdesk.base.terminal import PLAIN, StyledLine, render_line, styled_line
 from muxdesk.logs.reader import LogReader, Row
-from muxdesk.logs.search import Query, decode_row
+from muxdesk.logs.search import decode_row
 from muxdesk.ui.inspector.log.ansi import style_before, text_format
 from muxdesk.ui.theme import current_theme
 

@@ -8,9 +8,9 @@ from PySide6.QtWidgets import QWidget
 
 from muxdesk.base.amounts import format_cost, format_count
 from muxdesk.base.secrets.masks import describe_masks
+from muxdesk.conversation.omissions import omissions_in
 from muxdesk.conversation.outputs import Filtering, FilterMethod
 from muxdesk.conversation.parts import ToolResult
-from muxdesk.logs.omissions import omissions_in
 from muxdesk.ui.inspector.log.line_set import LineSet
 from muxdesk.ui.inspector.log.omitted_kinds import OmittedKinds
 from muxdesk.ui.theme import Space
