@@ -49,7 +49,8 @@ def share(home: Home, origin_id: str, fork_id: str, history: Iterable[Message]) 
     with explained(fork):
         for source, _ in _files(origin):
             is_record = source.is_relative_to(origin / "files") or source == masks
-            if source.stem in named or is_record:
+            # A result names the log of its decoded text, and the bytes as written belong with it.
+            if is_record or not named.isdisjoint((source.stem, f"{source.stem}-text")):
                 target = fork / source.relative_to(origin)
                 for folder in reversed(target.relative_to(home.logs).parents):
                     (home.logs / folder).mkdir(mode=0o700, exist_ok=True)

@@ -106,4 +106,6 @@ async def test_a_cat_shows_what_a_read_does_and_its_log_stays_whole(
     assert lines == ["Größe für Müller,1", "Grüße – später,2", "DB_PASSWORD=[masked:DB_PASSWORD]"]
     assert "\n".join(lines) in printed.content
     assert ("a guess" in printed.content) == ("a guess" in read.content) == (encoding == "cp1252")
-    assert data in [log.read_bytes() for log in home.session_logs(session).glob("*.log")]
+    fork = await driver.service.sessions.fork(session, driver.branch(session)[-1].id)
+    for each in (session, fork.id):
+        assert data in [log.read_bytes() for log in home.session_logs(each).glob("*.log")]
