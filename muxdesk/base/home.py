@@ -48,6 +48,11 @@ class Home:
     def worktrees(self) -> Path:
         return self.data / "worktrees"
 
+    @property
+    def service_socket(self) -> Path:
+        """Where a service in the background listens. The sandbox hides all of `data`."""
+        return self.data / "background" / "socket"
+
     def create(self) -> None:
         for folder in (self.config, self.data, self.logs):
             try:

@@ -77,6 +77,8 @@ def load_command(name: str) -> Command:
             from muxdesk.cli import import_ as command
         case "config":
             from muxdesk.cli import config as command
+        case "serve":
+            from muxdesk.cli import serve as command
         case _:
             from muxdesk.cli import doctor as command
     return command

@@ -15,6 +15,7 @@ COMMANDS = {
     "export": "Print a session as Markdown or JSON",
     "import": "Add a session from a JSON export",
     "config": "Show or change settings",
+    "serve": "Run the service for a client, as the window does",
     "doctor": "Check this machine, and say how to fix what is wrong",
 }
 

@@ -45,7 +45,7 @@ class Core:
         self._override: Callable[[Settings], Settings] = lambda settings: settings
         self._keys_sought: set[str] = set()
         self._seeking_keys = asyncio.Lock()
-        # Set by a front end that shows `QuestionAsked`. Without one, no model may ask.
+        # The ability of a program that holds the service itself. Other clients state their own.
         self.answers_questions = False
         self._announced: set[str] = set()
         self.shell_variables = ShellVariables(self.settings_changed)

@@ -2,9 +2,10 @@
 
 import logging
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 from muxdesk.conversation.events import Event
+from muxdesk.protocol.wire import Ability
 
 Listener = Callable[[Event], None]
 _log = logging.getLogger(__name__)
@@ -12,17 +13,22 @@ _log = logging.getLogger(__name__)
 
 class EventStream:
     def __init__(self) -> None:
-        self._listeners: list[Listener] = []
+        # Each listener, with what the client behind it can do.
+        self._listeners: list[tuple[Listener, Collection[str]]] = []
         self._pending: deque[Event] = deque()
 
-    def subscribe(self, listener: Listener) -> Callable[[], None]:
+    def subscribe(self, listener: Listener, abilities: Collection[str] = ()) -> Callable[[], None]:
         """Returns the function that ends the subscription."""
-        self._listeners = [*self._listeners, listener]
+        subscription = listener, abilities
+        self._listeners = [*self._listeners, subscription]
 
         def unsubscribe() -> None:
-            self._listeners = [each for each in self._listeners if each is not listener]
+            self._listeners = [each for each in self._listeners if each is not subscription]
 
         return unsubscribe
+
+    def has_client_for(self, ability: Ability) -> bool:
+        return any(ability in abilities for _, abilities in self._listeners)
 
     def emit(self, event: Event) -> None:
         self._pending.append(event)
@@ -36,7 +42,7 @@ class EventStream:
                 self._pending.popleft()
 
     def _deliver(self, event: Event) -> None:
-        for listener in self._listeners:
+        for listener, _ in self._listeners:
             try:
                 listener(event)
             except Exception:

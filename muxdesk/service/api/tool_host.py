@@ -20,7 +20,8 @@ class ToolHost:
 
     @property
     def can_ask(self) -> bool:
-        return self._core.answers_questions and self._depth == 0
+        is_heard = self._core.answers_questions or self._core.events.has_client_for("questions")
+        return is_heard and self._depth == 0
 
     @property
     def can_delegate(self) -> bool:

@@ -2,11 +2,10 @@
 
 import math
 import re
-import threading
-import webbrowser
 from collections.abc import Mapping
 from typing import Any
 
+from muxdesk.base.browser import open_in_browser
 from muxdesk.tools.mcp.replies import Ask
 
 OPEN, ACCEPT, DECLINE = "Open in the browser", "Accept", "Decline"
@@ -53,11 +52,6 @@ async def offer_page(server: str, url: str, reason: str, ask: Ask) -> bool:
         return False
     await open_in_browser(url)
     return True
-
-
-async def open_in_browser(url: str) -> None:
-    # Some browsers return only when they are closed.
-    threading.Thread(target=webbrowser.open, args=(url,), name="browser", daemon=True).start()
 
 
 def _label(name: str, field: Mapping[str, Any], required: bool) -> str:

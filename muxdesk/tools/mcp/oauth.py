@@ -8,10 +8,10 @@ from pathlib import Path
 
 from mcp.client import oauth
 
+from muxdesk.base.browser import open_in_browser
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.storage.keys import KeyStore
 from muxdesk.storage.settings import McpServerConfig
-from muxdesk.tools.mcp import elicitation
 from muxdesk.tools.mcp.transports import http_client
 
 # No provider's name holds a space.
@@ -77,7 +77,7 @@ def auth_for(config: McpServerConfig, tokens: Tokens) -> oauth.UserAuth | None:
 async def sign_in(auth: oauth.UserAuth, challenge: object) -> None:
     known = challenge if isinstance(challenge, oauth.Challenge) else None
     try:
-        await oauth.authorize_in_browser(auth, known, open_url=elicitation.open_in_browser)
+        await oauth.authorize_in_browser(auth, known, open_url=open_in_browser)
     except oauth.PreRegistrationRequiredError as error:
         raise MuxdeskError(
             f"{error.issuer} admits only apps that were registered with it. Register one with the "

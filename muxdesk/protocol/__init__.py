@@ -1,0 +1,1 @@
+"""What crosses between the service and its clients, and how."""

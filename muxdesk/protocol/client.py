@@ -1,0 +1,218 @@
+"""The service as a client sees it, derived from `Service` without importing it.
+
+`SERVICE.sessions.page(...)` is a coroutine that asks whoever runs it to make that call. `Client`
+runs such coroutines itself, one step for each reply, so they keep their place among the events.
+"""
+
+import itertools
+import threading
+from collections.abc import Callable, Coroutine, Generator, Mapping
+from concurrent.futures import Future
+from contextlib import suppress
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, cast
+
+from muxdesk import __version__
+from muxdesk.base.errors import MuxdeskError
+from muxdesk.conversation.events import Event
+from muxdesk.protocol import wire
+from muxdesk.protocol.channel import Channel
+
+if TYPE_CHECKING:
+    from muxdesk.service.service import Service
+
+    RemoteService = Service
+else:
+    RemoteService = object
+
+T = TypeVar("T")
+
+
+class ServiceStoppedError(MuxdeskError):
+    """The call may or may not have had its effect."""
+
+    def __init__(self) -> None:
+        super().__init__("muxdesk's service stopped before it could answer. Try again.")
+
+
+class _Request(NamedTuple):
+    # The name of a call, or a function to run on a thread.
+    target: str | Callable[[], object]
+    arguments: tuple[Any, ...] = ()
+    named: Mapping[str, Any] = {}
+
+    def __await__(self) -> Generator["_Request", Any, Any]:
+        return (yield self)
+
+
+class _Name:
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __getattr__(self, name: str) -> "_Name":
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return _Name(f"{self._name}.{name}".lstrip("."))
+
+    async def __call__(self, /, *arguments: object, **named: object) -> Any:
+        return await _Request(self._name, arguments, named)
+
+
+SERVICE = cast("RemoteService", _Name(""))
+
+
+async def in_thread(function: Callable[[], T]) -> T:
+    """For the client's own slow work, such as reading a file that the user has attached."""
+    return cast(T, await _Request(function))
+
+
+async def keep_working() -> None:
+    """Have the service go on with its work after this client has left."""
+    await _Request(wire.KEEP_WORKING)
+
+
+class _Task:
+    def __init__(self, work: Coroutine[Any, Any, Any]) -> None:
+        self.work = work
+        self.future: Future[Any] = Future()
+        self.call_id = 0
+        self.report: Callable[..., object] | None = None
+
+
+class Client:
+    """Everything happens on one thread: that on which `post` runs what it is given, in order."""
+
+    def __init__(
+        self,
+        post: Callable[[Callable[[], object]], object],
+        on_event: Callable[[Event], object],
+        abilities: tuple[wire.Ability, ...] = (),
+    ) -> None:
+        self._post, self._on_event, self._abilities = post, on_event, abilities
+        self._channel: Channel | None = None
+        self._ids = itertools.count(1)
+        self._waiting: dict[int, _Task] = {}
+        # Calls that no service has accepted yet. The next one gets them.
+        self._unsent: dict[int, wire.Call] = {}
+        self.is_connected = False
+
+    @property
+    def busy(self) -> bool:
+        return bool(self._waiting)
+
+    def connect(
+        self,
+        channel: Channel,
+        accepted: Callable[[], object],
+        ended: Callable[[str | None], object],
+    ) -> None:
+        """`ended` is given the service's reason, if it refused."""
+        refusal = None
+
+        def on_message(message: object) -> None:
+            nonlocal refusal
+            match message:
+                case wire.Hello():
+                    self.is_connected = True
+                    self._unsent.clear()
+                    accepted()
+                case wire.Refused():
+                    refusal = message.reason
+                case wire.Reply():
+                    self._resume(message.id, message.result, message.error)
+                case wire.Progress() if task := self._waiting.get(message.id):
+                    assert task.report is not None
+                    task.report(*message.arguments)
+                case Event():
+                    self._on_event(message)
+
+        def on_ended() -> None:
+            channel.close()
+            lost = [each for each in self._waiting if each > 0 and each not in self._unsent]
+            self._channel, self.is_connected = None, False
+            for call_id in lost:
+                self._resume(call_id, None, ServiceStoppedError())
+            ended(refusal)
+
+        self._channel = channel
+        for message in (wire.Hello(__version__, self._abilities), *self._unsent.values()):
+            channel.send(message)
+        channel.start(
+            lambda message: self._post(partial(on_message, message)), partial(self._post, on_ended)
+        )
+
+    def run(self, work: Coroutine[Any, Any, T]) -> "Future[T]":
+        """The first call is sent at once, and the future ends later. Cancel it to give up."""
+        task = _Task(work)
+        task.future.add_done_callback(lambda _: self._drop(task))
+        self._step(task, None, None, self._post)
+        return task.future
+
+    def close(self) -> None:
+        """Gives up on all work, without a word to the service, and hangs up."""
+        channel, self._channel = self._channel, None
+        for task in list(self._waiting.values()):
+            task.future.cancel()
+        if channel is not None:
+            channel.close()
+
+    def _resume(self, call_id: int, result: object, error: Exception | None) -> None:
+        if task := self._waiting.pop(call_id, None):
+            self._step(task, result, error, lambda finish: finish())
+
+    def _step(
+        self,
+        task: _Task,
+        result: object,
+        error: Exception | None,
+        end: Callable[[Callable[[], object]], object],
+    ) -> None:
+        try:
+            self._begin(task, task.work.throw(error) if error else task.work.send(result))
+            return
+        except StopIteration as stop:
+            finish = partial(task.future.set_result, stop.value)
+        except Exception as raised:
+            finish = partial(task.future.set_exception, raised)
+        end(lambda: task.future.cancelled() or finish())
+
+    def _begin(self, task: _Task, request: _Request) -> None:
+        def for_the_wire(argument: Any) -> object:
+            if not callable(argument):
+                return argument
+            task.report = argument
+            return wire.Reporter()
+
+        if isinstance(request.target, str):
+            task.call_id = next(self._ids)
+            arguments = tuple(map(for_the_wire, request.arguments))
+            named = {name: for_the_wire(value) for name, value in request.named.items()}
+            call = wire.Call(task.call_id, request.target, arguments, named)
+            if self._channel is None:
+                # A value that cannot cross must fail its own call, and not the next connection.
+                wire.encode(call)
+            else:
+                self._channel.send(call)
+            if not self.is_connected:
+                self._unsent[call.id] = call
+        else:
+            # Below zero, as the service knows nothing of it.
+            task.call_id = -next(self._ids)
+            work = partial(self._work_on_thread, task.call_id, request.target)
+            threading.Thread(target=work, daemon=True).start()
+        self._waiting[task.call_id] = task
+
+    def _work_on_thread(self, call_id: int, function: Callable[[], object]) -> None:
+        try:
+            outcome = partial(self._resume, call_id, function(), None)
+        except Exception as error:
+            outcome = partial(self._resume, call_id, None, error)
+        self._post(outcome)
+
+    def _drop(self, task: _Task) -> None:
+        self._unsent.pop(task.call_id, None)
+        if self._waiting.pop(task.call_id, None) and self._channel is not None:
+            self._channel.send(wire.Cancel(task.call_id))
+        # It cannot be closed from within itself.
+        with suppress(ValueError):
+            task.work.close()
