@@ -7,8 +7,8 @@ from muxdesk.base.app_log import redact
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.home import Home
 from muxdesk.cli.console import pass_on, tell
+from muxdesk.protocol.settings.schema import describe_settings, resolve, show_key
 from muxdesk.storage.settings.file import SettingsFile, to_stored
-from muxdesk.storage.settings.schema import describe_settings, resolve, show_key
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

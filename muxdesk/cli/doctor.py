@@ -14,8 +14,8 @@ from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.home import Home
 from muxdesk.base.system_packages import install_command, missing_qt_libraries
 from muxdesk.cli.console import inert
-from muxdesk.service.api.config import Config, ProviderStatus
-from muxdesk.service.model_check import Finding
+from muxdesk.protocol.providers import ModelFinding, ProviderStatus
+from muxdesk.service.api.config import Config
 from muxdesk.service.service import Service
 from muxdesk.shell.environment import command_path
 from muxdesk.shell.sandbox import sandbox_problem
@@ -54,8 +54,8 @@ def run(args: argparse.Namespace) -> int:
     return int(any(finding.verdict == "FAIL" for finding in findings))
 
 
-async def _try_model(home: Home, model: str) -> list[Finding]:
-    findings: list[Finding] = []
+async def _try_model(home: Home, model: str) -> list[ModelFinding]:
+    findings: list[ModelFinding] = []
     service = Service(home)
     try:
         await service.providers.check_model(model, lambda finding: findings.append(_show(finding)))
@@ -64,59 +64,63 @@ async def _try_model(home: Home, model: str) -> list[Finding]:
     return findings
 
 
-def _show(finding: Finding) -> Finding:
+def _show(finding: ModelFinding) -> ModelFinding:
     head = f"{finding.verdict:5} {finding.subject:13} "
     text = textwrap.indent(inert(redact(finding.text)), " " * len(head)).lstrip()
     print(head + text, flush=True)
     return finding
 
 
-def _qt() -> Finding:
+def _qt() -> ModelFinding:
     missing = missing_qt_libraries()
     if not missing:
-        return Finding("ok", "Qt libraries", "All are installed.")
+        return ModelFinding("ok", "Qt libraries", "All are installed.")
     command = install_command(missing)
     names = ", ".join(each.debian for each in missing)
     fix = f"Run: sudo sh -c '{command}'" if command else "Install them; these are Debian's names."
-    return Finding("FAIL", "Qt libraries", f"The window needs {names}.\n{fix}")
+    return ModelFinding("FAIL", "Qt libraries", f"The window needs {names}.\n{fix}")
 
 
-def _bash() -> Finding:
+def _bash() -> ModelFinding:
     if path := shutil.which("bash"):
-        return Finding("ok", "bash", path)
-    return Finding("FAIL", "bash", "Commands need bash. Install it, and put its folder on PATH.")
+        return ModelFinding("ok", "bash", path)
+    return ModelFinding(
+        "FAIL", "bash", "Commands need bash. Install it, and put its folder on PATH."
+    )
 
 
-def _git() -> Finding:
+def _git() -> ModelFinding:
     try:
         command_path(wait=True)
         require_git(FOR_FILES, "Reviewing uncommitted work, committing or making a worktree")
         require_git(FOR_BRINGING_BACK, "Bringing a worktree's work back")
     except GitError as error:
-        return Finding("warn", "git", str(error))
-    return Finding("ok", "git", f"{'.'.join(map(str, git_version()))}, {git_program()}")
+        return ModelFinding("warn", "git", str(error))
+    return ModelFinding("ok", "git", f"{'.'.join(map(str, git_version()))}, {git_program()}")
 
 
-def _sqlite() -> Finding:
+def _sqlite() -> ModelFinding:
     with closing(sqlite3.connect(":memory:")) as db:
         (has_search,) = db.execute("SELECT sqlite_compileoption_used('ENABLE_FTS5')").fetchone()
     if has_search and sqlite3.sqlite_version_info >= _OLDEST_SQLITE:
-        return Finding("ok", "SQLite", sqlite3.sqlite_version)
+        return ModelFinding("ok", "SQLite", sqlite3.sqlite_version)
     fix = "muxdesk needs 3.34 or later, with FTS5. Use a Python that has it."
-    return Finding("FAIL", "SQLite", f"This is {sqlite3.sqlite_version}. {fix}")
+    return ModelFinding("FAIL", "SQLite", f"This is {sqlite3.sqlite_version}. {fix}")
 
 
-def _keyring() -> Finding:
+def _keyring() -> ModelFinding:
     problem = KeyStore().problem()
-    return Finding("warn" if problem else "ok", "Keyring", problem or "Keys can be kept in it.")
+    return ModelFinding(
+        "warn" if problem else "ok", "Keyring", problem or "Keys can be kept in it."
+    )
 
 
-def _sandbox() -> Finding:
+def _sandbox() -> ModelFinding:
     problem = sandbox_problem()
-    return Finding("warn" if problem else "ok", "Sandbox", problem or "bubblewrap works.")
+    return ModelFinding("warn" if problem else "ok", "Sandbox", problem or "bubblewrap works.")
 
 
-async def _stored_and_providers(home: Home) -> list[Finding]:
+async def _stored_and_providers(home: Home) -> list[ModelFinding]:
     try:
         with closing(Store(home, repair=False)) as store:
             data = _noticed("Data", str(home.data), store.notices)
@@ -124,14 +128,14 @@ async def _stored_and_providers(home: Home) -> list[Finding]:
             # A service would set a damaged database aside, so then it gets a folder of its own.
             return [data, *await _settings_and_providers(Service(Home(home.config, Path(folder))))]
     except MuxdeskError as error:
-        return [Finding("FAIL", "Data", str(error))]
+        return [ModelFinding("FAIL", "Data", str(error))]
 
 
-async def _settings_and_providers(service: Service) -> list[Finding]:
+async def _settings_and_providers(service: Service) -> list[ModelFinding]:
     try:
         core, config = service.core, service.config
         if refusal := core.settings_file.refusal:
-            return [Finding("FAIL", "Settings", refusal)]
+            return [ModelFinding("FAIL", "Settings", refusal)]
         findings = [
             _noticed("Settings", str(core.home.settings_file), core.settings_file.notices),
             *await _models(config, core.settings),
@@ -139,17 +143,17 @@ async def _settings_and_providers(service: Service) -> list[Finding]:
         configured = [each for each in await config.providers() if each.configured]
         if not configured:
             fix = "Set ANTHROPIC_API_KEY or OPENAI_API_KEY, or run `muxdesk` and add one there."
-            return [*findings, Finding("warn", "Providers", f"None is set up. {fix}")]
+            return [*findings, ModelFinding("warn", "Providers", f"None is set up. {fix}")]
         return [*findings, *await asyncio.gather(*(_provider(config, each) for each in configured))]
     finally:
         await service.close()
 
 
-def _noticed(subject: str, place: str, notices: list[str]) -> Finding:
-    return Finding("warn" if notices else "ok", subject, "\n".join([place, *notices]))
+def _noticed(subject: str, place: str, notices: list[str]) -> ModelFinding:
+    return ModelFinding("warn" if notices else "ok", subject, "\n".join([place, *notices]))
 
 
-async def _models(config: Config, settings: Settings) -> list[Finding]:
+async def _models(config: Config, settings: Settings) -> list[ModelFinding]:
     chosen = {
         "model": settings.model,
         "system1.model": settings.system1.model,
@@ -162,23 +166,27 @@ async def _models(config: Config, settings: Settings) -> list[Finding]:
                 await config.facts(model)
         except MuxdeskError as error:
             fix = f"Change it with: muxdesk config {key} PROVIDER:MODEL"
-            findings.append(Finding("FAIL", key, f"{error}\n{fix}"))
+            findings.append(ModelFinding("FAIL", key, f"{error}\n{fix}"))
     return findings
 
 
-async def _provider(config: Config, provider: ProviderStatus) -> Finding:
+async def _provider(config: Config, provider: ProviderStatus) -> ModelFinding:
     try:
         async with asyncio.timeout(_PROVIDER_SECS):
             models = await config.list_models(provider.name)
     except MuxdeskError as error:
-        return Finding("FAIL", provider.name, str(error))
+        return ModelFinding("FAIL", provider.name, str(error))
     except TimeoutError:
         fix = "Check the address, the network and any proxy."
         text = f"{provider.base_url} did not answer in {_PROVIDER_SECS} s. {fix}"
-        return Finding("FAIL", provider.name, text)
+        return ModelFinding("FAIL", provider.name, text)
     if models is None:
         fix = f"Try one with: muxdesk doctor --model {provider.name}:MODEL"
-        return Finding("warn", provider.name, f"{provider.base_url} has no list of models. {fix}")
+        return ModelFinding(
+            "warn", provider.name, f"{provider.base_url} has no list of models. {fix}"
+        )
     source = _KEY_SOURCES.get(provider.key_source or "")
     key = f", with the key from {source}" if source else ""
-    return Finding("ok", provider.name, f"{provider.base_url} lists {len(models)} model(s){key}.")
+    return ModelFinding(
+        "ok", provider.name, f"{provider.base_url} lists {len(models)} model(s){key}."
+    )

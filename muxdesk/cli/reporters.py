@@ -11,7 +11,7 @@ from muxdesk.conversation import events
 from muxdesk.conversation.codec import to_plain
 from muxdesk.conversation.messages import Message
 from muxdesk.conversation.parts import Reasoning, Text, ToolCall, ToolResult
-from muxdesk.tools.registry import display_for
+from muxdesk.protocol.tool_displays import display_for
 
 _WIDTH = 160
 

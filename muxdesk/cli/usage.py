@@ -9,7 +9,7 @@ from muxdesk.base.amounts import format_tokens
 from muxdesk.cli.console import one_line, tell
 from muxdesk.cli.opening import opened_store
 from muxdesk.conversation.usage import MISS_REASONS, PURPOSES
-from muxdesk.storage.spending import SpendingReport, Spent, cost_label
+from muxdesk.protocol.spending import SpendingReport, Spent, cost_label
 
 _MOST_DAYS = 36_500
 

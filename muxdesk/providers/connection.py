@@ -12,14 +12,14 @@ from contextlib import contextmanager
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from muxdesk.providers.addresses import is_azure
+from muxdesk.protocol.addresses import is_azure
+from muxdesk.protocol.presets import PRESETS
 from muxdesk.providers.diagnosis import Diagnosis
 from muxdesk.providers.endpoints import Endpoint
 from muxdesk.providers.errors import ProviderError, StreamError
 from muxdesk.providers.json_values import DONE, Json, dig
 from muxdesk.providers.loading import load
 from muxdesk.providers.network import http_client
-from muxdesk.providers.presets import PRESETS
 
 if TYPE_CHECKING:
     import httpx2

@@ -7,26 +7,14 @@ from dataclasses import field, replace
 from urllib.parse import urlsplit
 
 from muxdesk.base.records import record
-from muxdesk.conversation.models import ProviderConfig, WireProtocol
-from muxdesk.providers.addresses import Address, parse_address
+from muxdesk.conversation.models import ProviderConfig
+from muxdesk.protocol.addresses import Address, parse_address
+from muxdesk.protocol.presets import PRESETS, Preset
+from muxdesk.protocol.providers import ProviderInfo
 from muxdesk.providers.errors import ProviderError
 from muxdesk.providers.headers import is_sendable
-from muxdesk.providers.presets import PRESETS, Preset
 
 _CUSTOM = Preset("", "chat", "")
-
-
-@record
-class ProviderInfo:
-    name: str
-    title: str
-    protocol: WireProtocol
-    base_url: str
-    key_env: str
-    needs_key: bool
-    local: bool
-    # It is in the settings, or its key or URL is in the environment.
-    configured: bool
 
 
 @record

@@ -11,12 +11,13 @@ from muxdesk.base.home import Home
 from muxdesk.conversation.masking import masked_request
 from muxdesk.conversation.models import ModelFacts, ProviderConfig, split_model
 from muxdesk.conversation.requests import Reply, Request, StreamItem
+from muxdesk.protocol.providers import ProviderInfo
 from muxdesk.providers import tour
-from muxdesk.providers.addresses import clean_key
 from muxdesk.providers.catalog.catalog import Catalog
 from muxdesk.providers.catalog.discovery import list_models
-from muxdesk.providers.endpoints import Endpoint, ProviderInfo, find_endpoint, resolve_endpoints
+from muxdesk.providers.endpoints import Endpoint, find_endpoint, resolve_endpoints
 from muxdesk.providers.errors import ProviderError
+from muxdesk.providers.headers import clean_key
 from muxdesk.providers.model import Bill, Model
 from muxdesk.providers.pool import ConnectionPool
 from muxdesk.providers.retries import RetryPolicy

@@ -5,20 +5,16 @@ from collections.abc import Callable, Mapping
 
 from muxdesk.base.app_log import keep_secret
 from muxdesk.base.user_environment import variables
+from muxdesk.protocol.addresses import WRAPPING
+from muxdesk.protocol.providers import FROM_KEYRING, HEADER_REFERENCE, variables_in
 from muxdesk.providers.errors import ProviderError
 
-FROM_KEYRING = "${keyring}"
-_REFERENCE = re.compile(r"\$\{(?:env:)?(\w+)\}|\{env:(\w+)\}")
 _SECRET_HEADER = re.compile(r"key|token|secret|auth|pass|cookie", re.IGNORECASE)
+_KEY_LABEL = re.compile(r"^([Bb]earer\s|(export\s+)?[A-Z_]+_KEY\s*=)")
 
 
 def keyring_name(provider: str, header: str) -> str:
     return f"{provider}/{header}".lower()
-
-
-def variables_in(value: str) -> list[str]:
-    found = _REFERENCE.finditer(value)
-    return [each[1] or each[2] for each in found if each[0] != FROM_KEYRING]
 
 
 def secret_variables(headers: Mapping[str, str]) -> list[str]:
@@ -51,6 +47,19 @@ def filled_headers(
                 keep_secret(value)
             return value
 
-        return _REFERENCE.sub(look_up, template)
+        return HEADER_REFERENCE.sub(look_up, template)
 
     return {name: filled(name, template) for name, template in headers.items() if template}
+
+
+def clean_key(pasted: str) -> str:
+    """Without the quotes, line breaks, `Bearer` or `NAME=` that copying brings along."""
+    key = _KEY_LABEL.sub("", pasted.strip(WRAPPING)).strip(WRAPPING)
+    key = re.sub(r"[\s\u200b]+", "", key)
+    if not (key.isascii() and key.isprintable()):
+        raise ProviderError(
+            "setup",
+            "That key holds characters that no key has, such as … or •. "
+            "It may be a shortened copy: copy the whole key again.",
+        )
+    return key

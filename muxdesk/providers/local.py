@@ -6,8 +6,9 @@ from collections.abc import AsyncGenerator, Mapping
 from contextlib import aclosing
 from urllib.parse import urlsplit
 
-from muxdesk.base.records import record
 from muxdesk.conversation.models import ProviderConfig
+from muxdesk.protocol.presets import PRESETS
+from muxdesk.protocol.providers import LocalServer, PullProgress
 from muxdesk.providers.catalog.discovery import list_models
 from muxdesk.providers.connection import connect
 from muxdesk.providers.diagnosis import Diagnosis
@@ -16,28 +17,10 @@ from muxdesk.providers.errors import ProviderError
 from muxdesk.providers.json_values import count, text
 from muxdesk.providers.loading import load
 from muxdesk.providers.network import http_client
-from muxdesk.providers.presets import PRESETS
 
 DEFAULT_URLS = {name: preset.base_url for name, preset in PRESETS.items() if preset.local}
 # Ollama is silent while it verifies a large download.
 _PULL_STALL_SECS = 600.0
-
-
-@record
-class LocalServer:
-    provider: str
-    title: str
-    base_url: str
-    # As `provider:model`. A fresh Ollama has none.
-    models: tuple[str, ...]
-
-
-@record
-class PullProgress:
-    status: str
-    # Over all layers so far. The total is 0 until the first is announced.
-    done_bytes: int
-    total_bytes: int
 
 
 async def find_local_servers(

@@ -6,12 +6,11 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from dataclasses import replace
 
-from muxdesk.providers.addresses import clean_key
 from muxdesk.providers.connection import Connection, connect
 from muxdesk.providers.diagnosis import key_advice
 from muxdesk.providers.endpoints import Endpoint
 from muxdesk.providers.errors import ProviderError
-from muxdesk.providers.headers import filled_headers
+from muxdesk.providers.headers import clean_key, filled_headers
 
 
 class ConnectionPool:

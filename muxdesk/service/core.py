@@ -13,16 +13,16 @@ from muxdesk.conversation.models import ModelFacts
 from muxdesk.conversation.requests import Request, StreamItem
 from muxdesk.conversation.sessions import Session
 from muxdesk.conversation.usage import Purpose, Usage
+from muxdesk.protocol.errors import StorageError
+from muxdesk.protocol.settings.overrides import for_chat
 from muxdesk.providers.gateway import Gateway
 from muxdesk.providers.retries import RetryPolicy
 from muxdesk.service.event_stream import EventStream
 from muxdesk.service.journal import Journal
 from muxdesk.service.shell_variables import ShellVariables
-from muxdesk.storage.errors import StorageError
 from muxdesk.storage.keys import KeyStore
 from muxdesk.storage.settings import Settings
 from muxdesk.storage.settings.file import SettingsFile
-from muxdesk.storage.settings.overrides import for_chat
 from muxdesk.storage.settings.strays import withheld_vendors
 from muxdesk.storage.store import Store
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from muxdesk.conversation.sessions import Job, JobNote
-from muxdesk.storage.errors import StorageError
+from muxdesk.protocol.errors import StorageError
 from muxdesk.storage.store import Store
 
 _REMEMBERED = 200

@@ -12,8 +12,8 @@ from muxdesk.conversation.masking import masked
 from muxdesk.conversation.messages import Message, Notice, NoticeKind
 from muxdesk.conversation.parts import Text
 from muxdesk.conversation.sessions import Session
+from muxdesk.protocol.errors import StorageError
 from muxdesk.service.event_stream import EventStream
-from muxdesk.storage.errors import StorageError
 from muxdesk.storage.store import Store
 
 if TYPE_CHECKING:

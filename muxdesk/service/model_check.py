@@ -5,19 +5,18 @@ import tempfile
 from collections.abc import AsyncGenerator
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal
 
 from muxdesk.base.ids import new_id
-from muxdesk.base.records import record
 from muxdesk.conversation.messages import Message
 from muxdesk.conversation.models import split_model
 from muxdesk.conversation.parts import Reasoning, Text, ToolResult
 from muxdesk.conversation.projection import project
 from muxdesk.conversation.requests import Request, ToolSpec
 from muxdesk.conversation.usage import Usage
+from muxdesk.protocol.presets import PRESETS
+from muxdesk.protocol.providers import ModelFinding, Verdict
 from muxdesk.providers.catalog.profile import SMALL_WINDOW
 from muxdesk.providers.errors import ProviderError
-from muxdesk.providers.presets import PRESETS
 from muxdesk.service.core import Core
 from muxdesk.service.turn.reply import stored_parts
 from muxdesk.system1.output import Output
@@ -36,16 +35,6 @@ _LOG = [
     *(f"tests/test_part{number}.py::test_case PASSED" for number in range(40, 60)),
 ]
 
-# A warning is about something that muxdesk can work without.
-Verdict = Literal["ok", "warn", "FAIL"]
-
-
-@record
-class Finding:
-    verdict: Verdict
-    subject: str
-    text: str
-
 
 class ModelCheck:
     def __init__(self, core: Core, model: str) -> None:
@@ -55,32 +44,32 @@ class ModelCheck:
         self._spent = Usage()
         self._warnings: list[str] = []
 
-    async def findings(self) -> AsyncGenerator[Finding, None]:
+    async def findings(self) -> AsyncGenerator[ModelFinding, None]:
         try:
             await self._core.gateway.inspect(self._model)
             reply = await self._ask()
         except ProviderError as error:
-            yield Finding("FAIL", "Request", str(error))
+            yield ModelFinding("FAIL", "Request", str(error))
             return
         seconds = self._spent.seconds
-        yield Finding("ok", "Request", f"{self._model} answered in {seconds:.1f} s.")
+        yield ModelFinding("ok", "Request", f"{self._model} answered in {seconds:.1f} s.")
         if reply.stop == "tool_use" and reply.calls[0].name == _TOOL.name:
-            yield Finding("ok", "Tool call", "It called the tool that it was asked to.")
+            yield ModelFinding("ok", "Tool call", "It called the tool that it was asked to.")
             async for finding in self._return_result(reply):
                 yield finding
         else:
             said = " ".join(reply.text.split())[:120]
             advice = "If it never does, it can only chat."
-            yield Finding("FAIL", "Tool call", f"It did not make the call: “{said}”. {advice}")
+            yield ModelFinding("FAIL", "Tool call", f"It did not make the call: “{said}”. {advice}")
         yield await self._system1()
         yield self._limits()
         for warning in dict.fromkeys(self._warnings):
-            yield Finding("warn", "Server", warning)
+            yield ModelFinding("warn", "Server", warning)
         cost = self._spent.cost
         price = "an unknown price" if cost is None else f"${cost:.4f}" if cost else "no cost"
-        yield Finding("ok", "Spent", f"{self._spent.total_tokens:,} tokens, at {price}.")
+        yield ModelFinding("ok", "Spent", f"{self._spent.total_tokens:,} tokens, at {price}.")
 
-    async def _return_result(self, reply: Message) -> AsyncGenerator[Finding, None]:
+    async def _return_result(self, reply: Message) -> AsyncGenerator[ModelFinding, None]:
         for call in reply.calls:
             result = ToolResult(call.id, call.name, f"The password is {_WORD}.")
             self._branch.append(Message("tool", (result,)))
@@ -90,22 +79,26 @@ class ModelCheck:
             answer = await self._ask()
         except ProviderError as error:
             is_reasoning = error.failure.kind == "reasoning_rejected"
-            yield Finding("FAIL", "Reasoning" if is_reasoning else "Tool result", str(error))
+            yield ModelFinding("FAIL", "Reasoning" if is_reasoning else "Tool result", str(error))
             return
         if _WORD in answer.text.lower():
-            yield Finding("ok", "Tool result", "It read the result and answered from it.")
+            yield ModelFinding("ok", "Tool result", "It read the result and answered from it.")
         else:
-            yield Finding("warn", "Tool result", "It took the result, but did not answer from it.")
+            yield ModelFinding(
+                "warn", "Tool result", "It took the result, but did not answer from it."
+            )
         if replays:
-            yield Finding("ok", "Reasoning", "Its reasoning was sent back and accepted.")
+            yield ModelFinding("ok", "Reasoning", "Its reasoning was sent back and accepted.")
         elif reply.thinking == "off":
-            yield Finding("ok", "Reasoning", "It does not think, so there is none to send back.")
+            yield ModelFinding(
+                "ok", "Reasoning", "It does not think, so there is none to send back."
+            )
         else:
-            yield Finding(
+            yield ModelFinding(
                 "warn", "Reasoning", "Not tested: it returned none that can be sent back."
             )
 
-    async def _system1(self) -> Finding:
+    async def _system1(self) -> ModelFinding:
         settings = self._core.settings
         settings = replace(
             settings,
@@ -123,12 +116,14 @@ class ModelCheck:
         self._spent += record.usage or Usage()
         if record.method != "system1":
             why = (record.failure or record.reason).rstrip(".")
-            return Finding("warn", "System 1", f"{why}. The local filter would stand in.")
+            return ModelFinding("warn", "System 1", f"{why}. The local filter would stand in.")
         kept = f"{record.kept_lines} of {record.total_lines} lines of a test log"
         verdict: Verdict = "ok" if record.kept_lines < record.total_lines / 2 else "warn"
-        return Finding(verdict, "System 1", f"Its pick kept {kept}, in {record.seconds:.1f} s.")
+        return ModelFinding(
+            verdict, "System 1", f"Its pick kept {kept}, in {record.seconds:.1f} s."
+        )
 
-    def _limits(self) -> Finding:
+    def _limits(self) -> ModelFinding:
         facts = self._core.facts(self._model)
         text = (
             f"A window of {facts.context_window:,} tokens, replies of up to "
@@ -140,8 +135,8 @@ class ModelCheck:
             preset = PRESETS.get(split_model(facts.id)[0])
             advice = f"That is little for work with tools. {preset.window_advice if preset else ''}"
         else:
-            return Finding("ok", "Limits", text)
-        return Finding("warn", "Limits", f"{text} {advice}".strip())
+            return ModelFinding("ok", "Limits", text)
+        return ModelFinding("warn", "Limits", f"{text} {advice}".strip())
 
     def _request(self) -> Request:
         facts = self._core.facts(self._model)

@@ -7,7 +7,7 @@ import asyncio
 from collections.abc import Callable
 
 from muxdesk.base.user_environment import adopt
-from muxdesk.providers.presets import PRESETS
+from muxdesk.protocol.presets import PRESETS
 from muxdesk.storage.settings import Settings
 
 _PROXIES = ("http_proxy", "https_proxy", "all_proxy", "no_proxy")

@@ -15,8 +15,10 @@ from muxdesk.conversation.requests import Request, ToolSpec
 from muxdesk.conversation.sessions import Session
 from muxdesk.conversation.tokens import measure, text_tokens, tool_tokens, upper_bound
 from muxdesk.conversation.usage import BYTES_PER_TOKEN, ContextReport
+from muxdesk.protocol.settings.declaring import KIB
+from muxdesk.protocol.settings.experiments import ExperimentSettings
 from muxdesk.service.runtime import Runtime
-from muxdesk.storage.settings import KIB, ExperimentSettings, Settings
+from muxdesk.storage.settings import Settings
 from muxdesk.workplace.instructions import load_instructions
 from muxdesk.workplace.skills import listing
 

@@ -8,14 +8,9 @@ from contextlib import AbstractContextManager, closing, contextmanager, nullcont
 from pathlib import Path
 
 from muxdesk.base.home import Home
+from muxdesk.protocol.errors import StorageError
 from muxdesk.storage.aside import set_aside, unused_name
-from muxdesk.storage.errors import (
-    StorageError,
-    damage_error,
-    explained,
-    is_damage,
-    lacks_shared_memory,
-)
+from muxdesk.storage.errors import damage_error, explained, is_damage, lacks_shared_memory
 from muxdesk.storage.locks import FileLock, one_at_a_time
 from muxdesk.storage.migrations import APPLICATION_ID, MIGRATIONS, has_schema, migrate
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from muxdesk.base.errors import MuxdeskError
+from muxdesk.protocol.errors import DiskFullError, StorageError
 
 _FULL = "Cannot write to {path}: the disk is full. Free some space, then try again."
 _DENIED = (
@@ -32,20 +32,6 @@ _BY_ERRNO = {
     errno.EACCES: _DENIED,
     errno.EPERM: _DENIED,
 }
-
-
-class StorageError(MuxdeskError):
-    """Something could not be read or saved. What was stored before is unchanged."""
-
-
-class DiskFullError(StorageError):
-    pass
-
-
-class NoSessionError(StorageError):
-    def __init__(self, session_id: str) -> None:
-        super().__init__(f"There is no session {session_id!r}. `muxdesk sessions` lists them.")
-        self.session_id = session_id
 
 
 def is_damage(error: Exception) -> bool:

@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Iterable
 
 from muxdesk.base.records import record
+from muxdesk.protocol.experiments import Miss
 from muxdesk.storage.database import Database
 from muxdesk.storage.rows import pack, unpack
 
@@ -29,20 +30,6 @@ class Tally:
     written: int = 0
     cached: int = 0
     output: int = 0
-
-
-@record
-class Miss:
-    """Someone went back for what an experiment had cut."""
-
-    experiment: str
-    session_id: str
-    # The message with the cut result, and its log if it has one.
-    message_id: str
-    log_id: str
-    subject: str
-    by_user: bool
-    at: float
 
 
 _SUMS = ", ".join(f"sum({each.name})" for each in dataclasses.fields(Tally)[3:])

@@ -14,7 +14,8 @@ from muxdesk.base.home import Home
 from muxdesk.base.secrets.masker import Masker
 from muxdesk.base.secrets.memory import MaskMemory
 from muxdesk.base.user_environment import variables
-from muxdesk.storage.settings import McpServerConfig, Settings
+from muxdesk.protocol.settings.tables import McpServerConfig
+from muxdesk.storage.settings import Settings
 
 if TYPE_CHECKING:
     from muxdesk.storage.store import Store

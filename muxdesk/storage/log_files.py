@@ -10,29 +10,13 @@ from pathlib import Path
 
 from muxdesk.base.home import Home
 from muxdesk.base.ids import is_id
-from muxdesk.base.records import record
 from muxdesk.conversation.messages import Message
+from muxdesk.protocol.config import DiskUse
 from muxdesk.storage.errors import explained
 
 # An import gathers its logs in such a folder. No session's id starts with a dot.
 STAGING_PREFIX = ".import-"
 _SECONDS_PER_DAY = 86_400
-
-
-@record
-class DiskUse:
-    folder: str
-    database_bytes: int
-    log_bytes: int
-    log_count: int
-    # Snapshots of edited files, scratch folders, backups, files set aside and the app's own log.
-    other_bytes: int
-    # The part of that which undo needs.
-    checkpoint_bytes: int = 0
-
-    @property
-    def total_bytes(self) -> int:
-        return self.database_bytes + self.log_bytes + self.other_bytes
 
 
 def logs_of(home: Home, session_id: str) -> list[Path]:

@@ -12,9 +12,9 @@ from muxdesk.conversation.codec import from_plain, to_plain
 from muxdesk.conversation.messages import Message
 from muxdesk.conversation.sessions import Draft, Session
 from muxdesk.conversation.usage import Purpose, Usage
+from muxdesk.protocol.errors import StorageError
 from muxdesk.storage import pending, rows
 from muxdesk.storage.database import connect_read_only
-from muxdesk.storage.errors import StorageError
 from muxdesk.storage.session_rows import FORMAT_1_COLUMNS, session_from
 
 T = TypeVar("T")

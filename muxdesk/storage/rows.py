@@ -4,7 +4,7 @@ import json
 from typing import TypeVar
 
 from muxdesk.conversation.codec import from_plain, to_plain, trusted_fields
-from muxdesk.storage.errors import StorageError
+from muxdesk.protocol.errors import StorageError
 
 T = TypeVar("T")
 

@@ -16,7 +16,7 @@ from muxdesk.base.records import record
 from muxdesk.conversation.messages import Message
 from muxdesk.conversation.parts import Attachment, Text, ToolCall, ToolResult
 from muxdesk.conversation.sessions import SearchHit
-from muxdesk.storage.errors import StorageError
+from muxdesk.protocol.errors import StorageError
 from muxdesk.storage.rows import load, unpack
 
 # Thai, Lao, Myanmar, Khmer, then the Chinese, Japanese and Korean blocks.

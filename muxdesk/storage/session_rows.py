@@ -15,7 +15,7 @@ from typing import Any
 from muxdesk.base.ids import is_id
 from muxdesk.conversation.codec import trusted_fields
 from muxdesk.conversation.sessions import Session
-from muxdesk.storage.errors import NoSessionError, StorageError
+from muxdesk.protocol.errors import NoSessionError, StorageError
 from muxdesk.storage.rows import dump, pack, unpack
 
 _FIELDS = dataclasses.fields(Session)

@@ -2,82 +2,29 @@
 
 import sqlite3
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import date, timedelta
 
-from muxdesk.base.amounts import format_cost
 from muxdesk.base.records import record
 from muxdesk.conversation.messages import Message
 from muxdesk.conversation.sessions import Session
-from muxdesk.conversation.usage import MissReason, Purpose, Usage
+from muxdesk.conversation.usage import Purpose, Usage
+from muxdesk.protocol.spending import (
+    AMOUNT_FIELDS,
+    TOKEN_FIELDS,
+    CacheMisses,
+    SpendingReport,
+    Spent,
+)
 from muxdesk.storage.rows import pack, unpack
 from muxdesk.storage.session_rows import chat_of
 
-_TOKENS = (
-    "input_tokens",
-    "cached_tokens",
-    "cache_write_tokens",
-    "output_tokens",
-    "reasoning_tokens",
-)
-_AMOUNTS = ("requests", *_TOKENS, "cost", "unpriced_tokens")
-_SUMS = ", ".join(f"sum({name})" for name in _AMOUNTS)
+_SUMS = ", ".join(f"sum({name})" for name in AMOUNT_FIELDS)
 _ADD = (
-    f"INSERT INTO spending VALUES (?, ?, ?, ?, ?, ?{', ?' * len(_AMOUNTS)}) "
+    f"INSERT INTO spending VALUES (?, ?, ?, ?, ?, ?{', ?' * len(AMOUNT_FIELDS)}) "
     "ON CONFLICT (day, session_id, model, purpose) DO UPDATE SET "
-    + ", ".join(f"{name} = {name} + excluded.{name}" for name in _AMOUNTS)
+    + ", ".join(f"{name} = {name} + excluded.{name}" for name in AMOUNT_FIELDS)
 )
-
-
-@record
-class Spent:
-    name: str
-    requests: int = 0
-    input_tokens: int = 0
-    cached_tokens: int = 0
-    cache_write_tokens: int = 0
-    output_tokens: int = 0
-    reasoning_tokens: int = 0
-    # US dollars, for all but the `unpriced_tokens`, whose price is unknown.
-    cost: float = 0.0
-    unpriced_tokens: int = 0
-
-    @property
-    def total_tokens(self) -> int:
-        return self.input_tokens + self.output_tokens
-
-    @property
-    def usage(self) -> Usage:
-        tokens = {name: getattr(self, name) for name in _TOKENS}
-        return Usage(**tokens, cost=None if self.unpriced_tokens else self.cost)
-
-    @classmethod
-    def sum_of(cls, name: str, parts: "Sequence[Spent]") -> "Spent":
-        return cls(name, *(sum(getattr(each, amount) for each in parts) for amount in _AMOUNTS))
-
-
-@record
-class Misses:
-    """The requests that missed the prompt cache for one reason, and what they cost on top."""
-
-    reason: MissReason
-    requests: int
-    tokens: int
-    cost: float
-    unpriced_tokens: int
-
-
-@record
-class SpendingReport:
-    # The first day that counts, as YYYY-MM-DD. None for all time.
-    since: str | None
-    total: Spent
-    # Oldest first, without the days on which nothing was spent. The others are dearest first.
-    by_day: tuple[Spent, ...]
-    by_project: tuple[Spent, ...]
-    by_model: tuple[Spent, ...]
-    by_purpose: tuple[Spent, ...]
-    cache_misses: tuple[Misses, ...]
 
 
 @record
@@ -96,7 +43,7 @@ def add(db: sqlite3.Connection, session: Session, charge: Charge) -> None:
     project, chat_id = session.project or session.folder or "", chat_of(db, session).id
     names = (_day(charge.at), session.id, pack(charge.model), purpose, pack(project), chat_id)
     unpriced = usage.total_tokens if usage.cost is None else 0
-    tokens = (getattr(usage, name) for name in _TOKENS)
+    tokens = (getattr(usage, name) for name in TOKEN_FIELDS)
     db.execute(_ADD, (*names, 1, *tokens, usage.cost or 0.0, unpriced))
 
 
@@ -177,7 +124,7 @@ def report(db: sqlite3.Connection, days: int | None) -> SpendingReport:
         "FROM cache_misses WHERE day >= ? GROUP BY 1 ORDER BY 4 DESC, 3 DESC",
         (since,),
     )
-    missed = tuple(Misses(*each) for each in misses)
+    missed = tuple(CacheMisses(*each) for each in misses)
     return SpendingReport(
         since or None, total, by_day, by("project"), by("model"), by("purpose"), missed
     )
@@ -188,10 +135,6 @@ def _day(seconds: float) -> str:
 
 
 def _less(total: Usage, part: Usage) -> Usage:
-    tokens = {name: max(0, getattr(total, name) - getattr(part, name)) for name in _TOKENS}
+    tokens = {name: max(0, getattr(total, name) - getattr(part, name)) for name in TOKEN_FIELDS}
     cost = None if total.cost is None else max(0.0, total.cost - (part.cost or 0.0))
     return Usage(**tokens, cost=cost)
-
-
-def cost_label(spent: Spent | Misses) -> str:
-    return format_cost(spent.cost, has_unpriced=bool(spent.unpriced_tokens))

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from muxdesk.base.records import record
 from muxdesk.conversation.messages import Message
 from muxdesk.conversation.sessions import Entry, Page
-from muxdesk.storage.errors import StorageError
+from muxdesk.protocol.errors import StorageError
 from muxdesk.storage.rows import dump, load, pack
 from muxdesk.storage.search import index_text
 

@@ -17,7 +17,7 @@ from muxdesk.conversation.projection import project
 from muxdesk.conversation.requests import Request
 from muxdesk.conversation.thinking import ThinkingLevel, clamp_level
 from muxdesk.conversation.usage import Usage
-from muxdesk.storage.settings import System1Settings
+from muxdesk.protocol.settings.experiments.system1 import System1Settings
 from muxdesk.system1.layout import CUT
 from muxdesk.system1.local import LocalFilter
 from muxdesk.system1.output import Output

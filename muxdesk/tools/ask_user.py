@@ -9,7 +9,6 @@ from muxdesk.conversation.approvals import Question
 from muxdesk.conversation.parts import ToolResult
 from muxdesk.conversation.requests import ToolSpec
 from muxdesk.tools.builtin import BuiltinTool
-from muxdesk.tools.display import Display
 from muxdesk.tools.tool import CallContext
 
 MAX_CHOICES = 12
@@ -19,7 +18,6 @@ class AskUser(BuiltinTool):
     effect = "none"
     is_core = False
     never_shelved = True
-    display = Display("help", "Ask you", "question", group="Planning")
     spec = ToolSpec(
         "ask_user",
         "Ask the user one question that only they can decide, and wait. They pick a choice or "

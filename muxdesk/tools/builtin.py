@@ -3,11 +3,9 @@
 from typing import TYPE_CHECKING
 
 from muxdesk.conversation.requests import ToolSpec
-from muxdesk.tools.display import Display
 from muxdesk.tools.tool import Tool
 
 if TYPE_CHECKING:
-    # The transcript reads `display`, and should not load the shell and the sandbox for that.
     from muxdesk.tools.kit import Kit
 
 
@@ -15,7 +13,6 @@ class BuiltinTool(Tool):
     """A tool that `registry.py` lists. Each session has one of its own."""
 
     spec: ToolSpec
-    display: Display
     # A small window gets only these.
     is_core = True
 

@@ -1,7 +1,7 @@
 """The environment variables that hold the app's own keys, which no command may inherit."""
 
+from muxdesk.protocol.presets import PRESETS
 from muxdesk.providers.headers import secret_variables
-from muxdesk.providers.presets import PRESETS
 from muxdesk.shell.environment import command_environment
 from muxdesk.storage.known_secrets import mcp_only_variables
 from muxdesk.storage.settings import Settings

@@ -5,7 +5,6 @@ from muxdesk.tools.builtin import BuiltinTool
 from muxdesk.tools.commands.background import BashOutput, TaskAwait, TaskList, TaskTerminate
 from muxdesk.tools.commands.bash import Bash
 from muxdesk.tools.commands.read_log import ReadLog
-from muxdesk.tools.display import Display
 from muxdesk.tools.files.reading import FileRead
 from muxdesk.tools.files.writing import FileEdit, FileWrite
 from muxdesk.tools.search_history import SearchHistory
@@ -33,9 +32,3 @@ TOOLS: tuple[type[BuiltinTool], ...] = (
 )
 BUILTIN_TOOL_NAMES = tuple(tool.spec.name for tool in TOOLS)
 NEVER_SHELVED = frozenset(tool.spec.name for tool in TOOLS if tool.never_shelved)
-
-
-def display_for(name: str) -> Display:
-    """Any other name is an MCP server's tool, or one that the model made up."""
-    known = (tool.display for tool in TOOLS if tool.spec.name == name)
-    return next(known, None) or Display("plug", name or "Tool")

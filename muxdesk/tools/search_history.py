@@ -20,7 +20,6 @@ from muxdesk.logs import access
 from muxdesk.logs.words import Hit, SomeWords
 from muxdesk.storage.known_secrets import masker_for
 from muxdesk.tools.builtin import BuiltinTool
-from muxdesk.tools.display import Display
 from muxdesk.tools.tool import CallContext
 
 _HITS_PER_ENTRY, _MOST_HITS = 5, 300
@@ -40,7 +39,6 @@ class _Found:
 class SearchHistory(BuiltinTool):
     effect = "none"
     is_core = False
-    display = Display("search", "Search history", group="Looking things up")
     spec = ToolSpec(
         "search_history",
         "Search all of this chat, also what was shelved, summarised or cut from a log, for the "

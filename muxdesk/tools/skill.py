@@ -11,13 +11,13 @@ from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation.parts import ToolResult
 from muxdesk.conversation.requests import ToolSpec
 from muxdesk.conversation.sessions import Session
+from muxdesk.protocol.context import Skill
 from muxdesk.storage.settings import Settings
 from muxdesk.tools.arguments import quote
 from muxdesk.tools.builtin import BuiltinTool
-from muxdesk.tools.display import Display
 from muxdesk.tools.tool import CallContext
 from muxdesk.workplace.invocation import fill_in, without_embedded_commands
-from muxdesk.workplace.skills import Skill, find_skill, load_skills
+from muxdesk.workplace.skills import find_skill, load_skills
 
 
 class LoadSkill(BuiltinTool):
@@ -25,7 +25,6 @@ class LoadSkill(BuiltinTool):
     effect = "none"
     never_shelved = True
     is_core = False
-    display = Display("book", "Skill", "name", group="Looking things up")
     spec = ToolSpec(
         "skill",
         "Load a listed skill's instructions.",

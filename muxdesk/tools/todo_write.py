@@ -11,7 +11,6 @@ from muxdesk.conversation.requests import ToolSpec
 from muxdesk.conversation.sessions import Todo, TodoStatus
 from muxdesk.tools.arguments import quote
 from muxdesk.tools.builtin import BuiltinTool
-from muxdesk.tools.display import Display
 from muxdesk.tools.tool import CallContext
 
 MAX_ITEMS = 100
@@ -30,7 +29,6 @@ class TodoWrite(BuiltinTool):
     effect = "none"
     is_core = False
     never_shelved = True
-    display = Display("checklist", "Update to-do list", "", group="Planning")
     spec = ToolSpec(
         "todo_write",
         "Replace the to-do list that the user sees. Use it for work of 3 steps or more, and keep "

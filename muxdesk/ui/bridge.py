@@ -13,7 +13,7 @@ from muxdesk.base.app_log import report_unexpected
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.home import Home
 from muxdesk.conversation.events import Alert, Event, SessionRemoved
-from muxdesk.storage.errors import NoSessionError
+from muxdesk.protocol.errors import NoSessionError
 from muxdesk.ui.service_thread import ServiceThread
 
 if TYPE_CHECKING:

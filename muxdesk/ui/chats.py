@@ -11,8 +11,8 @@ from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation import events
 from muxdesk.conversation.approvals import Grant, Question
 from muxdesk.conversation.sessions import Activity, Draft, Job, SearchHit, Session, WorktreeStart
-from muxdesk.storage.errors import NoSessionError
-from muxdesk.storage.settings import Settings
+from muxdesk.protocol.errors import NoSessionError
+from muxdesk.protocol.settings.tables import Settings
 from muxdesk.ui.bridge import Bridge
 from muxdesk.ui.snapshot import Snapshot
 

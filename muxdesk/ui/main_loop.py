@@ -9,7 +9,7 @@ from muxdesk.base import garbage
 from muxdesk.base.app_log import start_app_log
 from muxdesk.base.home import Home
 from muxdesk.base.interpreter import switch_threads_often
-from muxdesk.storage.errors import DiskFullError
+from muxdesk.protocol.errors import DiskFullError
 from muxdesk.ui.bridge import Bridge
 from muxdesk.ui.commands import BUILT_IN
 from muxdesk.ui.desktop.single_window import SingleWindow

@@ -5,14 +5,14 @@ the last chat is on screen. This one read, straight from storage, covers the tim
 """
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import closing, suppress
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.home import Home
 from muxdesk.conversation.sessions import Page, Session
-from muxdesk.storage.settings import Settings
+from muxdesk.protocol.settings.tables import Settings
 from muxdesk.storage.settings.file import SettingsFile
 from muxdesk.storage.store import Store
 
@@ -39,7 +39,6 @@ class SavedLayout(NamedTuple):
     default_model: str = ""
     # The last one picked for a new chat. It stands in while Settings names no default.
     picked_model: str = ""
-    tool_displays: Mapping[str, Any] = {}
 
     @classmethod
     def parse(cls, stored: str | None) -> "SavedLayout":

@@ -5,40 +5,11 @@ from pathlib import Path
 
 from muxdesk.base.records import record
 from muxdesk.base.repositories import is_repository, repository_root
+from muxdesk.protocol.repository import FileStatus, Head
 from muxdesk.workplace.git import Git, GitError
 from muxdesk.workplace.git_programs import OwnFilters
 
-_CONFLICTS = ("DD", "AU", "UD", "UA", "DU", "AA", "UU")
 _FATAL = 128
-
-
-@record
-class Head:
-    """`branch` is None when detached, and `commit` is None before the first commit."""
-
-    branch: str | None
-    commit: str | None
-
-    @property
-    def label(self) -> str:
-        return self.branch or (self.commit or "")[:8]
-
-
-@record
-class FileStatus:
-    """`code` is git's two letters, for the index and the work tree. Paths start at the root."""
-
-    path: str
-    code: str
-    renamed_from: str | None = None
-
-    @property
-    def untracked(self) -> bool:
-        return self.code == "??"
-
-    @property
-    def conflicted(self) -> bool:
-        return self.code in _CONFLICTS
 
 
 @record

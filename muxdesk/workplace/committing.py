@@ -7,7 +7,8 @@ from pathlib import Path
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.files import decode_text, looks_binary
-from muxdesk.workplace.checkout import Checkout, FileStatus
+from muxdesk.protocol.repository import FileStatus
+from muxdesk.workplace.checkout import Checkout
 from muxdesk.workplace.git import Git
 
 _RECENT_SUBJECTS = 10

@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from itertools import islice
 from pathlib import Path
 
-from muxdesk.base.records import record
+from muxdesk.protocol.context import InstructionFile
 from muxdesk.shell.guarded import in_home
 from muxdesk.workplace.prompt_files import (
     MAX_CHARS,
@@ -32,21 +32,6 @@ _RULES = ".claude/rules"
 # Their files instruct the people who work on a dependency.
 _VENDORED = {"node_modules", "site-packages", ".git"}
 _BRACES = re.compile(r"\{([^{}]*)\}")
-
-
-@record
-class InstructionFile:
-    path: Path
-    # What the model gets. Empty if the file could not be used.
-    text: str
-    # Why the model gets none or only a part of it.
-    problem: str | None = None
-    # For the user: why it is loaded, or what it stands in for.
-    note: str = ""
-
-    @property
-    def section(self) -> str:
-        return f"# Instructions from {self.path}\n\n{self.text}"
 
 
 def load_instructions(

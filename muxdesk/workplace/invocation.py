@@ -5,13 +5,14 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from muxdesk.conversation.parts import Attachment, Text, UserPart
+from muxdesk.protocol.context import Numbering, Skill
 from muxdesk.workplace.prompt_files import (
     UnusableError,
     mentioned_files,
     read_prompt_file,
     within_limit,
 )
-from muxdesk.workplace.skills import Numbering, Skill, find_skill, load_skills
+from muxdesk.workplace.skills import find_skill, load_skills
 from muxdesk.workplace.workplace import Workplace
 
 _MAX_INCLUDED = 20

@@ -6,11 +6,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
-from typing import Literal
 
 from muxdesk.base.labels import short_line
 from muxdesk.base.lookalikes import plain
-from muxdesk.base.records import record
+from muxdesk.protocol.context import Numbering, Skill
 from muxdesk.shell.guarded import in_home
 from muxdesk.workplace.prompt_files import (
     UnusableError,
@@ -20,10 +19,6 @@ from muxdesk.workplace.prompt_files import (
 )
 from muxdesk.workplace.workplace import Workplace
 
-# How arguments are numbered: from $0, from $1, or from $1 with the highest taking the rest.
-Numbering = Literal["claude", "plain", "opencode"]
-
-SKILL_HEADING = "Skill {}. Its relative paths start at"
 MAX_DESCRIPTION_CHARS = 1024
 _MAX_FOLDERS = 2000
 _MAX_DEPTH = 4
@@ -38,35 +33,6 @@ _TOOLS: tuple[tuple[str, str, Numbering], ...] = (
     (".codex", ".codex", "plain"),
     (".opencode", ".config/opencode", "opencode"),
 )
-
-
-@record
-class Skill:
-    """A custom command is a skill of one file that only the user can call."""
-
-    name: str
-    path: Path
-    # The repository that it came with. None for one of the user's own.
-    root: Path | None
-    numbering: Numbering
-    description: str = ""
-    argument_hint: str = ""
-    body: str = ""
-    for_model: bool = False
-    for_user: bool = False
-    problem: str | None = None
-
-    @property
-    def is_command(self) -> bool:
-        return self.path.name.lower() != "skill.md"
-
-    def framed(self, body: str) -> str:
-        """As the model gets it."""
-        if self.is_command:
-            return body
-        for variable in ("${CLAUDE_SKILL_DIR}", "{baseDir}"):
-            body = body.replace(variable, str(self.path.parent))
-        return f"{SKILL_HEADING.format(self.name)} {self.path.parent}\n\n{body}"
 
 
 def load_skills(folder: Path | str | None, *, from_home: bool = True) -> tuple[Skill, ...]:

@@ -18,7 +18,6 @@ import psutil
 
 from muxdesk.base.home import Home
 from muxdesk.storage.store import Store
-from muxdesk.ui import tool_displays
 from muxdesk.ui.snapshot import SavedLayout
 from tests.support.sample_session import add_chain, new_session
 from tests.support.strict_server import MODELS, StrictServer
@@ -104,10 +103,8 @@ def fill(home):
         last = new_session(store, title="Left open")
         turn = [user("Question"), reply(call("a", script="make")), result("a", "Done")]
         store_messages(store, last, [*turn, reply("Answer **1**")])
-        # As a window that has shown this chat leaves it.
-        tool_displays.display_for("bash")
         layout = SavedLayout(chat_id=last, default_model=MODELS["anthropic"])
-        store.set_state("layout", layout._replace(tool_displays=tool_displays.remembered()).dump())
+        store.set_state("layout", layout.dump())
 
 
 @contextmanager

@@ -10,9 +10,9 @@ from muxdesk.cli.dispatch import load_command
 from muxdesk.cli.main import COMMANDS
 from muxdesk.cli.reporters import event_type
 from muxdesk.conversation import events
+from muxdesk.protocol.settings.schema import root_shape
 from muxdesk.storage.exchange import json_import
 from muxdesk.storage.settings.file import SettingsFile
-from muxdesk.storage.settings.schema import root_shape
 from tests.support.reference import with_current_keys
 
 REFERENCE = (Path(__file__).parents[2] / "docs" / "reference.md").read_text(encoding="utf-8")

@@ -8,11 +8,11 @@ import pytest
 
 from muxdesk.conversation.models import ProviderConfig
 from muxdesk.conversation.requests import Retrying
+from muxdesk.protocol.presets import PRESETS
 from muxdesk.providers import tour
 from muxdesk.providers.catalog.profile import Profile
 from muxdesk.providers.errors import ProviderError
 from muxdesk.providers.gateway import Gateway
-from muxdesk.providers.presets import PRESETS
 from muxdesk.providers.retries import RetryPolicy
 from tests.support.chats import Chat
 from tests.support.strict_server import Answer, HttpError

@@ -7,7 +7,7 @@ from contextlib import suppress
 import pytest
 
 from muxdesk.conversation.models import ProviderConfig
-from muxdesk.providers.addresses import parse_address
+from muxdesk.protocol.addresses import parse_address
 from muxdesk.providers.errors import ProviderError
 from muxdesk.providers.gateway import Gateway
 from muxdesk.providers.retries import RetryPolicy

@@ -8,9 +8,10 @@ import traceback
 import pytest
 
 from muxdesk.conversation.models import ProviderConfig
-from muxdesk.providers.addresses import clean_key, parse_address
+from muxdesk.protocol.addresses import parse_address
 from muxdesk.providers.errors import ProviderError
 from muxdesk.providers.gateway import Gateway
+from muxdesk.providers.headers import clean_key
 from muxdesk.providers.retries import RetryPolicy
 from tests.support.chats import Chat
 from tests.support.strict_server import MODELS, Answer, Gate, HttpError

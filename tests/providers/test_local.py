@@ -2,8 +2,9 @@ import socket
 
 import pytest
 
+from muxdesk.protocol.providers import LocalServer
 from muxdesk.providers.errors import ProviderError
-from muxdesk.providers.local import LocalServer, find_local_servers, pull_ollama_model
+from muxdesk.providers.local import find_local_servers, pull_ollama_model
 
 
 async def pull(url, name="qwen3:4b"):

@@ -5,10 +5,10 @@ from dataclasses import replace
 import pytest
 
 from muxdesk.conversation.models import ProviderConfig
+from muxdesk.protocol.presets import PRESETS
 from muxdesk.providers.endpoints import resolve_endpoints
 from muxdesk.providers.errors import ProviderError
 from muxdesk.providers.local import find_local_servers
-from muxdesk.providers.presets import PRESETS
 from muxdesk.providers.retries import RetryPolicy
 from tests.support.chats import Chat
 from tests.support.strict_server import Answer

@@ -12,9 +12,10 @@ from muxdesk.conversation.outputs import Filtering
 from muxdesk.conversation.parts import Attachment, Text, ToolCall, ToolResult
 from muxdesk.conversation.sessions import Session
 from muxdesk.conversation.usage import CacheMiss, Caching, Usage
+from muxdesk.protocol.settings.tables import OutputSettings
 from muxdesk.service.evidence.findings import effect_of, suggest
 from muxdesk.service.evidence.weighing import weigh
-from muxdesk.storage.settings import OutputSettings, Settings
+from muxdesk.storage.settings import Settings
 from tests.support import noisy_output
 from tests.support.driver import CLAUDE, GPT
 from tests.support.strict_server import Answer, Call

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from muxdesk.conversation import events
-from muxdesk.storage.settings import McpServerConfig
+from muxdesk.protocol.settings.tables import McpServerConfig
 from tests.support.driver import ONE_PER_PROTOCOL
 from tests.support.mcp_server import config
 from tests.support.repositories import make_repository

@@ -5,7 +5,7 @@ import base64
 import pytest
 
 from muxdesk.conversation.parts import Text
-from muxdesk.workplace.pdf import opened_pdf
+from muxdesk.conversation.pdf import opened_pdf
 from tests.support.driver import CLAUDE, DEEPSEEK, GPT
 from tests.support.pdfs import make_pdf
 from tests.support.strict_server import Answer, Call

@@ -10,9 +10,9 @@ from muxdesk.conversation.models import ModelFacts, Prices
 from muxdesk.conversation.outputs import FileChange
 from muxdesk.conversation.parts import Text, ToolCall, ToolResult
 from muxdesk.conversation.usage import Usage
+from muxdesk.protocol.settings.experiments.shelving import ShelvingSettings
 from muxdesk.service.compaction.shelving import next_batch
 from muxdesk.service.compaction.stubs import StubWriter
-from muxdesk.storage.settings.experiments.shelving import ShelvingSettings
 from tests.support.driver import ONE_PER_PROTOCOL
 from tests.support.strict_server import Answer, Call
 

@@ -7,8 +7,8 @@ import pytest
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation.approvals import Decision
 from muxdesk.conversation.events import ApprovalRequested
+from muxdesk.protocol.settings.tables import McpServerConfig
 from muxdesk.service.runtime import WARM_SESSIONS
-from muxdesk.storage.settings import McpServerConfig
 from tests.support.driver import ONE_PER_PROTOCOL
 from tests.support.mcp_server import PIXEL, config
 from tests.support.strict_server import Answer, Call, Gate

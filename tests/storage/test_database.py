@@ -17,8 +17,8 @@ from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.home import Home
 from muxdesk.conversation.parts import Text
 from muxdesk.conversation.sessions import Draft
+from muxdesk.protocol.errors import StorageError
 from muxdesk.storage.database import Database
-from muxdesk.storage.errors import StorageError
 from muxdesk.storage.locks import SessionLock
 from muxdesk.storage.migrations import MIGRATIONS
 from muxdesk.storage.store import Store

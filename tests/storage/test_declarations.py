@@ -2,12 +2,12 @@
 
 import pytest
 
-from muxdesk.storage.settings.schema import describe_settings
+from muxdesk.protocol.settings.schema import describe_settings
 from tests.support.patched_package import copy_package, run_with
 
 EXPERIMENT = """
 from muxdesk.base.records import record
-from muxdesk.storage.settings.declaring import Experiment, setting
+from muxdesk.protocol.settings.declaring import Experiment, setting
 
 @record
 class RhymeSettings:
@@ -18,9 +18,9 @@ EXPERIMENT = Experiment("Rhyme", "Answers in verse.", options=RhymeSettings)
 REGISTRATION = "    rhyme: bool = switch(rhyme.EXPERIMENT)\n"
 USE = """
     from muxdesk.base.home import Home
-    from muxdesk.storage.settings.experiments.rhyme import RhymeSettings
+    from muxdesk.protocol.settings.experiments.rhyme import RhymeSettings
     from muxdesk.storage.settings.file import SettingsFile
-    from muxdesk.storage.settings.schema import describe
+    from muxdesk.protocol.settings.schema import describe
 
     file = SettingsFile(Home.from_environment())
     file.set("experiments.rhyme", "on")
@@ -35,7 +35,7 @@ USE = """
 
 def test_an_experiment_is_one_file_and_one_line(home, tmp_path):
     package = copy_package(tmp_path)
-    experiments = package / "storage/settings/experiments"
+    experiments = package / "protocol/settings/experiments"
     (experiments / "rhyme.py").write_text(EXPERIMENT)
     table = experiments / "__init__.py"
     table.write_text(f"from . import rhyme\n{table.read_text()}{REGISTRATION}")

@@ -1,8 +1,9 @@
 import pytest
 
 from muxdesk.conversation.models import ProviderConfig
+from muxdesk.protocol.settings.tables import McpServerConfig
 from muxdesk.storage.known_secrets import known_secrets, mcp_only_variables
-from muxdesk.storage.settings import McpServerConfig, Settings
+from muxdesk.storage.settings import Settings
 from tests.support.made_up_secrets import noise
 
 VALUE = "v-" + noise(14)

@@ -11,7 +11,7 @@ import pytest
 
 from muxdesk.conversation.parts import Attachment, Image, Text
 from muxdesk.conversation.sessions import Draft, Session
-from muxdesk.storage.errors import StorageError
+from muxdesk.protocol.errors import StorageError
 from muxdesk.storage.store import Store
 from tests.support.sample_session import MODEL, add_chain, chain, new_session, say
 

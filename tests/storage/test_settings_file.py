@@ -10,9 +10,11 @@ from hypothesis import strategies as st
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation.approvals import ApprovalRule
 from muxdesk.conversation.models import ProviderConfig
-from muxdesk.storage.settings import McpServerConfig, Settings, System1Settings
+from muxdesk.protocol.settings.experiments.system1 import System1Settings
+from muxdesk.protocol.settings.schema import describe_settings
+from muxdesk.protocol.settings.tables import McpServerConfig
+from muxdesk.storage.settings import Settings
 from muxdesk.storage.settings.file import SettingsFile
-from muxdesk.storage.settings.schema import describe_settings
 from muxdesk.storage.settings.strays import withheld_vendors
 
 WRITTEN = """\

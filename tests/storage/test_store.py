@@ -10,7 +10,7 @@ from muxdesk.conversation.messages import Message
 from muxdesk.conversation.parts import Reasoning, Text
 from muxdesk.conversation.sessions import Draft, Session
 from muxdesk.conversation.usage import Usage
-from muxdesk.storage.errors import StorageError
+from muxdesk.protocol.errors import StorageError
 from muxdesk.storage.store import Store
 from tests.support.sample_session import (
     AWKWARD,

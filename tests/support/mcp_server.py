@@ -20,7 +20,7 @@ ODD_TOOLS = [
 
 
 def config(*args, **options):
-    from muxdesk.storage.settings import McpServerConfig
+    from muxdesk.protocol.settings.tables import McpServerConfig
 
     return McpServerConfig(sys.executable, ("-S", __file__, *args), **options)
 

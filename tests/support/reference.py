@@ -4,7 +4,7 @@ import json
 import re
 from pathlib import Path
 
-from muxdesk.storage.settings.schema import describe_settings
+from muxdesk.protocol.settings.schema import describe_settings
 
 PATH = Path(__file__).parents[2] / "docs" / "reference.md"
 

@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation.omissions import is_omission
-from muxdesk.storage.settings import ExperimentSettings, Settings
+from muxdesk.protocol.settings.experiments import ExperimentSettings
+from muxdesk.storage.settings import Settings
 from muxdesk.system1 import stretch
 from muxdesk.system1.local import MIN_BUDGET_BYTES, LocalFilter
 from tests.support.filtering import filtered

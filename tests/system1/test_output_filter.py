@@ -6,8 +6,10 @@ import pytest
 
 from muxdesk.conversation.messages import Message
 from muxdesk.conversation.parts import Attachment, Reasoning, Text, ToolCall
+from muxdesk.protocol.settings.experiments import ExperimentSettings
+from muxdesk.protocol.settings.experiments.system1 import System1Settings
 from muxdesk.providers.retries import RetryPolicy
-from muxdesk.storage.settings import ExperimentSettings, Settings, System1Settings
+from muxdesk.storage.settings import Settings
 from muxdesk.system1.output_filter import OutputFilter
 from tests.support.planted_logs import WORDS
 from tests.support.strict_server import Answer, Gate

@@ -4,7 +4,7 @@ import webbrowser
 
 import httpx2
 
-from muxdesk.storage.settings import McpServerConfig
+from muxdesk.protocol.settings.tables import McpServerConfig
 from tests.support.driving import all_named, click, named, result_of, shown_text, until
 from tests.support.sdk_servers import Provider, serving, shop
 from tests.support.window_driver import enter

@@ -4,8 +4,9 @@ import subprocess
 import pytest
 
 from muxdesk.base.repositories import is_repository
+from muxdesk.protocol.repository import FileStatus, Head
 from muxdesk.shell import sandbox
-from muxdesk.workplace.checkout import FileStatus, Head, checkout_at, find_checkout
+from muxdesk.workplace.checkout import checkout_at, find_checkout
 from muxdesk.workplace.git import Git, GitError, git_version
 from muxdesk.workplace.workplace import Workplace
 from tests.support.repositories import commit, git, make_repository, pretend_git_is, write

@@ -3,7 +3,7 @@ import base64
 import pytest
 
 from muxdesk.base.errors import MuxdeskError
-from muxdesk.workplace.pdf import opened_pdf
+from muxdesk.conversation.pdf import opened_pdf
 from tests.support.pdfs import make_pdf
 
 BOOK = make_pdf("Café\nline two", "", "Third")

@@ -11,9 +11,9 @@ from muxdesk.base.repositories import is_repository
 from muxdesk.conversation.events import Alert
 from muxdesk.conversation.messages import Message, Notice
 from muxdesk.conversation.parts import Text
+from muxdesk.protocol.errors import NoSessionError
 from muxdesk.service.core import Core
 from muxdesk.service.runtime import Runtime, Runtimes
-from muxdesk.storage.errors import NoSessionError
 from muxdesk.workplace.checkout import checkout_at
 from muxdesk.workplace.checkpoints import undo
 from muxdesk.workplace.checkpoints.history import History

@@ -19,6 +19,7 @@ from muxdesk.conversation.models import normalize_model
 from muxdesk.conversation.parts import Text, ToolCall, UserPart
 from muxdesk.conversation.projection import CONTINUE
 from muxdesk.conversation.sessions import Draft, DraftKind, JobNote, Session, WorktreeStart
+from muxdesk.protocol.errors import StorageError
 from muxdesk.service.api.session_options import chosen_options
 from muxdesk.service.api.sessions import Sessions
 from muxdesk.service.api.titles import title_for
@@ -28,7 +29,6 @@ from muxdesk.service.recovery import recover
 from muxdesk.service.runtime import Runtime, Runtimes
 from muxdesk.service.turn.job_news import news
 from muxdesk.service.turn.loop import run_own_command, run_turn
-from muxdesk.storage.errors import StorageError
 
 
 class Chat:

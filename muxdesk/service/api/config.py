@@ -7,46 +7,25 @@ import shutil
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
-from typing import Literal
 
 from muxdesk.base.app_log import keep_secret
 from muxdesk.base.errors import MuxdeskError
-from muxdesk.base.records import record
 from muxdesk.conversation import events
 from muxdesk.conversation.approvals import ApprovalRule
 from muxdesk.conversation.models import ModelFacts, ProviderConfig, normalize_model, split_model
-from muxdesk.providers.addresses import clean_key
-from muxdesk.providers.endpoints import ProviderInfo
+from muxdesk.protocol.config import DiskUse, Troubles
+from muxdesk.protocol.providers import KeySource, ProviderInfo, ProviderStatus
+from muxdesk.protocol.settings.schema import show_key
 from muxdesk.providers.errors import ProviderError
+from muxdesk.providers.headers import clean_key
 from muxdesk.service.core import Core
 from muxdesk.service.runtime import Runtimes
 from muxdesk.storage import log_files
 from muxdesk.storage.settings import Settings
-from muxdesk.storage.settings.schema import show_key
 from muxdesk.workplace.checkpoints.snapshots import sweep
 
-KeySource = Literal["environment", "keyring", "run"]
 # With less than this free, a disk counts as full.
 _LEAST_FREE_BYTES = 2**20
-
-
-@record
-class ProviderStatus(ProviderInfo):
-    key_source: KeySource | None
-    # Its last request, with this key and at this address, went through.
-    answered: bool = False
-
-    @property
-    def usable(self) -> bool:
-        return self.key_source is not None or (self.configured and not self.needs_key)
-
-
-@record
-class Troubles:
-    """What stops all work until the user acts."""
-
-    settings_faults: tuple[str, ...]
-    is_disk_full: bool
 
 
 class Config:
@@ -179,7 +158,7 @@ class Config:
 
         return await asyncio.to_thread(sandbox_problem)
 
-    async def disk_use(self) -> log_files.DiskUse:
+    async def disk_use(self) -> DiskUse:
         return await asyncio.to_thread(log_files.disk_use, self._core.home)
 
     async def clear_logs(self, older_than_days: float = 0) -> int:

@@ -9,12 +9,13 @@ from muxdesk.conversation.messages import Message
 from muxdesk.conversation.parts import Text
 from muxdesk.conversation.requests import Request
 from muxdesk.conversation.usage import ContextReport, UsageReport
+from muxdesk.protocol.context import InstructionFile, Skill
 from muxdesk.service.core import Core
 from muxdesk.service.runtime import Runtimes
 from muxdesk.service.turn.nested_instructions import nested_in
 from muxdesk.service.turn_setup import set_up_turn
-from muxdesk.workplace.instructions import InstructionFile, load_instructions
-from muxdesk.workplace.skills import Skill, load_skills
+from muxdesk.workplace.instructions import load_instructions
+from muxdesk.workplace.skills import load_skills
 
 
 class Context:

@@ -10,14 +10,17 @@ from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation.messages import Message
 from muxdesk.conversation.outputs import Filtered
 from muxdesk.conversation.sessions import Session
+from muxdesk.protocol.errors import NoSessionError, StorageError
+from muxdesk.protocol.experiments import Effect, Evidence, Quote, TrialOutcome, switched_on
+from muxdesk.protocol.settings.experiments import ExperimentSettings
+from muxdesk.protocol.settings.tables import OutputSettings
 from muxdesk.service.core import Core
 from muxdesk.service.evidence import trial
-from muxdesk.service.evidence.findings import Effect, Evidence, effect_of, prices_of, suggest
+from muxdesk.service.evidence.findings import effect_of, prices_of, suggest
 from muxdesk.service.evidence.replay import StoredOutput, stored_outputs
-from muxdesk.service.evidence.trial import Outcome, Quote, Trial
+from muxdesk.service.evidence.trial import Trial
 from muxdesk.service.evidence.weighing import weigh
-from muxdesk.storage.errors import NoSessionError, StorageError
-from muxdesk.storage.settings import ExperimentSettings, OutputSettings, Settings
+from muxdesk.storage.settings import Settings
 
 
 class Experiments:
@@ -72,7 +75,7 @@ class Experiments:
 
     async def run_trial(
         self, prepared: Trial, progress: Callable[[int, int], object] = lambda done, steps: None
-    ) -> Outcome:
+    ) -> TrialOutcome:
         return await trial.run(self._core, prepared, progress)
 
     async def quote_for_log(self, session_id: str, log_id: str) -> Quote:
@@ -81,7 +84,7 @@ class Experiments:
 
     async def filter_log(self, session_id: str, log_id: str, experiment: str) -> Filtered:
         """What this filter makes of a stored log. The chat stays as it is."""
-        settings = trial.switched_on(self._core.settings, experiment)
+        settings = switched_on(self._core.settings, experiment)
         return await trial.filter_again(
             self._core, await self._stored(session_id, log_id), settings
         )

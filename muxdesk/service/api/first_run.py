@@ -7,6 +7,7 @@ from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation.models import split_model
 from muxdesk.conversation.parts import Text
 from muxdesk.conversation.sessions import Session
+from muxdesk.protocol.providers import LocalServer, PullProgress
 from muxdesk.providers import local, tour
 from muxdesk.service.api.chat import Chat
 from muxdesk.service.api.config import Config
@@ -32,7 +33,7 @@ class FirstRun:
             self._core.change_setting("model", model)
         return in_keyring
 
-    async def find_local_servers(self) -> tuple[local.LocalServer, ...]:
+    async def find_local_servers(self) -> tuple[LocalServer, ...]:
         servers = await local.find_local_servers(self._local_urls())
         self._found_at = {server.provider: server.base_url for server in servers}
         return servers
@@ -45,9 +46,7 @@ class FirstRun:
         await self._core.gateway.discover(provider)
         self._core.change_setting("model", model)
 
-    async def pull_ollama_model(
-        self, name: str, report: Callable[[local.PullProgress], None]
-    ) -> str:
+    async def pull_ollama_model(self, name: str, report: Callable[[PullProgress], None]) -> str:
         """Returns the model's full name once Ollama has it."""
         name = name.strip().removeprefix("ollama:")
         if not name:

@@ -6,37 +6,30 @@ from dataclasses import replace
 from itertools import count
 
 from muxdesk.base.errors import MuxdeskError
-from muxdesk.base.records import record
 from muxdesk.conversation.parts import Text, UserPart
 from muxdesk.conversation.sessions import Session
-from muxdesk.service.core import Core
-from muxdesk.storage.settings import McpServerConfig, Settings
-from muxdesk.storage.settings.schema import show_key
-from muxdesk.tools.mcp.caller import Caller
-from muxdesk.tools.mcp.config import (
+from muxdesk.protocol.mcp import (
+    ConfiguredServer,
+    McpPrompt,
+    OfferedServer,
+    Offers,
     ParsedServers,
-    default_name,
-    parse_servers,
-    server_name,
-    typed_server,
+    ServerStatus,
 )
-from muxdesk.tools.mcp.hub import ServerStatus
+from muxdesk.protocol.settings.schema import show_key
+from muxdesk.protocol.settings.tables import McpServerConfig
+from muxdesk.service.core import Core
+from muxdesk.storage.settings import Settings
+from muxdesk.tools.mcp.caller import Caller
+from muxdesk.tools.mcp.config import default_name, parse_servers, server_name, typed_server
 from muxdesk.tools.mcp.prompts import prompt_arguments
-from muxdesk.tools.mcp.replies import Prompt
-from muxdesk.tools.mcp.repository import OfferedServer, Offers, find_offers
+from muxdesk.tools.mcp.repository import find_offers
 from muxdesk.tools.mcp.server import Server
 from muxdesk.workplace.workplace import Workplace
 
 _RECENT_FOLDERS = 10
 # Stands for whichever chat is in view, among those that keep a server running.
 _IN_VIEW = "in-view"
-
-
-@record
-class ConfiguredServer:
-    name: str
-    config: McpServerConfig
-    status: ServerStatus
 
 
 class McpServers:
@@ -94,12 +87,12 @@ class McpServers:
     async def sign_out(self, name: str) -> None:
         await self._core.mcp.sign_out(name, self._settings_with(name))
 
-    async def prompts(self, chat: Session) -> list[Prompt]:
+    async def prompts(self, chat: Session) -> list[McpPrompt]:
         """Of the chat in view, which need not be stored. It starts that chat's servers."""
         servers = await self._servers_in_view(chat)
         return [each for server in servers if server.offering for each in server.offering.prompts]
 
-    async def expand_prompt(self, chat: Session, prompt: Prompt, typed: str) -> list[UserPart]:
+    async def expand_prompt(self, chat: Session, prompt: McpPrompt, typed: str) -> list[UserPart]:
         arguments, caller = prompt_arguments(prompt, typed), Caller()
         servers = {server.name: server for server in await self._servers_in_view(chat)}
         if prompt.server not in servers:

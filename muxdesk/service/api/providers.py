@@ -3,23 +3,20 @@
 import asyncio
 from collections.abc import Callable, Mapping
 from contextlib import aclosing
-from typing import TYPE_CHECKING
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation.models import ProviderConfig, normalize_model
-from muxdesk.providers.headers import FROM_KEYRING, is_sendable, keyring_name
+from muxdesk.protocol.providers import FROM_KEYRING, ModelFinding
+from muxdesk.protocol.settings.schema import show_key
+from muxdesk.providers.headers import is_sendable, keyring_name
 from muxdesk.service.core import Core
-from muxdesk.storage.settings.schema import show_key
-
-if TYPE_CHECKING:
-    from muxdesk.service.model_check import Finding
 
 
 class Providers:
     def __init__(self, core: Core) -> None:
         self._core = core
 
-    async def check_model(self, model: str, report: Callable[["Finding"], object]) -> None:
+    async def check_model(self, model: str, report: Callable[[ModelFinding], object]) -> None:
         """Makes up to three small requests, which cost what the model costs."""
         from muxdesk.service.model_check import ModelCheck
 

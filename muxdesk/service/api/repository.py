@@ -9,16 +9,16 @@ from dataclasses import replace
 from pathlib import Path
 
 from muxdesk.base.errors import MuxdeskError
-from muxdesk.base.records import record
 from muxdesk.base.resources import prompt
 from muxdesk.conversation.messages import Message
 from muxdesk.conversation.parts import Text
 from muxdesk.conversation.projection import project
 from muxdesk.conversation.requests import Reply
 from muxdesk.conversation.thinking import clamp_level
+from muxdesk.protocol.repository import Committed, FileStatus, Head
 from muxdesk.service.core import Core
 from muxdesk.service.runtime import Runtimes
-from muxdesk.workplace.checkout import Checkout, FileStatus, Head, checkout_at, find_checkout
+from muxdesk.workplace.checkout import Checkout, checkout_at, find_checkout
 from muxdesk.workplace.committing import commit_script, describe_change
 from muxdesk.workplace.workplace import Workplace
 
@@ -28,15 +28,6 @@ _REQUESTS, _REQUEST_CHARS = 3, 600
 _LONE_WORD = re.compile(r"^[+-]?([^\s+-]\S*)$", re.MULTILINE)
 _DRAFT_TOKENS = 2000
 _TAIL_BYTES, _TAIL_LINES = 2048, 4
-
-
-@record
-class Committed:
-    log_id: str
-    # None if git or a hook refused.
-    commit: str | None
-    # The end of what git and the hooks printed.
-    tail: str
 
 
 class Repository:

@@ -2,8 +2,8 @@
 
 import asyncio
 
+from muxdesk.protocol.spending import SpendingReport
 from muxdesk.service.core import Core
-from muxdesk.storage.spending import SpendingReport
 
 
 class UsageHistory:

@@ -14,8 +14,8 @@ from muxdesk.conversation.parts import Text, ToolCall, ToolResult
 from muxdesk.conversation.repair import arguments_of
 from muxdesk.conversation.shelves import shelved
 from muxdesk.conversation.tokens import message_tokens, part_tokens
+from muxdesk.protocol.settings.experiments.shelving import ShelvingSettings
 from muxdesk.service.compaction.stubs import StubWriter, expected_stub_tokens
-from muxdesk.storage.settings.experiments.shelving import ShelvingSettings
 
 # For a model whose price is unknown or nothing. A local one pays in time, at much the same ratio.
 _USUAL_PRICES = Prices(input=1, output=0, cached=0.1, cache_write=1.25)

@@ -6,7 +6,7 @@ from muxdesk.conversation.history import InContext
 from muxdesk.conversation.messages import Message, Remark
 from muxdesk.conversation.parts import Attachment
 from muxdesk.conversation.tokens import text_tokens
-from muxdesk.workplace.skills import SKILL_HEADING
+from muxdesk.protocol.context import SKILL_HEADING
 
 _SKILL = "skill:"
 

@@ -4,48 +4,17 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 
 from muxdesk.base.errors import MuxdeskError
-from muxdesk.base.records import record
 from muxdesk.conversation.models import Prices
 from muxdesk.conversation.usage import Usage
+from muxdesk.protocol.experiments import Effect, Suggestion
+from muxdesk.protocol.settings.schema import describe
 from muxdesk.providers.gateway import Gateway
-from muxdesk.storage.evidence import Miss, Tally
+from muxdesk.storage.evidence import Tally
 from muxdesk.storage.settings import Settings
-from muxdesk.storage.settings.schema import describe
 
 PriceList = Mapping[str, Prices | None]
 # Fewer than this is chance.
 _LEAST_CALLS = 10
-
-
-@record
-class Effect:
-    calls: int
-    failures: int
-    misses: int
-    # What would have been sent of the same output with no experiment, and what was.
-    bytes_before: int
-    bytes_after: int
-    seconds: float
-    # US dollars, net of the experiment's own cost, for the models that have a price.
-    saved: float
-    # Net tokens, for each model that has none or is free.
-    saved_tokens: Mapping[str, int]
-
-
-@record
-class Suggestion:
-    values: Mapping[str, object]
-    # Outputs up to this size were filtered so many times, at this loss in dollars.
-    size: int
-    calls: int
-    loss: float
-
-
-@record
-class Evidence:
-    effect: Effect
-    recent_misses: Sequence[Miss]
-    suggestion: Suggestion | None
 
 
 async def prices_of(gateway: Gateway, models: Iterable[str]) -> PriceList:

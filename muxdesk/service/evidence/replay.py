@@ -15,7 +15,7 @@ from muxdesk.conversation.parts import ToolCall, ToolResult
 from muxdesk.conversation.repair import arguments_of
 from muxdesk.conversation.sessions import Session
 from muxdesk.conversation.usage import CacheMiss, Caching
-from muxdesk.storage.settings.experiments.shelving import ShelvingSettings
+from muxdesk.protocol.settings.experiments.shelving import ShelvingSettings
 from muxdesk.system1.output import Output
 
 

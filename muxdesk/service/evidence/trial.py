@@ -12,29 +12,18 @@ from muxdesk.conversation.messages import Message
 from muxdesk.conversation.outputs import Filtered, Filtering
 from muxdesk.conversation.sessions import Session
 from muxdesk.conversation.usage import Usage
+from muxdesk.protocol.experiments import FILTERS, REPLAYABLE, Quote, TrialOutcome, switched_on
+from muxdesk.protocol.settings.experiments.shelving import ShelvingSettings
 from muxdesk.service.core import Core
-from muxdesk.service.evidence.findings import Effect, effect_of, prices_of
+from muxdesk.service.evidence.findings import effect_of, prices_of
 from muxdesk.service.evidence.replay import StoredOutput, refiltered, reshelved, stored_outputs
 from muxdesk.service.evidence.weighing import weigh
 from muxdesk.storage.evidence import Tally
 from muxdesk.storage.settings import Settings
-from muxdesk.storage.settings.experiments.shelving import ShelvingSettings
 
-FILTERS = ("system1", "local_filter")
-REPLAYABLE = (*FILTERS, "shelving")
 _MOST_CHATS, _MOST_LOOKED_AT, _MOST_PAID_CALLS = 20, 200, 40
 # For the price of a System 1 call: numbered log lines are dense, and the prompt comes on top.
 _LOG_BYTES_PER_TOKEN, _PROMPT_TOKENS, _ANSWER_TOKENS, _THINKING_TOKENS = 2, 1000, 200, 2000
-
-
-@record
-class Quote:
-    """What System 1 would be asked, and about what that costs. None if a price is unknown."""
-
-    calls: int
-    models: tuple[str, ...]
-    tokens: int
-    cost: float | None
 
 
 @record
@@ -52,21 +41,6 @@ class Trial:
     settings: Settings
     chats: Sequence[_Chat]
     quote: Quote
-
-
-@record
-class Outcome:
-    chats: int
-    recorded: Effect
-    replayed: Effect
-
-
-def switched_on(settings: Settings, experiment: str) -> Settings:
-    # The local filter works only while System 1 is off.
-    switches = {"system1": False} if experiment == "local_filter" else {}
-    return replace(
-        settings, experiments=replace(settings.experiments, **switches, **{experiment: True})
-    )
 
 
 async def prepare(core: Core, experiment: str, settings: Settings) -> Trial:
@@ -96,7 +70,7 @@ async def prepare(core: Core, experiment: str, settings: Settings) -> Trial:
     return Trial(experiment, settings, chats, await quote_for(core, paid, settings))
 
 
-async def run(core: Core, trial: Trial, progress: Callable[[int, int], object]) -> Outcome:
+async def run(core: Core, trial: Trial, progress: Callable[[int, int], object]) -> TrialOutcome:
     """`progress` gets the steps done, and their number. Cancel the task to stop."""
     is_filter = trial.experiment in FILTERS
     steps = sum(len(chat.outputs) if is_filter else 1 for chat in trial.chats)
@@ -121,7 +95,7 @@ async def run(core: Core, trial: Trial, progress: Callable[[int, int], object]) 
             found, _ = await asyncio.to_thread(weigh, chat.session, branch, trial.settings.output)
             tallies += (each for each in found if (each.experiment in FILTERS) == is_filter)
     prices = await prices_of(core.gateway, (each.model for each in (*recorded, *replayed)))
-    return Outcome(len(trial.chats), effect_of(recorded, prices), effect_of(replayed, prices))
+    return TrialOutcome(len(trial.chats), effect_of(recorded, prices), effect_of(replayed, prices))
 
 
 async def filter_again(core: Core, stored: StoredOutput, settings: Settings) -> Filtered:

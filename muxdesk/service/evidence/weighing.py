@@ -19,8 +19,9 @@ from muxdesk.conversation.repair import arguments_of
 from muxdesk.conversation.sessions import Session
 from muxdesk.conversation.tokens import part_tokens
 from muxdesk.conversation.usage import BYTES_PER_TOKEN, Usage
-from muxdesk.storage.evidence import Miss, Tally
-from muxdesk.storage.settings import OutputSettings
+from muxdesk.protocol.experiments import Miss
+from muxdesk.protocol.settings.tables import OutputSettings
+from muxdesk.storage.evidence import Tally
 from muxdesk.tools.search_history import SearchHistory
 
 _FOUND_ENTRY = re.compile(r"^entry (\d{1,9}),", re.MULTILINE)

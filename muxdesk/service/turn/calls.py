@@ -12,9 +12,10 @@ from muxdesk.conversation.events import Event, ToolProgress
 from muxdesk.conversation.messages import Message
 from muxdesk.conversation.parts import ToolCall, ToolResult
 from muxdesk.conversation.usage import BYTES_PER_TOKEN, Usage
+from muxdesk.protocol.errors import StorageError
 from muxdesk.service.recovery import close_calls, interrupted_result
 from muxdesk.service.turn.hooks import Turn, TurnHook
-from muxdesk.storage.errors import StorageError, explained
+from muxdesk.storage.errors import explained
 from muxdesk.tools.tool import CallContext
 
 

@@ -8,8 +8,8 @@ from muxdesk.conversation.events import Event, QueueChanged
 from muxdesk.conversation.messages import Message, Notice
 from muxdesk.conversation.parts import Text
 from muxdesk.conversation.repair import clip_middle
+from muxdesk.protocol.errors import NoSessionError
 from muxdesk.service.turn.hooks import TurnHook
-from muxdesk.storage.errors import NoSessionError
 
 _ENDINGS = {"done": "has finished", "stopped": "was stopped"}
 

@@ -8,11 +8,11 @@ from muxdesk.conversation.events import Alert
 from muxdesk.conversation.messages import Message
 from muxdesk.conversation.requests import Request
 from muxdesk.conversation.usage import ContextReport
+from muxdesk.protocol.errors import StorageError
 from muxdesk.providers.errors import ProviderError
 from muxdesk.service.compaction.compact import NothingToCompactError, compact
 from muxdesk.service.turn.hooks import Turn, TurnHook
 from muxdesk.service.turn_setup import set_up_turn
-from muxdesk.storage.errors import StorageError
 
 # A request whose estimate is this many windows cannot have been read whole.
 _SURELY_TOO_LARGE = 1.5

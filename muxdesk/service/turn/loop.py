@@ -9,6 +9,7 @@ from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation.events import Alert, TurnEnded
 from muxdesk.conversation.failures import Failure
 from muxdesk.conversation.messages import Message
+from muxdesk.protocol.errors import StorageError
 from muxdesk.providers.errors import ProviderError
 from muxdesk.service.recovery import NOT_RUN, close_calls
 from muxdesk.service.runtime import Runtime
@@ -33,7 +34,6 @@ from muxdesk.service.turn.system1_trouble import System1Trouble
 from muxdesk.service.turn.todos import TodoReminder
 from muxdesk.service.turn.worktree import InWorktree
 from muxdesk.service.turn_setup import set_up_turn
-from muxdesk.storage.errors import StorageError
 
 # They are called in this order, and end in the reverse.
 HOOKS: tuple[type[TurnHook], ...] = (

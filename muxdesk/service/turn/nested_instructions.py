@@ -13,10 +13,11 @@ from pathlib import Path
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation.messages import Message
 from muxdesk.conversation.parts import ToolCall, ToolResult
+from muxdesk.protocol.context import InstructionFile
 from muxdesk.service.turn.hooks import Turn, TurnHook
 from muxdesk.tools.arguments import parse_arguments
 from muxdesk.workplace.disk import resolve
-from muxdesk.workplace.instructions import InstructionFile, instructions_for
+from muxdesk.workplace.instructions import instructions_for
 
 _TOPIC = "instructions:"
 _NOTE = "Added when the model worked there"

@@ -10,9 +10,9 @@ from muxdesk.conversation.caching import caching_of
 from muxdesk.conversation.messages import Message
 from muxdesk.conversation.parts import Part, Reasoning, ToolCall
 from muxdesk.conversation.requests import PartDelta, Reply, Request, Retrying
+from muxdesk.protocol.errors import StorageError
 from muxdesk.service.recovery import NOT_RUN, close_calls
 from muxdesk.service.runtime import Runtime
-from muxdesk.storage.errors import StorageError
 
 _CHECKPOINT_SECS = 0.5
 

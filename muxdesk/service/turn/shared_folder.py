@@ -6,8 +6,8 @@ from contextlib import suppress
 
 from muxdesk.base.repositories import is_repository
 from muxdesk.conversation.events import FolderShared
+from muxdesk.protocol.errors import StorageError
 from muxdesk.service.turn.hooks import Turn, TurnHook
-from muxdesk.storage.errors import StorageError
 from muxdesk.storage.locks import FileLock
 
 

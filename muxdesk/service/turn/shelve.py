@@ -3,9 +3,9 @@
 import asyncio
 import time
 
+from muxdesk.protocol.settings.experiments.shelving import ShelvingSettings
 from muxdesk.service.compaction.shelving import next_batch
 from muxdesk.service.turn.hooks import TurnHook
-from muxdesk.storage.settings.experiments.shelving import ShelvingSettings
 from muxdesk.tools.registry import NEVER_SHELVED
 from muxdesk.tools.search_history import SearchHistory
 

@@ -9,9 +9,9 @@ from muxdesk.base import platform
 from muxdesk.base.repositories import is_repository
 from muxdesk.conversation.approvals import AccessMode
 from muxdesk.conversation.events import Alert
+from muxdesk.protocol.settings.tables import ToolSettings
 from muxdesk.service.turn.hooks import TurnHook
 from muxdesk.shell.start_up import known_start_up
-from muxdesk.storage.settings import ToolSettings
 from muxdesk.workplace.git import Git, GitError
 
 # A huge repository must not hold up the first token.

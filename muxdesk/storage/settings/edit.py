@@ -10,7 +10,7 @@ import tomlkit
 from tomlkit.exceptions import TOMLKitError
 from tomlkit.items import InlineTable, String, StringType, Trivia
 
-from muxdesk.storage.settings.schema import KeyPath, Shape, entry_name, field_name, root_shape
+from muxdesk.protocol.settings.schema import KeyPath, Shape, entry_name, field_name, root_shape
 
 Table = MutableMapping[str, Any]
 # How new values are written. Plain is for data that is only compared.

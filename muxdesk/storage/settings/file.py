@@ -10,17 +10,18 @@ from typing import Any
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.files import decode_text, write_atomically
 from muxdesk.base.home import Home
-from muxdesk.storage.aside import unused_name
-from muxdesk.storage.errors import StorageError, explained
-from muxdesk.storage.locks import one_at_a_time
-from muxdesk.storage.settings import Settings
-from muxdesk.storage.settings.schema import (
+from muxdesk.protocol.errors import StorageError
+from muxdesk.protocol.settings.schema import (
     KeyPath,
     describe_settings,
     resolve,
     root_shape,
     show_key,
 )
+from muxdesk.storage.aside import unused_name
+from muxdesk.storage.errors import explained
+from muxdesk.storage.locks import one_at_a_time
+from muxdesk.storage.settings import Settings
 from muxdesk.storage.settings.values import InvalidSettingError, Reader, from_text
 
 _MAX_BYTES = 4 * 1024 * 1024

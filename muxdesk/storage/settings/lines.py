@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 
-from muxdesk.storage.settings.schema import KeyPath, field_name
+from muxdesk.protocol.settings.schema import KeyPath, field_name
 
 _HEADER = re.compile(r"\s*\[(\[?)([^\[\],]+)\]\]?\s*(#.*)?$")
 _KEY = re.compile(r"""((?:"[^"]*"|'[^']*'|[\w. \t-])+)=""")

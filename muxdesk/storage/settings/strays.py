@@ -8,8 +8,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from functools import reduce
 from typing import Any
 
-from muxdesk.storage.settings.schema import KeyPath, closest, describe, field_name, show_key
-from muxdesk.storage.settings.tables import Settings
+from muxdesk.protocol.settings.schema import KeyPath, closest, describe, field_name, show_key
+from muxdesk.protocol.settings.tables import Settings
 from muxdesk.storage.settings.values import Problem
 
 # The word that gives a stray key away, and the setting that it stands for.

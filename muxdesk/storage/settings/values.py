@@ -12,7 +12,7 @@ from typing import Any
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.records import record
 from muxdesk.conversation.models import normalize_model
-from muxdesk.storage.settings.schema import (
+from muxdesk.protocol.settings.schema import (
     KeyPath,
     Shape,
     closest,

@@ -18,7 +18,6 @@ from muxdesk.tools.builtin import BuiltinTool
 from muxdesk.tools.commands.delivery import WISHES, Delivered, most_reports
 from muxdesk.tools.commands.reports import render_reports
 from muxdesk.tools.commands.unread import LineFilter, Unread
-from muxdesk.tools.display import Display
 from muxdesk.tools.subagents.children import Child, Children
 from muxdesk.tools.tool import CallContext
 
@@ -32,7 +31,6 @@ _SECONDS = {"type": "number", "minimum": 0}
 
 class BashOutput(BuiltinTool):
     effect = "none"
-    display = Display("terminal", "Check output", "process_id", group="Background jobs")
     spec = ToolSpec(
         "bash_output",
         "Get a background task's status and the output that is new since you last read it, "
@@ -79,7 +77,6 @@ class BashOutput(BuiltinTool):
 
 class TaskAwait(BuiltinTool):
     effect = "none"
-    display = Display("clock", "Wait for tasks", "task_ids", group="Background jobs")
     spec = ToolSpec(
         "task_await",
         "Wait for background tasks to end. Reports each one's status, exit code and unread "
@@ -139,7 +136,6 @@ class TaskAwait(BuiltinTool):
 
 class TaskList(BuiltinTool):
     effect = "none"
-    display = Display("activity", "List tasks", group="Background jobs")
     spec = ToolSpec(
         "task_list",
         "List this session's background tasks.",
@@ -155,7 +151,6 @@ class TaskList(BuiltinTool):
 
 class TaskTerminate(BuiltinTool):
     effect = "none"
-    display = Display("stop", "Stop tasks", "task_ids", group="Background jobs")
     spec = ToolSpec(
         "task_terminate",
         "End background tasks and everything that they started. Their logs stay.",

@@ -30,7 +30,6 @@ from muxdesk.tools.commands.delivery import WISHES
 from muxdesk.tools.commands.new_hooks import NewHooks
 from muxdesk.tools.commands.reports import TaskReport, render_foreground
 from muxdesk.tools.commands.watch import watch
-from muxdesk.tools.display import Display
 from muxdesk.tools.files.access import locate, misspelled_name
 from muxdesk.tools.needs import Effect, Need, RunCommand
 from muxdesk.tools.provider_keys import environment_without_secrets, provider_key_names
@@ -45,7 +44,6 @@ _STOP_SECS = 0.05
 
 class Bash(BuiltinTool):
     effect = "runs"
-    display = Display("terminal", "Bash", "script", "script", label_argument="display_name")
     spec = ToolSpec(
         "bash",
         "Run a script in a new shell with no stdin or terminal; get its exit code and output. "

@@ -22,14 +22,12 @@ from muxdesk.tools.arguments import quote
 from muxdesk.tools.builtin import BuiltinTool
 from muxdesk.tools.commands.background import compile_pattern
 from muxdesk.tools.commands.log_page import PageRequest, read_page
-from muxdesk.tools.display import Display
 from muxdesk.tools.needs import Need, ReadFile
 from muxdesk.tools.tool import CallContext
 
 
 class ReadLog(BuiltinTool):
     effect = "reads"
-    display = Display("log", "Read log", "log_id")
     spec = ToolSpec(
         "read_log",
         "Read or search a command's full log as numbered lines (`N| text`), unfiltered, a page "

@@ -12,11 +12,11 @@ from typing import Any
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.lookalikes import name_unusual
 from muxdesk.conversation.parts import ToolResult
+from muxdesk.conversation.pdf import is_pdf, opened_pdf
 from muxdesk.conversation.repair import clip_middle
 from muxdesk.conversation.requests import ToolSpec
 from muxdesk.storage.known_secrets import masker_for
 from muxdesk.tools.builtin import BuiltinTool
-from muxdesk.tools.display import Display
 from muxdesk.tools.files.access import PATH_PARAMETER, locate, shown_path
 from muxdesk.tools.files.in_view import source_of
 from muxdesk.tools.files.replacement import MAX_LINE_CHARS, numbered
@@ -27,7 +27,6 @@ from muxdesk.tools.needs import Need, ReadFile
 from muxdesk.tools.tool import CallContext
 from muxdesk.workplace.disk import read_file
 from muxdesk.workplace.lines import split_lines
-from muxdesk.workplace.pdf import is_pdf, opened_pdf
 
 MAX_PAGE_LINES = 2000
 MAX_PDF_PAGES = 20
@@ -35,7 +34,6 @@ MAX_PDF_PAGES = 20
 
 class FileRead(BuiltinTool):
     effect = "reads"
-    display = Display("file-text", "Read", "path", group="Files")
     spec = ToolSpec(
         "file_read",
         "Read a text file as numbered lines (`N| text`), a part at a time, an image, or a PDF "

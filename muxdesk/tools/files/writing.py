@@ -18,7 +18,6 @@ from muxdesk.conversation.parts import ToolResult
 from muxdesk.conversation.requests import ToolSpec
 from muxdesk.storage.known_secrets import masker_for
 from muxdesk.tools.builtin import BuiltinTool
-from muxdesk.tools.display import Display
 from muxdesk.tools.files.access import PATH_PARAMETER, locate, shown_path
 from muxdesk.tools.files.formats import format_problem
 from muxdesk.tools.files.in_view import View, source_of
@@ -130,7 +129,6 @@ class _Writer(BuiltinTool):
 
 
 class FileEdit(_Writer):
-    display = Display("edit", "Edit", "path", "diff", group="Files")
     spec = ToolSpec(
         "file_edit",
         "Replace exact text in a file. old_text must match in one place only, whitespace "
@@ -163,7 +161,6 @@ class FileEdit(_Writer):
 
 
 class FileWrite(_Writer):
-    display = Display("edit", "Write", "path", "diff", group="Files")
     spec = ToolSpec(
         "file_write",
         "Create a file and its folders, or replace one that you have read in full. For a part of "

@@ -13,13 +13,13 @@ from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFou
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
 from muxdesk import __version__
+from muxdesk.protocol.mcp import McpPrompt
 from muxdesk.tools.mcp.caller import Caller
 from muxdesk.tools.mcp.elicitation import elicit
 from muxdesk.tools.mcp.replies import (
     ConnectionLostError,
     McpReply,
     Offering,
-    Prompt,
     SignInNeededError,
     VisitNeededError,
 )
@@ -156,9 +156,9 @@ class Link:
                 tools.append(remote_tool(self._server, name, about, {}))
         return tuple(tools)
 
-    def _prompt(self, prompt: types.Prompt) -> Prompt:
+    def _prompt(self, prompt: types.Prompt) -> McpPrompt:
         arguments = tuple((each.name, bool(each.required)) for each in prompt.arguments or ())
-        return Prompt(
+        return McpPrompt(
             self._server, prompt.name, prompt.description or prompt.title or "", arguments
         )
 

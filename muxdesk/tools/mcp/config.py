@@ -9,8 +9,8 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from muxdesk.base.errors import MuxdeskError
-from muxdesk.base.records import record
-from muxdesk.storage.settings import McpServerConfig
+from muxdesk.protocol.mcp import ParsedServers, is_url
+from muxdesk.protocol.settings.tables import McpServerConfig
 
 MAX_JSON_CHARS = 1_000_000
 _STRING = r'"(?>(?:[^"\\\n]|\\.)*)"?'
@@ -23,13 +23,6 @@ _PAIR = re.compile(r"(?:export +)?(?P<name>[\w-]+)\s*[=:]\s*(['\"]?)(?P<value>.*
 _CONTAINERS = ("mcpservers", "servers", "mcp", "contextservers")
 _URL_KEYS = ("url", "serverurl", "httpurl")
 _EXAMPLE = '{"mcpServers": {"git": {"command": "uvx", "args": ["mcp-server-git"]}}}'
-
-
-@record
-class ParsedServers:
-    servers: Mapping[str, McpServerConfig]
-    # One for each server that had to be left out.
-    problems: tuple[str, ...]
 
 
 def parse_servers(text: str) -> ParsedServers:
@@ -60,10 +53,6 @@ def typed_server(target: str, pairs: str) -> McpServerConfig:
             raise MuxdeskError(f"Line {number} must be NAME=value or Name: value.")
     keys = ("url", "headers") if is_url(target) else ("command", "env")
     return checked(_server(dict(zip(keys, (target, table), strict=True))))
-
-
-def is_url(text: str) -> bool:
-    return text.strip().lower().startswith(("http://", "https://"))
 
 
 def server_name(text: str) -> str:

@@ -8,15 +8,15 @@ from functools import partial
 from pathlib import Path
 
 from muxdesk.base.home import Home
-from muxdesk.base.records import record
 from muxdesk.conversation.events import Alert, Event, McpChanged
 from muxdesk.conversation.repair import clip_middle
 from muxdesk.conversation.sessions import Session
+from muxdesk.protocol.mcp import ServerStatus
 from muxdesk.storage.keys import KeyStore
 from muxdesk.storage.settings import Settings
 from muxdesk.tools.host import Host
 from muxdesk.tools.mcp.memory import Memory
-from muxdesk.tools.mcp.server import Server, ServerState
+from muxdesk.tools.mcp.server import Server
 from muxdesk.tools.mcp.tool import tools_of
 from muxdesk.tools.mcp.variables import in_folder
 from muxdesk.tools.provider_keys import provider_key_names
@@ -26,17 +26,6 @@ from muxdesk.workplace.workplace import Workplace
 # OpenAI takes 128 tools, and the built-in ones need room.
 MAX_TOOLS = 112
 _MAX_INSTRUCTIONS = 16_000
-
-
-@record
-class ServerStatus:
-    state: ServerState = "stopped"
-    problem: str | None = None
-    # Each tool's name and description.
-    tools: tuple[tuple[str, str], ...] = ()
-    stderr: str = ""
-    needs_sign_in: bool = False
-    signed_in: bool = False
 
 
 class McpHub:

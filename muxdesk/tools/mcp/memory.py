@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from muxdesk.base.home import Home
+from muxdesk.protocol.settings.tables import McpServerConfig
 from muxdesk.storage.keys import KeyStore
-from muxdesk.storage.settings import McpServerConfig
 
 if TYPE_CHECKING:
     from muxdesk.tools.mcp.oauth import Tokens

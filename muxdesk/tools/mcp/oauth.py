@@ -10,8 +10,8 @@ from mcp.client import oauth
 
 from muxdesk.base.browser import open_in_browser
 from muxdesk.base.errors import MuxdeskError
+from muxdesk.protocol.settings.tables import McpServerConfig
 from muxdesk.storage.keys import KeyStore
-from muxdesk.storage.settings import McpServerConfig
 from muxdesk.tools.mcp.transports import http_client
 
 # No provider's name holds a space.

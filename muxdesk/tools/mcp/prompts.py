@@ -3,12 +3,12 @@
 import re
 
 from muxdesk.base.errors import MuxdeskError
-from muxdesk.tools.mcp.replies import Prompt
+from muxdesk.protocol.mcp import McpPrompt
 
 _WORD = re.compile(r'(?:(?P<name>[\w-]+)=)?(?:"(?P<quoted>[^"]*)"|(?P<bare>\S+))')
 
 
-def prompt_arguments(prompt: Prompt, typed: str) -> dict[str, str]:
+def prompt_arguments(prompt: McpPrompt, typed: str) -> dict[str, str]:
     """In order, or as `name=value`. The last one takes the rest as it was typed."""
     left = [name for name, _ in prompt.arguments]
     values = {}

@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.records import record
 from muxdesk.conversation.parts import Image
+from muxdesk.protocol.mcp import McpPrompt
 from muxdesk.tools.mcp.specs import RemoteTool
 
 # Takes a question and its choices. None means that the user skipped it.
@@ -28,22 +29,9 @@ class McpReply:
 
 
 @record
-class Prompt:
-    server: str
-    name: str
-    description: str
-    # Each one's name, and whether it is required.
-    arguments: tuple[tuple[str, bool], ...]
-
-    @property
-    def hint(self) -> str:
-        return " ".join(name if required else f"[{name}]" for name, required in self.arguments)
-
-
-@record
 class Offering:
     tools: tuple[RemoteTool, ...] = ()
-    prompts: tuple[Prompt, ...] = ()
+    prompts: tuple[McpPrompt, ...] = ()
     instructions: str = ""
     has_resources: bool = False
 

@@ -11,25 +11,11 @@ from pathlib import Path
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.files import decode_text
-from muxdesk.base.records import record
-from muxdesk.storage.settings import McpServerConfig
+from muxdesk.protocol.mcp import OfferedServer, Offers
+from muxdesk.protocol.settings.tables import McpServerConfig
 from muxdesk.tools.mcp.config import parse_servers
 from muxdesk.tools.mcp.variables import in_folder
 from muxdesk.workplace.disk import read_file
-
-
-@record
-class OfferedServer:
-    name: str
-    # Tied to the repository, so that a relative command cannot mean another one's script.
-    config: McpServerConfig
-    file: str
-
-
-@record
-class Offers:
-    servers: tuple[OfferedServer, ...] = ()
-    problems: tuple[str, ...] = ()
 
 
 def find_offers(folders: Iterable[Path], accepted: Mapping[str, McpServerConfig]) -> Offers:

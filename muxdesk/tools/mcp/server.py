@@ -4,13 +4,14 @@ import asyncio
 import os
 from collections.abc import Callable, Collection, Coroutine
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, Literal, TextIO
+from typing import TYPE_CHECKING, Any, TextIO
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.terminal import render_line
+from muxdesk.protocol.mcp import ServerState
+from muxdesk.protocol.settings.tables import McpServerConfig
 from muxdesk.providers.loading import load
 from muxdesk.shell.environment import command_environment, user_start_up
-from muxdesk.storage.settings import McpServerConfig
 from muxdesk.tools.mcp.caller import Caller
 from muxdesk.tools.mcp.config import checked
 from muxdesk.tools.mcp.memory import Greeting, Memory
@@ -22,7 +23,6 @@ if TYPE_CHECKING:
 
     from muxdesk.tools.mcp.client import Link
 
-ServerState = Literal["stopped", "starting", "running", "failed"]
 Request = Callable[["Link"], Coroutine[Any, Any, McpReply]]
 
 # `npx` and `uvx` download the server on its first start.

@@ -11,10 +11,10 @@ from mcp.client.stdio import StdioServerParameters, stdio_client
 from mcp.client.streamable_http import streamable_http_client
 
 from muxdesk.base.errors import MuxdeskError
-from muxdesk.providers.addresses import is_loopback
+from muxdesk.protocol.addresses import is_loopback
+from muxdesk.protocol.settings.tables import McpServerConfig
 from muxdesk.providers.network import trusted_certificates
 from muxdesk.shell.keeper.launch import guarded
-from muxdesk.storage.settings import McpServerConfig
 
 
 def over_stdio(config: McpServerConfig, environment: Mapping[str, str], stderr: TextIO) -> Any:

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.user_environment import variables
+from muxdesk.protocol.settings.tables import McpServerConfig
 from muxdesk.storage.known_secrets import PLACEHOLDER
-from muxdesk.storage.settings import McpServerConfig
 
 # Those of opencode and VS Code that a server would otherwise get as they stand.
 _UNSUPPORTED = re.compile(r"\{file:[^}]*\}|\$\{(?:config|command):[^}]*\}")

@@ -11,7 +11,6 @@ from muxdesk.conversation.parts import ToolResult, ToolStatus
 from muxdesk.conversation.repair import clip_middle
 from muxdesk.conversation.requests import ToolSpec
 from muxdesk.tools.builtin import BuiltinTool
-from muxdesk.tools.display import Display
 from muxdesk.tools.host import Assignment
 from muxdesk.tools.needs import Delegate, Effect, Need
 from muxdesk.tools.subagents.children import Child
@@ -26,9 +25,6 @@ class Task(BuiltinTool):
     effect = "runs"
     is_core = False
     never_shelved = True
-    display = Display(
-        "subagent", "Sub-agent", "prompt", label_argument="display_name", group="Sub-agents"
-    )
     spec = ToolSpec(
         "task",
         "Give a self-contained job to a sub-agent with a fresh context, and get only its report. "

@@ -10,6 +10,7 @@ from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.files import decode_text, detect_encoding, looks_binary
 from muxdesk.base.ids import new_id
 from muxdesk.conversation.parts import ToolResult
+from muxdesk.conversation.pdf import is_pdf, opened_pdf
 from muxdesk.conversation.requests import ToolSpec
 from muxdesk.logs.writing import write_log
 from muxdesk.providers.loading import load
@@ -17,11 +18,9 @@ from muxdesk.storage.known_secrets import masker_for
 from muxdesk.tools.builtin import BuiltinTool
 from muxdesk.tools.commands.log_page import PageRequest
 from muxdesk.tools.commands.read_log import page_of_log
-from muxdesk.tools.display import Display
 from muxdesk.tools.images import checked_image, image_type
 from muxdesk.tools.needs import FetchPage, Need
 from muxdesk.tools.tool import CallContext
-from muxdesk.workplace.pdf import is_pdf, opened_pdf
 
 if TYPE_CHECKING:
     from muxdesk.tools.web.download import Download
@@ -32,7 +31,6 @@ _HTML = ("text/html", "application/xhtml+xml")
 class WebFetch(BuiltinTool):
     effect = "network"
     is_core = False
-    display = Display("globe", "Fetch", "url", group="Looking things up")
     spec = ToolSpec(
         "web_fetch",
         "Read a web page as Markdown.",

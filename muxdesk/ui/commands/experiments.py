@@ -1,7 +1,7 @@
 """An experiment, switched for one chat."""
 
-from muxdesk.storage.settings.overrides import for_chat
-from muxdesk.storage.settings.schema import SettingInfo, describe_settings
+from muxdesk.protocol.settings.overrides import for_chat
+from muxdesk.protocol.settings.schema import SettingInfo, describe_settings
 from muxdesk.ui.command_registry import Command, command
 from muxdesk.ui.widgets.options import Option
 from muxdesk.ui.widgets.popup import ChoicePopup

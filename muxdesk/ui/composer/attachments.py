@@ -19,8 +19,8 @@ _SNIFFED_BYTES = 8192
 
 def read_attachment(path: Path, name: str = "") -> Attached:
     """Goes by what the file holds, not by its name."""
+    from muxdesk.conversation import pdf
     from muxdesk.ui.composer import pictures
-    from muxdesk.workplace import pdf
 
     name = (name or path.name).encode(errors="replace").decode()
     try:

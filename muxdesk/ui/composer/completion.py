@@ -17,7 +17,7 @@ from muxdesk.ui.widgets.layout import Panel, column
 from muxdesk.ui.widgets.options import Option, OptionList
 
 if TYPE_CHECKING:
-    from muxdesk.ui.composer.project_files import ProjectFiles
+    from muxdesk.workplace.project_files import ProjectFiles
 
 _MENTION = re.compile(r"(?:^|\s)(@[^\s@]{0,200})$")
 _COMMAND = re.compile(r"/[\w:.-]*")
@@ -51,7 +51,7 @@ class Completion(QObject):
         self._word = word
         folder = self._chats.current.folder
         if word.startswith("@") and folder:
-            from muxdesk.ui.composer.project_files import ProjectFiles
+            from muxdesk.workplace.project_files import ProjectFiles
 
             if fresh or self._files is None:
                 self._files = ProjectFiles(folder)

@@ -12,7 +12,7 @@ from muxdesk.ui.command_registry import Command, CommandRegistry, Pending, Slash
 from muxdesk.ui.composer.composer import Composer
 
 if TYPE_CHECKING:
-    from muxdesk.tools.mcp.replies import Prompt
+    from muxdesk.protocol.mcp import McpPrompt
 
 _SOURCE = "mcp"
 
@@ -42,11 +42,11 @@ class McpPrompts(QObject):
         work = bridge.service.mcp.prompts(self._chats.current)
         bridge.run(work, partial(self._offer, self._read_for), owner=self)
 
-    def _offer(self, read_for: object, prompts: "Sequence[Prompt]") -> None:
+    def _offer(self, read_for: object, prompts: "Sequence[McpPrompt]") -> None:
         if read_for == self._read_for:
             self._commands.provide(_SOURCE, map(self._as_command, prompts))
 
-    def _as_command(self, prompt: "Prompt") -> Command:
+    def _as_command(self, prompt: "McpPrompt") -> Command:
         name = "-".join(f"{prompt.server}:{prompt.name}".split())
         return Command(
             f"mcp:{name}",
@@ -57,7 +57,7 @@ class McpPrompts(QObject):
             needs="chat",
         )
 
-    def _fetch(self, prompt: "Prompt", name: str, _: object, typed: str = "") -> Pending | None:
+    def _fetch(self, prompt: "McpPrompt", name: str, _: object, typed: str = "") -> Pending | None:
         """Into the composer, since the user should see what they are about to say."""
         chat, composer = self._chats.current, self._composer
         composer.setFocus()

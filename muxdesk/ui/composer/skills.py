@@ -8,7 +8,7 @@ from muxdesk.ui.command_registry import Command, CommandRegistry, Slash
 from muxdesk.ui.composer.composer import Composer
 
 if TYPE_CHECKING:
-    from muxdesk.workplace.skills import Skill
+    from muxdesk.protocol.context import Skill
 
 _SOURCE = "skills"
 

@@ -14,7 +14,7 @@ from muxdesk.ui.widgets.options import Option
 from muxdesk.ui.widgets.popup import ChoicePopup
 
 if TYPE_CHECKING:
-    from muxdesk.workplace.checkout import Head
+    from muxdesk.protocol.repository import Head
 
 _WIDEST = 160
 _COMMIT = Option("commit", "Commit…", icon="check")

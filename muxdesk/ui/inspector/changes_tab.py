@@ -12,10 +12,10 @@ from muxdesk.base.amounts import format_count
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation.events import ApprovalRequested, Event
 from muxdesk.conversation.parts import Text
+from muxdesk.protocol import comments
 from muxdesk.ui.bridge import Bridge
 from muxdesk.ui.editor import open_in_editor
 from muxdesk.ui.inspector.log.find_bar import FindBar
-from muxdesk.ui.review import comments
 from muxdesk.ui.review.feed import ReviewFeed
 from muxdesk.ui.review.file_list import FileList
 from muxdesk.ui.review.notes import Notes

@@ -5,7 +5,7 @@ from functools import partial
 
 from PySide6.QtCore import QObject, QRect, Signal
 
-from muxdesk.ui.review.comments import Comment
+from muxdesk.protocol.comments import Comment
 from muxdesk.ui.review.scroller import Place, Scroller
 from muxdesk.ui.theme import Space, current_theme
 from muxdesk.ui.transcript.editor import MessageEditor

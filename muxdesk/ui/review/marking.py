@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from muxdesk.ui.review.comments import Comment
+from muxdesk.protocol.comments import Comment
 from muxdesk.ui.review.section import Line, Row, Section, Side, shown_text
 
 WHOLE_LINE = (0, 1 << 30)

@@ -9,9 +9,9 @@ from PySide6.QtCore import QPoint, QRect, QRectF, Qt
 from PySide6.QtGui import QPainter
 
 from muxdesk.base.amounts import format_count
+from muxdesk.protocol.comments import Comment
 from muxdesk.ui.markdown.styled import Styled, reveal
 from muxdesk.ui.review.cells import Cell, faded
-from muxdesk.ui.review.comments import Comment
 from muxdesk.ui.review.marking import Marking
 from muxdesk.ui.review.section import End, Gap, Header, Line, Remark, Row, Section, Side
 from muxdesk.ui.theme import FontRole, Space, current_theme, paint_icon

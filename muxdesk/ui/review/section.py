@@ -8,9 +8,9 @@ from itertools import zip_longest
 from typing import Literal, NamedTuple
 
 from muxdesk.base.query import ROW_TIMEOUT_SECS, Query
+from muxdesk.protocol.comments import Comment
 from muxdesk.ui.markdown.highlight import Highlighter
 from muxdesk.ui.markdown.styled import Span, Styled, reveal
-from muxdesk.ui.review.comments import Comment
 from muxdesk.ui.review.words import Stretches, changed_words, pieces
 from muxdesk.workplace.alignment import Difference
 from muxdesk.workplace.checkpoints.undo import Selection

@@ -18,8 +18,8 @@ from PySide6.QtGui import (
 from PySide6.QtWidgets import QMenu, QToolTip
 
 from muxdesk.base.query import Query
+from muxdesk.protocol.comments import Comment
 from muxdesk.ui.review.commenting import Commenting
-from muxdesk.ui.review.comments import Comment
 from muxdesk.ui.review.marking import Marking, Spot
 from muxdesk.ui.review.painting import HEADER_HEIGHT, Control
 from muxdesk.ui.review.scroller import Place, Scroller

@@ -1,10 +1,10 @@
-"""The rows that follow from the declarations in `storage/settings`."""
+"""The rows that follow from the declarations in `protocol/settings`."""
 
 from collections.abc import Sequence
 
 from PySide6.QtWidgets import QWidget
 
-from muxdesk.storage.settings.schema import SettingInfo, describe_settings
+from muxdesk.protocol.settings.schema import SettingInfo, describe_settings
 from muxdesk.ui.settings import fields
 from muxdesk.ui.settings.fields import BoundField
 from muxdesk.ui.settings.form import Section

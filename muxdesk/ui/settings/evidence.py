@@ -7,8 +7,7 @@ from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QWidget
 
 from muxdesk.base.amounts import format_cost, format_count
-from muxdesk.service.evidence.findings import Effect, Evidence, Suggestion
-from muxdesk.storage.evidence import Miss
+from muxdesk.protocol.experiments import Effect, Evidence, Miss, Suggestion
 from muxdesk.ui.settings.form import Note
 from muxdesk.ui.settings.live_settings import LiveSettings
 from muxdesk.ui.theme import Space

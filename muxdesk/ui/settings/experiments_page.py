@@ -9,9 +9,8 @@ from PySide6.QtWidgets import QWidget
 
 from muxdesk.base.amounts import format_count
 from muxdesk.base.errors import MuxdeskError
-from muxdesk.service.evidence.findings import Evidence
-from muxdesk.service.evidence.trial import REPLAYABLE
-from muxdesk.storage.settings.schema import SettingInfo, describe_settings
+from muxdesk.protocol.experiments import REPLAYABLE, Evidence
+from muxdesk.protocol.settings.schema import SettingInfo, describe_settings
 from muxdesk.ui.settings.declared import DeclaredRows
 from muxdesk.ui.settings.evidence import EvidenceRow
 from muxdesk.ui.settings.form import Note, Page

@@ -7,8 +7,8 @@ from PySide6.QtCore import Qt, QTimer
 from PySide6.QtGui import QHideEvent
 from PySide6.QtWidgets import QPlainTextEdit, QWidget
 
-from muxdesk.storage.settings import KIB
-from muxdesk.storage.settings.schema import SettingInfo
+from muxdesk.protocol.settings.declaring import KIB
+from muxdesk.protocol.settings.schema import SettingInfo
 from muxdesk.ui.settings.form import CONTROL_WIDTH, Entry, Field
 from muxdesk.ui.settings.live_settings import LiveSettings, value_of
 from muxdesk.ui.theme import Space, current_theme

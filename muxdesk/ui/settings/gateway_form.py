@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QWidget
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation.models import ProviderConfig, WireProtocol
-from muxdesk.providers.presets import PRESETS
+from muxdesk.protocol.presets import PRESETS
 from muxdesk.ui.settings.form import Entry, Field
 from muxdesk.ui.settings.live_settings import LiveSettings
 from muxdesk.ui.settings.provider_fields import (

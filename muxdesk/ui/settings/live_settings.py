@@ -10,7 +10,7 @@ from PySide6.QtCore import QObject, Signal
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation.events import Event, SettingsChanged
 from muxdesk.conversation.sessions import Session
-from muxdesk.storage.settings import Settings
+from muxdesk.protocol.settings.tables import Settings
 from muxdesk.ui.bridge import Bridge
 
 

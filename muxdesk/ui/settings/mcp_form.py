@@ -3,7 +3,7 @@
 from PySide6.QtWidgets import QLineEdit, QWidget
 
 from muxdesk.base.errors import MuxdeskError
-from muxdesk.tools.mcp.config import ParsedServers, is_url
+from muxdesk.protocol.mcp import ParsedServers, is_url
 from muxdesk.ui.bridge import Bridge
 from muxdesk.ui.settings.form import Entry, Note
 from muxdesk.ui.settings.mcp_rows import TextBox

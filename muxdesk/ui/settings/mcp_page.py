@@ -3,8 +3,7 @@
 from PySide6.QtGui import QShowEvent
 
 from muxdesk.conversation.events import Event, McpChanged, SettingsChanged
-from muxdesk.service.api.mcp_servers import ConfiguredServer
-from muxdesk.tools.mcp.repository import Offers
+from muxdesk.protocol.mcp import ConfiguredServer, Offers
 from muxdesk.ui.bridge import Bridge
 from muxdesk.ui.settings.form import Note, Page, Section, padded
 from muxdesk.ui.settings.mcp_form import AddServerForm

@@ -8,9 +8,8 @@ from PySide6.QtWidgets import QPlainTextEdit, QWidget
 
 from muxdesk.base.amounts import format_count
 from muxdesk.base.errors import MuxdeskError
-from muxdesk.service.api.mcp_servers import ConfiguredServer
-from muxdesk.storage.settings import McpServerConfig
-from muxdesk.tools.mcp.repository import OfferedServer
+from muxdesk.protocol.mcp import ConfiguredServer, OfferedServer
+from muxdesk.protocol.settings.tables import McpServerConfig
 from muxdesk.ui.bridge import Bridge
 from muxdesk.ui.settings.form import Note
 from muxdesk.ui.theme import Space, current_theme

@@ -4,7 +4,7 @@ from functools import partial
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation.thinking import LEVELS, ThinkingLevel
-from muxdesk.storage.settings.schema import SettingInfo
+from muxdesk.protocol.settings.schema import SettingInfo
 from muxdesk.ui.settings.fields import BoundField, wide
 from muxdesk.ui.settings.form import Note
 from muxdesk.ui.settings.live_settings import LiveSettings, value_of

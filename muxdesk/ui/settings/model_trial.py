@@ -19,7 +19,7 @@ from muxdesk.ui.widgets.layout import row
 from muxdesk.ui.widgets.options import Option
 
 if TYPE_CHECKING:
-    from muxdesk.service.model_check import Finding
+    from muxdesk.protocol.providers import ModelFinding
 
 _MARKS = {"ok": ("check", "success"), "warn": ("warning", "warning"), "FAIL": ("error", "danger")}
 _SUBJECT_WIDTH = 84
@@ -63,7 +63,7 @@ class ModelTrial(Field):
         self._running = self._bridge.run(work, lambda _: self._end(), self._on_failed, owner=self)
         self._start.set_text("Cancel")
 
-    def _show_finding(self, finding: "Finding") -> None:
+    def _show_finding(self, finding: "ModelFinding") -> None:
         icon, subject = IconLabel(*_MARKS[finding.verdict]), Label(finding.subject, "small")
         subject.setFixedWidth(current_theme().px(_SUBJECT_WIDTH))
         layout = row(icon, subject, spacing=Space.S)

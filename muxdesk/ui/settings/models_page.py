@@ -6,7 +6,7 @@ from PySide6.QtGui import QGuiApplication
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation.models import ModelFacts, split_model
-from muxdesk.storage.settings.schema import show_key
+from muxdesk.protocol.settings.schema import show_key
 from muxdesk.ui.settings.declared import DeclaredRows
 from muxdesk.ui.settings.form import Entry, Field, Page, Section
 from muxdesk.ui.settings.live_settings import LiveSettings

@@ -2,9 +2,9 @@
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation.models import ProviderConfig
-from muxdesk.providers.addresses import parse_address
-from muxdesk.service.api.config import ProviderStatus
-from muxdesk.storage.settings.schema import show_key
+from muxdesk.protocol.addresses import parse_address
+from muxdesk.protocol.providers import ProviderStatus
+from muxdesk.protocol.settings.schema import show_key
 from muxdesk.ui.bridge import Bridge
 from muxdesk.ui.settings.form import Entry, Field
 from muxdesk.ui.settings.live_settings import LiveSettings

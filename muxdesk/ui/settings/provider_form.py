@@ -5,8 +5,8 @@ from PySide6.QtWidgets import QWidget
 from muxdesk.base.amounts import format_count
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation.models import ProviderConfig, split_model
-from muxdesk.providers.presets import PRESETS
-from muxdesk.service.api.config import ProviderStatus
+from muxdesk.protocol.presets import PRESETS
+from muxdesk.protocol.providers import ProviderStatus
 from muxdesk.ui.settings.confirm import ConfirmButton
 from muxdesk.ui.settings.form import Field, Note
 from muxdesk.ui.settings.live_settings import LiveSettings

@@ -7,7 +7,7 @@ from typing import Any
 from PySide6.QtWidgets import QWidget
 
 from muxdesk.base.errors import MuxdeskError
-from muxdesk.providers.headers import FROM_KEYRING, variables_in
+from muxdesk.protocol.providers import FROM_KEYRING, variables_in
 from muxdesk.ui.bridge import Bridge
 from muxdesk.ui.settings.form import Entry, Field
 from muxdesk.ui.settings.provider_fields import is_variable_name

@@ -6,7 +6,7 @@ from PySide6.QtCore import QSize
 from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import QWidget
 
-from muxdesk.service.api.config import ProviderStatus
+from muxdesk.protocol.providers import ProviderStatus
 from muxdesk.ui.settings.live_settings import LiveSettings
 from muxdesk.ui.settings.provider_form import ProviderForm
 from muxdesk.ui.theme import Space, current_theme, paint_icon

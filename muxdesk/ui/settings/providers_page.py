@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from PySide6.QtGui import QShowEvent
 
-from muxdesk.providers.presets import PRESETS
-from muxdesk.service.api.config import ProviderStatus
+from muxdesk.protocol.presets import PRESETS
+from muxdesk.protocol.providers import ProviderStatus
 from muxdesk.ui.settings.declared import DeclaredRows
 from muxdesk.ui.settings.form import Note, Page, Section
 from muxdesk.ui.settings.gateway_form import GatewayForm

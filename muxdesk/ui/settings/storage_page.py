@@ -7,7 +7,7 @@ from PySide6.QtGui import QShowEvent
 
 from muxdesk.base.amounts import format_count
 from muxdesk.base.errors import MuxdeskError
-from muxdesk.storage.log_files import DiskUse
+from muxdesk.protocol.config import DiskUse
 from muxdesk.ui.desktop.opening import open_path
 from muxdesk.ui.settings.confirm import ConfirmButton
 from muxdesk.ui.settings.declared import DeclaredRows

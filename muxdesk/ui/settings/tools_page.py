@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from PySide6.QtGui import QShowEvent
 
-from muxdesk.storage.settings.schema import describe
+from muxdesk.protocol.settings.schema import describe
 from muxdesk.ui.settings.declared import DeclaredRows
 from muxdesk.ui.settings.fields import ChoiceField
 from muxdesk.ui.settings.form import Field, Page

@@ -11,9 +11,10 @@ from PySide6.QtWidgets import QGridLayout, QProgressBar, QWidget
 
 from muxdesk.base.amounts import format_count
 from muxdesk.base.errors import MuxdeskError
-from muxdesk.service.evidence.trial import Outcome, Trial, switched_on
-from muxdesk.storage.settings import Settings
-from muxdesk.storage.settings.schema import SettingInfo, describe_settings
+from muxdesk.protocol.experiments import TrialOutcome, switched_on
+from muxdesk.protocol.settings.schema import SettingInfo, describe_settings
+from muxdesk.protocol.settings.tables import Settings
+from muxdesk.service.evidence.trial import Trial
 from muxdesk.ui.settings.declared import option_rows
 from muxdesk.ui.settings.evidence import FIGURES
 from muxdesk.ui.settings.form import Note, Page, Section
@@ -164,7 +165,7 @@ class TrialPage(Page):
         self._bar.setRange(0, steps)
         self._bar.setValue(done)
 
-    def _show_outcome(self, outcome: Outcome) -> None:
+    def _show_outcome(self, outcome: TrialOutcome) -> None:
         for name, (before, after) in self._cells.items():
             before.setText(FIGURES[name](outcome.recorded))
             after.setText(FIGURES[name](outcome.replayed))

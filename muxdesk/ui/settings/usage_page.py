@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QWidget
 
 from muxdesk.base.amounts import format_count, format_tokens
 from muxdesk.conversation.usage import MISS_REASONS, PURPOSES
-from muxdesk.storage.spending import SpendingReport, Spent, cost_label
+from muxdesk.protocol.spending import SpendingReport, Spent, cost_label
 from muxdesk.ui.settings.declared import DeclaredRows
 from muxdesk.ui.settings.form import Note, Page, Section
 from muxdesk.ui.settings.live_settings import LiveSettings

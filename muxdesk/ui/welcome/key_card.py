@@ -5,7 +5,7 @@ from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QLineEdit
 
 from muxdesk.base.errors import MuxdeskError
-from muxdesk.providers.presets import PRESETS
+from muxdesk.protocol.presets import PRESETS
 from muxdesk.ui.bridge import Bridge
 from muxdesk.ui.welcome.card import Card
 from muxdesk.ui.widgets.buttons import Button

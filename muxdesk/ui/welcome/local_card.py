@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QLineEdit, QProgressBar, QWidget
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation.models import split_model
-from muxdesk.providers.local import LocalServer, PullProgress
+from muxdesk.protocol.providers import LocalServer, PullProgress
 from muxdesk.ui.bridge import Bridge
 from muxdesk.ui.welcome.card import Card
 from muxdesk.ui.widgets.buttons import Button

@@ -17,7 +17,7 @@ from muxdesk.ui.widgets.options import Option
 from muxdesk.ui.widgets.popup import ChoicePopup
 
 if TYPE_CHECKING:
-    from muxdesk.service.api.config import ProviderStatus
+    from muxdesk.protocol.providers import ProviderStatus
 
 
 class ModelPopup(ChoicePopup):
@@ -48,7 +48,7 @@ class ModelPopup(ChoicePopup):
 
     def _discover(self, providers: Sequence["ProviderStatus"]) -> None:
         """The table knows the hosted models. Only a server of the user's can say what it holds."""
-        from muxdesk.providers.presets import PRESETS
+        from muxdesk.protocol.presets import PRESETS
 
         for each in providers:
             if each.usable and (each.local or each.name not in PRESETS):

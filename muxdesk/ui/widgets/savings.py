@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING
 from muxdesk.base.amounts import format_cost, format_tokens
 
 if TYPE_CHECKING:
-    from muxdesk.service.evidence.findings import Effect
-    from muxdesk.service.evidence.trial import Quote
+    from muxdesk.protocol.experiments import Effect, Quote
 
 
 def saving(effect: "Effect") -> str:

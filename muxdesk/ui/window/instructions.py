@@ -17,8 +17,7 @@ from muxdesk.ui.widgets.options import Option
 from muxdesk.ui.widgets.popup import ChoicePopup
 
 if TYPE_CHECKING:
-    from muxdesk.workplace.instructions import InstructionFile
-    from muxdesk.workplace.skills import Skill
+    from muxdesk.protocol.context import InstructionFile, Skill
 
 
 _SEARCH_FROM = 10

@@ -12,7 +12,6 @@ from PySide6.QtWidgets import QMainWindow, QStackedWidget, QWidget
 from muxdesk.conversation.events import Alert, Event, FolderShared
 from muxdesk.conversation.parts import Text, ToolResult
 from muxdesk.conversation.sessions import SearchHit
-from muxdesk.ui import tool_displays
 from muxdesk.ui.bridge import Bridge
 from muxdesk.ui.chats import Chats
 from muxdesk.ui.command_registry import Command, CommandRegistry
@@ -31,7 +30,7 @@ from muxdesk.ui.window.menus import Menus
 from muxdesk.ui.window.prompts import ask_to_quit, unfinished_work
 
 if TYPE_CHECKING:
-    from muxdesk.storage.evidence import Miss
+    from muxdesk.protocol.experiments import Miss
     from muxdesk.ui.inspector.panel import Inspector
     from muxdesk.ui.settings.pane import SettingsPane
     from muxdesk.ui.welcome.page import WelcomePage
@@ -212,7 +211,6 @@ class MainWindow(QMainWindow):
     def _after_first_paint(self) -> None:
         """One thing at a time, the most wanted first: threads would share one interpreter."""
         page, self._last_messages = self._last_messages, None
-        tool_displays.recall(self._saved.tool_displays)
         try:
             if page is not None and self.chats.current_id == self._saved.chat_id:
                 self.chat.preview(page)
@@ -349,7 +347,6 @@ class MainWindow(QMainWindow):
             folder=chats.current.project_folder or "",
             default_model=chats.defaults.model,
             picked_model=chats.picked_model,
-            tool_displays=tool_displays.remembered(),
         )
 
     def _restore_geometry(self) -> None:

@@ -1,12 +1,11 @@
 """The header's choice of the tools and MCP servers that a chat offers its model."""
 
-from collections.abc import Mapping
-from typing import TYPE_CHECKING
-
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QCheckBox, QGridLayout, QLayout
 
 from muxdesk.base.amounts import format_count
+from muxdesk.protocol.mcp import Offers
+from muxdesk.protocol.tool_displays import DISPLAYS
 from muxdesk.ui.chats import Chats
 from muxdesk.ui.theme import Space
 from muxdesk.ui.widgets.buttons import Button, Chip
@@ -14,10 +13,6 @@ from muxdesk.ui.widgets.labels import ElidedLabel, Label
 from muxdesk.ui.widgets.layout import STRETCH, Divider, column, row
 from muxdesk.ui.widgets.popup import Popup
 from muxdesk.ui.widgets.toggle import Toggle
-
-if TYPE_CHECKING:
-    from muxdesk.service.service import Service
-    from muxdesk.tools.display import Display
 
 _COLUMNS = 3
 
@@ -35,7 +30,7 @@ class ToolsChip(Chip):
 
     def open(self) -> None:
         bridge = self._chats.bridge
-        bridge.run(_read_choices(bridge.service, self._chats.current.folder), self._offer)
+        bridge.run(bridge.service.mcp.offered_servers(self._chats.current.folder), self._offer)
 
     def _refresh(self) -> None:
         chat = self._chats.current
@@ -44,12 +39,11 @@ class ToolsChip(Chip):
         self.show_text(f"{text} + {len(servers)} MCP" if servers else text)
         self.setEnabled(chat.access != "chat")
 
-    def _offer(self, choices: "tuple[Mapping[str, Display], int]") -> None:
-        tools, offered = choices
+    def _offer(self, offers: Offers) -> None:
         manage = Button("Manage MCP servers…", "ghost", "plug")
         content = column(
-            *(self._tool_boxes(tools), Divider()),
-            *(Label("MCP servers", "caption"), self._server_switches(offered)),
+            *(self._tool_boxes(), Divider()),
+            *(Label("MCP servers", "caption"), self._server_switches(len(offers.servers))),
             row(manage, STRETCH),
             margins=(Space.M, Space.M, Space.M, Space.S),
         )
@@ -58,8 +52,8 @@ class ToolsChip(Chip):
         manage.clicked.connect(lambda: self.settings_requested.emit("mcp"))
         popup.open()
 
-    def _tool_boxes(self, tools: "Mapping[str, Display]") -> QLayout:
-        boxes = {name: QCheckBox(display.label) for name, display in tools.items()}
+    def _tool_boxes(self) -> QLayout:
+        boxes = {name: QCheckBox(display.label) for name, display in DISPLAYS.items()}
 
         def save() -> None:
             ticked = tuple(name for name, box in boxes.items() if box.isChecked())
@@ -68,16 +62,16 @@ class ToolsChip(Chip):
         groups, chosen = column(spacing=Space.XS), self._chats.current.tools
         grids: dict[str, QGridLayout] = {}
         for name, box in boxes.items():
-            box.setAccessibleName(tools[name].label)
+            box.setAccessibleName(DISPLAYS[name].label)
             box.setToolTip(name)
             box.setChecked(chosen is None or name in chosen)
             box.clicked.connect(save)
-            if (grid := grids.get(tools[name].group)) is None:
-                grid = grids[tools[name].group] = QGridLayout()
+            if (grid := grids.get(DISPLAYS[name].group)) is None:
+                grid = grids[DISPLAYS[name].group] = QGridLayout()
                 grid.setContentsMargins(0, 0, 0, Space.XS)
                 for place in range(_COLUMNS):
                     grid.setColumnStretch(place, 1)
-                groups.addWidget(Label(tools[name].group, "caption"))
+                groups.addWidget(Label(DISPLAYS[name].group, "caption"))
                 groups.addLayout(grid)
             grid.addWidget(box, *divmod(grid.count(), _COLUMNS))
         return groups
@@ -101,12 +95,3 @@ class ToolsChip(Chip):
         elif not switches:
             lines.addWidget(Label("None is set up yet.", "small"))
         return lines
-
-
-async def _read_choices(
-    service: "Service", folder: str | None
-) -> "tuple[Mapping[str, Display], int]":
-    from muxdesk.tools.registry import TOOLS
-
-    tools = {tool.spec.name: tool.display for tool in TOOLS}
-    return tools, len((await service.mcp.offered_servers(folder)).servers)

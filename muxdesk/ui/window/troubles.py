@@ -7,7 +7,7 @@ from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import QBoxLayout, QWidget
 
 from muxdesk.conversation import events
-from muxdesk.service.api.config import Troubles
+from muxdesk.protocol.config import Troubles
 from muxdesk.ui.bridge import Bridge
 from muxdesk.ui.desktop.opening import open_path
 from muxdesk.ui.settings.confirm import ConfirmButton

@@ -20,7 +20,7 @@ from typing import Any
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.home import Home
 from muxdesk.base.repositories import git_dir_of, holds_home, is_repository
-from muxdesk.storage.errors import NoSessionError
+from muxdesk.protocol.errors import NoSessionError
 from muxdesk.storage.locks import one_at_a_time
 from muxdesk.storage.store import Store
 from muxdesk.workplace.checkout import Checkout, find_checkout

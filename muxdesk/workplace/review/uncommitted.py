@@ -9,7 +9,8 @@ from pathlib import Path
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.repositories import repository_root
-from muxdesk.workplace.checkout import Checkout, FileStatus
+from muxdesk.protocol.repository import FileStatus
+from muxdesk.workplace.checkout import Checkout
 from muxdesk.workplace.checkpoints.contents import LINK, Content, read_content
 from muxdesk.workplace.checkpoints.history import FileRuns, Run, grouped
 from muxdesk.workplace.checkpoints.ledger import Version

@@ -7,7 +7,8 @@ import re
 import pytest
 
 from muxdesk.conversation.omissions import pattern_of
-from muxdesk.storage.settings import ExperimentSettings, Settings
+from muxdesk.protocol.settings.experiments import ExperimentSettings
+from muxdesk.storage.settings import Settings
 from muxdesk.system1.account import census
 from tests.support.filtering import filtered, lines_accounted_for, omissions
 from tests.support.made_up_secrets import github_token, leaks

@@ -9,7 +9,8 @@ import textwrap
 
 import pytest
 
-from muxdesk.storage.settings import ExperimentSettings, Settings
+from muxdesk.protocol.settings.experiments import ExperimentSettings
+from muxdesk.storage.settings import Settings
 from tests.support.filtering import filtered
 from tests.support.planted_logs import WORDS
 

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from muxdesk.base.errors import MuxdeskError
-from muxdesk.storage.settings import McpServerConfig
+from muxdesk.protocol.settings.tables import McpServerConfig
 from muxdesk.tools.mcp.config import MAX_JSON_CHARS, parse_servers
 from muxdesk.tools.mcp.variables import expand, in_folder
 

@@ -1,12 +1,12 @@
 import pytest
 
 from muxdesk.base.errors import MuxdeskError
+from muxdesk.protocol.mcp import McpPrompt
 from muxdesk.tools.mcp.elicitation import OPEN, elicit
 from muxdesk.tools.mcp.prompts import prompt_arguments
-from muxdesk.tools.mcp.replies import Prompt
 
 TITLED = [{"const": "r", "title": "Red"}, {"const": "g", "title": "Green"}]
-REVIEW = Prompt("s", "review", "", (("product", True), ("tone", False)))
+REVIEW = McpPrompt("s", "review", "", (("product", True), ("tone", False)))
 
 
 async def answered(request, *answers):

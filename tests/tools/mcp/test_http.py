@@ -7,7 +7,7 @@ import pytest
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation.events import ToolProgress
-from muxdesk.storage.settings import McpServerConfig
+from muxdesk.protocol.settings.tables import McpServerConfig
 from muxdesk.tools.mcp.elicitation import DECLINE, OPEN
 from tests.support.driver import until
 from tests.support.sdk_servers import INSTRUCTIONS, PAY_PAGE, serving

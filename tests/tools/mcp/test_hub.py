@@ -11,7 +11,7 @@ import pytest
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation.events import Alert
-from muxdesk.storage.settings import McpServerConfig
+from muxdesk.protocol.settings.tables import McpServerConfig
 from muxdesk.tools.mcp import hub as hub_module
 from muxdesk.tools.mcp import server as server_module
 from muxdesk.tools.permissions import Denied

@@ -6,7 +6,7 @@ from mcp.shared.auth import OAuthClientInformationFull
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation.events import Alert
-from muxdesk.storage.settings import McpServerConfig
+from muxdesk.protocol.settings.tables import McpServerConfig
 from muxdesk.tools.mcp.hub import McpHub
 from tests.support.memory_keyring import MemoryKeyring
 from tests.support.sdk_servers import Provider, serving, shop

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from muxdesk.service.evidence.findings import Effect
+from muxdesk.protocol.experiments import Effect
 from muxdesk.ui.settings.evidence import FIGURES
 from tests.support import noisy_output
 from tests.support.driver import CLAUDE, GPT

@@ -6,7 +6,7 @@ from PySide6.QtGui import QWheelEvent
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QWidget
 
-from muxdesk.storage.settings.schema import describe_settings
+from muxdesk.protocol.settings.schema import describe_settings
 from muxdesk.ui.settings.fields import BoundField
 from tests.support.driving import click, named, result_of, settle, until
 from tests.support.forms import fill, says, stored

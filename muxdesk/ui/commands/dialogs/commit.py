@@ -11,7 +11,7 @@ from shiboken6 import isValid
 
 from muxdesk.base.amounts import format_count
 from muxdesk.base.errors import MuxdeskError
-from muxdesk.service.api.repository import Committed
+from muxdesk.protocol.repository import Committed, FileStatus
 from muxdesk.ui.markdown.styled import reveal
 from muxdesk.ui.theme import Space, current_theme
 from muxdesk.ui.widgets.buttons import Button
@@ -19,7 +19,6 @@ from muxdesk.ui.widgets.labels import ElidedLabel, Label
 from muxdesk.ui.widgets.layout import STRETCH, column, row
 from muxdesk.ui.widgets.popup import Popup
 from muxdesk.ui.window.main_window import MainWindow
-from muxdesk.workplace.checkout import FileStatus
 
 _KINDS = {"?": "new", "A": "new", "D": "deleted", "R": "renamed", "U": "conflict"}
 _ROWS_SHOWN = 6

@@ -11,7 +11,8 @@ from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.records import record
 from muxdesk.conversation.sessions import Activity
 from muxdesk.conversation.usage import BYTES_PER_TOKEN, ContextReport, UsageReport
-from muxdesk.storage.settings import Settings
+from muxdesk.protocol.context import InstructionFile
+from muxdesk.protocol.settings.tables import Settings
 from muxdesk.ui.inspector.context.meter import Meter
 from muxdesk.ui.inspector.context.usage_table import UsageTable
 from muxdesk.ui.theme import Space
@@ -20,10 +21,9 @@ from muxdesk.ui.widgets.formatting import format_path
 from muxdesk.ui.widgets.labels import ElidedLabel, IconLabel, Label, plain_tooltip
 from muxdesk.ui.widgets.layout import STRETCH, Divider, clear_layout, column, row
 from muxdesk.ui.widgets.scrolled import Scrolled
-from muxdesk.workplace.instructions import InstructionFile
 
 if TYPE_CHECKING:
-    from muxdesk.service.evidence.findings import Effect
+    from muxdesk.protocol.experiments import Effect
     from muxdesk.service.service import Service
 
 

@@ -13,7 +13,7 @@ from muxdesk.ui.widgets.layout import STRETCH, Divider, column, row
 from muxdesk.ui.widgets.savings import saved_by_model, saving
 
 if TYPE_CHECKING:
-    from muxdesk.service.evidence.findings import Effect
+    from muxdesk.protocol.experiments import Effect
 
 _ROWS = ("Main", "System 1", "Compaction", "Total", "By sub-agents")
 _COLUMNS = ("Input", "Cached", "Output", "Cost")

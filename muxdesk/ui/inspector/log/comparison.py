@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QWidget
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation.outputs import Filtered
-from muxdesk.service.evidence.trial import Quote
+from muxdesk.protocol.experiments import Quote
 from muxdesk.ui.bridge import Bridge
 from muxdesk.ui.inspector.log.verdict import Reading, figures, headline
 from muxdesk.ui.theme import Space

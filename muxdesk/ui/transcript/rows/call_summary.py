@@ -3,7 +3,7 @@
 import json
 import re
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import Any
 
 from muxdesk.base.amounts import format_count
@@ -11,8 +11,8 @@ from muxdesk.base.records import record
 from muxdesk.conversation.live import LiveState
 from muxdesk.conversation.outputs import Filtering
 from muxdesk.conversation.parts import ToolCall, ToolResult, ToolStatus
+from muxdesk.protocol.tool_displays import display_for, shown_request
 from muxdesk.ui.markdown.styled import reveal
-from muxdesk.ui.tool_displays import display_for
 
 _STATUSES: dict[ToolStatus, tuple[str, str]] = {
     "error": ("failed", "danger"),
@@ -47,20 +47,16 @@ class CallSummary:
 def summarise(call: ToolCall) -> CallSummary:
     display = display_for(call.name)
     key = display.subject or ""
-    summary = partial(CallSummary, display.icon, shows_diff=display.body == "diff")
-    try:
+    request, language = shown_request(call)
+    if language:
         arguments = json.loads(call.arguments)
-        pretty = json.dumps(arguments, indent=2, ensure_ascii=False)
-    except (ValueError, RecursionError):
-        arguments = None
-    if not isinstance(arguments, dict):
-        return summary(display.label, _unfinished(call.arguments, key), call.arguments, "")
-    label = arguments.get(display.label_argument)
-    title = _one_line(label) if isinstance(label, str) and label.strip() else display.label
-    subject = arguments.get(key, "") if display.subject is not None else list(arguments.values())
-    if display.body == "script" and isinstance(subject, str) and key in arguments:
-        return summary(title, _one_line(subject), subject, "bash")
-    return summary(title, _one_line(subject), pretty if arguments else "", "json")
+        label = arguments.get(display.label_argument)
+        title = _one_line(label) if isinstance(label, str) and label.strip() else display.label
+        values = list(arguments.values())
+        subject = _one_line(values if display.subject is None else arguments.get(key, ""))
+    else:
+        title, subject = display.label, _unfinished(call.arguments, key)
+    return CallSummary(display.icon, title, subject, request, language, display.body == "diff")
 
 
 def _unfinished(arguments: str, key: str) -> str:

@@ -1,4 +1,4 @@
-"""Base URLs and keys as people paste them."""
+"""Base URLs as people paste them."""
 
 import ipaddress
 import re
@@ -6,13 +6,11 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 
 from muxdesk.base.records import record
 from muxdesk.conversation.models import WireProtocol
-from muxdesk.providers.errors import ProviderError
 
 _ENDPOINT = re.compile(r"/(chat/completions|responses|messages|models)$")
 _VERSION = re.compile(r"/v\d+\w*(/|$)")
 _AZURE = re.compile(r"\.(openai|services\.ai|cognitiveservices)\.azure\.(com|us|cn)$")
-_KEY_LABEL = re.compile(r"^([Bb]earer\s|(export\s+)?[A-Z_]+_KEY\s*=)")
-_WRAPPING = " \t\r\n\"'`<>\u00a0\u200b\ufeff“”‘’"
+WRAPPING = " \t\r\n\"'`<>\u00a0\u200b\ufeff“”‘’"
 
 
 @record
@@ -26,7 +24,7 @@ class Address:
 
 def parse_address(text: str, protocol: WireProtocol) -> Address:
     """Raises ValueError for what is not a web address."""
-    text = text.strip(_WRAPPING)
+    text = text.strip(WRAPPING)
     schemeless = "://" not in text
     url = urlsplit(f"//{text}" if schemeless else text)
     host, port = url.hostname or "", url.port
@@ -54,19 +52,6 @@ def parse_address(text: str, protocol: WireProtocol) -> Address:
         query=tuple(parse_qsl(url.query)),
         login=(unquote(url.username), unquote(url.password or "")) if url.username else None,
     )
-
-
-def clean_key(pasted: str) -> str:
-    """Without the quotes, line breaks, `Bearer` or `NAME=` that copying brings along."""
-    key = _KEY_LABEL.sub("", pasted.strip(_WRAPPING)).strip(_WRAPPING)
-    key = re.sub(r"[\s\u200b]+", "", key)
-    if not (key.isascii() and key.isprintable()):
-        raise ProviderError(
-            "setup",
-            "That key holds characters that no key has, such as … or •. "
-            "It may be a shortened copy: copy the whole key again.",
-        )
-    return key
 
 
 def _is_host(host: str) -> bool:

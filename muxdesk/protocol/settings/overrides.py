@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from muxdesk.conversation.sessions import Session
-from muxdesk.storage.settings.tables import Settings
+from muxdesk.protocol.settings.tables import Settings
 
 
 def for_chat(settings: Settings, session: Session) -> Settings:

@@ -1,6 +1,6 @@
 """The local filter. Its budget is `output.local_filter_bytes`."""
 
-from muxdesk.storage.settings.declaring import Experiment
+from muxdesk.protocol.settings.declaring import Experiment
 
 EXPERIMENT = Experiment(
     "Local filter",

@@ -2,7 +2,7 @@
 
 from muxdesk.base.records import record
 from muxdesk.conversation.thinking import ThinkingLevel
-from muxdesk.storage.settings.declaring import KIB, Experiment, setting
+from muxdesk.protocol.settings.declaring import KIB, Experiment, setting
 
 
 @record

@@ -1,8 +1,8 @@
 import shutil
 import subprocess
 
-from muxdesk.ui.composer import project_files
-from muxdesk.ui.composer.project_files import ProjectFiles, list_files, ranked
+from muxdesk.workplace import project_files
+from muxdesk.workplace.project_files import ProjectFiles, list_files, ranked
 from tests.support.repositories import git
 
 

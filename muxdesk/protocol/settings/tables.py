@@ -12,9 +12,9 @@ from muxdesk.base.records import record
 from muxdesk.conversation.approvals import AccessMode, ApprovalRule
 from muxdesk.conversation.models import ProviderConfig
 from muxdesk.conversation.thinking import ThinkingLevel
-from muxdesk.storage.settings.declaring import GUARDED, KIB, setting, table
-from muxdesk.storage.settings.experiments import ExperimentSettings
-from muxdesk.storage.settings.experiments.system1 import System1Settings
+from muxdesk.protocol.settings.declaring import GUARDED, KIB, setting, table
+from muxdesk.protocol.settings.experiments import ExperimentSettings
+from muxdesk.protocol.settings.experiments.system1 import System1Settings
 
 T = TypeVar("T")
 

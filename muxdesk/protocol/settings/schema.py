@@ -8,8 +8,8 @@ from typing import Any, Literal, Union, get_args, get_origin
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.records import record
-from muxdesk.storage.settings.declaring import Experiment, Row
-from muxdesk.storage.settings.tables import Settings
+from muxdesk.protocol.settings.declaring import Experiment, Row
+from muxdesk.protocol.settings.tables import Settings
 
 KeyPath = tuple[str, ...]
 Kind = Literal["switch", "integer", "number", "text", "choice", "list", "map", "table"]

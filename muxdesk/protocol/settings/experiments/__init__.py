@@ -1,8 +1,8 @@
 """Every experiment. Its line here gives it the key `experiments.NAME` and a card in Settings."""
 
 from muxdesk.base.records import record
-from muxdesk.storage.settings.declaring import switch
-from muxdesk.storage.settings.experiments import local_filter, shelving, system1
+from muxdesk.protocol.settings.declaring import switch
+from muxdesk.protocol.settings.experiments import local_filter, shelving, system1
 
 
 @record

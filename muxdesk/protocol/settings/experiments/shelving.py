@@ -1,7 +1,7 @@
 """Shelving: stubs in place of old results."""
 
 from muxdesk.base.records import record
-from muxdesk.storage.settings.declaring import Experiment, setting
+from muxdesk.protocol.settings.declaring import Experiment, setting
 
 
 @record

@@ -1,0 +1,80 @@
+"""What the experiments have done, and what a replay shows."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from muxdesk.base.records import record
+from muxdesk.protocol.settings.tables import Settings
+
+FILTERS = ("system1", "local_filter")
+REPLAYABLE = (*FILTERS, "shelving")
+
+
+@record
+class Miss:
+    """Someone went back for what an experiment had cut."""
+
+    experiment: str
+    session_id: str
+    # The message with the cut result, and its log if it has one.
+    message_id: str
+    log_id: str
+    subject: str
+    by_user: bool
+    at: float
+
+
+@record
+class Effect:
+    calls: int
+    failures: int
+    misses: int
+    # What would have been sent of the same output with no experiment, and what was.
+    bytes_before: int
+    bytes_after: int
+    seconds: float
+    # US dollars, net of the experiment's own cost, for the models that have a price.
+    saved: float
+    # Net tokens, for each model that has none or is free.
+    saved_tokens: Mapping[str, int]
+
+
+@record
+class Suggestion:
+    values: Mapping[str, object]
+    # Outputs up to this size were filtered so many times, at this loss in dollars.
+    size: int
+    calls: int
+    loss: float
+
+
+@record
+class Evidence:
+    effect: Effect
+    recent_misses: Sequence[Miss]
+    suggestion: Suggestion | None
+
+
+@record
+class Quote:
+    """What System 1 would be asked, and about what that costs. None if a price is unknown."""
+
+    calls: int
+    models: tuple[str, ...]
+    tokens: int
+    cost: float | None
+
+
+@record
+class TrialOutcome:
+    chats: int
+    recorded: Effect
+    replayed: Effect
+
+
+def switched_on(settings: Settings, experiment: str) -> Settings:
+    # The local filter works only while System 1 is off.
+    switches = {"system1": False} if experiment == "local_filter" else {}
+    return replace(
+        settings, experiments=replace(settings.experiments, **switches, **{experiment: True})
+    )

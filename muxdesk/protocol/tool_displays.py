@@ -1,0 +1,63 @@
+"""How the calls of each tool are shown."""
+
+import json
+from typing import Literal
+
+from muxdesk.base.records import record
+from muxdesk.conversation.parts import ToolCall
+
+
+@record
+class Display:
+    icon: str
+    label: str
+    # The argument that says what a call works on. None shows all of them.
+    subject: str | None = None
+    # What an opened row shows of the call: its arguments, its subject as a script, or its diff.
+    body: Literal["arguments", "script", "diff"] = "arguments"
+    # An argument in which the model may give the call a better label.
+    label_argument: str = ""
+    # Its heading in the Tools menu.
+    group: str = "Commands"
+
+
+# The built-in tools, in the order of the Tools menu.
+DISPLAYS = {
+    "bash": Display("terminal", "Bash", "script", "script", label_argument="display_name"),
+    "bash_output": Display("terminal", "Check output", "process_id", group="Background jobs"),
+    "task_await": Display("clock", "Wait for tasks", "task_ids", group="Background jobs"),
+    "task_list": Display("activity", "List tasks", group="Background jobs"),
+    "task_terminate": Display("stop", "Stop tasks", "task_ids", group="Background jobs"),
+    "read_log": Display("log", "Read log", "log_id"),
+    "file_read": Display("file-text", "Read", "path", group="Files"),
+    "file_edit": Display("edit", "Edit", "path", "diff", group="Files"),
+    "file_write": Display("edit", "Write", "path", "diff", group="Files"),
+    "web_fetch": Display("globe", "Fetch", "url", group="Looking things up"),
+    "skill": Display("book", "Skill", "name", group="Looking things up"),
+    "search_history": Display("search", "Search history", group="Looking things up"),
+    "todo_write": Display("checklist", "Update to-do list", "", group="Planning"),
+    "ask_user": Display("help", "Ask you", "question", group="Planning"),
+    "task": Display(
+        "subagent", "Sub-agent", "prompt", label_argument="display_name", group="Sub-agents"
+    ),
+}
+
+
+def display_for(name: str) -> Display:
+    """Any other name is an MCP server's tool, or one that the model made up."""
+    return DISPLAYS.get(name) or Display("plug", name or "Tool")
+
+
+def shown_request(call: ToolCall) -> tuple[str, str]:
+    """What the call asks for in full, as a script or else as its arguments, and that language."""
+    display = display_for(call.name)
+    try:
+        arguments = json.loads(call.arguments)
+        pretty = json.dumps(arguments, indent=2, ensure_ascii=False)
+    except (ValueError, RecursionError):
+        arguments = None
+    if not isinstance(arguments, dict):
+        return call.arguments, ""
+    if display.body == "script" and isinstance(script := arguments.get(display.subject), str):
+        return script, "bash"
+    return pretty if arguments else "", "json"
