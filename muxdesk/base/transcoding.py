@@ -29,7 +29,9 @@ class Transcoding:
         if sample.isascii() and b"\r" not in sample and b"\0" not in sample:
             return None
         encoding = detect_encoding(sample)
-        if encoding.is_guess and _is_mostly_utf8(sample):
+        # A file is read as `file_read` reads it.
+        is_file = bool(command and _PRINTS_FILES.search(command))
+        if encoding.is_guess and not is_file and _is_mostly_utf8(sample):
             encoding = Encoding("utf-8")
         is_wide = encoding.name.startswith(("utf-16", "utf-32"))
         is_mixed = is_wide and bool(_NARROW_LINE.search(sample))

@@ -16,8 +16,6 @@ if TYPE_CHECKING:
     from muxdesk.providers.gateway import Gateway
     from muxdesk.system1.local import LocalFilter
 
-__all__ = ["Filtered", "Output", "OutputFilter"]
-
 
 class OutputFilter:
     def __init__(self, gateway: "Gateway") -> None:

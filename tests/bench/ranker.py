@@ -1,6 +1,6 @@
 """The local filter's speed and memory, and its recall on folders of labelled logs.
 
-python -m tests.bench.ranker [--huge] [FOLDER...]
+python -m tests.bench.ranker [--huge] [--whole] [FOLDER...]
 """
 
 import argparse
@@ -32,6 +32,17 @@ def unique_lines(seed):
     chance = random.Random(seed)
     lines = (
         f"{' '.join(chance.choices(WORDS, k=7))} id={chance.getrandbits(32):x} {number}\n"
+        for number in range(10_000)
+    )
+    return "".join(lines).encode()
+
+
+def service_log(seed):
+    chance = random.Random(seed)
+    lines = (
+        f'{{"time":{1930000000 + number},"level":"{"warn" if number % 400 == 7 else "info"}",'
+        f'"msg":"served {chance.choice(WORDS)}","id":"{chance.getrandbits(64):x}",'
+        f'"ms":{chance.randrange(900)}}}\n'
         for number in range(10_000)
     )
     return "".join(lines).encode()
@@ -88,14 +99,14 @@ def measure(path, command, repeats):
     return statistics.median(seconds), peak / (MB if sys.platform == "darwin" else 1000), text
 
 
-def report_recall(folder, scratch):
+def report_recall(folder, scratch, whole):
     for kinds in (RANKED_KINDS, *((kind,) for kind in (*RANKED_KINDS, "verbatim", "used"))):
         cases, texts = read_folder(folder, kinds), []
         for case in cases:
             scratch.write_bytes(case.log)
             texts.append(filter_file(scratch, case.command, case.exit_code))
         if cases:
-            most = RANKED_BYTES if kinds[0] in RANKED_KINDS else None
+            most = RANKED_BYTES if kinds[0] in RANKED_KINDS and not whole else None
             name = f"filter {folder.name}, {', '.join(kinds)}"
             print(f"{name} | {describe(cases, texts, most)} | see docs/evaluation.md")
 
@@ -104,8 +115,9 @@ def main(arguments=()):
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folders", type=Path, nargs="*")
     parser.add_argument("--huge", action="store_true", help="also filter 2 GiB")
+    parser.add_argument("--whole", action="store_true", help="count more than the first 6 KiB")
     args = parser.parse_args(arguments)
-    kinds = (builds, unique_lines, short_lines, one_line, *COMMANDS)
+    kinds = (builds, service_log, unique_lines, short_lines, one_line, *COMMANDS)
     runs = [(kind, MB, "150 ms") for kind in kinds]
     runs += [(kind, 100 * MB, "5000 ms, 150 MB") for kind in kinds]
     runs += [(builds, 2**31, "150 MB")] if args.huge else []
@@ -121,7 +133,7 @@ def main(arguments=()):
             name = f"filter {size // MB} MB, {kind.__name__.replace('_', ' ')}"
             print(f"{name} | {seconds * 1000:.0f} ms, {peak:.0f} MB{lost} | {target}", flush=True)
         for folder in args.folders:
-            report_recall(folder, path)
+            report_recall(folder, path, args.whole)
 
 
 if __name__ == "__main__":

@@ -50,3 +50,9 @@ def test_a_file_amid_other_output_keeps_its_rows(tmp_path, file, before, after):
 def test_redraws_stray_bytes_and_binary_output_stay_as_they_are(tmp_path, data, command):
     assert read(tmp_path, data, command) == (data, "")
     assert len(list(tmp_path.glob("log_*"))) == 1
+
+
+def test_a_cat_of_a_file_with_a_stray_byte_gives_what_file_read_does(tmp_path):
+    data = "größe\n".encode() * 3 + b"caf\xe9\n"
+    text, _ = read(tmp_path, data, "cat a.txt")
+    assert text.decode(errors="replace") == decode_text(data)

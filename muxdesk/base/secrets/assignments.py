@@ -23,7 +23,7 @@ _STEMS = [
     for stem in (
         *("pass(?:word|wd|phrase|code)?", "pwd?", "psk", "pepper", "_pat", "key(?:base|data)?"),
         *("secret(?:string|value)?", "token", "auth(?:orization)?", "credential", "cookie"),
-        *("salt", "sig(?==)", "bearer", "identified by"),
+        *("salt", "_pin", "sig(?==)", "bearer", "identified by"),
     )
 ]
 _NAME_CHARACTERS = "abcdefghijklmnopqrstuvwxyz0123456789_.-"

@@ -36,12 +36,13 @@ _QUALIFIERS = re.compile(
 )
 _PASSWORD_NAME = re.compile(
     r"(?:pass_?(?:words?|wd|phrase|code)|pwd|psk|_pw|(?:^|_|require|store|key|ssh|db|smtp|mail)pass"
-    r"|masterauth|(?:root|bind)_?pw)$"
+    r"|masterauth|(?:root|bind)_?pw|(?:admin|user|card|sim|hsm|security|access|app)_pin)$"
 )
 _KEY_NAME = re.compile(
     r"(?:secret|pepper|authorization|bearer|_pat|_auth|credentials?"
     r"|(?:api|app|application|access|account|admin|auth|client|crypt|cryption|deploy|hmac|jwt"
-    r"|licen[cs]e|master|priv|private|secret|service|shared|signing|subscription|webhook)_?keys?"
+    r"|licen[cs]e|master|priv|private|secret|service|shared|signing|subscription|webhook"
+    r"|session|cipher|aes)_?keys?"
     r"|(?:api|access|admin|auth|bot|id|identity|private|refresh|secret|security|service)_?token)$"
 )
 _VAGUE_NAME = re.compile(
@@ -89,6 +90,8 @@ _CODE = re.compile(
 _TYPE_NAME = re.compile(r"(?:[A-Z]\d)?(?:[A-Z][a-z]{2,}){1,6}")
 _TOKEN = re.compile(r"[\w+/=.:~%|-]+", re.ASCII)
 _HEX = re.compile(r"(?=.*\d)(?=.*[a-fA-F])(?:[\da-f-]{16,}|[\dA-F-]{16,})")
+# Words and a digit, with none of the marks of a path, a cache key or a constant.
+_CHOSEN_KEY = re.compile(r"(?=.*\d)(?=.*[a-z])[\w!@#%^&*+-]+", re.ASCII)
 _BRACKET = re.compile(r"[(\[{<]")
 _SYMBOL = re.compile(r"[!@#$%^&*+?~]")
 # Values that are made of these alone describe a secret, or are a product's well-known default.
@@ -157,6 +160,8 @@ def is_secret(value: str, rank: Rank, setting: Setting, *, is_literal: bool) -> 
             and not _has_word(value)
             and (_is_mixed(value) or value[0] != "/")
         )
+    if rank == Rank.VAGUE and is_sure and _CHOSEN_KEY.fullmatch(value):
+        return True
     if rank == Rank.VAGUE:
         return _is_random(value) and bool(is_sure or _TOKEN.fullmatch(value) or _is_mixed(value))
     return _is_random(value) or _is_chosen(value, rank, setting, is_literal)

@@ -285,3 +285,18 @@ def test_two_values_under_one_name_get_two_masks_and_one_value_gets_one():
 def test_a_password_that_is_a_word_is_masked_only_under_its_name():
     assert masked("DB_PASSWORD=warehouse\ncd warehouse") == "DB_PASSWORD=█\ncd warehouse"
     assert masked("PASSWORD=ManagedIdentity\nManagedIdentity()") == "PASSWORD=█\nManagedIdentity()"
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        ("SESSION_KEY = 'correct-horse-battery9'", "SESSION_KEY = '█'"),
+        ("BACKUP_KEY=correct-horse-battery9", "BACKUP_KEY=█"),
+        ("ADMIN_PIN=482913", "ADMIN_PIN=█"),
+        ("SESSION_KEY = '_auth_user_id'", None),
+        ("OBJECT_KEY=uploads/2031/report.csv", None),
+        ("RELAY_PIN=GPIO17", None),
+    ],
+)
+def test_a_key_or_a_pin_that_a_person_chose(line, expected):
+    assert masked(line) == (expected or line)
