@@ -10,18 +10,22 @@ from typing import TypeVar
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.secrets.masker import Masker
 from muxdesk.base.terminal import decode_line, render_line
-from muxdesk.logs.reader import LogReader, read_bytes
+from muxdesk.logs.reader import open_log, read_bytes
 from muxdesk.logs.search import Matcher, matching_rows
+from muxdesk.protocol.log_rows import LogReader
 
 T = TypeVar("T")
 
 SEARCH_SECS = 10.0
 _STEP_ROWS = 5000
 _STEP_SECS = 5.0
-# An index is worth keeping, with its open file, only for a log this large.
+# A smaller log is indexed again in a few milliseconds.
 _LARGE_BYTES = 4 << 20
 _KEPT_INDEXES = 2
-_GIL_SECS = 0.002
+# Python hands the GIL over only after 5 ms of waiting, and each short read starts that wait
+# again. A real sleep after every slice lets the service's loop in at once.
+_SLICE_SECS = 0.002
+_SLEEP_SECS = 0.0001
 
 
 def last_lines(path: Path, size: int, most_bytes: int, masker: Masker | None = None) -> list[str]:
@@ -58,12 +62,21 @@ class OpenLog:
         self._indexing = indexing
         self._rested = time.monotonic()
 
+    async def run(self, work: Callable[["OpenLog"], T]) -> T:
+        """Cancelling this ends the work at its next pause."""
+        try:
+            return await asyncio.to_thread(work, self)
+        finally:
+            self.abandoned = True
+
     def index(self, until: Callable[[], bool] = lambda: False) -> None:
         """As far as the log goes now, or `until` says that it is enough."""
         size = self.reader.current_size()
-        with self._indexing:
-            while self.reader.extent.size < size and not until() and self.reader.index_more():
-                self._pause()
+        while self.reader.extent.size < size and not until():
+            with self._indexing:
+                if not self.reader.index_more():
+                    return
+            self.pause()
 
     def line_start(self, line: int) -> int:
         return self.reader.offset_of_row(self.reader.row_of_line(line))
@@ -78,37 +91,44 @@ class OpenLog:
         deadline = time.thread_time() + _STEP_SECS
 
         def pause() -> None:
-            if self._pause() and time.thread_time() > deadline:
+            if self.pause() and time.thread_time() > deadline:
                 raise MuxdeskError("This pattern takes too long on this log. Use a simpler one.")
 
         return list(matching_rows(self.reader, matcher, rows, pause))
 
-    def _pause(self) -> bool:
-        """Now and then, let the window's thread have the GIL. True if it did."""
+    def pause(self) -> bool:
+        """Now and then, let other threads have the GIL. True if it did."""
         if self.abandoned:
             raise MuxdeskError("Stopped.")
-        if time.monotonic() - self._rested < _GIL_SECS:
+        if time.monotonic() - self._rested < _SLICE_SECS:
             return False
-        time.sleep(0)
+        time.sleep(_SLEEP_SECS)
         self._rested = time.monotonic()
         return True
+
+
+async def work_on_text(text: bytes, work: Callable[[OpenLog], T]) -> T:
+    reader = await asyncio.to_thread(LogReader.of_bytes, text)
+    return await OpenLog(reader, threading.Lock()).run(work)
 
 
 class LogAccess:
     """Keeps the indexes of the last few large logs, so that their next page comes at once."""
 
-    def __init__(self) -> None:
+    def __init__(self, most: int = _KEPT_INDEXES, least_bytes: int = _LARGE_BYTES) -> None:
+        self._most, self._least_bytes = most, least_bytes
         self._kept: dict[Path, tuple[LogReader, threading.Lock]] = {}
 
     async def work_on(self, path: Path, work: Callable[[OpenLog], T]) -> T:
-        opened = self._kept.pop(path, None) or (LogReader.open(path), threading.Lock())
-        if opened[0].current_size() >= _LARGE_BYTES:
-            self._kept = dict([*self._kept.items(), (path, opened)][-_KEPT_INDEXES:])
-        log = OpenLog(*opened)
-        try:
-            return await asyncio.to_thread(work, log)
-        finally:
-            log.abandoned = True
+        fresh = open_log(path), threading.Lock()
+        opened = self._kept.pop(path, fresh)
+        size = opened[0].current_size()
+        if size < opened[0].extent.size:
+            # The file was cut short, so the index no longer describes it.
+            opened = fresh
+        if size >= self._least_bytes:
+            self._kept = dict([*self._kept.items(), (path, opened)][-self._most :])
+        return await OpenLog(*opened).run(work)
 
     def close(self) -> None:
         self._kept.clear()

@@ -5,14 +5,12 @@ from collections.abc import Callable, Iterator
 from itertools import chain
 from typing import Protocol
 
-from muxdesk.base.terminal import decode_line, render_line
-from muxdesk.logs.reader import BLOCK_BYTES, MAX_ROW_BYTES, LogReader, Row
+from muxdesk.base.terminal import decode_line
+from muxdesk.protocol.log_rows import BLOCK_BYTES, MAX_ROW_BYTES, LogReader, row_text
 
 _COLOURS = re.compile(rb"\x1b\[(?:[0-9;]*m|0?K)")
 # Bytes that rendering may change.
 _CONTROLS = bytes(code for code in (*range(32), 127) if code not in b"\t\n")
-_NEVER_IN_TEXT = re.compile(rb"[\x00-\x06\x10-\x1a\x1c-\x1f]")
-_DOTTED = bytes(code if 32 <= code < 127 else ord("·") for code in range(256))
 
 
 class Matcher(Protocol):
@@ -23,22 +21,8 @@ class Matcher(Protocol):
         """Whether a match starts at or before that index of one line."""
 
 
-def decode_row(row: Row) -> str:
-    """Binary data keeps its ASCII and gets a dot for each other byte, as in a hex dump."""
-    try:
-        return row.data.decode()
-    except UnicodeDecodeError:
-        if _NEVER_IN_TEXT.search(row.data):
-            return row.data.translate(_DOTTED).decode("latin-1")
-        return decode_line(row.data)
-
-
-def row_text(row: Row) -> str:
-    return render_line(decode_row(row))
-
-
 def matching_rows(
-    reader: LogReader, matcher: Matcher, rows: range, pause: Callable[[], None]
+    reader: LogReader, matcher: Matcher, rows: range, pause: Callable[[], object]
 ) -> Iterator[int]:
     """The matches among `rows`, which may run backwards.
 
@@ -59,7 +43,7 @@ def matching_rows(
 
 
 def next_match(
-    reader: LogReader, matcher: Matcher, start: int, step: int, pause: Callable[[], None]
+    reader: LogReader, matcher: Matcher, start: int, step: int, pause: Callable[[], object]
 ) -> int | None:
     """The first match from row `start` on, going round the end of the log."""
     count = reader.extent.rows
@@ -86,7 +70,7 @@ def _plain_text(reader: LogReader, block: int) -> str | None:
 
 
 def _matches_in(
-    reader: LogReader, matcher: Matcher, rows: range, pause: Callable[[], None]
+    reader: LogReader, matcher: Matcher, rows: range, pause: Callable[[], object]
 ) -> Iterator[int]:
     for index, row in zip(rows, reader.rows(rows.start, rows.stop), strict=False):
         pause()

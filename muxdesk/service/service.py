@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from muxdesk.service.api.editor import Editor
     from muxdesk.service.api.experiments import Experiments
     from muxdesk.service.api.first_run import FirstRun
+    from muxdesk.service.api.logs import Logs
     from muxdesk.service.api.mcp_servers import McpServers
     from muxdesk.service.api.providers import Providers
     from muxdesk.service.api.repository import Repository
@@ -70,6 +71,12 @@ class Service:
         from muxdesk.service.api.changes import Changes
 
         return Changes(self.core, self._runtimes)
+
+    @cached_property
+    def logs(self) -> "Logs":
+        from muxdesk.service.api.logs import Logs
+
+        return Logs(self.core.home)
 
     @cached_property
     def mcp(self) -> "McpServers":

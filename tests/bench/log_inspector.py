@@ -15,7 +15,7 @@ from muxdesk.base.home import Home
 from muxdesk.ui.bridge import Bridge
 from muxdesk.ui.inspector.panel import Inspector
 from muxdesk.ui.theme import current_theme
-from tests.support.driving import named
+from tests.support.driving import named, result_of, until
 
 GB = 1_000_000_000
 TICK_MS = 2
@@ -88,11 +88,10 @@ class Watch:
 def open_log(inspector, path, name, watch):
     started = time.perf_counter()
     inspector.show_log(path.stem)
-    QApplication.processEvents()
+    view = named(inspector, "Log text")
+    until(view.screen_rows)
     inspector.repaint()
     row(f"{name}: first screen", f"{(time.perf_counter() - started) * 1000:.0f} ms", "≤ 200 ms")
-    view = named(inspector, "Log text")
-    assert view.document.count
     size = path.stat().st_size
     row(f"{name}: index", f"{watch.until(lambda: view.document.extent.size == size):.1f} s")
     return view
@@ -167,7 +166,7 @@ def main():
         inspector = Inspector(bridge)
         inspector.resize(600, 1000)
         inspector.show()
-        application.processEvents()
+        result_of(bridge, bridge.service.jobs.running())
         try:
             measure(home, inspector)
         finally:

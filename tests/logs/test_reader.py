@@ -3,7 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from muxdesk.base.errors import MuxdeskError
-from muxdesk.logs.reader import BLOCK_BYTES, MAX_ROW_BYTES, LogReader
+from muxdesk.logs.reader import open_log
+from muxdesk.protocol.log_rows import BLOCK_BYTES, MAX_ROW_BYTES, LogReader
 
 runs = st.tuples(
     st.sampled_from([b"\n", b"x", b"a line\n", "é語😀".encode(), b"\x1b[31m", b"\r", b"\xff\x00"]),
@@ -63,7 +64,7 @@ def test_a_log_that_ends_at_a_block_boundary_loses_no_row(size, unit):
 def test_a_growing_log_reads_the_same_as_a_finished_one(tmp_path):
     path = tmp_path / "grows.log"
     path.touch()
-    reader = LogReader.open(path)
+    reader = open_log(path)
     written = b""
     for more in (b"half", b" a line\nnext", b"x" * 40_000, b"\n", b"tail\n" * 9000, b"end"):
         written += more
@@ -82,4 +83,4 @@ def test_a_long_line_is_not_cut_inside_a_character_or_an_escape_sequence():
 
 def test_a_missing_file_is_named_in_the_error(tmp_path):
     with pytest.raises(MuxdeskError, match=r"gone\.log: No such file"):
-        LogReader.open(tmp_path / "gone.log")
+        open_log(tmp_path / "gone.log").index_more()

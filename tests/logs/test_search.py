@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.query import Query
-from muxdesk.logs.reader import LogReader
-from muxdesk.logs.search import matching_rows, next_match, row_text
+from muxdesk.logs.search import matching_rows, next_match
+from muxdesk.protocol.log_rows import LogReader, row_text
 
 
 def no_pause():

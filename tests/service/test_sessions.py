@@ -131,10 +131,9 @@ async def test_every_reading_of_a_jobs_log_is_found(driver, server):
     session = await driver.session()
     await driver.say(session)
     (job,) = await driver.service.jobs.list(session)
-    assert await driver.service.jobs.readings(session, job.log_id) == (driver.results(session)[1],)
-    assert (
-        await driver.service.jobs.origin(session, job.log_id) == driver.branch(session)[1].calls[0]
-    )
+    facts = await driver.service.jobs.log_facts(session, job.log_id)
+    assert facts.results == (driver.results(session)[1],)
+    assert (facts.call, facts.job) == (driver.branch(session)[1].calls[0], job)
 
 
 async def test_the_tour_runs_real_tools_and_asks_no_model(driver, server):

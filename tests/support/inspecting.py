@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QApplication
 from muxdesk.base.ids import new_id
 from muxdesk.conversation.outputs import Filtering
 from muxdesk.conversation.parts import Text, ToolResult
+from muxdesk.ui.inspector.log.document import Gap
 from muxdesk.ui.inspector.panel import Inspector
 from tests.support.driver import DEEPSEEK
 from tests.support.driving import named, result_of, settle, shown_text, until
@@ -16,6 +17,14 @@ from tests.support.strict_server import Answer, Call
 
 def numbered_log(count):
     return b"".join(b"line %d\n" % (index + 1) for index in range(count))
+
+
+def texts_of(screen):
+    """The text of each row. A gap is the range of lines in it."""
+    return [
+        (each.first_line, each.last_line) if isinstance(each, Gap) else each.text
+        for _, _, each in screen
+    ]
 
 
 class Inspecting:
@@ -49,6 +58,7 @@ class Inspecting:
             record = Filtering(log_id, "ranker", "Too long", 1, lines, kept, len(data), len(sent))
             result = ToolResult("call", "bash", sent, log_id=log_id, outputs=(record,))
         self.panel.show_log(log_id, result)
+        until(lambda: self.screen() if data else self.view.document.source.is_open)
         settle(self.bridge)
         return path
 
@@ -70,18 +80,14 @@ class Inspecting:
         until(lambda: words in shown_text(self.panel).replace("\u00a0", " "))
 
     def screen(self, view=None):
-        """The text of each row in view. A gap is the range of lines in it."""
-        view = view or self.view
-        return [
-            (gap.first_line, gap.last_line)
-            if (gap := view.document.gap_at(row))
-            else view.visible.layouts[row].text
-            for row, _ in view.visible.rows()
-        ]
+        return texts_of((view or self.view).screen_rows())
 
     def caret_text(self):
         view = self.view
-        return view.visible.layouts[view.selection.caret.row].text if view.has_caret else None
+        if not view.has_caret:
+            return None
+        until(lambda: view.document.source.row(view.selection.caret.row))
+        return view.visible.layouts[view.selection.caret.row].text
 
     def point(self, line_on_screen, column=0):
         """Where that character is. A negative column is in the gutter."""

@@ -4,31 +4,16 @@ import time
 from contextlib import suppress
 
 from muxdesk.base.errors import MuxdeskError
-from muxdesk.base.records import record
 from muxdesk.conversation.parts import ToolCall, ToolResult
 from muxdesk.conversation.sessions import Job
 from muxdesk.logs import access
 from muxdesk.logs.words import Words
+from muxdesk.protocol.logs import LogFacts, LogMatch, LogMatches
 from muxdesk.service.core import Core
 from muxdesk.service.runtime import Runtimes
 
 _HITS_PER_LOG, _MOST_HITS = 10, 100
-
-
-@record
-class LogMatch:
-    log_id: str
-    # The call that made the log. None while it runs.
-    call: ToolCall | None
-    line: int
-    text: str
-
-
-@record
-class LogMatches:
-    matches: tuple[LogMatch, ...]
-    # False if some were left out, or the time ran out.
-    is_complete: bool
+_RECENT_MESSAGES = 40
 
 
 class Jobs:
@@ -50,28 +35,19 @@ class Jobs:
     async def terminate(self, session_id: str, process_id: str) -> None:
         await self._runtimes[session_id].toolbox.terminate(process_id)
 
-    async def origin(self, session_id: str, log_id: str) -> ToolCall | None:
-        """The finished call on the branch that created this log."""
-        call_id = None
-        async for message in self._core.journal.newest_first(session_id):
-            for result in message.results:
-                if result.log_id == log_id:
-                    call_id = result.call_id
-            for call in message.calls:
-                if call.id == call_id:
-                    return call
-        return None
+    async def log_facts(self, session_id: str, log_id: str) -> LogFacts:
+        call, results = await self._history_of(session_id, log_id)
+        job = next((job for job in await self.list(session_id) if job.log_id == log_id), None)
+        return LogFacts(call, job, results)
 
-    async def readings(self, session_id: str, log_id: str) -> tuple[ToolResult, ...]:
-        """Every result on the branch that showed the model some of this log, oldest first."""
-        found: tuple[ToolResult, ...] = ()
-        async for message in self._core.journal.newest_first(session_id):
-            for result in message.results:
-                if any(output.log_id == log_id for output in result.outputs):
-                    found = (result, *found)
-                if result.log_id == log_id:
-                    return found
-        return found
+    async def latest_log(self, session_id: str) -> str:
+        """The one that began last, so a server in the background does not hold the place."""
+        begun = {job.log_id: job.started_at for job in await self.list(session_id)}
+        for entry in self._core.store.page(session_id, None, _RECENT_MESSAGES).entries:
+            for result in entry.message.results:
+                if result.log_id:
+                    begun.setdefault(result.log_id, entry.message.created_at - result.seconds)
+        return max(begun, key=begun.__getitem__, default="")
 
     async def search_logs(self, session_id: str, query: str) -> LogMatches:
         """The lines with every word of the query in the branch's full logs, newest log first."""
@@ -90,6 +66,23 @@ class Jobs:
                     LogMatch(log_id, call, hit.line, hit.text) for hit in hits[:_HITS_PER_LOG]
                 )
         return LogMatches(matches, is_complete and time.monotonic() <= deadline)
+
+    async def _history_of(
+        self, session_id: str, log_id: str
+    ) -> tuple[ToolCall | None, tuple[ToolResult, ...]]:
+        call_id = None
+        results: tuple[ToolResult, ...] = ()
+        async for message in self._core.journal.newest_first(session_id):
+            for result in message.results if call_id is None else ():
+                if any(output.log_id == log_id for output in result.outputs):
+                    results = (result, *results)
+                if result.log_id == log_id:
+                    call_id = result.call_id
+                    break
+            for call in message.calls:
+                if call.id == call_id:
+                    return call, results
+        return None, results
 
     async def _logs_of(self, session_id: str) -> dict[str, ToolCall | None]:
         running = (job for job in await self.list(session_id) if job.status == "running")

@@ -1,42 +1,34 @@
 """The Log tab: one command's log, under its status and the filter's verdict."""
 
 from functools import partial
-from typing import TYPE_CHECKING
 
 from PySide6.QtCore import Signal
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QWidget
 
 from muxdesk.base.errors import MuxdeskError
-from muxdesk.conversation.events import Event, SessionEvent
+from muxdesk.conversation import events
+from muxdesk.conversation.outputs import Filtered
 from muxdesk.conversation.parts import ToolResult
+from muxdesk.protocol.logs import LogFacts
 from muxdesk.ui.bridge import Bridge
 from muxdesk.ui.editor import open_in_editor
 from muxdesk.ui.inspector.job_status import UNKNOWN, job_status, result_status
-from muxdesk.ui.inspector.log.facts import (
-    LogFacts,
-    changes_facts,
-    latest_log,
-    load_facts,
-    may_start_a_log,
-)
 from muxdesk.ui.inspector.log.line_set import LineSet
 from muxdesk.ui.inspector.log.log_panel import LogPanel
 from muxdesk.ui.inspector.log.verdict import Reading, Verdict, readings_of, seen_lines
 from muxdesk.ui.theme import Space
+from muxdesk.ui.transcript.rows.call_summary import summarise
 from muxdesk.ui.widgets.buttons import IconButton
 from muxdesk.ui.widgets.empty_state import EmptyState
 from muxdesk.ui.widgets.labels import ElidedLabel, IconLabel, Label, plain_tooltip
 from muxdesk.ui.widgets.layout import STRETCH, clear_layout, column, row
 
-if TYPE_CHECKING:
-    from muxdesk.conversation.outputs import Filtered
-
 _NO_LOG = (
     "No log is open",
     "When the chat runs a command, every line of it is here, with those that the model saw marked.",
 )
-_GONE = "It was deleted in Settings, or it passed the retention period."
+_GONE = ("This log is gone", "It was deleted in Settings, or it passed the retention period.")
 _MAX_TOOLTIP_CHARS = 1500
 
 
@@ -81,7 +73,8 @@ class LogTab(QWidget):
         self.panel.view.file_requested.connect(
             lambda place: open_in_editor(bridge, *place, session_id=self._session_id)
         )
-        self.panel.lost.connect(self._open_file)
+        self.panel.lost.connect(self._on_lost)
+        self.panel.cut_short.connect(self._open_file)
         self._verdict.stepped.connect(self._step_reading)
         self._verdict.comparison_requested.connect(self._compare)
         self._verdict.kind_chosen.connect(self.panel.step_through_kind)
@@ -103,6 +96,8 @@ class LogTab(QWidget):
             self._log_id, self._facts = log_id, LogFacts()
             self._opened_from = self._chosen = None
             self._open_file()
+            # The facts say where it opens: at the lines that were kept, or at its growing end.
+            self.panel.view.hold(bool(self._session_id and log_id and not result))
         clear_layout(self._comparison)
         self._opened_from = result
         self._chosen = next(iter(readings_of([result] if result else [], log_id)), None)
@@ -118,7 +113,7 @@ class LogTab(QWidget):
 
     def _look_for_latest(self) -> None:
         if self._session_id and self.isVisible():
-            work = latest_log(self._bridge.service, self._session_id)
+            work = self._bridge.service.jobs.latest_log(self._session_id)
             self._bridge.run(work, partial(self._on_latest, self._session_id), owner=self)
 
     def _on_latest(self, session_id: str, log_id: str) -> None:
@@ -138,33 +133,38 @@ class LogTab(QWidget):
         self._open(self._latest_id)
 
     def _open_file(self) -> None:
-        path, self._problem = None, None
-        try:
-            path = self._bridge.home.find_log(self._log_id)
-            self.panel.open(self._log_id, path)
-        except MuxdeskError as error:
-            self.panel.open(self._log_id, None)
-            self._problem = (
-                ("This log cannot be read", str(error)) if path else ("This log is gone", _GONE)
-            )
+        self._problem = None if self._log_id else _NO_LOG
+        self.panel.open(self._log_id, has_file=bool(self._log_id))
         self._show()
 
-    def _on_event(self, event: Event) -> None:
-        is_ours = isinstance(event, SessionEvent) and event.session_id == self._session_id
-        if is_ours and changes_facts(event, self._log_id):
+    def _on_lost(self, error: MuxdeskError | None) -> None:
+        self._problem = ("This log cannot be read", str(error)) if error else _GONE
+        self.panel.open(self._log_id, has_file=False)
+        self._show()
+
+    def _on_event(self, event: events.Event) -> None:
+        is_ours = isinstance(event, events.SessionEvent) and event.session_id == self._session_id
+        if is_ours and _changes_facts(event, self._log_id):
             self._load()
-        if is_ours and may_start_a_log(event):
+        if is_ours and _may_start_a_log(event):
             self._look_for_latest()
 
     def _load(self) -> None:
+        self.panel.catch_up()
         if self._session_id and self._log_id:
-            work = load_facts(self._bridge.service, self._session_id, self._log_id)
-            self._bridge.run(work, partial(self._on_loaded, self._log_id), owner=self)
+            work = self._bridge.service.jobs.log_facts(self._session_id, self._log_id)
+            then = partial(self._on_loaded, self._log_id)
+            self._bridge.run(work, then, self._on_load_failed, owner=self)
 
     def _on_loaded(self, log_id: str, facts: LogFacts) -> None:
         if log_id == self._log_id:
             self._facts = facts
             self._show()
+            self.panel.view.hold(False)
+
+    def _on_load_failed(self, error: MuxdeskError) -> None:
+        self.panel.view.hold(False)
+        self._bridge.show_error(error)
 
     def _step_reading(self, step: int) -> None:
         index = self._index() + step
@@ -186,7 +186,7 @@ class LogTab(QWidget):
         self._comparison.addWidget(comparison)
         self._verdict.hide()
 
-    def _mark(self, filtered: "Filtered | None") -> None:
+    def _mark(self, filtered: Filtered | None) -> None:
         kept = LineSet(filtered.record.kept if filtered else ())
         self.panel.show_reading(kept, filtered.text if filtered else "", running=False)
 
@@ -214,17 +214,40 @@ class LogTab(QWidget):
         title, cause = self._problem or ("", "")
         self._warning.setText(f"{title}. Only the text that was sent is left.")
         self._warning.setVisible(self._problem is not None)
-        self._empty.set_text(*((title, cause) if self._log_id else _NO_LOG))
+        self._empty.set_text(title, cause)
         self._empty.setVisible(not has_text)
         self._header.setVisible(has_text)
         self._to_latest.setVisible(self._latest_id not in ("", self._log_id))
         self.panel.setVisible(has_text)
 
     def _show_title(self, origin: ToolResult | None) -> None:
-        job, command = self._facts.job, self._facts.command
+        job, command = self._facts.job, _command(self._facts)
         status = job_status(job) if job else result_status(origin) if origin else UNKNOWN
         self._icon.set_icon(status.icon, status.colour)
         self._status.setText("Running" if self._facts.running else status.words)
         self._command.setText(command or self._log_id)
         tip = f"{command[:_MAX_TOOLTIP_CHARS]}\n\n{self._log_id}".strip()
         self._command.setToolTip(plain_tooltip(tip))
+
+
+def _command(facts: LogFacts) -> str:
+    if facts.job or not facts.call:
+        return facts.job.script if facts.job else ""
+    summary = summarise(facts.call)
+    return summary.request if summary.language == "bash" else facts.call.name
+
+
+def _may_start_a_log(event: events.Event) -> bool:
+    if isinstance(event, events.MessageAdded):
+        return any(result.log_id for result in event.entry.message.results)
+    return isinstance(event, events.JobChanged)
+
+
+def _changes_facts(event: events.Event, log_id: str) -> bool:
+    match event:
+        case events.JobChanged():
+            return event.job.log_id == log_id
+        case events.MessageAdded():
+            results = event.entry.message.results
+            return any(output.log_id == log_id for each in results for output in each.outputs)
+    return isinstance(event, events.BranchChanged)

@@ -2,20 +2,17 @@
 
 from concurrent.futures import Future
 from functools import partial
-from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QTimer, Signal
 from PySide6.QtWidgets import QWidget
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.labels import short_line
+from muxdesk.protocol.logs import LogMatch, LogMatches
 from muxdesk.ui.bridge import Bridge
 from muxdesk.ui.transcript.rows.call_summary import summarise
 from muxdesk.ui.widgets.options import Option
 from muxdesk.ui.widgets.popup import ChoicePopup
-
-if TYPE_CHECKING:
-    from muxdesk.service.api.jobs import LogMatch, LogMatches
 
 _WIDTH, _PAUSE_MS, _COMMAND_CHARS = 760, 150, 24
 _INVITATION = "Finds lines with all of your words, also those that the model never saw."
@@ -59,7 +56,7 @@ class LogSearch(ChoicePopup):
         work = self._bridge.service.jobs.search_logs(self._session_id, query)
         self._searching = self._bridge.run(work, partial(self._show, query), self._fail, owner=self)
 
-    def _show(self, query: str, found: "LogMatches") -> None:
+    def _show(self, query: str, found: LogMatches) -> None:
         if query == self.search.text().strip():
             self._say("No log of this chat has a line with these words.")
             self.set_options([*map(_option, found.matches), *[_MORE] * (not found.is_complete)])
@@ -77,7 +74,7 @@ class LogSearch(ChoicePopup):
         self.line_chosen.emit(log_id, int(line))
 
 
-def _option(match: "LogMatch") -> Option:
+def _option(match: LogMatch) -> Option:
     summary = summarise(match.call) if match.call else None
     source = (summary.subject or summary.title) if summary else "Running"
     detail = f"line {match.line:,} of {short_line(source, _COMMAND_CHARS)}"

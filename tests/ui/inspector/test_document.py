@@ -1,28 +1,21 @@
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from muxdesk.base.errors import MuxdeskError
-from muxdesk.logs.reader import LogReader
+from muxdesk.protocol.logs import Excerpt
 from muxdesk.ui.inspector.log.document import LogDocument
 from muxdesk.ui.inspector.log.line_set import LineSet
-from muxdesk.ui.inspector.log.selection import ROW_END, Excerpt, Place, Selection
+from muxdesk.ui.inspector.log.selection import Place, Selection
+from muxdesk.ui.inspector.log.sources import TextRows
 
 line_ranges = st.lists(st.tuples(st.integers(1, 40), st.integers(1, 40)), max_size=6)
 
 
 def numbered(count, kept=None):
-    document = LogDocument(
-        LogReader.of_bytes(b"".join(b"line %d\n" % (n + 1) for n in range(count)))
-    )
+    document = LogDocument(TextRows("".join(f"line {n + 1}\n" for n in range(count))))
     if kept is not None:
         document.kept = LineSet(kept)
         document.fold(True)
     return document
-
-
-def excerpt(document, start, end):
-    return Excerpt(document, Selection(Place(*start), Place(*end)))
 
 
 @given(line_ranges)
@@ -44,22 +37,8 @@ def test_a_long_gap_opens_from_both_ends_and_a_short_one_at_once():
     assert document.count == 102
 
 
-def test_copied_text_runs_from_column_to_column():
-    assert "".join(excerpt(numbered(5), (3, 4), (1, 5)).plain_pieces()) == "2\nline 3\nline"
-    assert "".join(excerpt(numbered(5), (1, 0), (2, 0)).plain_pieces()) == "line 2\n"
-
-
-def test_a_long_line_is_copied_in_one_piece():
-    document = LogDocument(LogReader.of_bytes(b"x" * 5000 + b"\nend"))
-    everything = excerpt(document, (0, 0), (document.count - 1, ROW_END))
-    assert "".join(everything.plain_pieces()) == "x" * 5000 + "\nend"
-
-
-def test_an_attachment_holds_whole_numbered_lines_and_none_from_a_gap():
-    attachment = excerpt(numbered(9, [(2, 3), (8, 9)]), (2, 3), (7, 1)).attachment("log_1")
-    assert (attachment.name, attachment.text) == ("Lines 3–8 of log_1", "3| line 3\n8| line 8")
-
-
-def test_too_much_for_a_message_is_refused():
-    with pytest.raises(MuxdeskError, match="more than 256 KiB"):
-        excerpt(numbered(40_000), (0, 0), (39_999, 1)).attachment("log_1")
+def test_an_excerpt_runs_from_the_earlier_end_and_leaves_out_gaps():
+    selection = Selection(Place(7, 1), Place(2, 3))
+    excerpt = selection.excerpt(numbered(9, [(2, 3), (8, 9)]))
+    assert excerpt == Excerpt(((2, 3), (7, 8)), (2, 3), (7, 1))
+    assert Selection(Place(1), Place(2)).excerpt(numbered(5)).stretches == ((1, 2),)

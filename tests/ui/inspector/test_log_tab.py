@@ -33,13 +33,15 @@ def test_it_shows_who_filtered_which_lines_and_the_exact_text(inspecting):
     assert "\n".join(inspecting.screen()) == inspecting.server.requests[-1].results[-1]
 
 
-def test_the_lines_of_a_result_show_together_with_its_verdict(inspecting):
+def test_the_lines_of_a_result_show_together_with_its_verdict(inspecting, monkeypatch):
+    for interval in ("_QUIET_MS", "_BUSY_MS"):
+        monkeypatch.setattr(f"muxdesk.ui.inspector.log.sources.{interval}", 600_000)
     path = inspecting.open(b"")
     path.write_bytes(numbered_log(3))
     record = Filtering(path.stem, "ranker", "Too long", 1, 3, ((2, 2),), 21, 7)
     result = ToolResult("call", "bash", "line 2", log_id=path.stem, outputs=(record,))
     inspecting.panel.show_log(path.stem, result)
-    assert inspecting.screen() == ["line 1", "line 2", "line 3"]
+    until(lambda: inspecting.screen() == ["line 1", "line 2", "line 3"])
 
 
 def test_it_says_why_system1_failed_open(inspecting):

@@ -1,6 +1,8 @@
 """Reading a log: what is drawn, and moving about in it."""
 
+import asyncio
 import random
+import threading
 
 import pytest
 from PySide6.QtCore import QPoint, Qt
@@ -9,6 +11,7 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QFileDialog, QMenu, QScrollArea
 
 from muxdesk.conversation.events import Alert
+from muxdesk.service.api.logs import Logs
 from tests.support.driving import click, named, settle, until
 from tests.support.inspecting import numbered_log
 
@@ -47,7 +50,7 @@ def test_lines_that_the_model_saw_are_marked_in_the_gutter_and_on_the_strip(insp
 def test_kept_lines_have_gaps_that_open_by_mouse_and_by_keyboard(inspecting):
     inspecting.open(numbered_log(1000), kept=((3, 3), (900, 900)))
     click(named(inspecting.panel, "Kept"))
-    assert inspecting.screen() == [(1, 2), "line 3", (4, 899), "line 900", (901, 1000)]
+    until(lambda: inspecting.screen() == [(1, 2), "line 3", (4, 899), "line 900", (901, 1000)])
     inspecting.click_at(inspecting.point(0))
     assert inspecting.screen()[:4] == ["line 1", "line 2", "line 3", (4, 899)]
     inspecting.press("Down", "Down", "Down", "Return")
@@ -71,13 +74,24 @@ def test_the_keyboard_steps_through_the_kept_lines(inspecting):
     assert seen == ["line 30", "line 900", "line 30", "line 900"]
 
 
-def test_go_to_line_waits_for_a_line_that_is_not_indexed_yet(inspecting):
+def test_go_to_line_waits_for_a_line_that_is_not_indexed_yet(inspecting, monkeypatch):
+    may_index, index = threading.Event(), Logs._index
+
+    async def index_later(logs, path):
+        await asyncio.to_thread(may_index.wait, 30)
+        await index(logs, path)
+
+    monkeypatch.setattr("muxdesk.service.api.logs._INDEX_AT_ONCE_BYTES", 100_000)
+    monkeypatch.setattr(Logs, "_index", index_later)
     inspecting.open(numbered_log(300_000))
     inspecting.press("Ctrl+G")
     inspecting.type("soon\r")
     inspecting.says("Type a line number")
     inspecting.press("Ctrl+A")
     inspecting.type("250,000\r")
+    inspecting.says("reading, 4%")
+    assert inspecting.caret_text() is None
+    may_index.set()
     until(lambda: inspecting.caret_text() == "line 250000")
     assert "line 250000" in inspecting.screen()
     until(lambda: inspecting.view.document.extent.lines == 300_000)
@@ -93,7 +107,7 @@ def test_paging_and_the_scroll_bar_reach_both_ends(inspecting):
     assert inspecting.screen()[0] == last_whole
     bar = inspecting.view.verticalScrollBar()
     bar.setValue(bar.maximum())
-    assert inspecting.screen()[-1] == "line 200"
+    until(lambda: inspecting.screen()[-1] == "line 200")
     inspecting.press("Home")
     assert (inspecting.screen()[0], bar.value()) == ("line 1", 0)
 
@@ -144,7 +158,9 @@ def test_lines_selected_in_the_gutter_go_to_the_chat_with_their_numbers(inspecti
     inspecting.click_at(inspecting.point(1, -3))
     inspecting.click_at(inspecting.point(3, -3), Qt.KeyboardModifier.ShiftModifier)
     click(named(inspecting.panel, "Send to chat"))
+    inspecting.says("Added to your message")
     inspecting.press("Home", "Shift+Down", "Ctrl+Return")
+    until(lambda: len(inspecting.attached) == 2)
     assert [(each.name, each.text) for each in inspecting.attached] == [
         (f"Lines 2–4 of {path.stem}", "2| line 2\n3| line 3\n4| line 4"),
         (f"Line 1 of {path.stem}", "1| line 1"),

@@ -1,6 +1,5 @@
 """Keeps the overview current, and turns to the next request when asked."""
 
-import asyncio
 from functools import partial
 
 from PySide6.QtCore import QTimer
@@ -93,21 +92,21 @@ class ContextTab(QStackedWidget):
             self._bridge.run(self._bridge.service.compaction.compact(self._session_id))
 
     def _load_request(self) -> None:
-        service, session_id = self._bridge.service, self._session_id
+        bridge, session_id = self._bridge, self._session_id
 
-        async def load(wanted: str) -> LogDocument:
-            return await asyncio.to_thread(
-                text_document, await service.context.next_request(wanted)
+        def index(text: str) -> None:
+            bridge.run_blocking(
+                partial(text_document, text), partial(self._show_request, session_id), owner=self
             )
 
         if session_id is not None:
             self.setCurrentWidget(self._request)
             self._request.setFocus()
             self._request.footer.show_status("Building the request…")
-            then = partial(self._show_request, session_id)
-            self._bridge.run(load(session_id), then, self._on_request_failed, owner=self)
+            work = bridge.service.context.next_request(session_id)
+            bridge.run(work, index, self._on_request_failed, owner=self)
 
-    def _show_request(self, session_id: str, document: LogDocument) -> None:
+    def _show_request(self, session_id: str | None, document: LogDocument) -> None:
         if session_id == self._session_id:
             self._request.show_document(document)
 

@@ -1,25 +1,12 @@
 """Terminal styles as Qt text formats, readable in either theme."""
 
-import re
-
 from PySide6.QtGui import QColor, QFont, QTextCharFormat
 
-from muxdesk.base.terminal import PLAIN, Colour, Style, styled_line
-from muxdesk.logs.reader import LogReader
+from muxdesk.base.terminal import Colour, Style
 from muxdesk.ui.theme import current_theme
 
-_LOOK_BACK_BYTES = 8192
-_MOST_CODES = 16
-_STYLE_CODE = re.compile(rb"\x1b\[[0-9;:]{0,64}m")
 _CUBE_LEVELS = (0, 95, 135, 175, 215, 255)
 _LEAST_CONTRAST = 0.3
-
-
-def style_before(reader: LogReader, offset: int) -> Style:
-    """The style that earlier lines left in force, as far as a short look back can tell."""
-    before = reader.read(offset - _LOOK_BACK_BYTES, offset)
-    codes = _STYLE_CODE.findall(before.rpartition(b"\x1b[0m")[2])[-_MOST_CODES:]
-    return styled_line(b"".join(codes).decode()).carried if codes else PLAIN
 
 
 def text_format(style: Style) -> QTextCharFormat:

@@ -10,8 +10,8 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from muxdesk.conversation.outputs import LineRange
-from muxdesk.logs.reader import LogReader
 from muxdesk.ui.inspector.log.line_set import LineSet
+from muxdesk.ui.inspector.log.sources import RowSource
 
 GAP_STEP_LINES = 20
 
@@ -31,23 +31,30 @@ class Gap(NamedTuple):
 
 
 class LogDocument:
-    def __init__(self, reader: LogReader) -> None:
-        self.reader = reader
+    def __init__(self, source: RowSource) -> None:
+        self.source = source
         # The lines that the model saw.
         self.kept = LineSet()
         self.folded = False
         self._opened: list[LineRange] = []
-        self._first_rows: dict[int, int] = {}
         self.refresh()
 
     def refresh(self) -> None:
-        """Take in what has been indexed since, and any change to `kept` or `folded`."""
-        self.extent = self.reader.extent
-        shown = LineSet([*self.kept.ranges, *self._opened])
-        self._gaps = [
-            Gap(range(self.row_of_line(first), self.row_of_line(last + 1)), first, last)
-            for first, last in (shown.missing(self.extent.lines) if self.folded else ())
-        ]
+        """Take in what has arrived since, and any change to `kept` or `folded`.
+
+        It stays as it was, and is not `is_current`, until it is known where each gap lies.
+        """
+        source, shown = self.source, LineSet([*self.kept.ranges, *self._opened])
+        missing = shown.missing(source.extent.lines) if self.folded else []
+        gaps = []
+        for first, last in missing:
+            start, stop = source.row_of_line(first), source.row_of_line(last + 1)
+            if start is not None and stop is not None:
+                gaps.append(Gap(range(start, stop), first, last))
+        self.is_current = len(gaps) == len(missing)
+        if not self.is_current:
+            return
+        self.extent, self._gaps = source.extent, gaps
         self._starts = [gap.rows.start for gap in self._gaps]
         self._hidden = list(accumulate((len(gap.rows) - 1 for gap in self._gaps), initial=0))
         self._ordinals = [a - b for a, b in zip(self._starts, self._hidden, strict=False)]
@@ -67,18 +74,13 @@ class LogDocument:
             self._opened += [(first, first + GAP_STEP_LINES - 1), (last - GAP_STEP_LINES + 1, last)]
         self.refresh()
 
-    def uncover(self, row: int) -> None:
-        if self.gap_at(row):
-            line = self.reader.row(row).line
-            self._opened.append((max(line - 2, 1), line + 2))
+    def uncover(self, row: int) -> bool:
+        """False until enough has arrived for the row to be shown."""
+        found = self.source.row(row)
+        if found and self.is_current and self.gap_at(row):
+            self._opened.append((max(found.line - 2, 1), found.line + 2))
             self.refresh()
-
-    def row_of_line(self, line: int) -> int:
-        if line > self.extent.lines:
-            return self.extent.rows
-        if line not in self._first_rows:
-            self._first_rows[line] = self.reader.row_of_line(line)
-        return self._first_rows[line]
+        return found is not None and self.is_current
 
     def gap_at(self, row: int) -> Gap | None:
         place = bisect_right(self._starts, row) - 1
@@ -105,3 +107,9 @@ class LogDocument:
                 first = gap.rows.stop
         if first <= last:
             yield range(first, last + 1)
+
+    def around(self, row: int, before: int, after: int) -> list[range]:
+        """So many shown rows on each side of one, also past the end, where the log may grow."""
+        beyond = range(self.extent.rows, self.extent.rows + self.ordinal(row) + after - self.count)
+        last = min(self.step(row, after), self.extent.rows - 1)
+        return [*self.shown_between(self.step(row, -before), last), beyond]

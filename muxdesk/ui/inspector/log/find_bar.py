@@ -7,6 +7,7 @@ from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QLineEdit, QWidget
 
 from muxdesk.base.query import Query
+from muxdesk.protocol.logs import LogSearch
 from muxdesk.ui.theme import Space
 from muxdesk.ui.widgets.buttons import ENTER_KEYS, IconButton
 from muxdesk.ui.widgets.labels import Label
@@ -65,12 +66,15 @@ class FindBar(_Bar):
         previous.clicked.connect(lambda: self.stepped.emit(-1))
         following.clicked.connect(lambda: self.stepped.emit(1))
 
+    def search(self) -> LogSearch | None:
+        if self.isHidden() or not (text := self.field.text()):
+            return None
+        return LogSearch(text, self._regex.isChecked(), self._case.isChecked())
+
     def query(self) -> Query | None:
         """Raises MuxdeskError for a bad pattern."""
         self._typing.stop()
-        if self.isHidden() or not (text := self.field.text()):
-            return None
-        return Query(text, is_regex=self._regex.isChecked(), match_case=self._case.isChecked())
+        return search.query() if (search := self.search()) else None
 
     def look_for(self, pattern: str) -> bool:
         """Opens with this regular expression. False if it was the query already."""

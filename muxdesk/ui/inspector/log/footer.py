@@ -25,7 +25,7 @@ class Footer(QWidget):
         self.shows_log = False
         self.is_live = False
         self.indexed_share = 1.0
-        self._note = ""
+        self._note = self._figures = ""
         self._note_timer = QTimer(self, singleShot=True, interval=_NOTE_MS)
         self._words = ElidedLabel("", "small")
         self._copy = IconButton("copy", "Copy", shortcut="Ctrl+C")
@@ -55,7 +55,8 @@ class Footer(QWidget):
 
     def refresh(self) -> None:
         selected = not self._view.selection.is_empty
-        self._words.setText(self._note or self._describe())
+        self._figures = self._describe()
+        self._words.setText(self._note or self._figures)
         self._copy.setVisible(selected)
         self._send.setVisible(selected and self.shows_log)
         self._follow.setVisible(self.is_live and self.shows_log and not selected)
@@ -65,12 +66,17 @@ class Footer(QWidget):
     def _describe(self) -> str:
         view, document = self._view, self._view.document
         extent, selection = document.extent, view.selection
+        if not document.source.is_open:
+            return ""
         if not extent.rows:
             return "No output yet" if self.is_live else "No output"
         lines = format_count(extent.lines, "line")
         if view.has_caret:
             rows = (selection.start.row, selection.last_row)
-            first, last = (document.reader.row(min(each, extent.rows - 1)).line for each in rows)
+            start, end = (document.source.row(min(each, extent.rows - 1)) for each in rows)
+            if not start or not end:
+                return self._figures
+            first, last = start.line, end.line
             if not selection.is_empty:
                 return f"Line {first:,}" if first == last else f"Lines {first:,}–{last:,}"
             lines = f"Line {first:,} of {extent.lines:,}"

@@ -1,17 +1,15 @@
 """One log in its three forms: in full, folded to the kept lines, and as it was sent."""
 
-from pathlib import Path
-
 from PySide6.QtCore import Signal
 from PySide6.QtGui import QGuiApplication, QHideEvent, QShowEvent
 
-from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation.omissions import pattern_of
+from muxdesk.conversation.parts import Attachment
+from muxdesk.protocol.logs import ErrorSearch
 from muxdesk.ui.bridge import Bridge
 from muxdesk.ui.inspector.log.document import LogDocument
-from muxdesk.ui.inspector.log.error_lines import ErrorLines
 from muxdesk.ui.inspector.log.line_set import LineSet
-from muxdesk.ui.inspector.log.live_log import LiveLog
+from muxdesk.ui.inspector.log.sources import LogRows
 from muxdesk.ui.inspector.log.text_panel import MenuEntry, TextPanel, text_document
 from muxdesk.ui.inspector.log.visible_rows import Position
 from muxdesk.ui.widgets.buttons import IconButton
@@ -28,12 +26,13 @@ _MODE_TIPS = {
 
 class LogPanel(TextPanel):
     attach_requested = Signal(object)
-    # The file is gone, or is no longer the one that was opened.
-    lost = Signal()
+    # With a MuxdeskError if the file cannot be read, or None if it is gone.
+    lost = Signal(object)
+    cut_short = Signal()
 
     def __init__(self, bridge: Bridge) -> None:
         super().__init__(bridge, "Log text")
-        self._live: LiveLog | None = None
+        self._live: LogRows | None = None
         self._log_id = ""
         self._log = text_document("")
         self._sent: str | None = None
@@ -64,25 +63,29 @@ class LogPanel(TextPanel):
         next_error.clicked.connect(lambda: self._step_error(1))
         self.footer.send_requested.connect(self._send)
 
-    def open(self, log_id: str, path: Path | None) -> None:
-        """Without a file, only the text that was sent is left. Raises MuxdeskError."""
-        live = None if path is None else LiveLog(path, self)
+    def open(self, log_id: str, *, has_file: bool) -> None:
+        """Without a file, only the text that was sent is left."""
+        live = LogRows(self._bridge, log_id, self) if has_file else None
         if self._live is not None:
             self._live.close()
         self._live, self._log_id, self._sent = live, log_id, None
-        self._log = LogDocument(live.reader) if live else text_document("")
+        self._log = LogDocument(live) if live else text_document("")
         self.footer.is_live = False
         self._start_at_kept = True
         if live is not None:
-            live.grew.connect(self._on_grew)
+            live.asking.connect(self.view.await_screen)
+            live.arrived.connect(self._on_arrived)
             live.lost.connect(self.lost)
+            live.cut_short.connect(self.cut_short)
             live.watch(self.isVisible())
         self.show_mode("full" if live else "sent")
-        self._on_grew()
+        self._on_arrived()
 
-    def show_reading(self, kept: LineSet, sent: str | None, *, running: bool) -> None:
+    def catch_up(self) -> None:
         if self._live is not None:
             self._live.catch_up()
+
+    def show_reading(self, kept: LineSet, sent: str | None, *, running: bool) -> None:
         changed, self._sent = sent != self._sent, sent
         self._log.kept = kept
         started = running and not self.footer.is_live
@@ -116,8 +119,14 @@ class LogPanel(TextPanel):
 
     def show_line(self, line: int) -> None:
         """Scroll there, and leave the focus and the gaps alone."""
+
+        def scroll() -> bool:
+            if (row := self._log.source.row_of_line(line)) is not None:
+                self.view.scroll_to(Position(row))
+            return row is not None
+
         if self._shows_log():
-            self.view.scroll_to(Position(self._log.row_of_line(line)))
+            self.view.when_loaded(scroll)
 
     def open_at(self, line: int) -> None:
         if self._has_file():
@@ -161,7 +170,7 @@ class LogPanel(TextPanel):
     def _has_kept(self) -> bool:
         return self._shows_log() and bool(self._log.kept.ranges)
 
-    def _on_grew(self) -> None:
+    def _on_arrived(self) -> None:
         self.footer.indexed_share = self._live.indexed_share if self._live else 1
         self.complete = self.footer.indexed_share == 1
         self.refresh()
@@ -178,24 +187,33 @@ class LogPanel(TextPanel):
                 self.show_line(kept[0][0] - _LEAD_LINES)
 
     def _step_error(self, step: int) -> None:
-        self.step(step, ErrorLines(), "No line looks like an error")
+        self.step(step, ErrorSearch(), "No line looks like an error")
 
     def _step_kept(self, step: int) -> None:
         view = self.view
-        caret = view.selection.caret.row
-        here = self._log.reader.row(caret).line if view.has_caret and self._log.count else 0
-        starts = [first for first, _ in self._log.kept.ranges][::step]
-        self.go_to_line(next((each for each in starts if (each - here) * step > 0), starts[0]))
+
+        def go() -> bool:
+            caret = self._log.source.row(view.selection.caret.row)
+            if view.has_caret and caret is None:
+                return False
+            here = caret.line if caret and view.has_caret else 0
+            starts = [first for first, _ in self._log.kept.ranges][::step]
+            if starts:
+                self.go_to_line(next((n for n in starts if (n - here) * step > 0), starts[0]))
+            return True
+
+        view.when_loaded(go)
 
     def _send(self) -> None:
-        try:
-            self.attach_requested.emit(self.excerpt().attachment(self._log_id))
-        except MuxdeskError as error:
-            self.warn(str(error))
-        else:
-            self.footer.show_status("Added to your message")
+        if self._live is not None:
+            work = self._bridge.service.logs.attachment(self._live.subject, self.excerpt())
+            self._bridge.run(work, self._on_attachment, self.warn)
+
+    def _on_attachment(self, attachment: Attachment) -> None:
+        self.attach_requested.emit(attachment)
+        self.footer.show_status("Added to your message")
 
     def _copy_path(self) -> None:
-        if self._live is not None:
+        if self._live is not None and self._live.is_open:
             QGuiApplication.clipboard().setText(str(self._live.path))
             self.footer.show_status("Copied the path")

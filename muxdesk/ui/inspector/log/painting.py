@@ -8,7 +8,7 @@ from muxdesk.base.query import Query
 from muxdesk.ui.inspector.log.document import GAP_STEP_LINES, Gap
 from muxdesk.ui.inspector.log.row_layout import RowLayout
 from muxdesk.ui.inspector.log.selection import ROW_END, Selection
-from muxdesk.ui.inspector.log.visible_rows import VisibleRows
+from muxdesk.ui.inspector.log.visible_rows import ScreenRow, VisibleRows
 from muxdesk.ui.theme import Space, current_theme, paint_icon
 from muxdesk.ui.widgets.painting import draw_line
 
@@ -30,19 +30,25 @@ class RowPainter:
         self._colours = self._theme.colours
 
     def paint(
-        self, selection: Selection, query: Query | None, *, marked: bool, numbered: bool
+        self,
+        screen: list[ScreenRow],
+        selection: Selection,
+        query: Query | None,
+        *,
+        marked: bool,
+        numbered: bool,
     ) -> None:
         """`marked` highlights the caret's row."""
         visible, painter = self._visible, self._painter
         line_height = visible.layouts.line_height
-        for row, line in visible.rows():
+        for row, line, layout in screen:
             top = TOP_MARGIN + line * line_height
-            box = QRect(0, top, self._box.width(), visible.height(row) * line_height)
+            box = QRect(0, top, self._box.width(), line_height)
             current = marked and row == selection.caret.row
-            if gap := visible.document.gap_at(row):
-                self._paint_gap(box, gap, current)
+            if isinstance(layout, Gap):
+                self._paint_gap(box, layout, current)
                 continue
-            layout = visible.layouts[row]
+            box.setHeight(layout.height * line_height)
             if current and selection.is_empty:
                 painter.fillRect(box, self._colours.hover)
             if numbered:

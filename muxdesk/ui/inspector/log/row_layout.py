@@ -7,15 +7,16 @@ from PySide6.QtGui import QFont, QFontMetricsF, QTextLayout, QTextOption
 
 from muxdesk.base.query import Query
 from muxdesk.base.terminal import PLAIN, StyledLine, render_line, styled_line
-from muxdesk.logs.reader import LogReader, Row
-from muxdesk.logs.search import decode_row
-from muxdesk.ui.inspector.log.ansi import style_before, text_format
+from muxdesk.protocol.log_rows import ShownRow
+from muxdesk.ui.inspector.log.ansi import text_format
+from muxdesk.ui.inspector.log.sources import RowSource
 from muxdesk.ui.theme import current_theme
 
 _LINE_HEIGHT = 19
 _CACHED_ROWS = 400
 _HIGHLIGHT_TIMEOUT_SECS = 0.002
 _UNWRAPPED = 1e6
+_NOT_ARRIVED = ShownRow(0, True, "", "")
 # Qt would break the line at these, or reorder its text.
 _DISRUPTIVE = re.compile("[\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 
@@ -23,9 +24,10 @@ _DISRUPTIVE = re.compile("[\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 class RowLayout:
     """Columns are indexes into `text`. Qt's own count UTF-16 units, and stay inside."""
 
-    def __init__(self, row: Row, owner: "RowLayouts") -> None:
+    def __init__(self, row: ShownRow, owner: "RowLayouts") -> None:
         self.row = row
-        source, style = decode_row(row), style_before(owner.reader, row.offset)
+        source = row.text
+        style = styled_line(row.style_codes).carried if row.style_codes else PLAIN
         if style == PLAIN and "\x1b" not in source:
             styled = StyledLine(render_line(source), (), PLAIN)
         else:
@@ -93,9 +95,9 @@ class RowLayout:
 class RowLayouts:
     """A cache for one log, theme and width. When any of them changes, make another."""
 
-    def __init__(self, reader: LogReader, wrap_width: float | None) -> None:
+    def __init__(self, source: RowSource, wrap_width: float | None) -> None:
         theme = current_theme()
-        self.reader = reader
+        self._source = source
         self.wrap_width = wrap_width
         self.font = theme.font("mono")
         self.unshaped_font = QFont(self.font)
@@ -110,11 +112,11 @@ class RowLayouts:
         self._cache: dict[int, RowLayout] = {}
 
     def __getitem__(self, index: int) -> RowLayout:
-        found = self._cache.pop(index, None) or RowLayout(self.reader.row(index), self)
+        """A row that has not arrived is empty."""
+        row, found = self._source.row(index) or _NOT_ARRIVED, self._cache.pop(index, None)
+        if found is None or found.row != row:
+            found = RowLayout(row, self)
         self._cache[index] = found
         if len(self._cache) > _CACHED_ROWS:
             del self._cache[next(iter(self._cache))]
         return found
-
-    def forget_from(self, first: int) -> None:
-        self._cache = {index: each for index, each in self._cache.items() if index < first}

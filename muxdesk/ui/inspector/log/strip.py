@@ -60,14 +60,17 @@ class Strip(QWidget):
         if self._kept_marks[0] != state:
             marks: list[tuple[int, int, int]] = []
             lines_per_pixel = 0 if document.folded else int(1 / scale)
-            covered = 0
+            covered, is_whole = 0, True
             for first, last in document.kept.ranges:
                 if covered < last and first <= document.extent.lines:
-                    row, stop = document.row_of_line(first), document.row_of_line(last + 1)
+                    covered = first + lines_per_pixel
+                    row, stop = (document.source.row_of_line(each) for each in (first, last + 1))
+                    if row is None or stop is None:
+                        is_whole = False
+                        continue
                     top, bottom = (int(document.ordinal(each) * scale) for each in (row, stop))
                     marks.append((row, top, bottom))
-                    covered = first + lines_per_pixel
-            self._kept_marks = state, marks
+            self._kept_marks = state if is_whole else None, marks
         return self._kept_marks[1]
 
     def _matches(self) -> Iterator[tuple[int, int]]:

@@ -1,6 +1,8 @@
 """A long text with what it takes to get around: find, go to line, copy, save and their keys."""
 
 from collections.abc import Callable
+from functools import partial
+from pathlib import Path
 
 from PySide6.QtCore import QEvent, QKeyCombination, QPoint, Qt
 from PySide6.QtGui import QGuiApplication, QKeyEvent, QKeySequence
@@ -8,20 +10,21 @@ from PySide6.QtWidgets import QMenu, QWidget
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.records import record
-from muxdesk.logs.reader import LogReader
-from muxdesk.logs.search import Matcher
+from muxdesk.protocol.logs import ErrorSearch, Excerpt
 from muxdesk.ui.bridge import Bridge
 from muxdesk.ui.inspector.log.document import LogDocument
 from muxdesk.ui.inspector.log.find_bar import FindBar, GoToBar
 from muxdesk.ui.inspector.log.finder import MAX_COUNTED, Finder
 from muxdesk.ui.inspector.log.footer import Footer
-from muxdesk.ui.inspector.log.saving import ask_and_save
-from muxdesk.ui.inspector.log.selection import ROW_END, Excerpt, Place, Selection
+from muxdesk.ui.inspector.log.latest_call import LatestCall
+from muxdesk.ui.inspector.log.selection import ROW_END, Place, Selection
+from muxdesk.ui.inspector.log.sources import TextRows
 from muxdesk.ui.inspector.log.strip import Strip
 from muxdesk.ui.inspector.log.view import LogView
-from muxdesk.ui.inspector.log.worker import Pause, Worker
 from muxdesk.ui.theme import Space
 from muxdesk.ui.widgets.buttons import IconButton
+from muxdesk.ui.widgets.dialogs import choose_destination
+from muxdesk.ui.widgets.formatting import format_path
 from muxdesk.ui.widgets.layout import Divider, column, row
 
 _KEY_EVENTS = (QEvent.Type.KeyPress, QEvent.Type.ShortcutOverride)
@@ -36,7 +39,7 @@ class MenuEntry:
 
 
 def text_document(text: str) -> LogDocument:
-    return LogDocument(LogReader.of_bytes(text.encode(errors="replace")))
+    return LogDocument(TextRows(text))
 
 
 class TextPanel(QWidget):
@@ -49,13 +52,15 @@ class TextPanel(QWidget):
         self.footer = Footer(self.view)
         # What the save dialog suggests.
         self.file_name = ""
-        self.finder = Finder(self)
+        self.finder = Finder(bridge, self)
         self.find_bar, self._go_to_bar = FindBar(), GoToBar()
         # False while lines may yet be indexed, so a line past the end is worth waiting for.
         self.complete = True
-        self._wanted_line: int | None = None
+        # A step that was asked for while the one before it was still being sought.
+        self._next_step: Callable[[], None] | None = None
+        self._last_step: tuple[int, ErrorSearch | None] = (1, None)
         self._if_none = ""
-        self._copier = Worker(self)
+        self._copier = LatestCall(bridge, self, self.warn)
         find = IconButton("search", "Search", shortcut="Ctrl+F", size=26)
         self.wrap_button = IconButton(
             "wrap", "Wrap lines", shortcut="Alt+Z", checkable=True, size=26
@@ -101,39 +106,27 @@ class TextPanel(QWidget):
         self.finder.found.connect(self._on_found)
         self.finder.counted.connect(self._show_count)
         self.finder.failed.connect(self._on_search_failed)
-        self._copier.failed.connect(self.warn)
 
     def show_document(self, document: LogDocument, *, numbered: bool = True) -> None:
-        self._wanted_line = None
         self.view.show_document(document, numbered=numbered)
         self._search()
 
     def refresh(self) -> None:
-        """The document grew, or its marks changed."""
+        """Rows arrived, the document grew, or its marks changed."""
         self.view.document.refresh()
         self.view.refresh()
         self.finder.catch_up()
-        if self._wanted_line is not None:
-            self.go_to_line(self._wanted_line)
 
     def excerpt(self) -> Excerpt:
         """The selection, or else the caret's row."""
         selection = self.view.selection
         if selection.is_empty:
             selection = Selection(Place(selection.caret.row), Place(selection.caret.row, ROW_END))
-        return Excerpt(self.view.document, selection)
+        return selection.excerpt(self.view.document)
 
     def copy(self) -> None:
-        excerpt = self.excerpt()
-
-        def gather(pause: Pause) -> str:
-            pieces = []
-            for piece in excerpt.plain_pieces():
-                pause()
-                pieces.append(piece)
-            return "".join(pieces)
-
-        self._copier.start(gather, self._on_gathered)
+        work = self._bridge.service.logs.copy(self.view.document.source.subject, self.excerpt())
+        self._copier.start(work, self._on_gathered)
 
     def open_find(self) -> None:
         start, end = self.view.selection.start, self.view.selection.end
@@ -145,31 +138,46 @@ class TextPanel(QWidget):
         if was_hidden:
             self._search()
 
-    def step(self, step: int, matcher: Matcher | None = None, if_none: str = "") -> None:
-        """Go to the next or previous match of the query, or of another matcher."""
+    def step(self, step: int, other: ErrorSearch | None = None, if_none: str = "") -> None:
+        """Go to the next or previous match of the query, or of another search."""
         view = self.view
-        self._if_none = f"{if_none} so far" if if_none and not self.complete else if_none
-        if matcher or self.finder.query:
+        if self.finder.seeking and (step, other) == self._last_step:
+            self._next_step = partial(self.step, step, other, if_none)
+        elif other or self.finder.query:
+            self._last_step, self._next_step = (step, other), None
+            self._if_none = f"{if_none} so far" if if_none and not self.complete else if_none
             self.footer.show_status("Searching…")
             start = view.selection.caret.row + step if view.has_caret else view.visible.top.row
-            self.finder.seek(start - (step < 0 and not view.has_caret), step, matcher)
+            self.finder.seek(start - (step < 0 and not view.has_caret), step, other)
 
     def go_to_line(self, line: int) -> None:
-        document = self.view.document
-        self._wanted_line = None if line <= document.extent.lines or self.complete else line
+        source = self.view.document.source
+
+        def go() -> bool:
+            if line > source.extent.lines and not self.complete:
+                return False
+            if (row := source.row_of_line(min(line, source.extent.lines))) is not None:
+                self.view.jump_to(row)
+            return row is not None
+
         self._go_to_bar.hide()
         self.view.setFocus()
-        if self._wanted_line is None:
-            self.view.jump_to(document.row_of_line(min(line, document.extent.lines)))
+        self.view.when_loaded(go)
 
-    def warn(self, problem: str) -> None:
-        self._bridge.alert(problem, "warning")
+    def warn(self, error: MuxdeskError) -> None:
+        self._bridge.alert(str(error), "warning")
 
     def event(self, event: QEvent) -> bool:
         return (event.type() in _KEY_EVENTS and self._takes_key(event)) or super().event(event)
 
     def _save(self) -> None:
-        ask_and_save(self, self._bridge, self.view.document.reader, self.file_name)
+        bridge, subject = self._bridge, self.view.document.source.subject
+
+        def save(chosen: str) -> None:
+            work = bridge.service.logs.save(subject, Path(chosen))
+            bridge.run(work, lambda _: bridge.alert(f"Saved {format_path(chosen)}"))
+
+        choose_destination(self, "Save as", self.file_name, save)
 
     def _on_more_clicked(self) -> None:
         self._open_menu(self._more.mapToGlobal(QPoint(0, self._more.height())))
@@ -221,7 +229,9 @@ class TextPanel(QWidget):
             self.find_bar.show_problem("")
         except MuxdeskError as error:
             self._on_search_failed(str(error))
-        self.finder.search(self.view.document.reader, self.view.query)
+        self._last_step, self._next_step = (1, None), None
+        search = self.find_bar.search() if self.view.query else None
+        self.finder.search(self.view.document.source, search)
         self.view.refresh()
 
     def _on_query_edited(self) -> None:
@@ -238,9 +248,11 @@ class TextPanel(QWidget):
 
     def _on_found(self, found: int | None) -> None:
         self.footer.show_status(self._if_none if found is None else "")
+        following, self._next_step = self._next_step, None
         if found is not None:
-            self.refresh()
             self.view.jump_to(found)
+            if following:
+                following()
 
     def _on_gathered(self, text: str) -> None:
         QGuiApplication.clipboard().setText(text)

@@ -1,6 +1,12 @@
-"""A read-only text view whose cost depends on its height and not on its document's length."""
+"""A read-only text view whose cost depends on its height and not on its document's length.
+
+The position and the caret move at once. While the rows there are on their way from the service,
+the last whole screen stays up.
+"""
 
 import re
+from collections import deque
+from collections.abc import Callable
 
 from PySide6.QtCore import QEvent, QPoint, Qt, QTimer, Signal
 from PySide6.QtGui import (
@@ -16,13 +22,12 @@ from PySide6.QtWidgets import QAbstractScrollArea, QFrame, QToolTip
 
 from muxdesk.base.file_lines import FileLine, file_line_at, file_lines
 from muxdesk.base.query import Query
-from muxdesk.logs.reader import LogReader
 from muxdesk.ui.inspector.log.document import Gap, LogDocument
 from muxdesk.ui.inspector.log.painting import SHOW_ALL_WIDTH, TOP_MARGIN, RowPainter, describe_gap
 from muxdesk.ui.inspector.log.row_layout import RowLayouts
 from muxdesk.ui.inspector.log.selection import ROW_END, Place, Selection
-from muxdesk.ui.inspector.log.visible_rows import Position, VisibleRows
-from muxdesk.ui.inspector.log.worker import make_way_for_a_frame
+from muxdesk.ui.inspector.log.sources import TextRows
+from muxdesk.ui.inspector.log.visible_rows import Position, ScreenRow, VisibleRows
 from muxdesk.ui.theme import Space, current_theme
 from muxdesk.ui.widgets.buttons import ENTER_KEYS
 from muxdesk.ui.widgets.labels import plain_tooltip
@@ -33,6 +38,9 @@ _MAX_SCROLL = 2**30
 # Three lines to a notch of the wheel.
 _WHEEL_UNITS_PER_LINE = 40
 _DRAG_SCROLL_MS = 30
+# When a row within a screen of the view is missing, this many screens each way are fetched.
+_SCREENS_AHEAD = 3
+_LEAST_SCREEN_ROWS = 40
 _WORD = re.compile(r"[\w./:@~+-]*\w|\s+|.")
 _CONTROL = Qt.KeyboardModifier.ControlModifier
 _SHIFT = Qt.KeyboardModifier.ShiftModifier
@@ -54,6 +62,7 @@ class LogView(QAbstractScrollArea):
         self.viewport().setCursor(Qt.CursorShape.IBeamCursor)
         self.query: Query | None = None
         self.wraps = False
+        self._held = False
         self._syncing = False
         self._wheel = 0.0
         self.viewport().setMouseTracking(True)
@@ -62,7 +71,7 @@ class LogView(QAbstractScrollArea):
         self._whole_rows = False
         self._dragging = QTimer(self, interval=_DRAG_SCROLL_MS)
         self._dragging.timeout.connect(self._scroll_toward_pointer)
-        self.show_document(LogDocument(LogReader.of_bytes(b"")))
+        self.show_document(LogDocument(TextRows("")))
         current_theme().changed.connect(self._restyle)
 
     @property
@@ -84,21 +93,53 @@ class LogView(QAbstractScrollArea):
         self.has_caret = False
         self.following = False
         self._widest = 0.0
-        self._rows = document.extent.rows
+        self._screen: list[ScreenRow] = []
+        # Where the view stood when its last reads were sent.
+        self._awaited: deque[Position] = deque(maxlen=2)
+        self._waiting: Callable[[], bool] | None = None
         self.refresh()
+
+    def hold(self, held: bool) -> None:
+        """Paint nothing new while it is not known where the view should stand."""
+        self._held = held
+        self.viewport().update()
+
+    def when_loaded(self, action: Callable[[], bool]) -> None:
+        """Runs it now and after each arrival, until it returns True or the user moves on."""
+        self._waiting = None
+        if not action():
+            self._waiting = action
+        self._sync()
+
+    def await_screen(self) -> None:
+        """A read was sent. If the view has moved on when it returns, its rows are still shown."""
+        if self.visible.screen() is None:
+            self._awaited.appendleft(self.visible.top)
+
+    def screen_rows(self) -> list[ScreenRow]:
+        """What is painted."""
+        if self._held or not self.document.is_current or (self._waiting and not self._screen):
+            return self._screen
+        for age, top in enumerate((self.visible.top, *self._awaited)):
+            if (screen := self.visible.screen(top)) is not None:
+                self._screen = screen
+                while len(self._awaited) >= max(age, 1):
+                    self._awaited.pop()
+                break
+        return self._screen
 
     def refresh(self) -> None:
         """Catch up with the document, the size and the wrapping."""
         visible = self.visible
         room = max(self.viewport().width() - self.gutter - Space.XS, 40)
         if visible.layouts.wrap_width != (room if self.wraps else None):
-            visible.layouts = RowLayouts(self.document.reader, room if self.wraps else None)
+            visible.layouts = RowLayouts(self.document.source, room if self.wraps else None)
             self._widest = 0
-        visible.layouts.forget_from(self._rows - 1)
-        self._rows = self.document.extent.rows
         visible.lines = max(
             (self.viewport().height() - TOP_MARGIN) // visible.layouts.line_height, 1
         )
+        if self._waiting:
+            self.when_loaded(self._waiting)
         visible.scroll_to(visible.end() if self.following else visible.top)
         self._sync()
 
@@ -115,6 +156,7 @@ class LogView(QAbstractScrollArea):
 
     def scroll_to(self, position: Position) -> None:
         """At the end of the log the view follows it, and anywhere else it stays put."""
+        self._waiting = None
         self.visible.scroll_to(position)
         self.following = self.visible.top == self.visible.end()
         self._sync()
@@ -123,32 +165,46 @@ class LogView(QAbstractScrollArea):
         if not self.document.count:
             return
         moved = not self.has_caret or caret.row != self.selection.caret.row
-        self.selection = Selection(anchor, caret)
-        self.has_caret = True
-        # Text that is being selected must not run away.
-        self.following = False
-        if reveal:
-            self._reveal(caret, centre=False)
-        self._sync()
-        if moved:
-            gap = self.document.gap_at(caret.row)
-            announce(self, describe_gap(gap) if gap else self.visible.layouts[caret.row].text)
+        self._put_selection(anchor, caret)
+
+        def show() -> bool:
+            if reveal:
+                self._reveal(caret, centre=False)
+            if moved:
+                self._announce_caret()
+            return self._has_arrived(caret.row)
+
+        self.when_loaded(show)
 
     def select_all(self) -> None:
         self.select(Place(), self._after(self.document.row_at(self.document.count)), reveal=False)
 
     def jump_to(self, row: int) -> None:
         """Put the caret on a row, unfolding it if need be, with its first match in view."""
-        if not self.document.count:
-            return
-        self.document.uncover(row)
-        matches = self.visible.layouts[row].matches(self.query) if self.query else []
-        for column in reversed(matches[0]) if matches else (0,):
-            self._reveal(Place(row, column), centre=True)
-        self.select(Place(row), Place(row), reveal=False)
+
+        def jump() -> bool:
+            if row >= self.document.extent.rows:
+                return False
+            self._put_selection(Place(row), Place(row))
+            if not self.document.uncover(row):
+                return False
+            matches = self.visible.layouts[row].matches(self.query) if self.query else []
+            for column in reversed(matches[0]) if matches else (0,):
+                self._reveal(Place(row, column), centre=True)
+            self._announce_caret()
+            return self._has_arrived(row)
+
+        if self.document.count or not self.document.source.is_open:
+            self.when_loaded(jump)
 
     def reveal_caret(self) -> None:
-        self._reveal(Place(self.document.step(self.selection.caret.row, 0)), centre=True)
+        def reveal() -> bool:
+            row = self.document.step(self.selection.caret.row, 0)
+            if self.document.is_current:
+                self._reveal(Place(row), centre=True)
+            return self._has_arrived(row)
+
+        self.when_loaded(reveal)
 
     def place_at(self, point: QPoint) -> Place:
         visible = self.visible
@@ -164,6 +220,7 @@ class LogView(QAbstractScrollArea):
         with QPainter(self.viewport()) as painter:
             painter.fillRect(box, current_theme().colours.background)
             RowPainter(painter, self.visible, box, self.gutter, scrolled).paint(
+                self.screen_rows(),
                 self.selection,
                 self.query,
                 marked=self.has_caret or self.hasFocus(),
@@ -293,6 +350,41 @@ class LogView(QAbstractScrollArea):
         else:
             event.ignore()
 
+    def _put_selection(self, anchor: Place, caret: Place) -> None:
+        self.selection = Selection(anchor, caret)
+        self.has_caret = True
+        # Text that is being selected must not run away.
+        self.following = False
+
+    def _announce_caret(self) -> None:
+        row = self.selection.caret.row
+        if gap := self.document.gap_at(row):
+            announce(self, describe_gap(gap))
+        elif self.document.source.row(row):
+            announce(self, self.visible.layouts[row].text)
+
+    def _has_arrived(self, row: int) -> bool:
+        """The row, and the screen that the view stands at."""
+        document = self.document
+        has_row = document.gap_at(row) or document.source.row(row)
+        return bool(has_row and document.is_current and self.visible.screen() is not None)
+
+    def _look_ahead(self) -> None:
+        document, selection = self.document, self.selection
+        screen = max(self.visible.lines, _LEAST_SCREEN_ROWS)
+        places = [self.visible.top.row]
+        if self._waiting and self.has_caret:
+            places.append(selection.caret.row)
+        needed, ahead = (
+            [rows for row in places for rows in document.around(row, reach, screen + reach)]
+            for reach in (screen, screen * _SCREENS_AHEAD)
+        )
+        if self.has_caret:
+            # The footer names their lines, even inside a gap.
+            ends = (selection.start.row, selection.last_row, selection.caret.row)
+            needed += [range(row, row + 1) for row in ends]
+        document.source.look_at(needed, ahead)
+
     def _gap_to_open(self, event: QKeyEvent, row: int) -> Gap | None:
         is_command = event.modifiers() & Qt.KeyboardModifier.ControlModifier
         return None if is_command else self.document.gap_at(row)
@@ -355,17 +447,18 @@ class LogView(QAbstractScrollArea):
         bar.setValue(round(min(max(bar.value(), x + margin - bar.pageStep()), x - margin)))
 
     def _restyle(self) -> None:
-        self.visible.layouts = RowLayouts(self.document.reader, self.visible.layouts.wrap_width)
+        self.visible.layouts = RowLayouts(self.document.source, self.visible.layouts.wrap_width)
         self.refresh()
 
     def _scale(self) -> int:
         return self.document.count // _MAX_SCROLL + 1
 
     def _sync(self) -> None:
-        make_way_for_a_frame()
+        self._look_ahead()
         visible, document, scale = self.visible, self.document, self._scale()
         rows = [row for row, _ in visible.rows()]
-        widths = (visible.layouts[row].width for row in rows if not document.gap_at(row))
+        arrived = (row for row in rows if not document.gap_at(row) and document.source.row(row))
+        widths = (visible.layouts[row].width for row in arrived)
         # The range only grows, or the text would jump sideways while scrolling down.
         self._widest = max([self._widest, *widths])
         end, room = visible.end(), self.viewport().width() - self.gutter

@@ -6,8 +6,8 @@ Only those rows are ever measured, so the top is a row and a wrapped part of it,
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from muxdesk.ui.inspector.log.document import LogDocument
-from muxdesk.ui.inspector.log.row_layout import RowLayouts
+from muxdesk.ui.inspector.log.document import Gap, LogDocument
+from muxdesk.ui.inspector.log.row_layout import RowLayout, RowLayouts
 
 
 class Position(NamedTuple):
@@ -15,28 +15,46 @@ class Position(NamedTuple):
     part: int = 0
 
 
+class ScreenRow(NamedTuple):
+    row: int
+    # The line of the screen at which it starts.
+    line: int
+    content: RowLayout | Gap
+
+
 class VisibleRows:
     def __init__(self, document: LogDocument) -> None:
         self.document = document
-        self.layouts = RowLayouts(document.reader, None)
+        self.layouts = RowLayouts(document.source, None)
         self.top = Position()
         # Whole lines of text that fit.
         self.lines = 1
 
     def height(self, row: int) -> int:
-        if self.layouts.wrap_width is None or not self.document.count or self.document.gap_at(row):
+        if self.layouts.wrap_width is None or self.document.gap_at(row):
             return 1
-        return self.layouts[row].height
+        return self.layouts[row].height if self.document.source.row(row) else 1
 
-    def rows(self) -> Iterator[tuple[int, int]]:
+    def rows(self, top: Position | None = None) -> Iterator[tuple[int, int]]:
         """Each row in view, with the line of the screen at which it starts."""
-        line = -self.top.part
-        for ordinal in range(self.document.ordinal(self.top.row), self.document.count):
+        top = top or self.top
+        line = -top.part
+        for ordinal in range(self.document.ordinal(top.row), self.document.count):
             if line > self.lines:
                 return
             row = self.document.row_at(ordinal)
             yield row, line
             line += self.height(row)
+
+    def screen(self, top: Position | None = None) -> list[ScreenRow] | None:
+        """None until all of its rows have arrived."""
+        document, found = self.document, []
+        for row, line in self.rows(top):
+            gap = document.gap_at(row)
+            if not gap and not document.source.row(row):
+                return None
+            found.append(ScreenRow(row, line, gap or self.layouts[row]))
+        return found
 
     def end(self) -> Position:
         """The top that puts the last line at the bottom."""
