@@ -51,6 +51,11 @@ def as_message(comments: Iterable[Comment], folder: str | None) -> str:
     return "\n\n".join(parts)
 
 
+def state_key(session_id: str) -> str:
+    """For `sessions.state`, which keeps the comments that are not sent yet."""
+    return f"review_comments:{session_id}"
+
+
 def dump(comments: Iterable[Comment]) -> str:
     return json.dumps([astuple(each) for each in comments])
 

@@ -1,6 +1,10 @@
 """The state of the settings and of muxdesk's own files."""
 
+from pathlib import Path
+
 from muxdesk.base.records import record
+from muxdesk.conversation.sessions import Session
+from muxdesk.protocol.settings.tables import Settings
 
 
 @record
@@ -25,3 +29,23 @@ class DiskUse:
     @property
     def total_bytes(self) -> int:
         return self.database_bytes + self.log_bytes + self.other_bytes
+
+
+@record
+class Configuration:
+    settings: Settings
+    # What a new chat would be. Its model is empty if no provider is set up.
+    defaults: Session
+    # A key may still come from the user's shell. `SettingsChanged` follows once that is read.
+    awaits_shell: bool
+
+
+@record
+class OwnFiles:
+    """Where the service keeps the files that a user may want to open."""
+
+    data: Path
+    settings: Path
+    model_overrides: Path
+    # None until something has been logged.
+    app_log: Path | None

@@ -4,6 +4,9 @@ from pathlib import Path
 from typing import Literal
 
 from muxdesk.base.records import record
+from muxdesk.conversation.sessions import Activity
+from muxdesk.conversation.usage import ContextReport, UsageReport
+from muxdesk.protocol.experiments import Effect
 
 # How arguments are numbered: from $0, from $1, or from $1 with the highest taking the rest.
 Numbering = Literal["claude", "plain", "opencode"]
@@ -52,3 +55,15 @@ class Skill:
         for variable in ("${CLAUDE_SKILL_DIR}", "{baseDir}"):
             body = body.replace(variable, str(self.path.parent))
         return f"{SKILL_HEADING.format(self.name)} {self.path.parent}\n\n{body}"
+
+
+@record
+class ContextOverview:
+    # Or why there is no report, such as a model whose provider was removed.
+    context: ContextReport | str
+    usage: UsageReport
+    # The user's own, from the settings.
+    instructions: str
+    files: tuple[InstructionFile, ...]
+    activity: Activity
+    effect: Effect

@@ -66,6 +66,15 @@ class Quote:
 
 
 @record
+class Trial:
+    """Ready to run. The service keeps the chats that it has read, and nothing has been sent."""
+
+    id: str
+    chats: int
+    quote: Quote
+
+
+@record
 class TrialOutcome:
     chats: int
     recorded: Effect

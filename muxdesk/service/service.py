@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from muxdesk.service.api.config import Config
     from muxdesk.service.api.editor import Editor
     from muxdesk.service.api.experiments import Experiments
+    from muxdesk.service.api.files import Files
     from muxdesk.service.api.first_run import FirstRun
     from muxdesk.service.api.logs import Logs
     from muxdesk.service.api.mcp_servers import McpServers
@@ -88,13 +89,19 @@ class Service:
     def worktrees(self) -> "Worktrees":
         from muxdesk.service.api.worktrees import Worktrees
 
-        return Worktrees(self.core, self._runtimes)
+        return Worktrees(self.core, self._runtimes, self.chat)
 
     @cached_property
     def repository(self) -> "Repository":
         from muxdesk.service.api.repository import Repository
 
         return Repository(self.core, self._runtimes)
+
+    @cached_property
+    def files(self) -> "Files":
+        from muxdesk.service.api.files import Files
+
+        return Files()
 
     @cached_property
     def editor(self) -> "Editor":

@@ -11,8 +11,8 @@ from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation import events
 from muxdesk.conversation.approvals import Grant, Question
 from muxdesk.conversation.sessions import Activity, Draft, Job, SearchHit, Session, WorktreeStart
+from muxdesk.protocol.config import Configuration
 from muxdesk.protocol.errors import NoSessionError
-from muxdesk.protocol.settings.tables import Settings
 from muxdesk.ui.bridge import Bridge
 from muxdesk.ui.snapshot import Snapshot
 
@@ -195,21 +195,12 @@ class Chats(QObject):
         self.changed.emit()
 
     def _read_settings(self, then: Callable[[], object] = lambda: None) -> None:
-        service, had_model = self.bridge.service, bool(self.defaults.model)
+        work = self.bridge.service.config.current(wait_for_a_model=not self.defaults.model)
+        self.bridge.run(work, partial(self._on_settings, then), owner=self)
 
-        async def read() -> tuple[Settings, Session, bool]:
-            shell = service.core.shell_variables
-            shell.start_reading()
-            if not had_model and not (await service.sessions.defaults()).model:
-                await shell.wait()
-            return await service.config.settings(), await service.sessions.defaults(), shell.pending
-
-        self.bridge.run(read(), partial(self._on_settings, then), owner=self)
-
-    def _on_settings(
-        self, then: Callable[[], object], loaded: tuple[Settings, Session, bool]
-    ) -> None:
-        previous, (self.settings, defaults, awaits_shell) = self.settings, loaded
+    def _on_settings(self, then: Callable[[], object], loaded: Configuration) -> None:
+        previous, self.settings = self.settings, loaded.settings
+        defaults, awaits_shell = loaded.defaults, loaded.awaits_shell
         # The key may be in the shell's start-up files. Reading them ends with another event.
         last_model = self.defaults.model if awaits_shell else ""
         self.defaults = replace(defaults, model=defaults.model or last_model)

@@ -5,6 +5,7 @@ the last chat is on screen. This one read, straight from storage, covers the tim
 """
 
 import json
+import os
 from collections.abc import Sequence
 from contextlib import closing, suppress
 from typing import NamedTuple
@@ -73,6 +74,8 @@ def read_snapshot(home: Home) -> Snapshot:
     settings = SettingsFile(home)
     with closing(Store(home)) as store:
         layout = SavedLayout.parse(store.state(LAYOUT_KEY))
+        if not os.path.isdir(layout.folder):
+            layout = layout._replace(folder="")
         notices = [*store.notices, *settings.warnings]
         page = None
         # The chat may be gone. Anything else that is wrong with it, the service reports.

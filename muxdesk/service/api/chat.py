@@ -19,6 +19,7 @@ from muxdesk.conversation.models import normalize_model
 from muxdesk.conversation.parts import Text, ToolCall, UserPart
 from muxdesk.conversation.projection import CONTINUE
 from muxdesk.conversation.sessions import Draft, DraftKind, JobNote, Session, WorktreeStart
+from muxdesk.protocol import comments
 from muxdesk.protocol.errors import StorageError
 from muxdesk.service.api.session_options import chosen_options
 from muxdesk.service.api.sessions import Sessions
@@ -73,6 +74,12 @@ class Chat:
     async def steer(self, session_id: str, parts: Sequence[UserPart]) -> None:
         """Like `send`, but a running turn takes the message with its next request."""
         await self.submit(session_id, Draft(tuple(parts), kind="steering"))
+
+    async def send_review(self, session_id: str, review: Sequence[comments.Comment]) -> None:
+        """As one message. The comments that were kept for the chat are then dropped."""
+        folder = self._core.store.session(session_id).folder
+        await self.send(session_id, [Text(comments.as_message(review, folder))])
+        self._core.store.set_state(comments.state_key(session_id), "")
 
     async def run_command(self, session_id: str, script: str) -> None:
         """Runs it as the user, after any turn. The model sees it with the next message."""

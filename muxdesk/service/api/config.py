@@ -4,20 +4,22 @@ import asyncio
 import math
 import os
 import shutil
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 
-from muxdesk.base.app_log import keep_secret
+from muxdesk.base.app_log import app_log_path, keep_secret
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation import events
 from muxdesk.conversation.approvals import ApprovalRule
 from muxdesk.conversation.models import ModelFacts, ProviderConfig, normalize_model, split_model
-from muxdesk.protocol.config import DiskUse, Troubles
+from muxdesk.protocol.config import Configuration, DiskUse, OwnFiles, Troubles
 from muxdesk.protocol.providers import KeySource, ProviderInfo, ProviderStatus
-from muxdesk.protocol.settings.schema import show_key
+from muxdesk.protocol.settings.schema import describe, show_key
 from muxdesk.providers.errors import ProviderError
 from muxdesk.providers.headers import clean_key
+from muxdesk.service.api import session_options
 from muxdesk.service.core import Core
 from muxdesk.service.runtime import Runtimes
 from muxdesk.storage import log_files
@@ -36,8 +38,33 @@ class Config:
     async def settings(self) -> Settings:
         return self._core.settings
 
+    async def current(self, *, wait_for_a_model: bool = False) -> Configuration:
+        """With `wait_for_a_model`, if there is none, it first waits for the shell's keys."""
+        core, shell = self._core, self._core.shell_variables
+        shell.start_reading()
+        if wait_for_a_model and not session_options.defaults(core).model:
+            await shell.wait()
+        return Configuration(core.settings, session_options.defaults(core), shell.pending)
+
+    async def own_files(self) -> OwnFiles:
+        home = self._core.home
+        log = app_log_path(home)
+        written = log if log.exists() else None
+        return OwnFiles(home.data, home.settings_file, home.model_overrides, written)
+
     async def set(self, key: str, value: object) -> Settings:
         return self._core.change_setting(key, value)
+
+    async def set_all(self, values: Mapping[str, object]) -> None:
+        for key, value in values.items():
+            self._core.change_setting(key, value)
+
+    async def zoom_by(self, percent: int) -> None:
+        """From the stored zoom, so that quick steps add up. It stops at the setting's limits."""
+        key = "appearance.zoom_percent"
+        shape, wanted = describe(key).shape, self._core.settings.appearance.zoom_percent + percent
+        assert shape.low is not None and shape.high is not None
+        self._core.change_setting(key, max(shape.low, min(shape.high, wanted)))
 
     async def unset(self, key: str) -> Settings:
         self._core.settings_file.unset(key)
@@ -121,6 +148,15 @@ class Config:
             if error.cause == "no_api" and config and config.models:
                 return None
             raise
+
+    async def connect(
+        self, provider: str, key: str | None = None
+    ) -> tuple[tuple[str, ...] | None, list[str]]:
+        """Enables a provider that answers. Returns `list_models`, and its models now on offer."""
+        listed = await self.list_models(provider, key)
+        await self.enable_provider(provider)
+        offered = (each.id for each in await self.models())
+        return listed, [model for model in offered if split_model(model)[0] == provider]
 
     async def models(self) -> list[ModelFacts]:
         gateway = self._core.gateway

@@ -4,12 +4,13 @@ import asyncio
 import json
 from pathlib import Path
 
+from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation.history import in_context
 from muxdesk.conversation.messages import Message
 from muxdesk.conversation.parts import Text
 from muxdesk.conversation.requests import Request
 from muxdesk.conversation.usage import ContextReport, UsageReport
-from muxdesk.protocol.context import InstructionFile, Skill
+from muxdesk.protocol.context import ContextOverview, InstructionFile, Skill
 from muxdesk.service.core import Core
 from muxdesk.service.runtime import Runtimes
 from muxdesk.service.turn.nested_instructions import nested_in
@@ -28,6 +29,19 @@ class Context:
 
     async def usage(self, session_id: str) -> UsageReport:
         return self._core.store.usage(session_id)
+
+    async def overview(self, session_id: str) -> ContextOverview:
+        from muxdesk.service.api.experiments import Experiments
+
+        context: ContextReport | str
+        try:
+            context = await self.report(session_id)
+        except MuxdeskError as error:
+            context = str(error)
+        files, runtime = await self.instructions(session_id), self._runtimes[session_id]
+        effect = await Experiments(self._core).effect_in(session_id, refresh=not runtime.busy)
+        usage, own = self._core.store.usage(session_id), self._core.settings.instructions.strip()
+        return ContextOverview(context, usage, own, files, runtime.live.activity, effect)
 
     async def next_request(self, session_id: str) -> str:
         """The body as JSON. Keys travel in headers, which are not part of it."""
@@ -51,6 +65,13 @@ class Context:
         """And custom commands. A message that starts with `/name` calls one."""
         from_home = self._core.settings.tools.set_up_from_home
         return await asyncio.to_thread(load_skills, folder, from_home=from_home)
+
+    async def guidance(
+        self, folder: str | None, session_id: str | None
+    ) -> tuple[tuple[InstructionFile, ...], tuple[Skill, ...]]:
+        """The instructions and skills of a chat in that folder, which need not be stored."""
+        files = self.instructions(session_id) if session_id else self.instructions_in(folder)
+        return await files, await self.skills_in(folder)
 
     async def _prepare(
         self, session_id: str, next_message: str = ""

@@ -7,18 +7,18 @@ from contextlib import suppress
 from dataclasses import fields
 
 from muxdesk.base.errors import MuxdeskError
+from muxdesk.base.ids import new_id
 from muxdesk.conversation.messages import Message
 from muxdesk.conversation.outputs import Filtered
 from muxdesk.conversation.sessions import Session
 from muxdesk.protocol.errors import NoSessionError, StorageError
-from muxdesk.protocol.experiments import Effect, Evidence, Quote, TrialOutcome, switched_on
+from muxdesk.protocol.experiments import Effect, Evidence, Quote, Trial, TrialOutcome, switched_on
 from muxdesk.protocol.settings.experiments import ExperimentSettings
 from muxdesk.protocol.settings.tables import OutputSettings
 from muxdesk.service.core import Core
 from muxdesk.service.evidence import trial
 from muxdesk.service.evidence.findings import effect_of, prices_of, suggest
 from muxdesk.service.evidence.replay import StoredOutput, stored_outputs
-from muxdesk.service.evidence.trial import Trial
 from muxdesk.service.evidence.weighing import weigh
 from muxdesk.storage.settings import Settings
 
@@ -27,6 +27,8 @@ class Experiments:
     def __init__(self, core: Core) -> None:
         self._core = core
         self._cache = core.store.evidence
+        # Only the last one, since it holds whole chats.
+        self._prepared: dict[str, trial.PreparedTrial] = {}
 
     async def evidence(self) -> Mapping[str, Evidence]:
         """By experiment, from the chats that `catch_up` has read."""
@@ -71,12 +73,16 @@ class Experiments:
 
     async def prepare_trial(self, experiment: str, settings: Settings) -> Trial:
         """It sends nothing. If its `quote` has calls, ask the user before running it."""
-        return await trial.prepare(self._core, experiment, settings)
+        prepared, trial_id = await trial.prepare(self._core, experiment, settings), new_id("trial")
+        self._prepared = {trial_id: prepared}
+        return Trial(trial_id, len(prepared.chats), prepared.quote)
 
     async def run_trial(
         self, prepared: Trial, progress: Callable[[int, int], object] = lambda done, steps: None
     ) -> TrialOutcome:
-        return await trial.run(self._core, prepared, progress)
+        if prepared.id not in self._prepared:
+            raise MuxdeskError("That replay is out of date. Start it again.")
+        return await trial.run(self._core, self._prepared.pop(prepared.id), progress)
 
     async def quote_for_log(self, session_id: str, log_id: str) -> Quote:
         stored = await self._stored(session_id, log_id)

@@ -47,6 +47,14 @@ class Providers:
                 await asyncio.to_thread(self._core.keys.delete, keyring_name(provider, each))
             self._core.change_setting(show_key(("providers", provider, "headers")), kept)
 
+    async def forget(self, provider: str) -> None:
+        """Its settings, its key and its secret headers."""
+        for header in self._config(provider).headers:
+            await self.remove_header(provider, header)
+        await asyncio.to_thread(self._core.keys.delete, provider)
+        self._core.settings_file.unset(show_key(("providers", provider)))
+        self._core.settings_changed()
+
     async def deployments(self, provider: str) -> Mapping[str, str]:
         """Each of its typed models that is the same as a known one, with that one's name."""
         gateway, names = self._core.gateway, self._config(provider).models

@@ -4,18 +4,23 @@ from __future__ import annotations
 
 import asyncio
 import builtins
+import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, assert_never
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.files import replacing
 from muxdesk.conversation.approvals import AccessMode, Grant
 from muxdesk.conversation.events import SessionChanged, SessionRemoved
 from muxdesk.conversation.live import LiveState
+from muxdesk.conversation.messages import Message
+from muxdesk.conversation.parts import Attachment, Image, Reasoning, Text, ToolCall, ToolResult
 from muxdesk.conversation.sessions import Activity, Draft, Page, SearchHit, Session, WorktreeStart
 from muxdesk.conversation.thinking import ThinkingLevel
+from muxdesk.protocol.tool_displays import display_for, shown_request
 from muxdesk.service.api import session_options
 from muxdesk.service.api.titles import fork_title
 from muxdesk.service.compaction.amendments import amendments_after, repeat_amendments
@@ -25,6 +30,9 @@ from muxdesk.service.turn.todos import follow_branch
 
 # What a sub-agent must never have more of than its parent.
 _INHERITED = ("access", "tools", "mcp_servers")
+_COUNTED_AT_ONCE = 100
+# Markup may stand in the middle of what reads as one phrase, so a miss is tried without it.
+_MARKUP = re.compile(r"[*_~`\\\[]|\]\([^()\s]{0,2000}\)|\]")
 
 
 class Sessions:
@@ -111,14 +119,41 @@ class Sessions:
             self._announce(self._store.restore(child.id))
         return session
 
-    async def open(self, session_id: str, count: int = 60) -> tuple[Page, LiveState]:
-        """The end of the branch and what is going on. Every later event builds on the two."""
+    async def open(
+        self, session_id: str, count: int = 60, around: int | None = None
+    ) -> tuple[Page, LiveState]:
+        """The end of the branch and what is going on. Every later event builds on the two.
+
+        With `around`, the page also holds as many messages around that depth.
+        """
         runtime = self._runtimes[session_id]
         runtime.refresh()
-        return self._store.page(session_id, None, count), runtime.live
+        page = self._store.page(session_id, None, count)
+        if around is not None and around - count // 2 < page.total - len(page.entries):
+            near = self._store.page(session_id, max(0, around - count // 2), count)
+            page = replace(page, entries=near.entries + page.entries)
+        return page, runtime.live
 
     async def page(self, session_id: str, start: int | None, count: int) -> Page:
         return self._store.page(session_id, start, count)
+
+    async def last_message(self, session_id: str, role: str) -> Message | None:
+        async for message in self._core.journal.newest_first(session_id):
+            if message.role == role:
+                return message
+        return None
+
+    async def count_matches(self, session_id: str, query: str) -> dict[int, int]:
+        """On the branch, by the depth of the row that shows them. Close, but not exact."""
+        counts = Counter[int]()
+        start = caller = 0
+        while entries := self._store.page(session_id, start, _COUNTED_AT_ONCE).entries:
+            for message in (entry.message for entry in entries):
+                caller = caller if message.role == "tool" else message.depth
+                counts[caller] += _matches_in(message, query.lower())
+            start += _COUNTED_AT_ONCE
+            await asyncio.sleep(0)
+        return dict(+counts)
 
     async def switch_branch(self, session_id: str, message_id: str) -> None:
         """Shows the newest branch that holds this message."""
@@ -208,3 +243,29 @@ class Sessions:
             raise MuxdeskError(
                 f"Cannot write {path}: {error.strerror}. Choose another place."
             ) from error
+
+
+def _matches_in(message: Message, query: str) -> int:
+    return sum(
+        text.lower().count(query) or (is_markdown and _MARKUP.sub("", text).lower().count(query))
+        for text, is_markdown in _shown_texts(message)
+    )
+
+
+def _shown_texts(message: Message) -> Iterator[tuple[str, bool]]:
+    """Each with whether it is Markdown."""
+    for part in message.parts:
+        match part:
+            case Text() | Reasoning() | Attachment():
+                yield part.text, message.role in ("assistant", "compaction")
+            case ToolCall():
+                if display_for(part.name).body != "diff":
+                    yield shown_request(part)[0], False
+            case ToolResult():
+                yield part.change.diff if part.change else part.content, False
+            case Image():
+                pass
+            case _:
+                assert_never(part)
+    if message.failure is not None:
+        yield message.failure.message, False

@@ -31,7 +31,7 @@ class Subagents:
     def __init__(self, core: Core, runtimes: Runtimes, sessions: Sessions, chat: Chat) -> None:
         self.core = core
         self.chat = chat
-        self.worktrees = Worktrees(core, runtimes)
+        self.worktrees = Worktrees(core, runtimes, chat)
         self._runtimes = runtimes
         self._sessions = sessions
 

@@ -15,6 +15,7 @@ from muxdesk.base.ids import new_id
 from muxdesk.base.records import record
 from muxdesk.conversation.sessions import Session, WorktreeStart
 from muxdesk.service.api import session_options
+from muxdesk.service.api.chat import Chat
 from muxdesk.service.core import Core
 from muxdesk.service.runtime import Runtimes
 from muxdesk.tools.host import Author
@@ -65,9 +66,10 @@ class HandedBack:
 class Worktrees:
     """A worktree is named by a chat's id, or by its own path."""
 
-    def __init__(self, core: Core, runtimes: Runtimes) -> None:
+    def __init__(self, core: Core, runtimes: Runtimes, chat: Chat) -> None:
         self._core = core
         self._runtimes = runtimes
+        self._chat = chat
 
     async def move_into_one(self, session_id: str, start: WorktreeStart = "clean") -> Session:
         with self._runtimes[session_id].driving():
@@ -76,6 +78,14 @@ class Worktrees:
                 self._core, session, start, session.title
             )
             return self._core.journal.update(session_id, **options)
+
+    async def carry_on_in_one(self, session_id: str, start: WorktreeStart) -> None:
+        """As `move_into_one`, but a running turn is stopped, and goes on in the worktree."""
+        was_running = self._runtimes[session_id].busy
+        await self._chat.stop(session_id)
+        await self.move_into_one(session_id, start)
+        if was_running:
+            await self._chat.resume(session_id)
 
     async def status(self, which: str) -> WorktreeStatus:
         worktree = self._find(which)

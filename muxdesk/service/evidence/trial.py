@@ -34,16 +34,14 @@ class _Chat:
 
 
 @record
-class Trial:
-    """Ready to run. Nothing has been sent yet."""
-
+class PreparedTrial:
     experiment: str
     settings: Settings
     chats: Sequence[_Chat]
     quote: Quote
 
 
-async def prepare(core: Core, experiment: str, settings: Settings) -> Trial:
+async def prepare(core: Core, experiment: str, settings: Settings) -> PreparedTrial:
     if experiment not in REPLAYABLE:
         raise MuxdeskError(
             f"{experiment} cannot be replayed. Choose from: {', '.join(REPLAYABLE)}."
@@ -67,10 +65,12 @@ async def prepare(core: Core, experiment: str, settings: Settings) -> Trial:
                 )
             if chat.outputs if experiment in FILTERS else any(each.results for each in chat.branch):
                 chats.append(chat)
-    return Trial(experiment, settings, chats, await quote_for(core, paid, settings))
+    return PreparedTrial(experiment, settings, chats, await quote_for(core, paid, settings))
 
 
-async def run(core: Core, trial: Trial, progress: Callable[[int, int], object]) -> TrialOutcome:
+async def run(
+    core: Core, trial: PreparedTrial, progress: Callable[[int, int], object]
+) -> TrialOutcome:
     """`progress` gets the steps done, and their number. Cancel the task to stop."""
     is_filter = trial.experiment in FILTERS
     steps = sum(len(chat.outputs) if is_filter else 1 for chat in trial.chats)

@@ -36,13 +36,9 @@ def plan(window: MainWindow, task: str) -> Pending | None:
     def give_back(error: MuxdeskError) -> None:
         window.commands.refused.emit(chat_id, str(error), f"/plan {task}")
 
-    async def switch_and_send() -> None:
-        await chats.bridge.service.sessions.update(chat_id, access="plan")
-        if task:
-            await chats.bridge.service.chat.send(chat_id, [Text(task)])
-
     if chat_id != NEW_CHAT:
-        return Pending(switch_and_send(), lambda _: window.chat.transcript.jump_to_latest())
+        work = chats.bridge.service.plans.begin(chat_id, task)
+        return Pending(work, lambda _: window.chat.transcript.jump_to_latest())
     chats.change(access="plan")
     if task:
         chats.send(Draft((Text(task),)), lambda: None, give_back)

@@ -1,7 +1,5 @@
 """The File menu."""
 
-import os
-
 from muxdesk.ui.command_registry import Slash, command
 from muxdesk.ui.widgets.dialogs import choose_folder
 from muxdesk.ui.window.main_window import MainWindow
@@ -21,7 +19,8 @@ def new_chat(window: MainWindow) -> None:
 @command("Open folder…", "folder", menu="File/open", shortcut="Ctrl+O")
 def open_folder(window: MainWindow) -> None:
     def start_there(folder: str) -> None:
-        window.new_chat(os.path.realpath(folder))
+        bridge = window.chats.bridge
+        bridge.run(bridge.service.files.find_folder(folder), window.new_chat)
 
     choose_folder(window, "Open a folder", window.chats.current.project_folder, start_there)
 

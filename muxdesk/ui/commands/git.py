@@ -1,15 +1,10 @@
 """The chat's repository: committing, and working in a worktree."""
 
-from typing import TYPE_CHECKING
-
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation.sessions import WorktreeStart
 from muxdesk.ui.chats import NEW_CHAT
 from muxdesk.ui.command_registry import Pending, Slash, command
 from muxdesk.ui.window.main_window import MainWindow
-
-if TYPE_CHECKING:
-    from muxdesk.service.service import Service
 
 
 @command(
@@ -72,14 +67,5 @@ def _use(window: MainWindow, start: WorktreeStart) -> Pending | None:
         raise MuxdeskError("This chat already has its own worktree.")
     left = " Uncommitted changes stayed in the checkout." * (start == "clean")
     said = f"This chat now works in its own worktree.{left}"
-    work = _move(chats.bridge.service, chats.current_id, start)
+    work = chats.bridge.service.worktrees.carry_on_in_one(chats.current_id, start)
     return Pending(work, lambda _: window.toasts.show(said))
-
-
-async def _move(service: "Service", session_id: str, start: WorktreeStart) -> None:
-    """A running turn is stopped, and goes on in the worktree."""
-    was_running = session_id in await service.sessions.activities()
-    await service.chat.stop(session_id)
-    await service.worktrees.move_into_one(session_id, start)
-    if was_running:
-        await service.chat.resume(session_id)

@@ -7,7 +7,7 @@ from muxdesk.ui.chats import NEW_CHAT
 from muxdesk.ui.command_registry import Command, Pending, Slash, command
 from muxdesk.ui.window.main_window import MainWindow
 
-_ZOOM_STEP, _ZOOM_LIMITS = 10, (70, 200)
+_ZOOM_STEP = 10
 
 
 @command(
@@ -100,23 +100,12 @@ system_theme, light_theme, dark_theme = map(_theme, ("system", "light", "dark"))
 
 @command("Zoom in", "plus", menu="View/size", shortcut="Ctrl++; Ctrl+=")
 def zoom_in(window: MainWindow) -> Pending:
-    return _zoom_by(window, _ZOOM_STEP)
+    return Pending(window.chats.bridge.service.config.zoom_by(_ZOOM_STEP))
 
 
 @command("Zoom out", "minus", menu="View/size", shortcut="Ctrl+-")
 def zoom_out(window: MainWindow) -> Pending:
-    return _zoom_by(window, -_ZOOM_STEP)
-
-
-def _zoom_by(window: MainWindow, step: int) -> Pending:
-    config, (least, most) = window.chats.bridge.service.config, _ZOOM_LIMITS
-
-    # Read on the service's thread, so that quick steps add up.
-    async def change() -> None:
-        now = (await config.settings()).appearance.zoom_percent
-        await config.set("appearance.zoom_percent", max(least, min(most, now + step)))
-
-    return Pending(change())
+    return Pending(window.chats.bridge.service.config.zoom_by(-_ZOOM_STEP))
 
 
 @command("Actual size", "search", menu="View/size", shortcut="Ctrl+0")

@@ -1,49 +1,36 @@
 """Turns files and pastes into parts of a message. Safe on any thread."""
 
-import stat
 from pathlib import Path
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.files import decode_text, detect_encoding, sniff_unicode
 from muxdesk.conversation.parts import Attachment, Image
+from muxdesk.protocol.files import MAX_FILE_BYTES, START_BYTES, FileContent, read_file
 from muxdesk.ui.widgets.formatting import format_bytes
 
 Attached = Image | Attachment
 
-_MIB = 1024 * 1024
 MAX_ATTACHMENTS = 20
-MAX_TEXT_BYTES = 2 * _MIB
-MAX_IMAGE_FILE_BYTES = 50 * _MIB
-_SNIFFED_BYTES = 8192
+MAX_TEXT_BYTES = 2 * 1024 * 1024
 
 
-def read_attachment(path: Path, name: str = "") -> Attached:
+def read_attachment(path: Path) -> Attached:
+    return as_attachment(read_file(path))
+
+
+def as_attachment(file: FileContent) -> Attached:
     """Goes by what the file holds, not by its name."""
     from muxdesk.conversation import pdf
     from muxdesk.ui.composer import pictures
 
-    name = (name or path.name).encode(errors="replace").decode()
-    try:
-        status = path.stat()
-        if stat.S_ISDIR(status.st_mode):
-            raise MuxdeskError(
-                f"{name} is a folder. Attach the files in it, or make it this chat's folder."
-            )
-        if not stat.S_ISREG(status.st_mode):
-            raise MuxdeskError(f"{name} is not an ordinary file, so it cannot be attached.")
-        with path.open("rb") as file:
-            start = file.read(_SNIFFED_BYTES)
-            is_text = not (pictures.is_picture(start) or pdf.is_pdf(start))
-            if is_text and b"\0" in start and sniff_unicode(start) is None:
-                raise MuxdeskError(
-                    f"{name} is neither text, a PDF nor a PNG, JPEG, WebP, GIF, BMP or TIFF image. "
-                    "Convert it, or give the model its path."
-                )
-            limit = MAX_TEXT_BYTES if is_text else MAX_IMAGE_FILE_BYTES
-            _check_size(name, status.st_size, limit)
-            data = start + file.read(limit)
-    except OSError as error:
-        raise MuxdeskError(f"Cannot read {name}: {error.strerror}.") from error
+    name, data, start = file.name, file.data, file.data[:START_BYTES]
+    is_text = not (pictures.is_picture(start) or pdf.is_pdf(start))
+    if is_text and b"\0" in start and sniff_unicode(start) is None:
+        raise MuxdeskError(
+            f"{name} is neither text, a PDF nor a PNG, JPEG, WebP, GIF, BMP or TIFF image. "
+            "Convert it, or give the model its path."
+        )
+    _check_size(name, file.size, MAX_TEXT_BYTES if is_text else MAX_FILE_BYTES)
     if is_text:
         encoding = detect_encoding(data)
         guess = f"\n[Not UTF-8. It was read as {encoding.name}, which is a guess.]"

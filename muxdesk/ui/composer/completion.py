@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, QPoint, Qt, Signal
 from PySide6.QtGui import QKeyEvent
@@ -15,9 +14,6 @@ from muxdesk.ui.composer.editor import Editor
 from muxdesk.ui.theme import Space
 from muxdesk.ui.widgets.layout import Panel, column
 from muxdesk.ui.widgets.options import Option, OptionList
-
-if TYPE_CHECKING:
-    from muxdesk.workplace.project_files import ProjectFiles
 
 _MENTION = re.compile(r"(?:^|\s)(@[^\s@]{0,200})$")
 _COMMAND = re.compile(r"/[\w:.-]*")
@@ -36,7 +32,6 @@ class Completion(QObject):
         self._card: Panel | None = None
         # The word being completed, with its `/` or `@`.
         self._word = ""
-        self._files: ProjectFiles | None = None
         editor.take_key = self._take_key
         editor.textChanged.connect(self._update)
         editor.cursorPositionChanged.connect(self._update)
@@ -51,12 +46,8 @@ class Completion(QObject):
         self._word = word
         folder = self._chats.current.folder
         if word.startswith("@") and folder:
-            from muxdesk.workplace.project_files import ProjectFiles
-
-            if fresh or self._files is None:
-                self._files = ProjectFiles(folder)
-            find = partial(self._files.find, word[1:])
-            self._chats.bridge.run_blocking(find, partial(self._show_files, word), owner=self)
+            work = self._chats.bridge.service.files.find(folder, word[1:], afresh=fresh)
+            self._chats.bridge.run(work, partial(self._show_files, word), owner=self)
         elif word == "@":
             self._show([Option("", "Choose a folder to mention its files", enabled=False)])
         else:

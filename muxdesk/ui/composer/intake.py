@@ -4,16 +4,19 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from PySide6.QtCore import QMimeData, QObject, Signal
 from PySide6.QtGui import QImage
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation.parts import Text
+from muxdesk.protocol.files import FileContent
 from muxdesk.ui.chats import Chats
 from muxdesk.ui.composer.attachments import (
     MAX_ATTACHMENTS,
     Attached,
+    as_attachment,
     pasted_text,
     read_attachment,
 )
@@ -21,6 +24,16 @@ from muxdesk.ui.composer.drafts import Drafts
 
 # A longer paste becomes an attachment, which keeps the editor quick and the question in sight.
 LONG_PASTE_CHARS = 20_000
+
+
+class _Mention(NamedTuple):
+    """A file of the project, which only the service can read."""
+
+    folder: str
+    name: str
+
+
+_Source = _Mention | Callable[[], Attached]
 
 
 def local_files(data: QMimeData) -> list[Path]:
@@ -35,7 +48,7 @@ class Intake(QObject):
         super().__init__(drafts)
         self._chats, self._drafts = chats, drafts
         # One at a time, so that attachments keep their order and big images do not pile up.
-        self._waiting: deque[tuple[str, Callable[[], Attached]]] = deque()
+        self._waiting: deque[tuple[str, _Source]] = deque()
 
     @property
     def busy(self) -> bool:
@@ -61,12 +74,12 @@ class Intake(QObject):
 
     def add_mentioned(self, relative: str) -> None:
         if folder := self._chats.current.folder:
-            self._add([partial(read_attachment, Path(folder, relative), relative)])
+            self._add([_Mention(folder, relative)])
 
     def add_part(self, part: Attached) -> None:
         self._add([lambda: part])
 
-    def _add(self, readers: Sequence[Callable[[], Attached]]) -> None:
+    def _add(self, readers: Sequence[_Source]) -> None:
         held = sum(not isinstance(part, Text) for part in self._drafts.parts)
         if held + len(self._waiting) + len(readers) > MAX_ATTACHMENTS:
             refusal = f"A message holds at most {MAX_ATTACHMENTS} attachments. Send these in turns."
@@ -78,7 +91,15 @@ class Intake(QObject):
             self._read_next()
 
     def _read_next(self) -> None:
-        self._chats.bridge.run_blocking(self._waiting[0][1], self._on_read, self._on_read)
+        bridge, (_, source) = self._chats.bridge, self._waiting[0]
+
+        def convert(file: FileContent) -> None:
+            bridge.run_blocking(partial(as_attachment, file), self._on_read, self._on_read)
+
+        if isinstance(source, _Mention):
+            bridge.run(bridge.service.files.read(*source), convert, self._on_read, owner=self)
+        else:
+            bridge.run_blocking(source, self._on_read, self._on_read)
 
     def _on_read(self, outcome: Attached | MuxdeskError) -> None:
         chat_id, _ = self._waiting.popleft()

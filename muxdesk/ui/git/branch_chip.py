@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QEvent, QSize, Signal
 
+from muxdesk.base.labels import format_path
 from muxdesk.ui.chats import NEW_CHAT, Chats
 from muxdesk.ui.theme import current_theme
 from muxdesk.ui.widgets.buttons import Chip
-from muxdesk.ui.widgets.formatting import format_path
 from muxdesk.ui.widgets.labels import plain_tooltip
 from muxdesk.ui.widgets.options import Option
 from muxdesk.ui.widgets.popup import ChoicePopup

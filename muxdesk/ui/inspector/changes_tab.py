@@ -11,7 +11,6 @@ from PySide6.QtWidgets import QApplication, QSplitter, QWidget
 from muxdesk.base.amounts import format_count
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation.events import ApprovalRequested, Event
-from muxdesk.conversation.parts import Text
 from muxdesk.protocol import comments
 from muxdesk.ui.bridge import Bridge
 from muxdesk.ui.editor import open_in_editor
@@ -93,7 +92,7 @@ class ChangesTab(QWidget):
         self._toolbar.offer_checkout(False)
         self._show_scope(session_id, "chat" if self._feed.scope == "chat" else "turn")
         if session_id:
-            stored = self._bridge.service.sessions.state(_comments_key(session_id))
+            stored = self._bridge.service.sessions.state(comments.state_key(session_id))
             self._bridge.run(stored, partial(self._on_comments_read, session_id), owner=self)
 
     def show_turn(self, turn_id: str) -> None:
@@ -269,7 +268,7 @@ class ChangesTab(QWidget):
         if session_id := self._feed.session_id:
             stored = comments.dump(self._view.comments.written)
             self._bridge.run(
-                self._bridge.service.sessions.set_state(_comments_key(session_id), stored)
+                self._bridge.service.sessions.set_state(comments.state_key(session_id), stored)
             )
         self._show_footer()
 
@@ -283,18 +282,9 @@ class ChangesTab(QWidget):
 
     def _send_comments(self) -> None:
         self._view.comments.finish()
-        service, session_id, unsent = (
-            self._bridge.service,
-            self._feed.session_id,
-            self._view.comments.written,
-        )
+        session_id, unsent = self._feed.session_id, self._view.comments.written
         if not (session_id and unsent):
             return
-
-        async def send() -> None:
-            folder = (await service.sessions.get(session_id)).folder
-            await service.chat.send(session_id, [Text(comments.as_message(unsent, folder))])
-            await service.sessions.set_state(_comments_key(session_id), "")
 
         def refused(error: MuxdeskError) -> None:
             self._on_comments_read(session_id, comments.dump(unsent))
@@ -305,8 +295,5 @@ class ChangesTab(QWidget):
         self._view.comments.set_comments([])
         self._discarded = []
         self._show_footer()
-        self._bridge.run(send(), lambda _: self.widen_requested.emit(False), refused, owner=self)
-
-
-def _comments_key(session_id: str) -> str:
-    return f"review_comments:{session_id}"
+        work = self._bridge.service.chat.send_review(session_id, unsent)
+        self._bridge.run(work, lambda _: self.widen_requested.emit(False), refused, owner=self)

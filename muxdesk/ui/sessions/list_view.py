@@ -6,13 +6,13 @@ from PySide6.QtCore import QAbstractListModel, QModelIndex, QObject, QPoint, QRe
 from PySide6.QtGui import QContextMenuEvent, QKeyEvent, QMouseEvent
 from PySide6.QtWidgets import QListView
 
+from muxdesk.base.labels import format_path
 from muxdesk.conversation.sessions import SearchHit
 from muxdesk.ui.chats import Chats, title_of
 from muxdesk.ui.sessions.delegate import RowDelegate, action_box, mark_of
 from muxdesk.ui.sessions.rows import ARCHIVED, PINNED, ChatRow, GroupRow, MoreRow, Row
 from muxdesk.ui.theme import current_theme
 from muxdesk.ui.widgets.buttons import ENTER_KEYS
-from muxdesk.ui.widgets.formatting import format_path
 from muxdesk.ui.widgets.labels import plain_tooltip
 from muxdesk.ui.widgets.options import NO_PARENT, Index
 

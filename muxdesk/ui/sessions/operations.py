@@ -3,19 +3,16 @@
 import re
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from PySide6.QtCore import QObject
 from PySide6.QtWidgets import QWidget
 
+from muxdesk.base.labels import format_path
 from muxdesk.conversation.sessions import SearchHit, Session
 from muxdesk.ui.chats import Chats, title_of
 from muxdesk.ui.widgets.dialogs import choose_destination, choose_files
-from muxdesk.ui.widgets.formatting import format_path
 from muxdesk.ui.widgets.toast import Toasts
-
-if TYPE_CHECKING:
-    from muxdesk.service.api.sessions import Sessions
 
 
 class ChatOperations(QObject):
@@ -24,10 +21,6 @@ class ChatOperations(QObject):
         self._chats, self._toasts, self._window = chats, toasts, window
         self._run = chats.bridge.run
         self._deleted: list[str] = []
-
-    @property
-    def _sessions(self) -> "Sessions":
-        return self._chats.bridge.service.sessions
 
     def toggle_pin(self, session: Session) -> None:
         self._chats.update(session.id, pinned=not session.pinned, archived=False)
@@ -62,7 +55,7 @@ class ChatOperations(QObject):
             undo = partial(self._restore, session.id)
             self._toasts.show(f"Deleted {_quoted(session)}", action=("Undo", undo))
 
-        self._run(self._sessions.delete(session.id), offer_undo, owner=self)
+        self._run(self._chats.bridge.service.sessions.delete(session.id), offer_undo, owner=self)
 
     def restore_last(self) -> None:
         if self._deleted:
@@ -72,7 +65,9 @@ class ChatOperations(QObject):
 
     def export(self, session: Session, kind: Literal["md", "json"]) -> None:
         def write(path: str, mask_secrets: bool = False) -> None:
-            work = self._sessions.export(session.id, path, kind, mask_secrets=mask_secrets)
+            work = self._chats.bridge.service.sessions.export(
+                session.id, path, kind, mask_secrets=mask_secrets
+            )
             self._run(work, partial(report, path), owner=self)
 
         def report(path: str, holds_secrets: bool) -> None:
@@ -89,19 +84,19 @@ class ChatOperations(QObject):
     def import_chats(self) -> None:
         def read(paths: list[str]) -> None:
             for path in paths:
-                self._run(self._sessions.import_file(path), self._open)
+                self._run(self._chats.bridge.service.sessions.import_file(path), self._open)
 
         kinds = "Exported chats (*.json);;All files (*)"
         choose_files(self._window, "Import chats", None, read, kinds)
 
     def jump_to(self, hit: SearchHit) -> None:
-        work = self._sessions.reveal(hit.session_id, hit.message_id)
+        work = self._chats.bridge.service.sessions.reveal(hit.session_id, hit.message_id)
         self._run(work, lambda _: self._chats.open(hit.session_id, hit), owner=self)
 
     def _restore(self, session_id: str) -> None:
         if session_id in self._deleted:
             self._deleted.remove(session_id)
-            self._run(self._sessions.restore(session_id), self._open)
+            self._run(self._chats.bridge.service.sessions.restore(session_id), self._open)
 
     def _open(self, session: Session) -> None:
         self._chats.open(session.id)

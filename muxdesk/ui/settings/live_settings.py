@@ -1,7 +1,6 @@
 """The settings as the service last told them, for every page to read and change."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from functools import reduce
 from typing import Any
 
@@ -10,6 +9,7 @@ from PySide6.QtCore import QObject, Signal
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation.events import Event, SettingsChanged
 from muxdesk.conversation.sessions import Session
+from muxdesk.protocol.config import Configuration
 from muxdesk.protocol.settings.tables import Settings
 from muxdesk.ui.bridge import Bridge
 
@@ -29,25 +29,14 @@ class LiveSettings(QObject):
         # The models of a new session and of the one in view. Empty if none is usable.
         self.default_model = self.session_model = ""
         self.session_folder: str | None = None
-        self._session_id: str | None = None
+        self._in_view: Session | None = None
         bridge.event.connect(self._on_event)
 
-    def use_session(self, session_id: str | None) -> None:
-        self._session_id = session_id
+    def use_session(self, session: Session | None) -> None:
+        self._in_view = session
 
     def load(self) -> None:
-        service, session_id = self.bridge.service, self._session_id
-
-        async def read() -> tuple[Settings, str, Session | None]:
-            default, in_view = "", None
-            # A stored model may name a provider that is gone, and the page must still open.
-            with suppress(MuxdeskError):
-                default = (await service.sessions.defaults()).model
-            with suppress(MuxdeskError):
-                in_view = await service.sessions.get(session_id) if session_id else None
-            return await service.config.settings(), default, in_view
-
-        self.bridge.run(read(), self._on_loaded)
+        self.bridge.run(self.bridge.service.config.current(), self._on_loaded)
 
     def save(self, key: str, value: object, report: Callable[[str], None], owner: QObject) -> None:
         """None returns the key to its default. `report` gets what went wrong, or ""."""
@@ -64,9 +53,9 @@ class LiveSettings(QObject):
         if isinstance(event, SettingsChanged):
             self.load()
 
-    def _on_loaded(self, result: tuple[Settings, str, Session | None]) -> None:
-        self.current, self.default_model, in_view = result
-        self.session_model = in_view.model if in_view else self.default_model
-        self.session_folder = in_view.folder if in_view else None
+    def _on_loaded(self, loaded: Configuration) -> None:
+        self.current, self.default_model = loaded.settings, loaded.defaults.model
+        in_view = self._in_view or loaded.defaults
+        self.session_model, self.session_folder = in_view.model, in_view.folder
         self.loaded = True
         self.changed.emit()

@@ -8,13 +8,13 @@ from PySide6.QtWidgets import QPlainTextEdit, QWidget
 
 from muxdesk.base.amounts import format_count
 from muxdesk.base.errors import MuxdeskError
+from muxdesk.base.labels import format_path
 from muxdesk.protocol.mcp import ConfiguredServer, OfferedServer
 from muxdesk.protocol.settings.tables import McpServerConfig
 from muxdesk.ui.bridge import Bridge
 from muxdesk.ui.settings.form import Note
 from muxdesk.ui.theme import Space, current_theme
 from muxdesk.ui.widgets.buttons import Button, IconButton
-from muxdesk.ui.widgets.formatting import format_path
 from muxdesk.ui.widgets.labels import ElidedLabel, IconLabel, Label
 from muxdesk.ui.widgets.layout import STRETCH, column, row
 

@@ -3,7 +3,9 @@
 from functools import partial
 
 from muxdesk.base.errors import MuxdeskError
+from muxdesk.conversation.models import ModelFacts
 from muxdesk.conversation.thinking import LEVELS, ThinkingLevel
+from muxdesk.protocol.providers import ProviderStatus
 from muxdesk.protocol.settings.schema import SettingInfo
 from muxdesk.ui.settings.fields import BoundField, wide
 from muxdesk.ui.settings.form import Note
@@ -41,22 +43,27 @@ class System1ModelField(ModelField):
 
     def show_value(self, value: str) -> None:
         super().show_value(value)
+        bridge, own = self.live.bridge, self.live.session_model
         if value:
             self._suggestion.hide()
-        config, own = self.live.bridge.service.config, self.live.session_model
+            work = bridge.service.config.providers()
+            bridge.run(work, partial(self._check_key, value), self._on_failed, owner=self)
+        elif own:
+            bridge.run(bridge.service.config.cheap_model(own), self._advise, self._on_failed)
+        else:
+            self._advise()
 
-        async def advise() -> tuple[str, str]:
-            if not value:
-                return (own and await config.cheap_model(own)) or "", ""
-            provider = value.partition(":")[0]
-            lacking = (it for it in await config.providers() if it.needs_key and not it.usable)
-            return "", next((each.title for each in lacking if each.name == provider), "")
+    def _check_key(self, model: str, providers: list[ProviderStatus]) -> None:
+        lacking = {
+            each.name: each.title for each in providers if each.needs_key and not each.usable
+        }
+        self._advise(keyless=lacking.get(model.partition(":")[0], ""))
 
-        self.live.bridge.run(advise(), self._advise, lambda _: self._advise(("", "")), owner=self)
+    def _on_failed(self, _: MuxdeskError) -> None:
+        self._advise()
 
-    def _advise(self, found: tuple[str, str]) -> None:
-        self._cheap, keyless = found
-        own = self.live.session_model
+    def _advise(self, cheap: str | None = None, keyless: str = "") -> None:
+        self._cheap, own = cheap or "", self.live.session_model
         is_offered = self._cheap not in ("", own) and not self._picker.value
         self._suggestion.setText(f"Use {self._cheap.partition(':')[2]}")
         self._suggestion.setVisible(is_offered)
@@ -78,12 +85,14 @@ class LevelField(BoundField):
         self._dropdown.changed.connect(self.save)
 
     def show_value(self, value: str) -> None:
-        config, model = self.live.bridge.service.config, self._model()
+        def offer(facts: ModelFacts) -> None:
+            self._offer(model, facts.levels)
 
-        async def supported() -> tuple[ThinkingLevel, ...]:
-            return (await config.facts(model)).levels if model else LEVELS
-
-        self.live.bridge.run(supported(), partial(self._offer, model), self._on_failed, owner=self)
+        if model := self._model():
+            work = self.live.bridge.service.config.facts(model)
+            self.live.bridge.run(work, offer, self._on_failed, owner=self)
+        else:
+            self._offer(model, LEVELS)
 
     def _model(self) -> str:
         chosen: str = value_of(self.live.current, self._model_key)

@@ -5,14 +5,15 @@ from collections.abc import Sequence
 from PySide6.QtGui import QGuiApplication
 
 from muxdesk.base.errors import MuxdeskError
+from muxdesk.base.labels import format_path
 from muxdesk.conversation.models import ModelFacts, split_model
+from muxdesk.protocol.config import OwnFiles
 from muxdesk.protocol.settings.schema import show_key
 from muxdesk.ui.settings.declared import DeclaredRows
 from muxdesk.ui.settings.form import Entry, Field, Page, Section
 from muxdesk.ui.settings.live_settings import LiveSettings
 from muxdesk.ui.settings.model_table import ModelTable
 from muxdesk.ui.widgets.buttons import Button
-from muxdesk.ui.widgets.formatting import format_path
 from muxdesk.ui.widgets.labels import Label
 
 _EXAMPLE = '[[model]]\nmatch = "ollama:qwen3*"\ncontext_window = 65536\naccepts_images = false'
@@ -29,22 +30,22 @@ class ModelsPage(Page):
         self._adding = Field(
             "Add a model", "For one that its server does not list.", self._entry, add
         )
-        overrides = live.bridge.home.model_overrides
         copy = Button("Copy path", icon_name="copy")
-        facts = Field(
-            "Correct a model's facts",
-            f"Write entries like this in {format_path(overrides)}, then press Refresh.",
-            copy,
-        )
+        facts = Field("Correct a model's facts", "", copy)
         facts.body.addWidget(Label(_EXAMPLE, "mono", selectable=True))
         known = Section("Known models", self._table)
         super().__init__("Models", "", *declared, known, Section("", self._adding, facts))
         self._refresh.clicked.connect(self._discover)
         self._entry.returnPressed.connect(self._add)
         add.clicked.connect(self._add)
-        copy.clicked.connect(lambda: QGuiApplication.clipboard().setText(str(overrides)))
-        self._table.remove_requested.connect(self._remove)
-        live.changed.connect(self._load)
+
+        def show_path(files: OwnFiles) -> None:
+            path = files.model_overrides
+            where = f"Write entries like this in {format_path(path)}, then press Refresh."
+            facts.about.say(where, "small")
+            copy.clicked.connect(lambda: QGuiApplication.clipboard().setText(str(path)))
+
+        live.bridge.run(live.bridge.service.config.own_files(), show_path, owner=self)
 
     def _load(self) -> None:
         self._bridge.run(self._bridge.service.config.models(), self._show_models)

@@ -6,6 +6,7 @@ from PySide6.QtCore import Signal
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QStackedWidget, QWidget
 
+from muxdesk.conversation.sessions import Session
 from muxdesk.ui.bridge import Bridge
 from muxdesk.ui.settings.appearance_page import AppearancePage
 from muxdesk.ui.settings.compaction_page import CompactionPage
@@ -72,9 +73,9 @@ class SettingsPane(OrderedPanel):
         current_theme().changed.connect(self._fit)
         self.show_page(self.page)
 
-    def show_session(self, session_id: str | None) -> None:
+    def show_session(self, session: Session | None) -> None:
         """The chat whose model "the chat's model" stands for. Call it before showing."""
-        self._live.use_session(session_id)
+        self._live.use_session(session)
 
     def show_page(self, name: str) -> None:
         self.page = name

@@ -4,7 +4,7 @@ from PySide6.QtWidgets import QWidget
 
 from muxdesk.base.amounts import format_count
 from muxdesk.base.errors import MuxdeskError
-from muxdesk.conversation.models import ProviderConfig, split_model
+from muxdesk.conversation.models import ProviderConfig
 from muxdesk.protocol.presets import PRESETS
 from muxdesk.protocol.providers import ProviderStatus
 from muxdesk.ui.settings.confirm import ConfirmButton
@@ -101,35 +101,20 @@ class ProviderForm(QWidget):
             or self._outcome.text() == "Connecting…"
         ):
             return
-        config, name, key = self._live.bridge.service.config, self._name, self._key.unsaved
-
-        async def connect() -> tuple[tuple[str, ...] | None, list[str]]:
-            listed = await config.list_models(name, key)
-            await config.enable_provider(name)
-            known = await config.models()
-            return listed, [each.id for each in known if split_model(each.id)[0] == name]
-
+        work = self._live.bridge.service.config.connect(self._name, self._key.unsaved)
         self._trial.hide()
         self._outcome.say("Connecting…", "small")
-        self._live.bridge.run(connect(), self._on_connected, self._on_failed)
+        self._live.bridge.run(work, self._on_connected, self._on_failed)
 
     def _change_protocol(self, protocol: str) -> None:
         key = provider_key(self._name, "protocol")
         self._live.save(key, protocol, lambda problem: self._outcome.say(problem, "danger"), self)
 
     def _forget(self) -> None:
-        service, name = self._live.bridge.service, self._name
-        config, stored = service.config, self._live.current.providers.get(name, ProviderConfig())
-
-        async def forget() -> None:
-            for header in stored.headers:
-                await service.providers.remove_header(name, header)
-            await config.delete_key(name)
-            await config.unset(provider_key(name))
-
+        work = self._live.bridge.service.providers.forget(self._name)
         self._outcome.say("")
         self._trial.hide()
-        self._live.bridge.run(forget(), failed=self._on_failed)
+        self._live.bridge.run(work, failed=self._on_failed)
 
     def _on_connected(self, outcome: tuple[tuple[str, ...] | None, list[str]]) -> None:
         models, known = outcome

@@ -4,13 +4,13 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QLineEdit, QWidget
 
 from muxdesk.base.errors import MuxdeskError
+from muxdesk.base.labels import format_path
 from muxdesk.conversation.approvals import ApprovalRule
 from muxdesk.ui.settings.form import Note, Section
 from muxdesk.ui.settings.live_settings import LiveSettings
 from muxdesk.ui.theme import Space
 from muxdesk.ui.widgets.buttons import Button, IconButton
 from muxdesk.ui.widgets.dialogs import choose_folder
-from muxdesk.ui.widgets.formatting import format_path
 from muxdesk.ui.widgets.labels import ElidedLabel, plain_tooltip
 from muxdesk.ui.widgets.layout import STRETCH, column, row
 

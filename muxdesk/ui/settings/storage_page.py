@@ -7,6 +7,7 @@ from PySide6.QtGui import QShowEvent
 
 from muxdesk.base.amounts import format_count
 from muxdesk.base.errors import MuxdeskError
+from muxdesk.base.labels import format_path
 from muxdesk.protocol.config import DiskUse
 from muxdesk.ui.desktop.opening import open_path
 from muxdesk.ui.settings.confirm import ConfirmButton
@@ -16,7 +17,7 @@ from muxdesk.ui.settings.live_settings import LiveSettings
 from muxdesk.ui.settings.worktree_list import WorktreeList
 from muxdesk.ui.widgets.buttons import Button
 from muxdesk.ui.widgets.dropdown import Dropdown
-from muxdesk.ui.widgets.formatting import format_bytes, format_path
+from muxdesk.ui.widgets.formatting import format_bytes
 from muxdesk.ui.widgets.labels import Label
 from muxdesk.ui.widgets.options import Option
 
@@ -35,6 +36,8 @@ class StoragePage(Page):
         chats, logs, checkpoints, other, total = self._sizes
         self._logs = Field("Logs", "The full output of commands.", logs)
         show = Button("Open folder", icon_name="folder")
+        self._folder = ""
+        self._total = Field("Total", "", show, 12, total)
         use = Section(
             "Disk use",
             Field("Chats", "Messages, attachments and the search index.", chats),
@@ -43,7 +46,7 @@ class StoragePage(Page):
                 "Checkpoints", "Copies of files, for undo. They go with their chats.", checkpoints
             ),
             Field("Other", "Worktrees, backups and the app's own log.", other),
-            Field("Total", format_path(bridge.home.data), show, 12, total),
+            self._total,
         )
         self._age = Dropdown("Logs to delete", LOG_AGES)
         delete = ConfirmButton("Delete logs", "Delete for good")
@@ -62,7 +65,7 @@ class StoragePage(Page):
             rows.cards["Clean-up"].card.rows.addWidget(field)
         self._worktrees = WorktreeList(bridge)
         super().__init__("Storage", "", use, self._worktrees, *rows.sections())
-        show.clicked.connect(lambda: open_path(bridge.home.data))
+        show.clicked.connect(lambda: open_path(self._folder))
         self._age.changed.connect(delete.disarm)
         delete.confirmed.connect(self._delete)
         purge.confirmed.connect(
@@ -81,6 +84,8 @@ class StoragePage(Page):
             self._bridge.run(self._bridge.service.config.disk_use(), self._show_use)
 
     def _show_use(self, use: DiskUse) -> None:
+        self._folder = use.folder
+        self._total.about.say(format_path(use.folder), "small")
         other = use.other_bytes - use.checkpoint_bytes
         sizes = (use.database_bytes, use.log_bytes, use.checkpoint_bytes, other, use.total_bytes)
         for label, size in zip(self._sizes, sizes, strict=True):

@@ -11,10 +11,9 @@ from PySide6.QtWidgets import QGridLayout, QProgressBar, QWidget
 
 from muxdesk.base.amounts import format_count
 from muxdesk.base.errors import MuxdeskError
-from muxdesk.protocol.experiments import TrialOutcome, switched_on
+from muxdesk.protocol.experiments import Trial, TrialOutcome, switched_on
 from muxdesk.protocol.settings.schema import SettingInfo, describe_settings
 from muxdesk.protocol.settings.tables import Settings
-from muxdesk.service.evidence.trial import Trial
 from muxdesk.ui.settings.declared import option_rows
 from muxdesk.ui.settings.evidence import FIGURES
 from muxdesk.ui.settings.form import Note, Page, Section
@@ -159,7 +158,7 @@ class TrialPage(Page):
 
     def _replay(self, trial: Trial) -> None:
         work = self._live.bridge.service.experiments.run_trial(trial, self._progressed.emit)
-        self._run(f"Replaying {format_count(len(trial.chats), 'chat')}…", work, self._show_outcome)
+        self._run(f"Replaying {format_count(trial.chats, 'chat')}…", work, self._show_outcome)
 
     def _show_progress(self, done: int, steps: int) -> None:
         self._bar.setRange(0, steps)
@@ -183,15 +182,10 @@ class TrialPage(Page):
 
     def _save(self) -> None:
         draft, config = self._draft.current, self._live.bridge.service.config
-        keys = [
-            each.key
+        values = {
+            each.key: value_of(draft, each.key)
             for each in describe_settings()
             if self._switch.key in (each.key, each.row.under)
             and value_of(draft, each.key) != value_of(self._live.current, each.key)
-        ]
-
-        async def save() -> None:
-            for key in keys:
-                await config.set(key, value_of(draft, key))
-
-        self._run("Saving…", save(), lambda _: self.closed.emit())
+        }
+        self._run("Saving…", config.set_all(values), lambda _: self.closed.emit())

@@ -8,13 +8,13 @@ from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QWidget
 
 from muxdesk.base.amounts import format_count, format_tokens
+from muxdesk.base.labels import format_path
 from muxdesk.conversation.usage import MISS_REASONS, PURPOSES
 from muxdesk.protocol.spending import SpendingReport, Spent, cost_label
 from muxdesk.ui.settings.declared import DeclaredRows
 from muxdesk.ui.settings.form import Note, Page, Section
 from muxdesk.ui.settings.live_settings import LiveSettings
 from muxdesk.ui.widgets.charts import BarChart, ColumnChart, Datum, figures
-from muxdesk.ui.widgets.formatting import format_path
 from muxdesk.ui.widgets.labels import Label
 from muxdesk.ui.widgets.layout import STRETCH, column, row
 from muxdesk.ui.widgets.segmented import SegmentedControl

@@ -6,6 +6,7 @@ from functools import partial
 from PySide6.QtWidgets import QWidget
 
 from muxdesk.base.amounts import format_count
+from muxdesk.base.labels import format_path
 from muxdesk.service.api.worktrees import WorktreeStatus
 from muxdesk.ui.bridge import Bridge
 from muxdesk.ui.desktop.opening import open_path
@@ -13,7 +14,6 @@ from muxdesk.ui.git.worktree_dialogs import summary_of
 from muxdesk.ui.settings.confirm import ConfirmButton
 from muxdesk.ui.settings.form import Field, Section
 from muxdesk.ui.widgets.buttons import IconButton
-from muxdesk.ui.widgets.formatting import format_path
 from muxdesk.ui.widgets.layout import clear_layout
 
 

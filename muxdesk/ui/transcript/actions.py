@@ -14,6 +14,7 @@ from muxdesk.conversation.approvals import Decision
 from muxdesk.conversation.messages import Message
 from muxdesk.conversation.parts import Attachment, Image, Text, UserPart
 from muxdesk.conversation.sessions import Entry
+from muxdesk.protocol.client import RemoteService
 from muxdesk.ui.bridge import Bridge
 from muxdesk.ui.editor import open_in_editor
 from muxdesk.ui.transcript.approval_bar import ApprovalBar
@@ -23,7 +24,6 @@ from muxdesk.ui.transcript.state import Fold, State
 from muxdesk.ui.widgets.model_picker import ModelPopup
 
 if TYPE_CHECKING:
-    from muxdesk.service.service import Service
     from muxdesk.workplace.review.preview import Preview
 
 
@@ -51,7 +51,7 @@ class Actions(QObject):
         self.focus_to_restore: QWidget | None = None
 
     @property
-    def _service(self) -> "Service":
+    def _service(self) -> RemoteService:
         return self._bridge.service
 
     def toggle(self, fold: Fold) -> None:

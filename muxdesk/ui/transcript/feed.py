@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, Signal
 
@@ -11,15 +10,10 @@ from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation import events
 from muxdesk.conversation.live import LiveState
 from muxdesk.conversation.messages import Message
-from muxdesk.conversation.sessions import Entry, Page
+from muxdesk.conversation.sessions import Page
 from muxdesk.ui.bridge import Bridge
 from muxdesk.ui.transcript.branch import PAGE, Branch
 from muxdesk.ui.transcript.state import State
-
-if TYPE_CHECKING:
-    from muxdesk.service.service import Service
-
-_Opened = tuple[tuple[Entry, ...], int, LiveState]
 
 
 class Feed(QObject):
@@ -57,7 +51,7 @@ class Feed(QObject):
         self.opening = bool(self._state.session_id)
         if self.opening:
             self._bridge.run(
-                _open(self._bridge.service, self._state.session_id, self._in_view()),
+                self._bridge.service.sessions.open(self._state.session_id, PAGE, self._in_view()),
                 partial(self._on_opened, self._generation),
                 partial(self._on_failed, self._generation, None),
                 owner=self,
@@ -90,7 +84,8 @@ class Feed(QObject):
             if message is not None and session_id == self._state.session_id:
                 then(message)
 
-        self._bridge.run(_last(self._bridge.service, session_id, role), found, owner=self)
+        work = self._bridge.service.sessions.last_message(session_id, role)
+        self._bridge.run(work, found, owner=self)
 
     def _want_summaries(self, first: int, last: int) -> None:
         state = self._state
@@ -103,13 +98,13 @@ class Feed(QObject):
                     owner=self,
                 )
 
-    def _on_opened(self, generation: int, opened: _Opened) -> None:
+    def _on_opened(self, generation: int, opened: tuple[Page, LiveState]) -> None:
         if generation == self._generation:
-            entries, total, self._state.live = opened
-            self._state.branch = Branch(total, entries)
+            page, self._state.live = opened
+            self._state.branch = Branch(page.total, page.entries)
             self._state.summaries.clear()
             self.opening = False
-            self.opened.emit(entries)
+            self.opened.emit(page.entries)
             self._want_changes()
 
     def _want_changes(self) -> None:
@@ -191,22 +186,3 @@ def _changes_in_words(count: int | None) -> str:
     if count is None:
         return "No checkpoint"
     return f"{format_count(count, 'file')} changed" if count else "Changes undone"
-
-
-async def _open(service: "Service", session_id: str, depth: int | None) -> _Opened:
-    """Neither call yields to the loop, so no event falls between the two."""
-    tail, live = await service.sessions.open(session_id, PAGE)
-    entries = tail.entries
-    if depth is not None and depth - PAGE // 2 < tail.total - len(entries):
-        near = await service.sessions.page(session_id, max(0, depth - PAGE // 2), PAGE)
-        entries = near.entries + entries
-    return entries, tail.total, live
-
-
-async def _last(service: "Service", session_id: str, role: str) -> Message | None:
-    total = (await service.sessions.page(session_id, None, 1)).total
-    for start in reversed(range(0, total, PAGE)):
-        for entry in reversed((await service.sessions.page(session_id, start, PAGE)).entries):
-            if entry.message.role == role:
-                return entry.message
-    return None

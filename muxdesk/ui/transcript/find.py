@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QLineEdit
 from muxdesk.ui.bridge import Bridge
 from muxdesk.ui.markdown.needle import Needle
 from muxdesk.ui.theme import Space
-from muxdesk.ui.transcript.matches import RowMatches, count_matches
+from muxdesk.ui.transcript.matches import RowMatches
 from muxdesk.ui.transcript.selection import Selection
 from muxdesk.ui.transcript.state import Place
 from muxdesk.ui.transcript.surface import Surface
@@ -107,7 +107,7 @@ class FindBar(Panel):
         if query.strip() and state.session_id:
             needle = self._overlay.needle = Needle(query)
             self._status.setText("Searching…")
-            work = count_matches(self._bridge.service, state.session_id, query)
+            work = self._bridge.service.sessions.count_matches(state.session_id, query)
             self._scan = self._bridge.run(work, partial(self._on_counted, needle, jump), owner=self)
 
     def _on_counted(self, needle: Needle, jump: bool, counts: dict[int, int]) -> None:

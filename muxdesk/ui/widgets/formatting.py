@@ -1,7 +1,6 @@
 """Numbers, times and paths as people read them."""
 
 import time
-from pathlib import Path
 
 
 def format_bytes(size: int) -> str:
@@ -36,9 +35,3 @@ def format_age(timestamp: float, now: float | None = None) -> str:
         if age >= seconds:
             return f"{int(age // seconds)}{unit}"
     return "now"
-
-
-def format_path(path: str | Path) -> str:
-    """With `~` for the user's home."""
-    full, home = Path(path), Path.home()
-    return str("~" / full.relative_to(home)) if full.is_relative_to(home) else str(full)

@@ -2,11 +2,11 @@
 
 import os
 
-from muxdesk.ui.chats import Chats
+from muxdesk.base.labels import format_path
+from muxdesk.ui.chats import NEW_CHAT, Chats
 from muxdesk.ui.sessions.rows import folder_name, recent_folders
 from muxdesk.ui.widgets.buttons import Chip
 from muxdesk.ui.widgets.dialogs import choose_folder
-from muxdesk.ui.widgets.formatting import format_path
 from muxdesk.ui.widgets.labels import plain_tooltip
 from muxdesk.ui.widgets.options import Option
 from muxdesk.ui.widgets.popup import ChoicePopup
@@ -56,12 +56,16 @@ class FolderChip(Chip):
 
     def set_folder(self, typed: str) -> None:
         """A relative path starts from the chat's present folder."""
-        start = self._chats.current.folder or os.path.expanduser("~")
-        folder = os.path.abspath(os.path.join(start, os.path.expanduser(typed)))
-        if os.path.isdir(folder):
-            self._chats.change(folder=os.path.realpath(folder))
-        else:
-            self._chats.bridge.alert(f"There is no folder {format_path(folder)}.", "warning")
+        chats, bridge, chat_id = self._chats, self._chats.bridge, self._chats.current_id
+
+        def use(folder: str) -> None:
+            if chats.current_id == chat_id:
+                chats.change(folder=folder)
+            elif chat_id != NEW_CHAT:
+                chats.update(chat_id, folder=folder)
+
+        work = bridge.service.files.find_folder(typed, chats.current.folder)
+        bridge.run(work, use, lambda error: bridge.alert(str(error), "warning"), owner=self)
 
     def _on_chosen(self, value: str) -> None:
         if value == _BROWSE:

@@ -8,11 +8,10 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import Signal
 
 from muxdesk.base.amounts import format_count
-from muxdesk.base.labels import short_line
+from muxdesk.base.labels import format_path, short_line
 from muxdesk.ui.chats import Chats
 from muxdesk.ui.desktop.opening import open_path
 from muxdesk.ui.widgets.buttons import Chip
-from muxdesk.ui.widgets.formatting import format_path
 from muxdesk.ui.widgets.options import Option
 from muxdesk.ui.widgets.popup import ChoicePopup
 
@@ -45,16 +44,10 @@ class InstructionsChip(Chip):
         chats = self._chats
         chat_id, folder = chats.current_id, chats.current.folder
         if (now := (chat_id, folder, chats.activity == "idle")) != self._read_for:
-            self._read_for, context = now, chats.bridge.service.context
-
-            async def read() -> "tuple[Sequence[InstructionFile], Sequence[Skill]]":
-                files = (
-                    context.instructions(chat_id) if chat_id else context.instructions_in(folder)
-                )
-                return await files, await context.skills_in(folder)
-
+            self._read_for = now
+            work = chats.bridge.service.context.guidance(folder, chat_id)
             # A chat that has just been deleted is no news to the user.
-            chats.bridge.run(read(), partial(self._show, now), lambda _: None, owner=self)
+            chats.bridge.run(work, partial(self._show, now), lambda _: None, owner=self)
 
     def _forget(self) -> None:
         self._read_for = None

@@ -1,6 +1,5 @@
 """Puts the panes together. Those that the first paint does not need are built on first use."""
 
-import os
 from collections.abc import Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -60,8 +59,7 @@ class MainWindow(QMainWindow):
         if folder is None and self._saved.chat_id in self.chats.sessions:
             self.chats.open(self._saved.chat_id)
         else:
-            last = self._saved.folder if os.path.isdir(self._saved.folder) else None
-            self.chats.new_chat(folder or last)
+            self.chats.new_chat(folder or self._saved.folder or None)
         # From the outside in, because a widget that changes parent is styled again, children too.
         self.setCentralWidget(central := QWidget())
         self._bars, self._pages = column(spacing=0), QStackedWidget(central)
@@ -136,7 +134,7 @@ class MainWindow(QMainWindow):
             self.chat.composer.setFocus()
 
     def show_settings(self, page: str = "") -> None:
-        self.settings.show_session(self.chats.current_id or None)
+        self.settings.show_session(self.chats.sessions.get(self.chats.current_id))
         self._show_page(self.settings)
         if page:
             self.settings.show_page(page)

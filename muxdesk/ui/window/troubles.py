@@ -6,6 +6,7 @@ from PySide6.QtCore import QObject, QTimer
 from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import QBoxLayout, QWidget
 
+from muxdesk.base.labels import format_path
 from muxdesk.conversation import events
 from muxdesk.protocol.config import Troubles
 from muxdesk.ui.bridge import Bridge
@@ -13,7 +14,6 @@ from muxdesk.ui.desktop.opening import open_path
 from muxdesk.ui.settings.confirm import ConfirmButton
 from muxdesk.ui.theme import Space, current_theme
 from muxdesk.ui.widgets.buttons import Button
-from muxdesk.ui.widgets.formatting import format_path
 from muxdesk.ui.widgets.labels import IconLabel, Label
 from muxdesk.ui.widgets.layout import clear_layout, column, row
 

@@ -3,6 +3,7 @@ from pathlib import Path
 import pytest
 
 from muxdesk.base import amounts
+from muxdesk.base.labels import format_path
 from muxdesk.ui.widgets import formatting
 
 
@@ -37,5 +38,5 @@ def test_figures_read_well(name, arguments, shown):
 
 
 def test_only_paths_inside_the_home_get_a_tilde():
-    assert formatting.format_path(Path.home() / "code") == "~/code"
-    assert formatting.format_path(f"{Path.home()}-other") == f"{Path.home()}-other"
+    assert format_path(Path.home() / "code") == "~/code"
+    assert format_path(f"{Path.home()}-other") == f"{Path.home()}-other"

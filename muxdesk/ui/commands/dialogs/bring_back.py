@@ -8,13 +8,13 @@ from shiboken6 import isValid
 
 from muxdesk.base.amounts import format_count
 from muxdesk.base.errors import MuxdeskError
+from muxdesk.base.labels import format_path
 from muxdesk.conversation.parts import Text
 from muxdesk.service.api.worktrees import WorktreeStatus
 from muxdesk.ui.git.worktree_dialogs import confirm_removal, file_list, summary_of
 from muxdesk.ui.sessions.rows import folder_name
 from muxdesk.ui.theme import Space
 from muxdesk.ui.widgets.buttons import Button
-from muxdesk.ui.widgets.formatting import format_path
 from muxdesk.ui.widgets.labels import Label
 from muxdesk.ui.widgets.layout import STRETCH, column, row
 from muxdesk.ui.widgets.popup import Popup

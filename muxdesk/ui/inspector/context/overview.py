@@ -1,59 +1,21 @@
-"""The figures of the Context tab, and what it takes to load them."""
-
-from typing import TYPE_CHECKING
+"""The figures of the Context tab."""
 
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QBoxLayout, QWidget
 
 from muxdesk.base.amounts import format_tokens
-from muxdesk.base.errors import MuxdeskError
-from muxdesk.base.records import record
+from muxdesk.base.labels import format_path
 from muxdesk.conversation.sessions import Activity
-from muxdesk.conversation.usage import BYTES_PER_TOKEN, ContextReport, UsageReport
-from muxdesk.protocol.context import InstructionFile
-from muxdesk.protocol.settings.tables import Settings
+from muxdesk.conversation.usage import BYTES_PER_TOKEN
+from muxdesk.protocol.context import ContextOverview, InstructionFile
 from muxdesk.ui.inspector.context.meter import Meter
 from muxdesk.ui.inspector.context.usage_table import UsageTable
 from muxdesk.ui.theme import Space
 from muxdesk.ui.widgets.buttons import Button
-from muxdesk.ui.widgets.formatting import format_path
 from muxdesk.ui.widgets.labels import ElidedLabel, IconLabel, Label, plain_tooltip
 from muxdesk.ui.widgets.layout import STRETCH, Divider, clear_layout, column, row
 from muxdesk.ui.widgets.scrolled import Scrolled
-
-if TYPE_CHECKING:
-    from muxdesk.protocol.experiments import Effect
-    from muxdesk.service.service import Service
-
-
-@record
-class Snapshot:
-    # Or why there is no report, such as a model whose provider was removed.
-    context: ContextReport | str
-    usage: UsageReport
-    files: tuple[InstructionFile, ...]
-    settings: Settings
-    activity: Activity
-    effect: "Effect"
-
-
-async def take_snapshot(service: "Service", session_id: str) -> Snapshot:
-    context: ContextReport | str
-    try:
-        context = await service.context.report(session_id)
-    except MuxdeskError as error:
-        context = str(error)
-    files = await service.context.instructions(session_id)
-    activity = (await service.sessions.activities()).get(session_id, "idle")
-    return Snapshot(
-        context,
-        await service.context.usage(session_id),
-        files,
-        await service.config.settings(),
-        activity,
-        await service.experiments.effect_in(session_id, refresh=activity == "idle"),
-    )
 
 
 class Overview(Scrolled):
@@ -83,7 +45,7 @@ class Overview(Scrolled):
         self._compact.clicked.connect(self.compact_requested)
         self._request.clicked.connect(self.request_wanted)
 
-    def show_snapshot(self, snapshot: Snapshot) -> None:
+    def show_snapshot(self, snapshot: ContextOverview) -> None:
         context = snapshot.context
         if isinstance(context, str):
             self._problem.setText(context)
@@ -94,7 +56,7 @@ class Overview(Scrolled):
         self._meter.setVisible(not isinstance(context, str))
         self._usage.show_report(snapshot.usage, snapshot.effect)
         self.show_activity(snapshot.activity)
-        instructions = (snapshot.settings.instructions.strip(), snapshot.files)
+        instructions = (snapshot.instructions, snapshot.files)
         if instructions != self._shown_files:
             self._shown_files = instructions
             self._show_instructions(*instructions)

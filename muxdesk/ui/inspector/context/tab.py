@@ -8,8 +8,9 @@ from PySide6.QtWidgets import QStackedWidget
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation import events
+from muxdesk.protocol.context import ContextOverview
 from muxdesk.ui.bridge import Bridge
-from muxdesk.ui.inspector.context.overview import Overview, Snapshot, take_snapshot
+from muxdesk.ui.inspector.context.overview import Overview
 from muxdesk.ui.inspector.log.document import LogDocument
 from muxdesk.ui.inspector.log.text_panel import TextPanel, text_document
 from muxdesk.ui.theme import Space
@@ -78,10 +79,10 @@ class ContextTab(QStackedWidget):
 
     def _load(self) -> None:
         if self._session_id is not None and self.isVisible():
-            work = take_snapshot(self._bridge.service, self._session_id)
+            work = self._bridge.service.context.overview(self._session_id)
             self._bridge.run(work, partial(self._on_loaded, self._session_id), owner=self)
 
-    def _on_loaded(self, session_id: str, snapshot: Snapshot) -> None:
+    def _on_loaded(self, session_id: str, snapshot: ContextOverview) -> None:
         if session_id == self._session_id:
             self._overview.show_snapshot(snapshot)
             if self.currentWidget() is self._empty:
