@@ -38,6 +38,7 @@ class ModelsPage(Page):
         self._refresh.clicked.connect(self._discover)
         self._entry.returnPressed.connect(self._add)
         add.clicked.connect(self._add)
+        live.changed.connect(self._load)
 
         def show_path(files: OwnFiles) -> None:
             path = files.model_overrides

@@ -26,7 +26,7 @@ def offered(dropdown):
 
 @pytest.fixture
 def claude_session(pane, bridge):
-    pane.show_session(result_of(bridge, bridge.service.sessions.create(model=CLAUDE)).id)
+    pane.show_session(result_of(bridge, bridge.service.sessions.create(model=CLAUDE)))
     pane.hide()
     pane.show()
     settle(bridge)
