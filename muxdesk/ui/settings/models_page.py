@@ -38,6 +38,7 @@ class ModelsPage(Page):
         self._refresh.clicked.connect(self._discover)
         self._entry.returnPressed.connect(self._add)
         add.clicked.connect(self._add)
+        self._table.remove_requested.connect(self._remove)
         live.changed.connect(self._load)
 
         def show_path(files: OwnFiles) -> None:

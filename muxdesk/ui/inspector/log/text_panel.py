@@ -9,6 +9,7 @@ from PySide6.QtGui import QGuiApplication, QKeyEvent, QKeySequence
 from PySide6.QtWidgets import QMenu, QWidget
 
 from muxdesk.base.errors import MuxdeskError
+from muxdesk.base.labels import format_path
 from muxdesk.base.records import record
 from muxdesk.protocol.logs import ErrorSearch, Excerpt
 from muxdesk.ui.bridge import Bridge
@@ -24,7 +25,6 @@ from muxdesk.ui.inspector.log.view import LogView
 from muxdesk.ui.theme import Space
 from muxdesk.ui.widgets.buttons import IconButton
 from muxdesk.ui.widgets.dialogs import choose_destination
-from muxdesk.ui.widgets.formatting import format_path
 from muxdesk.ui.widgets.layout import Divider, column, row
 
 _KEY_EVENTS = (QEvent.Type.KeyPress, QEvent.Type.ShortcutOverride)
