@@ -166,6 +166,7 @@ def main():
         inspector = Inspector(bridge)
         inspector.resize(600, 1000)
         inspector.show()
+        application.processEvents()
         result_of(bridge, bridge.service.jobs.running())
         try:
             measure(home, inspector)

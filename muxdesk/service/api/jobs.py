@@ -35,8 +35,32 @@ class Jobs:
     async def terminate(self, session_id: str, process_id: str) -> None:
         await self._runtimes[session_id].toolbox.terminate(process_id)
 
+    async def origin(self, session_id: str, log_id: str) -> ToolCall | None:
+        """The finished call on the branch that created this log."""
+        call_id = None
+        async for message in self._core.journal.newest_first(session_id):
+            for result in message.results:
+                if result.log_id == log_id:
+                    call_id = result.call_id
+            for call in message.calls:
+                if call.id == call_id:
+                    return call
+        return None
+
+    async def readings(self, session_id: str, log_id: str) -> tuple[ToolResult, ...]:
+        """Every result on the branch that showed the model some of this log, oldest first."""
+        found: tuple[ToolResult, ...] = ()
+        async for message in self._core.journal.newest_first(session_id):
+            for result in message.results:
+                if any(output.log_id == log_id for output in result.outputs):
+                    found = (result, *found)
+                if result.log_id == log_id:
+                    return found
+        return found
+
     async def log_facts(self, session_id: str, log_id: str) -> LogFacts:
-        call, results = await self._history_of(session_id, log_id)
+        results = await self.readings(session_id, log_id)
+        call = await self.origin(session_id, log_id)
         job = next((job for job in await self.list(session_id) if job.log_id == log_id), None)
         return LogFacts(call, job, results)
 
@@ -66,23 +90,6 @@ class Jobs:
                     LogMatch(log_id, call, hit.line, hit.text) for hit in hits[:_HITS_PER_LOG]
                 )
         return LogMatches(matches, is_complete and time.monotonic() <= deadline)
-
-    async def _history_of(
-        self, session_id: str, log_id: str
-    ) -> tuple[ToolCall | None, tuple[ToolResult, ...]]:
-        call_id = None
-        results: tuple[ToolResult, ...] = ()
-        async for message in self._core.journal.newest_first(session_id):
-            for result in message.results if call_id is None else ():
-                if any(output.log_id == log_id for output in result.outputs):
-                    results = (result, *results)
-                if result.log_id == log_id:
-                    call_id = result.call_id
-                    break
-            for call in message.calls:
-                if call.id == call_id:
-                    return call, results
-        return None, results
 
     async def _logs_of(self, session_id: str) -> dict[str, ToolCall | None]:
         running = (job for job in await self.list(session_id) if job.status == "running")
