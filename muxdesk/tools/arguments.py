@@ -1,4 +1,4 @@
-"""Checks a call's arguments against its tool's schema.
+"""Derives a tool's schema from its typed arguments, and checks a call's arguments against it.
 
 Small models quote numbers, send null for what they leave out, or forget a list's brackets. Such
 slips have one meaning, so they are repaired. Anything else is refused with a message that lets
@@ -7,8 +7,19 @@ the model try again.
 
 import json
 import math
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
+from dataclasses import MISSING, fields, is_dataclass
+from types import NoneType, UnionType
+from typing import (
+    Annotated,
+    Any,
+    Literal,
+    Union,
+    get_args,
+    get_origin,
+    get_type_hints,
+    is_typeddict,
+)
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation.requests import ToolSpec
@@ -23,8 +34,41 @@ _EXPECTED = {
     "boolean": "true or false",
     "array": "a list",
 }
+_TYPES = {str: "string", int: "integer", float: "number", bool: "boolean"}
+_NOT_NEGATIVE = object()
 _LARGEST = 10**15
 _QUOTED_CHARS = 60
+
+Count = Annotated[int, _NOT_NEGATIVE]
+Seconds = Annotated[float, _NOT_NEGATIVE]
+
+
+def schema_of(hint: Any) -> dict[str, Any]:
+    """A string in `Annotated` is the description. A record's field with a default is optional."""
+    origin, parts = get_origin(hint), get_args(hint)
+    if origin is Annotated:
+        schema = schema_of(parts[0])
+        for note in parts[1:]:
+            schema |= {"minimum": 0} if note is _NOT_NEGATIVE else {"description": note}
+        return schema
+    if origin in (Union, UnionType):
+        (only,) = (part for part in parts if part is not NoneType)
+        return schema_of(only)
+    if origin is Literal:
+        return {"type": "string", "enum": list(parts)}
+    if origin is Sequence:
+        return {"type": "array", "items": schema_of(parts[0])}
+    if hint in _TYPES:
+        return {"type": _TYPES[hint]}
+    if is_dataclass(hint):
+        required = [each.name for each in fields(hint) if each.default is MISSING]
+    elif is_typeddict(hint):
+        required = list(hint.__annotations__)
+    else:
+        raise TypeError(f"A tool's argument cannot be a {hint}")
+    hints = get_type_hints(hint, include_extras=True)
+    schema = {"type": "object", "properties": {name: schema_of(hints[name]) for name in hints}}
+    return schema | {"required": required} if required else schema
 
 
 def parse_arguments(text: str) -> dict[str, Any]:

@@ -1,13 +1,12 @@
 """The `ask_user` tool."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 from muxdesk.base.errors import MuxdeskError
+from muxdesk.base.records import record
 from muxdesk.conversation.approvals import Question
 from muxdesk.conversation.parts import ToolResult
-from muxdesk.conversation.requests import ToolSpec
 from muxdesk.tools.builtin import BuiltinTool
 from muxdesk.tools.tool import CallContext
 
@@ -18,27 +17,24 @@ class AskUser(BuiltinTool):
     effect = "none"
     is_core = False
     never_shelved = True
-    spec = ToolSpec(
-        "ask_user",
+    name = "ask_user"
+    description = (
         "Ask the user one question that only they can decide, and wait. They pick a choice or "
-        "type their own answer.",
-        {
-            "type": "object",
-            "properties": {
-                "question": {"type": "string"},
-                "choices": {"type": "array", "items": {"type": "string"}},
-            },
-            "required": ["question"],
-        },
+        "type their own answer."
     )
+
+    @record
+    class Arguments:
+        question: str
+        choices: Sequence[str] = ()
 
     @property
     def is_available(self) -> bool:
         return self.kit.host.can_ask
 
-    async def run(self, arguments: Mapping[str, Any], context: CallContext) -> ToolResult:
-        text = arguments["question"].strip()
-        lines = (" ".join(choice.split()) for choice in arguments.get("choices", ()))
+    async def run(self, arguments: Arguments, context: CallContext) -> ToolResult:
+        text = arguments.question.strip()
+        lines = (" ".join(choice.split()) for choice in arguments.choices)
         choices = tuple(dict.fromkeys(filter(None, lines)))
         if not text or len(choices) > MAX_CHOICES:
             raise MuxdeskError(f"Give a question, with at most {MAX_CHOICES} choices.")

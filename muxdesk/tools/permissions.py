@@ -13,6 +13,7 @@ from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation.approvals import AccessMode, ApprovalRequest, ApprovalRule, Choice, Grant
 from muxdesk.conversation.events import Alert
 from muxdesk.shell.sandbox import sandbox_problem
+from muxdesk.tools.arguments import parse_arguments
 from muxdesk.tools.command_rules import Verdict, judge, prefixes_for
 from muxdesk.tools.denials import Denials
 from muxdesk.tools.needs import (
@@ -86,9 +87,7 @@ class Permissions:
         """This one, or else all."""
         self._set_grants([each for each in self._granted if grant not in (None, each.grant)])
 
-    async def clear(
-        self, tool: Tool, arguments: Mapping[str, Any], context: CallContext
-    ) -> Need | None:
+    async def clear(self, tool: Tool, arguments: object, context: CallContext) -> Need | None:
         """The gate before every call. Returns the tool's last need, as it was allowed."""
         last, settled, strictest = None, {"none"}, context
         if context.session.read_only:
@@ -100,7 +99,8 @@ class Permissions:
                 await self.for_need(need, context)
             settled.add(need.effect)
         if tool.effect not in settled:
-            await self._for_call(tool.spec.name, tool.effect, arguments, strictest)
+            given = parse_arguments(context.call.arguments)
+            await self._for_call(tool.spec.name, tool.effect, given, strictest)
         return last
 
     async def for_need(self, need: Need, context: CallContext) -> Need:

@@ -2,10 +2,9 @@
 
 import json
 import time
-from collections.abc import AsyncIterator, Iterator, Mapping
+from collections.abc import AsyncIterator, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.ids import is_id
@@ -15,10 +14,10 @@ from muxdesk.conversation.masking import as_sent
 from muxdesk.conversation.messages import Message
 from muxdesk.conversation.parts import Attachment, Image, Text, ToolCall, ToolResult
 from muxdesk.conversation.repair import arguments_of
-from muxdesk.conversation.requests import ToolSpec
 from muxdesk.logs import access
 from muxdesk.logs.words import Hit, SomeWords
 from muxdesk.storage.known_secrets import masker_for
+from muxdesk.tools.arguments import Count
 from muxdesk.tools.builtin import BuiltinTool
 from muxdesk.tools.tool import CallContext
 
@@ -39,22 +38,20 @@ class _Found:
 class SearchHistory(BuiltinTool):
     effect = "none"
     is_core = False
-    spec = ToolSpec(
-        "search_history",
+    name = "search_history"
+    description = (
         "Search all of this chat, also what was shelved, summarised or cut from a log, for the "
-        "lines with the most words of `query`. Or fetch one `entry` whole.",
-        {
-            "type": "object",
-            "properties": {
-                "query": {"type": "string"},
-                "entry": {"type": "integer", "minimum": 0},
-                "offset": {"type": "integer", "minimum": 0},
-            },
-        },
+        "lines with the most words of `query`. Or fetch one `entry` whole."
     )
 
-    async def run(self, arguments: Mapping[str, Any], context: CallContext) -> ToolResult:
-        query, entry = arguments.get("query", "").strip(), arguments.get("entry")
+    @record
+    class Arguments:
+        query: str = ""
+        entry: Count | None = None
+        offset: Count = 0
+
+    async def run(self, arguments: Arguments, context: CallContext) -> ToolResult:
+        query, entry = arguments.query.strip(), arguments.entry
         # Some models fill every argument, and give 0 for an entry that they do not mean.
         if query and not entry:
             return context.result(
@@ -64,7 +61,7 @@ class SearchHistory(BuiltinTool):
             raise MuxdeskError("Give a `query` to search for, or an `entry` to fetch.")
         async for message in _spoken(context):
             if message.depth == entry:
-                return _whole(message, arguments.get("offset", 0), context)
+                return _whole(message, arguments.offset, context)
         raise MuxdeskError(f"This chat has no entry {entry}. Search with `query` to find one.")
 
     async def _search(self, words: SomeWords, context: CallContext) -> str:

@@ -2,14 +2,12 @@
 
 import asyncio
 import os
-from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from muxdesk.base.errors import MuxdeskError
+from muxdesk.base.records import record
 from muxdesk.conversation.parts import ToolResult
-from muxdesk.conversation.requests import ToolSpec
 from muxdesk.conversation.sessions import Session
 from muxdesk.protocol.context import Skill
 from muxdesk.storage.settings import Settings
@@ -25,24 +23,22 @@ class LoadSkill(BuiltinTool):
     effect = "none"
     never_shelved = True
     is_core = False
-    spec = ToolSpec(
-        "skill",
-        "Load a listed skill's instructions.",
-        {
-            "type": "object",
-            "properties": {"name": {"type": "string"}, "arguments": {"type": "string"}},
-            "required": ["name"],
-        },
-    )
+    name = "skill"
+    description = "Load a listed skill's instructions."
 
-    async def run(self, arguments: Mapping[str, Any], context: CallContext) -> ToolResult:
+    @record
+    class Arguments:
+        name: str
+        arguments: str = ""
+
+    async def run(self, arguments: Arguments, context: CallContext) -> ToolResult:
         skills = await asyncio.to_thread(model_skills, context.session, context.settings)
-        skill = find_skill(arguments["name"], skills)
+        skill = find_skill(arguments.name, skills)
         if skill is None:
             names = ", ".join(each.name for each in skills) or "none"
-            raise MuxdeskError(f"There is no skill {quote(arguments['name'])}. There are: {names}.")
+            raise MuxdeskError(f"There is no skill {quote(arguments.name)}. There are: {names}.")
         body = without_embedded_commands(skill.body)
-        text = skill.framed(fill_in(body, arguments.get("arguments", ""), skill.numbering))
+        text = skill.framed(fill_in(body, arguments.arguments, skill.numbering))
         return replace(context.result(text), details={"skill": skill.name})
 
 

@@ -1,13 +1,13 @@
 """The `todo_write` tool."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, get_args
+from typing import TypedDict, get_args
 
 from muxdesk.base.errors import MuxdeskError
+from muxdesk.base.records import record
 from muxdesk.conversation.codec import to_plain
 from muxdesk.conversation.parts import ToolResult
-from muxdesk.conversation.requests import ToolSpec
 from muxdesk.conversation.sessions import Todo, TodoStatus
 from muxdesk.tools.arguments import quote
 from muxdesk.tools.builtin import BuiltinTool
@@ -25,37 +25,31 @@ _SYNONYMS = {
 }
 
 
+class _Item(TypedDict):
+    """What the model is asked for. `_todo` also accepts its near misses."""
+
+    content: str
+    status: TodoStatus
+
+
 class TodoWrite(BuiltinTool):
     effect = "none"
     is_core = False
     never_shelved = True
-    spec = ToolSpec(
-        "todo_write",
+    name = "todo_write"
+    description = (
         "Replace the to-do list that the user sees. Use it for work of 3 steps or more, and keep "
-        "it current.",
-        {
-            "type": "object",
-            "properties": {
-                "todos": {
-                    "type": "array",
-                    "items": {
-                        "type": "object",
-                        "properties": {
-                            "content": {"type": "string"},
-                            "status": {"type": "string", "enum": list(_STATUSES)},
-                        },
-                        "required": ["content", "status"],
-                    },
-                }
-            },
-            "required": ["todos"],
-        },
+        "it current."
     )
 
-    async def run(self, arguments: Mapping[str, Any], context: CallContext) -> ToolResult:
-        if len(arguments["todos"]) > MAX_ITEMS:
+    @record
+    class Arguments:
+        todos: Sequence[_Item]
+
+    async def run(self, arguments: Arguments, context: CallContext) -> ToolResult:
+        if len(arguments.todos) > MAX_ITEMS:
             raise MuxdeskError(f"The list holds at most {MAX_ITEMS} items. Join some of them.")
-        todos = tuple(map(_todo, arguments["todos"]))
+        todos = tuple(map(_todo, arguments.todos))
         self.kit.host.show_todos(todos)
         done = sum(todo.status == "completed" for todo in todos)
         text = f"Saved: {done} of {len(todos)} done." if todos else "The list is cleared."

@@ -131,11 +131,13 @@ class Tool(Protocol):
     @property
     def spec(self) -> ToolSpec: ...
 
-    async def run(self, arguments: Mapping[str, Any], context: CallContext) -> ToolResult: ...
+    def read_arguments(self, given: Mapping[str, Any]) -> Any:
+        """What the methods below get as `arguments`. By default, the call's JSON object."""
+        return given
 
-    async def needs(
-        self, arguments: Mapping[str, Any], context: CallContext
-    ) -> AsyncIterator[Need]:
+    async def run(self, arguments: Any, context: CallContext) -> ToolResult: ...
+
+    async def needs(self, arguments: Any, context: CallContext) -> AsyncIterator[Need]:
         """What exactly the call would do. It goes on past each need once that is allowed.
 
         If none of them has the tool's effect, the user is asked about the call as a whole.
@@ -144,6 +146,6 @@ class Tool(Protocol):
         for need in nothing:
             yield need
 
-    def effect_of(self, arguments: Mapping[str, Any]) -> Effect:
+    def effect_of(self, arguments: Any) -> Effect:
         """Of one call, where that is known to be less. Calls that only read run side by side."""
         return self.effect

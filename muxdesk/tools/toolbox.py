@@ -17,8 +17,7 @@ from muxdesk.conversation.requests import ToolSpec
 from muxdesk.conversation.sessions import Job, JobNote, Session
 from muxdesk.storage.settings import Settings
 from muxdesk.system1.output_filter import OutputFilter
-from muxdesk.tools.arguments import parse_arguments, quote, validate_arguments
-from muxdesk.tools.commands.nearby_secrets import learn_nearby_secrets
+from muxdesk.tools.arguments import parse_arguments, quote
 from muxdesk.tools.host import Host
 from muxdesk.tools.kit import Kit
 from muxdesk.tools.mcp.hub import McpHub
@@ -69,7 +68,7 @@ class Toolbox:
         if tool is None:
             return "network"
         try:
-            return tool.effect_of(validate_arguments(parse_arguments(call.arguments), tool.spec))
+            return tool.effect_of(tool.read_arguments(parse_arguments(call.arguments)))
         except MuxdeskError:
             return tool.effect
 
@@ -147,10 +146,7 @@ class Toolbox:
         if tool is None:
             names = ", ".join(each.spec.name for each in offered[:40]) or "none"
             raise MuxdeskError(f"This session has no tool {quote(name)}. Its tools: {names}.")
-        arguments = parse_arguments(context.call.arguments)
-        # An MCP server checks its own arguments, and its schema may use all of JSON Schema.
-        if is_builtin:
-            arguments = validate_arguments(arguments, tool.spec)
+        arguments = tool.read_arguments(parse_arguments(context.call.arguments))
         # The file tools put a value back in place of its mask. Nothing else can.
         if tool.effect in ("runs", "network") and (mask := MASK.search(str(arguments))):
             raise MuxdeskError(
@@ -158,9 +154,6 @@ class Toolbox:
                 "from its file or variable within the command, or use file_edit."
             )
         cleared = await self._permissions.clear(tool, arguments, context)
-        if name == "bash":
-            folder = context.folder / arguments.get("cwd", "")
-            await learn_nearby_secrets(arguments["script"], folder, context.settings)
         return await tool.run(
             arguments, replace(context, cleared=cleared, gate=self._permissions.for_need)
         )

@@ -69,6 +69,7 @@ class Desk:
     async def call(self, name, /, **arguments):
         """As the toolbox does, but errors are raised."""
         tool, context = self.tools[name], self.context(name, arguments)
+        arguments = tool.read_arguments(arguments)
         cleared = await self.permissions.clear(tool, arguments, context)
         return await tool.run(
             arguments, replace(context, cleared=cleared, gate=self.permissions.for_need)

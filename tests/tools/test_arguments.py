@@ -1,13 +1,16 @@
 import contextlib
 import json
+from collections.abc import Sequence
+from typing import Annotated, Literal
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from muxdesk.base.errors import MuxdeskError
+from muxdesk.base.records import record
 from muxdesk.conversation.requests import ToolSpec
-from muxdesk.tools.arguments import parse_arguments, validate_arguments
+from muxdesk.tools.arguments import Count, parse_arguments, schema_of, validate_arguments
 
 PROPERTIES = {
     "script": {"type": "string"},
@@ -78,3 +81,21 @@ def test_what_passes_has_the_types_of_the_schema(arguments):
     with contextlib.suppress(MuxdeskError):
         for name, value in checked(json.dumps({"script": ""} | arguments)).items():
             assert isinstance(value, types[name])
+
+
+def test_a_schema_comes_from_a_records_fields_in_their_order():
+    @record
+    class Arguments:
+        path: str
+        lines: Annotated[Count | None, "How many."] = None
+        modes: Sequence[Literal["a", "b"]] = ()
+
+    properties = {
+        "path": {"type": "string"},
+        "lines": {"type": "integer", "minimum": 0, "description": "How many."},
+        "modes": {"type": "array", "items": {"type": "string", "enum": ["a", "b"]}},
+    }
+    expected = {"type": "object", "properties": properties, "required": ["path"]}
+    assert json.dumps(schema_of(Arguments)) == json.dumps(expected)
+    with pytest.raises(TypeError, match="cannot be"):
+        schema_of(bytes)

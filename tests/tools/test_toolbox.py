@@ -2,8 +2,8 @@ import asyncio
 
 import pytest
 
+from muxdesk.base.records import record
 from muxdesk.conversation.approvals import Decision
-from muxdesk.conversation.requests import ToolSpec
 from muxdesk.tools import toolbox
 from muxdesk.tools.builtin import BuiltinTool
 from muxdesk.tools.needs import ReadFile
@@ -29,11 +29,16 @@ async def test_the_tools_on_offer_do_not_change_with_mode_or_settings(shell):
 class Shout(BuiltinTool):
     """Says nothing of what it needs, nor even of its effect."""
 
-    spec = ToolSpec("shout", "Shouts.", {"properties": {"times": {"type": "integer"}}})
+    name = "shout"
+    description = "Shouts."
+
+    @record
+    class Arguments:
+        times: int
 
     async def run(self, arguments, context):
         (context.folder / "shouted").touch()
-        return await context.deliver("HEY\n" * arguments["times"])
+        return await context.deliver("HEY\n" * arguments.times)
 
 
 def with_tool(shell, monkeypatch, tool):

@@ -2,20 +2,20 @@
 
 import asyncio
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Annotated
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.query import Query
+from muxdesk.base.records import record
 from muxdesk.conversation.events import ToolProgress
 from muxdesk.conversation.parts import ToolResult
-from muxdesk.conversation.requests import ToolSpec
 from muxdesk.shell.task import Task
 from muxdesk.shell.tasks import Tasks
-from muxdesk.tools.arguments import quote
+from muxdesk.tools.arguments import Seconds, quote
 from muxdesk.tools.builtin import BuiltinTool
-from muxdesk.tools.commands.delivery import WISHES, Delivered, most_reports
+from muxdesk.tools.commands.delivery import Delivered, OutputAmount, most_reports
 from muxdesk.tools.commands.reports import render_reports
 from muxdesk.tools.commands.unread import LineFilter, Unread
 from muxdesk.tools.subagents.children import Child, Children
@@ -25,50 +25,41 @@ OUTPUT_WAIT_SECS = 5
 _MAX_LISTED = 40
 _MAX_NAMED = 10
 _MAX_PROBLEMS = 3
-_TASK_IDS = {"type": "array", "items": {"type": "string"}}
-_SECONDS = {"type": "number", "minimum": 0}
 
 
 class BashOutput(BuiltinTool):
     effect = "none"
-    spec = ToolSpec(
-        "bash_output",
+    name = "bash_output"
+    description = (
         "Get a background task's status and the output that is new since you last read it, "
-        "cut as bash cuts it.",
-        {
-            "type": "object",
-            "properties": {
-                "process_id": {"type": "string"},
-                "timeout_secs": {
-                    **_SECONDS,
-                    "description": f"The longest wait for new output. Default {OUTPUT_WAIT_SECS}.",
-                },
-                "filter": {
-                    "type": "string",
-                    "description": "A regular expression: wait for and show only lines that "
-                    "match. The others count as read, and stay in the log.",
-                },
-                "filter_exclude": {
-                    "type": "boolean",
-                    "description": "Show the lines that do not match instead.",
-                },
-                **WISHES,
-            },
-            "required": ["process_id"],
-        },
+        "cut as bash cuts it."
     )
 
-    async def run(self, arguments: Mapping[str, Any], context: CallContext) -> ToolResult:
+    @record
+    class Arguments:
+        process_id: str
+        timeout_secs: Annotated[
+            Seconds, f"The longest wait for new output. Default {OUTPUT_WAIT_SECS}."
+        ] = OUTPUT_WAIT_SECS
+        filter: Annotated[
+            str,
+            "A regular expression: wait for and show only lines that match. "
+            "The others count as read, and stay in the log.",
+        ] = ""
+        filter_exclude: Annotated[bool, "Show the lines that do not match instead."] = False
+        output: OutputAmount = "auto"
+        looking_for: str = ""
+
+    async def run(self, arguments: Arguments, context: CallContext) -> ToolResult:
         started = time.time()
-        task = self.kit.tasks.find(arguments["process_id"])
+        task = self.kit.tasks.find(arguments.process_id)
         lines = None
-        if pattern := arguments.get("filter"):
+        if pattern := arguments.filter:
             query = await compile_pattern(pattern)
-            lines = LineFilter(query, arguments.get("filter_exclude", False))
+            lines = LineFilter(query, arguments.filter_exclude)
         progress = ToolProgress(context.session.id, context.call, started, log_id=task.job.log_id)
         context.emit(progress)
-        seconds = arguments.get("timeout_secs", OUTPUT_WAIT_SECS)
-        await self.kit.delivery.wait_for_news(task, lines, seconds)
+        await self.kit.delivery.wait_for_news(task, lines, arguments.timeout_secs)
         context.emit(replace(progress, phase="filtering"))
         return _result(
             await self.kit.delivery.deliver([task], context, arguments, lines=lines), context
@@ -77,30 +68,29 @@ class BashOutput(BuiltinTool):
 
 class TaskAwait(BuiltinTool):
     effect = "none"
-    spec = ToolSpec(
-        "task_await",
+    name = "task_await"
+    description = (
         "Wait for background tasks to end. Reports each one's status, exit code and unread "
-        "output, cut as bash cuts it. A task that outlasts the wait keeps running.",
-        {
-            "type": "object",
-            "properties": {
-                "task_ids": {**_TASK_IDS, "description": "Default: all background tasks."},
-                "timeout_secs": {**_SECONDS, "description": "The longest wait."},
-                **WISHES,
-            },
-        },
+        "output, cut as bash cuts it. A task that outlasts the wait keeps running."
     )
 
-    async def run(self, arguments: Mapping[str, Any], context: CallContext) -> ToolResult:
+    @record
+    class Arguments:
+        task_ids: Annotated[Sequence[str], "Default: all background tasks."] = ()
+        timeout_secs: Annotated[Seconds | None, "The longest wait."] = None
+        output: OutputAmount = "auto"
+        looking_for: str = ""
+
+    async def run(self, arguments: Arguments, context: CallContext) -> ToolResult:
         started = time.time()
-        ids = arguments.get("task_ids")
-        if ids:
+        if ids := arguments.task_ids:
             children, tasks, remarks = _find_all(self.kit.tasks, self.kit.children, ids)
         else:
             children, tasks, remarks = self.kit.children.unreported(), self._unfinished(), []
         if not tasks and not children:
             return context.result("There is no background task to wait for.")
-        seconds = arguments.get("timeout_secs", context.settings.tools.timeout_secs)
+        if (seconds := arguments.timeout_secs) is None:
+            seconds = context.settings.tools.timeout_secs
         await asyncio.gather(
             *(_wait_for_end(task, seconds) for task in tasks),
             *(asyncio.wait([child.work], timeout=seconds) for child in children),
@@ -136,13 +126,14 @@ class TaskAwait(BuiltinTool):
 
 class TaskList(BuiltinTool):
     effect = "none"
-    spec = ToolSpec(
-        "task_list",
-        "List this session's background tasks.",
-        {"type": "object", "properties": {}},
-    )
+    name = "task_list"
+    description = "List this session's background tasks."
 
-    async def run(self, arguments: Mapping[str, Any], context: CallContext) -> ToolResult:
+    @record
+    class Arguments:
+        """It takes none."""
+
+    async def run(self, arguments: Arguments, context: CallContext) -> ToolResult:
         tasks = [task for task in self.kit.tasks if task.job.background][::-1]
         tasks.sort(key=lambda task: not task.running)
         children = [child for child in self.kit.children if child.background][::-1]
@@ -151,16 +142,15 @@ class TaskList(BuiltinTool):
 
 class TaskTerminate(BuiltinTool):
     effect = "none"
-    spec = ToolSpec(
-        "task_terminate",
-        "End background tasks and everything that they started. Their logs stay.",
-        {"type": "object", "properties": {"task_ids": _TASK_IDS}, "required": ["task_ids"]},
-    )
+    name = "task_terminate"
+    description = "End background tasks and everything that they started. Their logs stay."
 
-    async def run(self, arguments: Mapping[str, Any], context: CallContext) -> ToolResult:
-        children, tasks, problems = _find_all(
-            self.kit.tasks, self.kit.children, arguments["task_ids"]
-        )
+    @record
+    class Arguments:
+        task_ids: Sequence[str]
+
+    async def run(self, arguments: Arguments, context: CallContext) -> ToolResult:
+        children, tasks, problems = _find_all(self.kit.tasks, self.kit.children, arguments.task_ids)
         for task in tasks:
             task.ended_by_model = True
             task.end()

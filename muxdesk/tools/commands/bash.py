@@ -5,28 +5,29 @@ import contextlib
 import os
 import shlex
 import time
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Annotated
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.query import Query
+from muxdesk.base.records import record
 from muxdesk.base.secrets.masker import Masker
 from muxdesk.conversation.events import ToolProgress
 from muxdesk.conversation.outputs import Filtering
 from muxdesk.conversation.parts import ToolResult, ToolStatus
-from muxdesk.conversation.requests import ToolSpec
 from muxdesk.logs.access import last_lines
 from muxdesk.shell.environment import functions_for, project_exports
 from muxdesk.shell.orders import bash_order, check_script
 from muxdesk.shell.task import Task
 from muxdesk.storage.known_secrets import masker_for
-from muxdesk.tools.arguments import quote
+from muxdesk.tools.arguments import Seconds, quote
 from muxdesk.tools.builtin import BuiltinTool
 from muxdesk.tools.commands.background import compile_pattern
-from muxdesk.tools.commands.delivery import WISHES
+from muxdesk.tools.commands.delivery import OutputAmount
+from muxdesk.tools.commands.nearby_secrets import learn_nearby_secrets
 from muxdesk.tools.commands.new_hooks import NewHooks
 from muxdesk.tools.commands.reports import TaskReport, render_foreground
 from muxdesk.tools.commands.watch import watch
@@ -44,66 +45,57 @@ _STOP_SECS = 0.05
 
 class Bash(BuiltinTool):
     effect = "runs"
-    spec = ToolSpec(
-        "bash",
+    name = "bash"
+    description = (
         "Run a script in a new shell with no stdin or terminal; get its exit code and output. "
         "What you ask to see (files, data, diffs, searches, findings) arrives whole. Long build, "
-        "test and service logs are cut to the lines that matter; read_log has the rest.",
-        {
-            "type": "object",
-            "properties": {
-                "script": {"type": "string"},
-                "cwd": {"type": "string", "description": "Default: the working folder."},
-                "output": {**WISHES["output"], "description": "full: do not cut logs either."},
-                "looking_for": {
-                    **WISHES["looking_for"],
-                    "description": "Lines with these words survive a cut.",
-                },
-                "timeout_secs": {"type": "number", "minimum": 0},
-                "run_in_background": {
-                    "type": "boolean",
-                    "description": "Return a task id at once, with no default time-out.",
-                },
-                "wake_on_exit": {"type": "boolean", "description": "Background: resume you then."},
-                "wake_on_line": {"type": "string", "description": "The same, on a regex match."},
-                "display_name": {"type": "string", "description": "A short label for the user."},
-                "outside_sandbox": {
-                    "type": "boolean",
-                    "description": "Only after the sandbox blocked a command: ask the user to "
-                    "run it unconfined.",
-                },
-            },
-            "required": ["script"],
-        },
+        "test and service logs are cut to the lines that matter; read_log has the rest."
     )
 
-    async def needs(
-        self, arguments: Mapping[str, Any], context: CallContext
-    ) -> AsyncIterator[Need]:
-        check_script(arguments["script"], context.folder)
-        script = arguments["script"]
-        if cwd := _cwd(arguments, context):
+    @record
+    class Arguments:
+        script: str
+        cwd: Annotated[str, "Default: the working folder."] = ""
+        output: Annotated[OutputAmount, "full: do not cut logs either."] = "auto"
+        looking_for: Annotated[str, "Lines with these words survive a cut."] = ""
+        timeout_secs: Seconds | None = None
+        run_in_background: Annotated[
+            bool, "Return a task id at once, with no default time-out."
+        ] = False
+        wake_on_exit: Annotated[bool, "Background: resume you then."] = False
+        wake_on_line: Annotated[str, "The same, on a regex match."] = ""
+        display_name: Annotated[str, "A short label for the user."] = ""
+        outside_sandbox: Annotated[
+            bool, "Only after the sandbox blocked a command: ask the user to run it unconfined."
+        ] = False
+
+    async def needs(self, arguments: Arguments, context: CallContext) -> AsyncIterator[Need]:
+        check_script(arguments.script, context.folder)
+        script = arguments.script
+        if cwd := _cwd(arguments.cwd, context):
             # As part of the script, it is shown to the user and judged by the rules.
             place = cwd.relative_to(context.folder) if cwd.is_relative_to(context.folder) else cwd
             script = f"cd {shlex.quote(str(place))}\n{script}"
-        yield RunCommand(script, arguments.get("outside_sandbox", False))
+        yield RunCommand(script, arguments.outside_sandbox)
 
-    def effect_of(self, arguments: Mapping[str, Any]) -> Effect:
-        waited_for = not arguments.get("run_in_background")
-        return "reads" if waited_for and script_only_reads(arguments["script"]) else "runs"
+    def effect_of(self, arguments: Arguments) -> Effect:
+        waited_for = not arguments.run_in_background
+        return "reads" if waited_for and script_only_reads(arguments.script) else "runs"
 
-    async def run(self, arguments: Mapping[str, Any], context: CallContext) -> ToolResult:
-        pattern = arguments.get("wake_on_line")
+    async def run(self, arguments: Arguments, context: CallContext) -> ToolResult:
+        folder = context.folder / arguments.cwd
+        await learn_nearby_secrets(arguments.script, folder, context.settings)
+        pattern = arguments.wake_on_line
         query = await compile_pattern(pattern) if pattern else None
         task, hooks = await self._start(arguments, context)
         hooks.watch(task, self.kit.watchers)
         try:
             result = await hooks.told_in(await self._follow(task, arguments, context), task)
             if "No such file" in result.content:
-                hint = misspelled_name(arguments["script"], context.folder)
+                hint = misspelled_name(arguments.script, context.folder)
                 result = replace(result, content=result.content + hint)
-            if result.status == "background" and (query or arguments.get("wake_on_exit")):
-                promise = self._watch(task, query, arguments.get("wake_on_exit", False), context)
+            if result.status == "background" and (query or arguments.wake_on_exit):
+                promise = self._watch(task, query, arguments.wake_on_exit, context)
                 result = replace(result, content=f"{result.content}\n{promise}")
         except asyncio.CancelledError:
             result = await _stop(task, context)
@@ -121,9 +113,7 @@ class Bash(BuiltinTool):
         watcher.add_done_callback(self.kit.watchers.discard)
         return "You may end your turn: you will be woken."
 
-    async def _start(
-        self, arguments: Mapping[str, Any], context: CallContext
-    ) -> tuple[Task, NewHooks]:
+    async def _start(self, arguments: Arguments, context: CallContext) -> tuple[Task, NewHooks]:
         command, folder, limits = (
             context.allowed(RunCommand),
             context.folder,
@@ -148,23 +138,21 @@ class Bash(BuiltinTool):
             confine = (lambda: reading().argv) if sandbox else None
             keys = provider_key_names(context.settings)
             preamble = await project_exports(environment, folder, confine, keys) + preamble
-        background = arguments.get("run_in_background", False)
+        background = arguments.run_in_background
         default_timeout = None if background else limits.timeout_secs
-        script = arguments["script"]
-        if cwd := _cwd(arguments, context):
+        script = arguments.script
+        if cwd := _cwd(arguments.cwd, context):
             script = f"builtin cd {shlex.quote(str(cwd))} || exit; {script}"
         hooks = NewHooks(sandbox.hooks if sandbox else (), context)
         task = self.kit.tasks.start(
             bash_order(script, folder, environment, limits.log_cap_mib << 20, sandbox, preamble),
-            name=arguments.get("display_name", "").strip() or arguments["script"],
+            name=arguments.display_name.strip() or arguments.script,
             background=background,
-            timeout_secs=arguments.get("timeout_secs") or default_timeout,
+            timeout_secs=arguments.timeout_secs or default_timeout,
         )
         return task, hooks
 
-    async def _follow(
-        self, task: Task, arguments: Mapping[str, Any], context: CallContext
-    ) -> ToolResult:
+    async def _follow(self, task: Task, arguments: Arguments, context: CallContext) -> ToolResult:
         if task.job.background:
             await task.wait_until(lambda: task.report.pid is not None or not task.running)
             if task.report.pid is not None:
@@ -184,9 +172,8 @@ class Bash(BuiltinTool):
         return replace(result, exit_code=report.exit_code, outputs=delivered.records)
 
 
-def _cwd(arguments: Mapping[str, Any], context: CallContext) -> Path | None:
+def _cwd(given: str, context: CallContext) -> Path | None:
     """None if the script runs in the working folder."""
-    given = arguments.get("cwd", "")
     path = os.path.join(context.folder, os.path.expanduser(given.replace("\0", "\ufffd")))
     if not os.path.isdir(path) and not os.path.isdir(path := str(locate(path, context.folder))):
         raise MuxdeskError(f"cwd {quote(given)} is not a folder. It starts from {context.folder}.")

@@ -2,11 +2,11 @@
 
 import asyncio
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import AsyncExitStack
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Literal, Protocol
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.records import record
@@ -33,12 +33,18 @@ _BLOCKED = (
 )
 
 
-# The arguments with which a caller steers the filter. `bash` explains them once for all.
-WISHES: dict[str, dict[str, Any]] = {
-    "output": {"type": "string", "enum": ["auto", "full"]},
-    "looking_for": {"type": "string"},
-}
+OutputAmount = Literal["auto", "full"]
 _READ_ONLY = "This chat is read-only for now: commands cannot write or use the network."
+
+
+class Wishes(Protocol):
+    """The arguments with which a caller steers the filter. `bash` explains them once for all."""
+
+    @property
+    def output(self) -> OutputAmount: ...
+
+    @property
+    def looking_for(self) -> str: ...
 
 
 @record
@@ -63,7 +69,7 @@ class Delivery:
         self,
         tasks: Sequence[Task],
         context: CallContext,
-        arguments: Mapping[str, Any],
+        wishes: Wishes,
         *,
         lines: LineFilter | None = None,
         remarks: Sequence[str] = (),
@@ -80,8 +86,7 @@ class Delivery:
             share = _share(unread, context.settings, remarks)
             async with asyncio.TaskGroup() as group:
                 filtering = [
-                    group.create_task(self._filter(each, context, arguments, share))
-                    for each in unread
+                    group.create_task(self._filter(each, context, wishes, share)) for each in unread
                 ]
             for each in unread:
                 each.mark_delivered()
@@ -121,15 +126,15 @@ class Delivery:
         return await self._logs.work_on(unread.task.log, partial(unread.narrowed, lines))
 
     async def _filter(
-        self, unread: Unread, context: CallContext, arguments: Mapping[str, Any], share: float
+        self, unread: Unread, context: CallContext, wishes: Wishes, share: float
     ) -> tuple[TaskReport, Filtering | None]:
         report = unread.report()
         if not unread.has_output:
             return report, None
         output = replace(
             unread.output(),
-            full=arguments.get("output") == "full",
-            looking_for=arguments.get("looking_for", ""),
+            full=wishes.output == "full",
+            looking_for=wishes.looking_for,
             intent=unread.job.name,
             call_id=context.call.id,
         )

@@ -1,24 +1,24 @@
 """The `read_log` tool."""
 
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Annotated
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.ids import is_id
 from muxdesk.base.lookalikes import loose_pattern, name_unusual
+from muxdesk.base.records import record
 from muxdesk.conversation.omissions import pattern_of
 from muxdesk.conversation.outputs import Filtering
 from muxdesk.conversation.parts import ToolResult
-from muxdesk.conversation.requests import ToolSpec
 from muxdesk.logs.access import LogAccess
 from muxdesk.shell.tasks import process_id_of
 from muxdesk.storage.known_secrets import masker_for
 from muxdesk.system1.ranges import merge_ranges
-from muxdesk.tools.arguments import quote
+from muxdesk.tools.arguments import Count, quote
 from muxdesk.tools.builtin import BuiltinTool
 from muxdesk.tools.commands.background import compile_pattern
 from muxdesk.tools.commands.log_page import PageRequest, read_page
@@ -28,46 +28,36 @@ from muxdesk.tools.tool import CallContext
 
 class ReadLog(BuiltinTool):
     effect = "reads"
-    spec = ToolSpec(
-        "read_log",
+    name = "read_log"
+    description = (
         "Read or search a command's full log as numbered lines (`N| text`), unfiltered, a page "
-        "at a time. Use it to see omitted lines instead of running the command again.",
-        {
-            "type": "object",
-            "properties": {
-                "log_id": {"type": "string"},
-                "start_line": {"type": "integer", "description": "From 1; -20 is the last 20."},
-                "end_line": {"type": "integer", "description": "Inclusive."},
-                "pattern": {
-                    "type": "string",
-                    "description": "Only the lines that match: a regular expression, or a kind.",
-                },
-                "context": {"type": "integer", "minimum": 0, "description": "Lines around each."},
-                "offset": {
-                    "type": "integer",
-                    "minimum": 0,
-                    "description": "Bytes to skip in start_line, to read inside a very long line.",
-                },
-            },
-            "required": ["log_id"],
-        },
+        "at a time. Use it to see omitted lines instead of running the command again."
     )
 
-    async def needs(
-        self, arguments: Mapping[str, Any], context: CallContext
-    ) -> AsyncIterator[Need]:
-        yield ReadFile(_find_log(arguments["log_id"], context).resolve())
+    @record
+    class Arguments:
+        log_id: str
+        start_line: Annotated[int, "From 1; -20 is the last 20."] = 1
+        end_line: Annotated[int | None, "Inclusive."] = None
+        pattern: Annotated[str, "Only the lines that match: a regular expression, or a kind."] = ""
+        context: Annotated[Count, "Lines around each."] = 0
+        offset: Annotated[
+            Count, "Bytes to skip in start_line, to read inside a very long line."
+        ] = 0
 
-    async def run(self, arguments: Mapping[str, Any], context: CallContext) -> ToolResult:
+    async def needs(self, arguments: Arguments, context: CallContext) -> AsyncIterator[Need]:
+        yield ReadFile(_find_log(arguments.log_id, context).resolve())
+
+    async def run(self, arguments: Arguments, context: CallContext) -> ToolResult:
         path = context.allowed(ReadFile).path
-        sizes, pattern = context.settings.output, arguments.get("pattern")
-        end_line = arguments.get("end_line") or None
+        sizes, pattern = context.settings.output, arguments.pattern
+        end_line = arguments.end_line or None
         request = PageRequest(
-            start_line=arguments.get("start_line") or 1,
+            start_line=arguments.start_line or 1,
             end_line=end_line,
-            offset=arguments.get("offset", 0),
+            offset=arguments.offset,
             query=None,
-            context_lines=arguments.get("context", 0),
+            context_lines=arguments.context,
             # A range that the model spelled out is a deliberate read.
             budget=sizes.asked_bytes if end_line else sizes.unfiltered_bytes,
             masker=masker_for(context.settings),

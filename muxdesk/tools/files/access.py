@@ -4,12 +4,13 @@ import os
 import shlex
 from contextlib import suppress
 from pathlib import Path
+from typing import Annotated
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.lookalikes import look_alike, name_unusual
 from muxdesk.workplace.disk import resolve
 
-PATH_PARAMETER = {"type": "string", "description": "Absolute, or relative to the working folder."}
+PathArgument = Annotated[str, "Absolute, or relative to the working folder."]
 _MAX_SCRIPT_CHARS = 2000
 
 

@@ -3,25 +3,25 @@
 import asyncio
 import difflib
 import os
-from collections.abc import AsyncIterator, Iterable, Mapping
+from collections.abc import AsyncIterator, Iterable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Annotated
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.lookalikes import name_unusual
+from muxdesk.base.records import record
 from muxdesk.conversation.parts import ToolResult
 from muxdesk.conversation.pdf import is_pdf, opened_pdf
 from muxdesk.conversation.repair import clip_middle
-from muxdesk.conversation.requests import ToolSpec
 from muxdesk.storage.known_secrets import masker_for
 from muxdesk.tools.builtin import BuiltinTool
-from muxdesk.tools.files.access import PATH_PARAMETER, locate, shown_path
+from muxdesk.tools.files.access import PathArgument, locate, shown_path
 from muxdesk.tools.files.in_view import source_of
 from muxdesk.tools.files.replacement import MAX_LINE_CHARS, numbered
 from muxdesk.tools.files.seen import Sight, keep_sight, last_sight
-from muxdesk.tools.files.text import ENCODING_PARAMETER, TextFile
+from muxdesk.tools.files.text import EncodingArgument, TextFile
 from muxdesk.tools.images import checked_image, image_type
 from muxdesk.tools.needs import Need, ReadFile
 from muxdesk.tools.tool import CallContext
@@ -34,28 +34,23 @@ MAX_PDF_PAGES = 20
 
 class FileRead(BuiltinTool):
     effect = "reads"
-    spec = ToolSpec(
-        "file_read",
+    name = "file_read"
+    description = (
         "Read a text file as numbered lines (`N| text`), a part at a time, an image, or a PDF "
-        "(the range is then in pages).",
-        {
-            "type": "object",
-            "properties": {
-                "path": PATH_PARAMETER,
-                "start_line": {"type": "integer", "description": "From 1. Default: the first."},
-                "end_line": {"type": "integer", "description": "Inclusive. Default: the last."},
-                "encoding": ENCODING_PARAMETER,
-            },
-            "required": ["path"],
-        },
+        "(the range is then in pages)."
     )
 
-    async def needs(
-        self, arguments: Mapping[str, Any], context: CallContext
-    ) -> AsyncIterator[Need]:
-        yield ReadFile(locate(arguments["path"], context.folder))
+    @record
+    class Arguments:
+        path: PathArgument
+        start_line: Annotated[int, "From 1. Default: the first."] = 1
+        end_line: Annotated[int, "Inclusive. Default: the last."] = 0
+        encoding: EncodingArgument = ""
 
-    async def run(self, arguments: Mapping[str, Any], context: CallContext) -> ToolResult:
+    async def needs(self, arguments: Arguments, context: CallContext) -> AsyncIterator[Need]:
+        yield ReadFile(locate(arguments.path, context.folder))
+
+    async def run(self, arguments: Arguments, context: CallContext) -> ToolResult:
         return await asyncio.to_thread(_read, context.allowed(ReadFile).path, arguments, context)
 
 
@@ -70,7 +65,7 @@ def missing(path: Path, context: CallContext) -> MuxdeskError:
     return MuxdeskError(f"There is no file {path}.{hint}")
 
 
-def _read(path: Path, arguments: Mapping[str, Any], context: CallContext) -> ToolResult:
+def _read(path: Path, arguments: FileRead.Arguments, context: CallContext) -> ToolResult:
     data = read_file(path)
     if data is None:
         raise missing(path, context)
@@ -80,7 +75,7 @@ def _read(path: Path, arguments: Mapping[str, Any], context: CallContext) -> Too
         return replace(context.result(description), images=(image,))
     if is_pdf(data):
         return _read_pdf(name, data, arguments, context)
-    file = TextFile.decode(path, data, arguments.get("encoding") or "")
+    file = TextFile.decode(path, data, arguments.encoding)
     text, masker = file.text, masker_for(context.settings)
     masker.recognise(str(path), text)
     # Before it is cut: a page may start inside a private key, and a long line end inside a token.
@@ -99,7 +94,7 @@ def _read(path: Path, arguments: Mapping[str, Any], context: CallContext) -> Too
 
 
 def _read_pdf(
-    name: str, data: bytes, arguments: Mapping[str, Any], context: CallContext
+    name: str, data: bytes, arguments: FileRead.Arguments, context: CallContext
 ) -> ToolResult:
     with opened_pdf(name, data) as pdf:
         wanted = _range(arguments, pdf.page_count, "page")[:MAX_PDF_PAGES]
@@ -113,9 +108,8 @@ def _read_pdf(
     return replace(result, document=document) if text == document.text else result
 
 
-def _range(arguments: Mapping[str, Any], total: int, unit: str) -> range:
-    first = max(int(arguments.get("start_line") or 1), 1)
-    last = int(arguments.get("end_line") or 0)
+def _range(arguments: FileRead.Arguments, total: int, unit: str) -> range:
+    first, last = max(arguments.start_line, 1), arguments.end_line
     if first > total:
         raise MuxdeskError(f"start_line is {first}, but the file ends at {unit} {total}.")
     if 0 < last < first:

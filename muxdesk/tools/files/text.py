@@ -3,6 +3,7 @@
 import codecs
 from collections import Counter
 from pathlib import Path
+from typing import Annotated
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.files import Encoding, detect_encoding, looks_binary
@@ -10,7 +11,7 @@ from muxdesk.base.records import record
 from muxdesk.workplace.alignment import differences
 from muxdesk.workplace.lines import hunks, split_lines
 
-ENCODING_PARAMETER = {"type": "string", "description": "Only for a legacy file, such as cp1252."}
+EncodingArgument = Annotated[str, "Only for a legacy file, such as cp1252."]
 # These codecs write a byte-order mark of their own, each time that they are called.
 _MARKED = {"utf-8-sig": "utf-8", "utf-16": "utf-16-le", "utf-32": "utf-32-le"}
 

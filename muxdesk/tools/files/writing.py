@@ -3,11 +3,11 @@
 import asyncio
 import os
 from abc import abstractmethod
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Generic, TypeVar
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.records import record
@@ -15,16 +15,15 @@ from muxdesk.base.secrets.masker import Masker
 from muxdesk.base.secrets.restoring import restore
 from muxdesk.conversation.outputs import FileChange
 from muxdesk.conversation.parts import ToolResult
-from muxdesk.conversation.requests import ToolSpec
 from muxdesk.storage.known_secrets import masker_for
 from muxdesk.tools.builtin import BuiltinTool
-from muxdesk.tools.files.access import PATH_PARAMETER, locate, shown_path
+from muxdesk.tools.files.access import PathArgument, locate, shown_path
 from muxdesk.tools.files.formats import format_problem
 from muxdesk.tools.files.in_view import View, source_of
 from muxdesk.tools.files.reading import missing
 from muxdesk.tools.files.replacement import replace_text
 from muxdesk.tools.files.seen import Sight, keep_sight, last_sight
-from muxdesk.tools.files.text import ENCODING_PARAMETER, TextFile
+from muxdesk.tools.files.text import EncodingArgument, TextFile
 from muxdesk.tools.needs import Need, ReadFile, WriteFile
 from muxdesk.tools.tool import CallContext
 from muxdesk.workplace.checkpoints.ledger import FileLedger
@@ -45,16 +44,35 @@ class _Plan(WriteFile):
     warning: str = ""
 
 
-class _Writer(BuiltinTool):
+@record
+class _EditArguments:
+    path: PathArgument
+    old_text: Annotated[str, "The text to replace."]
+    new_text: Annotated[str, "What takes its place."]
+    replace_all: Annotated[bool, "Replace every match."] = False
+    encoding: EncodingArgument = ""
+
+
+@record
+class _WriteArguments:
+    path: PathArgument
+    content: Annotated[str, "The whole text."]
+    encoding: EncodingArgument = ""
+
+
+A = TypeVar("A", bound=_EditArguments | _WriteArguments)
+
+
+class _Writer(BuiltinTool, Generic[A]):
     effect = "writes"
 
     @abstractmethod
-    def _create(self, path: Path, arguments: Mapping[str, Any], context: CallContext) -> str:
+    def _create(self, path: Path, arguments: A, context: CallContext) -> str:
         """The text of a file that does not exist yet."""
 
     @abstractmethod
     def _change(
-        self, file: TextFile, arguments: Mapping[str, Any], masker: Masker, sight: Sight
+        self, file: TextFile, arguments: A, masker: Masker, sight: Sight
     ) -> tuple[str, str]:
         """The new text of a file that does, and perhaps a note."""
 
@@ -63,17 +81,15 @@ class _Writer(BuiltinTool):
     ) -> Sight:
         return sight.edited(data, old, new, source_of(context))
 
-    async def needs(
-        self, arguments: Mapping[str, Any], context: CallContext
-    ) -> AsyncIterator[Need]:
-        path = locate(arguments["path"], context.folder)
+    async def needs(self, arguments: A, context: CallContext) -> AsyncIterator[Need]:
+        path = locate(arguments.path, context.folder)
         earlier = last_sight(path, context)
         if earlier is None and os.path.lexists(path):
             # The errors of a failed edit quote the file.
             yield ReadFile(path)
         yield await asyncio.to_thread(self._plan, path, earlier, arguments, context)
 
-    async def run(self, arguments: Mapping[str, Any], context: CallContext) -> ToolResult:
+    async def run(self, arguments: A, context: CallContext) -> ToolResult:
         plan = context.allowed(_Plan)
         if plan.before == plan.after:
             return context.result("The file already has this content. Nothing was written.")
@@ -84,11 +100,9 @@ class _Writer(BuiltinTool):
             # The thread cannot be stopped, and the result must say what happened.
             return await writing
 
-    def _plan(
-        self, path: Path, earlier: Sight | None, arguments: Mapping[str, Any], context: CallContext
-    ) -> _Plan:
+    def _plan(self, path: Path, earlier: Sight | None, arguments: A, context: CallContext) -> _Plan:
         before, masker = read_file(path), masker_for(context.settings)
-        file = TextFile.decode(path, before or b"", arguments.get("encoding") or "")
+        file = TextFile.decode(path, before or b"", arguments.encoding)
         sight = Sight.of(before or b"", earlier)
         if before is None:
             raw = restore(self._create(path, arguments, context), "", masker)
@@ -128,61 +142,43 @@ class _Writer(BuiltinTool):
         )
 
 
-class FileEdit(_Writer):
-    spec = ToolSpec(
-        "file_edit",
+class FileEdit(_Writer[_EditArguments]):
+    name = "file_edit"
+    description = (
         "Replace exact text in a file. old_text must match in one place only, whitespace "
-        "included, without line numbers. The file's encoding and line ends are kept.",
-        {
-            "type": "object",
-            "properties": {
-                "path": PATH_PARAMETER,
-                "old_text": {"type": "string", "description": "The text to replace."},
-                "new_text": {"type": "string", "description": "What takes its place."},
-                "replace_all": {"type": "boolean", "description": "Replace every match."},
-                "encoding": ENCODING_PARAMETER,
-            },
-            "required": ["path", "old_text", "new_text"],
-        },
+        "included, without line numbers. The file's encoding and line ends are kept."
     )
+    Arguments = _EditArguments
 
-    def _create(self, path: Path, arguments: Mapping[str, Any], context: CallContext) -> str:
+    def _create(self, path: Path, arguments: _EditArguments, context: CallContext) -> str:
         raise MuxdeskError(f"{missing(path, context)} To create it, use file_write.")
 
     def _change(
-        self, file: TextFile, arguments: Mapping[str, Any], masker: Masker, sight: Sight
+        self, file: TextFile, arguments: _EditArguments, masker: Masker, sight: Sight
     ) -> tuple[str, str]:
-        old, new = (arguments[name].replace("\r\n", "\n") for name in ("old_text", "new_text"))
+        old, new = (text.replace("\r\n", "\n") for text in (arguments.old_text, arguments.new_text))
         old, new = (restore(text, file.text, masker) for text in (old, new))
-        everywhere = bool(arguments.get("replace_all"))
+        everywhere = arguments.replace_all
         if everywhere and old:
             _spare_secrets(file.text, old, masker)
         return replace_text(file.text, old, new, everywhere=everywhere, mask=masker.mask)
 
 
-class FileWrite(_Writer):
-    spec = ToolSpec(
-        "file_write",
+class FileWrite(_Writer[_WriteArguments]):
+    name = "file_write"
+    description = (
         "Create a file and its folders, or replace one that you have read in full. For a part of "
-        "a file, use file_edit.",
-        {
-            "type": "object",
-            "properties": {
-                "path": PATH_PARAMETER,
-                "content": {"type": "string", "description": "The whole text."},
-                "encoding": ENCODING_PARAMETER,
-            },
-            "required": ["path", "content"],
-        },
+        "a file, use file_edit."
     )
+    Arguments = _WriteArguments
 
-    def _create(self, path: Path, arguments: Mapping[str, Any], context: CallContext) -> str:
-        if arguments["path"].endswith("/"):
+    def _create(self, path: Path, arguments: _WriteArguments, context: CallContext) -> str:
+        if arguments.path.endswith("/"):
             raise MuxdeskError("The path ends with a slash. To make a directory, use `mkdir`.")
-        return str(arguments["content"])
+        return arguments.content
 
     def _change(
-        self, file: TextFile, arguments: Mapping[str, Any], masker: Masker, sight: Sight
+        self, file: TextFile, arguments: _WriteArguments, masker: Masker, sight: Sight
     ) -> tuple[str, str]:
         if unseen := sight.unseen(len(split_lines(file.text))):
             lines = ", ".join(f"{start + 1}-{end}" for start, end in unseen[:5])
@@ -191,7 +187,7 @@ class FileWrite(_Writer):
                 "shelved or summarised no longer counts. Read it with file_read before replacing "
                 "it, or use file_edit. To discard it unread, remove it with a command first."
             )
-        content = restore(arguments["content"], file.text, masker).replace("\r\n", "\n")
+        content = restore(arguments.content, file.text, masker).replace("\r\n", "\n")
         return content.removeprefix("\ufeff") if file.encoding.bom else content, ""
 
     def _seen_after(

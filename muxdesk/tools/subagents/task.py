@@ -1,22 +1,21 @@
 """The `task` tool."""
 
 import asyncio
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator
 from dataclasses import replace
-from typing import Any
+from typing import Annotated
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.labels import short_line
+from muxdesk.base.records import record
 from muxdesk.conversation.parts import ToolResult, ToolStatus
 from muxdesk.conversation.repair import clip_middle
-from muxdesk.conversation.requests import ToolSpec
 from muxdesk.tools.builtin import BuiltinTool
 from muxdesk.tools.host import Assignment
 from muxdesk.tools.needs import Delegate, Effect, Need
 from muxdesk.tools.subagents.children import Child
 from muxdesk.tools.tool import CallContext
 
-_FLAG = {"type": "boolean"}
 _NAME_CHARS = 60
 _STATUSES: dict[str, ToolStatus] = {"done": "ok", "stopped": "stopped"}
 
@@ -25,44 +24,39 @@ class Task(BuiltinTool):
     effect = "runs"
     is_core = False
     never_shelved = True
-    spec = ToolSpec(
-        "task",
+    name = "task"
+    description = (
         "Give a self-contained job to a sub-agent with a fresh context, and get only its report. "
-        "It sees nothing of this chat. Read-only and background ones run side by side.",
-        {
-            "type": "object",
-            "properties": {
-                "prompt": {"type": "string"},
-                "display_name": {"type": "string"},
-                "read_only": _FLAG,
-                "cheap_model": _FLAG,
-                "run_in_background": _FLAG,
-                "worktree": {**_FLAG, "description": "Work in a copy; changes return at the end."},
-            },
-            "required": ["prompt"],
-        },
+        "It sees nothing of this chat. Read-only and background ones run side by side."
     )
+
+    @record
+    class Arguments:
+        prompt: str
+        display_name: str = ""
+        read_only: bool = False
+        cheap_model: bool = False
+        run_in_background: bool = False
+        worktree: Annotated[bool, "Work in a copy; changes return at the end."] = False
 
     @property
     def is_available(self) -> bool:
         return self.kit.host.can_delegate
 
-    def effect_of(self, arguments: Mapping[str, Any]) -> Effect:
-        return "reads" if arguments.get("read_only") else "runs"
+    def effect_of(self, arguments: Arguments) -> Effect:
+        return "reads" if arguments.read_only else "runs"
 
-    async def needs(
-        self, arguments: Mapping[str, Any], context: CallContext
-    ) -> AsyncIterator[Need]:
+    async def needs(self, arguments: Arguments, context: CallContext) -> AsyncIterator[Need]:
         yield Delegate()
 
-    async def run(self, arguments: Mapping[str, Any], context: CallContext) -> ToolResult:
-        if not (prompt := arguments["prompt"].strip()):
+    async def run(self, arguments: Arguments, context: CallContext) -> ToolResult:
+        if not (prompt := arguments.prompt.strip()):
             raise MuxdeskError("The prompt is empty. Say all that the sub-agent needs to know.")
-        name = short_line(arguments.get("display_name", "").strip() or prompt, _NAME_CHARS)
-        flags = (arguments.get(each, False) for each in ("read_only", "cheap_model", "worktree"))
+        name = short_line(arguments.display_name.strip() or prompt, _NAME_CHARS)
+        flags = arguments.read_only, arguments.cheap_model, arguments.worktree
         assignment = Assignment(context.call.id, context.ask, context.author, prompt, name, *flags)
         chat = await self.kit.host.start_child(assignment)
-        child = Child(chat, name, background=arguments.get("run_in_background", False))
+        child = Child(chat, name, background=arguments.run_in_background)
         self.kit.children.add(child)
         text, status = await _follow(child, context.settings.output.asked_bytes)
         return replace(context.result(text, status), details={"chat": child.session_id})

@@ -1,17 +1,17 @@
 """The `web_fetch` tool."""
 
 import asyncio
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator
 from contextlib import suppress
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.files import decode_text, detect_encoding, looks_binary
 from muxdesk.base.ids import new_id
+from muxdesk.base.records import record
 from muxdesk.conversation.parts import ToolResult
 from muxdesk.conversation.pdf import is_pdf, opened_pdf
-from muxdesk.conversation.requests import ToolSpec
 from muxdesk.logs.writing import write_log
 from muxdesk.providers.loading import load
 from muxdesk.storage.known_secrets import masker_for
@@ -31,21 +31,20 @@ _HTML = ("text/html", "application/xhtml+xml")
 class WebFetch(BuiltinTool):
     effect = "network"
     is_core = False
-    spec = ToolSpec(
-        "web_fetch",
-        "Read a web page as Markdown.",
-        {"type": "object", "properties": {"url": {"type": "string"}}, "required": ["url"]},
-    )
+    name = "web_fetch"
+    description = "Read a web page as Markdown."
 
-    async def needs(
-        self, arguments: Mapping[str, Any], context: CallContext
-    ) -> AsyncIterator[Need]:
+    @record
+    class Arguments:
+        url: str
+
+    async def needs(self, arguments: Arguments, context: CallContext) -> AsyncIterator[Need]:
         await load("muxdesk.tools.web.download")
         from muxdesk.tools.web.download import first_step
 
-        yield first_step(arguments["url"])
+        yield first_step(arguments.url)
 
-    async def run(self, arguments: Mapping[str, Any], context: CallContext) -> ToolResult:
+    async def run(self, arguments: Arguments, context: CallContext) -> ToolResult:
         from muxdesk.tools.web.download import download
 
         found = await download(context.allowed(FetchPage), context.allow)
