@@ -54,9 +54,10 @@ class Call(NamedTuple):
 
 
 class _Claim(NamedTuple):
-    # tree: any change at or below the path. file: any to that very file. layout: one that keeps
-    # every word. new: a new file, or one in a new folder. generated: new build output.
-    covers: Literal["tree", "file", "deletion", "mode", "layout", "new", "generated"]
+    # tree: any change at or below the path. file: any to that very file. content: the same, but
+    # for deleting it. layout: one that keeps every word. new: a new file, or one in a new folder.
+    # generated: new build output.
+    covers: Literal["tree", "file", "content", "deletion", "mode", "layout", "new", "generated"]
     since: float
     until: float
     # Whether the command writes only its own words there. None if it does not name the file.
@@ -165,6 +166,8 @@ class Evidence:
                 return not is_guess or _folder_changed_at(path) <= claim.until
             case "file":
                 return place == path
+            case "content":
+                return place == path and after is not None
             case "deletion":
                 return after is None
             case "new":
@@ -221,7 +224,7 @@ def _claims(call: Call, new_folders: Collection[str]) -> Iterator[tuple[str, _Cl
             # Between two waits there is no telling when it ran, so only what has no time is left.
             window = 0.0, 0.0
         for pattern in action.outputs:
-            yield pattern, _Claim("file", *window, action.is_literal)
+            yield pattern, _Claim("content", *window, action.is_literal)
         if action.takes_time:
             yield "/", _Claim("generated", *whole, None)
         if action.kind in ("formats", "runs"):
@@ -233,7 +236,7 @@ def _claims(call: Call, new_folders: Collection[str]) -> Iterator[tuple[str, _Cl
             for pattern in action.operands:
                 yield pattern, _Claim("new", *whole)
                 if action.kind == "formats" and is_first and is_last:
-                    yield pattern, _Claim("file", *whole, is_literal=True)
+                    yield pattern, _Claim("content", *whole, is_literal=True)
                 elif is_first:
                     yield pattern, _Claim("file", *call.first(QUICK_SECS))
             continue
@@ -243,7 +246,7 @@ def _claims(call: Call, new_folders: Collection[str]) -> Iterator[tuple[str, _Cl
         elif action.kind == "chmods":
             on_targets = claim._replace(covers="mode", is_literal=True)
         else:
-            on_targets = claim._replace(covers="file")
+            on_targets = claim._replace(covers="content" if action.kind == "edits" else "file")
         yield from ((pattern, on_targets) for pattern in action.targets)
         for source in action.operands:
             places = destinations(action, source, new_folders)

@@ -29,6 +29,7 @@ SIDES = {
         ("sed -i s/a/b/ src/a.py", 0.3, "notes.md edited 0.2", False),
         ("sed -i s/a/b/ src/*.py && pytest", 3, "src/a.py edited 0.1", True),
         ("sed -i s/a/b/ src/*.py && pytest", 3, "src/a.py edited 0.1 1.5", False),
+        ("sed -i s/a/b/ src/*.py && pytest", 3, "src/a.py deleted", False),
         ("pytest; cd src && echo x >> a.py", 3, "src/a.py edited 2.9", True),
         ("pytest; cd src && echo x >> a.py", 3, "src/a.py edited 1 2.9", False),
         ("(cd src; pytest); perl -pi -e s/a/b/ notes.md", 3, "notes.md edited 2.9", True),
