@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from muxdesk.base.records import record
 from muxdesk.conversation import events
-from muxdesk.conversation.approvals import ApprovalRequest, Question
+from muxdesk.conversation.approvals import ApprovalRequest, Grant, Question
 from muxdesk.conversation.messages import Message
 from muxdesk.conversation.parts import Part, Reasoning, Text, ToolCall
 from muxdesk.conversation.requests import ReplyPart
@@ -27,6 +27,9 @@ class LiveState:
     # Background jobs, also those that have ended.
     jobs: tuple[Job, ...] = ()
     children: tuple[ChildRun, ...] = ()
+    grants: tuple[Grant, ...] = ()
+    # In the foreground or the background.
+    running_jobs: tuple[Job, ...] = ()
 
     def after(self, event: events.SessionEvent) -> "LiveState":
         match event:
@@ -60,9 +63,14 @@ class LiveState:
             case events.QuestionClosed():
                 others = (each for each in self.questions if each.id != event.question_id)
                 return replace(self, questions=tuple(others))
-            case events.JobChanged() if event.job.background:
-                by_id = {job.process_id: job for job in (*self.jobs, event.job)}
-                return replace(self, jobs=tuple(by_id.values()))
+            case events.JobChanged(_, job):
+                running = (
+                    each for each in _with(self.running_jobs, job) if each.status == "running"
+                )
+                jobs = _with(self.jobs, job) if job.background else self.jobs
+                return replace(self, jobs=jobs, running_jobs=tuple(running))
+            case events.GrantsChanged():
+                return replace(self, grants=event.grants)
             case events.ChildChanged():
                 by_chat = {child.session_id: child for child in (*self.children, event.child)}
                 return replace(self, children=tuple(by_chat.values()))
@@ -71,6 +79,10 @@ class LiveState:
             case events.TurnEnded():
                 return replace(self, reply=None, tools=(), approvals=(), retry=None, questions=())
         return self
+
+
+def _with(jobs: tuple[Job, ...], changed: Job) -> tuple[Job, ...]:
+    return tuple({job.process_id: job for job in (*jobs, changed)}.values())
 
 
 def extend_parts(parts: tuple[Part, ...], index: int, delta: ReplyPart) -> tuple[Part, ...]:

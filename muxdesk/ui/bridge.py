@@ -14,6 +14,7 @@ from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.home import Home
 from muxdesk.conversation.events import Alert, Event, SessionRemoved
 from muxdesk.protocol.errors import NoSessionError
+from muxdesk.ui.live_states import LiveStates
 from muxdesk.ui.service_thread import ServiceThread
 
 if TYPE_CHECKING:
@@ -70,6 +71,9 @@ class Bridge:
         self._calls: set[Future[None]] = set()
         self._closed = False
         self._removed_sessions: set[str] = set()
+        # Connected first, so that every other listener finds the event folded in.
+        self.live = LiveStates()
+        self.event.connect(self.live.take)
         self._thread = ServiceThread(home, self._on_event)
 
     @property

@@ -9,7 +9,7 @@ from PySide6.QtCore import QObject, Signal
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation import events
-from muxdesk.conversation.approvals import Grant, Question
+from muxdesk.conversation.live import LiveState
 from muxdesk.conversation.sessions import Activity, Draft, Job, SearchHit, Session, WorktreeStart
 from muxdesk.protocol.config import Configuration
 from muxdesk.protocol.errors import NoSessionError
@@ -47,10 +47,6 @@ class Chats(QObject):
         model = settings.model or snapshot.layout.default_model
         self.defaults = Session(model, settings.thinking, access=settings.tools.access)
         self.sessions = {session.id: session for session in snapshot.sessions}
-        self.activities: dict[str, Activity] = {}
-        self.running_jobs: dict[tuple[str, str], Job] = {}
-        self.grants: dict[str, tuple[Grant, ...]] = {}
-        self.questions: dict[str, tuple[Question, ...]] = {}
         self.current_id = NEW_CHAT
         # What the user has picked for the new chat. The rest follows the defaults.
         self._choices: dict[str, Any] = {}
@@ -60,6 +56,7 @@ class Chats(QObject):
         self._sends_waiting: list[Callable[[], None]] | None = None
         self._before_start = True
         bridge.event.connect(self._on_event)
+        bridge.live.changed.connect(self._announce)
 
     @property
     def current(self) -> Session:
@@ -68,8 +65,24 @@ class Chats(QObject):
         return self.sessions[self.current_id]
 
     @property
+    def live(self) -> LiveState:
+        return self.bridge.live[self.current_id]
+
+    @property
     def activity(self) -> Activity:
-        return self.activities.get(self.current_id, "idle")
+        return self.live.activity
+
+    @property
+    def activities(self) -> dict[str, Activity]:
+        """Of the chats that are not idle."""
+        states = self.bridge.live.by_chat.items()
+        return {chat_id: each.activity for chat_id, each in states if each.activity != "idle"}
+
+    @property
+    def running_jobs(self) -> list[tuple[str, Job]]:
+        """Of all chats, each with its chat's id."""
+        states = self.bridge.live.by_chat.items()
+        return [(chat_id, job) for chat_id, each in states for job in each.running_jobs]
 
     @property
     def worktree_start(self) -> WorktreeStart | None:
@@ -81,11 +94,15 @@ class Chats(QObject):
         return str(self._choices.get("model", ""))
 
     def background_jobs(self, session_id: str) -> list[Job]:
-        jobs = self.running_jobs.items()
-        return [job for (owner, _), job in jobs if owner == session_id and job.background]
+        return [job for job in self.bridge.live[session_id].running_jobs if job.background]
 
     def start(self) -> None:
-        self.bridge.start(lambda: self._read_settings(self.started.emit))
+        def read() -> None:
+            # The service may have been at work since an earlier window.
+            self.bridge.run(self.bridge.service.sessions.live(), self.bridge.live.set_all)
+            self._read_settings(self.started.emit)
+
+        self.bridge.start(read)
 
     def open(self, session_id: str, hit: SearchHit | None = None) -> None:
         if session_id != NEW_CHAT and session_id not in self.sessions:
@@ -228,27 +245,11 @@ class Chats(QObject):
                 if event.session_id == self.current_id:
                     self.new_chat(self.current.project_folder)
                 self.sessions.pop(event.session_id, None)
-                self.activities.pop(event.session_id, None)
-            case events.ActivityChanged(activity="idle"):
-                self.activities.pop(event.session_id, None)
-            case events.ActivityChanged():
-                self.activities[event.session_id] = event.activity
-            case events.QuestionAsked():
-                asked = self.questions.get(event.session_id, ())
-                self.questions[event.session_id] = (*asked, event.question)
-            case events.QuestionClosed():
-                asked = self.questions.get(event.session_id, ())
-                self.questions[event.session_id] = tuple(
-                    q for q in asked if q.id != event.question_id
-                )
-            case events.GrantsChanged():
-                self.grants[event.session_id] = event.grants
-            case events.JobChanged() if event.job.status == "running":
-                self.running_jobs[event.session_id, event.job.process_id] = event.job
-            case events.JobChanged():
-                self.running_jobs.pop((event.session_id, event.job.process_id), None)
             case _:
                 return
+        self._announce(event.session_id)
+
+    def _announce(self, session_id: str) -> None:
         self.listed.emit()
-        if event.session_id == self.current_id:
+        if session_id == self.current_id:
             self.changed.emit()

@@ -50,6 +50,10 @@ class Sessions:
     async def activities(self) -> dict[str, Activity]:
         return {each.session_id: each.live.activity for each in self._runtimes if each.busy}
 
+    async def live(self) -> dict[str, LiveState]:
+        """Of all sessions that this service has touched, for a client that joins late."""
+        return {each.session_id: each.live for each in self._runtimes}
+
     async def defaults(self) -> Session:
         """What `create` would make, unsaved. Its model is empty if no provider is set up."""
         return session_options.defaults(self._core)

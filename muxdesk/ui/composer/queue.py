@@ -2,18 +2,15 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
 
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QScrollArea, QWidget
 
 from muxdesk.base.amounts import format_count
 from muxdesk.base.errors import MuxdeskError
-from muxdesk.conversation.events import Event, QueueChanged
-from muxdesk.conversation.live import LiveState
 from muxdesk.conversation.parts import Text
-from muxdesk.conversation.sessions import Draft, DraftKind, Page
-from muxdesk.ui.chats import NEW_CHAT, Chats
+from muxdesk.conversation.sessions import Draft, DraftKind
+from muxdesk.ui.chats import Chats
 from muxdesk.ui.composer.drafts import Drafts, text_of
 from muxdesk.ui.composer.editor import Editor
 from muxdesk.ui.theme import Space, current_theme
@@ -47,10 +44,7 @@ class QueueView(QScrollArea):
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.setAccessibleName("Queued messages")
         self.hide()
-        chats.started.connect(self._load)
-        chats.switched.connect(self._load)
-        chats.changed.connect(self._on_chat_changed)
-        chats.bridge.event.connect(self._on_event)
+        chats.changed.connect(self._show)
         current_theme().changed.connect(self._fit)
 
     def edit(self, draft: Draft) -> None:
@@ -82,31 +76,15 @@ class QueueView(QScrollArea):
         )
         self._chats.bridge.run(work, failed=keep_the_words, owner=self)
 
-    def _load(self) -> None:
-        self._show(())
-        if (chat_id := self._chats.current_id) != NEW_CHAT:
-            work = self._chats.bridge.service.sessions.open(chat_id, count=1)
-            self._chats.bridge.run(work, partial(self._on_opened, chat_id), owner=self)
-
-    def _on_opened(self, chat_id: str, opened: tuple[Page, LiveState]) -> None:
-        if chat_id == self._chats.current_id:
-            self._show(opened[1].queue)
-
-    def _on_chat_changed(self) -> None:
-        if self.queue and self._idle != (self._chats.activity == "idle"):
-            self._show(self.queue)
-
-    def _on_event(self, event: Event) -> None:
-        if isinstance(event, QueueChanged) and event.session_id == self._chats.current_id:
-            self._show(event.queue)
-
-    def _show(self, queue: Sequence[Draft]) -> None:
-        self.queue, self._idle = queue, self._chats.activity == "idle"
-        clear_layout(self._rows)
-        for draft in queue:
-            self._rows.addWidget(self._row(draft))
-        self._fit()
-        self.setVisible(bool(queue))
+    def _show(self) -> None:
+        now = (self._chats.live.queue, self._chats.activity == "idle")
+        if now != (self.queue, self._idle):
+            self.queue, self._idle = now
+            clear_layout(self._rows)
+            for draft in self.queue:
+                self._rows.addWidget(self._row(draft))
+            self._fit()
+            self.setVisible(bool(self.queue))
 
     def _fit(self) -> None:
         step = current_theme().px(_ROW_HEIGHT) + Space.XS

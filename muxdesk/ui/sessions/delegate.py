@@ -31,7 +31,7 @@ _CHARS_BEFORE_MATCH = 12
 
 def mark_of(chats: Chats, session_ids: Sequence[str]) -> Mark | None:
     """The most urgent mark among these chats."""
-    activities = {chats.activities.get(each, "idle") for each in session_ids}
+    activities = {chats.bridge.live[each].activity for each in session_ids}
     if "waiting" in activities:
         return "waiting for approval"
     if activities - {"idle"}:
@@ -39,7 +39,7 @@ def mark_of(chats: Chats, session_ids: Sequence[str]) -> Mark | None:
     known = filter(None, map(chats.sessions.get, session_ids))
     if any(session.unread for session in known):
         return "unread"
-    has_jobs = chats.running_jobs and any(map(chats.background_jobs, session_ids))
+    has_jobs = any(map(chats.background_jobs, session_ids))
     return "has background jobs" if has_jobs else None
 
 

@@ -52,7 +52,7 @@ class Feed(QObject):
         if self.opening:
             self._bridge.run(
                 self._bridge.service.sessions.open(self._state.session_id, PAGE, self._in_view()),
-                partial(self._on_opened, self._generation),
+                partial(self._on_opened, self._generation, self._state.session_id),
                 partial(self._on_failed, self._generation, None),
                 owner=self,
             )
@@ -98,9 +98,11 @@ class Feed(QObject):
                     owner=self,
                 )
 
-    def _on_opened(self, generation: int, opened: tuple[Page, LiveState]) -> None:
+    def _on_opened(self, generation: int, session_id: str, opened: tuple[Page, LiveState]) -> None:
+        page, live = opened
+        self._bridge.live.set(session_id, live)
         if generation == self._generation:
-            page, self._state.live = opened
+            self._state.live = live
             self._state.branch = Branch(page.total, page.entries)
             self._state.summaries.clear()
             self.opening = False
@@ -155,7 +157,7 @@ class Feed(QObject):
             self._on_message(event)
         elif isinstance(event, events.BranchChanged):
             self.open()
-        elif (live := state.live.after(event)) is not state.live:
+        elif (live := self._bridge.live[state.session_id]) is not state.live:
             state.live = live
             frequent = isinstance(event, events.ReplyDelta | events.ToolProgress)
             (self.streamed if frequent else self.changed).emit()
@@ -167,7 +169,7 @@ class Feed(QObject):
         if message.depth != state.branch.total:
             self.open()
             return
-        state.live = state.live.after(event)
+        state.live = self._bridge.live[state.session_id]
         state.branch.add([event.entry])
         if len(state.branch.entries) % PAGE == 0:
             # A view that is hidden asks for nothing, and must not grow for ever either.

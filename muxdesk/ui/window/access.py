@@ -31,7 +31,9 @@ class AccessChip(Chip):
 
     @property
     def _grants(self) -> tuple[Grant, ...]:
-        return () if self._chats.current.read_only else self._chats.grants.get(self._owner_id, ())
+        return (
+            () if self._chats.current.read_only else self._chats.bridge.live[self._owner_id].grants
+        )
 
     @property
     def _owner_id(self) -> str:

@@ -112,7 +112,7 @@ class ChatPane(Panel):
                 self.plan.refresh()
             if chat.todos or "todos" in self.__dict__:
                 self.todos.refresh()
-            if self._chats.questions.get(chat.id) or "question" in self.__dict__:
+            if self._chats.live.questions or "question" in self.__dict__:
                 self.question.refresh()
 
         self._chats.changed.connect(look)

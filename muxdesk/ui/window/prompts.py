@@ -21,7 +21,7 @@ def unfinished_work(chats: Chats) -> list[tuple[str, str]]:
     """The icon and name of each command and turn that quitting would stop."""
     jobs = [
         ("terminal", f"{job.name} · {title_of(chats.sessions[session_id])}")
-        for (session_id, _), job in chats.running_jobs.items()
+        for session_id, job in chats.running_jobs
         if session_id in chats.sessions
     ]
     busy = filter(None, map(chats.sessions.get, chats.activities))

@@ -43,7 +43,7 @@ class QuestionCard(Panel):
         self.hide()
 
     def refresh(self) -> None:
-        question = next(iter(self._chats.questions.get(self._chats.current_id, ())), None)
+        question = next(iter(self._chats.live.questions), None)
         if question == self._question:
             return
         self._question = question
