@@ -13,6 +13,7 @@ from muxdesk.conversation.live import LiveState
 from muxdesk.conversation.sessions import Activity, Draft, Job, SearchHit, Session, WorktreeStart
 from muxdesk.protocol.config import Configuration
 from muxdesk.protocol.errors import NoSessionError
+from muxdesk.protocol.repository import Head
 from muxdesk.ui.bridge import Bridge
 from muxdesk.ui.snapshot import Snapshot
 
@@ -39,6 +40,7 @@ class Chats(QObject):
     # Another process has added to the chat in view, and sent no events here.
     outdated = Signal()
     settings_changed = Signal()
+    head_read = Signal()
 
     def __init__(self, bridge: Bridge, snapshot: Snapshot, parent: QObject) -> None:
         super().__init__(parent)
@@ -55,6 +57,8 @@ class Chats(QObject):
         self._worktree_start: WorktreeStart | None = None
         self._sends_waiting: list[Callable[[], None]] | None = None
         self._before_start = True
+        self._heads: dict[str | None, Head | None] = {}
+        self._head_read_for: object = None
         bridge.event.connect(self._on_event)
         bridge.live.changed.connect(self._announce)
 
@@ -85,6 +89,11 @@ class Chats(QObject):
         return [(chat_id, job) for chat_id, each in states for job in each.running_jobs]
 
     @property
+    def head(self) -> Head | None:
+        """Of the repository that the chat in view works in. None outside one, or until read."""
+        return self._heads.get(self.current.folder)
+
+    @property
     def worktree_start(self) -> WorktreeStart | None:
         """The worktree that the new chat in view will get with its first message."""
         return self._worktree_start if self.current_id == NEW_CHAT else None
@@ -101,6 +110,7 @@ class Chats(QObject):
             # The service may have been at work since an earlier window.
             self.bridge.run(self.bridge.service.sessions.live(), self.bridge.live.set_all)
             self._read_settings(self.started.emit)
+            self.changed.connect(self._read_head)
 
         self.bridge.start(read)
 
@@ -157,6 +167,7 @@ class Chats(QObject):
 
     def refresh(self) -> None:
         """Catch up with what another process, such as the CLI, has changed."""
+        self._head_read_for = None
         self.bridge.run(self.bridge.service.sessions.list(), self._on_listed)
         self._read_settings()
 
@@ -210,6 +221,20 @@ class Chats(QObject):
             self.outdated.emit()
         self.listed.emit()
         self.changed.emit()
+
+    def _read_head(self) -> None:
+        """Again after each message, since any command may have switched branches."""
+        chat = self.current
+
+        def keep(head: Head | None) -> None:
+            self._heads[chat.folder] = head
+            self.head_read.emit()
+
+        now = (chat.folder, chat.head_id, self.activity, len(self.running_jobs))
+        if chat.folder and now != self._head_read_for:
+            self._head_read_for = now
+            work = self.bridge.service.repository.head_in(chat.folder)
+            self.bridge.run(work, keep, lambda _: None, owner=self)
 
     def _read_settings(self, then: Callable[[], object] = lambda: None) -> None:
         work = self.bridge.service.config.current(wait_for_a_model=not self.defaults.model)

@@ -3,13 +3,17 @@
 The window's own commands are declared in `ui/commands/`.
 """
 
+import inspect
 from collections.abc import Callable, Coroutine, Iterable
-from typing import Any, Literal, NamedTuple
+from operator import attrgetter
+from typing import Any, Literal, NamedTuple, Protocol, TypeVar
 
 from PySide6.QtCore import QObject, Signal
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.ui.chats import NEW_CHAT, Chats
+
+T = TypeVar("T")
 
 
 class Slash(NamedTuple):
@@ -17,7 +21,7 @@ class Slash(NamedTuple):
 
     name: str
     about: str
-    # Such as "[path]". With one, the action takes the typed words as its second argument.
+    # Such as "[path]". With one, the action's last parameter gets the typed words.
     argument: str = ""
     # The line is sent as a message, and the service adds what it calls for.
     is_message: bool = False
@@ -30,7 +34,35 @@ class Pending(NamedTuple):
     then: Callable[[Any], object] | None = None
 
 
-# It takes the window, and raises MuxdeskError to refuse.
+class Pages(Protocol):
+    """What a command may bring into view."""
+
+    def new_chat(self, folder: str | None) -> None: ...
+    def show_settings(self, page: str = "") -> None: ...
+    def show_welcome(self) -> None: ...
+    def show_inspector(self, tab: str) -> None: ...
+
+
+# What an action gets for a parameter of this name, and where the window has it.
+SUBJECTS: dict[str, Callable[[Any], object]] = {
+    "pages": lambda window: window,
+    # As a plain QWidget: a parent for dialogs, and something to close.
+    "window": lambda window: window,
+    "chats": attrgetter("chats"),
+    "columns": attrgetter("columns"),
+    "commands": attrgetter("commands"),
+    "composer": attrgetter("chat.composer"),
+    "header": attrgetter("chat.header"),
+    "inspector": attrgetter("inspector"),
+    "operations": attrgetter("operations"),
+    "palette": attrgetter("command_palette"),
+    "pane": attrgetter("chat"),
+    "plan": attrgetter("chat.plan"),
+    "sidebar": attrgetter("sidebar"),
+    "toasts": attrgetter("toasts"),
+    "transcript": attrgetter("chat.transcript"),
+}
+# Its parameters name the subjects that it acts on. It raises MuxdeskError to refuse.
 Action = Callable[..., Pending | None]
 # "chat" first brings the chat into view. "stored" also needs one that has a message.
 Needs = Literal["chat", "stored"] | None
@@ -47,7 +79,7 @@ class Command(NamedTuple):
     shortcut: str = ""
     slash: Slash | None = None
     needs: Needs = None
-    # Takes the window.
+    # Takes subjects, as the action does.
     checked: Callable[..., bool] | None = None
     in_palette: bool = True
     # The focused widget handles the shortcut itself, and the menu only shows it.
@@ -121,7 +153,7 @@ class CommandRegistry(QObject):
         return command.needs != "stored" or self._chats.current_id != NEW_CHAT
 
     def is_checked(self, command: Command) -> bool:
-        return command.checked is not None and command.checked(self._window)
+        return command.checked is not None and self._call(command.checked)
 
     def runner(self, command_id: str) -> Callable[[], None]:
         """For connecting a signal, whatever it carries, to a command."""
@@ -140,9 +172,12 @@ class CommandRegistry(QObject):
             if not self.is_available(command):
                 name = f"/{slash.name}" if slash else f"“{command.title}”"
                 raise MuxdeskError(f"There is nothing for {name} yet. Send a message first.")
-            words = (argument,) if slash and slash.argument else ()
-            if pending := command.action(self._window, *words):
+            if pending := self._call(command.action, argument):
                 self._chats.bridge.run(pending.work, pending.then, refuse, owner=self)
         except MuxdeskError as error:
             refuse(error)
         self.finished.emit()
+
+    def _call(self, function: Callable[..., T], words: str = "") -> T:
+        names = inspect.signature(function).parameters
+        return function(*(SUBJECTS[n](self._window) if n in SUBJECTS else words for n in names))

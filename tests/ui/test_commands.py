@@ -1,4 +1,6 @@
-from muxdesk.ui.command_registry import Command, Slash
+import inspect
+
+from muxdesk.ui.command_registry import SUBJECTS, Command, Slash
 from muxdesk.ui.commands import BUILT_IN
 from tests.support.window_driver import enter, press, run_command, toast_with, type_text
 
@@ -20,9 +22,7 @@ def test_provided_commands_join_the_composer_and_palette_but_replace_no_built_in
 
     def skill(name):
         slash = Slash(name, "A skill", "[words]")
-        return Command(
-            f"skill:{name}", name, "book", lambda _, words: ran.append(words), slash=slash
-        )
+        return Command(f"skill:{name}", name, "book", lambda words: ran.append(words), slash=slash)
 
     window.commands.provide("skills", [skill("fix-ci"), skill("rename")])
     type_text("/fix-")
@@ -40,3 +40,16 @@ def test_a_command_that_needs_a_message_says_so_and_gives_its_words_back(window)
     enter(window, "/compact the parser")
     toast_with(window, "Send a message first")
     assert window.chat.composer.editor.text == "/compact the parser"
+
+
+def test_a_command_gets_what_its_parameters_say(window):
+    for command in BUILT_IN:
+        parameters = list(inspect.signature(command.action).parameters.values())
+        if command.slash and command.slash.argument:
+            assert parameters.pop().name not in SUBJECTS, command.id
+        if command.checked:
+            parameters += inspect.signature(command.checked).parameters.values()
+        for each in parameters:
+            given = [kind.__name__ for kind in type(SUBJECTS[each.name](window)).__mro__]
+            wanted = getattr(each.annotation, "__name__", each.annotation)
+            assert wanted in given or (each.name, wanted) == ("pages", "Pages"), command.id

@@ -3,10 +3,14 @@
 from functools import partial
 from typing import TYPE_CHECKING
 
-from muxdesk.ui.command_registry import Pending, Slash, command
-from muxdesk.ui.window.main_window import MainWindow
+from PySide6.QtWidgets import QWidget
+
+from muxdesk.ui.chats import Chats
+from muxdesk.ui.command_registry import Pages, Pending, Slash, command
+from muxdesk.ui.window.columns import Columns
 
 if TYPE_CHECKING:
+    from muxdesk.ui.inspector.panel import Inspector
     from muxdesk.workplace.checkpoints.undo import Selection
 
 
@@ -18,10 +22,10 @@ if TYPE_CHECKING:
     slash=Slash("diff", "Review the changes in the whole window"),
     needs="stored",
 )
-def review_changes(window: MainWindow) -> None:
-    window.show_inspector("changes")
-    window.columns.widen_inspector(True)
-    window.inspector.focus_page()
+def review_changes(pages: Pages, columns: Columns, inspector: "Inspector") -> None:
+    pages.show_inspector("changes")
+    columns.widen_inspector(True)
+    inspector.focus_page()
 
 
 @command(
@@ -31,10 +35,9 @@ def review_changes(window: MainWindow) -> None:
     slash=Slash("undo", "Take back what the last turn changed in the files"),
     needs="stored",
 )
-def undo_changes(window: MainWindow) -> Pending:
-    chats = window.chats
+def undo_changes(window: QWidget, chats: Chats) -> Pending:
     work = chats.bridge.service.changes.last_turn(chats.current_id)
-    return Pending(work, partial(_offer, window, chats.current_id))
+    return Pending(work, partial(_offer, window, chats, chats.current_id))
 
 
 @command(
@@ -44,15 +47,14 @@ def undo_changes(window: MainWindow) -> Pending:
     slash=Slash("redo", "Take back the last undo"),
     needs="stored",
 )
-def redo_changes(window: MainWindow) -> Pending:
-    chats = window.chats
+def redo_changes(window: QWidget, chats: Chats) -> Pending:
     return Pending(
         chats.bridge.service.changes.last_undo(chats.current_id),
-        partial(_offer, window, chats.current_id),
+        partial(_offer, window, chats, chats.current_id),
     )
 
 
-def _offer(window: MainWindow, chat_id: str, selection: "Selection") -> None:
+def _offer(window: QWidget, chats: Chats, chat_id: str, selection: "Selection") -> None:
     from muxdesk.ui.review.undo_dialog import offer_undo
 
-    offer_undo(window.chats.bridge, chat_id, selection, window)
+    offer_undo(chats.bridge, chat_id, selection, window)

@@ -1,14 +1,22 @@
 """The Edit menu."""
 
-from PySide6.QtGui import QKeyEvent, QKeySequence
-from PySide6.QtWidgets import QApplication
+from typing import TYPE_CHECKING
 
-from muxdesk.ui.command_registry import Command, Slash, command
-from muxdesk.ui.window.main_window import MainWindow
+from PySide6.QtGui import QKeyEvent, QKeySequence
+from PySide6.QtWidgets import QApplication, QWidget
+
+from muxdesk.ui.chats import Chats
+from muxdesk.ui.command_registry import Command, Pages, Slash, command
+from muxdesk.ui.sessions.sidebar import Sidebar
+from muxdesk.ui.window.columns import Columns
+
+if TYPE_CHECKING:
+    from muxdesk.ui.inspector.panel import Inspector
+    from muxdesk.ui.transcript.view import TranscriptView
 
 
 def _key_for_the_focused_widget(title: str, menu: str, shortcut: str) -> Command:
-    def press(window: MainWindow) -> None:
+    def press() -> None:
         if (focused := QApplication.focusWidget()) is not None:
             keys = QKeySequence(shortcut)[0]  # type: ignore[index]
             event = QKeyEvent(QKeyEvent.Type.KeyPress, keys.key(), keys.keyboardModifiers())
@@ -35,10 +43,12 @@ select_all = _key_for_the_focused_widget("Select all", "Edit/clipboard", "Ctrl+A
 
 
 @command("Find in chat or log", "search", menu="Edit/find", shortcut="Ctrl+F", needs="stored")
-def find(window: MainWindow) -> None:
-    focused = QApplication.focusWidget() or window
-    in_inspector = window.columns.inspector_open and window.inspector.isAncestorOf(focused)
-    (window.inspector if in_inspector else window.chat.transcript).show_find()
+def find(transcript: "TranscriptView", columns: Columns) -> None:
+    inspector, focused = columns.inspector, QApplication.focusWidget() or transcript
+    if inspector and columns.inspector_open and inspector.isAncestorOf(focused):
+        inspector.show_find()
+    else:
+        transcript.show_find()
 
 
 @command(
@@ -48,21 +58,23 @@ def find(window: MainWindow) -> None:
     slash=Slash("logs", "Search this chat's full logs", "[words]"),
     needs="stored",
 )
-def search_logs(window: MainWindow, words: str) -> None:
+def search_logs(
+    window: QWidget, pages: Pages, chats: Chats, inspector: "Inspector", words: str
+) -> None:
     from muxdesk.ui.window.log_search import LogSearch
 
     def show(log_id: str, line: int) -> None:
-        window.show_inspector("log")
-        window.inspector.show_log(log_id, line=line)
+        pages.show_inspector("log")
+        inspector.show_log(log_id, line=line)
 
-    popup = LogSearch(window, window.chats.bridge, window.chats.current_id)
+    popup = LogSearch(window, chats.bridge, chats.current_id)
     popup.line_chosen.connect(show)
     popup.open()
     popup.search.setText(words)
 
 
 @command("Search all chats", "search", menu="Edit/find", shortcut="Ctrl+Shift+F", needs="chat")
-def search_chats(window: MainWindow) -> None:
-    window.columns.show_sidebar(True)
-    window.sidebar.search.setFocus()
-    window.sidebar.search.selectAll()
+def search_chats(sidebar: Sidebar, columns: Columns) -> None:
+    columns.show_sidebar(True)
+    sidebar.search.setFocus()
+    sidebar.search.selectAll()

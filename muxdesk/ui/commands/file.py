@@ -1,8 +1,11 @@
 """The File menu."""
 
-from muxdesk.ui.command_registry import Slash, command
+from PySide6.QtWidgets import QWidget
+
+from muxdesk.ui.chats import Chats
+from muxdesk.ui.command_registry import Pages, Slash, command
+from muxdesk.ui.sessions.operations import ChatOperations
 from muxdesk.ui.widgets.dialogs import choose_folder
-from muxdesk.ui.window.main_window import MainWindow
 
 
 @command(
@@ -12,22 +15,22 @@ from muxdesk.ui.window.main_window import MainWindow
     shortcut="Ctrl+N",
     slash=Slash("new", "Start a new chat"),
 )
-def new_chat(window: MainWindow) -> None:
-    window.new_chat(window.chats.current.project_folder)
+def new_chat(pages: Pages, chats: Chats) -> None:
+    pages.new_chat(chats.current.project_folder)
 
 
 @command("Open folder…", "folder", menu="File/open", shortcut="Ctrl+O")
-def open_folder(window: MainWindow) -> None:
+def open_folder(window: QWidget, pages: Pages, chats: Chats) -> None:
     def start_there(folder: str) -> None:
-        bridge = window.chats.bridge
-        bridge.run(bridge.service.files.find_folder(folder), window.new_chat)
+        bridge = chats.bridge
+        bridge.run(bridge.service.files.find_folder(folder), pages.new_chat)
 
-    choose_folder(window, "Open a folder", window.chats.current.project_folder, start_there)
+    choose_folder(window, "Open a folder", chats.current.project_folder, start_there)
 
 
 @command("Import chats…", "upload", menu="File/transfer")
-def import_chats(window: MainWindow) -> None:
-    window.operations.import_chats()
+def import_chats(operations: ChatOperations) -> None:
+    operations.import_chats()
 
 
 @command(
@@ -37,13 +40,13 @@ def import_chats(window: MainWindow) -> None:
     slash=Slash("export", "Save this chat as Markdown"),
     needs="stored",
 )
-def export_markdown(window: MainWindow) -> None:
-    window.operations.export(window.chats.current, "md")
+def export_markdown(chats: Chats, operations: ChatOperations) -> None:
+    operations.export(chats.current, "md")
 
 
 @command("Export as JSON…", "download", menu="File/transfer", needs="stored")
-def export_json(window: MainWindow) -> None:
-    window.operations.export(window.chats.current, "json")
+def export_json(chats: Chats, operations: ChatOperations) -> None:
+    operations.export(chats.current, "json")
 
 
 @command(
@@ -53,10 +56,10 @@ def export_json(window: MainWindow) -> None:
     shortcut="Ctrl+,",
     slash=Slash("settings", "Open the settings"),
 )
-def show_settings(window: MainWindow) -> None:
-    window.show_settings()
+def show_settings(pages: Pages) -> None:
+    pages.show_settings()
 
 
 @command("Quit", "close", menu="File/app", shortcut="Ctrl+Q")
-def quit_app(window: MainWindow) -> None:
+def quit_app(window: QWidget) -> None:
     window.close()

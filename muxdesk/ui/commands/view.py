@@ -1,11 +1,20 @@
 """The View menu."""
 
+from typing import TYPE_CHECKING
+
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QApplication, QWidget
 
-from muxdesk.ui.chats import NEW_CHAT
-from muxdesk.ui.command_registry import Command, Pending, Slash, command
-from muxdesk.ui.window.main_window import MainWindow
+from muxdesk.ui.chats import Chats
+from muxdesk.ui.command_registry import Command, Pages, Pending, Slash, command
+from muxdesk.ui.composer.composer import Composer
+from muxdesk.ui.sessions.sidebar import Sidebar
+from muxdesk.ui.window.chat_pane import ChatPane
+from muxdesk.ui.window.columns import Columns
+
+if TYPE_CHECKING:
+    from muxdesk.ui.inspector.panel import Inspector
+    from muxdesk.ui.window.palette import Palette
 
 _ZOOM_STEP = 10
 
@@ -18,31 +27,31 @@ _ZOOM_STEP = 10
     slash=Slash("help", "List all commands and shortcuts"),
     in_palette=False,
 )
-def show_palette(window: MainWindow) -> None:
-    window.command_palette.show_everything()
+def show_palette(palette: "Palette") -> None:
+    palette.show_everything()
 
 
 @command("Go to chat…", "chat", menu="View/palette", shortcut="Ctrl+P")
-def go_to_chat(window: MainWindow) -> None:
-    window.command_palette.show_chats()
+def go_to_chat(palette: "Palette") -> None:
+    palette.show_chats()
 
 
 @command("Toggle sidebar", "sidebar", menu="View/panes", shortcut="Ctrl+B", needs="chat")
-def toggle_sidebar(window: MainWindow) -> None:
-    window.columns.show_sidebar(window.sidebar.isHidden())
+def toggle_sidebar(sidebar: Sidebar, columns: Columns) -> None:
+    columns.show_sidebar(sidebar.isHidden())
 
 
 @command("Toggle inspector", "inspector", menu="View/panes", shortcut="Ctrl+J", needs="chat")
-def toggle_inspector(window: MainWindow) -> None:
-    if window.inspector.isAncestorOf(QApplication.focusWidget() or window):
-        window.chat.composer.setFocus()
-    window.columns.show_inspector(not window.columns.inspector_open)
+def toggle_inspector(composer: Composer, columns: Columns, inspector: "Inspector") -> None:
+    if inspector.isAncestorOf(QApplication.focusWidget() or composer):
+        composer.setFocus()
+    columns.show_inspector(not columns.inspector_open)
 
 
 def _inspector_tab(tab: str, title: str, icon: str, shortcut: str) -> Command:
-    def go_there(window: MainWindow) -> None:
-        window.show_inspector(tab)
-        window.inspector.focus_page()
+    def go_there(pages: Pages, inspector: "Inspector") -> None:
+        pages.show_inspector(tab)
+        inspector.focus_page()
 
     return Command(f"go_to_{tab}", title, icon, go_there, "View/panes", shortcut, needs="chat")
 
@@ -56,40 +65,39 @@ go_to_context = _inspector_tab("context", "Show context and usage", "gauge", "Ct
 @command(
     "Show context", "gauge", slash=Slash("context", "Show what the model sees"), in_palette=False
 )
-def show_context(window: MainWindow) -> None:
+def show_context(pages: Pages) -> None:
     """Unlike the menu's entry, it leaves the keyboard in the composer."""
-    window.show_inspector("context")
+    pages.show_inspector("context")
 
 
 @command("Next pane", "arrow-right", menu="View/panes", shortcut="F6", needs="chat")
-def next_pane(window: MainWindow) -> None:
-    _step_focus(window, 1)
+def next_pane(pane: ChatPane, sidebar: Sidebar, columns: Columns) -> None:
+    _step_focus(_panes(pane, sidebar, columns), 1)
 
 
 @command("Previous pane", "arrow-left", menu="View/panes", shortcut="Shift+F6", needs="chat")
-def previous_pane(window: MainWindow) -> None:
-    _step_focus(window, -1)
+def previous_pane(pane: ChatPane, sidebar: Sidebar, columns: Columns) -> None:
+    _step_focus(_panes(pane, sidebar, columns), -1)
 
 
-def _step_focus(window: MainWindow, by: int) -> None:
-    panes: list[QWidget] = [window.sidebar.list, window.chat.composer]
-    if window.chats.current_id != NEW_CHAT:
-        panes.insert(1, window.chat.transcript)
-    if window.columns.inspector_open:
-        panes.append(window.inspector)
-    panes = [pane for pane in panes if pane.isVisible()]
-    focused = QApplication.focusWidget() or window
+def _panes(pane: ChatPane, sidebar: Sidebar, columns: Columns) -> list[QWidget]:
+    panes = (sidebar.list, pane.transcript_if_built, pane.composer, columns.inspector)
+    return [each for each in panes if each is not None and each.isVisible()]
+
+
+def _step_focus(panes: list[QWidget], by: int) -> None:
+    focused = QApplication.focusWidget() or panes[0].window()
     places = (place for place, pane in enumerate(panes) if pane.isAncestorOf(focused))
     place = next(places, -1 if by > 0 else 0)
     panes[(place + by) % len(panes)].setFocus(Qt.FocusReason.TabFocusReason)
 
 
 def _theme(name: str) -> Command:
-    def choose(window: MainWindow) -> Pending:
-        return Pending(window.chats.bridge.service.config.set("appearance.theme", name))
+    def choose(chats: Chats) -> Pending:
+        return Pending(chats.bridge.service.config.set("appearance.theme", name))
 
-    def is_chosen(window: MainWindow) -> bool:
-        return window.chats.settings.appearance.theme == name
+    def is_chosen(chats: Chats) -> bool:
+        return chats.settings.appearance.theme == name
 
     title = f"{name.capitalize()} theme"
     return Command(f"{name}_theme", title, "appearance", choose, "View/theme", checked=is_chosen)
@@ -99,20 +107,20 @@ system_theme, light_theme, dark_theme = map(_theme, ("system", "light", "dark"))
 
 
 @command("Zoom in", "plus", menu="View/size", shortcut="Ctrl++; Ctrl+=")
-def zoom_in(window: MainWindow) -> Pending:
-    return Pending(window.chats.bridge.service.config.zoom_by(_ZOOM_STEP))
+def zoom_in(chats: Chats) -> Pending:
+    return Pending(chats.bridge.service.config.zoom_by(_ZOOM_STEP))
 
 
 @command("Zoom out", "minus", menu="View/size", shortcut="Ctrl+-")
-def zoom_out(window: MainWindow) -> Pending:
-    return Pending(window.chats.bridge.service.config.zoom_by(-_ZOOM_STEP))
+def zoom_out(chats: Chats) -> Pending:
+    return Pending(chats.bridge.service.config.zoom_by(-_ZOOM_STEP))
 
 
 @command("Actual size", "search", menu="View/size", shortcut="Ctrl+0")
-def actual_size(window: MainWindow) -> Pending:
-    return Pending(window.chats.bridge.service.config.set("appearance.zoom_percent", 100))
+def actual_size(chats: Chats) -> Pending:
+    return Pending(chats.bridge.service.config.set("appearance.zoom_percent", 100))
 
 
 @command("Toggle full screen", "expand", menu="View/size", shortcut="F11")
-def toggle_full_screen(window: MainWindow) -> None:
+def toggle_full_screen(window: QWidget) -> None:
     window.setWindowState(window.windowState() ^ Qt.WindowState.WindowFullScreen)

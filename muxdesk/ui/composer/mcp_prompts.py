@@ -57,7 +57,7 @@ class McpPrompts(QObject):
             needs="chat",
         )
 
-    def _fetch(self, prompt: "McpPrompt", name: str, _: object, typed: str = "") -> Pending | None:
+    def _fetch(self, prompt: "McpPrompt", name: str, typed: str) -> Pending | None:
         """Into the composer, since the user should see what they are about to say."""
         chat, composer = self._chats.current, self._composer
         composer.setFocus()

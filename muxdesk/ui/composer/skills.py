@@ -14,7 +14,7 @@ _SOURCE = "skills"
 
 
 def offer_skills(commands: CommandRegistry, composer: Composer, skills: "Sequence[Skill]") -> None:
-    def start_message(name: str, *_: object) -> None:
+    def start_message(name: str) -> None:
         composer.editor.set_text(f"/{name} {composer.editor.text}")
         composer.setFocus()
 

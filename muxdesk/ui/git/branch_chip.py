@@ -1,9 +1,6 @@
 """The header's branch, and what can be done with it."""
 
-from functools import partial
-from typing import TYPE_CHECKING
-
-from PySide6.QtCore import QEvent, QSize, Signal
+from PySide6.QtCore import QSize, Signal
 
 from muxdesk.base.labels import format_path
 from muxdesk.ui.chats import NEW_CHAT, Chats
@@ -12,9 +9,6 @@ from muxdesk.ui.widgets.buttons import Chip
 from muxdesk.ui.widgets.labels import plain_tooltip
 from muxdesk.ui.widgets.options import Option
 from muxdesk.ui.widgets.popup import ChoicePopup
-
-if TYPE_CHECKING:
-    from muxdesk.protocol.repository import Head
 
 _WIDEST = 160
 _COMMIT = Option("commit", "Commit…", icon="check")
@@ -31,12 +25,10 @@ class BranchChip(Chip):
     def __init__(self, chats: Chats) -> None:
         super().__init__("Branch", "branch")
         self._chats = chats
-        self._folder: str | None = None
-        self._head: Head | None = None
-        self._read_for: object = None
         self.hide()
         self.clicked.connect(self.open)
-        chats.changed.connect(self._refresh)
+        chats.changed.connect(self._show)
+        chats.head_read.connect(self._show)
 
     def open(self) -> None:
         chats = self._chats
@@ -50,12 +42,6 @@ class BranchChip(Chip):
         """A long name must leave the title its room."""
         wanted = super().sizeHint()
         return QSize(min(wanted.width(), current_theme().px(_WIDEST)), wanted.height())
-
-    def event(self, event: QEvent) -> bool:
-        # The user may have switched branches in a terminal.
-        if event.type() == QEvent.Type.WindowActivate:
-            self._read_for = None
-        return super().event(event)
 
     def _starts(self) -> list[Option]:
         is_new, start = self._chats.current_id == NEW_CHAT, self._chats.worktree_start
@@ -76,24 +62,9 @@ class BranchChip(Chip):
         )
         return [here, clean, with_changes] if is_new else [clean, with_changes]
 
-    def _refresh(self) -> None:
-        """It is read again after each message, since any command may have switched branches."""
-        chats, chat = self._chats, self._chats.current
-        now = (chat.folder, chat.head_id, chats.activity, len(chats.running_jobs))
-        if chat.folder and now != self._read_for:
-            self._read_for = now
-            work = chats.bridge.service.repository.head_in(chat.folder)
-            chats.bridge.run(work, partial(self._on_read, chat.folder), lambda _: None, owner=self)
-        self._show()
-
-    def _on_read(self, folder: str, head: "Head | None") -> None:
-        if folder == self._chats.current.folder:
-            self._folder, self._head = folder, head
-            self._show()
-
     def _show(self) -> None:
-        chat, head = self._chats.current, self._head
-        self.setVisible(head is not None and chat.folder == self._folder)
+        chat, head = self._chats.current, self._chats.head
+        self.setVisible(head is not None)
         if head is None:
             return
         text, about = (

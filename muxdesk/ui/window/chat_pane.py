@@ -40,7 +40,7 @@ class ChatPane(Panel):
     def __init__(self, chats: Chats, commands: CommandRegistry) -> None:
         super().__init__("background")
         self._chats = chats
-        self._transcript: TranscriptView | None = None
+        self.transcript_if_built: TranscriptView | None = None
         self.header = Header(chats)
         self._pages = QStackedWidget()
         self._pages.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
@@ -66,10 +66,10 @@ class ChatPane(Panel):
 
     @property
     def transcript(self) -> "TranscriptView":
-        if self._transcript is None:
+        if self.transcript_if_built is None:
             from muxdesk.ui.transcript.view import TranscriptView
 
-            view = self._transcript = TranscriptView(self._chats.bridge)
+            view = self.transcript_if_built = TranscriptView(self._chats.bridge)
             view.log_requested.connect(self.log_requested)
             view.changes_requested.connect(self.changes_requested)
             view.surface.flow.actions.undo_offered.connect(self._offer_undo)
@@ -77,7 +77,7 @@ class ChatPane(Panel):
             view.session_requested.connect(self._chats.open)
             self._pages.addWidget(view)
             QWidget.setTabOrder(self.header.inspector_button, view)
-        return self._transcript
+        return self.transcript_if_built
 
     @cached_property
     def plan(self) -> "PlanCard":
@@ -139,8 +139,8 @@ class ChatPane(Panel):
             self.transcript.show_session(self._chats.current_id, *found)
             return
         self._pages.setCurrentWidget(self._new_chat)
-        if self._transcript is not None:
-            self._transcript.show_session(None)
+        if self.transcript_if_built is not None:
+            self.transcript_if_built.show_session(None)
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         self._centre_composer()

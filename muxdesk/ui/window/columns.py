@@ -1,11 +1,16 @@
 """Three columns. The sidebar steps aside when the inspector needs its room."""
 
+from typing import TYPE_CHECKING
+
 from PySide6.QtCore import QEasingCurve, QVariantAnimation, Signal
 from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QSplitter, QWidget
 
 from muxdesk.ui.snapshot import SavedLayout
 from muxdesk.ui.theme import current_theme
+
+if TYPE_CHECKING:
+    from muxdesk.ui.inspector.panel import Inspector
 
 _SIDEBAR_LIMITS = (170, 520)
 _INSPECTOR_MIN = 360
@@ -42,6 +47,8 @@ class Columns(QSplitter):
         self._sidebar, self._chat, self._drawer = sidebar, chat, _Drawer()
         self.sidebar_width, self.inspector_width = saved.sidebar_width, saved.inspector_width
         self.sidebar_wanted = saved.sidebar_shown
+        # None until it is first needed.
+        self.inspector: Inspector | None = None
         self.inspector_open = self._is_wide = False
         sidebar.setMinimumWidth(_SIDEBAR_LIMITS[0])
         sidebar.setMaximumWidth(_SIDEBAR_LIMITS[1])
@@ -58,10 +65,10 @@ class Columns(QSplitter):
         self.splitterMoved.connect(self._remember_widths)
         current_theme().changed.connect(self._settle)
 
-    def set_inspector(self, inspector: QWidget) -> None:
+    def set_inspector(self, inspector: "Inspector") -> None:
         inspector.setParent(self._drawer)
         inspector.show()
-        self._drawer.content = inspector
+        self.inspector = self._drawer.content = inspector
 
     def show_sidebar(self, shown: bool) -> None:
         self.sidebar_wanted = shown

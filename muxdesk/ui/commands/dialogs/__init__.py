@@ -1,1 +1,1 @@
-"""Dialogs that commands open, and that act on the whole window."""
+"""Dialogs that commands open."""

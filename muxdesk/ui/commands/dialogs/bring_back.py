@@ -11,6 +11,9 @@ from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.labels import format_path
 from muxdesk.conversation.parts import Text
 from muxdesk.service.api.worktrees import WorktreeStatus
+from muxdesk.ui.chats import Chats
+from muxdesk.ui.command_registry import CommandRegistry
+from muxdesk.ui.composer.composer import Composer
 from muxdesk.ui.git.worktree_dialogs import confirm_removal, file_list, summary_of
 from muxdesk.ui.sessions.rows import folder_name
 from muxdesk.ui.theme import Space
@@ -18,14 +21,27 @@ from muxdesk.ui.widgets.buttons import Button
 from muxdesk.ui.widgets.labels import Label
 from muxdesk.ui.widgets.layout import STRETCH, column, row
 from muxdesk.ui.widgets.popup import Popup
-from muxdesk.ui.window.main_window import MainWindow
+from muxdesk.ui.widgets.toast import Toasts
 from muxdesk.workplace.checkpoints.history import listed
 from muxdesk.workplace.worktrees.conflicts import ConflictError
 
 
 class BringBackDialog(Popup):
-    def __init__(self, window: MainWindow, status: WorktreeStatus) -> None:
-        self._window, self._status, self._chat = window, status, window.chats.current
+    def __init__(
+        self,
+        chats: Chats,
+        toasts: Toasts,
+        commands: CommandRegistry,
+        composer: Composer,
+        status: WorktreeStatus,
+    ) -> None:
+        self._chats, self._toasts, self._commands, self._composer = (
+            chats,
+            toasts,
+            commands,
+            composer,
+        )
+        self._status, self._chat, self._window = status, chats.current, composer.window()
         self._request = ""
         self._problem = Label(status.problem, "danger", wrap=True, selectable=True)
         self._resolve = Button("Ask the model to resolve it", icon_name="sparkle")
@@ -42,7 +58,7 @@ class BringBackDialog(Popup):
             row(self._commit, STRETCH, self._changes, self._merge),
             margins=Space.L,
         )
-        super().__init__(window, content, 480)
+        super().__init__(self._window, content, 480)
         self._resolve.hide()
         self._problem.setVisible(bool(status.problem))
         undo.setVisible(status.can_undo_merge)
@@ -51,7 +67,7 @@ class BringBackDialog(Popup):
         if status.work and status.work.files:
             self._merge.setToolTip("A merge takes only commits, so commit the files first")
         self.setFocusProxy(self._changes)
-        self._commit.clicked.connect(window.commands.runner("commit"))
+        self._commit.clicked.connect(commands.runner("commit"))
         self._changes.clicked.connect(lambda: self._bring("changes"))
         self._merge.clicked.connect(lambda: self._bring("merge"))
         self._resolve.clicked.connect(self._ask_the_model)
@@ -63,22 +79,22 @@ class BringBackDialog(Popup):
         self._merge.setEnabled(enabled and bool(work and work.commits and not work.files))
 
     def _bring(self, how: Literal["merge", "changes"]) -> None:
-        bridge = self._window.chats.bridge
+        bridge = self._chats.bridge
         self._enable(False)
         work = bridge.service.worktrees.bring_back(self._chat.id, how)
-        brought = partial(_announce, self._window, self._status, how)
-        # Unlike a bound method, this is also called once the dialog has been closed.
+        brought = partial(BringBackDialog._announce, self, how)
+        # Unlike a bound method, these are also called once the dialog has been closed.
         bridge.run(work, brought, partial(BringBackDialog._on_refused, self), owner=self._window)
 
     def _undo_merge(self) -> None:
-        window, said = self._window, f"{self._status.target} is as it was before the merge."
-        work = window.chats.bridge.service.worktrees.undo_merge(self._chat.id)
-        window.chats.bridge.run(work, lambda _: window.toasts.show(said), owner=window)
+        toasts, said = self._toasts, f"{self._status.target} is as it was before the merge."
+        work = self._chats.bridge.service.worktrees.undo_merge(self._chat.id)
+        self._chats.bridge.run(work, lambda _: toasts.show(said), owner=toasts)
         self.dismiss()
 
     def _on_refused(self, error: MuxdeskError) -> None:
         if not isValid(self):
-            self._window.chats.bridge.show_error(error)
+            self._chats.bridge.show_error(error)
             return
         self._enable(True)
         self._problem.setText(str(error))
@@ -96,23 +112,23 @@ class BringBackDialog(Popup):
 
     def _ask_the_model(self) -> None:
         self.dismiss()
-        self._window.chat.composer.drafts.add(self._chat.id, (Text(self._request),))
-        self._window.chat.composer.setFocus()
+        self._composer.drafts.add(self._chat.id, (Text(self._request),))
+        self._composer.setFocus()
 
-
-def _announce(window: MainWindow, status: WorktreeStatus, how: str, files: Sequence[str]) -> None:
-    for dialog in window.findChildren(BringBackDialog):
-        dialog.dismiss()
-    project, count = folder_name(status.worktree.source), format_count(len(files), "file")
-    loose = (*status.work.repositories, *status.work.ignored) if status.work else ()
-    left = [name for name in loose if name not in files]
-    if how == "merge":
-        remove = partial(confirm_removal, window, window.chats, status.worktree.path)
-        window.toasts.show(f"Merged {count} into {status.target}", action=("Clean up", remove))
-    elif files:
-        undo = ("Undo…", window.commands.runner("undo_changes"))
-        window.toasts.show(f"Changed {count} in {project}. Nothing is committed.", action=undo)
-    elif not left:
-        window.toasts.show(f"{project} already has all of this work.")
-    if left:
-        window.toasts.show(f"Still only in the worktree: {listed(left)}.", "warning")
+    def _announce(self, how: str, files: Sequence[str]) -> None:
+        status, toasts, window = self._status, self._toasts, self._window
+        for dialog in window.findChildren(BringBackDialog):
+            dialog.dismiss()
+        project, count = folder_name(status.worktree.source), format_count(len(files), "file")
+        loose = (*status.work.repositories, *status.work.ignored) if status.work else ()
+        left = [name for name in loose if name not in files]
+        if how == "merge":
+            remove = partial(confirm_removal, window, self._chats, status.worktree.path)
+            toasts.show(f"Merged {count} into {status.target}", action=("Clean up", remove))
+        elif files:
+            undo = ("Undo…", self._commands.runner("undo_changes"))
+            toasts.show(f"Changed {count} in {project}. Nothing is committed.", action=undo)
+        elif not left:
+            toasts.show(f"{project} already has all of this work.")
+        if left:
+            toasts.show(f"Still only in the worktree: {listed(left)}.", "warning")

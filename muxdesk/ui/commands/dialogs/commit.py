@@ -12,13 +12,15 @@ from shiboken6 import isValid
 from muxdesk.base.amounts import format_count
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.protocol.repository import Committed, FileStatus
+from muxdesk.ui.chats import Chats
 from muxdesk.ui.markdown.styled import reveal
 from muxdesk.ui.theme import Space, current_theme
 from muxdesk.ui.widgets.buttons import Button
 from muxdesk.ui.widgets.labels import ElidedLabel, Label
 from muxdesk.ui.widgets.layout import STRETCH, column, row
 from muxdesk.ui.widgets.popup import Popup
-from muxdesk.ui.window.main_window import MainWindow
+from muxdesk.ui.widgets.toast import Toasts
+from muxdesk.ui.window.chat_pane import ChatPane
 
 _KINDS = {"?": "new", "A": "new", "D": "deleted", "R": "renamed", "U": "conflict"}
 _ROWS_SHOWN = 6
@@ -27,34 +29,34 @@ _CHECKED, _UNCHECKED = Qt.CheckState.Checked, Qt.CheckState.Unchecked
 _unfinished: dict[str, tuple[str, set[str]]] = {}
 
 
-def open_commit(window: MainWindow, paths: Collection[str] | None = None) -> None:
-    """`paths`, named from the repository's root, are ticked at first. By default all are."""
-    session_id, bridge = window.chats.current_id, window.chats.bridge
+def open_commit(chats: Chats, toasts: Toasts, pane: ChatPane) -> None:
+    session_id, bridge = chats.current_id, chats.bridge
 
     def show(files: Sequence[FileStatus]) -> None:
         if not files:
-            window.toasts.show("There is nothing to commit.")
-        elif session_id == window.chats.current_id:
-            CommitDialog(window, files, paths).open()
+            toasts.show("There is nothing to commit.")
+        elif session_id == chats.current_id:
+            CommitDialog(chats, toasts, pane, files).open()
 
-    bridge.run(bridge.service.repository.uncommitted(session_id), show, owner=window)
+    bridge.run(bridge.service.repository.uncommitted(session_id), show, owner=pane)
 
 
 class CommitDialog(Popup):
     def __init__(
-        self, window: MainWindow, files: Sequence[FileStatus], paths: Collection[str] | None
+        self, chats: Chats, toasts: Toasts, pane: ChatPane, files: Sequence[FileStatus]
     ) -> None:
         content = column(margins=Space.L)
-        super().__init__(window, content, 560)
-        self._window, self._bridge = window, window.chats.bridge
-        self._session_id = window.chats.current_id
+        super().__init__(pane.window(), content, 560)
+        self._toasts, self._bridge = toasts, chats.bridge
+        self._open_log = partial(_show_log, chats, pane, chats.current_id)
+        self._session_id = chats.current_id
         self._paths = [each.path for each in files]
         self._drafting: Future[None] | None = None
         self._committing = False
         self._log_id = ""
         message, left_out = _unfinished.get(self._session_id, ("", set()))
         self._all = QCheckBox()
-        self._files = _file_list(files, set(self._paths) - left_out if paths is None else {*paths})
+        self._files = _file_list(files, set(self._paths) - left_out)
         self._message = QPlainTextEdit(message, tabChangesFocus=True)
         self._message.setAccessibleName("Commit message")
         self._message.setFixedHeight(current_theme().px(112))
@@ -62,7 +64,7 @@ class CommitDialog(Popup):
         self._output = Label(role="mono", wrap=True, selectable=True)
         self._draft, self._log = Button("Draft", "ghost", "sparkle"), Button("Log", "ghost", "log")
         cancel, self._commit = Button("Close"), Button("Commit", "primary")
-        branch = ElidedLabel(window.chat.header.branch.accessibleDescription(), "muted")
+        branch = ElidedLabel(chats.head.label if chats.head else "", "muted")
         content.addLayout(row(Label("Commit", "heading"), branch, STRETCH, self._all))
         for widget in (self._files, self._message, self._problem, self._output):
             content.addWidget(widget)
@@ -145,39 +147,39 @@ class CommitDialog(Popup):
         self._stop_drafting()
         self._committing = True
         self._report("")
-        message, window = self._message.toPlainText(), self._window
+        message = self._message.toPlainText()
         work = self._bridge.service.repository.commit(self._session_id, self._chosen(), message)
         # Hooks can take minutes, so the outcome must not depend on the dialog staying open.
         ended = partial(CommitDialog._on_ended, self)
-        self._bridge.run(work, ended, ended, owner=window)
+        self._bridge.run(work, ended, ended, owner=self._toasts)
 
     def _on_ended(self, outcome: Committed | MuxdeskError) -> None:
-        window, is_open = self._window, isValid(self) and self.isVisible()
+        toasts, is_open = self._toasts, isValid(self) and self.isVisible()
         self._committing = False
         if isinstance(outcome, MuxdeskError):
             self._report(str(outcome)) if is_open else self._bridge.show_error(outcome)
             return
         self._log_id = outcome.log_id
-        show_log = ("Log", partial(_show_log, window, self._session_id, outcome.log_id))
+        show_log = ("Log", partial(self._open_log, outcome.log_id))
         if outcome.commit:
             _unfinished.pop(self._session_id, None)
-            window.toasts.show(f"Committed {outcome.commit[:8]}", action=show_log)
+            toasts.show(f"Committed {outcome.commit[:8]}", action=show_log)
             if is_open:
                 self.dismiss()
         elif is_open:
             lines = (line[:120] for line in outcome.tail.split("\n"))
             self._report("Nothing was committed. Git or a hook refused:", "\n".join(lines))
         else:
-            window.toasts.show("Nothing was committed. Your message is kept.", "warning", show_log)
+            toasts.show("Nothing was committed. Your message is kept.", "warning", show_log)
 
     def _show_log(self) -> None:
         self.dismiss()
-        _show_log(self._window, self._session_id, self._log_id)
+        self._open_log(self._log_id)
 
 
-def _show_log(window: MainWindow, session_id: str, log_id: str) -> None:
-    window.chats.open(session_id)
-    window.chat.log_requested.emit(log_id, None)
+def _show_log(chats: Chats, pane: ChatPane, session_id: str, log_id: str) -> None:
+    chats.open(session_id)
+    pane.log_requested.emit(log_id, None)
 
 
 def _file_list(files: Sequence[FileStatus], ticked: Collection[str]) -> QListWidget:
