@@ -1,5 +1,6 @@
 """Any text or path as a short label."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 
@@ -13,3 +14,9 @@ def format_path(path: str | Path) -> str:
     """With `~` for the user's home."""
     full, home = Path(path), Path.home()
     return str("~" / full.relative_to(home)) if full.is_relative_to(home) else str(full)
+
+
+def listed(names: Sequence[str], most: int = 3) -> str:
+    if len(names) > most + 1:
+        names = [*names[:most], f"{len(names) - most:,} more"]
+    return " and ".join(filter(None, (", ".join(names[:-1]), *names[-1:])))

@@ -8,9 +8,8 @@ from muxdesk.base.errors import MuxdeskError
 from muxdesk.cli.console import inert, pass_on, tell
 from muxdesk.cli.reporters import TextReporter
 from muxdesk.cli.serving import serve
+from muxdesk.protocol.changes import ChangedFile, FileDiff, Review
 from muxdesk.service.service import Service
-from muxdesk.workplace.review.diffs import FileDiff
-from muxdesk.workplace.review.listing import Entry, Review
 from muxdesk.workplace.review.patch import git_patch, quoted
 
 _FILES_AT_ONCE = 50
@@ -62,7 +61,7 @@ async def numbered_turn(service: Service, session_id: str, number: int) -> Revie
     return await service.changes.review(session_id, "turn", turns[number - 1].id)
 
 
-def print_names(entries: Iterable[Entry]) -> None:
+def print_names(entries: Iterable[ChangedFile]) -> None:
     for entry in entries:
         names = (quoted(name) for name in (entry.old_name, entry.name) if name)
         print(entry.kind[0].upper(), *names, sep="\t")

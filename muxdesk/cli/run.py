@@ -143,7 +143,7 @@ async def _session(service: Service, args: argparse.Namespace, prompt: str) -> s
             session = await service.worktrees.move_into_one(session.id)
     if args.worktree and not args.json:
         status = await service.worktrees.status(session.id)
-        tell(f"Worktree {status.worktree.path}, on the branch {status.branch}")
+        tell(f"Worktree {status.path}, on the branch {status.branch}")
     return session.id
 
 

@@ -8,9 +8,9 @@ from muxdesk.cli.changes import add_turn_argument, numbered_turn, print_names, p
 from muxdesk.cli.console import complain, pass_on, tell
 from muxdesk.cli.reporters import TextReporter
 from muxdesk.cli.serving import serve
+from muxdesk.protocol.changes import Selection
 from muxdesk.service.service import Service
 from muxdesk.workplace.checkpoints.ledger import chats_in_mid_undo
-from muxdesk.workplace.checkpoints.undo import Selection
 from muxdesk.workplace.review.listing import EARLIER_TURN
 from muxdesk.workplace.review.patch import quoted
 

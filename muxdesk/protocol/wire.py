@@ -22,7 +22,8 @@ from muxdesk.conversation.events import Event
 Ability = Literal["questions", "browser"]
 # The one call that the server answers itself: go on after this client has left.
 KEEP_WORKING = "keep_working"
-_HOMES = ("muxdesk.",)
+# A message holds the places of its secrets, whose type is below it.
+_HOMES = ("muxdesk.protocol.", "muxdesk.conversation.", "muxdesk.base.secrets.masks")
 
 
 @record

@@ -16,10 +16,10 @@ from muxdesk.conversation.live import LiveState
 from muxdesk.conversation.projection import Projector
 from muxdesk.conversation.requests import Retrying
 from muxdesk.conversation.sessions import Activity, Draft, Job
+from muxdesk.protocol.locks import SessionLock
 from muxdesk.service.core import Core
 from muxdesk.service.job_book import JobBook
 from muxdesk.service.recovery import recover
-from muxdesk.storage.locks import SessionLock
 
 if TYPE_CHECKING:
     from muxdesk.tools.host import Author, Host

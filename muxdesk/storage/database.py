@@ -9,9 +9,9 @@ from pathlib import Path
 
 from muxdesk.base.home import Home
 from muxdesk.protocol.errors import StorageError
+from muxdesk.protocol.locks import FileLock, one_at_a_time
 from muxdesk.storage.aside import set_aside, unused_name
 from muxdesk.storage.errors import damage_error, explained, is_damage, lacks_shared_memory
-from muxdesk.storage.locks import FileLock, one_at_a_time
 from muxdesk.storage.migrations import APPLICATION_ID, MIGRATIONS, has_schema, migrate
 
 _BUSY_SECS = 10.0

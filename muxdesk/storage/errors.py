@@ -1,36 +1,23 @@
 """Turns what SQLite and the operating system report into errors that say what to do."""
 
-import errno
 import json
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from muxdesk.protocol.errors import DiskFullError, StorageError
+from muxdesk.protocol.errors import DENIED, DISK_FULL, StorageError, file_error, storage_error
 
-_FULL = "Cannot write to {path}: the disk is full. Free some space, then try again."
-_DENIED = (
-    "Cannot use {path}: it is read-only, or belongs to another user. "
-    "Fix its permissions, or set MUXDESK_HOME to a folder that you can write to."
-)
 _DAMAGED = "{path} is damaged. Restart muxdesk: it will set the file aside and rescue what it can."
 _BY_SQLITE_CODE = {
-    sqlite3.SQLITE_FULL: _FULL,
-    sqlite3.SQLITE_READONLY: _DENIED,
-    sqlite3.SQLITE_CANTOPEN: _DENIED,
-    sqlite3.SQLITE_PERM: _DENIED,
+    sqlite3.SQLITE_FULL: DISK_FULL,
+    sqlite3.SQLITE_READONLY: DENIED,
+    sqlite3.SQLITE_CANTOPEN: DENIED,
+    sqlite3.SQLITE_PERM: DENIED,
     sqlite3.SQLITE_CORRUPT: _DAMAGED,
     sqlite3.SQLITE_NOTADB: _DAMAGED,
     sqlite3.SQLITE_BUSY: "Another program keeps {path} locked. Close it, then try again.",
     sqlite3.SQLITE_IOERR: "Cannot read or write {path}. Check that its disk works and is not full.",
-}
-_BY_ERRNO = {
-    errno.ENOSPC: _FULL,
-    errno.EDQUOT: _FULL,
-    errno.EROFS: _DENIED,
-    errno.EACCES: _DENIED,
-    errno.EPERM: _DENIED,
 }
 
 
@@ -54,15 +41,11 @@ def explained(path: Path) -> Iterator[None]:
         yield
     except sqlite3.Error as error:
         template = _BY_SQLITE_CODE.get(_primary_code(error), "Cannot use {path}: {cause}.")
-        raise _error(_FULL if lacks_shared_memory(error) else template, path, error) from error
+        raise storage_error(
+            DISK_FULL if lacks_shared_memory(error) else template, path, error
+        ) from error
     except OSError as error:
-        template = _BY_ERRNO.get(error.errno or 0, "Cannot use {path}: {cause}.")
-        raise _error(template, path, error.strerror or error) from error
-
-
-def _error(template: str, path: Path, cause: object) -> StorageError:
-    kind = DiskFullError if template == _FULL else StorageError
-    return kind(template.format(path=path, cause=cause))
+        raise file_error(path, error) from error
 
 
 def _primary_code(error: Exception) -> int:

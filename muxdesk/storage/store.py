@@ -15,11 +15,11 @@ from muxdesk.conversation.messages import Message
 from muxdesk.conversation.sessions import Draft, Entry, JobNote, Page, SearchHit, Session, copy_for
 from muxdesk.conversation.usage import Purpose, Usage, UsageReport
 from muxdesk.protocol.errors import NoSessionError, StorageError
+from muxdesk.protocol.locks import SessionLock, SharedClaim
 from muxdesk.protocol.spending import SpendingReport, Spent
 from muxdesk.storage import log_files, pending, rows, session_rows, spending
 from muxdesk.storage.database import Database
 from muxdesk.storage.evidence import EvidenceCache
-from muxdesk.storage.locks import SessionLock, SharedClaim
 from muxdesk.storage.search import search
 from muxdesk.storage.spending import Charge
 from muxdesk.storage.tree import Encoded, Tree

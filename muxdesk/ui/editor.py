@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from muxdesk.base.file_lines import FileLine
+from muxdesk.protocol.file_lines import FileLine
 from muxdesk.ui.bridge import Bridge
 
 

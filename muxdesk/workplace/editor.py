@@ -11,7 +11,7 @@ from pathlib import Path
 
 from muxdesk.base import platform
 from muxdesk.base.errors import MuxdeskError
-from muxdesk.base.file_lines import FileLine
+from muxdesk.protocol.file_lines import FileLine
 from muxdesk.workplace.git import Git, GitError
 from muxdesk.workplace.workplace import Workplace
 

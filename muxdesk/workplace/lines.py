@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from muxdesk.workplace.alignment import differences
+from muxdesk.base.alignment import differences
 
 _CONTEXT = 3
 _MAX_REMOVED_SHOWN = 2000

@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from muxdesk.storage.locks import SessionLock
+from muxdesk.protocol.locks import SessionLock
 from muxdesk.storage.settings.file import SettingsFile
 from tests.support import mcp_server
 from tests.support.sample_session import new_session

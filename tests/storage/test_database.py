@@ -18,8 +18,8 @@ from muxdesk.base.home import Home
 from muxdesk.conversation.parts import Text
 from muxdesk.conversation.sessions import Draft
 from muxdesk.protocol.errors import StorageError
+from muxdesk.protocol.locks import SessionLock
 from muxdesk.storage.database import Database
-from muxdesk.storage.locks import SessionLock
 from muxdesk.storage.migrations import MIGRATIONS
 from muxdesk.storage.store import Store
 from tests.support.sample_session import add_chain, new_session, say
@@ -276,7 +276,7 @@ def test_threads_share_one_store(store):
 
 def test_a_killed_writer_loses_no_message_and_frees_its_session(home):
     with start_python("""
-        from muxdesk.storage.locks import SessionLock
+        from muxdesk.protocol.locks import SessionLock
         store = Store(home)
         SessionLock(home, new_session(store, id="ses_1")).acquire()
         while True:

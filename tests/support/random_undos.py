@@ -17,8 +17,8 @@ from pathlib import Path
 from unittest.mock import patch
 
 from muxdesk.base.errors import MuxdeskError
+from muxdesk.protocol.changes import Selection
 from muxdesk.workplace.checkpoints import evidence
-from muxdesk.workplace.checkpoints.undo import Selection
 from muxdesk.workplace.review.diffs import chat_diff
 from muxdesk.workplace.review.preview import preview
 from tests.support.checkpointed import Chat, contents

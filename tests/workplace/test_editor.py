@@ -1,7 +1,7 @@
 import pytest
 
 from muxdesk.base.errors import MuxdeskError
-from muxdesk.base.file_lines import FileLine
+from muxdesk.protocol.file_lines import FileLine
 from muxdesk.workplace.editor import editor_command, find_file, start_editor
 from muxdesk.workplace.workplace import Workplace
 from tests.support.repositories import make_repository

@@ -56,7 +56,7 @@ def test_a_long_run_of_removed_lines_is_counted_and_not_shown():
 
 @given(st.lists(st.integers(0, 12)), st.lists(st.integers(0, 12)), st.sampled_from([2, 7, 1000]))
 def test_hunks_give_the_new_text_wherever_they_are_cut(monkeypatch, old, new, limit):
-    monkeypatch.setattr("muxdesk.workplace.alignment._MAX_ALIGNED", limit)
+    monkeypatch.setattr("muxdesk.base.alignment._MAX_ALIGNED", limit)
     patched = list(old)
     for start, end, lines in reversed(hunks(old, new)):
         patched[start:end] = lines

@@ -6,12 +6,12 @@ from pathlib import Path
 import pytest
 
 from muxdesk.base.errors import MuxdeskError
+from muxdesk.protocol.worktrees import WorktreeConflictError, WorktreeWork
 from muxdesk.workplace.worktrees import includes, making
 from muxdesk.workplace.worktrees.bringing import bring_back_changes
-from muxdesk.workplace.worktrees.conflicts import ConflictError
 from muxdesk.workplace.worktrees.merging import merge_back, undo_merge
 from muxdesk.workplace.worktrees.records import all_worktrees, find_worktree
-from muxdesk.workplace.worktrees.removal import Work, remove_worktree, work_in
+from muxdesk.workplace.worktrees.removal import remove_worktree, work_in
 from tests.support.checkpointed import contents
 from tests.support.repositories import commit, git, make_repository, write
 
@@ -126,7 +126,7 @@ def test_named_files_and_instructions_are_copied(make, repo, record, encoding):
     assert (folder / "a").read_text() == LINES
     assert not work_in(record(folder))
     write(folder, {"x.env": "edited"})
-    assert work_in(record(folder)) == Work(ignored=("x.env",))
+    assert work_in(record(folder)) == WorktreeWork(ignored=("x.env",))
     assert (repo / "x.env").read_text() == "1"
 
 
@@ -200,7 +200,9 @@ def test_a_conflict_is_named_and_changes_nothing(make, repo, record, bring, comm
     commit(folder, {"pkg/b": "theirs\n", "fine": ""})
     (commit if committed else write)(repo, {"pkg/b": "ours\n"})
     before = users_state(repo)
-    with pytest.raises(ConflictError, match="both" if committed else "uncommitted") as raised:
+    with pytest.raises(
+        WorktreeConflictError, match="both" if committed else "uncommitted"
+    ) as raised:
         bring(record(folder))
 
     assert raised.value.paths == ("pkg/b",)
@@ -218,7 +220,7 @@ def test_an_ignored_file_is_never_overwritten(make, repo, record, bring, theirs,
     folder = make()
     commit(folder, {".gitignore": "", theirs: "theirs"})
     write(repo, {ours: "secret"})
-    with pytest.raises(ConflictError, match=ours):
+    with pytest.raises(WorktreeConflictError, match=ours):
         bring(record(folder))
     assert (repo / ours).read_text() == "secret"
 
@@ -279,10 +281,10 @@ def test_submodules_come_from_the_checkout_and_their_commits_go_back(make, repo,
     assert not work_in(record(folder))
 
     write(folder, {"lib/code": "edited"})
-    assert work_in(record(folder)) == Work(submodules=("lib",))
+    assert work_in(record(folder)) == WorktreeWork(submodules=("lib",))
     git(folder / "lib", "-c", "user.name=n", "-c", "user.email=e", "commit", "-amx")
     commit(folder, {})
-    assert work_in(record(folder)) == Work((), 1, ("lib",))
+    assert work_in(record(folder)) == WorktreeWork((), 1, ("lib",))
     merge_back(record(folder))
     remove_worktree(record(folder))
     assert git(repo / "lib", "cat-file", "-t", git(repo, "rev-parse", "HEAD:lib")) == "commit"
@@ -315,7 +317,7 @@ def test_edits_in_a_submodule_come_back_and_its_other_commits_stay(make, repo, r
     write(folder, {"lib/code": "stashed\n"})
     git(folder / "lib", "stash", "-qu")
     bring_back_changes(record(folder))
-    assert work_in(record(folder), less_shared=True) == Work(submodules=("lib",))
+    assert work_in(record(folder), less_shared=True) == WorktreeWork(submodules=("lib",))
 
 
 @pytest.mark.parametrize(
@@ -362,14 +364,14 @@ def test_ignored_and_overlooked_files_come_back_but_no_build_output(make, repo, 
     write(repo, {"y.env": "mine\n"})
     write(folder, {"y.env": "theirs\n"})
     assert bring_back_changes(record(folder)) == []
-    assert work_in(record(folder), less_shared=True) == Work(ignored=("y.env",))
+    assert work_in(record(folder), less_shared=True) == WorktreeWork(ignored=("y.env",))
 
 
 def test_a_build_folder_is_output_only_beside_a_build_and_less_its_documents(make, repo, record):
     commit(repo, {".gitignore": "build/\n", "pkg/Makefile": ""})
     folder = make()
     write(folder, dict.fromkeys(("build/notes", "pkg/build/app", "pkg/build/report.md"), "made"))
-    assert work_in(record(folder)) == Work(ignored=("build/notes", "pkg/build/report.md"))
+    assert work_in(record(folder)) == WorktreeWork(ignored=("build/notes", "pkg/build/report.md"))
 
 
 @pytest.mark.parametrize("with_changes", [False, True])
@@ -391,7 +393,7 @@ def test_what_a_filter_strips_has_not_come_back(make, repo, record):
     assert not work_in(record(folder))
     write(folder, {"a.nb": "code\noutput 2\n"})
     assert bring_back_changes(record(folder)) == []
-    assert work_in(record(folder), less_shared=True) == Work(("a.nb",))
+    assert work_in(record(folder), less_shared=True) == WorktreeWork(("a.nb",))
 
 
 def test_a_file_outside_a_sparse_checkout_comes_back(make, repo, record):
@@ -473,7 +475,9 @@ def test_where_only_fast_forwards_are_allowed_the_way_out_is_a_rebase(make, repo
     commit(folder, {"new": ""})
     commit(repo, {"other": ""})
     git(repo, "config", "merge.ff", "only")
-    with pytest.raises(ConflictError, match="Rebase the worktree's branch onto main") as raised:
+    with pytest.raises(
+        WorktreeConflictError, match="Rebase the worktree's branch onto main"
+    ) as raised:
         merge_back(record(folder))
     git(folder, "rebase", "-q", raised.value.commit)
     assert merge_back(record(folder)) == ["new"]

@@ -11,6 +11,7 @@ from muxdesk.base.repositories import is_repository
 from muxdesk.conversation.events import Alert
 from muxdesk.conversation.messages import Message, Notice
 from muxdesk.conversation.parts import Text
+from muxdesk.protocol.changes import ChangedFile, FileDiff, Review, Scope, Selection, UndoPreview
 from muxdesk.protocol.errors import NoSessionError
 from muxdesk.service.core import Core
 from muxdesk.service.runtime import Runtime, Runtimes
@@ -26,11 +27,10 @@ from muxdesk.workplace.checkpoints.ledger import (
 from muxdesk.workplace.checkpoints.notices import told_to_model, told_to_user
 from muxdesk.workplace.checkpoints.recorder import recover
 from muxdesk.workplace.checkpoints.snapshots import sweep
-from muxdesk.workplace.checkpoints.undo import Selection
 from muxdesk.workplace.review import listing, uncommitted
-from muxdesk.workplace.review.diffs import FileDiff, chat_diff, diff_of
-from muxdesk.workplace.review.listing import Entry, Review, Scope, review_chat, review_turn
-from muxdesk.workplace.review.preview import Preview, preview
+from muxdesk.workplace.review.diffs import chat_diff, diff_of
+from muxdesk.workplace.review.listing import review_chat, review_turn
+from muxdesk.workplace.review.preview import preview
 from muxdesk.workplace.workplace import Workplace
 from muxdesk.workplace.worktrees.records import find_worktree
 
@@ -64,7 +64,7 @@ class Changes:
         return await asyncio.to_thread(list_files)
 
     async def diffs(
-        self, session_id: str, review: Review, entries: Sequence[Entry]
+        self, session_id: str, review: Review, entries: Sequence[ChangedFile]
     ) -> list[FileDiff]:
         """Of some of a review's entries, so that a view can ask for the first screen first."""
 
@@ -92,15 +92,15 @@ class Changes:
             return undone.redo
         raise MuxdeskError("There is nothing to redo: no change has been undone.")
 
-    async def preview(self, session_id: str, selection: Selection) -> Preview:
+    async def preview(self, session_id: str, selection: Selection) -> UndoPreview:
         """What `undo` would do to each file, or why it cannot. It writes nothing."""
         return await asyncio.to_thread(preview, await self._history(session_id), selection)
 
-    async def preview_rewind(self, session_id: str, message_id: str) -> Preview:
+    async def preview_rewind(self, session_id: str, message_id: str) -> UndoPreview:
         """For all that this message and those after it changed, as before an edit or a retry."""
         history = await self._history(session_id)
         if not (turns := history.turns()):
-            return Preview(Selection(()), (), ())
+            return UndoPreview(Selection(()), (), ())
         depth = self._core.store.message(session_id, message_id).depth
         later = set()
         async for message in self._core.journal.newest_first(session_id):

@@ -4,7 +4,7 @@ import asyncio
 from pathlib import Path
 
 from muxdesk.base import user_environment
-from muxdesk.base.file_lines import FileLine
+from muxdesk.protocol.file_lines import FileLine
 from muxdesk.service.core import Core
 from muxdesk.shell.environment import command_environment
 from muxdesk.workplace.editor import editor_command, find_file, start_editor

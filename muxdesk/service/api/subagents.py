@@ -4,6 +4,7 @@ import asyncio
 from dataclasses import replace
 
 from muxdesk.base.errors import MuxdeskError
+from muxdesk.base.labels import listed
 from muxdesk.conversation.approvals import ApprovalRequest, Decision
 from muxdesk.conversation.events import Alert, ChildChanged
 from muxdesk.conversation.models import split_model
@@ -11,12 +12,11 @@ from muxdesk.conversation.parts import Text
 from muxdesk.conversation.sessions import ChildRun, Session
 from muxdesk.service.api.chat import Chat
 from muxdesk.service.api.sessions import Sessions
-from muxdesk.service.api.worktrees import Worktrees
+from muxdesk.service.api.worktrees import ChildWorktrees
 from muxdesk.service.core import Core
 from muxdesk.service.runtime import Delegation, Runtime, Runtimes
 from muxdesk.tools.host import Assignment, ChildChat, Report
 from muxdesk.tools.subagents.children import STOPPED
-from muxdesk.workplace.checkpoints.history import listed
 from muxdesk.workplace.git import FOR_BRINGING_BACK, require_git
 
 # A sub-agent may have sub-agents, but those may not.
@@ -31,7 +31,7 @@ class Subagents:
     def __init__(self, core: Core, runtimes: Runtimes, sessions: Sessions, chat: Chat) -> None:
         self.core = core
         self.chat = chat
-        self.worktrees = Worktrees(core, runtimes, chat)
+        self.worktrees = ChildWorktrees(core, runtimes, chat)
         self._runtimes = runtimes
         self._sessions = sessions
 

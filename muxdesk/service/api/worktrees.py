@@ -14,6 +14,7 @@ from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.ids import new_id
 from muxdesk.base.records import record
 from muxdesk.conversation.sessions import Session, WorktreeStart
+from muxdesk.protocol.worktrees import WorktreeStatus
 from muxdesk.service.api import session_options
 from muxdesk.service.api.chat import Chat
 from muxdesk.service.core import Core
@@ -27,28 +28,11 @@ from muxdesk.workplace.worktrees.bringing import bring_back_changes
 from muxdesk.workplace.worktrees.loose import loose_in
 from muxdesk.workplace.worktrees.merging import can_undo_merge, merge_back, undo_merge
 from muxdesk.workplace.worktrees.records import Worktree, all_worktrees, find_worktree
-from muxdesk.workplace.worktrees.removal import TRASH_PREFIX, Work, remove_worktree, work_in
+from muxdesk.workplace.worktrees.removal import TRASH_PREFIX, remove_worktree, work_in
 
 # Another process may still be making a younger one, or about to give it a chat.
 _UNCLAIMED_SECS = 3600
 _BRINGING_BACK = "Bring the work back"
-
-
-@record
-class WorktreeStatus:
-    worktree: Worktree
-    chats: tuple[Session, ...]
-    # None if git cannot tell, and then `problem` says why.
-    work: Work | None
-    problem: str = ""
-    # The branches that it and its source are on now.
-    branch: str = ""
-    target: str = ""
-    can_undo_merge: bool = False
-
-    @property
-    def is_empty(self) -> bool:
-        return self.work is not None and not self.work
 
 
 @record
@@ -113,31 +97,6 @@ class Worktrees:
     async def undo_merge(self, which: str) -> None:
         await asyncio.to_thread(undo_merge, self._find(which))
 
-    async def hand_back(self, session_id: str, author: Author | None) -> HandedBack:
-        """Ends a sub-agent's worktree. Its work becomes the author's change, if there is one.
-
-        The worktree goes only if nothing is left in it afterwards.
-        """
-        files: list[str] = []
-        worktree, problem = self._find(session_id), ""
-        with self._driving(self._chats_in(worktree)):
-            try:
-                if author is not None:
-                    check = partial(self._refuse_hooks, worktree, author)
-                    bring = partial(bring_back_changes, again=False, check=check)
-                    files = await asyncio.to_thread(bring, worktree, partial(self._record, author))
-            except MuxdeskError as error:
-                problem = str(error)
-        try:
-            left = await asyncio.to_thread(work_in, self._find(session_id), less_shared=True)
-            if left:
-                return HandedBack(tuple(files), left.describe_by_name(), problem)
-            generated = (await asyncio.to_thread(loose_in, worktree)).generated
-            await self.remove(session_id, discard=True)
-        except MuxdeskError as error:
-            return HandedBack(tuple(files), "work that git cannot list", problem or str(error))
-        return HandedBack(tuple(files), generated=tuple(sorted(generated)))
-
     def _record(self, author: Author, written: Written) -> None:
         ledger = FileLedger(self._core.home, author.session_id)
         turn, began = (author.turn_id, author.prompt, author.reply_id), ledger.now()
@@ -149,20 +108,6 @@ class Worktrees:
                     ledger.save(replace(write, new_folders=tuple(made)))
             if left_out := dict.fromkeys(written.too_large, "too large"):
                 ledger.save(replace(ledger.begin_span(*turn), seconds=0, left_out=left_out))
-
-    def _refuse_hooks(self, worktree: Worktree, author: Author, paths: list[Path]) -> None:
-        """A harmless file in the worktree may be one that the user's checkout runs."""
-        if self._core.store.session(author.session_id).access == "full":
-            return
-        places = Places(Path(worktree.source), self._core.home, author.session_id)
-        own = Places(Path(worktree.path), self._core.home, author.session_id)
-        for path in paths:
-            name = str(path.relative_to(worktree.source))
-            was_asked = name in worktree.authored and own.of(own.folder / name) == "hook"
-            if places.of(path) != "inside" and not was_asked:
-                raise MuxdeskError(
-                    f"{name} can make other programs run code, so the user has to bring it back."
-                )
 
     async def remove(self, which: str, *, discard: bool = False) -> None:
         """Refuses to lose work, unless told to `discard` it. Its chats return to the source."""
@@ -214,14 +159,55 @@ class Worktrees:
             return locks.pop_all()
 
 
+class ChildWorktrees(Worktrees):
+    """With what only the service itself may do, for a sub-agent."""
+
+    async def hand_back(self, session_id: str, author: Author | None) -> HandedBack:
+        """Ends a sub-agent's worktree. Its work becomes the author's change, if there is one.
+
+        The worktree goes only if nothing is left in it afterwards.
+        """
+        files: list[str] = []
+        worktree, problem = self._find(session_id), ""
+        with self._driving(self._chats_in(worktree)):
+            try:
+                if author is not None:
+                    check = partial(self._refuse_hooks, worktree, author)
+                    bring = partial(bring_back_changes, again=False, check=check)
+                    files = await asyncio.to_thread(bring, worktree, partial(self._record, author))
+            except MuxdeskError as error:
+                problem = str(error)
+        try:
+            left = await asyncio.to_thread(work_in, self._find(session_id), less_shared=True)
+            if left:
+                return HandedBack(tuple(files), left.describe_by_name(), problem)
+            generated = (await asyncio.to_thread(loose_in, worktree)).generated
+            await self.remove(session_id, discard=True)
+        except MuxdeskError as error:
+            return HandedBack(tuple(files), "work that git cannot list", problem or str(error))
+        return HandedBack(tuple(files), generated=tuple(sorted(generated)))
+
+    def _refuse_hooks(self, worktree: Worktree, author: Author, paths: list[Path]) -> None:
+        """A harmless file in the worktree may be one that the user's checkout runs."""
+        if self._core.store.session(author.session_id).access == "full":
+            return
+        places = Places(Path(worktree.source), self._core.home, author.session_id)
+        own = Places(Path(worktree.path), self._core.home, author.session_id)
+        for path in paths:
+            name = str(path.relative_to(worktree.source))
+            was_asked = name in worktree.authored and own.of(own.folder / name) == "hook"
+            if places.of(path) != "inside" and not was_asked:
+                raise MuxdeskError(
+                    f"{name} can make other programs run code, so the user has to bring it back."
+                )
+
+
 def _status(worktree: Worktree, chats: tuple[Session, ...]) -> WorktreeStatus:
-    work = None
+    work, status = None, partial(WorktreeStatus, worktree.path, worktree.source, chats)
     try:
         work = work_in(worktree)
         own, source = worktree.checkouts()
         branches = (own.head().label, source.head().label)
-        return WorktreeStatus(
-            worktree, chats, work, "", *branches, can_undo_merge(worktree, source)
-        )
+        return status(work, "", *branches, can_undo_merge(worktree, source))
     except MuxdeskError as error:
-        return WorktreeStatus(worktree, chats, work, str(error), worktree.branch, worktree.base)
+        return status(work, str(error), worktree.branch, worktree.base)

@@ -7,8 +7,8 @@ from contextlib import suppress
 from muxdesk.base.repositories import is_repository
 from muxdesk.conversation.events import FolderShared
 from muxdesk.protocol.errors import StorageError
+from muxdesk.protocol.locks import FileLock
 from muxdesk.service.turn.hooks import Turn, TurnHook
-from muxdesk.storage.locks import FileLock
 
 
 class SharedFolder(TurnHook):

@@ -11,6 +11,7 @@ from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.files import decode_text, write_atomically
 from muxdesk.base.home import Home
 from muxdesk.protocol.errors import StorageError
+from muxdesk.protocol.locks import one_at_a_time
 from muxdesk.protocol.settings.schema import (
     KeyPath,
     describe_settings,
@@ -20,7 +21,6 @@ from muxdesk.protocol.settings.schema import (
 )
 from muxdesk.storage.aside import unused_name
 from muxdesk.storage.errors import explained
-from muxdesk.storage.locks import one_at_a_time
 from muxdesk.storage.settings import Settings
 from muxdesk.storage.settings.values import InvalidSettingError, Reader, from_text
 

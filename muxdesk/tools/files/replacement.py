@@ -8,9 +8,9 @@ from collections.abc import Callable
 from difflib import SequenceMatcher
 from itertools import accumulate
 
+from muxdesk.base.alignment import differences
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.lookalikes import name_unusual, plain, plain_character
-from muxdesk.workplace.alignment import differences
 
 _LINE_NUMBER = re.compile(r"^ *\d+\| ?", re.MULTILINE)
 _WORD = re.compile(r"\w+|.", re.DOTALL)

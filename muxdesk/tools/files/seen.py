@@ -9,11 +9,11 @@ from dataclasses import asdict, replace
 from itertools import groupby
 from pathlib import Path
 
+from muxdesk.base.alignment import differences
 from muxdesk.base.files import write_atomically
 from muxdesk.base.records import record
 from muxdesk.tools.files.in_view import View
 from muxdesk.tools.tool import CallContext
-from muxdesk.workplace.alignment import differences
 from muxdesk.workplace.lines import split_lines
 
 

@@ -5,10 +5,10 @@ from collections import Counter
 from pathlib import Path
 from typing import Annotated
 
+from muxdesk.base.alignment import differences
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.files import Encoding, detect_encoding, looks_binary
 from muxdesk.base.records import record
-from muxdesk.workplace.alignment import differences
 from muxdesk.workplace.lines import hunks, split_lines
 
 EncodingArgument = Annotated[str, "Only for a legacy file, such as cp1252."]

@@ -10,8 +10,8 @@ from muxdesk.ui.command_registry import Pages, Pending, Slash, command
 from muxdesk.ui.window.columns import Columns
 
 if TYPE_CHECKING:
+    from muxdesk.protocol.changes import Selection
     from muxdesk.ui.inspector.panel import Inspector
-    from muxdesk.workplace.checkpoints.undo import Selection
 
 
 @command(

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.home import Home
-from muxdesk.storage.locks import FileLock
+from muxdesk.protocol.locks import FileLock
 
 # Covers a first window that is still starting, or is stopping its jobs on the way out.
 _PATIENCE_SECS = 20

@@ -6,7 +6,7 @@ from typing import Literal
 from PySide6.QtWidgets import QWidget
 
 from muxdesk.conversation.sessions import Session
-from muxdesk.service.api.worktrees import WorktreeStatus
+from muxdesk.protocol.worktrees import WorktreeStatus
 from muxdesk.ui.chats import Chats
 from muxdesk.ui.theme import Space
 from muxdesk.ui.widgets.buttons import Button
@@ -79,7 +79,7 @@ def _ask(
     go_on = then or (lambda: bridge.alert("Removed the worktree"))
 
     def start_removing() -> None:
-        work = bridge.service.worktrees.remove(status.worktree.path, discard=not empty)
+        work = bridge.service.worktrees.remove(status.path, discard=not empty)
         bridge.run(work, lambda _: go_on(), owner=window)
 
     for button in (cancel, keep, remove):

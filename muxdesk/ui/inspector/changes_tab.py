@@ -10,8 +10,10 @@ from PySide6.QtWidgets import QApplication, QSplitter, QWidget
 
 from muxdesk.base.amounts import format_count
 from muxdesk.base.errors import MuxdeskError
+from muxdesk.base.labels import listed
 from muxdesk.conversation.events import ApprovalRequested, Event
 from muxdesk.protocol import comments
+from muxdesk.protocol.changes import MAX_SNAPSHOT_BYTES, Review, Scope, Selection
 from muxdesk.ui.bridge import Bridge
 from muxdesk.ui.editor import open_in_editor
 from muxdesk.ui.inspector.log.find_bar import FindBar
@@ -27,10 +29,6 @@ from muxdesk.ui.widgets.buttons import Button
 from muxdesk.ui.widgets.empty_state import EmptyState
 from muxdesk.ui.widgets.labels import ElidedLabel
 from muxdesk.ui.widgets.layout import STRETCH, Divider, column, row
-from muxdesk.workplace.checkpoints.history import listed
-from muxdesk.workplace.checkpoints.snapshots import MAX_FILE_BYTES
-from muxdesk.workplace.checkpoints.undo import Selection
-from muxdesk.workplace.review.listing import Review, Scope
 
 # From these widths on there is room for the file list, and for two columns of code beside it.
 _LIST_FROM, _SPLIT_FROM, _LIST_WIDTH = 760, 1180, 250
@@ -44,7 +42,8 @@ _NOTHING = {
     "branch": ("No changes on this branch", "The files are as its base has them."),
 }
 _LEFT_OUT = (
-    f"Checkpoints leave out dependencies, build output and files over {MAX_FILE_BYTES >> 20} MB."
+    "Checkpoints leave out dependencies, build output "
+    f"and files over {MAX_SNAPSHOT_BYTES >> 20} MB."
 )
 
 

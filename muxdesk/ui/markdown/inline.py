@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 from urllib.parse import unquote
 
-from muxdesk.base.file_lines import file_lines, parse_file_line
+from muxdesk.protocol.file_lines import file_lines, parse_file_line
 from muxdesk.ui.markdown.parser import parser
 from muxdesk.ui.markdown.styled import Span, Styled
 

@@ -8,10 +8,9 @@ from PySide6.QtCore import QObject, QTimer, Signal
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation.events import Event, MessageAdded, TurnEnded
+from muxdesk.protocol.changes import FileDiff, Review, Scope
 from muxdesk.ui.bridge import Bridge
 from muxdesk.ui.review.section import Section
-from muxdesk.workplace.review.diffs import FileDiff
-from muxdesk.workplace.review.listing import Review, Scope
 
 # The first screen comes by itself, ahead of the rest.
 _FIRST_FILES, _LATER_FILES = 6, 24

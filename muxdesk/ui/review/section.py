@@ -7,15 +7,20 @@ from functools import partial
 from itertools import zip_longest
 from typing import Literal, NamedTuple
 
+from muxdesk.base.alignment import Difference
 from muxdesk.base.query import ROW_TIMEOUT_SECS, Query
+from muxdesk.protocol.changes import (
+    CONTEXT_LINES,
+    ChangedFile,
+    ChangedLines,
+    FileDiff,
+    RunDiff,
+    Selection,
+)
 from muxdesk.protocol.comments import Comment
 from muxdesk.ui.markdown.highlight import Highlighter
 from muxdesk.ui.markdown.styled import Span, Styled, reveal
 from muxdesk.ui.review.words import Stretches, changed_words, pieces
-from muxdesk.workplace.alignment import Difference
-from muxdesk.workplace.checkpoints.undo import Selection
-from muxdesk.workplace.review.diffs import CONTEXT, Block, FileDiff, Part
-from muxdesk.workplace.review.listing import Entry
 
 Side = Literal["old", "new"]
 # A longer diff, such as a lock file's, waits to be asked for.
@@ -54,7 +59,7 @@ class Line(NamedTuple):
     old: int | None
     new: int | None
     hunk: int | None = None
-    block: Block | None = None
+    block: ChangedLines | None = None
 
     def on(self, side: Side) -> int | None:
         return self.old if side == "old" else self.new
@@ -80,7 +85,7 @@ Row = Header | Remark | Gap | Line | Comment | End
 
 
 class Section:
-    def __init__(self, entry: Entry, diff: FileDiff | None = None) -> None:
+    def __init__(self, entry: ChangedFile, diff: FileDiff | None = None) -> None:
         self.entry = entry
         self.diff: FileDiff | None = None
         self.rows: list[Row] = []
@@ -94,7 +99,7 @@ class Section:
         self.shared = self.is_outcome = False
         self._opened: dict[tuple[int, int], int] = {}
         self._lexers: dict[tuple[int, Side, int], tuple[int, Highlighter]] = {}
-        self._pieces: dict[tuple[int, Block], list[Difference]] = {}
+        self._pieces: dict[tuple[int, ChangedLines], list[Difference]] = {}
         self._words: dict[tuple[int, Difference], tuple[list[Stretches], list[Stretches]]] = {}
         self._split = False
         if diff is not None:
@@ -145,7 +150,7 @@ class Section:
         step = gap.lines if gap.lines <= 3 * _MORE_CONTEXT else _MORE_CONTEXT
         self._opened[key] = self._opened.get(key, 0) + step
 
-    def part(self, index: int) -> Part:
+    def part(self, index: int) -> RunDiff:
         assert self.diff is not None
         return self.diff.parts[index]
 
@@ -231,7 +236,7 @@ class Section:
         ids = tuple(block.id for block in part.hunks[hunk])
         return Selection(part.run.edits, ids, redo=part.run.undone_hunks.issuperset(ids))
 
-    def _part_rows(self, index: int, part: Part) -> Iterator[Row]:
+    def _part_rows(self, index: int, part: RunDiff) -> Iterator[Row]:
         old = new = 0
 
         def unchanged(start: int, end: int, hunk: int | None) -> Iterator[Line]:
@@ -239,7 +244,7 @@ class Section:
 
         for number, hunk in enumerate((*part.hunks, ())):
             between = (hunk[0].start if hunk else len(part.old)) - old
-            context = CONTEXT + self._opened.get((index, number), 0)
+            context = CONTEXT_LINES + self._opened.get((index, number), 0)
             after, before = min(context, between) if number else 0, context if hunk else 0
             yield from unchanged(0, after, number - 1)
             # A row that hides one line saves nothing.
@@ -255,7 +260,9 @@ class Section:
                 )
                 old, new = block.end, block.new_end
 
-    def _changed(self, part: Part, block: Block) -> Iterator[tuple[int | None, int | None]]:
+    def _changed(
+        self, part: RunDiff, block: ChangedLines
+    ) -> Iterator[tuple[int | None, int | None]]:
         if self._split:
             for a, b, c, d in pieces(part.old, part.new, block[:4]):
                 yield from zip_longest(range(a, b), range(c, d))

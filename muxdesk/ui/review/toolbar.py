@@ -6,6 +6,7 @@ from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QBoxLayout, QWidget
 
 from muxdesk.base.amounts import format_count
+from muxdesk.protocol.changes import Review, Turn
 from muxdesk.ui.markdown.styled import reveal
 from muxdesk.ui.review.file_list import counts_of
 from muxdesk.ui.review.section import Section
@@ -17,8 +18,6 @@ from muxdesk.ui.widgets.layout import STRETCH, column, row
 from muxdesk.ui.widgets.options import Option
 from muxdesk.ui.widgets.popup import ChoicePopup
 from muxdesk.ui.widgets.segmented import SegmentedControl
-from muxdesk.workplace.checkpoints.history import Turn
-from muxdesk.workplace.review.listing import Review
 
 _SCOPES = {"turn": "Turn", "chat": "Chat", "uncommitted": "Uncommitted", "branch": "Branch"}
 _ABOUT = {

@@ -7,6 +7,7 @@ from PySide6.QtWidgets import QWidget
 
 from muxdesk.base.amounts import format_count
 from muxdesk.base.errors import MuxdeskError
+from muxdesk.protocol.changes import Selection, UndoOutcome, UndoPreview
 from muxdesk.ui.bridge import Bridge
 from muxdesk.ui.review.notes import Notes
 from muxdesk.ui.review.section import Section
@@ -17,8 +18,6 @@ from muxdesk.ui.widgets.labels import Label
 from muxdesk.ui.widgets.layout import STRETCH, Divider, column, row
 from muxdesk.ui.widgets.popup import Popup
 from muxdesk.ui.widgets.toggle import Toggle
-from muxdesk.workplace.checkpoints.undo import Selection
-from muxdesk.workplace.review.preview import Outcome, Preview
 
 _WIDTH = 820
 _MEASURED_ROWS = 60
@@ -32,7 +31,7 @@ _REWIND_HINT = (
 
 
 def offer_undo(bridge: Bridge, session_id: str, selection: Selection, host: QWidget) -> None:
-    def show(preview: Preview) -> None:
+    def show(preview: UndoPreview) -> None:
         if preview.outcomes:
             UndoDialog(bridge, session_id, preview, host).open()
         else:
@@ -49,7 +48,7 @@ class UndoDialog(Popup):
         self,
         bridge: Bridge,
         session_id: str,
-        preview: Preview,
+        preview: UndoPreview,
         host: QWidget,
         go_on: Callable[[], object] | None = None,
     ) -> None:
@@ -120,7 +119,7 @@ class UndoDialog(Popup):
         self._view.viewport().update()
         self._count()
 
-    def _chosen(self) -> list[Outcome]:
+    def _chosen(self) -> list[UndoOutcome]:
         return [
             each
             for each, shown in zip(self._preview.outcomes, self._sections, strict=True)
@@ -154,7 +153,7 @@ class UndoDialog(Popup):
         self.place()
 
 
-def _section(outcome: Outcome, among: int) -> Section:
+def _section(outcome: UndoOutcome, among: int) -> Section:
     section = Section(outcome.diff.entry, replace(outcome.diff, state="current"))
     section.conflict, section.shared = outcome.conflict, outcome.shared
     section.is_outcome = True

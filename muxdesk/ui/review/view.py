@@ -18,6 +18,7 @@ from PySide6.QtGui import (
 from PySide6.QtWidgets import QMenu, QToolTip
 
 from muxdesk.base.query import Query
+from muxdesk.protocol.changes import Selection
 from muxdesk.protocol.comments import Comment
 from muxdesk.ui.review.commenting import Commenting
 from muxdesk.ui.review.marking import Marking, Spot
@@ -27,7 +28,6 @@ from muxdesk.ui.review.section import End, Gap, Header, Line, Remark, Row, Secti
 from muxdesk.ui.theme import current_theme
 from muxdesk.ui.widgets.labels import plain_tooltip
 from muxdesk.ui.widgets.speech import announce
-from muxdesk.workplace.checkpoints.undo import Selection
 
 Key = Qt.Key
 Bands = Sequence[tuple[Place, QRect]]

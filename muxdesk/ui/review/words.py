@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from itertools import accumulate
 
-from muxdesk.workplace.alignment import Difference, differences
+from muxdesk.base.alignment import Difference, differences
 
 Stretches = list[tuple[int, int]]
 _TOKEN = re.compile(r"[A-Za-z_0-9\u00c0-\u052f]+|[^\S\n]+|.", re.DOTALL)

@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QWidget
 
 from muxdesk.base.amounts import format_count
 from muxdesk.base.labels import format_path
-from muxdesk.service.api.worktrees import WorktreeStatus
+from muxdesk.protocol.worktrees import WorktreeStatus
 from muxdesk.ui.bridge import Bridge
 from muxdesk.ui.desktop.opening import open_path
 from muxdesk.ui.git.worktree_dialogs import summary_of
@@ -36,10 +36,10 @@ class WorktreeList(Section):
         empty = status.is_empty
         show = IconButton("folder", "Open its folder")
         remove = ConfirmButton("Remove", "Remove for good" if empty else "Discard the work")
-        show.clicked.connect(lambda: open_path(status.worktree.path))
-        remove.confirmed.connect(partial(self._remove, status.worktree.path, not empty))
+        show.clicked.connect(lambda: open_path(status.path))
+        remove.confirmed.connect(partial(self._remove, status.path, not empty))
         about = f"{summary_of(status)} Used by {format_count(len(status.chats), 'chat')}."
-        return Field(format_path(status.worktree.source), about, show, remove)
+        return Field(format_path(status.source), about, show, remove)
 
     def _remove(self, path: str, discard: bool) -> None:
         work = self._bridge.service.worktrees.remove(path, discard=discard)

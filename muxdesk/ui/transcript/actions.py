@@ -9,12 +9,12 @@ from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QWidget
 from shiboken6 import isValid
 
-from muxdesk.base.file_lines import parse_file_line
 from muxdesk.conversation.approvals import Decision
 from muxdesk.conversation.messages import Message
 from muxdesk.conversation.parts import Attachment, Image, Text, UserPart
 from muxdesk.conversation.sessions import Entry
 from muxdesk.protocol.client import RemoteService
+from muxdesk.protocol.file_lines import parse_file_line
 from muxdesk.ui.bridge import Bridge
 from muxdesk.ui.editor import open_in_editor
 from muxdesk.ui.transcript.approval_bar import ApprovalBar
@@ -24,7 +24,7 @@ from muxdesk.ui.transcript.state import Fold, State
 from muxdesk.ui.widgets.model_picker import ModelPopup
 
 if TYPE_CHECKING:
-    from muxdesk.workplace.review.preview import Preview
+    from muxdesk.protocol.changes import UndoPreview
 
 
 class Actions(QObject):
@@ -177,7 +177,7 @@ class Actions(QObject):
         """A new branch leaves the files as the old one had them, unless the user says otherwise."""
         session_id = self._state.session_id
 
-        def ask(preview: "Preview") -> None:
+        def ask(preview: "UndoPreview") -> None:
             if not preview.outcomes or self._state.live.activity != "idle":
                 for note in preview.notes:
                     self._bridge.alert(note, "warning")

@@ -6,8 +6,8 @@ from functools import partial
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QMenu
 
-from muxdesk.base.file_lines import parse_file_line
 from muxdesk.conversation.sessions import Entry
+from muxdesk.protocol.file_lines import parse_file_line
 from muxdesk.ui.markdown.inline import can_open
 from muxdesk.ui.transcript.copying import Copier
 from muxdesk.ui.transcript.rows.call_summary import log_ids

@@ -6,7 +6,7 @@ from PySide6.QtCore import QEvent, QObject, QPoint, QPointF, QRectF, Qt, QTimer,
 from PySide6.QtGui import QContextMenuEvent, QHelpEvent, QMouseEvent, QWheelEvent
 from PySide6.QtWidgets import QApplication, QToolTip
 
-from muxdesk.base.file_lines import file_line_at, parse_file_line
+from muxdesk.protocol.file_lines import file_line_at, parse_file_line
 from muxdesk.ui.markdown.inline import can_open
 from muxdesk.ui.markdown.styled import Span
 from muxdesk.ui.theme import current_theme

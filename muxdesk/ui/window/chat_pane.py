@@ -21,11 +21,11 @@ from muxdesk.ui.window.header import Header
 from muxdesk.ui.window.new_chat import NewChatPage
 
 if TYPE_CHECKING:
+    from muxdesk.protocol.changes import UndoPreview
     from muxdesk.ui.transcript.view import TranscriptView
     from muxdesk.ui.window.plan_card import PlanCard
     from muxdesk.ui.window.question_card import QuestionCard
     from muxdesk.ui.window.todo_card import TodoCard
-    from muxdesk.workplace.review.preview import Preview
 
 MIN_WIDTH = 380
 
@@ -152,7 +152,9 @@ class ChatPane(Panel):
         self.composer.intake.take_paste(event.mimeData())
         self.composer.setFocus()
 
-    def _offer_undo(self, session_id: str, preview: "Preview", go_on: Callable[[], None]) -> None:
+    def _offer_undo(
+        self, session_id: str, preview: "UndoPreview", go_on: Callable[[], None]
+    ) -> None:
         from muxdesk.ui.review.undo_dialog import UndoDialog
 
         UndoDialog(self._chats.bridge, session_id, preview, self.transcript, go_on).open()

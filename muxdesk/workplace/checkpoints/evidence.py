@@ -16,9 +16,10 @@ from itertools import islice
 from pathlib import PurePath
 from typing import Literal, NamedTuple
 
+from muxdesk.protocol.changes import Version
 from muxdesk.workplace.checkpoints.contents import telling_lines
 from muxdesk.workplace.checkpoints.ignored import is_generated
-from muxdesk.workplace.checkpoints.ledger import Change, Version, Write
+from muxdesk.workplace.checkpoints.ledger import Change, Write
 from muxdesk.workplace.checkpoints.scripts import Action, actions_of, literal_path
 
 # All that changes while a program runs for at most this long counts as its work.

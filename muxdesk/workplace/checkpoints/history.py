@@ -8,14 +8,15 @@ from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
+from muxdesk.base.labels import listed
 from muxdesk.base.records import record
+from muxdesk.protocol.changes import FileRuns, Run, Turn, Version
 from muxdesk.workplace.checkpoints.contents import LINK
-from muxdesk.workplace.checkpoints.ledger import Change, FileLedger, Span, Version, Write
+from muxdesk.workplace.checkpoints.ledger import Change, FileLedger, Span, Write
 from muxdesk.workplace.checkpoints.neighbours import is_watching
 from muxdesk.workplace.checkpoints.origins import what_is_gone
 
 T = TypeVar("T")
-_NAMED = 3
 
 
 @record
@@ -25,40 +26,6 @@ class Edit:
     source: Write | Span
     # Where it stands among the chat's edits.
     order: int
-
-
-@record
-class Run:
-    """Edits to one file that nobody else's came between."""
-
-    before: Version | None
-    after: Version | None
-    edits: tuple[str, ...] = ()
-    undone_hunks: frozenset[str] = frozenset()
-    shared: bool = False
-    renamed_from: str | None = None
-
-
-@record
-class FileRuns:
-    """If the file was renamed, its first run starts from what was at `old_path`."""
-
-    path: str
-    runs: tuple[Run, ...]
-    old_path: str | None = None
-
-    @property
-    def edits(self) -> tuple[str, ...]:
-        return tuple(key for run in self.runs for key in run.edits)
-
-
-@record
-class Turn:
-    id: str
-    prompt: str
-    at: float
-    # A checkpoint of it is missing, or it changed something of which there is no copy.
-    has_gap: bool
 
 
 class History:
@@ -233,12 +200,6 @@ class History:
     def _with_undone_hunks(self, run: Run) -> Run:
         undone = frozenset(hunk for hunk, keys in self._hunks if not keys.isdisjoint(run.edits))
         return replace(run, undone_hunks=undone)
-
-
-def listed(names: Sequence[str], most: int = _NAMED) -> str:
-    if len(names) > most + 1:
-        names = [*names[:most], f"{len(names) - most:,} more"]
-    return " and ".join(filter(None, (", ".join(names[:-1]), *names[-1:])))
 
 
 def grouped(items: Iterable[T], key: Callable[[T], str]) -> dict[str, list[T]]:

@@ -17,6 +17,7 @@ from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.files import write_atomically
 from muxdesk.base.home import Home
 from muxdesk.base.records import record
+from muxdesk.protocol.changes import Version
 from muxdesk.workplace.checkpoints.contents import Content, Step, digest
 
 T = TypeVar("T")
@@ -25,13 +26,6 @@ _WRITES, _SPANS, _REVERSALS = "changes", "spans", "reversals"
 _UNFINISHED, _OPEN_SPAN = "unfinished-undo.json", "open-span.jsonl"
 _UNSAVED = ".unsaved"
 _NO_ROOM = "It could not be saved. The disk may have been full."
-
-
-class Version(NamedTuple):
-    """A `Content` that the ledger holds."""
-
-    digest: str
-    mode: int | None = None
 
 
 class Change(NamedTuple):

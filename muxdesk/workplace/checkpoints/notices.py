@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from muxdesk.workplace.checkpoints.history import History, listed
+from muxdesk.base.labels import listed
+from muxdesk.workplace.checkpoints.history import History
 from muxdesk.workplace.checkpoints.ledger import Reversal
 
 _NAMED_TO_MODEL = 60

@@ -17,7 +17,8 @@ from typing import Any
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.ids import new_id
 from muxdesk.base.repositories import is_repository
-from muxdesk.storage.locks import one_at_a_time
+from muxdesk.protocol.changes import Version
+from muxdesk.protocol.locks import one_at_a_time
 from muxdesk.workplace.checkpoints.comparison import (
     DELETED_FOLDER,
     Comparison,
@@ -34,7 +35,7 @@ from muxdesk.workplace.checkpoints.contents import (
 from muxdesk.workplace.checkpoints.evidence import QUICK_SECS, Call, Evidence
 from muxdesk.workplace.checkpoints.history import grouped
 from muxdesk.workplace.checkpoints.ignored import is_log
-from muxdesk.workplace.checkpoints.ledger import Change, FileLedger, Origin, Span, Version, Write
+from muxdesk.workplace.checkpoints.ledger import Change, FileLedger, Origin, Span, Write
 from muxdesk.workplace.checkpoints.neighbours import Watch, announced, is_watching
 from muxdesk.workplace.checkpoints.origins import NamedFiles
 from muxdesk.workplace.checkpoints.snapshots import LimitError, Snapshots

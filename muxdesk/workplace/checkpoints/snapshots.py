@@ -20,8 +20,9 @@ from typing import Any
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.home import Home
 from muxdesk.base.repositories import git_dir_of, holds_home, is_repository
+from muxdesk.protocol.changes import MAX_SNAPSHOT_BYTES
 from muxdesk.protocol.errors import NoSessionError
-from muxdesk.storage.locks import one_at_a_time
+from muxdesk.protocol.locks import one_at_a_time
 from muxdesk.storage.store import Store
 from muxdesk.workplace.checkout import Checkout, find_checkout
 from muxdesk.workplace.checkpoints.comparison import (
@@ -43,7 +44,6 @@ from muxdesk.workplace.checkpoints.origins import stashes_of
 from muxdesk.workplace.checkpoints.trash import trash_folders
 from muxdesk.workplace.git import Git, GitError, GitResult, read_blobs
 
-MAX_FILE_BYTES = 10 << 20
 MAX_FILES = 250_000
 MAX_BYTES = 1 << 30
 MAX_SECS = 30.0
@@ -320,7 +320,11 @@ class Snapshots:
             taken = sum(
                 stamp[1] for _, each, _ in state.nested.values() for *_, stamp in each.values()
             )
-            if not found or taken + sum(sizes) > MAX_IGNORED_BYTES or max(sizes) > MAX_FILE_BYTES:
+            if (
+                not found
+                or taken + sum(sizes) > MAX_IGNORED_BYTES
+                or max(sizes) > MAX_SNAPSHOT_BYTES
+            ):
                 return {}, {}
             copies: dict[str, list[Any]] = {
                 name: [None, stat.S_IMODE(s.st_mode), [s.st_ino, s.st_size, s.st_ctime_ns]]
@@ -450,7 +454,9 @@ class Snapshots:
             except OSError:
                 continue
             mode, regular = stat.S_IMODE(status.st_mode), stat.S_ISREG(status.st_mode)
-            if status.st_size > (_most_bytes(name) if name in state.ignored else MAX_FILE_BYTES):
+            if status.st_size > (
+                _most_bytes(name) if name in state.ignored else MAX_SNAPSHOT_BYTES
+            ):
                 left_out[name] = LeftOut("too large", stamp_of(path))
             elif not (os.access(path, os.R_OK) if regular else stat.S_ISLNK(status.st_mode)):
                 left_out[name] = LeftOut("unreadable", stamp_of(path))
@@ -630,7 +636,7 @@ def _signs(git_dir: Path) -> list[int]:
 
 
 def _most_bytes(ignored: str) -> int:
-    return _MAX_LOG_BYTES if is_log(ignored) else MAX_FILE_BYTES
+    return _MAX_LOG_BYTES if is_log(ignored) else MAX_SNAPSHOT_BYTES
 
 
 def _is_direct(path: Path) -> bool:

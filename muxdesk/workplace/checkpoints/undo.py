@@ -9,6 +9,7 @@ from pathlib import Path
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.records import record
+from muxdesk.protocol.changes import FileRuns, Run, Selection, Version
 from muxdesk.workplace.checkpoints.comparison import folded, stamp_of
 from muxdesk.workplace.checkpoints.contents import (
     LINK,
@@ -25,9 +26,9 @@ from muxdesk.workplace.checkpoints.contents import (
     replace_content,
     telling_lines,
 )
-from muxdesk.workplace.checkpoints.history import FileRuns, History, Run
+from muxdesk.workplace.checkpoints.history import History
 from muxdesk.workplace.checkpoints.hunks import texts, without
-from muxdesk.workplace.checkpoints.ledger import Change, FileLedger, Reversal, Span, Version
+from muxdesk.workplace.checkpoints.ledger import Change, FileLedger, Reversal, Span
 from muxdesk.workplace.checkpoints.neighbours import announced
 from muxdesk.workplace.checkpoints.trash import put_in_trash
 from muxdesk.workplace.lines import merge
@@ -36,15 +37,6 @@ _MAX_CONFLICTS_NAMED = 5
 # Less than this may be the same by chance, as an import is.
 _MOVED_CHARS = 30
 _SQLITE = b"SQLite format 3\0"
-
-
-@record
-class Selection:
-    """The keys of edits. With `hunks`, only those hunks of them."""
-
-    edits: tuple[str, ...]
-    hunks: tuple[str, ...] = ()
-    redo: bool = False
 
 
 @record

@@ -1,62 +1,29 @@
 """One file's differences: whole texts, so that a view can colour them and show more context."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal, NamedTuple
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.files import detect_encoding
-from muxdesk.base.records import record
+from muxdesk.protocol.changes import (
+    CONTEXT_LINES,
+    ChangedFile,
+    ChangedLines,
+    FileDiff,
+    FileState,
+    Run,
+    RunDiff,
+    Version,
+)
 from muxdesk.workplace.checkpoints.contents import LINK, Content, Text, digest, read_content
-from muxdesk.workplace.checkpoints.history import Run
 from muxdesk.workplace.checkpoints.hunks import identified
-from muxdesk.workplace.checkpoints.ledger import FileLedger, Version
+from muxdesk.workplace.checkpoints.ledger import FileLedger
 from muxdesk.workplace.lines import split_lines
-from muxdesk.workplace.review.listing import Entry
-
-# `edited`: the file is no longer as the chat, or an undo, left it.
-FileState = Literal["current", "edited", "deleted", "reverted"]
-CONTEXT = 3
-
-
-class Block(NamedTuple):
-    """Old lines `start:end` became new lines `new_start:new_end`."""
-
-    start: int
-    end: int
-    new_start: int
-    new_end: int
-    id: str
-
-
-@record
-class Part:
-    """A run's two texts, with their line ends. A hunk is blocks whose context would touch."""
-
-    run: Run
-    old: Sequence[str]
-    new: Sequence[str]
-    hunks: tuple[tuple[Block, ...], ...]
-    # Both again, such that UTF-8 with surrogateescape gives back the file's own bytes.
-    exact: tuple[Sequence[str], Sequence[str]] | None = None
-
-
-@record
-class FileDiff:
-    entry: Entry
-    # Several where someone else edited the file in between.
-    parts: tuple[Part, ...] = ()
-    # What its lines do not show, in sentences for the user.
-    remarks: tuple[str, ...] = ()
-    state: FileState = "current"
-    added: int = 0
-    removed: int = 0
-    is_binary: bool = False
 
 
 def diff_of(
-    entry: Entry, read: Callable[[str, Version], Content], *, committed: bool = False
+    entry: ChangedFile, read: Callable[[str, Version], Content], *, committed: bool = False
 ) -> FileDiff:
     """With `committed`, the old side is from a repository, which may keep other line ends."""
     parts, remarks, is_binary = [], [], False
@@ -85,12 +52,12 @@ def diff_of(
     )
 
 
-def chat_diff(ledger: FileLedger, entry: Entry) -> FileDiff:
+def chat_diff(ledger: FileLedger, entry: ChangedFile) -> FileDiff:
     diff = diff_of(entry, lambda _, version: Content(ledger.snapshot(version.digest), version.mode))
     return replace(diff, state=_state(entry))
 
 
-def _state(entry: Entry) -> FileState:
+def _state(entry: ChangedFile) -> FileState:
     if entry.undone:
         return "reverted"
     try:
@@ -103,23 +70,25 @@ def _state(entry: Entry) -> FileState:
     return "edited" if now else "deleted"
 
 
-def _part(run: Run, old: Content | None, new: Content | None) -> Part | None:
+def _part(run: Run, old: Content | None, new: Content | None) -> RunDiff | None:
     """None if either is binary."""
     texts = [Text.of(each.data if each else b"") for each in (old, new)]
     if not (texts[0] and texts[1]):
         return None
     before, after = (split_lines(each.characters) for each in texts if each)
-    hunks: list[list[Block]] = []
+    hunks: list[list[ChangedLines]] = []
     shift = 0
     for name, (start, end, lines) in identified(before, after).items():
-        block = Block(start, end, start + shift, start + shift + len(lines), name)
+        block = ChangedLines(start, end, start + shift, start + shift + len(lines), name)
         shift += len(lines) - (end - start)
-        if hunks and start - hunks[-1][-1].end <= 2 * CONTEXT:
+        if hunks and start - hunks[-1][-1].end <= 2 * CONTEXT_LINES:
             hunks[-1].append(block)
         else:
             hunks.append([block])
     exact = (before, after) if texts[0].codec == texts[1].codec == "utf-8" else None
-    return Part(run, _readable(before, old), _readable(after, new), tuple(map(tuple, hunks)), exact)
+    return RunDiff(
+        run, _readable(before, old), _readable(after, new), tuple(map(tuple, hunks)), exact
+    )
 
 
 def _readable(lines: list[str], content: Content | None) -> list[str]:
@@ -140,7 +109,7 @@ def _as_git_sees(old: Content, new: Content) -> tuple[Content, Content]:
     return old, new
 
 
-def _remarks(old: Content | None, new: Content | None, part: Part | None) -> Iterator[str]:
+def _remarks(old: Content | None, new: Content | None, part: RunDiff | None) -> Iterator[str]:
     sides = [each for each in (old, new) if each]
     if part is None and not (old and old.same(new)):
         sizes = " to ".join(f"{len(each.data):,}" for each in sides)

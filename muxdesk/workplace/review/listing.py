@@ -1,81 +1,18 @@
 """Which files differ in a scope. It reads none of them, so a long list is ready at once."""
 
 import os
-from typing import Literal
 
 from muxdesk.base.errors import MuxdeskError
-from muxdesk.base.records import record
-from muxdesk.workplace.checkpoints.history import Edit, FileRuns, History, Turn, grouped
-from muxdesk.workplace.checkpoints.undo import Selection
+from muxdesk.protocol.changes import (
+    ChangedFile,
+    FileRuns,
+    LastUndo,
+    Review,
+    Selection,
+)
+from muxdesk.workplace.checkpoints.history import Edit, History, grouped
 
-Scope = Literal["turn", "chat", "uncommitted", "branch"]
-Kind = Literal["added", "modified", "deleted", "renamed"]
 EARLIER_TURN = "To undo an earlier turn, choose it in Changes, or with --turn."
-
-
-@record
-class Entry:
-    """Equal entries have equal diffs."""
-
-    file: FileRuns
-    # Relative to the root of the chat's workplace, where it is inside.
-    name: str
-    old_name: str | None = None
-    undone: bool = False
-    # The digest that the chat last left it with, and the state of the file on disk.
-    left_as: str | None = None
-    stamp: str = ""
-    # Git ignores it, so it may hold secrets. Its lines are for the user's eyes only.
-    ignored: bool = False
-
-    @property
-    def path(self) -> str:
-        return self.file.path
-
-    @property
-    def shared(self) -> bool:
-        return any(run.shared for run in self.file.runs)
-
-    @property
-    def kind(self) -> Kind:
-        if self.file.runs[-1].after is None:
-            return "deleted"
-        if self.old_name:
-            return "renamed"
-        return "modified" if self.file.runs[0].before else "added"
-
-
-@record
-class LastUndo:
-    names: tuple[str, ...]
-    redo: Selection
-    # The folder in the trash that has the versions which it replaced, if it replaced any.
-    trash: str = ""
-
-
-@record
-class Review:
-    scope: Scope
-    entries: tuple[Entry, ...] = ()
-    # What the list leaves out or may have wrong, in sentences for the user.
-    notes: tuple[str, ...] = ()
-    # Those that changed files, newest first, and the one shown.
-    turns: tuple[Turn, ...] = ()
-    turn: Turn | None = None
-    last_undo: LastUndo | None = None
-    # The root of the checkout that the chat works in, and what its branch is compared with.
-    checkout: str | None = None
-    base: str = ""
-
-    @property
-    def standing(self) -> Selection:
-        return Selection(tuple(k for e in self.entries if not e.undone for k in e.file.edits))
-
-    @property
-    def undone(self) -> Selection:
-        return Selection(
-            tuple(k for e in self.entries if e.undone for k in e.file.edits), redo=True
-        )
 
 
 def review_turn(history: History, turn_id: str | None) -> Review:
@@ -120,7 +57,7 @@ def review_chat(history: History) -> Review:
     return Review("chat", entries(history, history.edits), notes, turns, None, last_undo(history))
 
 
-def entries(history: History, edits: list[Edit]) -> tuple[Entry, ...]:
+def entries(history: History, edits: list[Edit]) -> tuple[ChangedFile, ...]:
     """A file shows what stands of its edits, or what was undone if nothing does."""
     standing = history.standing(edits)
     changed = {edit.change.path for edit in standing}
@@ -136,14 +73,14 @@ def entries(history: History, edits: list[Edit]) -> tuple[Entry, ...]:
 
 def entry_of(
     history: History, file: FileRuns, undone: bool = False, left_as: str | None = None
-) -> Entry:
+) -> ChangedFile:
     old_name = file.old_path and history.name(file.old_path)
     ignored = not history.ignored.isdisjoint((file.path, file.old_path))
     name, stamp = history.name(file.path), stamp_of(file.path)
-    return Entry(file, name, old_name, undone, left_as, stamp, ignored)
+    return ChangedFile(file, name, old_name, undone, left_as, stamp, ignored)
 
 
-def in_tree_order(entry: Entry) -> tuple[list[str], str]:
+def in_tree_order(entry: ChangedFile) -> tuple[list[str], str]:
     """The files of a folder stay together."""
     *folders, name = entry.name.split("/")
     return folders, name

@@ -4,12 +4,18 @@ import os
 from collections.abc import Iterator
 from dataclasses import replace
 
+from muxdesk.protocol.changes import (
+    CONTEXT_LINES,
+    ChangedFile,
+    ChangedLines,
+    FileDiff,
+    FileRuns,
+    Run,
+    RunDiff,
+    Version,
+)
 from muxdesk.workplace.checkpoints.contents import LINK
-from muxdesk.workplace.checkpoints.history import FileRuns, Run
-from muxdesk.workplace.checkpoints.ledger import Version
 from muxdesk.workplace.lines import hunk_range, marked
-from muxdesk.workplace.review.diffs import CONTEXT, Block, FileDiff, Part
-from muxdesk.workplace.review.listing import Entry
 
 _ESCAPES = {ord("\t"): r"\t", ord("\n"): r"\n", ord('"'): r"\"", ord("\\"): r"\\"}
 
@@ -36,8 +42,8 @@ def _by_type(diff: FileDiff) -> Iterator[FileDiff]:
         (Run(before, None), diff.parts[0].old, ()),
         (Run(None, after), (), diff.parts[-1].new),
     ):
-        whole = Part(run, old, new, ((Block(0, len(old), 0, len(new), ""),),))
-        half = Entry(FileRuns(entry.path, (run,)), entry.name)
+        whole = RunDiff(run, old, new, ((ChangedLines(0, len(old), 0, len(new), ""),),))
+        half = ChangedFile(FileRuns(entry.path, (run,)), entry.name)
         yield FileDiff(half, (whole,) if old or new else ())
 
 
@@ -72,10 +78,10 @@ def unified(diff: FileDiff) -> str:
     return "".join(out)
 
 
-def _hunks(part: Part) -> Iterator[str]:
+def _hunks(part: RunDiff) -> Iterator[str]:
     for hunk in part.hunks:
         first, last = hunk[0], hunk[-1]
-        above, below = min(CONTEXT, first.start), min(CONTEXT, len(part.old) - last.end)
+        above, below = min(CONTEXT_LINES, first.start), min(CONTEXT_LINES, len(part.old) - last.end)
         position = first.start - above
         old = hunk_range(position, last.end + below)
         yield f"@@ -{old} +{hunk_range(first.new_start - above, last.new_end + below)} @@\n"

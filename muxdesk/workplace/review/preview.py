@@ -3,56 +3,26 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from muxdesk.base.records import record
+from muxdesk.protocol.changes import (
+    ChangedFile,
+    FileDiff,
+    FileRuns,
+    Run,
+    Selection,
+    UndoOutcome,
+    UndoPreview,
+    Version,
+)
 from muxdesk.workplace.checkpoints.contents import Content, digest
-from muxdesk.workplace.checkpoints.history import FileRuns, History, Run
-from muxdesk.workplace.checkpoints.ledger import Version
-from muxdesk.workplace.checkpoints.undo import FilePlan, Selection, plan
-from muxdesk.workplace.review.diffs import FileDiff, chat_diff, diff_of
-from muxdesk.workplace.review.listing import Entry, entry_of, in_tree_order
+from muxdesk.workplace.checkpoints.history import History
+from muxdesk.workplace.checkpoints.undo import FilePlan, plan
+from muxdesk.workplace.review.diffs import chat_diff, diff_of
+from muxdesk.workplace.review.listing import entry_of, in_tree_order
 
 _MAX_DIFFS = 1000
 
 
-@record
-class Outcome:
-    """One file's diff, from what it is now to what it would be."""
-
-    diff: FileDiff
-    edits: tuple[str, ...]
-    # Why it cannot be done. The diff is then the change that stays.
-    conflict: str = ""
-    # The user may have made the change, or another chat.
-    shared: bool = False
-    # Without them, the file is that way already, or has a conflict.
-    has_steps: bool = True
-
-
-@record
-class Preview:
-    selection: Selection
-    outcomes: tuple[Outcome, ...]
-    notes: tuple[str, ...]
-
-    def only(self, outcomes: list[Outcome]) -> Selection:
-        return replace(self.selection, edits=tuple(k for each in outcomes for k in each.edits))
-
-    def wanted(self, *, with_shared: bool) -> list[Outcome]:
-        """A file that has changes of both kinds has an outcome without the shared, and one with."""
-        if not with_shared:
-            return [each for each in self.outcomes if not each.shared]
-        whole = {
-            k for each in self.outcomes if each.shared and not each.conflict for k in each.edits
-        }
-        return [each for each in self.outcomes if each.shared or not whole.issuperset(each.edits)]
-
-    @property
-    def certain(self) -> list[Outcome]:
-        """Those without a conflict that are surely this chat's."""
-        return [each for each in self.wanted(with_shared=False) if not each.conflict]
-
-
-def preview(history: History, selection: Selection, also_turns: Iterable[str] = ()) -> Preview:
+def preview(history: History, selection: Selection, also_turns: Iterable[str] = ()) -> UndoPreview:
     """Its notes are about the turns of the selection, and `also_turns`."""
     keys, is_hunk = set(selection.edits), bool(selection.hunks)
     asked = history.standing(edit for edit in history.edits if edit.key in keys)
@@ -70,7 +40,7 @@ def preview(history: History, selection: Selection, also_turns: Iterable[str] = 
     if not (selection.redo or is_hunk):
         turns = {*also_turns, *(edit.source.turn_id for edit in asked)}
         notes += history.notes(turns, with_left_files=False)
-    return Preview(selection, tuple(outcomes), tuple(notes))
+    return UndoPreview(selection, tuple(outcomes), tuple(notes))
 
 
 def _matters(each: FilePlan) -> bool:
@@ -78,7 +48,7 @@ def _matters(each: FilePlan) -> bool:
     return bool(each.steps) or any(run.before != run.after for run in each.file.runs)
 
 
-def _outcome(history: History, each: FilePlan, shared: bool, with_lines: bool) -> Outcome:
+def _outcome(history: History, each: FilePlan, shared: bool, with_lines: bool) -> UndoOutcome:
     entry = entry_of(history, each.file)
     if each.conflict:
         diff = chat_diff(history.ledger, entry)
@@ -87,14 +57,14 @@ def _outcome(history: History, each: FilePlan, shared: bool, with_lines: bool) -
         contents = {_version(content): content for content in (first.old, last.new) if content}
         file = FileRuns(last.path, (Run(_version(first.old), _version(last.new)),))
         old_name = history.name(first.path) if first is not last else None
-        outcome = Entry(file, history.name(last.path), old_name, ignored=entry.ignored)
+        outcome = ChangedFile(file, history.name(last.path), old_name, ignored=entry.ignored)
         if with_lines:
             diff = diff_of(outcome, lambda _, version: contents[version])
         else:
             diff = FileDiff(outcome, remarks=(f"Only {_MAX_DIFFS:,} files' lines are previewed.",))
     else:
         diff = FileDiff(entry, remarks=("It is that way already, so nothing happens to it.",))
-    return Outcome(diff, each.file.edits, each.conflict, shared, bool(each.steps))
+    return UndoOutcome(diff, each.file.edits, each.conflict, shared, bool(each.steps))
 
 
 def _version(content: Content | None) -> Version | None:

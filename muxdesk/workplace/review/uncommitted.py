@@ -9,14 +9,13 @@ from pathlib import Path
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.repositories import repository_root
+from muxdesk.protocol.changes import MAX_SNAPSHOT_BYTES, ChangedFile, FileRuns, Review, Run, Version
 from muxdesk.protocol.repository import FileStatus
 from muxdesk.workplace.checkout import Checkout
 from muxdesk.workplace.checkpoints.contents import LINK, Content, read_content
-from muxdesk.workplace.checkpoints.history import FileRuns, Run, grouped
-from muxdesk.workplace.checkpoints.ledger import Version
-from muxdesk.workplace.checkpoints.snapshots import MAX_FILE_BYTES
+from muxdesk.workplace.checkpoints.history import grouped
 from muxdesk.workplace.git import Git, GitError, read_blobs
-from muxdesk.workplace.review.listing import Entry, Review, in_tree_order, stamp_of
+from muxdesk.workplace.review.listing import in_tree_order, stamp_of
 
 MAX_ENTRIES = 5000
 _ON_DISK = "on disk"
@@ -26,7 +25,7 @@ _TRUNKS = ("main", "master")
 # Bases too, but on one of them the work since the trunk is what counts.
 _OTHER_BASES = ("develop", "trunk")
 _LFS_POINTER = re.compile(rb"version https://git-lfs\S+\n.*^size (\d+)$", re.DOTALL | re.MULTILINE)
-_TOO_LARGE = f"It is over {MAX_FILE_BYTES >> 20} MB, and is not shown."
+_TOO_LARGE = f"It is over {MAX_SNAPSHOT_BYTES >> 20} MB, and is not shown."
 
 Reader = Callable[[str, Version], Content]
 
@@ -74,7 +73,7 @@ def _forks(checkout: Checkout, bases: Sequence[str]) -> Iterator[tuple[int, str,
             yield since, re.sub(r"^refs/(heads|remotes)/", "", base), fork
 
 
-def reader(root: Path, entries: Sequence[Entry]) -> Reader:
+def reader(root: Path, entries: Sequence[ChangedFile]) -> Reader:
     """Fetches the committed side of all these entries at once."""
     by_repository = grouped(entries, lambda e: str(repository_root(Path(e.path).parent) or root))
     readers: dict[str, Reader] = {}
@@ -83,7 +82,7 @@ def reader(root: Path, entries: Sequence[Entry]) -> Reader:
     return lambda path, version: readers[path](path, version)
 
 
-def _reader(root: Path, entries: Sequence[Entry]) -> Reader:
+def _reader(root: Path, entries: Sequence[ChangedFile]) -> Reader:
     runs = (run for entry in entries for run in entry.file.runs)
     ids = {run.before.digest for run in runs if run.before and run.before.mode != _SUBMODULE}
     # In a partial clone, git would otherwise go to the network for a blob that it lacks.
@@ -92,7 +91,7 @@ def _reader(root: Path, entries: Sequence[Entry]) -> Reader:
     small = [
         words[0]
         for words in map(str.split, sizes.splitlines())
-        if words[-1].isdecimal() and int(words[-1]) <= MAX_FILE_BYTES
+        if words[-1].isdecimal() and int(words[-1]) <= MAX_SNAPSHOT_BYTES
     ]
     blobs = read_blobs(git, small)
     paths = b"".join(os.fsencode(entry.path) + b"\0" for entry in entries)
@@ -113,7 +112,7 @@ def _reader(root: Path, entries: Sequence[Entry]) -> Reader:
                 data = _as_checked_out(git, path, version.digest, stored)
                 one_way.update([path] * (data == stored))
             return Content(data, version.mode)
-        if os.path.isfile(path) and os.lstat(path).st_size > MAX_FILE_BYTES:
+        if os.path.isfile(path) and os.lstat(path).st_size > MAX_SNAPSHOT_BYTES:
             raise MuxdeskError(_TOO_LARGE)
         found = read_content(Path(path)) or Content(b"")
         data = _as_stored(git, path) if path in one_way and found.mode != LINK else found.data
@@ -125,7 +124,7 @@ def _reader(root: Path, entries: Sequence[Entry]) -> Reader:
 
 def _as_checked_out(git: Git, path: str, blob_id: str, stored: bytes) -> bytes:
     pointer = _LFS_POINTER.match(stored)
-    if pointer and int(pointer[1]) > MAX_FILE_BYTES:
+    if pointer and int(pointer[1]) > MAX_SNAPSHOT_BYTES:
         raise MuxdeskError(_TOO_LARGE)
     # An address with no server behind it keeps Git LFS to what is on this computer.
     offline = replace(git, config=("lfs.url=file:///dev/null", "lfs.skipDownloadErrors=true"))
@@ -146,7 +145,7 @@ def _review(checkout: Checkout, review: Review, commit: str | None) -> Review:
     root, notes = checkout.root, list(review.notes)
     files = _changed_files(checkout, commit, notes, since_base=bool(review.base))
     entries = [
-        Entry(FileRuns(f"{root}/{name}", (run,)), name, old, stamp=stamp_of(f"{root}/{name}"))
+        ChangedFile(FileRuns(f"{root}/{name}", (run,)), name, old, stamp=stamp_of(f"{root}/{name}"))
         for name, (run, old) in list(files.items())[:MAX_ENTRIES]
     ]
     if len(files) > MAX_ENTRIES:

@@ -9,12 +9,12 @@ from functools import partial
 from pathlib import Path
 
 from muxdesk.base.records import record
+from muxdesk.protocol.worktrees import WorktreeConflictError
 from muxdesk.workplace.checkout import Checkout
 from muxdesk.workplace.git import FOR_BRINGING_BACK, Git, GitError, require_git
 from muxdesk.workplace.worktrees.backup import Backup, Written, is_file_or_link
 from muxdesk.workplace.worktrees.conflicts import (
     SUBMODULE,
-    ConflictError,
     changed_names,
     commit_of,
     committed_conflict,
@@ -177,12 +177,16 @@ def _copy_back(names: Sequence[str], root: Path, source: Path) -> None:
         shutil.copy2(root / name, source / name, follow_symlinks=False)
 
 
-def _explained(source: Checkout, ours: str, conflicts: list[str], prefix: str) -> ConflictError:
+def _explained(
+    source: Checkout, ours: str, conflicts: list[str], prefix: str
+) -> WorktreeConflictError:
     if prefix:
         why = "this chat's work conflicts with yours in a submodule, in"
-        return ConflictError(why, [prefix + each for each in conflicts], "Resolve that there.")
+        return WorktreeConflictError(
+            why, [prefix + each for each in conflicts], "Resolve that there."
+        )
     uncommitted = {each.path for each in source.status()}
     if local := [name for name in conflicts if name in uncommitted]:
         why = f"this chat's work conflicts with uncommitted changes in {source.root.name}, to"
-        return ConflictError(why, local, "Commit or undo those, then try again.")
+        return WorktreeConflictError(why, local, "Commit or undo those, then try again.")
     return committed_conflict(source, ours, conflicts)

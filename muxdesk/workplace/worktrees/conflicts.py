@@ -1,33 +1,17 @@
 """What a worktree's work would change in its source, and what stands in its way."""
 
 import os
-from collections.abc import Sequence
 from pathlib import Path
 
 from muxdesk.base.errors import MuxdeskError
+from muxdesk.protocol.worktrees import WorktreeConflictError
 from muxdesk.workplace.checkout import Checkout
 from muxdesk.workplace.git import Git
 from muxdesk.workplace.worktrees.snapshots import (
     LONG_SECS,
 )
 
-_MOST_NAMED = 8
 SUBMODULE = "160000"
-
-
-class ConflictError(MuxdeskError):
-    """`commit` is what the worktree would have to take in to settle it, if that is enough."""
-
-    def __init__(
-        self, why: str, paths: Sequence[str], way_out: str, commit: str = "", verb: str = "merge"
-    ) -> None:
-        more = f" and {len(paths) - _MOST_NAMED:,} more" if len(paths) > _MOST_NAMED else ""
-        named = " " * bool(paths) + ", ".join(paths[:_MOST_NAMED]) + more
-        super().__init__(f"Nothing was changed: {why}{named}. {way_out}")
-        self.paths = tuple(paths)
-        self.commit = commit
-        # "merge" or "rebase".
-        self.verb = verb
 
 
 def commit_of(checkout: Checkout) -> str:
@@ -45,10 +29,10 @@ def merge_trees(git: Git, ours: str, theirs: str) -> tuple[str, list[str]]:
     return tree, conflicts or ["a renamed folder"] * result.exit_code
 
 
-def committed_conflict(source: Checkout, ours: str, conflicts: list[str]) -> ConflictError:
+def committed_conflict(source: Checkout, ours: str, conflicts: list[str]) -> WorktreeConflictError:
     target = source.head().label
     way_out = f"Merge {target} into the worktree and resolve that there, then try again."
-    return ConflictError(f"{target} and this chat both changed", conflicts, way_out, ours)
+    return WorktreeConflictError(f"{target} and this chat both changed", conflicts, way_out, ours)
 
 
 def changed_names(source: Checkout, before: str, after: str) -> dict[str, str]:
@@ -71,7 +55,7 @@ def spare_ignored_files(source: Checkout, changed: dict[str, str]) -> None:
     names = (str(file.relative_to(source.root)) for file in files)
     if in_the_way := sorted(name for name in names if changed.get(name, "A") == "A"):
         why = f"this would overwrite files that git does not track in {source.root.name}:"
-        raise ConflictError(why, in_the_way, "Move them away, then try again.")
+        raise WorktreeConflictError(why, in_the_way, "Move them away, then try again.")
 
 
 def is_folder_or_absent(path: Path) -> bool:

@@ -4,11 +4,11 @@ from contextlib import suppress
 from functools import partial
 
 from muxdesk.base.errors import MuxdeskError
+from muxdesk.protocol.worktrees import WorktreeConflictError
 from muxdesk.workplace.checkout import Checkout
 from muxdesk.workplace.git import FOR_BRINGING_BACK, Git, GitError, require_git
 from muxdesk.workplace.worktrees.backup import Backup
 from muxdesk.workplace.worktrees.conflicts import (
-    ConflictError,
     changed_names,
     commit_of,
     committed_conflict,
@@ -46,7 +46,7 @@ def merge_back(worktree: Worktree) -> list[str]:
     status = source.status()
     local = [each for each in status if each.path in changed or each.code[0] not in " ?"]
     if local:
-        raise ConflictError(
+        raise WorktreeConflictError(
             f"{source.root.name} has uncommitted changes to",
             [each.path for each in local],
             "Commit or stash them, or bring the work back as uncommitted changes.",
@@ -83,7 +83,7 @@ def _run_merge(git: Git, source: Checkout, own: Checkout) -> None:
         target = source.head().label
         why = f"{target} has moved on, and your git settings allow only a fast-forward"
         way_out = f"Rebase the worktree's branch onto {target}, then try again."
-        raise ConflictError(why, (), way_out, commit_of(source), "rebase") from error
+        raise WorktreeConflictError(why, (), way_out, commit_of(source), "rebase") from error
 
 
 def can_undo_merge(worktree: Worktree, source: Checkout) -> bool:
@@ -104,7 +104,7 @@ def undo_merge(worktree: Worktree) -> None:
     changed = changed_names(source, after, before)
     if local := [each.path for each in source.status() if each.path in changed]:
         why = f"{source.root.name} has uncommitted changes to"
-        raise ConflictError(why, local, "Commit or stash them, then try again.")
+        raise WorktreeConflictError(why, local, "Commit or stash them, then try again.")
     spare_ignored_files(source, changed)
     git = Git(source.root, trusted=True)
 

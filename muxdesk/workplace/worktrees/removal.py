@@ -4,12 +4,10 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
-from muxdesk.base.amounts import format_count
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.ids import new_id
-from muxdesk.base.records import record
+from muxdesk.protocol.worktrees import WorktreeWork
 from muxdesk.workplace.checkout import Checkout, find_checkout
-from muxdesk.workplace.checkpoints.history import listed
 from muxdesk.workplace.git import GitError
 from muxdesk.workplace.worktrees.loose import loose_in
 from muxdesk.workplace.worktrees.records import Worktree
@@ -18,45 +16,9 @@ from muxdesk.workplace.worktrees.submodules import has_own_commits, paired_check
 
 # No worktree's name starts with a dot.
 TRASH_PREFIX = ".removed"
-_MOST_NAMED = 8
 
 
-@record
-class Work:
-    """What exists only in a worktree."""
-
-    files: tuple[str, ...] = ()
-    commits: int = 0
-    submodules: tuple[str, ...] = ()
-    # Files that git ignores, less dependencies and build output.
-    ignored: tuple[str, ...] = ()
-    # Those that were made or cloned in it.
-    repositories: tuple[str, ...] = ()
-
-    def __bool__(self) -> bool:
-        return bool(self.names or self.commits)
-
-    @property
-    def names(self) -> tuple[str, ...]:
-        return (*self.repositories, *self.submodules, *self.files, *self.ignored)
-
-    def describe(self) -> str:
-        amounts = {
-            "uncommitted file": len(self.files),
-            "unmerged commit": self.commits,
-            "changed submodule": len(self.submodules),
-            "ignored file": len(self.ignored),
-        }
-        parts = [format_count(n, noun) for noun, n in amounts.items() if n]
-        if count := len(self.repositories):
-            parts.append("a repository of its own" if count == 1 else f"{count:,} repositories")
-        return listed(parts, len(parts)) or "no work of its own"
-
-    def describe_by_name(self) -> str:
-        return self.describe() + f": {listed(self.names, _MOST_NAMED)}" * bool(self.names)
-
-
-def work_in(worktree: Worktree, *, less_shared: bool = False) -> Work:
+def work_in(worktree: Worktree, *, less_shared: bool = False) -> WorktreeWork:
     """Raises if git cannot tell.
 
     `less_shared` leaves out what it started with, and what has been brought back. That is safe
@@ -64,14 +26,14 @@ def work_in(worktree: Worktree, *, less_shared: bool = False) -> Work:
     """
     if not Path(worktree.path).exists():
         source = find_checkout(Path(worktree.source))
-        return Work(commits=_unmerged(worktree, source, None, None) if source else 0)
+        return WorktreeWork(commits=_unmerged(worktree, source, None, None) if source else 0)
     pairs, loose = paired_checkouts(*worktree.checkouts()), loose_in(worktree)
     shared = {prefix: worktree.shared_in(prefix) if less_shared else None for prefix in pairs}
     own, source = pairs.pop("")
     others = {*worktree.copied, *loose.repositories, *(each[:-1] for each in loose.repositories)}
     tracked_copies = set(own.git.fields("ls-files", "-z")) if worktree.copied else set()
     changed = dict.fromkeys(_uncommitted(own, shared[""], others - tracked_copies) + loose.stripped)
-    return Work(
+    return WorktreeWork(
         tuple(name for name in changed if not (less_shared and f"{name}/" in pairs)),
         _unmerged(worktree, source, own.head().commit, shared[""]),
         tuple(

@@ -3,7 +3,7 @@ from PySide6.QtGui import QDragEnterEvent, QDropEvent, QImage, QInputMethodEvent
 from PySide6.QtWidgets import QApplication
 
 from muxdesk.protocol.errors import StorageError
-from muxdesk.storage.locks import SessionLock
+from muxdesk.protocol.locks import SessionLock
 from tests.support.driving import all_named, choose, click, named, pick, settle, shown_text, until
 from tests.support.strict_server import MODELS
 from tests.support.window_driver import (

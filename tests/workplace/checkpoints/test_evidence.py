@@ -4,8 +4,9 @@ import random
 
 import pytest
 
+from muxdesk.protocol.changes import Version
 from muxdesk.workplace.checkpoints.evidence import Call, Evidence
-from muxdesk.workplace.checkpoints.ledger import Change, Version
+from muxdesk.workplace.checkpoints.ledger import Change
 from tests.support.repositories import write
 
 CONTENTS = {"old": b"f( 'a',b )", "tidy": b'f("a", b,)\n', "new": b"f(a, b + c)"}

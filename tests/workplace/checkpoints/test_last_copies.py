@@ -55,7 +55,7 @@ def undo_all(chat):
     ],
 )
 def test_a_file_stays_if_its_source_cannot_come_back(chat, monkeypatch, script, stays):
-    monkeypatch.setattr(snapshots, "MAX_FILE_BYTES", 1000)
+    monkeypatch.setattr(snapshots, "MAX_SNAPSHOT_BYTES", 1000)
     write(chat.folder, {"big": "x" * 1001})
     chat.run(f"{script}; sed -i 's/line 1$/x/' a")
     kept = (chat.folder / stays).read_bytes()

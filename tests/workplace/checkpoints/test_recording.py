@@ -122,7 +122,7 @@ def test_files_in_nested_repositories_are_recorded_even_without_a_commit(chat):
     ],
 )
 def test_a_file_that_was_left_out_is_never_taken_for_new_or_deleted(chat, monkeypatch, script, why):
-    monkeypatch.setattr(snapshots, "MAX_FILE_BYTES", 1000)
+    monkeypatch.setattr(snapshots, "MAX_SNAPSHOT_BYTES", 1000)
     files = {".gitignore": "secret\nbuild/\n", "secret": "1", "build/out": "1", "big": "x" * 1001}
     write(chat.folder, files)
     turn = chat.run(f"{script}; touch marker")

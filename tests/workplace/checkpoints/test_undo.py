@@ -9,10 +9,10 @@ from pathlib import Path
 import pytest
 
 from muxdesk.base.errors import MuxdeskError
+from muxdesk.protocol.changes import Selection
 from muxdesk.workplace.checkpoints import undo
 from muxdesk.workplace.checkpoints.contents import LINK, Content, Step, read_content
 from muxdesk.workplace.checkpoints.recorder import write_all
-from muxdesk.workplace.checkpoints.undo import Selection
 from muxdesk.workplace.review.patch import unified
 from muxdesk.workplace.review.preview import preview
 from tests.support.checkpointed import LINES, Chat, contents

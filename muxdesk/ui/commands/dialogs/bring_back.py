@@ -8,9 +8,9 @@ from shiboken6 import isValid
 
 from muxdesk.base.amounts import format_count
 from muxdesk.base.errors import MuxdeskError
-from muxdesk.base.labels import format_path
+from muxdesk.base.labels import format_path, listed
 from muxdesk.conversation.parts import Text
-from muxdesk.service.api.worktrees import WorktreeStatus
+from muxdesk.protocol.worktrees import WorktreeConflictError, WorktreeStatus
 from muxdesk.ui.chats import Chats
 from muxdesk.ui.command_registry import CommandRegistry
 from muxdesk.ui.composer.composer import Composer
@@ -22,8 +22,6 @@ from muxdesk.ui.widgets.labels import Label
 from muxdesk.ui.widgets.layout import STRETCH, column, row
 from muxdesk.ui.widgets.popup import Popup
 from muxdesk.ui.widgets.toast import Toasts
-from muxdesk.workplace.checkpoints.history import listed
-from muxdesk.workplace.worktrees.conflicts import ConflictError
 
 
 class BringBackDialog(Popup):
@@ -48,7 +46,7 @@ class BringBackDialog(Popup):
         self._commit = Button("Commit…", "ghost")
         self._changes, self._merge = Button("As uncommitted changes"), Button("Merge", "primary")
         undo = Button("Undo the merge", icon_name="undo")
-        where = f"{format_path(status.worktree.source)}, which is on {status.target}"
+        where = f"{format_path(status.source)}, which is on {status.target}"
         content = column(
             Label("Bring the work back", "heading"),
             Label(f"{summary_of(status)} It goes to {where}.", "muted", wrap=True),
@@ -99,9 +97,9 @@ class BringBackDialog(Popup):
         self._enable(True)
         self._problem.setText(str(error))
         self._problem.show()
-        commit = error.commit if isinstance(error, ConflictError) else ""
+        commit = error.commit if isinstance(error, WorktreeConflictError) else ""
         target = f"{self._status.target} ({commit[:12]})"
-        rebase = isinstance(error, ConflictError) and error.verb == "rebase"
+        rebase = isinstance(error, WorktreeConflictError) and error.verb == "rebase"
         step = f"rebase this branch onto {target}" if rebase else f"merge {target} into this branch"
         self._request = (
             f"Commit your work, {step}, resolve any conflicts so that both sides' changes hold, "
@@ -119,11 +117,11 @@ class BringBackDialog(Popup):
         status, toasts, window = self._status, self._toasts, self._window
         for dialog in window.findChildren(BringBackDialog):
             dialog.dismiss()
-        project, count = folder_name(status.worktree.source), format_count(len(files), "file")
+        project, count = folder_name(status.source), format_count(len(files), "file")
         loose = (*status.work.repositories, *status.work.ignored) if status.work else ()
         left = [name for name in loose if name not in files]
         if how == "merge":
-            remove = partial(confirm_removal, window, self._chats, status.worktree.path)
+            remove = partial(confirm_removal, window, self._chats, status.path)
             toasts.show(f"Merged {count} into {status.target}", action=("Clean up", remove))
         elif files:
             undo = ("Undo…", self._commands.runner("undo_changes"))

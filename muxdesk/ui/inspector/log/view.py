@@ -20,8 +20,8 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QAbstractScrollArea, QFrame, QToolTip
 
-from muxdesk.base.file_lines import FileLine, file_line_at, file_lines
 from muxdesk.base.query import Query
+from muxdesk.protocol.file_lines import FileLine, file_line_at, file_lines
 from muxdesk.ui.inspector.log.document import Gap, LogDocument
 from muxdesk.ui.inspector.log.painting import SHOW_ALL_WIDTH, TOP_MARGIN, RowPainter, describe_gap
 from muxdesk.ui.inspector.log.row_layout import RowLayouts

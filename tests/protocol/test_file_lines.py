@@ -1,6 +1,6 @@
 import pytest
 
-from muxdesk.base.file_lines import FileLine, file_line_at, file_lines, parse_file_line
+from muxdesk.protocol.file_lines import FileLine, file_line_at, file_lines, parse_file_line
 
 
 @pytest.mark.parametrize(

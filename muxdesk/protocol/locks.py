@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.home import Home
-from muxdesk.storage.errors import explained
+from muxdesk.protocol.errors import file_error
 
 
 class FileLock:
@@ -19,15 +19,16 @@ class FileLock:
     def take(self, *, shared: bool = False, wait: bool = False) -> bool:
         """False if someone else has it. Taking it again changes the kind of lock that is held."""
         kind = fcntl.LOCK_SH if shared else fcntl.LOCK_EX
-        with explained(self.path.parent.parent):
+        try:
             if self._descriptor is None:
                 self.path.parent.mkdir(mode=0o700, exist_ok=True)
                 self._descriptor = os.open(self.path, os.O_RDWR | os.O_CREAT, 0o600)
-            try:
-                fcntl.flock(self._descriptor, kind if wait else kind | fcntl.LOCK_NB)
-            except BlockingIOError:
-                self.release()
-                return False
+            fcntl.flock(self._descriptor, kind if wait else kind | fcntl.LOCK_NB)
+        except BlockingIOError:
+            self.release()
+            return False
+        except OSError as error:
+            raise file_error(self.path.parent.parent, error) from error
         return True
 
     def release(self) -> None:
