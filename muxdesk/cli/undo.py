@@ -8,7 +8,7 @@ from muxdesk.cli.changes import add_turn_argument, numbered_turn, print_names, p
 from muxdesk.cli.console import complain, pass_on, tell
 from muxdesk.cli.reporters import TextReporter
 from muxdesk.cli.serving import serve
-from muxdesk.protocol.changes import Selection
+from muxdesk.protocol.changes import UndoSelection
 from muxdesk.service.service import Service
 from muxdesk.workplace.checkpoints.ledger import chats_in_mid_undo
 from muxdesk.workplace.review.listing import EARLIER_TURN
@@ -65,7 +65,7 @@ def run(args: argparse.Namespace) -> int:
     return serve(undo, TextReporter())
 
 
-async def _selection(service: Service, args: argparse.Namespace) -> Selection:
+async def _selection(service: Service, args: argparse.Namespace) -> UndoSelection:
     if args.turn is not None:
         review = await numbered_turn(service, args.session, args.turn)
         pass_on(() if review.standing.edits else review.notes)

@@ -56,7 +56,7 @@ class Turn:
 
 
 @record
-class Selection:
+class UndoSelection:
     """The keys of edits. With `hunks`, only those hunks of them."""
 
     edits: tuple[str, ...]
@@ -99,7 +99,7 @@ class ChangedFile:
 @record
 class LastUndo:
     names: tuple[str, ...]
-    redo: Selection
+    redo: UndoSelection
     # The folder in the trash that has the versions which it replaced, if it replaced any.
     trash: str = ""
 
@@ -119,12 +119,12 @@ class Review:
     base: str = ""
 
     @property
-    def standing(self) -> Selection:
-        return Selection(tuple(k for e in self.entries if not e.undone for k in e.file.edits))
+    def standing(self) -> UndoSelection:
+        return UndoSelection(tuple(k for e in self.entries if not e.undone for k in e.file.edits))
 
     @property
-    def undone(self) -> Selection:
-        return Selection(
+    def undone(self) -> UndoSelection:
+        return UndoSelection(
             tuple(k for e in self.entries if e.undone for k in e.file.edits), redo=True
         )
 
@@ -180,11 +180,11 @@ class UndoOutcome:
 
 @record
 class UndoPreview:
-    selection: Selection
+    selection: UndoSelection
     outcomes: tuple[UndoOutcome, ...]
     notes: tuple[str, ...]
 
-    def only(self, outcomes: list[UndoOutcome]) -> Selection:
+    def only(self, outcomes: list[UndoOutcome]) -> UndoSelection:
         return replace(self.selection, edits=tuple(k for each in outcomes for k in each.edits))
 
     def wanted(self, *, with_shared: bool) -> list[UndoOutcome]:

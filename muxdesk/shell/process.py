@@ -11,7 +11,7 @@ from pathlib import Path
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.shell.keeper.launch import Keeper, keepers
-from muxdesk.shell.keeper.protocol import Order, Report, encode
+from muxdesk.shell.keeper.protocol import CommandState, Order, encode
 
 # Longer than a keeper takes to give up. One that is suspended, or stuck on a disk, never answers.
 PATIENCE_SECS = 8.0
@@ -23,7 +23,7 @@ class Process:
     """Creates the log and starts the command. `on_report` follows each change of `report`."""
 
     def __init__(self, order: Order, log: Path, on_report: Callable[[], None]) -> None:
-        self.report = Report()
+        self.report = CommandState()
         self._on_report = on_report
         self._keeper = _start_keeper(log)
         self._was_ended = False
@@ -55,7 +55,7 @@ class Process:
                 keeper.close_far_end()
                 *lines, unread = (unread + data).split(b"\n")
                 if lines:
-                    self._update(Report(*json.loads(lines[-1])))
+                    self._update(CommandState(*json.loads(lines[-1])))
         except OSError:
             pass
         finally:
@@ -76,7 +76,7 @@ class Process:
                 os.killpg(self.report.pid, signal.SIGKILL)
         self._update(self.report._replace(gone=True, problem=problem))
 
-    def _update(self, report: Report) -> None:
+    def _update(self, report: CommandState) -> None:
         self.report = report
         self._on_report()
 

@@ -9,12 +9,12 @@ from pathlib import Path
 
 from muxdesk.base.records import record
 from muxdesk.conversation.sessions import Job, JobStatus
-from muxdesk.shell.keeper.protocol import Order, Report
+from muxdesk.shell.keeper.protocol import CommandState, Order
 from muxdesk.shell.process import Process
 
 
 @record
-class Place:
+class LogPosition:
     """A place in a log, as the bytes and the line feeds before it."""
 
     offset: int = 0
@@ -36,7 +36,7 @@ class Task:
         self.log_cap = order.log_cap
         self.timeout_secs = timeout_secs
         # What the model has been told. A reader holds the lock from choosing to delivering.
-        self.delivered = Place()
+        self.delivered = LogPosition()
         self.exit_delivered = False
         self.ended_by_model = False
         self.reading = asyncio.Lock()
@@ -53,7 +53,7 @@ class Task:
         return f"bash:{self.job.process_id}"
 
     @property
-    def report(self) -> Report:
+    def report(self) -> CommandState:
         return self._process.report
 
     @property

@@ -16,7 +16,7 @@ from muxdesk.system1.account.grouping import LineKind
 from muxdesk.system1.choice import Choice, cost, within
 from muxdesk.system1.composer import Composer
 from muxdesk.system1.kinds.decision import Decision, decide
-from muxdesk.system1.kinds.findings import Report
+from muxdesk.system1.kinds.findings import CheckerOutput
 from muxdesk.system1.kinds.forms import ROUTINE, STRUCTURED, forms_of
 from muxdesk.system1.layout import first_within, fitting_lines, size_of, unique
 from muxdesk.system1.outline import file_index, json_shape
@@ -208,7 +208,7 @@ class LocalFilter:
     def _findings(self) -> Filtered | None:
         if self._stretch.size > _MOST_REPORT_BYTES:
             return self._ranked()
-        report = Report(self._stretch.head(_MOST_REPORT_BYTES)[0])
+        report = CheckerOutput(self._stretch.head(_MOST_REPORT_BYTES)[0])
         if not report.findings:
             return None
         lead, most = report.standouts(), self._asked_budget

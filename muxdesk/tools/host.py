@@ -34,7 +34,7 @@ class Assignment:
 
 
 @record
-class Report:
+class ChildReport:
     # As in `TurnOutcome`.
     outcome: str
     text: str
@@ -43,7 +43,7 @@ class Report:
 class ChildChat(Protocol):
     session_id: str
 
-    async def report(self) -> Report:
+    async def report(self) -> ChildReport:
         """Waits for its end. Cancelling that stops the chat and all that it runs."""
 
 

@@ -27,7 +27,7 @@ from muxdesk.tools.needs import (
     RunCommand,
     WriteFile,
 )
-from muxdesk.tools.places import Place, Places
+from muxdesk.tools.places import PathKind, Places
 from muxdesk.tools.provider_keys import environment_without_secrets
 from muxdesk.tools.skill import is_in_a_skill
 from muxdesk.tools.tool import CallContext, Tool
@@ -39,7 +39,7 @@ _PLAIN_READS = (
     "Only plain reads in the folder run, such as ls, cat, rg, find, sed -n and git log, joined by "
     "| or &&, with no variables, substitutions or redirects."
 )
-_WHERE: dict[Place, str] = {
+_WHERE: dict[PathKind, str] = {
     "inside": "",
     "logs": ", one of this session's logs",
     "outside": ", outside the folder",

@@ -17,7 +17,7 @@ from muxdesk.shell.guarded import (
     resolved,
 )
 
-Place = Literal["inside", "hook", "logs", "private", "outside"]
+PathKind = Literal["inside", "hook", "logs", "private", "outside"]
 
 _HOOK_NAMES = tuple(f"/{name}/" for name in (".git", *PROJECT_HOOKS))
 
@@ -34,7 +34,7 @@ class Places:
         self._key = _key(self.folder)
         self._hooks: dict[Path, tuple[str, ...]] = {}
 
-    def of(self, path: Path, *, to_read: bool = False) -> Place:
+    def of(self, path: Path, *, to_read: bool = False) -> PathKind:
         """A hook is like any other file `to_read`."""
         inside, key = path.is_relative_to(self.folder), _key(path)
         if key.startswith(self._private) and not (inside and self._is_own):

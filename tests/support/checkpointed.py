@@ -8,7 +8,7 @@ from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 from muxdesk.base.ids import new_id
-from muxdesk.protocol.changes import Selection
+from muxdesk.protocol.changes import UndoSelection
 from muxdesk.workplace.checkpoints import undo
 from muxdesk.workplace.checkpoints.evidence import Call
 from muxdesk.workplace.checkpoints.history import History
@@ -91,7 +91,7 @@ class Chat:
         entries = self.review(turn_id).entries
         entries = (each for each in entries if name is None or name in (each.name, each.old_name))
         runs = (run for entry in entries for run in entry.file.runs if not run.shared)
-        return self.apply(Selection(tuple(key for run in runs for key in run.edits)))
+        return self.apply(UndoSelection(tuple(key for run in runs for key in run.edits)))
 
     def redo(self):
         return self.apply(self.review().last_undo.redo)

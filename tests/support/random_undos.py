@@ -17,7 +17,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 from muxdesk.base.errors import MuxdeskError
-from muxdesk.protocol.changes import Selection
+from muxdesk.protocol.changes import UndoSelection
 from muxdesk.workplace.checkpoints import evidence
 from muxdesk.workplace.review.diffs import chat_diff
 from muxdesk.workplace.review.preview import preview
@@ -251,7 +251,7 @@ class Sequence:
 
     def hunks(self, chat, entries):
         return [
-            Selection(part.run.edits, tuple(block.id for block in hunk))
+            UndoSelection(part.run.edits, tuple(block.id for block in hunk))
             for entry in entries
             for part in chat_diff(chat.ledger, entry).parts
             if part.run.before and part.run.after

@@ -13,7 +13,7 @@ from muxdesk.providers.catalog.prices import given_prices, listed_prices
 from muxdesk.providers.catalog.profile import ASSUMED_WINDOW, Facts, Profile
 from muxdesk.providers.catalog.reports import Reports
 from muxdesk.providers.catalog.table import (
-    Entry,
+    ModelRule,
     bare_name,
     facts_from,
     read_entries,
@@ -26,7 +26,7 @@ class Catalog:
     def __init__(self, home: Home, endpoints: Mapping[str, Endpoint]) -> None:
         self._endpoints = endpoints
         self._overrides_file = home.model_overrides
-        self._overrides: tuple[Entry, ...] = ()
+        self._overrides: tuple[ModelRule, ...] = ()
         self._reports = Reports(home.data / "model-cache.json")
         self._profiles: dict[tuple[str, str], Profile] = {}
         self._listed_prices: dict[tuple[str, str], Prices | None] = {}

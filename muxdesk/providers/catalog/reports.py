@@ -14,7 +14,7 @@ _log = logging.getLogger(__name__)
 
 
 @dataclass
-class Report:
+class ServerReport:
     # A report says nothing about a server at another address.
     base_url: str
     listed: list[str] = field(default_factory=list)
@@ -28,18 +28,18 @@ class Reports:
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._reports: dict[str, Report] | None = None
+        self._reports: dict[str, ServerReport] | None = None
         self._saving = threading.Lock()
 
-    def of(self, endpoint: Endpoint) -> Report:
+    def of(self, endpoint: Endpoint) -> ServerReport:
         if self._reports is None:
             self._reports = self._load()
         name, base_url = endpoint.info.name, endpoint.info.base_url
         if name not in self._reports or self._reports[name].base_url != base_url:
-            self.replace(endpoint, Report(base_url))
+            self.replace(endpoint, ServerReport(base_url))
         return self._reports[name]
 
-    def replace(self, endpoint: Endpoint, report: Report) -> None:
+    def replace(self, endpoint: Endpoint, report: ServerReport) -> None:
         # Never changed in place, so `save` can run in a thread.
         self._reports = {**(self._reports or {}), endpoint.info.name: report}
 
@@ -51,10 +51,10 @@ class Reports:
             except OSError as error:
                 _log.warning("Could not save %s: %s", self._path, error)
 
-    def _load(self) -> dict[str, Report]:
+    def _load(self) -> dict[str, ServerReport]:
         try:
             return {
-                name: Report(
+                name: ServerReport(
                     plain["base_url"],
                     [str(model) for model in plain["listed"]],
                     {model: checked_facts(facts)[0] for model, facts in plain["facts"].items()},

@@ -21,14 +21,14 @@ _REVISION = re.compile(r"(?<=\d)-v\d(:\d)?$")
 
 
 @record
-class Entry:
+class ModelRule:
     patterns: tuple[str, ...]
     exceptions: tuple[str, ...]
     protocol: str
     facts: Facts
 
 
-def facts_from(entries: tuple[Entry, ...], endpoint: Endpoint, model: str) -> Facts:
+def facts_from(entries: tuple[ModelRule, ...], endpoint: Endpoint, model: str) -> Facts:
     spellings = _spellings(endpoint, model)
 
     def any_match(patterns: tuple[str, ...]) -> bool:
@@ -48,13 +48,13 @@ def bare_name(model: str) -> str:
 
 
 @cache
-def shipped_entries() -> tuple[Entry, ...]:
+def shipped_entries() -> tuple[ModelRule, ...]:
     entries, problems = read_entries(resource_path("models.toml"))
     assert entries and not problems, problems
     return entries
 
 
-def read_entries(path: Path) -> tuple[tuple[Entry, ...], list[str]]:
+def read_entries(path: Path) -> tuple[tuple[ModelRule, ...], list[str]]:
     """The entries that can be used, and a notice for each thing that cannot."""
     try:
         document = tomllib.loads(read_configuration(path))
@@ -72,7 +72,7 @@ def read_entries(path: Path) -> tuple[tuple[Entry, ...], list[str]]:
     return tuple(entries), [f"Part of {path} is ignored: {each}." for each in problems]
 
 
-def _entry(table: dict[str, Any]) -> tuple[Entry, list[str]]:
+def _entry(table: dict[str, Any]) -> tuple[ModelRule, list[str]]:
     patterns, exceptions = _patterns(table.pop("match", [])), _patterns(table.pop("except", []))
     protocol = str(table.pop("protocol", "")).strip().lower()
     facts, problems = checked_facts(table)
@@ -82,7 +82,7 @@ def _entry(table: dict[str, Any]) -> tuple[Entry, list[str]]:
         problems.append('match must name models, as in match = "ollama:qwen3*"')
     if protocol not in ("", *get_args(WireProtocol)):
         problems.append(f"protocol must be one of {', '.join(get_args(WireProtocol))}")
-    return Entry(patterns, exceptions, protocol, facts), problems
+    return ModelRule(patterns, exceptions, protocol, facts), problems
 
 
 def _patterns(value: object) -> tuple[str, ...]:

@@ -11,7 +11,14 @@ from muxdesk.base.repositories import is_repository
 from muxdesk.conversation.events import Alert
 from muxdesk.conversation.messages import Message, Notice
 from muxdesk.conversation.parts import Text
-from muxdesk.protocol.changes import ChangedFile, FileDiff, Review, Scope, Selection, UndoPreview
+from muxdesk.protocol.changes import (
+    ChangedFile,
+    FileDiff,
+    Review,
+    Scope,
+    UndoPreview,
+    UndoSelection,
+)
 from muxdesk.protocol.errors import NoSessionError
 from muxdesk.service.core import Core
 from muxdesk.service.runtime import Runtime, Runtimes
@@ -81,18 +88,18 @@ class Changes:
         """For each turn that changed files, how many stand. None if its checkpoint is missing."""
         return await asyncio.to_thread(listing.counts, await self._history(session_id))
 
-    async def last_turn(self, session_id: str, *, with_shared: bool = False) -> Selection:
+    async def last_turn(self, session_id: str, *, with_shared: bool = False) -> UndoSelection:
         """For undoing the last turn whose changes still stand."""
         history = await self._history(session_id)
         return await asyncio.to_thread(listing.last_turn, history, with_shared=with_shared)
 
-    async def last_undo(self, session_id: str) -> Selection:
+    async def last_undo(self, session_id: str) -> UndoSelection:
         """For redoing it."""
         if undone := listing.last_undo(await self._history(session_id)):
             return undone.redo
         raise MuxdeskError("There is nothing to redo: no change has been undone.")
 
-    async def preview(self, session_id: str, selection: Selection) -> UndoPreview:
+    async def preview(self, session_id: str, selection: UndoSelection) -> UndoPreview:
         """What `undo` would do to each file, or why it cannot. It writes nothing."""
         return await asyncio.to_thread(preview, await self._history(session_id), selection)
 
@@ -100,7 +107,7 @@ class Changes:
         """For all that this message and those after it changed, as before an edit or a retry."""
         history = await self._history(session_id)
         if not (turns := history.turns()):
-            return UndoPreview(Selection(()), (), ())
+            return UndoPreview(UndoSelection(()), (), ())
         depth = self._core.store.message(session_id, message_id).depth
         later = set()
         async for message in self._core.journal.newest_first(session_id):
@@ -110,10 +117,10 @@ class Changes:
         # Format 1 did not record which reply made a write.
         edits = (e for e in history.edits if (e.source.reply_id or e.source.turn_id) in later)
         gaps = [turn.id for turn in turns if turn.has_gap and turn.id in later]
-        selection = Selection(tuple(edit.key for edit in edits))
+        selection = UndoSelection(tuple(edit.key for edit in edits))
         return await asyncio.to_thread(preview, history, selection, gaps)
 
-    async def undo(self, session_id: str, selection: Selection) -> str:
+    async def undo(self, session_id: str, selection: UndoSelection) -> str:
         """Or redo, in all of the files or none. Returns what was done, as the chat tells it."""
         return await self._reverse(session_id, selection)
 
@@ -155,7 +162,7 @@ class Changes:
         ledger, _ = await self._sources(session_id)
         return await asyncio.to_thread(History, ledger, self._workplace(session_id).root)
 
-    async def _reverse(self, session_id: str, selection: Selection | None) -> str:
+    async def _reverse(self, session_id: str, selection: UndoSelection | None) -> str:
         runtime, home = self._runtimes[session_id], self._core.home
         ledger = FileLedger(home, session_id)
         workplace = self._workplace(session_id)

@@ -15,7 +15,7 @@ from muxdesk.service.api.sessions import Sessions
 from muxdesk.service.api.worktrees import ChildWorktrees
 from muxdesk.service.core import Core
 from muxdesk.service.runtime import Delegation, Runtime, Runtimes
-from muxdesk.tools.host import Assignment, ChildChat, Report
+from muxdesk.tools.host import Assignment, ChildChat, ChildReport
 from muxdesk.tools.subagents.children import STOPPED
 from muxdesk.workplace.git import FOR_BRINGING_BACK, require_git
 
@@ -102,7 +102,7 @@ class _ChildChat:
             parent, self._ask, assignment.author if shares_folder else None
         )
 
-    async def report(self) -> Report:
+    async def report(self) -> ChildReport:
         runtime, report, returning = self._runtime, STOPPED, None
         self._announce("running")
         try:
@@ -121,9 +121,9 @@ class _ChildChat:
             left = f"{self._kept}." if self._worktree else "What it had changed stays."
             # Files that are being written cannot be left half done, or called unchanged.
             left = await returning if returning else left
-            report = Report("stopped", f"{STOPPED.text} {left}")
+            report = ChildReport("stopped", f"{STOPPED.text} {left}")
         except MuxdeskError as error:
-            report = Report("failed", f"The sub-agent failed. {error}")
+            report = ChildReport("failed", f"The sub-agent failed. {error}")
         finally:
             await runtime.close()
             runtime.delegation = None
@@ -137,21 +137,21 @@ class _ChildChat:
             replace(request, call_id=self._assignment.call_id, title=title)
         )
 
-    def _last_words(self) -> Report:
+    def _last_words(self) -> ChildReport:
         history, ended = self._core.journal.history(self.session_id), self._runtime.last_turn
         said = (m.text for m in reversed(history) if m.role == "assistant" and m.text.strip())
         text = next(said, "")
         if ended is not None and ended.outcome == "done":
-            return Report("done", text or "The sub-agent finished without a report.")
+            return ChildReport("done", text or "The sub-agent finished without a report.")
         if ended is None or ended.outcome == "stopped":
             outcome, why = "stopped", "The user stopped it."
         else:
             outcome = ended.outcome
             why = ended.failure.message if ended.failure else history[-1].text
         words = f"\nIts last words:\n{text}" if text else ""
-        return Report(outcome, f"The sub-agent did not finish. {why}{words}")
+        return ChildReport(outcome, f"The sub-agent did not finish. {why}{words}")
 
-    async def _bring_back(self, report: Report) -> str:
+    async def _bring_back(self, report: ChildReport) -> str:
         may_write = self._core.store.session(self._parent.session_id).access not in ("plan", "chat")
         author = self._assignment.author if may_write and report.outcome == "done" else None
         handed = await self._subagents.worktrees.hand_back(self.session_id, author)

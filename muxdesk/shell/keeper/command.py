@@ -7,7 +7,7 @@ import socket
 import time
 
 from muxdesk.base import platform
-from muxdesk.shell.keeper.protocol import REPORT_INTERVAL_SECS, Order, Report, encode
+from muxdesk.shell.keeper.protocol import REPORT_INTERVAL_SECS, CommandState, Order, encode
 from muxdesk.shell.keeper.tree import Tree
 
 _PIPE_BYTES = 256 * 1024
@@ -33,7 +33,7 @@ def _keep_command(app: socket.socket) -> bool:
     try:
         keeper = _Keeper(app, logs[0], Order(*json.loads(line)))
     except (OSError, ValueError) as error:
-        app.sendall(encode(Report(gone=True, problem=f"It could not start: {error}.")))
+        app.sendall(encode(CommandState(gone=True, problem=f"It could not start: {error}.")))
         return False
     return keeper.run()
 
@@ -67,8 +67,8 @@ class _Keeper:
         os.close(stdout)
         self._readable = {app.fileno(), self._output}
         self._writable = {self._input}
-        self._state = Report(pid=self._tree.root.pid)
-        self._reported = Report()
+        self._state = CommandState(pid=self._tree.root.pid)
+        self._reported = CommandState()
         self._next_report = 0.0
         self._settled_at: float | None = None
 

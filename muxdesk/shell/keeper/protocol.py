@@ -1,7 +1,7 @@
 """What the app and a command's keeper tell each other, as one JSON array a line.
 
-For each command, the app sends one byte that carries the open log, and then an `Order`. Closing
-its end of the socket, by choice or by dying, ends the command. The keeper answers with a `Report`
+For each command, the app sends one byte that carries the open log, and then an `Order`. Closing its
+end of the socket, by choice or by dying, ends the command. The keeper answers with a `CommandState`
 whenever something has changed.
 """
 
@@ -24,7 +24,7 @@ class Order(NamedTuple):
     loopback: str | None = None
 
 
-class Report(NamedTuple):
+class CommandState(NamedTuple):
     pid: int | None = None
     # The log's bytes, its line feeds, and its bytes up to and including the last of those.
     size: int = 0
@@ -41,5 +41,5 @@ class Report(NamedTuple):
     is_free: bool = False
 
 
-def encode(message: Order | Report) -> bytes:
+def encode(message: Order | CommandState) -> bytes:
     return json.dumps(message).encode() + b"\n"

@@ -135,7 +135,7 @@ class Listing:
     rows: list[Row]
 
 
-class Report:
+class CheckerOutput:
     """All that a checker printed."""
 
     def __init__(self, rows: Sequence[Row]) -> None:

@@ -11,8 +11,8 @@ from muxdesk.conversation.sessions import Job
 from muxdesk.logs import access as log_access
 from muxdesk.logs.access import OpenLog, whole_characters
 from muxdesk.logs.reader import read_bytes
-from muxdesk.shell.keeper.protocol import Report
-from muxdesk.shell.task import Place, Task
+from muxdesk.shell.keeper.protocol import CommandState
+from muxdesk.shell.task import LogPosition, Task
 from muxdesk.system1.output import Output
 from muxdesk.tools.commands.reports import TaskReport
 
@@ -33,18 +33,18 @@ class Unread:
 
     task: Task
     job: Job
-    state: Report
+    state: CommandState
     # The shell has ended, and the model does not know yet.
     just_ended: bool
-    start: Place
-    end: Place
+    start: LogPosition
+    end: LogPosition
     last_line: int
     only_lines: tuple[LineRange, ...] | None = None
     # A filter's search stopped early.
     has_more: bool = False
 
     @classmethod
-    def of(cls, task: Task, start: Place | None = None) -> "Unread":
+    def of(cls, task: Task, start: LogPosition | None = None) -> "Unread":
         state, start = task.report, start or task.delivered
         just_ended = task.shell_ended and not task.exit_delivered
         if state.gone:
@@ -55,7 +55,7 @@ class Unread:
             offset = state.size - len(tail) + len(whole_characters(tail))
         else:
             offset = state.fed_size
-        end = Place(max(offset, start.offset), state.feeds)
+        end = LogPosition(max(offset, start.offset), state.feeds)
         last_line = state.feeds + (end.offset > state.fed_size)
         return cls(task, task.job, state, just_ended, start, end, last_line)
 
@@ -104,7 +104,7 @@ class Unread:
             )
             if is_enough and reached < rows.stop and reader.row(reached).line > first:
                 last = reader.row(reached).line - 1
-                end = Place(log.line_start(last + 1), last)
+                end = LogPosition(log.line_start(last + 1), last)
                 unread = replace(self, end=end, last_line=last, has_more=True)
                 break
         matches = [(low, min(high, last)) for low, high in matches if low <= last]

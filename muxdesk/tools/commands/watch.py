@@ -6,7 +6,7 @@ from functools import partial
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.query import Query
 from muxdesk.logs.access import LogAccess, OpenLog, last_lines
-from muxdesk.shell.task import Place, Task
+from muxdesk.shell.task import LogPosition, Task
 from muxdesk.storage.known_secrets import masker_for
 from muxdesk.tools.commands.unread import LineFilter, Unread
 from muxdesk.tools.host import Host
@@ -39,7 +39,7 @@ async def watch(
 
 async def _first_match(task: Task, query: Query, logs: LogAccess) -> int | None:
     """The number of the line. None if the shell ends first."""
-    searched = Place()
+    searched = LogPosition()
 
     def has_news() -> bool:
         return task.shell_ended or Unread.of(task, searched).has_output

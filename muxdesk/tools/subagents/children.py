@@ -5,10 +5,10 @@ import time
 from collections.abc import Iterator, Sequence
 
 from muxdesk.conversation.repair import clip_middle
-from muxdesk.tools.host import ChildChat, Report
+from muxdesk.tools.host import ChildChat, ChildReport
 
 _PREFIX = "task:"
-STOPPED = Report("stopped", "The sub-agent was stopped before it could report.")
+STOPPED = ChildReport("stopped", "The sub-agent was stopped before it could report.")
 
 
 class Child:
@@ -29,7 +29,7 @@ class Child:
         return not self.work.done()
 
     @property
-    def report(self) -> Report:
+    def report(self) -> ChildReport:
         return STOPPED if self.work.cancelled() else self.work.result()
 
     @property
@@ -53,7 +53,7 @@ class Child:
                 self.work.cancel()
             await asyncio.wait([self.work])
 
-    def _note_end(self, work: "asyncio.Task[Report]") -> None:
+    def _note_end(self, work: "asyncio.Task[ChildReport]") -> None:
         self._seconds = time.monotonic() - self._started
 
 

@@ -10,7 +10,7 @@ from muxdesk.ui.command_registry import Pages, Pending, Slash, command
 from muxdesk.ui.window.columns import Columns
 
 if TYPE_CHECKING:
-    from muxdesk.protocol.changes import Selection
+    from muxdesk.protocol.changes import UndoSelection
     from muxdesk.ui.inspector.panel import Inspector
 
 
@@ -54,7 +54,7 @@ def redo_changes(window: QWidget, chats: Chats) -> Pending:
     )
 
 
-def _offer(window: QWidget, chats: Chats, chat_id: str, selection: "Selection") -> None:
+def _offer(window: QWidget, chats: Chats, chat_id: str, selection: "UndoSelection") -> None:
     from muxdesk.ui.review.undo_dialog import offer_undo
 
     offer_undo(chats.bridge, chat_id, selection, window)

@@ -13,7 +13,7 @@ from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.labels import listed
 from muxdesk.conversation.events import ApprovalRequested, Event
 from muxdesk.protocol import comments
-from muxdesk.protocol.changes import MAX_SNAPSHOT_BYTES, Review, Scope, Selection
+from muxdesk.protocol.changes import MAX_SNAPSHOT_BYTES, Review, Scope, UndoSelection
 from muxdesk.ui.bridge import Bridge
 from muxdesk.ui.editor import open_in_editor
 from muxdesk.ui.inspector.log.find_bar import FindBar
@@ -235,7 +235,7 @@ class ChangesTab(QWidget):
             self._feed.read_from(self._view.top.section)
             self._list.follow(self._view.sections[self._view.top.section])
 
-    def _undo(self, selection: Selection) -> None:
+    def _undo(self, selection: UndoSelection) -> None:
         if self._feed.session_id:
             self.take_focus()
             offer_undo(self._bridge, self._feed.session_id, selection, self)

@@ -6,7 +6,7 @@ from functools import partial
 from PySide6.QtCore import QObject, QRect, Signal
 
 from muxdesk.protocol.comments import Comment
-from muxdesk.ui.review.scroller import Place, Scroller
+from muxdesk.ui.review.scroller import RowAddress, Scroller
 from muxdesk.ui.theme import Space, current_theme
 from muxdesk.ui.transcript.editor import MessageEditor
 
@@ -83,7 +83,7 @@ class Commenting(QObject):
                 and section.entry.path == self.editing.path
                 and self.editing in section.rows
             ):
-                self._view.bring_into_view(Place(index, section.rows.index(self.editing)))
+                self._view.bring_into_view(RowAddress(index, section.rows.index(self.editing)))
 
     def _place_editor(self) -> None:
         if self._editor is not None and self.editing is not None:

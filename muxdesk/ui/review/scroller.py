@@ -19,7 +19,7 @@ from muxdesk.ui.theme import current_theme
 _NOTCH_PIXELS = 60
 
 
-class Place(NamedTuple):
+class RowAddress(NamedTuple):
     section: int
     row: int
 
@@ -47,23 +47,23 @@ class Scroller(QAbstractScrollArea):
         return self._starts[-1]
 
     @property
-    def top(self) -> Place:
+    def top(self) -> RowAddress:
         return self.place_of(self._top)
 
-    def place_of(self, index: int) -> Place:
+    def place_of(self, index: int) -> RowAddress:
         section = max(bisect_right(self._starts, index, hi=len(self.sections)) - 1, 0)
-        return Place(section, index - self._starts[section])
+        return RowAddress(section, index - self._starts[section])
 
-    def index_of(self, place: Place) -> int:
+    def index_of(self, place: RowAddress) -> int:
         return self._starts[place.section] + place.row
 
-    def row_at(self, place: Place) -> Row:
+    def row_at(self, place: RowAddress) -> Row:
         return self.sections[place.section].rows[place.row]
 
-    def height_of(self, place: Place) -> int:
+    def height_of(self, place: RowAddress) -> int:
         return self.canvas.height(self.sections[place.section], self.row_at(place))
 
-    def set_sections(self, sections: Sequence[Section], top: Place) -> None:
+    def set_sections(self, sections: Sequence[Section], top: RowAddress) -> None:
         """Also after their rows have changed. `top` names its section by the index it had."""
         was, self.sections = self.sections, sections
         self._starts = [0, *accumulate(len(section.rows) for section in sections)]
@@ -73,7 +73,7 @@ class Scroller(QAbstractScrollArea):
         else:
             self._move_to(0)
 
-    def in_view(self) -> Iterator[tuple[Place, QRect]]:
+    def in_view(self) -> Iterator[tuple[RowAddress, QRect]]:
         y = -self._hidden
         for index in range(self._top, self.row_count):
             if y >= self.viewport().height():
@@ -82,13 +82,13 @@ class Scroller(QAbstractScrollArea):
             yield place, (band := QRect(0, y, self.canvas.width, self.height_of(place)))
             y += band.height()
 
-    def scroll_to(self, place: Place) -> None:
+    def scroll_to(self, place: RowAddress) -> None:
         self._move_to(self.index_of(place))
 
     def scroll_by(self, pixels: int) -> None:
         self._move_to(*self._walk(self._top, self._hidden + pixels))
 
-    def bring_into_view(self, place: Place, margin: int = 0) -> None:
+    def bring_into_view(self, place: RowAddress, margin: int = 0) -> None:
         """Clear of the header that sticks to the top."""
         index, height = self.index_of(place), self.viewport().height()
         above = self._walk(index, -current_theme().px(HEADER_HEIGHT) - margin if place.row else 0)

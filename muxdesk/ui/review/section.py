@@ -15,7 +15,7 @@ from muxdesk.protocol.changes import (
     ChangedLines,
     FileDiff,
     RunDiff,
-    Selection,
+    UndoSelection,
 )
 from muxdesk.protocol.comments import Comment
 from muxdesk.ui.markdown.highlight import Highlighter
@@ -125,9 +125,9 @@ class Section:
         self._words.clear()
 
     @property
-    def selection(self) -> Selection:
+    def selection(self) -> UndoSelection:
         """What undoes the whole file, or redoes it."""
-        return Selection(self.entry.file.edits, redo=self.entry.undone)
+        return UndoSelection(self.entry.file.edits, redo=self.entry.undone)
 
     def lay_out(self, comments: Sequence[Comment], *, split: bool) -> Callable[[int], int]:
         """Returns what turns the index of a row from before into one of the new rows."""
@@ -227,14 +227,14 @@ class Section:
         undone = self.part(line.part).run.undone_hunks
         return self.entry.undone or (line.block is not None and line.block.id in undone)
 
-    def hunk_selection(self, index: int, hunk: int | None) -> Selection | None:
+    def hunk_selection(self, index: int, hunk: int | None) -> UndoSelection | None:
         """What undoes that hunk of a part, or redoes it. None if it goes only with its file."""
         part = self.part(index)
         whole_file = self.entry.undone or not (part.run.before and part.run.after)
         if whole_file or hunk is None or hunk == len(part.hunks):
             return None
         ids = tuple(block.id for block in part.hunks[hunk])
-        return Selection(part.run.edits, ids, redo=part.run.undone_hunks.issuperset(ids))
+        return UndoSelection(part.run.edits, ids, redo=part.run.undone_hunks.issuperset(ids))
 
     def _part_rows(self, index: int, part: RunDiff) -> Iterator[Row]:
         old = new = 0

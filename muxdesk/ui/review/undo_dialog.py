@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QWidget
 
 from muxdesk.base.amounts import format_count
 from muxdesk.base.errors import MuxdeskError
-from muxdesk.protocol.changes import Selection, UndoOutcome, UndoPreview
+from muxdesk.protocol.changes import UndoOutcome, UndoPreview, UndoSelection
 from muxdesk.ui.bridge import Bridge
 from muxdesk.ui.review.notes import Notes
 from muxdesk.ui.review.section import Section
@@ -30,7 +30,7 @@ _REWIND_HINT = (
 )
 
 
-def offer_undo(bridge: Bridge, session_id: str, selection: Selection, host: QWidget) -> None:
+def offer_undo(bridge: Bridge, session_id: str, selection: UndoSelection, host: QWidget) -> None:
     def show(preview: UndoPreview) -> None:
         if preview.outcomes:
             UndoDialog(bridge, session_id, preview, host).open()

@@ -18,19 +18,19 @@ from PySide6.QtGui import (
 from PySide6.QtWidgets import QMenu, QToolTip
 
 from muxdesk.base.query import Query
-from muxdesk.protocol.changes import Selection
+from muxdesk.protocol.changes import UndoSelection
 from muxdesk.protocol.comments import Comment
 from muxdesk.ui.review.commenting import Commenting
 from muxdesk.ui.review.marking import Marking, Spot
 from muxdesk.ui.review.painting import HEADER_HEIGHT, Control
-from muxdesk.ui.review.scroller import Place, Scroller
+from muxdesk.ui.review.scroller import RowAddress, Scroller
 from muxdesk.ui.review.section import End, Gap, Header, Line, Remark, Row, Section, Side
 from muxdesk.ui.theme import current_theme
 from muxdesk.ui.widgets.labels import plain_tooltip
 from muxdesk.ui.widgets.speech import announce
 
 Key = Qt.Key
-Bands = Sequence[tuple[Place, QRect]]
+Bands = Sequence[tuple[RowAddress, QRect]]
 _CARET_MARGIN = 60
 
 
@@ -82,7 +82,7 @@ class DiffView(Scroller):
 
     def go_to_file(self, index: int) -> None:
         self.marking = Marking.of_row(self.sections[index], 0)
-        self.scroll_to(Place(index, 0))
+        self.scroll_to(RowAddress(index, 0))
 
     def find_next(self, query: Query, step: int) -> bool:
         """Selects the next match among the lines shown. With no step, the one here may stay."""
@@ -101,7 +101,7 @@ class DiffView(Scroller):
                     return True
         return False
 
-    def height_of(self, place: Place) -> int:
+    def height_of(self, place: RowAddress) -> int:
         if self.comments.editing and self.row_at(place) == self.comments.editing:
             return self.comments.editor_height
         return super().height_of(place)
@@ -209,9 +209,11 @@ class DiffView(Scroller):
             event.ignore()
 
     @property
-    def _caret(self) -> Place | None:
+    def _caret(self) -> RowAddress | None:
         marking = self.marking
-        return Place(self.sections.index(marking.section), marking.caret.row) if marking else None
+        return (
+            RowAddress(self.sections.index(marking.section), marking.caret.row) if marking else None
+        )
 
     def _actions(self) -> Iterator[Action]:
         """What can be done where the caret is, for the menu and the keyboard alike."""
@@ -240,11 +242,11 @@ class DiffView(Scroller):
                 yield self._undo_action(hunk, "hunk", "U")
             yield self._undo_action(section.selection, "file", "Shift+U")
 
-    def _undo_action(self, selection: Selection, what: str, key: str = "") -> Action:
+    def _undo_action(self, selection: UndoSelection, what: str, key: str = "") -> Action:
         label = f"{'Redo' if selection.redo else 'Undo'} {what}"
         return Action(label, key, partial(self.undo_requested.emit, selection))
 
-    def _paint_row(self, painter: QPainter, place: Place, band: QRect) -> None:
+    def _paint_row(self, painter: QPainter, place: RowAddress, band: QRect) -> None:
         section, row, canvas = self.sections[place.section], self.row_at(place), self.canvas
         marking = self.marking if self.marking and self.marking.section is section else None
         match row:
@@ -337,10 +339,10 @@ class DiffView(Scroller):
         if not (old and old.section is section and old.anchor != old.caret and old.stretch(row)):
             self._mark(Marking.of_row(section, row, side))
 
-    def _is_stop(self, place: Place) -> bool:
+    def _is_stop(self, place: RowAddress) -> bool:
         return not isinstance(self.row_at(place), End | Remark)
 
-    def _starts_change(self, place: Place) -> bool:
+    def _starts_change(self, place: RowAddress) -> bool:
         rows = self.sections[place.section].rows
         line = rows[place.row]
         if not isinstance(line, Line) or line.block is None:
@@ -348,7 +350,9 @@ class DiffView(Scroller):
         above = next(rows[at] for at in range(place.row)[::-1] if not isinstance(rows[at], Comment))
         return not isinstance(above, Line) or above.block is None
 
-    def _step(self, by: int, is_stop: Callable[[Place], bool], *, extend: bool = False) -> None:
+    def _step(
+        self, by: int, is_stop: Callable[[RowAddress], bool], *, extend: bool = False
+    ) -> None:
         caret, start = self._caret, self.index_of(self.top)
         if caret and any(place == caret for place, _ in self.in_view()):
             start = self.index_of(caret) + by

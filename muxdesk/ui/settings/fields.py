@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QPlainTextEdit, QWidget
 
 from muxdesk.protocol.settings.declaring import KIB
 from muxdesk.protocol.settings.schema import SettingInfo
-from muxdesk.ui.settings.form import CONTROL_WIDTH, Entry, Field
+from muxdesk.ui.settings.form import CONTROL_WIDTH, Field, TextEntry
 from muxdesk.ui.settings.live_settings import LiveSettings, value_of
 from muxdesk.ui.theme import Space, current_theme
 from muxdesk.ui.widgets.buttons import IconButton
@@ -83,7 +83,7 @@ class ChoiceField(BoundField):
 class _TypedField(BoundField):
     """Saves on Enter or on leaving, so that nothing half-typed ever takes effect."""
 
-    _entry: Entry
+    _entry: TextEntry
 
     def show_problem(self, problem: str) -> None:
         super().show_problem(problem)
@@ -104,7 +104,7 @@ class _TypedField(BoundField):
 
 class LineField(_TypedField):
     def __init__(self, live: LiveSettings, info: SettingInfo) -> None:
-        self._entry = Entry(info.row.title, info.row.empty)
+        self._entry = TextEntry(info.row.title, info.row.empty)
         super().__init__(live, info, self._entry)
         self._entry.editingFinished.connect(self._commit)
 
@@ -117,7 +117,7 @@ class NumberField(_TypedField):
         label, unit = info.row.title, info.row.unit
         self._scale = KIB if unit == "KiB" else 1
         self._default = info.default
-        self._entry = Entry(label, width=84)
+        self._entry = TextEntry(label, width=84)
         self._entry.setAlignment(Qt.AlignmentFlag.AlignRight)
         self._entry.setAccessibleDescription(unit)
         self._reset = IconButton(

@@ -86,7 +86,7 @@ class Page(QWidget):
         self.setLayout(column(heading, *sections, spacing=Space.XL))
 
 
-class Entry(QLineEdit):
+class TextEntry(QLineEdit):
     """A line of text that keeps what is being typed when the stored value is shown again."""
 
     def __init__(self, name: str, placeholder: str = "", width: int = CONTROL_WIDTH) -> None:

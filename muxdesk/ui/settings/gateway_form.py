@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QWidget
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation.models import ProviderConfig, WireProtocol
 from muxdesk.protocol.presets import PRESETS
-from muxdesk.ui.settings.form import Entry, Field
+from muxdesk.ui.settings.form import Field, TextEntry
 from muxdesk.ui.settings.live_settings import LiveSettings
 from muxdesk.ui.settings.provider_fields import (
     ENTRY_WIDTH,
@@ -51,8 +51,8 @@ class GatewayForm(QWidget):
     def __init__(self, live: LiveSettings) -> None:
         super().__init__()
         self._live = live
-        self._name = Entry("Gateway name", "work", ENTRY_WIDTH)
-        self._url = Entry("Gateway URL", "https://llm.example.com/v1", ENTRY_WIDTH)
+        self._name = TextEntry("Gateway name", "work", ENTRY_WIDTH)
+        self._url = TextEntry("Gateway URL", "https://llm.example.com/v1", ENTRY_WIDTH)
         self._protocol = Dropdown("Gateway protocol", PROTOCOLS)
         clouds = (Option(name, title) for name, (title, _, _) in _CLOUDS.items())
         self._service = Dropdown("Gateway service", [Option("", "Any compatible server"), *clouds])

@@ -5,7 +5,7 @@ from PySide6.QtWidgets import QLineEdit, QWidget
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.protocol.mcp import ParsedServers, is_url
 from muxdesk.ui.bridge import Bridge
-from muxdesk.ui.settings.form import Entry, Note
+from muxdesk.ui.settings.form import Note, TextEntry
 from muxdesk.ui.settings.mcp_rows import TextBox
 from muxdesk.ui.theme import Space
 from muxdesk.ui.widgets.buttons import Button
@@ -19,7 +19,7 @@ class AddServerForm(QWidget):
         super().__init__()
         self._bridge = bridge
         self._way = SegmentedControl("How to add", {"form": "Command or URL", "json": "Paste JSON"})
-        self._name = Entry("Server name", "Optional", 150)
+        self._name = TextEntry("Server name", "Optional", 150)
         self._target = QLineEdit(placeholderText="uvx mcp-server-git")
         self._target.setAccessibleName("Server command or URL")
         self._pairs = TextBox("Server variables or headers", 2, 6)

@@ -10,7 +10,7 @@ from muxdesk.conversation.models import ModelFacts, split_model
 from muxdesk.protocol.config import OwnFiles
 from muxdesk.protocol.settings.schema import show_key
 from muxdesk.ui.settings.declared import DeclaredRows
-from muxdesk.ui.settings.form import Entry, Field, Page, Section
+from muxdesk.ui.settings.form import Field, Page, Section, TextEntry
 from muxdesk.ui.settings.live_settings import LiveSettings
 from muxdesk.ui.settings.model_table import ModelTable
 from muxdesk.ui.widgets.buttons import Button
@@ -26,7 +26,7 @@ class ModelsPage(Page):
         self._refresh = Button("Refresh", icon_name="refresh")
         self._refresh.setToolTip("Ask each provider for its models")
         self._table = ModelTable(self._refresh)
-        self._entry, add = Entry("Add a model", "provider:model", 200), Button("Add")
+        self._entry, add = TextEntry("Add a model", "provider:model", 200), Button("Add")
         self._adding = Field(
             "Add a model", "For one that its server does not list.", self._entry, add
         )

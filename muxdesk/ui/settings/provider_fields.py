@@ -6,7 +6,7 @@ from muxdesk.protocol.addresses import parse_address
 from muxdesk.protocol.providers import ProviderStatus
 from muxdesk.protocol.settings.schema import show_key
 from muxdesk.ui.bridge import Bridge
-from muxdesk.ui.settings.form import Entry, Field
+from muxdesk.ui.settings.form import Field, TextEntry
 from muxdesk.ui.settings.live_settings import LiveSettings
 from muxdesk.ui.widgets.buttons import IconButton
 from muxdesk.ui.widgets.options import Option
@@ -43,8 +43,8 @@ class KeyField(Field):
         self._bridge, self._provider = bridge, provider
         # The key on its way to a keyring, which may take a while to unlock.
         self.unsaved: str | None = None
-        self._entry = Entry("API key", width=ENTRY_WIDTH)
-        self._entry.setEchoMode(Entry.EchoMode.Password)
+        self._entry = TextEntry("API key", width=ENTRY_WIDTH)
+        self._entry.setEchoMode(TextEntry.EchoMode.Password)
         self._remove = IconButton("trash", "Remove key")
         super().__init__("API key", "", self._remove, self._entry)
         self._entry.editingFinished.connect(self.commit)
@@ -95,7 +95,7 @@ class ConfigField(Field):
         self, live: LiveSettings, provider: str, name: str, label: str, about: str
     ) -> None:
         self._live, self._provider, self._name = live, provider, name
-        self._entry = Entry(label, width=ENTRY_WIDTH)
+        self._entry = TextEntry(label, width=ENTRY_WIDTH)
         super().__init__(label, about, self._entry)
         self._entry.editingFinished.connect(self.commit)
 
@@ -133,7 +133,7 @@ class WorkspaceField(Field):
 
     def __init__(self, bridge: Bridge, provider: str) -> None:
         self._bridge, self._provider = bridge, provider
-        self._entry = Entry("Workspace ID", "wrkspc_…", ENTRY_WIDTH)
+        self._entry = TextEntry("Workspace ID", "wrkspc_…", ENTRY_WIDTH)
         about = "Only for a key that is not tied to one workspace."
         super().__init__("Workspace ID", about, self._entry)
         self._entry.editingFinished.connect(self.commit)

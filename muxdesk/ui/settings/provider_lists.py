@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QWidget
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.protocol.providers import FROM_KEYRING, variables_in
 from muxdesk.ui.bridge import Bridge
-from muxdesk.ui.settings.form import Entry, Field
+from muxdesk.ui.settings.form import Field, TextEntry
 from muxdesk.ui.settings.provider_fields import is_variable_name
 from muxdesk.ui.theme import Space
 from muxdesk.ui.widgets.buttons import Button, IconButton
@@ -30,7 +30,13 @@ class _PairList(Field):
     """Named things that can be removed, and a line for a new one that shows on request."""
 
     def __init__(
-        self, bridge: Bridge, noun: str, about: str, name: Entry, value: Entry, *between: QWidget
+        self,
+        bridge: Bridge,
+        noun: str,
+        about: str,
+        name: TextEntry,
+        value: TextEntry,
+        *between: QWidget,
     ) -> None:
         self._bridge, self._name, self._value = bridge, name, value
         self._shown: Mapping[str, str] = {}
@@ -99,7 +105,7 @@ class HeaderList(_PairList):
     def __init__(self, bridge: Bridge, provider: str) -> None:
         self._provider = provider
         self._place = Dropdown("Header kept", _PLACES)
-        name, value = Entry("Header name", "Name"), Entry("Header value")
+        name, value = TextEntry("Header name", "Name"), TextEntry("Header value")
         super().__init__(bridge, "header", "Sent with every request.", name, value, self._place)
         self._place.changed.connect(self._on_place_changed)
         self._on_place_changed(self._place.value)
@@ -120,7 +126,7 @@ class HeaderList(_PairList):
         return self._bridge.service.providers.remove_header(self._provider, name)
 
     def _on_place_changed(self, place: str) -> None:
-        modes = Entry.EchoMode
+        modes = TextEntry.EchoMode
         self._value.setEchoMode(modes.Password if place == "keyring" else modes.Normal)
         self._value.setPlaceholderText("TEAM_TOKEN" if place == "variable" else "Value")
 
@@ -128,7 +134,10 @@ class HeaderList(_PairList):
 class DeploymentList(_PairList):
     def __init__(self, bridge: Bridge, provider: str) -> None:
         self._provider = provider
-        name, model = Entry("Deployment name", "Its name"), Entry("Same as", "claude-sonnet-5-6")
+        name, model = (
+            TextEntry("Deployment name", "Its name"),
+            TextEntry("Same as", "claude-sonnet-5-6"),
+        )
         about = "Models that this server has under names of your own."
         super().__init__(bridge, "deployment", about, name, model, Label("is the same as", "small"))
 

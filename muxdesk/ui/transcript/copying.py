@@ -12,7 +12,7 @@ from muxdesk.ui.bridge import Bridge
 from muxdesk.ui.transcript.branch import PAGE, Branch
 from muxdesk.ui.transcript.flow import END, Flow
 from muxdesk.ui.transcript.selection import Selection, selected_text
-from muxdesk.ui.transcript.state import Place, Position
+from muxdesk.ui.transcript.state import BlockAddress, Position
 from muxdesk.ui.transcript.surface import Surface
 
 
@@ -24,7 +24,7 @@ class Copier(QObject):
         self._chunks: list[str] = []
 
     def select_all(self) -> None:
-        self._surface.overlay.selection = Selection(Position(Place(0), 0), Position(END, 0))
+        self._surface.overlay.selection = Selection(Position(BlockAddress(0), 0), Position(END, 0))
         self._surface.update()
 
     def copy(self) -> None:
@@ -62,8 +62,8 @@ class Copier(QObject):
             return
         state = replace(self._state, branch=Branch(page.total, page.entries))
         done = start + PAGE > min(selection.end.place.depth, page.total)
-        first = max(selection.start, Position(Place(start), 0))
-        last = selection.end if done else Position(Place(start + PAGE, -1), 0)
+        first = max(selection.start, Position(BlockAddress(start), 0))
+        last = selection.end if done else Position(BlockAddress(start + PAGE, -1), 0)
         flow = Flow(state, self._surface.flow.actions)
         chunks.append(selected_text(Selection(first, last), flow.forwards(first.place)))
         if not done:

@@ -12,7 +12,7 @@ from muxdesk.ui.markdown.needle import Needle
 from muxdesk.ui.theme import Space
 from muxdesk.ui.transcript.matches import RowMatches
 from muxdesk.ui.transcript.selection import Selection
-from muxdesk.ui.transcript.state import Place
+from muxdesk.ui.transcript.state import BlockAddress
 from muxdesk.ui.transcript.surface import Surface
 from muxdesk.ui.transcript.viewport import Anchor
 from muxdesk.ui.widgets.buttons import ENTER_KEYS, IconButton
@@ -153,7 +153,7 @@ class FindBar(Panel):
     def _enter(self, depth: int, forward: bool) -> bool:
         if not self._is_loaded(depth):
             self._awaited = (depth, forward)
-            self._surface.scroll_to(Anchor(Place(depth)))
+            self._surface.scroll_to(Anchor(BlockAddress(depth)))
             return True
         if matches := self._count(depth):
             index = 0 if forward else len(matches) - 1

@@ -21,12 +21,12 @@ from muxdesk.ui.transcript.rows.reply import add_reply, add_reply_parts
 from muxdesk.ui.transcript.rows.row import Row
 from muxdesk.ui.transcript.rows.status import add_status
 from muxdesk.ui.transcript.rows.user import add_user
-from muxdesk.ui.transcript.state import END_DEPTH, Place, State
+from muxdesk.ui.transcript.state import END_DEPTH, BlockAddress, State
 
 MAX_ROWS = 160
-START = Place(0)
+START = BlockAddress(0)
 # Just after the last block.
-END = Place(END_DEPTH + 1)
+END = BlockAddress(END_DEPTH + 1)
 
 
 class Flow:
@@ -62,12 +62,12 @@ class Flow:
             self._fresh.add(depth)
         return row
 
-    def blocks_of(self, depth: int) -> Iterator[tuple[Place, Block]]:
+    def blocks_of(self, depth: int) -> Iterator[tuple[BlockAddress, Block]]:
         for section, blocks in self.row(depth).sections.items():
             for index, block in enumerate(blocks):
-                yield Place(depth, section, index), block
+                yield BlockAddress(depth, section, index), block
 
-    def forwards(self, start: Place) -> Iterator[tuple[Place, Block]]:
+    def forwards(self, start: BlockAddress) -> Iterator[tuple[BlockAddress, Block]]:
         """From `start`, or from the next block if that one is gone."""
         last = [END_DEPTH] if start.depth <= END_DEPTH else []
         for depths in (range(start.depth, self.state.branch.total + 1), last):
@@ -76,9 +76,9 @@ class Flow:
                     if (depth, section) >= start[:2]:
                         first = start.block if (depth, section) == start[:2] else 0
                         for index in range(first, len(blocks)):
-                            yield Place(depth, section, index), blocks[index]
+                            yield BlockAddress(depth, section, index), blocks[index]
 
-    def backwards(self, end: Place) -> Iterator[tuple[Place, Block]]:
+    def backwards(self, end: BlockAddress) -> Iterator[tuple[BlockAddress, Block]]:
         """From the block before `end`."""
         first = [END_DEPTH] if end.depth >= END_DEPTH else []
         for depths in (first, range(min(end.depth, self.state.branch.total), -1, -1)):
@@ -87,7 +87,7 @@ class Flow:
                     if (depth, section) <= end[:2]:
                         limit = end.block if (depth, section) == end[:2] else len(blocks)
                         for index in reversed(range(min(limit, len(blocks)))):
-                            yield Place(depth, section, index), blocks[index]
+                            yield BlockAddress(depth, section, index), blocks[index]
 
     def _build(self, depth: int, row: Row) -> None:
         branch, reply = self.state.branch, self.state.live.reply

@@ -8,7 +8,7 @@ from muxdesk.ui.transcript.copying import Copier
 from muxdesk.ui.transcript.flow import START
 from muxdesk.ui.transcript.overlay import Target
 from muxdesk.ui.transcript.selection import Selection
-from muxdesk.ui.transcript.state import END_DEPTH, Place, Position
+from muxdesk.ui.transcript.state import END_DEPTH, BlockAddress, Position
 from muxdesk.ui.transcript.surface import Surface
 from muxdesk.ui.transcript.viewport import Anchor
 from muxdesk.ui.widgets.buttons import ENTER_KEYS
@@ -168,10 +168,10 @@ class Keyboard(QObject):
             return
         if overlay.current_depth == depth:
             walk = self._flow.forwards if forward else self._flow.backwards
-            found = next(walk(Place(depth + forward)), None)
+            found = next(walk(BlockAddress(depth + forward)), None)
             depth = found[0].depth if found and found[0].depth != END_DEPTH else depth
         overlay.current_depth, overlay.focused = depth, None
-        self._surface.reveal(Position(Place(depth), 0), centred=True)
+        self._surface.reveal(Position(BlockAddress(depth), 0), centred=True)
         if (message := self._flow.message(depth)) is not None:
             calls = ", ".join(call.name for call in message.calls)
             announce(self._surface, f"{message.role}: {message.text or calls}")

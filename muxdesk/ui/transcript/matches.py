@@ -4,7 +4,7 @@ from itertools import islice
 
 from muxdesk.ui.markdown.needle import Needle
 from muxdesk.ui.transcript.selection import Selection
-from muxdesk.ui.transcript.state import Place, Position
+from muxdesk.ui.transcript.state import BlockAddress, Position
 from muxdesk.ui.transcript.surface import Surface
 
 
@@ -16,7 +16,7 @@ class RowMatches:
 
     def __init__(self, surface: Surface, depth: int, needle: Needle) -> None:
         self._needle = needle
-        self._blocks: list[tuple[Place, str, int]] = []
+        self._blocks: list[tuple[BlockAddress, str, int]] = []
         flow = surface.flow
         if (message := flow.message(depth)) is not None:
             flow.state.seeking = (message.id, needle)

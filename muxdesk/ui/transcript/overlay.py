@@ -11,11 +11,11 @@ from muxdesk.ui.markdown.needle import Needle
 from muxdesk.ui.theme import paint_icon
 from muxdesk.ui.transcript.paint.sheet import Sheet, paint_rounded
 from muxdesk.ui.transcript.selection import Selection
-from muxdesk.ui.transcript.state import Place
+from muxdesk.ui.transcript.state import BlockAddress
 from muxdesk.ui.transcript.viewport import Placed
 
 # A control's block and name. It outlives the control itself, which goes with every new layout.
-Target = tuple[Place, str]
+Target = tuple[BlockAddress, str]
 _MAX_MATCHES_PER_BLOCK = 300
 
 

@@ -11,7 +11,7 @@ from muxdesk.conversation.messages import Message
 from muxdesk.conversation.sessions import Entry
 from muxdesk.ui.transcript.blocks.block import Skeleton
 from muxdesk.ui.transcript.flow import START, Flow
-from muxdesk.ui.transcript.state import END_DEPTH, Place
+from muxdesk.ui.transcript.state import END_DEPTH, BlockAddress
 from muxdesk.ui.transcript.viewport import Anchor, Viewport
 
 _Action = QAbstractSlider.SliderAction
@@ -98,7 +98,7 @@ class TranscriptScrollBar(QScrollBar):
             if remaining < block.height:
                 return Anchor(place, -remaining if block.loaded else 0)
             remaining -= block.height
-        return Anchor(Place(depth))
+        return Anchor(BlockAddress(depth))
 
 
 def _guess(message: Message) -> int:

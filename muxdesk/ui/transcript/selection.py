@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from muxdesk.base.records import record
 from muxdesk.ui.transcript.blocks.block import Block
-from muxdesk.ui.transcript.state import Place, Position
+from muxdesk.ui.transcript.state import BlockAddress, Position
 
 _WORD = re.compile(r"\w+|\s+|.")
 
@@ -28,7 +28,7 @@ class Selection:
     def empty(self) -> bool:
         return self.origin == self.caret
 
-    def within(self, place: Place, length: int) -> tuple[int, int] | None:
+    def within(self, place: BlockAddress, length: int) -> tuple[int, int] | None:
         """The offsets that it covers in one block."""
         start, end = self.start, self.end
         if not start.place <= place <= end.place:
@@ -47,10 +47,10 @@ def word_at(position: Position, text: str) -> Selection:
     return Selection(position, position)
 
 
-def selected_text(selection: Selection, blocks: Iterable[tuple[Place, Block]]) -> str:
+def selected_text(selection: Selection, blocks: Iterable[tuple[BlockAddress, Block]]) -> str:
     """`blocks` start no later than the selection does."""
     chunks: list[str] = []
-    previous: Place | None = None
+    previous: BlockAddress | None = None
     for place, block in blocks:
         if place > selection.end.place:
             break

@@ -14,7 +14,7 @@ from muxdesk.ui.transcript.editor import MessageEditor
 END_DEPTH = sys.maxsize
 
 
-class Place(NamedTuple):
+class BlockAddress(NamedTuple):
     """A block's address. It survives whatever happens to other sections and other messages."""
 
     depth: int
@@ -23,7 +23,7 @@ class Place(NamedTuple):
 
 
 class Position(NamedTuple):
-    place: Place
+    place: BlockAddress
     offset: int
 
 

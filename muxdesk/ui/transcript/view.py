@@ -24,7 +24,7 @@ from muxdesk.ui.transcript.copying import Copier
 from muxdesk.ui.transcript.feed import Feed
 from muxdesk.ui.transcript.keyboard import Keyboard
 from muxdesk.ui.transcript.pointer import Pointer
-from muxdesk.ui.transcript.state import END_DEPTH, Place, Position, State
+from muxdesk.ui.transcript.state import END_DEPTH, BlockAddress, Position, State
 from muxdesk.ui.transcript.surface import Surface
 from muxdesk.ui.transcript.viewport import Anchor, Placed
 from muxdesk.ui.widgets.buttons import Button
@@ -101,7 +101,7 @@ class TranscriptView(QWidget):
         self._hit = None if depth is None else (depth, text)
         self._to_edit = None
         if depth is not None:
-            surface.viewport.move_to(Anchor(Place(depth), self.height() // 5))
+            surface.viewport.move_to(Anchor(BlockAddress(depth), self.height() // 5))
         self._feed.open()
         surface.awaiting_branch = self._feed.opening
         surface.refresh()
@@ -212,7 +212,7 @@ class TranscriptView(QWidget):
 
         surface = self.surface
         depth = surface.overlay.current_depth = self._state.branch.row_of(depth)
-        surface.viewport.move_to(Anchor(Place(depth), self.height() // 5))
+        surface.viewport.move_to(Anchor(BlockAddress(depth), self.height() // 5))
         if text and (matches := RowMatches(surface, depth, Needle(text))):
             surface.overlay.selection = matches[0]
             surface.reveal(matches[0].start, centred=True)
@@ -272,7 +272,7 @@ class TranscriptView(QWidget):
         viewport = self.surface.viewport
         # Under the last reply, staying at the bottom keeps the arrows under the pointer.
         if not viewport.following or depth < self._state.branch.total - 1:
-            viewport.move_to(min(viewport.anchor, Anchor(Place(depth), Space.S)))
+            viewport.move_to(min(viewport.anchor, Anchor(BlockAddress(depth), Space.S)))
 
     def _on_editor_opened(self, depth: int, editor: QWidget) -> None:
         self.surface.hold_still()

@@ -12,19 +12,19 @@ from muxdesk.ui.transcript.blocks.block import Block
 from muxdesk.ui.transcript.flow import END, Flow
 from muxdesk.ui.transcript.paint.look import current_look
 from muxdesk.ui.transcript.paint.sheet import Sheet
-from muxdesk.ui.transcript.state import Place
+from muxdesk.ui.transcript.state import BlockAddress
 
 MAX_SHEETS = 600
 _PREPARE_SECS = 0.003
 
 
 class Anchor(NamedTuple):
-    place: Place
+    place: BlockAddress
     top: int = 0
 
 
 class Placed(NamedTuple):
-    place: Place
+    place: BlockAddress
     block: Block
     sheet: Sheet
     top: int

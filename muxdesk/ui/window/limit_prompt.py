@@ -5,7 +5,7 @@ from collections.abc import Callable
 from PySide6.QtWidgets import QWidget
 
 from muxdesk.base.errors import MuxdeskError
-from muxdesk.ui.settings.form import Entry, Note
+from muxdesk.ui.settings.form import Note, TextEntry
 from muxdesk.ui.theme import Space
 from muxdesk.ui.widgets.buttons import Button
 from muxdesk.ui.widgets.labels import Label
@@ -15,7 +15,7 @@ from muxdesk.ui.widgets.popup import Popup
 
 def ask_for_limit(window: QWidget, present: float, choose: Callable[[str], None]) -> None:
     """`choose` gets what was typed, and raises MuxdeskError to refuse it."""
-    entry, problem = Entry("Limit in US dollars", "No limit", 120), Note("", "danger")
+    entry, problem = TextEntry("Limit in US dollars", "No limit", 120), Note("", "danger")
     entry.setText(f"{present:g}" if present else "")
     entry.selectAll()
     save = Button("Set limit", "primary")

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.records import record
-from muxdesk.protocol.changes import FileRuns, Run, Selection, Version
+from muxdesk.protocol.changes import FileRuns, Run, UndoSelection, Version
 from muxdesk.workplace.checkpoints.comparison import folded, stamp_of
 from muxdesk.workplace.checkpoints.contents import (
     LINK,
@@ -52,7 +52,7 @@ class ConflictError(MuxdeskError):
     pass
 
 
-def plan(history: History, selection: Selection) -> tuple[Selection, list[FilePlan]]:
+def plan(history: History, selection: UndoSelection) -> tuple[UndoSelection, list[FilePlan]]:
     """What is left to do of the selection, and what that would do to each file as it is now."""
     keys = set(selection.edits)
     want_undone = selection.redo and not selection.hunks
@@ -71,7 +71,7 @@ def plan(history: History, selection: Selection) -> tuple[Selection, list[FilePl
     return selection, plans
 
 
-def apply(history: History, selection: Selection) -> Reversal:
+def apply(history: History, selection: UndoSelection) -> Reversal:
     """In all of the files or none. Call `ledger.finish` once the model has been told."""
     selection, plans = plan(history, selection)
     verb = "redo" if selection.redo else "revert"
@@ -165,7 +165,7 @@ def _conclude(reversal: Reversal, ledger: FileLedger) -> None:
     ledger.save(reversal)
 
 
-def _plan_file(history: History, file: FileRuns, selection: Selection) -> FilePlan:
+def _plan_file(history: History, file: FileRuns, selection: UndoSelection) -> FilePlan:
     if folder := history.lost_folder(file.path):
         return FilePlan(file, (), f"It was in {folder}, which has been moved or removed since.")
     try:
@@ -179,7 +179,7 @@ def _plan_file(history: History, file: FileRuns, selection: Selection) -> FilePl
         return FilePlan(file, (), f"{error}{way_out}")
 
 
-def _steps(history: History, file: FileRuns, selection: Selection) -> Iterator[Step]:
+def _steps(history: History, file: FileRuns, selection: UndoSelection) -> Iterator[Step]:
     source, target = file.path, file.path
     if file.old_path and not selection.hunks:
         source, target = (file.old_path, target) if selection.redo else (source, file.old_path)
@@ -205,7 +205,7 @@ def _is_one_file(path: str, other: str) -> bool:
 
 
 def _ends(
-    ledger: FileLedger, run: Run, selection: Selection
+    ledger: FileLedger, run: Run, selection: UndoSelection
 ) -> tuple[Content | None, Content | None]:
     """What the run has made of the file so far, and what it is to make of it."""
     before, after = ledger.content(run.before), ledger.content(run.after)
@@ -216,7 +216,9 @@ def _ends(
     return so_far, without(before, after, change(selection.hunks))
 
 
-def _is_all_that_is_left(history: History, files: Sequence[FileRuns], selection: Selection) -> bool:
+def _is_all_that_is_left(
+    history: History, files: Sequence[FileRuns], selection: UndoSelection
+) -> bool:
     with suppress(MuxdeskError):
         return all(
             not file.old_path
@@ -293,7 +295,7 @@ def _unless_obstructed(history: History, each: FilePlan, leaving: Collection[str
 
 
 def _unless_half_done(
-    history: History, selection: Selection, plans: list[FilePlan]
+    history: History, selection: UndoSelection, plans: list[FilePlan]
 ) -> list[FilePlan]:
     """Some changes belong together: both ends of a move, and a database and its journal."""
     steps = {step.path: step for each in plans for step in each.steps}
@@ -337,7 +339,7 @@ def _is_database(path: str) -> bool:
 
 
 def _lines_cut_elsewhere(
-    history: History, selection: Selection, plans: Sequence[FilePlan], steps: Mapping[str, Step]
+    history: History, selection: UndoSelection, plans: Sequence[FilePlan], steps: Mapping[str, Step]
 ) -> dict[bytes, str]:
     """The lines that the same turns took out of a file, which would not get them back."""
     turns = history.turns_of(selection.edits)

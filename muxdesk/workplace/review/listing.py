@@ -3,13 +3,7 @@
 import os
 
 from muxdesk.base.errors import MuxdeskError
-from muxdesk.protocol.changes import (
-    ChangedFile,
-    FileRuns,
-    LastUndo,
-    Review,
-    Selection,
-)
+from muxdesk.protocol.changes import ChangedFile, FileRuns, LastUndo, Review, UndoSelection
 from muxdesk.workplace.checkpoints.history import Edit, History, grouped
 
 EARLIER_TURN = "To undo an earlier turn, choose it in Changes, or with --turn."
@@ -24,7 +18,7 @@ def review_turn(history: History, turn_id: str | None) -> Review:
     return Review("turn", entries(history, edits), notes, turns, turn, last_undo(history))
 
 
-def last_turn(history: History, *, with_shared: bool = False) -> Selection:
+def last_turn(history: History, *, with_shared: bool = False) -> UndoSelection:
     """What stands of the last turn that changed files and has not been undone."""
     for turn in history.turns():
         review = review_turn(history, turn.id)
@@ -102,6 +96,6 @@ def last_undo(history: History) -> LastUndo | None:
         if reversal.redo:
             redone |= marks
         elif not marks <= redone:
-            redo = Selection(reversal.edits, reversal.hunks, redo=True)
+            redo = UndoSelection(reversal.edits, reversal.hunks, redo=True)
             return LastUndo(reversal.names, redo, reversal.trash)
     return None

@@ -8,9 +8,9 @@ from muxdesk.protocol.changes import (
     FileDiff,
     FileRuns,
     Run,
-    Selection,
     UndoOutcome,
     UndoPreview,
+    UndoSelection,
     Version,
 )
 from muxdesk.workplace.checkpoints.contents import Content, digest
@@ -22,7 +22,9 @@ from muxdesk.workplace.review.listing import entry_of, in_tree_order
 _MAX_DIFFS = 1000
 
 
-def preview(history: History, selection: Selection, also_turns: Iterable[str] = ()) -> UndoPreview:
+def preview(
+    history: History, selection: UndoSelection, also_turns: Iterable[str] = ()
+) -> UndoPreview:
     """Its notes are about the turns of the selection, and `also_turns`."""
     keys, is_hunk = set(selection.edits), bool(selection.hunks)
     asked = history.standing(edit for edit in history.edits if edit.key in keys)

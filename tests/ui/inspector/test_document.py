@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from muxdesk.protocol.logs import Excerpt
 from muxdesk.ui.inspector.log.document import LogDocument
 from muxdesk.ui.inspector.log.line_set import LineSet
-from muxdesk.ui.inspector.log.selection import Place, Selection
+from muxdesk.ui.inspector.log.selection import Selection, TextPosition
 from muxdesk.ui.inspector.log.sources import TextRows
 
 line_ranges = st.lists(st.tuples(st.integers(1, 40), st.integers(1, 40)), max_size=6)
@@ -38,7 +38,7 @@ def test_a_long_gap_opens_from_both_ends_and_a_short_one_at_once():
 
 
 def test_an_excerpt_runs_from_the_earlier_end_and_leaves_out_gaps():
-    selection = Selection(Place(7, 1), Place(2, 3))
+    selection = Selection(TextPosition(7, 1), TextPosition(2, 3))
     excerpt = selection.excerpt(numbered(9, [(2, 3), (8, 9)]))
     assert excerpt == Excerpt(((2, 3), (7, 8)), (2, 3), (7, 1))
-    assert Selection(Place(1), Place(2)).excerpt(numbered(5)).stretches == ((1, 2),)
+    assert Selection(TextPosition(1), TextPosition(2)).excerpt(numbered(5)).stretches == ((1, 2),)

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from muxdesk.base.errors import MuxdeskError
-from muxdesk.protocol.changes import Selection
+from muxdesk.protocol.changes import UndoSelection
 from muxdesk.workplace.checkpoints import undo
 from muxdesk.workplace.checkpoints.contents import LINK, Content, Step, read_content
 from muxdesk.workplace.checkpoints.recorder import write_all
@@ -112,7 +112,7 @@ def test_the_preview_shows_the_file_as_it_is_now_and_writes_nothing(chat):
 def test_hunks_are_undone_one_by_one_in_any_scope_and_redone_in_turn(chat):
     def hunk(index, turn=None):
         (part,) = chat.diff("a", turn).parts
-        return Selection(part.run.edits, tuple(block.id for block in part.hunks[index]))
+        return UndoSelection(part.run.edits, tuple(block.id for block in part.hunks[index]))
 
     def models():
         return [line for line in (chat.folder / "a").read_text().split("\n") if "model" in line]

@@ -9,21 +9,21 @@ from muxdesk.ui.inspector.log.document import LogDocument
 ROW_END = 1_000_000
 
 
-class Place(NamedTuple):
+class TextPosition(NamedTuple):
     row: int = 0
     column: int = 0
 
 
 class Selection(NamedTuple):
-    anchor: Place = Place()
-    caret: Place = Place()
+    anchor: TextPosition = TextPosition()
+    caret: TextPosition = TextPosition()
 
     @property
-    def start(self) -> Place:
+    def start(self) -> TextPosition:
         return min(self)
 
     @property
-    def end(self) -> Place:
+    def end(self) -> TextPosition:
         return max(self)
 
     @property

@@ -18,7 +18,7 @@ from muxdesk.ui.inspector.log.find_bar import FindBar, GoToBar
 from muxdesk.ui.inspector.log.finder import MAX_COUNTED, Finder
 from muxdesk.ui.inspector.log.footer import Footer
 from muxdesk.ui.inspector.log.latest_call import LatestCall
-from muxdesk.ui.inspector.log.selection import ROW_END, Place, Selection
+from muxdesk.ui.inspector.log.selection import ROW_END, Selection, TextPosition
 from muxdesk.ui.inspector.log.sources import TextRows
 from muxdesk.ui.inspector.log.strip import Strip
 from muxdesk.ui.inspector.log.view import LogView
@@ -121,7 +121,9 @@ class TextPanel(QWidget):
         """The selection, or else the caret's row."""
         selection = self.view.selection
         if selection.is_empty:
-            selection = Selection(Place(selection.caret.row), Place(selection.caret.row, ROW_END))
+            selection = Selection(
+                TextPosition(selection.caret.row), TextPosition(selection.caret.row, ROW_END)
+            )
         return selection.excerpt(self.view.document)
 
     def copy(self) -> None:

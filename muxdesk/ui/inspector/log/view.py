@@ -25,7 +25,7 @@ from muxdesk.protocol.file_lines import FileLine, file_line_at, file_lines
 from muxdesk.ui.inspector.log.document import Gap, LogDocument
 from muxdesk.ui.inspector.log.painting import SHOW_ALL_WIDTH, TOP_MARGIN, RowPainter, describe_gap
 from muxdesk.ui.inspector.log.row_layout import RowLayouts
-from muxdesk.ui.inspector.log.selection import ROW_END, Place, Selection
+from muxdesk.ui.inspector.log.selection import ROW_END, Selection, TextPosition
 from muxdesk.ui.inspector.log.sources import TextRows
 from muxdesk.ui.inspector.log.visible_rows import Position, ScreenRow, VisibleRows
 from muxdesk.ui.theme import Space, current_theme
@@ -67,7 +67,7 @@ class LogView(QAbstractScrollArea):
         self._wheel = 0.0
         self.viewport().setMouseTracking(True)
         self._pointer = QPoint()
-        self._anchor = Place()
+        self._anchor = TextPosition()
         self._whole_rows = False
         self._dragging = QTimer(self, interval=_DRAG_SCROLL_MS)
         self._dragging.timeout.connect(self._scroll_toward_pointer)
@@ -161,7 +161,7 @@ class LogView(QAbstractScrollArea):
         self.following = self.visible.top == self.visible.end()
         self._sync()
 
-    def select(self, anchor: Place, caret: Place, *, reveal: bool = True) -> None:
+    def select(self, anchor: TextPosition, caret: TextPosition, *, reveal: bool = True) -> None:
         if not self.document.count:
             return
         moved = not self.has_caret or caret.row != self.selection.caret.row
@@ -177,7 +177,9 @@ class LogView(QAbstractScrollArea):
         self.when_loaded(show)
 
     def select_all(self) -> None:
-        self.select(Place(), self._after(self.document.row_at(self.document.count)), reveal=False)
+        self.select(
+            TextPosition(), self._after(self.document.row_at(self.document.count)), reveal=False
+        )
 
     def jump_to(self, row: int) -> None:
         """Put the caret on a row, unfolding it if need be, with its first match in view."""
@@ -185,12 +187,12 @@ class LogView(QAbstractScrollArea):
         def jump() -> bool:
             if row >= self.document.extent.rows:
                 return False
-            self._put_selection(Place(row), Place(row))
+            self._put_selection(TextPosition(row), TextPosition(row))
             if not self.document.uncover(row):
                 return False
             matches = self.visible.layouts[row].matches(self.query) if self.query else []
             for column in reversed(matches[0]) if matches else (0,):
-                self._reveal(Place(row, column), centre=True)
+                self._reveal(TextPosition(row, column), centre=True)
             self._announce_caret()
             return self._has_arrived(row)
 
@@ -201,19 +203,19 @@ class LogView(QAbstractScrollArea):
         def reveal() -> bool:
             row = self.document.step(self.selection.caret.row, 0)
             if self.document.is_current:
-                self._reveal(Place(row), centre=True)
+                self._reveal(TextPosition(row), centre=True)
             return self._has_arrived(row)
 
         self.when_loaded(reveal)
 
-    def place_at(self, point: QPoint) -> Place:
+    def place_at(self, point: QPoint) -> TextPosition:
         visible = self.visible
         line = (point.y() - TOP_MARGIN) // visible.layouts.line_height
         row, part = visible.moved(visible.top, max(min(line, visible.lines), 0))
         if not self.document.count or self.document.gap_at(row):
-            return Place(row)
+            return TextPosition(row)
         x = point.x() - self.gutter + self.horizontalScrollBar().value()
-        return Place(row, visible.layouts[row].column_at(part, x))
+        return TextPosition(row, visible.layouts[row].column_at(part, x))
 
     def paintEvent(self, event: QPaintEvent) -> None:
         box, scrolled = self.viewport().rect(), self.horizontalScrollBar().value()
@@ -297,7 +299,9 @@ class LogView(QAbstractScrollArea):
         if self.document.count and not self.document.gap_at(row):
             for word in _WORD.finditer(self.visible.layouts[row].text):
                 if word.start() <= column < word.end():
-                    self.select(Place(row, word.start()), Place(row, word.end()), reveal=False)
+                    self.select(
+                        TextPosition(row, word.start()), TextPosition(row, word.end()), reveal=False
+                    )
 
     def viewportEvent(self, event: QEvent) -> bool:
         if event.type() != QEvent.Type.ToolTip or not isinstance(event, QHelpEvent):
@@ -322,7 +326,9 @@ class LogView(QAbstractScrollArea):
         elif key in _BY_ROW:
             down = _BY_ROW[key] > 0
             target = (
-                self._after(row) if down and extending else Place(document.step(row, _BY_ROW[key]))
+                self._after(row)
+                if down and extending
+                else TextPosition(document.step(row, _BY_ROW[key]))
             )
             self._move(target, extending, row)
         elif key in _BY_PAGE:
@@ -330,18 +336,20 @@ class LogView(QAbstractScrollArea):
             self.scroll_lines(_BY_PAGE[key] * max(self.visible.lines - 1, 1))
             rows = document.ordinal(self.visible.top.row) - document.ordinal(before.row)
             stuck = self.visible.top == before
-            target = Place(document.step(row, _BY_PAGE[key] * document.count if stuck else rows))
+            target = TextPosition(
+                document.step(row, _BY_PAGE[key] * document.count if stuck else rows)
+            )
             self._move(target, extending, row, reveal=False)
         elif key == Qt.Key.Key_Home:
-            self._move(Place(), extending, row)
+            self._move(TextPosition(), extending, row)
         elif key == Qt.Key.Key_End:
             last = document.row_at(document.count)
-            self._move(self._after(last) if extending else Place(last), extending, row)
+            self._move(self._after(last) if extending else TextPosition(last), extending, row)
             self.follow(not extending)
         elif key in _SIDEWAYS and extending and not document.gap_at(row):
             length = len(self.visible.layouts[row].text)
             column = max(min(min(caret.column, length) + _SIDEWAYS[key], length), 0)
-            self._move(Place(row, column), extending, row)
+            self._move(TextPosition(row, column), extending, row)
         elif key in _SIDEWAYS:
             bar = self.horizontalScrollBar()
             bar.setValue(bar.value() + _SIDEWAYS[key] * bar.singleStep())
@@ -350,7 +358,7 @@ class LogView(QAbstractScrollArea):
         else:
             event.ignore()
 
-    def _put_selection(self, anchor: Place, caret: Place) -> None:
+    def _put_selection(self, anchor: TextPosition, caret: TextPosition) -> None:
         self.selection = Selection(anchor, caret)
         self.has_caret = True
         # Text that is being selected must not run away.
@@ -389,20 +397,22 @@ class LogView(QAbstractScrollArea):
         is_command = event.modifiers() & Qt.KeyboardModifier.ControlModifier
         return None if is_command else self.document.gap_at(row)
 
-    def _move(self, place: Place, extending: bool, origin: int, *, reveal: bool = True) -> None:
-        anchor = self.selection.anchor if self.has_caret else Place(origin)
+    def _move(
+        self, place: TextPosition, extending: bool, origin: int, *, reveal: bool = True
+    ) -> None:
+        anchor = self.selection.anchor if self.has_caret else TextPosition(origin)
         self.select(anchor if extending else place, place, reveal=reveal)
 
-    def _after(self, row: int) -> Place:
+    def _after(self, row: int) -> TextPosition:
         following = self.document.step(row, 1)
-        return Place(following) if following > row else Place(row, ROW_END)
+        return TextPosition(following) if following > row else TextPosition(row, ROW_END)
 
     def _open(self, gap: Gap, *, whole: bool) -> None:
         self.document.open_gap(gap, whole=whole)
-        self.select(Place(gap.rows.start), Place(gap.rows.start), reveal=False)
+        self.select(TextPosition(gap.rows.start), TextPosition(gap.rows.start), reveal=False)
         self.refresh()
 
-    def _file_line_at(self, place: Place) -> FileLine | None:
+    def _file_line_at(self, place: TextPosition) -> FileLine | None:
         return file_line_at(self._text_of(place.row), place.column)
 
     def _text_of(self, row: int) -> str:
@@ -424,9 +434,9 @@ class LogView(QAbstractScrollArea):
         self._pointer = point
         anchor, place = self._anchor, self.place_at(point)
         if self._whole_rows and place.row >= anchor.row:
-            anchor, place = Place(anchor.row), self._after(place.row)
+            anchor, place = TextPosition(anchor.row), self._after(place.row)
         elif self._whole_rows:
-            anchor, place = self._after(anchor.row), Place(place.row)
+            anchor, place = self._after(anchor.row), TextPosition(place.row)
         self.select(anchor, place, reveal=False)
 
     def _scroll_toward_pointer(self) -> None:
@@ -438,7 +448,7 @@ class LogView(QAbstractScrollArea):
             bar.setValue(bar.value() + point.x() - max(min(point.x(), box.right()), 0))
             self._drag_to(point)
 
-    def _reveal(self, place: Place, *, centre: bool) -> None:
+    def _reveal(self, place: TextPosition, *, centre: bool) -> None:
         hidden = not self.document.count or self.document.gap_at(place.row)
         part, x = (0, 0.0) if hidden else self.visible.layouts[place.row].locate(place.column)
         self.visible.reveal(Position(place.row, part), centre=centre)
