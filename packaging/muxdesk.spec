@@ -1,6 +1,7 @@
 # PyInstaller runs this for `make bundle`: dist/muxdesk/ on Linux, dist/muxdesk.app on macOS.
 import shutil
 import sys
+import textwrap
 from pathlib import Path
 
 from PyInstaller.utils.hooks import collect_data_files, collect_submodules, copy_metadata
@@ -21,6 +22,17 @@ def is_needed(name):
     return not Path(name).name.startswith(FROM_THE_SYSTEM) and not any(
         plugin in name for plugin in UNUSED_PLUGINS
     )
+
+
+def not_for_the_service(script):
+    """PyInstaller's start-up hook for PySide imports Qt, which the service must do without."""
+    name, source, kind = script
+    if name != "pyi_rth_pyside6":
+        return script
+    guarded = Path(workpath, f"{name}.py")
+    hook = textwrap.indent(Path(source).read_text(), "    ")
+    guarded.write_text(f"import sys\nif sys.argv[1:2] != ['serve']:\n{hook}")
+    return name, str(guarded), kind
 
 
 def mac_icon():
@@ -66,7 +78,7 @@ analysis = Analysis(
 )
 program = EXE(
     PYZ(analysis.pure),
-    analysis.scripts,
+    [not_for_the_service(script) for script in analysis.scripts],
     exclude_binaries=True,
     name="muxdesk",
     console=sys.platform != "darwin",

@@ -72,8 +72,8 @@ async def keep_working() -> None:
 
 
 class _Task:
-    def __init__(self, work: Coroutine[Any, Any, Any]) -> None:
-        self.work = work
+    def __init__(self, work: Coroutine[Any, Any, Any], ended: Callable[[Any], object]) -> None:
+        self.work, self.ended = work, ended
         self.future: Future[Any] = Future()
         self.call_id = 0
         self.report: Callable[..., object] | None = None
@@ -130,9 +130,9 @@ class Client:
             channel.close()
             lost = [each for each in self._waiting if each > 0 and each not in self._unsent]
             self._channel, self.is_connected = None, False
+            ended(refusal)
             for call_id in lost:
                 self._resume(call_id, None, ServiceStoppedError())
-            ended(refusal)
 
         self._channel = channel
         for message in (wire.Hello(__version__, self._abilities), *self._unsent.values()):
@@ -141,9 +141,11 @@ class Client:
             lambda message: self._post(partial(on_message, message)), partial(self._post, on_ended)
         )
 
-    def run(self, work: Coroutine[Any, Any, T]) -> "Future[T]":
-        """The first call is sent at once, and the future ends later. Cancel it to give up."""
-        task = _Task(work)
+    def run(
+        self, work: Coroutine[Any, Any, T], ended: "Callable[[Future[T]], object]"
+    ) -> "Future[T]":
+        """The first call is sent at once. `ended` comes later, unless the future is cancelled."""
+        task = _Task(work, ended)
         task.future.add_done_callback(lambda _: self._drop(task))
         self._step(task, None, None, self._post)
         return task.future
@@ -174,7 +176,14 @@ class Client:
             finish = partial(task.future.set_result, stop.value)
         except Exception as raised:
             finish = partial(task.future.set_exception, raised)
-        end(lambda: task.future.cancelled() or finish())
+
+        def conclude() -> None:
+            if not task.future.cancelled():
+                finish()
+                # Not as a callback of the future, which would swallow what it raises.
+                task.ended(task.future)
+
+        end(conclude)
 
     def _begin(self, task: _Task, request: _Request) -> None:
         def for_the_wire(argument: Any) -> object:

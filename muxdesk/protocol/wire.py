@@ -24,6 +24,7 @@ Ability = Literal["questions", "browser"]
 KEEP_WORKING = "keep_working"
 # A message holds the places of its secrets, whose type is below it.
 _HOMES = ("muxdesk.protocol.", "muxdesk.conversation.", "muxdesk.base.secrets.masks")
+_PLAIN_ERROR = "base.errors.MuxdeskError"
 
 
 @record
@@ -39,6 +40,14 @@ class Refused:
     """In place of the service's `Hello`."""
 
     reason: str
+
+
+@record
+class InBackground:
+    """What a service in the background says to whoever connects. It never changes either."""
+
+    version: str
+    process_id: int
 
 
 @record
@@ -109,9 +118,9 @@ def decode(line: bytes) -> Any:
 
 def crosses(kind: type) -> bool:
     """Whether values of this class can be sent, provided that what they hold can."""
-    if kind in _SCALARS or kind in _BUILT_IN or kind in (list, Path, MuxdeskError):
+    if kind in (*_SCALARS, *_BUILT_IN, list, Path, MuxdeskError):
         return True
-    is_data = issubclass(kind, MuxdeskError | Enum) or _field_names(kind) is not None
+    is_data = _field_names(kind) is not None or issubclass(kind, MuxdeskError | Enum)
     return is_data and kind.__module__.startswith(_HOMES)
 
 
@@ -130,9 +139,9 @@ def _plain(value: Any) -> Any:
     if kind in _BUILT_IN:
         return {"$": kind.__name__, "value": _plain(_BUILT_IN[kind][0](value))}
     if isinstance(value, MuxdeskError):
-        known: type = next(filter(crosses, kind.__mro__))
-        details = {} if known is MuxdeskError else vars(value)
-        return {"$": _tag(known), "text": str(value), "details": _plain(details)}
+        tag = _tag(next(filter(crosses, kind.__mro__)))
+        details = {} if tag == _PLAIN_ERROR else vars(value)
+        return {"$": tag, "text": str(value), "details": _plain(details)}
     # What is left is an enum, or has no tag.
     return {"$": _tag(kind), "value": _plain(value.value)}
 
@@ -167,7 +176,7 @@ def _tag(kind: type) -> str:
 
 @cache
 def _class_for(tag: str) -> type:
-    if tag == _tag(MuxdeskError):
+    if tag == _PLAIN_ERROR:
         return MuxdeskError
     module, _, name = f"muxdesk.{tag}".rpartition(".")
     kind = getattr(importlib.import_module(module), name) if module.startswith(_HOMES) else None

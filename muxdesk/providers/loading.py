@@ -1,10 +1,9 @@
 """Imports heavy libraries without stopping the event loop."""
 
 import asyncio
+import gc
 import importlib
 import threading
-
-from muxdesk.base import garbage
 
 # Two threads that import libraries with a shared dependency can each see half of it.
 _importing = threading.Lock()
@@ -17,7 +16,9 @@ async def load(*modules: str) -> None:
 
 
 def _import(modules: tuple[str, ...]) -> None:
-    with _importing, garbage.importing_a_library():
+    with _importing:
         for name in modules:
             importlib.import_module(name)
             _loaded.add(name)
+        # Modules stay for good, and a collection that visited them would hold up a Stop.
+        gc.freeze()

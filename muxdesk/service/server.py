@@ -57,9 +57,8 @@ class Server:
         self._listener: socket.socket | None = None
         self._idle_timer: asyncio.TimerHandle | None = None
         self._starting: asyncio.Task[None] | None = None
-        # The latest event on each thing that is under way, and on each chat's grants.
-        self._under_way: dict[object, events.Event] = {}
-        self._grants: dict[str, events.Event] = {}
+        # The sessions that are busy, and the jobs that run.
+        self._under_way: set[object] = set()
         self._stop_standing_in: Callable[[], None] = lambda: None
 
     async def run(self, channel: Channel) -> None:
@@ -83,16 +82,17 @@ class Server:
     def admit(self, connection: "_Connection", hello: wire.Hello) -> Callable[[], None]:
         """Returns what ends the client's subscription."""
         if hello.version != __version__:
-            raise MuxdeskError(self._other_version(hello.version))
+            raise MuxdeskError(
+                f"This is muxdesk {hello.version}, but its service is muxdesk {__version__}. "
+                "Install the same version for both, then start muxdesk again."
+            )
         if self.service is None:
             self.service = Service(self.home)
             self.service.events.subscribe(self._on_event)
-            self.service.core.shell_variables.start_reading()
             self._starting = asyncio.create_task(self._start(self.service))
         self._stop_listening()
         self._stop_standing_in()
-        for message in (wire.Hello(__version__), *self._under_way.values(), *self._grants.values()):
-            connection.channel.send(message)
+        connection.channel.send(wire.Hello(__version__))
         return self.service.events.subscribe(connection.channel.send, hello.abilities)
 
     def keep_working(self, abilities: tuple[str, ...]) -> None:
@@ -126,18 +126,6 @@ class Server:
         except Exception as error:
             service.events.emit(events.Alert("error", report_unexpected(self.home, error)))
 
-    def _other_version(self, version: str) -> str:
-        if not self.is_in_background:
-            return (
-                f"This is muxdesk {version}, but its service is muxdesk {__version__}. "
-                "Install the same version for both, then start muxdesk again."
-            )
-        return (
-            f"muxdesk {__version__} is still working in the background, and this is muxdesk "
-            f"{version}. Wait until it is done, open it with {__version__}, or stop it with "
-            f"`kill {os.getpid()}`. Messages and logs so far are kept."
-        )
-
     def _listen(self) -> socket.socket:
         if other := attach(self.home):
             other.close()
@@ -159,7 +147,9 @@ class Server:
             ) from error
 
         def accept() -> None:
-            self._connections.add(_Connection(self, Channel.over(listener.accept()[0])))
+            channel = Channel.over(listener.accept()[0])
+            channel.send(wire.InBackground(__version__, os.getpid()))
+            self._connections.add(_Connection(self, channel))
 
         asyncio.get_running_loop().add_reader(listener, accept)
         return listener
@@ -180,18 +170,9 @@ class Server:
             case events.JobChanged():
                 key = event.session_id, event.job.process_id
                 goes_on = event.job.status == "running"
-            case events.QuestionAsked():
-                key, goes_on = (event.session_id, event.question.id), True
-            case events.QuestionClosed():
-                key, goes_on = (event.session_id, event.question_id), False
-            case events.GrantsChanged():
-                self._grants[event.session_id] = event
-                return
             case _:
                 return
-        self._under_way[key] = event
-        if not goes_on:
-            del self._under_way[key]
+        (self._under_way.add if goes_on else self._under_way.discard)(key)
         self._end_once_idle()
 
     def _end_once_idle(self) -> None:

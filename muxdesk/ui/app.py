@@ -1,14 +1,15 @@
 """The window's process, from launch to exit. Qt is imported only once it is sure to be needed."""
 
+import gc
 import os
 import sys
 
-from muxdesk.base import garbage
 from muxdesk.base.app_log import start_app_log
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.home import Home
 from muxdesk.ui.desktop.qt_start import show_fatal, start_qt
 from muxdesk.ui.desktop.single_window import SingleWindow
+from muxdesk.ui.service_process import reach_service
 
 
 def run_window(folder: str | None) -> int:
@@ -22,17 +23,20 @@ def run_window(folder: str | None) -> int:
 
 
 def _run(home: Home, folder: str | None) -> None:
-    garbage.pause_for_launch()
+    # A launch makes no garbage worth the search. The main loop ends the pause.
+    gc.disable()
     home.create()
     single = SingleWindow(home)
     if not single.claim(folder):
         return
     try:
         start_app_log(home, lambda sentence: print(f"muxdesk: {sentence}", file=sys.stderr))
+        # The service loads its code while this process loads Qt.
+        channel = reach_service(home)
         application = start_qt()
         from muxdesk.ui.main_loop import run_until_closed
 
-        run_until_closed(application, home, folder, single)
+        run_until_closed(application, home, folder, single, channel)
     finally:
         single.release()
 

@@ -1,36 +1,47 @@
-"""The one crossing between the UI thread, which only draws, and the service's thread."""
+"""The one crossing between the window, which only draws, and the service's process."""
 
 import time
 from collections import deque
 from collections.abc import Callable, Coroutine
+from concurrent.futures import Future
+from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING, Any, Literal, TypeVar
+from typing import Any, Literal, TypeVar
 
 import shiboken6
 from PySide6.QtCore import QObject, Qt, QTimer, Signal
 
 from muxdesk.base.app_log import report_unexpected
+from muxdesk.base.browser import open_here
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.home import Home
 from muxdesk.conversation.events import Alert, Event, SessionRemoved
+from muxdesk.protocol.channel import Channel
+from muxdesk.protocol.client import SERVICE, Client, ServiceStoppedError, in_thread
 from muxdesk.protocol.errors import NoSessionError
+from muxdesk.protocol.wire import PageRequested
 from muxdesk.ui.live_states import LiveStates
-from muxdesk.ui.service_thread import ServiceThread
-
-if TYPE_CHECKING:
-    from concurrent.futures import Future
-
-    from muxdesk.service.service import Service
 
 T = TypeVar("T")
 # A flood of events is delivered in slices, with key presses and painting in between.
 _SLICE_SECS = 0.006
+_STOP_SECS = 16
+# The pause before each restart. A service that has lasted as long as the last starts them afresh.
+_RESTART_SECS = (0, 0.5, 2, 10, 30)
+_FIRST_STARTS = 3
+_WEB = ("http://", "https://")
+_RESTARTED = (
+    "muxdesk's service stopped unexpectedly, and is being restarted. "
+    "Running turns and commands have ended. Your chats and drafts are kept."
+)
 
 
 class _Mailbox(QObject):
     """Runs on the UI thread what any thread posts, in order, with one wake-up per batch."""
 
     delivered = Signal(object)
+    restarted = Signal()
+    gave_up = Signal(str)
     _woken = Signal()
 
     def __init__(self) -> None:
@@ -58,37 +69,42 @@ class _Mailbox(QObject):
 
 
 class Bridge:
-    """The service starts on a thread of its own with `start`, or when it is first needed.
+    """It connects with `start` or the first call, and again whenever the service has died.
 
-    `event` is a Qt signal that carries every service event to the UI thread. The bridge is not a
-    QObject itself, because there `event` names a virtual method.
+    `event` is a Qt signal that carries every service event. `restarted` says that all that was
+    running is gone, and `gave_up` why the service never started. The bridge is not a QObject
+    itself, because there `event` names a virtual method.
     """
 
-    def __init__(self, home: Home) -> None:
-        self.home = home
-        self._mailbox = _Mailbox()
-        self.event = self._mailbox.delivered
-        self._calls: set[Future[None]] = set()
-        self._closed = False
-        self._removed_sessions: set[str] = set()
+    service = SERVICE
+
+    def __init__(self, home: Home, reach_service: Callable[[], Channel]) -> None:
+        """`home` is the window's own. The service may have another, on another machine."""
+        self.home, self._reach_service = home, reach_service
+        self._mailbox = mailbox = _Mailbox()
+        self.event, self.restarted = mailbox.delivered, mailbox.restarted
+        self.gave_up = mailbox.gave_up
         # Connected first, so that every other listener finds the event folded in.
         self.live = LiveStates()
         self.event.connect(self.live.take)
-        self._thread = ServiceThread(home, self._on_event)
-
-    @property
-    def service(self) -> "Service":
-        """Waits until it has started. Raises MuxdeskError if the home cannot be used."""
-        return self._thread.service()
+        self._client = Client(self._post, self._on_event, ("questions", "browser"))
+        self._channel: Channel | None = None
+        self._restart = QTimer(mailbox, singleShot=True)
+        self._restart.timeout.connect(self._connect)
+        self._started = self._closed = False
+        self._accepted_at: float | None = None
+        self._failures = 0
+        self._removed_sessions: set[str] = set()
 
     @property
     def busy(self) -> bool:
         """True while a call is under way or anything waits to be delivered."""
-        return bool(self._calls or self._mailbox.letters)
+        return self._client.busy or bool(self._mailbox.letters)
 
     def start(self, then: Callable[[], object]) -> None:
-        """Returns at once. `then` follows on the UI thread when `service` no longer waits."""
-        self._thread.start(lambda: self._reply(lambda _: then(), None, None))
+        """Returns at once. `then` follows, and its calls wait for the service."""
+        self._start()
+        self._post(then)
 
     def run(
         self,
@@ -97,30 +113,25 @@ class Bridge:
         failed: Callable[[MuxdeskError], object] | None = None,
         *,
         owner: QObject | None = None,
-    ) -> "Future[None]":
-        """Run `work` on the service's loop; `then` or `failed` follows on the UI thread.
+    ) -> "Future[Any]":
+        """Run `work`, which awaits only calls and `in_thread`; `then` or `failed` follows.
 
-        They come after every event that was emitted before `work` ended, and before any later
-        one. They are dropped if `owner`, or the widget whose method they are, is gone by then.
-        Without `failed`, an error becomes a toast. Cancel the returned future to give up.
+        They come after every event that was emitted before its last call ended, and before any
+        later one. They are dropped if `owner`, or the widget whose method they are, is gone by
+        then. Without `failed`, an error becomes a toast. Cancel the returned future to give up.
         """
 
-        async def attempt() -> None:
-            try:
-                result = await work
-            except MuxdeskError as error:
-                self._reply(failed or self.show_error, error, owner)
-            except Exception as error:
-                explained = MuxdeskError(report_unexpected(self.home, error))
-                self._reply(failed or self.show_error, explained, owner)
+        def on_ended(future: "Future[T]") -> None:
+            if (error := future.exception()) is None:
+                self._deliver(then, future.result(), owner)
+            elif isinstance(error, MuxdeskError):
+                self._deliver(failed or self.show_error, error, owner)
             else:
-                if then is not None:
-                    self._reply(then, result, owner)
+                explained = MuxdeskError(report_unexpected(self.home, error))
+                self._deliver(failed or self.show_error, explained, owner)
 
-        call = self._thread.submit(attempt(), work)
-        self._calls.add(call)
-        call.add_done_callback(self._calls.discard)
-        return call
+        self._start()
+        return self._client.run(work, on_ended)
 
     def run_blocking(
         self,
@@ -130,45 +141,83 @@ class Bridge:
         *,
         owner: QObject | None = None,
     ) -> None:
-        """Like `run`, for a plain function that must hold up neither the UI nor the service."""
-        import asyncio
-
-        self.run(asyncio.to_thread(function), then, failed, owner=owner)
-
-    async def call(self, work: Coroutine[Any, Any, T]) -> T:
-        """Await `work` from a coroutine on the UI thread's qasync loop."""
-        import asyncio
-
-        return await asyncio.wrap_future(self._thread.submit(work))
+        """Like `run`, for a plain function of the window's own that must not hold it up."""
+        self.run(in_thread(function), then, failed, owner=owner)
 
     def alert(self, text: str, level: Literal["info", "warning", "error"] = "info") -> None:
         """Show a toast. Any thread may call it."""
-        self._on_event(Alert(level, text))
+        self._post(partial(self.event.emit, Alert(level, text)))
 
     def show_error(self, error: MuxdeskError) -> None:
-        """A toast, unless the call was merely under way when the user deleted its chat."""
-        if not (isinstance(error, NoSessionError) and error.session_id in self._removed_sessions):
+        """A toast, unless the user has deleted the call's chat or been told of the restart."""
+        is_gone = isinstance(error, NoSessionError) and error.session_id in self._removed_sessions
+        if not is_gone and not isinstance(error, ServiceStoppedError):
             self.event.emit(Alert("error", str(error)))
 
     def close(self) -> None:
-        """Let calls that are about to finish do so, stop the service and wait for its thread."""
+        """Hand over the last calls and hang up. Wait until the service has stopped or let go."""
+        if self._closed:
+            return
+        if self._restart.isActive() and self._client.busy:
+            with suppress(MuxdeskError):
+                self._open_channel()
+        self._closed = True
+        self._restart.stop()
+        self._client.close()
+        self._mailbox.letters.clear()
+        if self._channel is not None:
+            self._channel.ended.wait(_STOP_SECS)
+
+    def _start(self) -> None:
+        if not self._started and not self._closed:
+            self._started = True
+            self._connect()
+
+    def _connect(self) -> None:
+        try:
+            self._open_channel()
+        except MuxdeskError as error:
+            self._post(partial(self._on_ended, str(error)))
+
+    def _open_channel(self) -> None:
+        self._channel = self._reach_service()
+        self._client.connect(self._channel, self._on_accepted, self._on_ended)
+
+    def _on_accepted(self) -> None:
+        is_restart, self._accepted_at = self._accepted_at is not None, time.monotonic()
+        if is_restart:
+            self.restarted.emit()
+
+    def _on_ended(self, refusal: str | None) -> None:
+        if self._accepted_at is None:
+            if refusal or self._failures + 1 == _FIRST_STARTS:
+                advice = "Run `muxdesk serve --stdio` in a terminal to see why."
+                self.gave_up.emit(refusal or f"muxdesk's service does not start. {advice}")
+                return
+        else:
+            self.event.emit(Alert("error", refusal or _RESTARTED))
+            if time.monotonic() - self._accepted_at > _RESTART_SECS[-1]:
+                self._failures = 0
+            # Starts that fail must not count as time that it has lasted.
+            self._accepted_at = float("inf")
+        pause = _RESTART_SECS[min(self._failures, len(_RESTART_SECS) - 1)]
+        self._failures += 1
+        self._restart.start(int(pause * 1000))
+
+    def _post(self, letter: Callable[[], object]) -> None:
         if not self._closed:
-            self._closed = True
-            self._thread.stop(self._calls.copy())
-            self._mailbox.letters.clear()
+            self._mailbox.post(letter)
 
     def _on_event(self, event: Event) -> None:
         if isinstance(event, SessionRemoved):
             self._removed_sessions.add(event.session_id)
-        if not self._closed:
-            self._mailbox.post(partial(self.event.emit, event))
+        elif isinstance(event, PageRequested) and event.url.lower().startswith(_WEB):
+            open_here(event.url)
+        self.event.emit(event)
 
-    def _reply(self, callback: Callable[[T], object], value: T, owner: QObject | None) -> None:
+    def _deliver(
+        self, callback: Callable[[T], object] | None, value: T, owner: QObject | None
+    ) -> None:
         receiver = owner or getattr(callback, "__self__", None)
-
-        def deliver() -> None:
-            if not isinstance(receiver, QObject) or shiboken6.isValid(receiver):
-                callback(value)
-
-        if not self._closed:
-            self._mailbox.post(deliver)
+        if callback and (not isinstance(receiver, QObject) or shiboken6.isValid(receiver)):
+            callback(value)

@@ -56,7 +56,7 @@ class Chats(QObject):
             self._choices["model"] = snapshot.layout.picked_model
         self._worktree_start: WorktreeStart | None = None
         self._sends_waiting: list[Callable[[], None]] | None = None
-        self._before_start = True
+        self._before_start, self._has_started = True, False
         self._heads: dict[str | None, Head | None] = {}
         self._head_read_for: object = None
         bridge.event.connect(self._on_event)
@@ -106,13 +106,9 @@ class Chats(QObject):
         return [job for job in self.bridge.live[session_id].running_jobs if job.background]
 
     def start(self) -> None:
-        def read() -> None:
-            # The service may have been at work since an earlier window.
-            self.bridge.run(self.bridge.service.sessions.live(), self.bridge.live.set_all)
-            self._read_settings(self.started.emit)
-            self.changed.connect(self._read_head)
-
-        self.bridge.start(read)
+        self.changed.connect(self._read_head)
+        self.bridge.restarted.connect(self._catch_up)
+        self.bridge.start(self._catch_up)
 
     def open(self, session_id: str, hit: SearchHit | None = None) -> None:
         if session_id != NEW_CHAT and session_id not in self.sessions:
@@ -170,6 +166,17 @@ class Chats(QObject):
         self._head_read_for = None
         self.bridge.run(self.bridge.service.sessions.list(), self._on_listed)
         self._read_settings()
+
+    def _catch_up(self) -> None:
+        """The service is new, or has been at work since an earlier window."""
+
+        def on_read() -> None:
+            was_started, self._has_started = self._has_started, True
+            (self.outdated if was_started else self.started).emit()
+            self.bridge.run(self.bridge.service.sessions.list(), self._on_listed)
+
+        self.bridge.run(self.bridge.service.sessions.live(), self.bridge.live.set_all)
+        self._read_settings(on_read)
 
     def _send_first(
         self,

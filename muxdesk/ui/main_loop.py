@@ -1,18 +1,21 @@
 """Shows the window, then runs it on the qasync loop until it is closed."""
 
+import gc
 import signal
 
 from PySide6.QtCore import QEventLoop, QTimer
 from PySide6.QtWidgets import QApplication
 
-from muxdesk.base import garbage
 from muxdesk.base.app_log import start_app_log
+from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.home import Home
 from muxdesk.base.interpreter import switch_threads_often
+from muxdesk.protocol.channel import Channel
 from muxdesk.protocol.errors import DiskFullError
 from muxdesk.ui.bridge import Bridge
 from muxdesk.ui.commands import BUILT_IN
 from muxdesk.ui.desktop.single_window import SingleWindow
+from muxdesk.ui.service_process import reach_service
 from muxdesk.ui.snapshot import Snapshot, read_snapshot
 from muxdesk.ui.theme import app_icon
 from muxdesk.ui.window.main_window import MainWindow
@@ -21,10 +24,11 @@ _QUIT_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 def run_until_closed(
-    application: QApplication, home: Home, folder: str | None, single: SingleWindow
+    application: QApplication, home: Home, folder: str | None, single: SingleWindow, first: Channel
 ) -> None:
     switch_threads_often()
-    bridge = Bridge(home)
+    unused = [first]
+    bridge = Bridge(home, lambda: unused.pop() if unused else reach_service(home))
     try:
         window = MainWindow(bridge, _snapshot_once_there_is_room(home), BUILT_IN, folder)
         start_app_log(home, lambda sentence: bridge.alert(sentence, "error"))
@@ -52,14 +56,18 @@ def _snapshot_once_there_is_room(home: Home) -> Snapshot:
 
 
 def _open(window: MainWindow) -> None:
-    """Qt's own loop serves the window until the service's thread has imported asyncio."""
-    opening = QEventLoop()
+    """Qt's own loop serves the window until the service has answered: asyncio is slow to load."""
+    opening, refusals = QEventLoop(), list[str]()
+    window.chats.bridge.gave_up.connect(refusals.append)
+    window.chats.bridge.gave_up.connect(window.quit)
     window.chats.started.connect(opening.quit)
     window.closed.connect(opening.quit)
     for number in _QUIT_SIGNALS:
         signal.signal(number, lambda *_: QTimer.singleShot(0, window.quit))
     window.show()
     opening.exec()
+    if refusals:
+        raise MuxdeskError(refusals[0])
 
 
 async def _stay_open(window: MainWindow, single: SingleWindow) -> None:
@@ -76,22 +84,9 @@ async def _stay_open(window: MainWindow, single: SingleWindow) -> None:
 
     if single.descriptor is not None:
         loop.add_reader(single.descriptor, on_called)
-    warming = loop.create_task(_warm_up(window))
+    bridge = window.chats.bridge
+    bridge.run(bridge.service.chat.warm_up(window.chats.current.model))
+    gc.freeze()
+    gc.enable()
     if window.isVisible():
         await closed.wait()
-    warming.cancel()
-
-
-async def _warm_up(window: MainWindow) -> None:
-    bridge, collector = window.chats.bridge, garbage.Collector()
-
-    def on_focus_moved() -> None:
-        if QApplication.focusWindow() is None and not window.chats.activities:
-            collector.sweep()
-
-    try:
-        await bridge.call(bridge.service.start())
-        await bridge.call(bridge.service.chat.warm_up(window.chats.current.model))
-    finally:
-        collector.start()
-        window.windowHandle().activeChanged.connect(on_focus_moved)

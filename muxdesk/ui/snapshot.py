@@ -1,7 +1,7 @@
 """What the window shows before the service is up.
 
-Importing the service and asyncio costs about as much as an empty window does, so they start after
-the last chat is on screen. This one read, straight from storage, covers the time until then.
+The service's process takes longer to start than the window does. This one read, straight from
+storage, covers the time until then.
 """
 
 import json

@@ -20,7 +20,7 @@ from muxdesk.base.home import Home
 from muxdesk.storage.store import Store
 from muxdesk.ui.snapshot import SavedLayout
 from tests.support.sample_session import add_chain, new_session
-from tests.support.strict_server import MODELS, StrictServer
+from tests.support.strict_server import MODELS, Answer, Call, StrictServer
 from tests.support.transcript_chat import call, reply, result, store_messages, user
 
 SESSIONS, LAUNCHES = 1000, 15
@@ -73,6 +73,24 @@ def show(window):
 from PySide6.QtWidgets import QStackedWidget
 QMainWindow.show = show
 """
+WITH_TURN = """
+def show(window, show=QMainWindow.show):
+    from muxdesk.conversation.events import TurnEnded
+    from muxdesk.conversation.parts import Text
+    from muxdesk.conversation.sessions import Draft
+
+    def send():
+        chats.new_chat(None)
+        chats.change(access="full")
+        chats.send(Draft((Text("Count"),)), lambda: None, print)
+
+    chats = window.chats
+    chats.started.connect(send)
+    chats.bridge.event.connect(lambda e: isinstance(e, TurnEnded) and print(e.outcome, flush=True))
+    show(window)
+
+QMainWindow.show = show
+"""
 
 
 def app_with(probe):
@@ -120,20 +138,40 @@ def launched(program, home):
     with psutil.Popen(command, env=environment, **pipes) as process:
         try:
             painted, cpu = map(float, process.stdout.readline().split())
-            memory = process.memory_full_info()
-            yield process, (painted - start, cpu, getattr(memory, "pss", memory.uss) / 1e6)
+            yield process, (painted - start, cpu, megabytes([process]))
         finally:
-            process.kill()
+            # A service that was still loading would slow the next launch.
+            for each in with_service(process):
+                each.kill()
 
 
-def idle_percent(home):
-    with launched(APP, home) as (process, _):
+def with_service(window):
+    return [window, *(each for each in window.children() if each.cmdline()[-1:] == ["--stdio"])]
+
+
+def megabytes(processes):
+    memories = (each.memory_full_info() for each in processes)
+    return sum(getattr(memory, "pss", memory.uss) for memory in memories) / 1e6
+
+
+def after_a_turn(home, server):
+    """The memory of the window and its service, and then their share of a core while idle."""
+    server.script(Answer(calls=[Call("bash", {"script": "seq 1000"})]), Answer("Done"))
+    with launched(app_with(PROBE + WITH_TURN), home) as (process, _):
         process.stdin.close()
+        assert process.stdout.readline() == b"done\n"
+        processes = with_service(process)
+
+        def percent(seconds):
+            for each in processes:
+                each.cpu_percent()
+            time.sleep(seconds)
+            return sum(each.cpu_percent() for each in processes)
+
         deadline = time.monotonic() + 60
-        # The SDK loads in the background after the first paint.
-        while process.cpu_percent(SETTLE_SECS) > 2 and time.monotonic() < deadline:
+        while percent(SETTLE_SECS) > 2 and time.monotonic() < deadline:
             pass
-        return process.cpu_percent(IDLE_SECS)
+        return megabytes(processes), percent(IDLE_SECS)
 
 
 def main():
@@ -150,10 +188,10 @@ def main():
             [*map(statistics.median, zip(*each[1:], strict=True))] for each in runs.values()
         )
         rows = (
-            ("Launch to a usable window, 1,000 sessions", app, 0, "{:.2f} s", "≤ 2.1×"),
-            ("CPU time of that launch", app, 1, "{:.2f} s", "none"),
-            ("Memory at first paint", app, 2, "{:.0f} MB", "≤ 2×"),
-            ("Launch until the last chat is on screen", whole, 0, "{:.2f} s", "≤ 2.8×"),
+            ("Launch to a usable window, 1,000 sessions", app, 0, "{:.2f} s", "≤ 2.0×"),
+            ("The window's CPU time in that launch", app, 1, "{:.2f} s", "none"),
+            ("The window's memory at first paint", app, 2, "{:.0f} MB", "≤ 2×"),
+            ("Launch until the last chat is on screen", whole, 0, "{:.2f} s", "≤ 2.5×"),
         )
         for measure, figures, column, unit, target in rows:
             ours, floor = figures[column], empty[column]
@@ -161,7 +199,9 @@ def main():
                 f"{unit.format(ours)}, {ours / floor:.2f}× an empty window's {unit.format(floor)}"
             )
             print(f"{measure} | {figure} | {target}", flush=True)
-        print(f"Idle | {idle_percent(home):.1f}% of a core | under 1%")
+        memory, idle = after_a_turn(home, server)
+        print(f"Memory of window and service after a turn | {memory:.0f} MB | none")
+        print(f"Idle | {idle:.1f}% of a core | under 1%")
 
 
 if __name__ == "__main__":

@@ -12,10 +12,10 @@ from PySide6.QtCore import QEventLoop, Qt, QTimer
 from PySide6.QtWidgets import QApplication
 
 from muxdesk.base.home import Home
-from muxdesk.ui.bridge import Bridge
 from muxdesk.ui.inspector.panel import Inspector
 from muxdesk.ui.theme import current_theme
 from tests.support.driving import named, result_of, until
+from tests.support.launching import bridge_to_process
 
 GB = 1_000_000_000
 TICK_MS = 2
@@ -162,7 +162,7 @@ def main():
     current_theme().apply("dark")
     with tempfile.TemporaryDirectory() as folder:
         home = Home.at(Path(folder))
-        bridge = Bridge(home)
+        bridge = bridge_to_process(home)
         inspector = Inspector(bridge)
         inspector.resize(600, 1000)
         inspector.show()
@@ -172,6 +172,7 @@ def main():
             measure(home, inspector)
         finally:
             bridge.close()
+    application.quit()
 
 
 if __name__ == "__main__":

@@ -23,7 +23,7 @@ from muxdesk.conversation.usage import CacheMiss, Caching, Usage
 from muxdesk.service.service import Service
 from muxdesk.storage.store import Store
 from tests.support.driving import all_named, click, named, result_of, settle, until
-from tests.support.launching import launch, quit_window
+from tests.support.launching import bridge_to_process, launch, quit_window
 
 CHATS = 10_000
 MODELS = ("anthropic:claude-opus-5-5", "openai:gpt-6-luna", "deepseek:deepseek-v4-flash")
@@ -104,8 +104,8 @@ def measure(window):
         window.repaint()
 
     bridge = window.chats.bridge
-    # As after any request: the price list is loaded.
-    result_of(bridge, bridge.service.core.gateway.priced_facts(MODELS[0]))
+    # As after the launch: the model's code and the price list are loaded.
+    result_of(bridge, bridge.service.chat.warm_up(MODELS[0]))
     window.show_settings("appearance")
     settle(bridge)
     report(f"Open Usage on {CHATS:,} chats", lambda: show("usage", "Requests"), "≤ 300 ms")
@@ -119,7 +119,7 @@ def main():
         home = Home.at(Path(folder))
         fill(home, CHATS)
         report("Read every chat for evidence, once", lambda: asyncio.run(read_all(home)))
-        window = launch(home)
+        window = launch(home, bridge_to=bridge_to_process)
         measure(window)
         quit_window(window)
     application.quit()

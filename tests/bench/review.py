@@ -16,7 +16,7 @@ from PySide6.QtWidgets import QApplication
 from muxdesk.base.home import Home
 from muxdesk.ui.review.section import Line
 from tests.support.driving import click, named, until
-from tests.support.launching import launch, quit_window
+from tests.support.launching import bridge_to_process, launch, quit_window
 from tests.support.repositories import make_repository
 from tests.support.reviewing import loaded
 from tests.support.strict_server import Answer, Call, StrictServer
@@ -59,7 +59,8 @@ def main():
         home = Home.at(Path(top, "home"))
         home.create()
         server.write_settings(home, 'tools.access = "full"')
-        window = launch(home, str(make_repository(Path(top, "project"), sources())))
+        project = make_repository(Path(top, "project"), sources())
+        window = launch(home, str(project), bridge_to_process)
         window.resize(1920, 1080)
         server.script(Answer(calls=[Call("bash", {"script": EDIT})]), Answer("Done"))
         chat(window, "Change everything")

@@ -12,7 +12,6 @@ import time
 from pathlib import Path
 
 import psutil
-from muxdesk.ui.desktop.garbage import Collector
 from PySide6.QtWidgets import QApplication
 
 from muxdesk.base.home import Home
@@ -54,7 +53,6 @@ def soak(home):
             counts["failed"] += event.outcome != "done"
 
     bridge.event.connect(count)
-    Collector().start()
     _, first, *_, last = stretches(window)
     quit_window(window)
     print(

@@ -192,7 +192,8 @@ class Bench:
         }
         for name, messages in cases.items():
             session = self.run(self.service.sessions.create(model=CLAUDE))
-            store_messages(self.service.core.store, session.id, [user("Go"), *messages])
+            with closing(Store(self.home)) as store:
+                store_messages(store, session.id, [user("Go"), *messages])
             self.open(session.id)
             self.view.show_find("row")
             status = named(self.view, "Matches")
@@ -237,7 +238,7 @@ class Bench:
                 self.run(self.service.chat.stop(session_id))
         measure = f"Key press to paint: 10 sessions at 100 tokens/s, a command at {rate:.0f} MB/s"
         print(f"{measure} | {spread(delays)} | p99 ≤ 50 ms")
-        print(f"CPU of all threads in that time | {spread(cpu)} | none", flush=True)
+        print(f"CPU of the window's threads in that time | {spread(cpu)} | none", flush=True)
 
     def logged_bytes(self):
         return sum(path.stat().st_size for path in self.home.logs.glob("*/*.log"))

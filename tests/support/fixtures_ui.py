@@ -14,10 +14,10 @@ def theme(qapp):
 
 @pytest.fixture
 def bridge(qtbot, theme, home, server):
-    from muxdesk.ui.bridge import Bridge
+    from tests.support.launching import bridge_to_thread
 
     server.write_settings(home)
-    started = Bridge(home)
+    started = bridge_to_thread(home)
     yield started
     started.close()
 
@@ -25,7 +25,7 @@ def bridge(qtbot, theme, home, server):
 @pytest.fixture
 def open_window(qtbot, theme, home, server):
     """Each call quits the window before it and starts another, as a restart of the app does."""
-    from tests.support.launching import launch, quit_window
+    from tests.support.launching import bridge_to_thread, launch, quit_window
 
     server.write_settings(home)
     opened = []
@@ -34,9 +34,9 @@ def open_window(qtbot, theme, home, server):
         while opened:
             quit_window(opened.pop())
 
-    def start(folder=None):
+    def start(folder=None, bridge_to=bridge_to_thread):
         quit_open_window()
-        opened.append(launch(home, folder))
+        opened.append(launch(home, folder, bridge_to))
         return opened[0]
 
     yield start

@@ -12,6 +12,7 @@ from muxdesk.conversation.parts import Text, ToolCall, ToolResult
 from muxdesk.ui.transcript.view import TranscriptView
 from tests.support.driver import DEEPSEEK
 from tests.support.driving import result_of, until
+from tests.support.launching import served
 
 
 def user(text, *parts):
@@ -58,7 +59,7 @@ class Chat:
     def create(self, messages=(), **options):
         options = {"model": DEEPSEEK, "access": "full", "folder": self.folder, **options}
         session_id = self.run(self.service.sessions.create(**options)).id
-        store_messages(self.service.core.store, session_id, messages)
+        store_messages(served(self.bridge).core.store, session_id, messages)
         return session_id
 
     def open(self, messages=(), **options):
@@ -88,4 +89,4 @@ class Chat:
         self.settle()
 
     def branch(self):
-        return self.service.core.store.branch(self.id)
+        return served(self.bridge).core.store.branch(self.id)

@@ -1,33 +1,39 @@
 import asyncio
+import socket
 import threading
+from operator import attrgetter
 
 import pytest
 import shiboken6
 from PySide6.QtCore import QObject
 
+from muxdesk.base.browser import open_in_browser
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.home import Home
 from muxdesk.conversation.events import Alert
+from muxdesk.protocol.channel import Channel
 from muxdesk.ui.bridge import Bridge
 from tests.support.driver import DEEPSEEK
 from tests.support.driving import result_of, settle, until
+from tests.support.launching import bridge_to_thread, served
 
 
-def test_a_result_arrives_on_the_ui_thread_between_the_events_around_it(bridge):
-    seen = []
+def test_a_result_arrives_on_the_ui_thread_between_the_events_around_it(bridge, monkeypatch):
+    seen, service = [], served(bridge)
 
     def note(what):
         seen.append((getattr(what, "text", what), threading.current_thread()))
 
     async def work():
-        emit = bridge.service.events.emit
+        emit = service.events.emit
         for number in range(2000):
             emit(Alert("info", str(number)))
         asyncio.get_running_loop().call_soon(emit, Alert("info", "after"))
         return "result"
 
     bridge.event.connect(note)
-    bridge.run(work(), note)
+    monkeypatch.setattr(service.sessions, "list", work)
+    bridge.run(bridge.service.sessions.list(), note)
     until(lambda: len(seen) == 2002)
     assert [what for what, _ in seen] == [*map(str, range(2000)), "result", "after"]
     assert {thread for _, thread in seen} == {threading.main_thread()}
@@ -51,12 +57,13 @@ def test_a_call_that_a_deletion_overtook_raises_no_alert(bridge):
     assert seen == []
 
 
-def test_a_bug_in_the_service_is_explained_and_logged(bridge, caplog):
+def test_a_bug_in_the_service_is_explained_and_logged(bridge, caplog, monkeypatch):
     async def broken():
         raise KeyError("sprocket")
 
+    monkeypatch.setattr(served(bridge).sessions, "list", broken)
     with pytest.raises(MuxdeskError, match=r"unexpected.*KeyError"):
-        result_of(bridge, broken())
+        result_of(bridge, bridge.service.sessions.list())
     assert "sprocket" in caplog.text
 
 
@@ -71,12 +78,79 @@ def test_a_result_for_a_widget_that_is_gone_is_dropped(bridge):
 def test_a_write_made_just_before_closing_is_stored(bridge, home):
     bridge.run(bridge.service.sessions.set_state("note", "kept"))
     bridge.close()
-    again = Bridge(home)
+    again = bridge_to_thread(home)
     assert result_of(again, again.service.sessions.state("note")) == "kept"
     again.close()
 
 
 def test_a_home_that_cannot_be_made_is_refused(qapp, tmp_path):
     (tmp_path / "file").touch()
-    with pytest.raises(MuxdeskError, match="Cannot create"):
-        Bridge(Home.at(tmp_path / "file" / "home")).service.events.emit(Alert("info", ""))
+    bridge, reasons = bridge_to_thread(Home.at(tmp_path / "file" / "home")), []
+    bridge.gave_up.connect(reasons.append)
+    bridge.start(lambda: None)
+    assert until(lambda: reasons)[0].startswith("Cannot create")
+    bridge.close()
+
+
+def test_a_service_that_never_starts_is_given_up_on(qapp, home):
+    def dead_end():
+        near, far = socket.socketpair()
+        far.close()
+        return Channel.over(near)
+
+    bridge, reasons = Bridge(home, dead_end), []
+    bridge.gave_up.connect(reasons.append)
+    bridge.start(lambda: None)
+    assert "does not start" in until(lambda: reasons)[0]
+    bridge.close()
+
+
+def test_progress_arrives_in_order_and_cancelling_stops_the_call(bridge, monkeypatch):
+    seen, stopped = [], threading.Event()
+
+    async def check_model(model, report):
+        report("from the loop")
+        await asyncio.to_thread(report, "from a thread")
+        try:
+            await asyncio.Event().wait()
+        finally:
+            stopped.set()
+
+    monkeypatch.setattr(served(bridge).providers, "check_model", check_model)
+    work = bridge.service.providers.check_model(DEEPSEEK, seen.append)
+    call = bridge.run(work, seen.append, seen.append)
+    until(lambda: len(seen) == 2)
+    call.cancel()
+    until(stopped.is_set)
+    result_of(bridge, bridge.service.sessions.list())
+    assert seen == ["from the loop", "from a thread"]
+
+
+@pytest.mark.parametrize("name", ["close", "core.close", "chat.wake_if_wanted", "chat.nothing"])
+def test_only_the_declared_calls_are_answered(bridge, name):
+    with pytest.raises(MuxdeskError, match="no call named"):
+        result_of(bridge, attrgetter(name)(bridge.service)())
+
+
+def test_a_value_that_cannot_cross_fails_its_call_alone(bridge, monkeypatch):
+    async def odd():
+        return threading.Lock()
+
+    monkeypatch.setattr(served(bridge).sessions, "defaults", odd)
+    for work in (bridge.service.sessions.defaults(), bridge.service.sessions.get(object())):
+        with pytest.raises(MuxdeskError, match="not a type of the protocol"):
+            result_of(bridge, work)
+    assert result_of(bridge, bridge.service.sessions.list()) == []
+
+
+def test_a_page_is_opened_by_the_client_and_only_if_it_is_a_web_page(bridge, monkeypatch):
+    opened = []
+
+    async def sign_in(name):
+        await open_in_browser("file:///notes.txt")
+        await open_in_browser("https://example.test/sign-in")
+
+    monkeypatch.setattr("muxdesk.ui.bridge.open_here", opened.append)
+    monkeypatch.setattr(served(bridge).mcp, "sign_in", sign_in)
+    result_of(bridge, bridge.service.mcp.sign_in("shop"))
+    assert opened == ["https://example.test/sign-in"]

@@ -4,6 +4,7 @@ from PySide6.QtTest import QTest
 
 from muxdesk.providers import tour
 from tests.support.driving import all_named, choose, click, named, result_of, shown_text, until
+from tests.support.launching import served
 
 
 @pytest.fixture
@@ -36,7 +37,7 @@ def test_the_page_opens_only_when_there_is_no_key(open_window, home, server, mon
 
 def test_a_key_is_kept_only_once_its_provider_accepts_it(window, page, server, home):
     server.required_key = "sk-proj-right"
-    keys = window.chats.bridge.service.core.keys
+    keys = served(window.chats.bridge).core.keys
     paste(page, "sk-proj-wrong")
     until(lambda: "401" in shown_text(page))
     assert keys.get("openai") is None

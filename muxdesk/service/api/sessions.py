@@ -17,7 +17,15 @@ from muxdesk.conversation.approvals import AccessMode, Grant
 from muxdesk.conversation.events import SessionChanged, SessionRemoved
 from muxdesk.conversation.live import LiveState
 from muxdesk.conversation.messages import Message
-from muxdesk.conversation.parts import Attachment, Image, Reasoning, Text, ToolCall, ToolResult
+from muxdesk.conversation.parts import (
+    Attachment,
+    Image,
+    Reasoning,
+    Text,
+    ToolCall,
+    ToolResult,
+    UserPart,
+)
 from muxdesk.conversation.sessions import Activity, Draft, Page, SearchHit, Session, WorktreeStart
 from muxdesk.conversation.thinking import ThinkingLevel
 from muxdesk.protocol.tool_displays import display_for, shown_request
@@ -194,6 +202,11 @@ class Sessions:
 
     async def save_draft(self, session_id: str, draft: Draft | None) -> None:
         self._store.save_draft(session_id, draft)
+
+    async def add_to_draft(self, session_id: str, parts: Sequence[UserPart]) -> None:
+        """They go before what is there."""
+        stored = await self.draft(session_id)
+        await self.save_draft(session_id, Draft((*parts, *(stored.parts if stored else ()))))
 
     async def export(
         self,

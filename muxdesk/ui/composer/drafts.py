@@ -8,6 +8,7 @@ from PySide6.QtCore import QObject, QTimer
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation.parts import Text, UserPart
 from muxdesk.conversation.sessions import Draft
+from muxdesk.protocol.client import ServiceStoppedError
 from muxdesk.ui.bridge import Bridge
 from muxdesk.ui.composer.attachment_strip import AttachmentStrip
 from muxdesk.ui.composer.editor import Editor
@@ -60,7 +61,9 @@ class Drafts(QObject):
 
     def load(self) -> None:
         stored = self._bridge.service.sessions.draft(self._chat_id)
-        self._bridge.run(stored, partial(self._on_loaded, self._chat_id), owner=self)
+        self._bridge.run(
+            stored, partial(self._on_loaded, self._chat_id), self._on_not_loaded, owner=self
+        )
 
     def clear(self) -> None:
         self._editor.clear()
@@ -92,13 +95,14 @@ class Drafts(QObject):
         )
 
     def _add_to_stored(self, chat_id: str, parts: Parts) -> None:
-        sessions = self._bridge.service.sessions
+        work = self._bridge.service.sessions.add_to_draft(chat_id, parts)
+        self._bridge.run(work, failed=partial(self._on_not_added, chat_id, parts), owner=self)
 
-        async def add() -> None:
-            stored = await sessions.draft(chat_id)
-            await sessions.save_draft(chat_id, Draft((*parts, *(stored.parts if stored else ()))))
-
-        self._bridge.run(add(), failed=partial(self._on_refused, chat_id, parts), owner=self)
+    def _on_not_added(self, chat_id: str, parts: Parts, error: MuxdeskError) -> None:
+        if isinstance(error, ServiceStoppedError):
+            self.add(chat_id, parts)
+        else:
+            self._on_refused(chat_id, parts, error)
 
     def _on_edited(self) -> None:
         self._dirty = True
@@ -113,7 +117,16 @@ class Drafts(QObject):
             self._loaded, self._dirty = True, unsaved
             self.save()
 
+    def _on_not_loaded(self, error: MuxdeskError) -> None:
+        self._bridge.show_error(error)
+        if isinstance(error, ServiceStoppedError):
+            self.load()
+
     def _on_refused(self, chat_id: str, parts: Parts, error: MuxdeskError) -> None:
+        if isinstance(error, ServiceStoppedError):
+            # Lost calls fail in order, before any newer is made, and wait for the next service.
+            self._store(chat_id, parts)
+            return
         if parts and chat_id not in self._refused:
             self._bridge.alert(f"The draft is kept only until you quit. {error}", "error")
         self._refused[chat_id] = parts

@@ -11,6 +11,7 @@ from PySide6.QtWidgets import QMainWindow, QStackedWidget, QWidget
 from muxdesk.conversation.events import Alert, Event, FolderShared
 from muxdesk.conversation.parts import Text, ToolResult
 from muxdesk.conversation.sessions import SearchHit
+from muxdesk.protocol.client import keep_working
 from muxdesk.ui.bridge import Bridge
 from muxdesk.ui.chats import Chats
 from muxdesk.ui.command_registry import Command, CommandRegistry
@@ -170,7 +171,7 @@ class MainWindow(QMainWindow):
         if not self._quitting and (work := unfinished_work(self.chats)):
             event.ignore()
             self.come_forward()
-            ask_to_quit(self, work, self.quit)
+            ask_to_quit(self, work, self.quit, self._quit_and_keep_working)
             return
         if self._started:
             self.chat.composer.drafts.save()
@@ -206,8 +207,10 @@ class MainWindow(QMainWindow):
             self._painted = True
             QTimer.singleShot(0, self, self._after_first_paint)
 
+    def _quit_and_keep_working(self) -> None:
+        self.chats.bridge.run(keep_working(), lambda _: self.quit(), owner=self)
+
     def _after_first_paint(self) -> None:
-        """One thing at a time, the most wanted first: threads would share one interpreter."""
         page, self._last_messages = self._last_messages, None
         try:
             if page is not None and self.chats.current_id == self._saved.chat_id:

@@ -28,8 +28,18 @@ def unfinished_work(chats: Chats) -> list[tuple[str, str]]:
     return [*jobs, *(("chat", title_of(session)) for session in busy)]
 
 
-def ask_to_quit(window: QWidget, work: list[tuple[str, str]], then: Callable[[], object]) -> None:
-    stay, leave = Button("Keep working"), Button("Stop and quit", "danger")
+def ask_to_quit(
+    window: QWidget,
+    work: list[tuple[str, str]],
+    stop: Callable[[], object],
+    go_on: Callable[[], object],
+) -> None:
+    stay, leave = Button("Cancel"), Button("Stop and quit", "danger")
+    background = Button("Keep working in the background")
+    explanation = (
+        "In the background it goes on, and approvals wait until you open muxdesk again. "
+        "If you stop it, messages and logs so far are kept."
+    )
     listed = [
         row(IconLabel(icon), ElidedLabel(name), STRETCH) for icon, name in work[:_MOST_LISTED]
     ]
@@ -37,15 +47,16 @@ def ask_to_quit(window: QWidget, work: list[tuple[str, str]], then: Callable[[],
         listed.append(row(Label(f"and {len(work) - _MOST_LISTED} more", "small")))
     content = column(
         Label("Quit while work is running?", "heading"),
-        Label("Quitting stops it. Messages and logs so far are kept.", "muted", wrap=True),
+        Label(explanation, "muted", wrap=True),
         column(*listed, margins=(0, Space.S)),
-        row(STRETCH, stay, leave),
+        row(STRETCH, stay, background, leave),
         margins=Space.L,
     )
-    popup = Popup(window, content, 400)
+    popup = Popup(window, content, 520)
     popup.setFocusProxy(stay)
     stay.clicked.connect(popup.dismiss)
-    leave.clicked.connect(lambda: then())
+    leave.clicked.connect(lambda: stop())
+    background.clicked.connect(lambda: go_on())
     popup.open()
 
 

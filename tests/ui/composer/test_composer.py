@@ -5,6 +5,7 @@ from PySide6.QtWidgets import QApplication
 from muxdesk.protocol.errors import StorageError
 from muxdesk.protocol.locks import SessionLock
 from tests.support.driving import all_named, choose, click, named, pick, settle, shown_text, until
+from tests.support.launching import served
 from tests.support.strict_server import MODELS
 from tests.support.window_driver import (
     answer_dialog,
@@ -92,7 +93,7 @@ def test_a_draft_that_cannot_be_stored_is_kept_in_memory(window, monkeypatch):
 
     chat(window, "hello")
     first = window.chats.current_id
-    monkeypatch.setattr(window.chats.bridge.service.sessions, "save_draft", full_disk)
+    monkeypatch.setattr(served(window.chats.bridge).sessions, "save_draft", full_disk)
     type_text("precious words")
     press("Ctrl+N")
     toast_with(window, "only until you quit. The disk is full.")

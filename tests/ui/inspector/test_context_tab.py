@@ -6,6 +6,7 @@ from muxdesk.conversation.parts import Text
 from muxdesk.conversation.usage import Usage
 from tests.support.driver import is_summary_request
 from tests.support.driving import click, named, result_of, until
+from tests.support.launching import served
 from tests.support.strict_server import Answer
 
 SHARES = ("System prompt", "Tools", "Chat", "Tool output", "Reasoning")
@@ -30,7 +31,7 @@ def test_the_breakdown_follows_the_chat_and_adds_up(inspecting):
 
 
 def test_usage_is_split_and_an_unknown_price_is_not_shown_as_free(inspecting):
-    store, session_id = inspecting.service.core.store, inspecting.session.id
+    store, session_id = served(inspecting.bridge).core.store, inspecting.session.id
     main = Usage(input_tokens=9000, cached_tokens=5000, output_tokens=700, cost=0.25)
     store.add_usage(session_id, "main", main)
     store.add_usage(session_id, "system1", Usage(input_tokens=1000, cost=None), saved_tokens=5000)

@@ -9,6 +9,7 @@ from tests.support.driving import (
     until,
 )
 from tests.support.forms import fill, says, stored
+from tests.support.launching import served
 from tests.support.strict_server import Answer, Call
 
 KEY = "sk-pasted-0123456789"
@@ -63,7 +64,7 @@ def test_a_gateway_is_added_tested_and_removed_with_its_key(pane, server, home, 
     click(named(pane, "Remove for good"))
     until(lambda: not all_named(pane, "work"))
     assert "work" not in stored(home).providers
-    assert bridge.service.core.keys.get("work") is None
+    assert served(bridge).core.keys.get("work") is None
 
 
 def test_a_key_in_the_environment_is_named_and_not_shown(pane, bridge, monkeypatch):

@@ -5,6 +5,7 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
 from tests.support.driving import all_named, named, until
+from tests.support.launching import served
 from tests.support.strict_server import Answer, Call
 from tests.support.transcript import click_control, visible_text, wait_for_text, wheel
 from tests.support.transcript_chat import numbered
@@ -54,7 +55,7 @@ def test_always_allow_says_what_it_covers_and_saves_that(chat, server):
     assert "start with “git status”" in visible_text(chat.view)
     click_control(chat.view, "Always allow “git status”")
     chat.finish()
-    assert [rule.prefix for rule in chat.service.core.settings.rules] == ["git status"]
+    assert [rule.prefix for rule in served(chat.bridge).core.settings.rules] == ["git status"]
 
 
 def test_the_second_half_of_a_double_click_approves_nothing(chat, server):

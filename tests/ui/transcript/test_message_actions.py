@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QApplication
 from muxdesk.conversation.parts import Attachment, Text
 from tests.support.driver import GEMINI
 from tests.support.driving import all_named, named, open_popup, until
+from tests.support.launching import served
 from tests.support.strict_server import Answer, Gate
 from tests.support.transcript import (
     choose_from,
@@ -82,7 +83,7 @@ def test_the_context_menu_copies_and_forks(chat):
     assert QGuiApplication.clipboard().text() == "**Two**\n```\ncode\n```"
     choose_from(open_menu(chat.view, "Two"), "Fork from here")
     until(lambda: forks)
-    assert len(chat.service.core.store.branch(forks[0])) == 2
+    assert len(served(chat.bridge).core.store.branch(forks[0])) == 2
 
 
 def test_the_keyboard_reaches_a_message_and_its_menu(chat):

@@ -4,6 +4,7 @@ import pytest
 from PySide6.QtCore import QPoint, Qt
 from PySide6.QtTest import QTest
 
+from tests.support.launching import served
 from tests.support.sample_session import add_rich_session
 from tests.support.transcript import click_control, control_names, visible_text, wheel
 
@@ -16,7 +17,7 @@ HARMLESS = ("Expand", "Collapse", "Copy", "Show", "Previous", "Next")
 @pytest.mark.parametrize("seed", range(2))
 def test_random_use_of_an_awkward_session_leaves_a_gapless_view(chat, home, seed):
     chance, surface = random.Random(seed), chat.surface
-    chat.view.show_session(add_rich_session(chat.service.core.store, home))
+    chat.view.show_session(add_rich_session(served(chat.bridge).core.store, home))
 
     def point():
         return QPoint(chance.randrange(surface.width()), chance.randrange(surface.height()))

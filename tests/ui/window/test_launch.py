@@ -10,7 +10,7 @@ from muxdesk.ui.bridge import Bridge
 from muxdesk.ui.commands import BUILT_IN
 from muxdesk.ui.snapshot import LAYOUT_KEY, SavedLayout, read_snapshot
 from muxdesk.ui.window.main_window import MainWindow
-from tests.support.launching import quit_window
+from tests.support.launching import bridge_to_thread, quit_window
 from tests.support.sample_session import add_rich_session
 from tests.support.strict_server import Answer, Call
 from tests.support.transcript import wait_for_text
@@ -44,7 +44,7 @@ def test_the_last_chat_is_painted_without_the_service(qtbot, theme, home, monkey
     leave_open(home, store_chat(home, "Long", [f"Message **{number}**" for number in range(100)]))
     monkeypatch.setattr(Bridge, "start", lambda bridge, then: None)
     monkeypatch.setattr(Bridge, "service", None)
-    window = MainWindow(Bridge(home), read_snapshot(home), BUILT_IN)
+    window = MainWindow(bridge_to_thread(home), read_snapshot(home), BUILT_IN)
     window.show()
     try:
         wait_for_text(window, "Message 99")

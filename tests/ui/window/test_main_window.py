@@ -22,6 +22,7 @@ from tests.support.driving import (
     shown_text,
     until,
 )
+from tests.support.launching import served
 from tests.support.strict_server import Answer, Call
 from tests.support.transcript import wait_for_text
 from tests.support.window_driver import (
@@ -133,7 +134,7 @@ def test_an_unavailable_sandbox_says_why_and_cannot_be_chosen(window, monkeypatc
     async def problem():
         return "bubblewrap is not installed."
 
-    monkeypatch.setattr(window.chats.bridge.service.config, "sandbox_problem", problem)
+    monkeypatch.setattr(served(window.chats.bridge).config, "sandbox_problem", problem)
     choose(named(window, "Access mode"), "Auto in sandbox")
     assert "bubblewrap is not installed." in [
         each.about for each in open_popup(window).list.options
