@@ -154,11 +154,11 @@ class Account:
             secrets = [Secret(each.start, each.end, "*") for each in self._masker.find(text)]
             line = with_masks(text, secrets).encode()
             self._masked[kind] = templates.template_of(line) if secrets else first.text
+        template = templates.with_wildcards(self._masked[kind], kind.varying)
         if depth:
-            label = b"".join(templates.openings_of(self._masked[kind])[:depth][-1:]) + b"*"
+            label = b"".join(templates.openings_of(template)[:depth][-1:]) + b"*"
         else:
-            message, _ = templates.message_of(self._masked[kind])
-            label = templates.with_wildcards(message, kind.varying)
+            label, _ = templates.message_of(template)
         return _clipped(templates.as_text(label), _LABEL_CHARS)
 
     def _to_name(self, missing: Counter[LineKind], seen: set[LineKind | None]) -> Iterator[Family]:

@@ -47,6 +47,7 @@ _TELLING_WORDS = frozenset(
 _TELLING_FORMS = re.compile(rb"Error|Exception|Warning|\*\*\*|[\x10-\x1a]+|[WEF]/")
 _NOT_CAPITALS = bytes(code for code in range(256) if not 65 <= code <= 90)
 _QUOTED = cue.GUTTER | cue.FRAME | cue.PROMPT | cue.ADVICE | cue.PASSED
+_DEPRECATION_ALONE = re.compile(r"(?i)(?!.*\bwarn).*deprecat.*")
 _WARNING_CLASS = re.compile(r"[a-z]Warning: ")
 _SIGNS = _TELLING_WORDS | words.PASSING | words.ADVICE | _LEVELS.keys()
 
@@ -94,7 +95,7 @@ def _by_words(line: bytes) -> int:
     cues = cue.read_line(text).cues
     if cues & _QUOTED and not cues & cue.VERDICT:
         return ROUTINE
-    if cues & cue.WARNING and not cues & cue.TALLY and re.search(r"(?i)\bwarn|⚠", text):
+    if cues & cue.WARNING and not cues & cue.TALLY and not _DEPRECATION_ALONE.fullmatch(text):
         return WARNING
     if cues & (cue.VERDICT | cue.EXCEPTION | cue.EXIT_BAD) and not cues & cue.GUTTER:
         return ERROR

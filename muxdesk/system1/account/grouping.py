@@ -7,7 +7,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from muxdesk.system1.account.census import Template
-from muxdesk.system1.account.templates import openings_of, words_of
+from muxdesk.system1.account.templates import openings_of, with_wildcards, words_of
 
 # So many different words in one place are names. Fewer will do for paths, addresses and ids.
 _LEAST_WORDS, _LEAST_IDS = 8, 3
@@ -27,6 +27,12 @@ class LineKind:
     @property
     def gravity(self) -> int:
         return self.templates[0].gravity
+
+    @property
+    def text(self) -> bytes:
+        """With `*` for the words that vary. Unmasked."""
+        first = self.templates[0].text
+        return with_wildcards(first, self.varying) if self.varying else first
 
 
 class Family(NamedTuple):
@@ -50,7 +56,7 @@ def kinds_of(templates: Iterable[Template], counts: Mapping[str, int]) -> list[L
 def families_of(kinds: Sequence[LineKind]) -> Iterator[Family]:
     """Those that open alike go together. Of very many, a sample shows which openings recur."""
     sample = kinds[:: len(kinds) // _SAMPLED_KINDS + 1]
-    openings = {kind: openings_of(kind.templates[0].text) for kind in sample}
+    openings = {kind: openings_of(kind.text) for kind in sample}
     forks = Counter(each[0] for each in {tuple(each) for each in openings.values() if each})
     # A second word that is seldom the same says no more than the first.
     depths = {
@@ -62,14 +68,23 @@ def families_of(kinds: Sequence[LineKind]) -> Iterator[Family]:
     for opening, count in Counter(found.values()).most_common(_MOST_FAMILIES):
         if count > 1:
             eldest = next(kind for kind in found if found[kind] == opening)
-            words = opening.rpartition(b" * ")[2]
-            alike = (kind for kind in kinds if words in kind.templates[0].text)
-            family = dict.fromkeys(
-                [eldest, *(k for k in alike if found.get(k, opening) == opening)]
-            )
+            family = dict.fromkeys(_opening_like(eldest, opening, kinds))
             kinds = [kind for kind in kinds if kind not in family]
-            yield Family(list(family), depths[eldest])
+            if family:
+                yield Family(list(family), depths[eldest])
     yield from (Family([kind]) for kind in kinds)
+
+
+def _opening_like(
+    eldest: LineKind, opening: bytes, kinds: Iterable[LineKind]
+) -> Iterator[LineKind]:
+    """Words at the same place as in the eldest need no closer look."""
+    words = opening.rpartition(b"*")[2]
+    place = eldest.text.find(words)
+    for kind in kinds:
+        at = (text := kind.text).find(words)
+        if at >= 0 and ((at == place and words == opening) or opening in openings_of(text)):
+            yield kind
 
 
 def _split(members: list[_Member], counts: Mapping[str, int]) -> Iterator[LineKind]:
@@ -105,6 +120,6 @@ def _split(members: list[_Member], counts: Mapping[str, int]) -> Iterator[LineKi
 
 
 def _is_plain(words: Iterable[bytes]) -> bool:
-    """Mostly words of a language, in any script, and not paths, ids or names from code."""
+    """Whether many are words of a language, in any script, and not paths, ids or names."""
     some = [word.strip(b".!?").decode(errors="replace") for word in islice(words, _LEAST_WORDS)]
-    return 2 * sum(map(str.isalpha, some)) > len(some)
+    return 4 * sum(map(str.isalpha, some)) >= len(some)

@@ -27,6 +27,7 @@ TROUBLE = _words("""
 """)
 WARNING = _words("""
     warning warnings warn deprecated deprecation deprecationwarning warnung avertissement ⚠ ⚠️
+    advertencia avviso waarschuwing предупреждение 警告 경고
 """)
 COMPARISON = _words("""
     expected expect expecting actual received got want wanted assert asserting assertion but left

@@ -250,3 +250,11 @@ def test_a_small_read_beside_a_long_log_does_not_make_the_log_data(output_of):
     log = ["rate = 1", "minor = 100", *orders(3000, [1500])]
     text = filtered(output_of(log, "cat rates.py; python export.py", 0)).text
     assert "minor = 100" in text and "order 1500: paid" in text and len(text) < 2 * KIB
+
+
+def test_a_count_holds_no_line_that_merely_shares_a_word(output_of):
+    log = [f"Fetching {WORDS[n % 60]} {WORDS[n // 60]} from its mirror" for n in range(900)]
+    log += [f"Unpacking {a}-{n} after Fetching it" for n, a in enumerate(WORDS)]
+    result = filtered(output_of([*log, "done"], "make", 0))
+    for told in omissions(result):
+        assert told.count <= sum(bool(re.match(pattern_of(told.template), line)) for line in log)
