@@ -1,6 +1,7 @@
 """One session in this process: its tools, its open questions and the one thing it is busy with."""
 
 import asyncio
+import threading
 import time
 from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from contextlib import contextmanager, suppress
@@ -119,6 +120,7 @@ class Runtime:
         task = self._task = asyncio.create_task(work)
         # A callback also runs for a task that is stopped before its first step.
         task.add_done_callback(lambda _: self._finish(task, finished))
+        self._sync_store()
         self.set_activity(activity)
         return task
 
@@ -247,8 +249,14 @@ class Runtime:
         finally:
             self._release()
             if not self.busy:
+                self._sync_store()
                 self.set_activity("idle")
                 self._idle.set()
+
+    def _sync_store(self) -> None:
+        """The message that starts work, and all that it led to, should survive a power cut."""
+        # A thread of its own, since this also runs while the loop's pool is shutting down.
+        threading.Thread(target=self.core.store.sync, name="sync").start()
 
     def _acquire(self) -> None:
         if self._lock_depth == 0:

@@ -55,6 +55,17 @@ class Database:
             self._connection.close()
             self._in_use.release()
 
+    def sync(self) -> None:
+        """Makes the commits so far survive a power cut. It blocks, but holds no writer up."""
+        # Closing the main file would drop SQLite's locks. It takes none on these two.
+        for path in (f"{self.path}-wal", self.path.parent):
+            with suppress(OSError):
+                descriptor = os.open(path, os.O_RDONLY)
+                try:
+                    os.fsync(descriptor)
+                finally:
+                    os.close(descriptor)
+
     def reading(self) -> AbstractContextManager[sqlite3.Connection]:
         return self._transaction("BEGIN")
 

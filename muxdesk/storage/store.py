@@ -64,6 +64,10 @@ class Store:
         self._database.close()
         self._restorable.release()
 
+    def sync(self) -> None:
+        """Waits until all that is stored is on the disk."""
+        self._database.sync()
+
     def sessions(self, *, deleted_too: bool = False) -> list[Session]:
         with self._database.reading() as db:
             return session_rows.all_sessions(db, deleted_too=deleted_too)

@@ -138,3 +138,18 @@ async def test_kills_at_random_moments_lose_nothing(driver, server):
     print(dict(moments))
     assert moments["reply"]
     assert moments["tool"]
+
+
+async def test_a_turn_is_synced_at_its_start_and_end_and_not_at_each_step(
+    driver, server, monkeypatch
+):
+    synced, journal = [], os.stat(f"{driver.home.database}-wal")
+    monkeypatch.setattr(os, "fsync", lambda descriptor: synced.append(os.fstat(descriptor)))
+    server.respond_with(directed_answer)
+    await driver.say(await driver.session(), "run: echo hi")
+
+    def count():
+        return sum(os.path.samestat(each, journal) for each in synced)
+
+    await until(lambda: count() >= 2)
+    assert count() == 2
