@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import pytest
 
+from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation.messages import Compaction, Message, Notice, Shelving, Stub
 from muxdesk.conversation.models import Prices
 from muxdesk.conversation.outputs import Filtering
@@ -158,6 +159,8 @@ async def test_a_trial_of_system1_sends_nothing_before_it_is_run_and_changes_no_
     outcome = await driver.service.experiments.run_trial(trial)
     assert outcome.replayed.bytes_after < outcome.recorded.bytes_after
     assert driver.branch(session) == stored
+    with pytest.raises(MuxdeskError, match="out of date"):
+        await driver.service.experiments.run_trial(trial)
     assert 0 < (await driver.service.context.usage(session)).system1.cost <= trial.quote.cost
 
 

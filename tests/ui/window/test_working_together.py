@@ -3,9 +3,10 @@
 import pytest
 
 from muxdesk.base.resources import prompt
+from muxdesk.conversation.live import LiveState
 from muxdesk.ui.window.prompts import unfinished_work
 from tests.support.driver import CLAUDE
-from tests.support.driving import click, named, open_popup, shown_text, until
+from tests.support.driving import click, named, open_popup, result_of, shown_text, until
 from tests.support.shell_session import gate
 from tests.support.strict_server import Answer, Call
 from tests.support.transcript import click_control, visible_text, wait_for_text
@@ -45,6 +46,28 @@ def test_enter_steers_and_alt_enter_queues(window, server, tmp_path):
     (tmp_path / "gate").touch()
     finish_turn(window)
     assert [each.last_user_text for each in server.requests] == ["Do it", "Use tabs", "Afterwards"]
+
+
+def test_the_windows_fold_agrees_with_the_services_also_for_a_chat_out_of_view(
+    window, server, tmp_path
+):
+    server.script(calling("bash", script=gate()))
+    enter(window, "Do it")
+    until(lambda: window.chats.running_jobs)
+    type_text("Afterwards")
+    press("Alt+Return")
+    bridge, chat_id = window.chats.bridge, window.chats.current_id
+    until(lambda: "Queued" in shown_text(window))
+    press("Ctrl+N")
+    assert "Queued" not in shown_text(window)
+
+    def agree():
+        return result_of(bridge, bridge.service.sessions.live())[chat_id] == bridge.live[chat_id]
+
+    assert agree() and bridge.live[chat_id].queue and bridge.live[chat_id].tools
+    (tmp_path / "gate").touch()
+    until(lambda: len(server.requests) == 3 and not window.chats.activities)
+    assert agree() and bridge.live[chat_id] == LiveState()
 
 
 def test_a_command_can_begin_a_chat_and_shows_its_output(window, server):
