@@ -16,7 +16,7 @@ from muxdesk.ui.bridge import Bridge
 from muxdesk.ui.commands import BUILT_IN
 from muxdesk.ui.desktop.single_window import SingleWindow
 from muxdesk.ui.service_process import reach_service
-from muxdesk.ui.snapshot import Snapshot, read_snapshot
+from muxdesk.ui.snapshot import Snapshot, clean_up_for, read_snapshot
 from muxdesk.ui.theme import app_icon
 from muxdesk.ui.window.main_window import MainWindow
 
@@ -51,7 +51,7 @@ def _snapshot_once_there_is_room(home: Home) -> Snapshot:
         except DiskFullError:
             from muxdesk.ui.make_room import MakeRoom
 
-            if not MakeRoom(home).exec():
+            if not MakeRoom(*clean_up_for(home)).exec():
                 raise
 
 

@@ -1,10 +1,11 @@
 """The clean-up on its own, for a disk that is too full to create or upgrade the database."""
 
+from collections.abc import Callable
+
 from PySide6.QtWidgets import QDialog
 
 from muxdesk.base.errors import MuxdeskError
-from muxdesk.base.home import Home
-from muxdesk.storage.log_files import delete_logs, disk_use
+from muxdesk.protocol.config import DiskUse
 from muxdesk.ui.desktop.opening import open_path
 from muxdesk.ui.settings.confirm import ConfirmButton
 from muxdesk.ui.settings.storage_page import LOG_AGES
@@ -19,11 +20,10 @@ from muxdesk.ui.widgets.layout import STRETCH, column, row
 class MakeRoom(QDialog):
     """Accepted means that opening is worth another try."""
 
-    def __init__(self, home: Home) -> None:
+    def __init__(self, use: DiskUse, delete_logs: Callable[[int], object]) -> None:
         super().__init__()
         current_theme().apply("system", 100)
-        self._home = home
-        use = disk_use(home)
+        self._delete_logs = delete_logs
         needed = max(2 * use.database_bytes, 2**20)
         self._text = Label(
             f"muxdesk needs about {format_bytes(needed)} free to open your chats. "
@@ -48,13 +48,13 @@ class MakeRoom(QDialog):
             )
         )
         delete.confirmed.connect(self._delete)
-        show.clicked.connect(lambda: open_path(home.data))
+        show.clicked.connect(lambda: open_path(use.folder))
         leave.clicked.connect(self.reject)
         again.clicked.connect(self.accept)
 
     def _delete(self) -> None:
         try:
-            delete_logs(self._home, int(self._age.value))
+            self._delete_logs(int(self._age.value))
         except MuxdeskError as error:
             self._text.setText(str(error))
         else:

@@ -6,14 +6,17 @@ storage, covers the time until then.
 
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
+from functools import partial
 from typing import NamedTuple
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.home import Home
 from muxdesk.conversation.sessions import Page, Session
+from muxdesk.protocol.config import DiskUse
 from muxdesk.protocol.settings.tables import Settings
+from muxdesk.storage.log_files import delete_logs, disk_use
 from muxdesk.storage.settings.file import SettingsFile
 from muxdesk.storage.store import Store
 
@@ -84,3 +87,8 @@ def read_snapshot(home: Home) -> Snapshot:
         return Snapshot(
             settings.current, store.sessions(), layout, notices, page, bool(settings.faults)
         )
+
+
+def clean_up_for(home: Home) -> tuple[DiskUse, Callable[[int], int]]:
+    """For a disk too full to start on: its use, and what deletes logs older than some days."""
+    return disk_use(home), partial(delete_logs, home)

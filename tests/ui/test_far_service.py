@@ -140,3 +140,13 @@ def test_a_turn_a_log_search_review_and_undo(far_window, server, lines, monkeypa
     until(lambda: reviewing.files_in(diff) == {"notes.txt": "reverted"})
     assert on_disk() == "first\n"
     assert all(each.level == "info" for each in window.toasts.shown)
+
+
+def test_a_file_is_found_and_attached_by_a_mention(far_window, server):
+    server.script(Answer("Read it."))
+    type_text("See @not")
+    named(far_window, "Completions")
+    press("Tab")
+    enter(far_window, "please")
+    finish_turn(far_window)
+    assert "notes.txt" in server.requests[0].text and "first\n" in server.requests[0].text

@@ -80,8 +80,11 @@ class TroubleBars(QObject):
             place = f" Your settings are kept as {format_path(str(kept))}." if kept else ""
             bridge.alert(f"The defaults apply, also for the model.{place}")
 
+        def open_file() -> None:
+            bridge.run(bridge.service.config.own_files(), lambda files: open_path(files.settings))
+
         edit = Button("Open the file")
-        edit.clicked.connect(lambda: open_path(bridge.home.settings_file))
+        edit.clicked.connect(open_file)
         reset = ConfirmButton("Reset…", "Reset providers, model and rules")
         reset.confirmed.connect(lambda: bridge.run(bridge.service.config.reset(), on_reset))
         more = f" There are {len(others) + 1} mistakes in all." if others else ""

@@ -6,6 +6,7 @@ from types import SimpleNamespace
 from PySide6.QtWidgets import QDialog
 
 from muxdesk.ui.make_room import MakeRoom
+from muxdesk.ui.snapshot import clean_up_for
 from tests.support.driving import choose, click, named, result_of, shown_text, until
 from tests.support.forms import says
 from tests.support.sample_session import write_log
@@ -58,7 +59,7 @@ def test_a_full_disk_leads_to_the_clean_up(open_window, home, monkeypatch):
 
 def test_the_clean_up_needs_no_database(qtbot, theme, home):
     log = write_log(home, "ses_1", "log_large", b"x" * 102_400)
-    qtbot.addWidget(dialog := MakeRoom(home))
+    qtbot.addWidget(dialog := MakeRoom(*clean_up_for(home)))
     dialog.show()
     says(dialog, "take 100 KB")
     choose(named(dialog, "Logs to delete"), "All logs")
