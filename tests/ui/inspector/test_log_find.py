@@ -14,7 +14,7 @@ def test_typing_goes_to_the_first_match_and_enter_steps_round_the_log(inspecting
     inspecting.open(b"noise\n" * 500 + b"Needle one\n" + b"noise\n" * 9000 + b"needle two\n")
     find(inspecting, "needle")
     inspecting.says("1 of 2")
-    assert "Needle one" in inspecting.screen()
+    until(lambda: "Needle one" in inspecting.screen())
     for key, text in [("Return", "needle two"), ("F3", "Needle one"), ("Shift+F3", "needle two")]:
         inspecting.press(key)
         until(lambda text=text: inspecting.caret_text() == text)
