@@ -51,10 +51,32 @@ def build_lines():
 class Watch:
     """Runs the event loop, and notes how late a fast timer fires and how high memory gets."""
 
-    def __init__(self):
-        self.process = psutil.Process()
-        self.base = self.peak = self.process.memory_info().rss
-        self.stalls, self.work = [], []
+    def __init__(self, bridge):
+        self.processes = [psutil.Process(), *psutil.Process().children()]
+        self.base = self.peak = self.memory()
+        self.stalls, self.work, self.answers = [], [], []
+        self.bridge, self.asking = bridge, None
+
+    def memory(self):
+        """Of the window and the service."""
+        return sum(each.memory_info().rss for each in self.processes)
+
+    def cpu(self):
+        return sum(sum(each.cpu_times()[:2]) for each in self.processes)
+
+    def ask(self):
+        """Times a call that needs only the service's loop."""
+        if self.asking is None or self.asking.done():
+            started = time.perf_counter()
+            self.asking = self.bridge.run(
+                self.bridge.service.jobs.running(),
+                lambda _: self.answers.append((time.perf_counter() - started) * 1000),
+            )
+
+    def report_answers(self, measure):
+        answers, self.answers = sorted(self.answers), []
+        median, p99 = (answers[int(len(answers) * share)] for share in (0.5, 0.99))
+        row(measure, f"median {median:.0f} ms, p99 {p99:.0f} ms")
 
     def until(self, condition, each_tick=lambda: None):
         loop, timer = QEventLoop(), QTimer(interval=TICK_MS, timerType=Qt.TimerType.PreciseTimer)
@@ -67,7 +89,7 @@ class Watch:
             self.stalls.append(max((now - last) * 1000 - TICK_MS, 0))
             self.work.append((cpu - last_cpu) * 1000)
             last, last_cpu = now, cpu
-            self.peak = max(self.peak, self.process.memory_info().rss)
+            self.peak = max(self.peak, self.memory())
             each_tick()
             if condition():
                 loop.quit()
@@ -93,7 +115,8 @@ def open_log(inspector, path, name, watch):
     inspector.repaint()
     row(f"{name}: first screen", f"{(time.perf_counter() - started) * 1000:.0f} ms", "≤ 200 ms")
     size = path.stat().st_size
-    row(f"{name}: index", f"{watch.until(lambda: view.document.extent.size == size):.1f} s")
+    seconds = watch.until(lambda: view.document.extent.size == size, watch.ask)
+    row(f"{name}: index", f"{seconds:.1f} s")
     return view
 
 
@@ -132,21 +155,22 @@ def follow(home, inspector, watch):
     watch.report_stalls("A growing log: stalls")
 
 
-def measure(home, inspector):
+def measure(home, bridge, inspector):
     path = write_log(home, "log_big", build_lines(), GB, b"error: needle 42\n")
-    watch = Watch()
+    watch = Watch(bridge)
     view = open_log(inspector, path, "1 GB log", watch)
     watch.report_stalls("1 GB log: stalls while indexing")
+    watch.report_answers("1 GB log: another call while indexing")
     scroll_at_random(view, watch)
     watch.report_stalls("1 GB log: stalls while jumping about")
     search(inspector, view, watch)
     watch.report_stalls("1 GB log: stalls while searching")
     row("1 GB log: more memory, at most", f"{(watch.peak - watch.base) / 1e6:.0f} MB", "≤ 100 MB")
-    cpu = time.process_time()
+    cpu = watch.cpu()
     loop = QEventLoop()
     QTimer.singleShot(5000, loop.quit)
     loop.exec()
-    row("Idle with it open", f"{(time.process_time() - cpu) / 5:.2%} of a core", "< 1%")
+    row("Idle with it open", f"{(watch.cpu() - cpu) / 5:.2%} of a core", "< 1%")
     for name, unit in (
         ("100 MB line", b'{"key": 1234}, '),
         ("100 MB of binary", random.Random(0).randbytes(10**6)),
@@ -169,7 +193,7 @@ def main():
         application.processEvents()
         result_of(bridge, bridge.service.jobs.running())
         try:
-            measure(home, inspector)
+            measure(home, bridge, inspector)
         finally:
             bridge.close()
     application.quit()

@@ -14,6 +14,7 @@ from muxdesk.shell.sandbox import sandbox_problem
 from muxdesk.storage.settings.file import SettingsFile
 from muxdesk.ui import service_process
 from tests.support.driving import all_named, click, named, settle, until
+from tests.support.inspecting import Inspecting, numbered_log
 from tests.support.launching import bridge_to_process, launch, quit_window
 from tests.support.strict_server import Answer, Call
 from tests.support.transcript import click_control, wait_for_text
@@ -109,6 +110,23 @@ def test_the_chat_in_view_goes_on_after_a_restart(open_window, server):
     chat(window, "are you there?")
     wait_for_text(window, "Here again.")
     assert "quit before this call had a result" in server.requests[-1].results[-1]
+
+
+def test_an_open_log_keeps_its_place_over_a_restart(qtbot, theme, server, home, tmp_path):
+    server.write_settings(home)
+    inspecting = Inspecting(bridge_to_process(home), server, tmp_path)
+    qtbot.addWidget(inspecting.panel)
+    try:
+        inspecting.open(numbered_log(5000))
+        (first,) = services()
+        first.suspend()
+        inspecting.press("End")
+        until(lambda: inspecting.bridge.busy)
+        assert inspecting.screen()[0] == "line 1"
+        first.kill()
+        until(lambda: inspecting.screen()[-1:] == ["line 5000"])
+    finally:
+        inspecting.bridge.close()
 
 
 def test_work_goes_on_in_the_background_and_the_next_launch_finds_it(

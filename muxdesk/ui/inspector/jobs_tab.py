@@ -85,6 +85,7 @@ class JobsTab(QWidget):
         self._clock = QTimer(self, interval=1000)
         self._clock.timeout.connect(self._show)
         bridge.event.connect(self._on_event)
+        bridge.restarted.connect(self._on_restarted)
 
     def show_session(self, session_id: str | None) -> None:
         self._session_id = session_id
@@ -103,6 +104,9 @@ class JobsTab(QWidget):
         if session_id == self._session_id:
             self._jobs = {job.log_id: job for job in jobs}
             self._show()
+
+    def _on_restarted(self) -> None:
+        self.show_session(self._session_id)
 
     def _on_event(self, event: Event) -> None:
         if isinstance(event, JobChanged) and event.session_id == self._session_id:

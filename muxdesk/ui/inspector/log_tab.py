@@ -79,6 +79,7 @@ class LogTab(QWidget):
         self._verdict.comparison_requested.connect(self._compare)
         self._verdict.kind_chosen.connect(self.panel.step_through_kind)
         bridge.event.connect(self._on_event)
+        bridge.restarted.connect(self._load)
         self._open("")
 
     def show_session(self, session_id: str | None) -> None:

@@ -133,7 +133,8 @@ def test_a_flood_is_followed_in_whole_screens(inspecting):
 
 
 def test_a_step_that_is_asked_for_before_the_last_has_arrived_is_not_lost(inspecting):
-    inspecting.open(b"".join(b"fine\n" * 900 + b"error: %d\n" % n for n in range(3)))
+    names = (b"first", b"second", b"third")
+    inspecting.open(b"".join(b"fine\n" * 900 + b"error: the %s\n" % name for name in names))
     inspecting.press("F8", "F8")
-    until(lambda: "error: 1" in inspecting.screen())
-    assert inspecting.caret_text() == "error: 1"
+    wait_for(inspecting, "error: the second")
+    assert inspecting.caret_text() == "error: the second"

@@ -6,6 +6,8 @@ from pathlib import Path
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
+from muxdesk.base.errors import MuxdeskError
+from muxdesk.protocol.client import ServiceStoppedError
 from muxdesk.protocol.log_rows import Extent, LogReader, ShownRow, shown_rows
 from muxdesk.protocol.logs import LogPart, RowRange, StoredLog
 from muxdesk.ui.bridge import Bridge
@@ -65,7 +67,7 @@ class LogRows(QObject):
         self._ahead: list[range] = []
         self._wanted_lines: set[int] = set()
         self._is_due = False
-        self._call = LatestCall(bridge, self, self.lost.emit)
+        self._call = LatestCall(bridge, self, self._on_failed)
         self._soon = QTimer(self, singleShot=True, interval=0)
         self._soon.timeout.connect(self._ask)
         self._poll = QTimer(self, interval=_QUIET_MS)
@@ -131,6 +133,13 @@ class LogRows(QObject):
         work = self._bridge.service.logs.read(self.subject, rows, tuple(sorted(self._wanted_lines)))
         self._call.start(work, self._take)
         self.asking.emit()
+
+    def _on_failed(self, error: MuxdeskError) -> None:
+        if isinstance(error, ServiceStoppedError):
+            # The call waits for the next service.
+            self.catch_up()
+        else:
+            self.lost.emit(error)
 
     def _take(self, part: LogPart | None) -> None:
         if part is None:
