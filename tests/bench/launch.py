@@ -19,6 +19,7 @@ import psutil
 from muxdesk.base.home import Home
 from muxdesk.storage.store import Store
 from muxdesk.ui.snapshot import SavedLayout
+from tests.bench.steps import RELEASE, ROOT, released_source
 from tests.support.sample_session import add_chain, new_session
 from tests.support.strict_server import MODELS, Answer, Call, StrictServer
 from tests.support.transcript_chat import call, reply, result, store_messages, user
@@ -126,7 +127,7 @@ def fill(home):
 
 
 @contextmanager
-def launched(program, home):
+def launched(program, home, source=ROOT):
     """The process, held at its first paint, and its wall seconds, CPU seconds and megabytes."""
     environment = {"QT_QPA_PLATFORM": "xcb" if "DISPLAY" in os.environ else "offscreen"}
     environment |= {**os.environ, "MUXDESK_HOME": str(home.data)}
@@ -135,7 +136,7 @@ def launched(program, home):
     command = [sys.executable, "-c", program]
     start = time.monotonic()
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    with psutil.Popen(command, env=environment, **pipes) as process:
+    with psutil.Popen(command, env=environment, cwd=source, **pipes) as process:
         try:
             painted, cpu = map(float, process.stdout.readline().split())
             yield process, (painted - start, cpu, megabytes([process]))
@@ -154,10 +155,10 @@ def megabytes(processes):
     return sum(getattr(memory, "pss", memory.uss) for memory in memories) / 1e6
 
 
-def after_a_turn(home, server):
+def after_a_turn(home, server, source=ROOT):
     """The memory of the window and its service, and then their share of a core while idle."""
     server.script(Answer(calls=[Call("bash", {"script": "seq 1000"})]), Answer("Done"))
-    with launched(app_with(PROBE + WITH_TURN), home) as (process, _):
+    with launched(app_with(PROBE + WITH_TURN), home, source) as (process, _):
         process.stdin.close()
         assert process.stdout.readline() == b"done\n"
         processes = with_service(process)
@@ -172,6 +173,15 @@ def after_a_turn(home, server):
         while percent(SETTLE_SECS) > 2 and time.monotonic() < deadline:
             pass
         return megabytes(processes), percent(IDLE_SECS)
+
+
+def memory_in_a_new_home(server, source):
+    with tempfile.TemporaryDirectory() as folder:
+        home = Home.at(Path(folder))
+        home.create()
+        server.write_settings(home)
+        # The first run compiles the bytecode.
+        return [after_a_turn(home, server, source)[0] for _ in range(2)][-1]
 
 
 def main():
@@ -199,9 +209,11 @@ def main():
                 f"{unit.format(ours)}, {ours / floor:.2f}× an empty window's {unit.format(floor)}"
             )
             print(f"{measure} | {figure} | {target}", flush=True)
-        memory, idle = after_a_turn(home, server)
-        print(f"Memory of window and service after a turn | {memory:.0f} MB | none")
-        print(f"Idle | {idle:.1f}% of a core | under 1%")
+        print(f"Idle | {after_a_turn(home, server)[1]:.1f}% of a core | under 1%", flush=True)
+        with released_source() as release:
+            now, then = (memory_in_a_new_home(server, source) for source in (ROOT, release))
+        figure = f"{now:.0f} MB, {now / then:.2f}× the {then:.0f} MB of {RELEASE}"
+        print(f"Memory of window and service after a turn | {figure} | ≤ 1.3×")
 
 
 if __name__ == "__main__":

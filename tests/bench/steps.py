@@ -120,12 +120,18 @@ def secs_less_the_body(server, steps):
     return [later - earlier for earlier, later in zip(arriving, encoding[1:], strict=False)]
 
 
-def main():
-    server = ThreadingHTTPServer(("127.0.0.1", 0), Instant)
-    threading.Thread(target=server.serve_forever, daemon=True).start()
+@contextmanager
+def released_source():
     with tempfile.TemporaryDirectory() as release:
         archive = subprocess.check_output(["git", "archive", RELEASE], cwd=ROOT)
         subprocess.run(["tar", "-x", "-C", release], input=archive, check=True)
+        yield release
+
+
+def main():
+    server = ThreadingHTTPServer(("127.0.0.1", 0), Instant)
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    with released_source() as release:
         for mode, options in MODES.items():
             rounds = [
                 [step_secs(server, source, options) for source in (ROOT, release)]

@@ -9,10 +9,14 @@ from muxdesk.protocol.channel import Channel
 from muxdesk.service.server import Server
 from muxdesk.ui.bridge import Bridge
 from muxdesk.ui.commands import BUILT_IN
+from muxdesk.ui.desktop.qt_start import remove_import_hook
 from muxdesk.ui.service_process import reach_service
 from muxdesk.ui.snapshot import read_snapshot
 from muxdesk.ui.window.main_window import MainWindow
 from tests.support.driving import result_of, settle, until
+
+# As the app does at its start.
+remove_import_hook()
 
 
 def bridge_to_thread(home):

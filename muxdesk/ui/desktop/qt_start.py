@@ -1,5 +1,6 @@
 """Starts Qt, or says why it cannot start. Left to itself it would abort with a core dump."""
 
+import builtins
 import logging
 import os
 import sys
@@ -7,7 +8,6 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from muxdesk.base.errors import MuxdeskError
-from muxdesk.ui.desktop.import_hook import remove_import_hook
 
 if TYPE_CHECKING:
     from PySide6.QtCore import QtMsgType
@@ -44,6 +44,15 @@ def start_qt() -> "QApplication":
     application.setDesktopFileName("muxdesk")
     application.setQuitOnLastWindowClosed(False)
     return application
+
+
+def remove_import_hook() -> None:
+    """PySide hooks every import, for a `__feature__` that we do not use.
+
+    The hook keeps each module's source, and can break an import on another thread by probing it.
+    """
+    if builtins.__import__.__name__ == "__feature_import__":
+        builtins.__import__ = getattr(builtins, "__orig_import__", builtins.__import__)
 
 
 def _why_no_window() -> str:
