@@ -13,6 +13,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, cast
 
 from muxdesk import __version__
+from muxdesk.base.browser import open_here
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation.events import Event
 from muxdesk.protocol import wire
@@ -26,6 +27,7 @@ else:
     RemoteService = object
 
 T = TypeVar("T")
+_WEB = ("http://", "https://")
 
 
 class ServiceStoppedError(MuxdeskError):
@@ -123,6 +125,8 @@ class Client:
                 case wire.Progress() if task := self._waiting.get(message.id):
                     assert task.report is not None
                     task.report(*message.arguments)
+                case wire.PageRequested() if message.url.lower().startswith(_WEB):
+                    open_here(message.url)
                 case Event():
                     self._on_event(message)
 

@@ -17,7 +17,6 @@ from typing import Any, Literal
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.records import record
-from muxdesk.conversation.events import Event
 
 Ability = Literal["questions", "browser"]
 # The one call that the server answers itself: go on after this client has left.
@@ -83,7 +82,7 @@ class Reply:
 
 
 @record
-class PageRequested(Event):
+class PageRequested:
     """For a client with a browser."""
 
     url: str

@@ -102,6 +102,12 @@ class Server:
         self._stop_standing_in()
         self._stop_standing_in = self.service.events.subscribe(lambda _: None, abilities)
 
+    def open_page(self, url: str) -> None:
+        """The client that started the work may since have made way for another."""
+        for each in self._connections:
+            if each.hello and "browser" in each.hello.abilities:
+                each.channel.send(wire.PageRequested(url))
+
     def let_go(self, connection: "_Connection") -> None:
         if connection.ends_the_service:
             self.end()
@@ -192,7 +198,7 @@ class _Connection:
         self.calls: dict[int, asyncio.Task[None]] = {}
         # Whoever merely knocks at a service in the background leaves it as it was.
         self.ends_the_service = not server.is_in_background
-        self._hello: wire.Hello | None = None
+        self.hello: wire.Hello | None = None
         self._unsubscribe: Callable[[], None] = lambda: None
         self._loop = asyncio.get_running_loop()
         channel.start(partial(self._on_loop, self._on_message), self._on_hung_up)
@@ -213,14 +219,14 @@ class _Connection:
 
     def _on_message(self, message: object) -> None:
         match message:
-            case wire.Hello() if self._hello is None:
+            case wire.Hello() if self.hello is None:
                 try:
                     self._unsubscribe = self._server.admit(self, message)
-                    self._hello, self.ends_the_service = message, True
+                    self.hello, self.ends_the_service = message, True
                 except Exception as error:
                     self.channel.send(wire.Refused(str(self._explained(error))))
                     self.channel.close()
-            case wire.Call() if self._hello is not None:
+            case wire.Call() if self.hello is not None:
                 task = self.calls[message.id] = asyncio.create_task(self._answer(message))
                 task.add_done_callback(lambda _: self.calls.pop(message.id, None))
             case wire.Cancel() if message.id in self.calls:
@@ -237,7 +243,7 @@ class _Connection:
             self.channel.send(wire.Reply(call.id, error=self._explained(error)))
 
     async def _perform(self, call: wire.Call) -> object:
-        service, hello = self._server.service, self._hello
+        service, hello = self._server.service, self.hello
         assert service is not None and hello is not None
         if call.name == wire.KEEP_WORKING:
             self._server.keep_working(hello.abilities)
@@ -246,7 +252,7 @@ class _Connection:
         if (method := find_call(service, call.name)) is None:
             raise MuxdeskError(f"The service has no call named {call.name!r}.")
         if "browser" in hello.abilities:
-            page_opener.set(lambda url: service.events.emit(wire.PageRequested(url)))
+            page_opener.set(self._server.open_page)
 
         def given(argument: object) -> object:
             if isinstance(argument, wire.Reporter):

@@ -12,14 +12,12 @@ import shiboken6
 from PySide6.QtCore import QObject, Qt, QTimer, Signal
 
 from muxdesk.base.app_log import report_unexpected
-from muxdesk.base.browser import open_here
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.home import Home
 from muxdesk.conversation.events import Alert, Event, SessionRemoved
 from muxdesk.protocol.channel import Channel
 from muxdesk.protocol.client import SERVICE, Client, ServiceStoppedError, in_thread
 from muxdesk.protocol.errors import NoSessionError
-from muxdesk.protocol.wire import PageRequested
 from muxdesk.ui.live_states import LiveStates
 
 T = TypeVar("T")
@@ -29,7 +27,6 @@ _STOP_SECS = 16
 # The pause before each restart. A service that has lasted as long as the last starts them afresh.
 _RESTART_SECS = (0, 0.5, 2, 10, 30)
 _FIRST_STARTS = 3
-_WEB = ("http://", "https://")
 _RESTARTED = (
     "muxdesk's service stopped unexpectedly, and is being restarted. "
     "Running turns and commands have ended. Your chats and drafts are kept."
@@ -211,8 +208,6 @@ class Bridge:
     def _on_event(self, event: Event) -> None:
         if isinstance(event, SessionRemoved):
             self._removed_sessions.add(event.session_id)
-        elif isinstance(event, PageRequested) and event.url.lower().startswith(_WEB):
-            open_here(event.url)
         self.event.emit(event)
 
     def _deliver(

@@ -150,7 +150,7 @@ def test_a_page_is_opened_by_the_client_and_only_if_it_is_a_web_page(bridge, mon
         await open_in_browser("file:///notes.txt")
         await open_in_browser("https://example.test/sign-in")
 
-    monkeypatch.setattr("muxdesk.ui.bridge.open_here", opened.append)
+    monkeypatch.setattr("muxdesk.protocol.client.open_here", opened.append)
     monkeypatch.setattr(served(bridge).mcp, "sign_in", sign_in)
     result_of(bridge, bridge.service.mcp.sign_in("shop"))
     assert opened == ["https://example.test/sign-in"]
