@@ -34,7 +34,7 @@ def test_it_shows_who_filtered_which_lines_and_the_exact_text(inspecting):
 
 
 def test_the_lines_of_a_result_show_together_with_its_verdict(inspecting, monkeypatch):
-    for interval in ("_QUIET_MS", "_BUSY_MS"):
+    for interval in ("_BUSY_MS", "_QUIET_MS", "_ENDED_MS"):
         monkeypatch.setattr(f"muxdesk.ui.inspector.log.sources.{interval}", 600_000)
     path = inspecting.open(b"")
     path.write_bytes(numbered_log(3))

@@ -90,6 +90,8 @@ class LogPanel(TextPanel):
         self._log.kept = kept
         started = running and not self.footer.is_live
         self.footer.is_live = running
+        if self._live is not None:
+            self._live.is_running = running
         self._modes.buttons["full"].setEnabled(self._has_file())
         self._modes.buttons["kept"].setEnabled(self._has_file() and sent is not None)
         self._modes.buttons["sent"].setEnabled(sent is not None)

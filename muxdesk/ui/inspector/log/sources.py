@@ -15,6 +15,8 @@ from muxdesk.ui.inspector.log.latest_call import LatestCall
 
 _BUSY_MS = 50
 _QUIET_MS = 250
+# All that is likely to happen to the log of a command that has ended is its deletion.
+_ENDED_MS = 1000
 _CACHED_ROWS = 4000
 
 
@@ -60,6 +62,7 @@ class LogRows(QObject):
         self.extent = Extent()
         self.path: Path | None = None
         self.indexed_share = 0.0
+        self.is_running = False
         # Least recently used first.
         self._rows: dict[int, ShownRow] = {}
         self._first_rows: dict[int, int] = {}
@@ -160,7 +163,7 @@ class LogRows(QObject):
             del self._rows[row]
         self._first_rows |= part.first_row_of_line
         self._wanted_lines.difference_update(part.first_row_of_line)
-        self._poll.setInterval(_BUSY_MS if grew else _QUIET_MS)
+        self._poll.setInterval(_BUSY_MS if grew else _QUIET_MS if self.is_running else _ENDED_MS)
         if is_news:
             self.arrived.emit()
         self._ask()
