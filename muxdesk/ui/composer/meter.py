@@ -44,7 +44,6 @@ class ContextMeter(Chip):
         painter.drawArc(ring, _FULL_CIRCLE // 4, -round(min(1, self.share) * _FULL_CIRCLE))
 
     def _follow_the_chat(self) -> None:
-        """Not before the service is up, or a slow launch would wait for it on the UI thread."""
         self._chats.bridge.event.connect(self._on_event)
         self._chats.outdated.connect(self._measure_soon)
         self._chats.changed.connect(self._on_changed)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from concurrent.futures import Future
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import Qt, Signal
+from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QWidget
 
 from muxdesk.base.errors import MuxdeskError
@@ -27,9 +27,6 @@ _MODEL_WIDTH = 200
 
 
 class ModelTrial(Field):
-    # Emitted on the service's thread; Qt queues it for this one.
-    _found = Signal(object)
-
     def __init__(self, bridge: Bridge) -> None:
         self._bridge = bridge
         self._running: Future[None] | None = None
@@ -41,7 +38,6 @@ class ModelTrial(Field):
         )
         super().__init__("Try a model", about, self._model, self._start)
         self._start.clicked.connect(self._start_or_cancel)
-        self._found.connect(self._show_finding)
         self.hide()
 
     def offer(self, models: Sequence[str]) -> None:
@@ -59,7 +55,7 @@ class ModelTrial(Field):
             self._lines[-1].hide()
             self._lines.pop().deleteLater()
         self.problem.say("")
-        work = self._bridge.service.providers.check_model(self._model.value, self._found.emit)
+        work = self._bridge.service.providers.check_model(self._model.value, self._show_finding)
         self._running = self._bridge.run(work, lambda _: self._end(), self._on_failed, owner=self)
         self._start.set_text("Cancel")
 

@@ -49,8 +49,6 @@ class _Draft(LiveSettings):
 
 class TrialPage(Page):
     closed = Signal()
-    # Sent from the service's thread.
-    _progressed = Signal(int, int)
 
     def __init__(self, live: LiveSettings, switch: SettingInfo) -> None:
         self._live, self._switch = live, switch
@@ -81,7 +79,6 @@ class TrialPage(Page):
             values.card.rows.addWidget(each)
         self._draft.changed.connect(self._rest)
         self._draft.changed.emit()
-        self._progressed.connect(self._show_progress)
         self._start.clicked.connect(self._begin)
         self._cancel.clicked.connect(lambda: self._rest())
         self._keep.clicked.connect(self._save)
@@ -157,7 +154,7 @@ class TrialPage(Page):
             self._replay(trial)
 
     def _replay(self, trial: Trial) -> None:
-        work = self._live.bridge.service.experiments.run_trial(trial, self._progressed.emit)
+        work = self._live.bridge.service.experiments.run_trial(trial, self._show_progress)
         self._run(f"Replaying {format_count(trial.chats, 'chat')}…", work, self._show_outcome)
 
     def _show_progress(self, done: int, steps: int) -> None:

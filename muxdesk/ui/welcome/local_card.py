@@ -21,8 +21,6 @@ _BAR_STEPS = 1000
 
 class LocalCard(Card):
     ready = Signal()
-    # Emitted on the service's thread; Qt queues it for this one.
-    _progressed = Signal(object)
 
     def __init__(self, bridge: Bridge) -> None:
         self._find = Button("Find servers")
@@ -54,7 +52,6 @@ class LocalCard(Card):
         use.clicked.connect(lambda: self._use(self._models.value))
         self._name.returnPressed.connect(self._pull.click)
         self._pull.clicked.connect(self._start_or_cancel_pull)
-        self._progressed.connect(self._on_progress)
 
     def _search(self) -> None:
         self.say("Looking…")
@@ -93,7 +90,7 @@ class LocalCard(Card):
             self.say("Stopped. Downloading again resumes where it left off.")
             return
         work = self._bridge.service.first_run.pull_ollama_model(
-            self._name.text(), self._progressed.emit
+            self._name.text(), self._on_progress
         )
         self._pulling = self._bridge.run(work, self._on_pulled, self._on_pull_failed)
         self._pull.set_text("Cancel")

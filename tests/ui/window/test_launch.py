@@ -6,7 +6,6 @@ import sys
 from contextlib import closing
 
 from muxdesk.storage.store import Store
-from muxdesk.ui.bridge import Bridge
 from muxdesk.ui.commands import BUILT_IN
 from muxdesk.ui.snapshot import LAYOUT_KEY, SavedLayout, read_snapshot
 from muxdesk.ui.window.main_window import MainWindow
@@ -40,11 +39,11 @@ def leave_open(home, chat_id):
         store.set_state(LAYOUT_KEY, SavedLayout(chat_id=chat_id).dump())
 
 
-def test_the_last_chat_is_painted_without_the_service(qtbot, theme, home, monkeypatch):
+def test_the_last_chat_is_painted_without_the_service(qtbot, theme, home):
     leave_open(home, store_chat(home, "Long", [f"Message **{number}**" for number in range(100)]))
-    monkeypatch.setattr(Bridge, "start", lambda bridge, then: None)
-    monkeypatch.setattr(Bridge, "service", None)
-    window = MainWindow(bridge_to_thread(home), read_snapshot(home), BUILT_IN)
+    bridge = bridge_to_thread(home)
+    bridge.start, bridge.service = lambda then: None, None
+    window = MainWindow(bridge, read_snapshot(home), BUILT_IN)
     window.show()
     try:
         wait_for_text(window, "Message 99")
