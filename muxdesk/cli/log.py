@@ -12,6 +12,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    with Home.from_environment().find_log(args.id).open("rb") as log:
+    # Decoded output has a second log. The first has the bytes as they were written.
+    written, _, _ = args.id.partition("-text")
+    with Home.from_environment().find_log(written).open("rb") as log:
         shutil.copyfileobj(log, sys.stdout.buffer)
     return 0

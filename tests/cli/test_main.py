@@ -113,6 +113,7 @@ def test_sessions_are_listed_newest_first_and_titles_cannot_drive_the_terminal(m
 def test_a_log_is_printed_byte_for_byte(muxdesk, store, home):
     add_rich_session(store, home)
     assert muxdesk("log", "log_binary").data == LOGS["log_binary"]
+    assert muxdesk("log", "log_binary-text").data == LOGS["log_binary"]
 
 
 def test_a_reader_that_leaves_early_is_not_an_error_message(spawn_muxdesk, home):

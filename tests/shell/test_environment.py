@@ -103,7 +103,7 @@ async def test_commands_can_call_the_users_functions(shell, bashrc, script, prin
         b'nvm() { _pick "$2"; }\ncommand_not_found_handle() { return 9; }'
     )
     result = await shell.bash(script)
-    assert shell.log(result.log_id).read_bytes() == printed
+    assert shell.log(result.log_id.removesuffix("-text")).read_bytes() == printed
     assert [job.script for job in shell.toolbox.jobs()] == [script]
 
 
