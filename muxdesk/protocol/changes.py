@@ -147,7 +147,7 @@ class RunDiff:
     old: Sequence[str]
     new: Sequence[str]
     hunks: tuple[tuple[ChangedLines, ...], ...]
-    # Both again, such that UTF-8 with surrogateescape gives back the file's own bytes.
+    # Both again if they differ, such that UTF-8 with surrogateescape gives the file's own bytes.
     exact: tuple[Sequence[str], Sequence[str]] | None = None
 
 

@@ -128,7 +128,7 @@ def _plain(value: Any) -> Any:
     if kind in _SCALARS:
         return value
     if kind is list:
-        return [_plain(each) for each in value]
+        return value if _SCALARS.issuperset(map(type, value)) else list(map(_plain, value))
     if (names := _field_names(kind)) is not None:
         return {"$": _tag(kind), **{name: _plain(getattr(value, name)) for name in names}}
     if isinstance(value, Mapping):

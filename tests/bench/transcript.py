@@ -169,7 +169,7 @@ class Bench:
         small, large = map(statistics.median, zip(*runs, strict=True))
         figure = f"{large * 1000:.0f} ms, {large / small:.2f}× a 100-message one"
         print(f"Open a 10,000-message session | {figure} | ≤ 150 ms, and ≤ 1.5×")
-        print(f"The first open after launch | {first * 1000:.0f} ms | ≤ 150 ms", flush=True)
+        print(f"The first open after launch | {first * 1000:.0f} ms | ≤ 120 ms", flush=True)
 
     def scrolling(self, long):
         self.open(long)
@@ -237,7 +237,7 @@ class Bench:
             for session_id in started:
                 self.run(self.service.chat.stop(session_id))
         measure = f"Key press to paint: 10 sessions at 100 tokens/s, a command at {rate:.0f} MB/s"
-        print(f"{measure} | {spread(delays)} | p99 ≤ 50 ms")
+        print(f"{measure} | {spread(delays)} | p99 ≤ 16 ms")
         print(f"CPU of the window's threads in that time | {spread(cpu)} | none", flush=True)
 
     def logged_bytes(self):

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 from PySide6.QtCore import QObject, QTimer, Signal
@@ -120,7 +121,9 @@ class ReviewFeed(QObject):
         if wanted and self.review and self.session_id and self._watching and not self._reading:
             self._reading = True
             entries = [each.entry for each in wanted]
-            work = self._bridge.service.changes.diffs(self.session_id, self.review, entries)
+            # The whole list would otherwise travel back with each batch.
+            review = replace(self.review, entries=())
+            work = self._bridge.service.changes.diffs(self.session_id, review, entries)
             then = partial(self._on_read, self._epoch, wanted)
 
             def failed(error: MuxdeskError) -> None:

@@ -85,10 +85,9 @@ def _part(run: Run, old: Content | None, new: Content | None) -> RunDiff | None:
             hunks[-1].append(block)
         else:
             hunks.append([block])
-    exact = (before, after) if texts[0].codec == texts[1].codec == "utf-8" else None
-    return RunDiff(
-        run, _readable(before, old), _readable(after, new), tuple(map(tuple, hunks)), exact
-    )
+    shown = _readable(before, old), _readable(after, new)
+    differs = shown != (before, after) and texts[0].codec == texts[1].codec == "utf-8"
+    return RunDiff(run, *shown, tuple(map(tuple, hunks)), (before, after) if differs else None)
 
 
 def _readable(lines: list[str], content: Content | None) -> list[str]:
