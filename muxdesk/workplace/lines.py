@@ -1,12 +1,13 @@
 """Differences between texts, line by line: shown as a diff, or undone by a merge."""
 
 import re
-from collections.abc import Iterator, Sequence
+import sys
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from muxdesk.base.alignment import differences
+from muxdesk.protocol.changes import CONTEXT_LINES, ChangedLines
 
-_CONTEXT = 3
 _MAX_REMOVED_SHOWN = 2000
 _HIDDEN = re.compile(r"\n\\ ([\d,]+) more")
 
@@ -29,33 +30,46 @@ def hunks(old: Sequence[str], new: Sequence[str]) -> list[Hunk]:
     return [Hunk(a, b, new[c:d]) for a, b, c, d in differences(old, new)]
 
 
-def unified_diff(name: str, old: str | None, new: str) -> str:
-    lines = split_lines(old or "")
-    groups: list[list[Hunk]] = []
-    for hunk in hunks(lines, split_lines(new)):
-        if groups and hunk.start - groups[-1][-1].end <= 2 * _CONTEXT:
-            groups[-1].append(hunk)
+def grouped(blocks: Iterable[ChangedLines]) -> tuple[tuple[ChangedLines, ...], ...]:
+    """Blocks whose context would touch go under one `@@` line."""
+    groups: list[list[ChangedLines]] = []
+    for block in blocks:
+        if groups and block.start - groups[-1][-1].end <= 2 * CONTEXT_LINES:
+            groups[-1].append(block)
         else:
-            groups.append([hunk])
-    name = name.lstrip("/")
-    out = ["--- /dev/null\n" if old is None else f"--- a/{name}\n", f"+++ b/{name}\n"]
-    shift = 0
+            groups.append([block])
+    return tuple(map(tuple, groups))
+
+
+def diff_body(
+    old: Sequence[str],
+    new: Sequence[str],
+    groups: Iterable[Sequence[ChangedLines]],
+    max_removed: int = sys.maxsize,
+) -> Iterator[str]:
+    """A unified diff from its first `@@` line on."""
     for group in groups:
-        start, end = max(group[0].start - _CONTEXT, 0), min(group[-1].end + _CONTEXT, len(lines))
-        growth = sum(len(hunk.lines) - (hunk.end - hunk.start) for hunk in group)
-        after = hunk_range(start + shift, end + shift + growth)
-        out.append(f"@@ -{hunk_range(start, end)} +{after} @@\n")
-        shift += growth
-        for hunk in group:
-            out += marked(" ", lines[start : hunk.start])
-            shown_end = min(hunk.end, hunk.start + _MAX_REMOVED_SHOWN)
-            out += marked("-", lines[hunk.start : shown_end])
-            if shown_end < hunk.end:
-                out.append(f"\\ {hunk.end - shown_end:,} more lines removed\n")
-            out += marked("+", hunk.lines)
-            start = hunk.end
-        out += marked(" ", lines[start:end])
-    return "".join(out)
+        first, last = group[0], group[-1]
+        above, below = min(CONTEXT_LINES, first.start), min(CONTEXT_LINES, len(old) - last.end)
+        position = first.start - above
+        after = _range(first.new_start - above, last.new_end + below)
+        yield f"@@ -{_range(position, last.end + below)} +{after} @@\n"
+        for block in group:
+            shown_end = min(block.end, block.start + max_removed)
+            yield from _marked(" ", old[position : block.start])
+            yield from _marked("-", old[block.start : shown_end])
+            if shown_end < block.end:
+                yield f"\\ {block.end - shown_end:,} more lines removed\n"
+            yield from _marked("+", new[block.new_start : block.new_end])
+            position = block.end
+        yield from _marked(" ", old[position : position + below])
+
+
+def unified_diff(name: str, old: str | None, new: str) -> str:
+    before, after, name = split_lines(old or ""), split_lines(new), name.lstrip("/")
+    groups = grouped(ChangedLines(*each, id="") for each in differences(before, after))
+    header = ["--- /dev/null\n" if old is None else f"--- a/{name}\n", f"+++ b/{name}\n"]
+    return "".join([*header, *diff_body(before, after, groups, _MAX_REMOVED_SHOWN)])
 
 
 def count_changes(diff: str) -> tuple[int, int]:
@@ -80,10 +94,10 @@ def merge(base: str, ours: str, theirs: str) -> str | None:
     return "".join(merged + lines[max(position, 0) :])
 
 
-def hunk_range(start: int, end: int) -> str:
+def _range(start: int, end: int) -> str:
     return f"{start + (end > start)},{end - start}"
 
 
-def marked(mark: str, lines: Sequence[str]) -> Iterator[str]:
+def _marked(mark: str, lines: Sequence[str]) -> Iterator[str]:
     for line in lines:
         yield mark + (line if line.endswith("\n") else line + "\n\\ No newline at end of file\n")

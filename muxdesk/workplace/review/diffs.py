@@ -7,7 +7,6 @@ from pathlib import Path
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.files import detect_encoding
 from muxdesk.protocol.changes import (
-    CONTEXT_LINES,
     ChangedFile,
     ChangedLines,
     FileDiff,
@@ -19,7 +18,7 @@ from muxdesk.protocol.changes import (
 from muxdesk.workplace.checkpoints.contents import LINK, Content, Text, digest, read_content
 from muxdesk.workplace.checkpoints.hunks import identified
 from muxdesk.workplace.checkpoints.ledger import FileLedger
-from muxdesk.workplace.lines import split_lines
+from muxdesk.workplace.lines import grouped, split_lines
 
 
 def diff_of(
@@ -76,18 +75,13 @@ def _part(run: Run, old: Content | None, new: Content | None) -> RunDiff | None:
     if not (texts[0] and texts[1]):
         return None
     before, after = (split_lines(each.characters) for each in texts if each)
-    hunks: list[list[ChangedLines]] = []
-    shift = 0
+    blocks, shift = [], 0
     for name, (start, end, lines) in identified(before, after).items():
-        block = ChangedLines(start, end, start + shift, start + shift + len(lines), name)
+        blocks.append(ChangedLines(start, end, start + shift, start + shift + len(lines), name))
         shift += len(lines) - (end - start)
-        if hunks and start - hunks[-1][-1].end <= 2 * CONTEXT_LINES:
-            hunks[-1].append(block)
-        else:
-            hunks.append([block])
     shown = _readable(before, old), _readable(after, new)
     differs = shown != (before, after) and texts[0].codec == texts[1].codec == "utf-8"
-    return RunDiff(run, *shown, tuple(map(tuple, hunks)), (before, after) if differs else None)
+    return RunDiff(run, *shown, grouped(blocks), (before, after) if differs else None)
 
 
 def _readable(lines: list[str], content: Content | None) -> list[str]:

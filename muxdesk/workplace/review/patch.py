@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from muxdesk.protocol.changes import (
-    CONTEXT_LINES,
     ChangedFile,
     ChangedLines,
     FileDiff,
@@ -15,7 +14,7 @@ from muxdesk.protocol.changes import (
     Version,
 )
 from muxdesk.workplace.checkpoints.contents import LINK
-from muxdesk.workplace.lines import hunk_range, marked
+from muxdesk.workplace.lines import diff_body
 
 _ESCAPES = {ord("\t"): r"\t", ord("\n"): r"\n", ord('"'): r"\"", ord("\\"): r"\\"}
 
@@ -74,23 +73,8 @@ def unified(diff: FileDiff) -> str:
         old_name = name if index else diff.entry.old_name or name
         out.append(f"--- {quoted(old_name, 'a/') if part.run.before else os.devnull}\n")
         out.append(f"+++ {quoted(name, 'b/') if part.run.after else os.devnull}\n")
-        out += _hunks(part)
+        out += diff_body(part.old, part.new, part.hunks)
     return "".join(out)
-
-
-def _hunks(part: RunDiff) -> Iterator[str]:
-    for hunk in part.hunks:
-        first, last = hunk[0], hunk[-1]
-        above, below = min(CONTEXT_LINES, first.start), min(CONTEXT_LINES, len(part.old) - last.end)
-        position = first.start - above
-        old = hunk_range(position, last.end + below)
-        yield f"@@ -{old} +{hunk_range(first.new_start - above, last.new_end + below)} @@\n"
-        for block in hunk:
-            yield from marked(" ", part.old[position : block.start])
-            yield from marked("-", part.old[block.start : block.end])
-            yield from marked("+", part.new[block.new_start : block.new_end])
-            position = block.end
-        yield from marked(" ", part.old[position : position + below])
 
 
 def _git_mode(version: Version | None) -> str:
