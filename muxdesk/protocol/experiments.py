@@ -1,13 +1,16 @@
 """What the experiments have done, and what a replay shows."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import fields, replace
 
 from muxdesk.base.records import record
+from muxdesk.protocol.settings.declaring import Experiment
+from muxdesk.protocol.settings.experiments import ExperimentSettings
 from muxdesk.protocol.settings.tables import Settings
 
-FILTERS = ("system1", "local_filter")
-REPLAYABLE = (*FILTERS, "shelving")
+EXPERIMENTS: Mapping[str, Experiment] = {
+    each.name: each.metadata["experiment"] for each in fields(ExperimentSettings)
+}
 
 
 @record
@@ -82,8 +85,5 @@ class TrialOutcome:
 
 
 def switched_on(settings: Settings, experiment: str) -> Settings:
-    # The local filter works only while System 1 is off.
-    switches = {"system1": False} if experiment == "local_filter" else {}
-    return replace(
-        settings, experiments=replace(settings.experiments, **switches, **{experiment: True})
-    )
+    switches = dict.fromkeys(EXPERIMENTS[experiment].yields_to, False) | {experiment: True}
+    return replace(settings, experiments=replace(settings.experiments, **switches))

@@ -1,7 +1,7 @@
 """The words in which settings and experiments are declared."""
 
 from dataclasses import field
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from muxdesk.base.records import record
 
@@ -60,6 +60,14 @@ class Experiment:
     on_by_default: bool = False
     # A record of `setting`s. It becomes the table that is named like the experiment.
     options: type | None = None
+    # What a replay does again: filter each stored output, or go through each chat's requests.
+    replays: Literal["outputs", "requests", ""] = ""
+    # The experiments that must be off for it to work.
+    yields_to: tuple[str, ...] = ()
+    # The keys of its side model, and of the size and the line count above which it filters.
+    model_key: str = ""
+    size_key: str = ""
+    lines_key: str = ""
 
 
 def switch(experiment: Experiment) -> bool:

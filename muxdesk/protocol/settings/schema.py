@@ -3,7 +3,7 @@
 import dataclasses
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import cache
+from functools import cache, reduce
 from typing import Any, Literal, Union, get_args, get_origin
 
 from muxdesk.base.errors import MuxdeskError
@@ -76,6 +76,10 @@ def describe_settings() -> Sequence[SettingInfo]:
         else each
         for each in found.values()
     ]
+
+
+def value_of(settings: Settings, key: str) -> Any:
+    return reduce(getattr, key.split("."), settings)
 
 
 def describe(key: str) -> SettingInfo:

@@ -4,7 +4,6 @@ import asyncio
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import fields
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.ids import new_id
@@ -12,8 +11,15 @@ from muxdesk.conversation.messages import Message
 from muxdesk.conversation.outputs import Filtered
 from muxdesk.conversation.sessions import Session
 from muxdesk.protocol.errors import NoSessionError, StorageError
-from muxdesk.protocol.experiments import Effect, Evidence, Quote, Trial, TrialOutcome, switched_on
-from muxdesk.protocol.settings.experiments import ExperimentSettings
+from muxdesk.protocol.experiments import (
+    EXPERIMENTS,
+    Effect,
+    Evidence,
+    Quote,
+    Trial,
+    TrialOutcome,
+    switched_on,
+)
 from muxdesk.protocol.settings.tables import OutputSettings
 from muxdesk.service.core import Core
 from muxdesk.service.evidence import trial
@@ -32,7 +38,7 @@ class Experiments:
 
     async def evidence(self) -> Mapping[str, Evidence]:
         """By experiment, from the chats that `catch_up` has read."""
-        names, settings = [each.name for each in fields(ExperimentSettings)], self._core.settings
+        names, settings = list(EXPERIMENTS), self._core.settings
         tallies, misses = await asyncio.to_thread(
             lambda: (self._cache.tallies(), list(map(self._cache.recent_misses, names)))
         )

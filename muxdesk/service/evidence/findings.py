@@ -6,8 +6,8 @@ from contextlib import suppress
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation.models import Prices
 from muxdesk.conversation.usage import Usage
-from muxdesk.protocol.experiments import Effect, Suggestion
-from muxdesk.protocol.settings.schema import describe
+from muxdesk.protocol.experiments import EXPERIMENTS, Effect, Suggestion
+from muxdesk.protocol.settings.schema import describe, value_of
 from muxdesk.providers.gateway import Gateway
 from muxdesk.storage.evidence import Tally
 from muxdesk.storage.settings import Settings
@@ -63,13 +63,11 @@ def suggest(
     if not losses:
         return None
     loss, size, calls = max(losses)
-    values: dict[str, object] = {}
-    if experiment == "local_filter" and size > settings.output.local_filter_bytes:
-        values["output.local_filter_bytes"] = size
-    if experiment == "system1":
-        any_number = describe("system1.min_lines").shape.high
-        if size > settings.system1.min_bytes:
-            values["system1.min_bytes"] = size
-        if settings.system1.min_lines != any_number:
-            values["system1.min_lines"] = any_number
+    own, values = EXPERIMENTS[experiment], dict[str, object]()
+    if own.size_key and size > value_of(settings, own.size_key):
+        values[own.size_key] = size
+    if own.lines_key and value_of(settings, own.lines_key) != (
+        most := describe(own.lines_key).shape.high
+    ):
+        values[own.lines_key] = most
     return Suggestion(values, size, calls, loss) if values else None

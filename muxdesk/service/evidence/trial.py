@@ -12,7 +12,7 @@ from muxdesk.conversation.messages import Message
 from muxdesk.conversation.outputs import Filtered, Filtering
 from muxdesk.conversation.sessions import Session
 from muxdesk.conversation.usage import Usage
-from muxdesk.protocol.experiments import FILTERS, REPLAYABLE, Quote, TrialOutcome, switched_on
+from muxdesk.protocol.experiments import EXPERIMENTS, Quote, TrialOutcome, switched_on
 from muxdesk.protocol.settings.experiments.shelving import ShelvingSettings
 from muxdesk.service.core import Core
 from muxdesk.service.evidence.findings import effect_of, prices_of
@@ -42,11 +42,12 @@ class PreparedTrial:
 
 
 async def prepare(core: Core, experiment: str, settings: Settings) -> PreparedTrial:
-    if experiment not in REPLAYABLE:
+    replayable = [name for name, each in EXPERIMENTS.items() if each.replays]
+    if experiment not in replayable:
         raise MuxdeskError(
-            f"{experiment} cannot be replayed. Choose from: {', '.join(REPLAYABLE)}."
+            f"{experiment} cannot be replayed. Choose from: {', '.join(replayable)}."
         )
-    settings = switched_on(settings, experiment)
+    own, settings = EXPERIMENTS[experiment], switched_on(settings, experiment)
     chats: list[_Chat] = []
     paid: list[StoredOutput] = []
     for session in (await asyncio.to_thread(core.store.sessions))[:_MOST_LOOKED_AT]:
@@ -55,7 +56,7 @@ async def prepare(core: Core, experiment: str, settings: Settings) -> PreparedTr
         # A damaged chat is no reason to refuse the others.
         with suppress(MuxdeskError):
             chat = await asyncio.to_thread(_read, core, session)
-            if experiment == "system1":
+            if own.model_key:
                 asked = await asyncio.to_thread(_for_system1, chat.outputs, settings)
                 unaffordable = {each.message.id for each in asked[_MOST_PAID_CALLS - len(paid) :]}
                 paid += asked[: _MOST_PAID_CALLS - len(paid)]
@@ -63,7 +64,7 @@ async def prepare(core: Core, experiment: str, settings: Settings) -> PreparedTr
                     chat,
                     outputs=[each for each in chat.outputs if each.message.id not in unaffordable],
                 )
-            if chat.outputs if experiment in FILTERS else any(each.results for each in chat.branch):
+            if chat.outputs if own.replays == "outputs" else any(it.results for it in chat.branch):
                 chats.append(chat)
     return PreparedTrial(experiment, settings, chats, await quote_for(core, paid, settings))
 
@@ -72,7 +73,8 @@ async def run(
     core: Core, trial: PreparedTrial, progress: Callable[[int, int], object]
 ) -> TrialOutcome:
     """`progress` gets the steps done, and their number. Cancel the task to stop."""
-    is_filter = trial.experiment in FILTERS
+    replays = EXPERIMENTS[trial.experiment].replays
+    is_filter = replays == "outputs"
     steps = sum(len(chat.outputs) if is_filter else 1 for chat in trial.chats)
     done = 0
     recorded: list[Tally] = []
@@ -93,7 +95,7 @@ async def run(
             done += 1
         for tallies, branch in ((recorded, chat.branch), (replayed, changed)):
             found, _ = await asyncio.to_thread(weigh, chat.session, branch, trial.settings.output)
-            tallies += (each for each in found if (each.experiment in FILTERS) == is_filter)
+            tallies += (each for each in found if EXPERIMENTS[each.experiment].replays == replays)
     prices = await prices_of(core.gateway, (each.model for each in (*recorded, *replayed)))
     return TrialOutcome(len(trial.chats), effect_of(recorded, prices), effect_of(replayed, prices))
 

@@ -2,8 +2,9 @@
 
 from PySide6.QtWidgets import QWidget
 
+from muxdesk.protocol.experiments import EXPERIMENTS
 from muxdesk.protocol.settings.overrides import for_chat
-from muxdesk.protocol.settings.schema import SettingInfo, describe_settings
+from muxdesk.protocol.settings.schema import SettingInfo, describe_settings, value_of
 from muxdesk.ui.chats import Chats
 from muxdesk.ui.command_registry import Command, CommandRegistry, command
 from muxdesk.ui.widgets.options import Option
@@ -25,8 +26,8 @@ def _switch(info: SettingInfo) -> Command:
             del own[name]
         chats.change(experiments=tuple(own.items()))
         text = f"{info.row.title} is {'on' if wanted else 'off'} in this chat."
-        if name == "system1" and wanted and not chats.settings.system1.model:
-            _offer_cheap_model(chats, toasts, text)
+        if wanted and (key := EXPERIMENTS[name].model_key) and not value_of(chats.settings, key):
+            _offer_cheap_model(chats, toasts, text, key)
         else:
             toasts.show(text)
 
@@ -43,14 +44,14 @@ def _switch(info: SettingInfo) -> Command:
     )
 
 
-def _offer_cheap_model(chats: Chats, toasts: Toasts, text: str) -> None:
+def _offer_cheap_model(chats: Chats, toasts: Toasts, text: str, key: str) -> None:
     bridge, model = chats.bridge, chats.current.model
 
     def offer(cheap: object) -> None:
         if isinstance(cheap, str) and cheap != model:
             use = (
                 f"Use {cheap.partition(':')[2]}",
-                lambda: bridge.run(bridge.service.config.set("system1.model", cheap)),
+                lambda: bridge.run(bridge.service.config.set(key, cheap)),
             )
             toasts.show(f"{text} A cheaper model than the chat's would do.", action=use)
         else:

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 from PySide6.QtWidgets import QWidget
 
-from muxdesk.protocol.settings.schema import SettingInfo, describe_settings
+from muxdesk.protocol.settings.schema import SettingInfo, describe_settings, value_of
 from muxdesk.ui.settings import fields
 from muxdesk.ui.settings.fields import BoundField
 from muxdesk.ui.settings.form import Section
-from muxdesk.ui.settings.live_settings import LiveSettings, value_of
+from muxdesk.ui.settings.live_settings import LiveSettings
 from muxdesk.ui.settings.model_fields import LevelField, ModelField, System1ModelField
 from muxdesk.ui.widgets.disclosure import Disclosure
 from muxdesk.ui.widgets.layout import column

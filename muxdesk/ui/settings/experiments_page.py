@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QWidget
 
 from muxdesk.base.amounts import format_count
 from muxdesk.base.errors import MuxdeskError
-from muxdesk.protocol.experiments import REPLAYABLE, Evidence
+from muxdesk.protocol.experiments import EXPERIMENTS, Evidence
 from muxdesk.protocol.settings.schema import SettingInfo, describe_settings
 from muxdesk.ui.settings.declared import DeclaredRows
 from muxdesk.ui.settings.evidence import EvidenceRow
@@ -32,7 +32,9 @@ class ExperimentsPage(QWidget):
         rows = DeclaredRows(live, "experiments")
         for switch in (each for each in describe_settings() if each.shape.experiment):
             name = switch.key.partition(".")[2]
-            shown = EvidenceRow(live, switch.row.title, can_be_tried=name in REPLAYABLE)
+            shown = EvidenceRow(
+                live, switch.row.title, can_be_tried=bool(EXPERIMENTS[name].replays)
+            )
             shown.trial_requested.connect(partial(self._open_trial, switch))
             shown.miss_chosen.connect(self.miss_chosen)
             rows.cards[switch.key].card.rows.addWidget(shown)

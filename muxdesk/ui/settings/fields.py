@@ -8,9 +8,9 @@ from PySide6.QtGui import QHideEvent
 from PySide6.QtWidgets import QPlainTextEdit, QWidget
 
 from muxdesk.protocol.settings.declaring import KIB
-from muxdesk.protocol.settings.schema import SettingInfo
+from muxdesk.protocol.settings.schema import SettingInfo, value_of
 from muxdesk.ui.settings.form import CONTROL_WIDTH, Field, TextEntry
-from muxdesk.ui.settings.live_settings import LiveSettings, value_of
+from muxdesk.ui.settings.live_settings import LiveSettings
 from muxdesk.ui.theme import Space, current_theme
 from muxdesk.ui.widgets.buttons import IconButton
 from muxdesk.ui.widgets.dropdown import Dropdown

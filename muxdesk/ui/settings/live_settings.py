@@ -1,8 +1,6 @@
 """The settings as the service last told them, for every page to read and change."""
 
 from collections.abc import Callable
-from functools import reduce
-from typing import Any
 
 from PySide6.QtCore import QObject, Signal
 
@@ -12,10 +10,6 @@ from muxdesk.conversation.sessions import Session
 from muxdesk.protocol.config import Configuration
 from muxdesk.protocol.settings.tables import Settings
 from muxdesk.ui.bridge import Bridge
-
-
-def value_of(settings: Settings, key: str) -> Any:
-    return reduce(getattr, key.split("."), settings)
 
 
 class LiveSettings(QObject):

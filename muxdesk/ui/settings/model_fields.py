@@ -6,10 +6,10 @@ from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation.models import ModelFacts
 from muxdesk.conversation.thinking import LEVELS, ThinkingLevel
 from muxdesk.protocol.providers import ProviderStatus
-from muxdesk.protocol.settings.schema import SettingInfo
+from muxdesk.protocol.settings.schema import SettingInfo, value_of
 from muxdesk.ui.settings.fields import BoundField, wide
 from muxdesk.ui.settings.form import Note
-from muxdesk.ui.settings.live_settings import LiveSettings, value_of
+from muxdesk.ui.settings.live_settings import LiveSettings
 from muxdesk.ui.theme import Space
 from muxdesk.ui.widgets.buttons import Button
 from muxdesk.ui.widgets.dropdown import LEVEL_LABELS, LevelDropdown

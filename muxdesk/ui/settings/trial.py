@@ -12,12 +12,12 @@ from PySide6.QtWidgets import QGridLayout, QProgressBar, QWidget
 from muxdesk.base.amounts import format_count
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.protocol.experiments import Trial, TrialOutcome, switched_on
-from muxdesk.protocol.settings.schema import SettingInfo, describe_settings
+from muxdesk.protocol.settings.schema import SettingInfo, describe_settings, value_of
 from muxdesk.protocol.settings.tables import Settings
 from muxdesk.ui.settings.declared import option_rows
 from muxdesk.ui.settings.evidence import FIGURES
 from muxdesk.ui.settings.form import Note, Page, Section
-from muxdesk.ui.settings.live_settings import LiveSettings, value_of
+from muxdesk.ui.settings.live_settings import LiveSettings
 from muxdesk.ui.theme import Space
 from muxdesk.ui.widgets.buttons import Button
 from muxdesk.ui.widgets.labels import Label

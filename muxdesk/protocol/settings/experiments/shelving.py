@@ -31,4 +31,5 @@ EXPERIMENT = Experiment(
     "Shelving",
     "Now and then replaces old tool results with short stubs, which the model can fetch again.",
     options=ShelvingSettings,
+    replays="requests",
 )

@@ -88,4 +88,8 @@ EXPERIMENT = Experiment(
     "System 1",
     "A fast side model reads noisy output and picks the lines that matter.",
     options=System1Settings,
+    replays="outputs",
+    model_key="system1.model",
+    size_key="system1.min_bytes",
+    lines_key="system1.min_lines",
 )
