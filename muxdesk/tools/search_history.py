@@ -127,10 +127,9 @@ class SearchHistory(BuiltinTool):
 
 async def _spoken(context: CallContext) -> AsyncIterator[Message]:
     """Newest first, and without the notices that are only for the user."""
-    if context.whole_branch is not None:
-        async for message in context.whole_branch():
-            if message.notice is None or message.notice.kind in ("command", "reported"):
-                yield as_sent(message)
+    async for message in context.whole_branch():
+        if message.notice is None or message.notice.kind in ("command", "reported"):
+            yield as_sent(message)
 
 
 def _ranked(found: list[_Found], words: SomeWords) -> Iterator[str]:

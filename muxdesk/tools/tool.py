@@ -43,6 +43,8 @@ class CallContext:
     emit: Callable[[Event], None]
     # Always asks the user. Whether asking is needed is for `Permissions` to decide.
     ask: Callable[[ApprovalRequest], Awaitable[Decision]]
+    # Newest first, and also what a summary has replaced.
+    whole_branch: Callable[[], AsyncIterator[Message]]
     # The call's time counts from the end of such a block. One that ends in it never ran.
     waiting: Callable[[], AbstractContextManager[None]] = nullcontext
     # The message that began the turn. Its id is the turn's.
@@ -51,8 +53,6 @@ class CallContext:
     output_filter: "OutputFilter | None" = None
     cleared: Need | None = None
     gate: Callable[[Need, "CallContext"], Awaitable[Need]] | None = None
-    # Newest first, and also what a summary has replaced.
-    whole_branch: Callable[[], AsyncIterator[Message]] | None = None
     # For a sub-agent in its parent's folder: the parent's turn.
     writes_for: Author | None = None
 

@@ -55,9 +55,13 @@ class Desk:
             *(call, self.session, self.folder, self.home, self.settings, (self.turn,)),
             emit=self.events.append,
             ask=self._ask,
+            whole_branch=self._whole_branch,
             opening=self.turn,
             output_filter=self.output_filter,
         )
+
+    async def _whole_branch(self):
+        yield self.turn
 
     async def command(self, script, **options):
         """Whether it is to run in the sandbox."""

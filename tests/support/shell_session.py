@@ -60,9 +60,14 @@ class ShellSession:
         emit = self.events.append
         return await self.toolbox.run(
             CallContext(
-                call, self.session, self.folder, self.home, self.settings, (), emit, self.ask
+                *(call, self.session, self.folder, self.home, self.settings, (), emit, self.ask),
+                whole_branch=self._whole_branch,
             )
         )
+
+    async def _whole_branch(self):
+        for message in ():
+            yield message
 
     async def ask(self, request):
         self.asked.append(request)
