@@ -1,14 +1,16 @@
 """Joins the sources of facts. The user outranks the server, which outranks the shipped table."""
 
 import asyncio
+import glob
 import hashlib
 from collections.abc import Mapping
 from dataclasses import replace
+from pathlib import Path
 
 from muxdesk.base.errors import MuxdeskError
+from muxdesk.base.files import read_configuration, write_atomically
 from muxdesk.base.home import Home
 from muxdesk.conversation.models import ModelFacts, Prices
-from muxdesk.providers.catalog.deployments import write_same_as
 from muxdesk.providers.catalog.prices import given_prices, listed_prices
 from muxdesk.providers.catalog.profile import ASSUMED_WINDOW, Facts, Profile
 from muxdesk.providers.catalog.reports import Reports
@@ -133,7 +135,7 @@ class Catalog:
                     "claude-sonnet-5-6 or gpt-6.2-sol."
                 )
         full_name = f"{endpoint.info.name}:{model}"
-        await asyncio.to_thread(write_same_as, self._overrides_file, full_name, known_as)
+        await asyncio.to_thread(_write_same_as, self._overrides_file, full_name, known_as)
         self.reload(self._endpoints)
 
     def has_answered(self, endpoint: Endpoint, key: str) -> bool:
@@ -158,3 +160,24 @@ class Catalog:
 def _mark(key: str) -> str:
     """Enough to notice another key, and too little to find one by."""
     return hashlib.sha256(key.encode(errors="replace")).hexdigest()[:4]
+
+
+def _write_same_as(path: Path, model: str, known_as: str | None) -> None:
+    """Writes which known model a deployment serves. None takes that back. Comments stay."""
+    import tomlkit
+
+    pattern = glob.escape(model)
+    try:
+        document = tomlkit.parse(read_configuration(path) if path.exists() else "")
+        entries = document.setdefault("model", tomlkit.aot())
+        for index, entry in reversed(list(enumerate(entries))):
+            if entry.get("match") == pattern and entry.pop("same_as", None) and len(entry) == 1:
+                del entries[index]
+        if known_as:
+            entries.append({"match": pattern, "same_as": known_as})
+        if not entries:
+            # As `model = []`, it would clash with the next entry that the user writes.
+            del document["model"]
+        write_atomically(path.resolve(), tomlkit.dumps(document).encode())
+    except (OSError, ValueError, AttributeError) as error:
+        raise MuxdeskError(f"Could not change {path}: {error}. Correct it, then retry.") from None

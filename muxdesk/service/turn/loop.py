@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Awaitable, Callable, Sequence
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 from dataclasses import replace
 
 from muxdesk.base.errors import MuxdeskError
@@ -19,21 +19,42 @@ from muxdesk.service.turn.checkpoints import Checkpoints
 from muxdesk.service.turn.child_reports import ChildReports
 from muxdesk.service.turn.fitting import WindowFitter
 from muxdesk.service.turn.hooks import Pause, Turn, TurnHook
-from muxdesk.service.turn.inspection import InspectModel
 from muxdesk.service.turn.job_news import JobNews
+from muxdesk.service.turn.limits import RepeatLimit, SpendingLimit
 from muxdesk.service.turn.masks import MaskSecrets
 from muxdesk.service.turn.nested_instructions import NestedInstructions
 from muxdesk.service.turn.repairs import get_reply
-from muxdesk.service.turn.repeats import RepeatLimit
 from muxdesk.service.turn.shared_folder import SharedFolder
 from muxdesk.service.turn.shelve import Shelve
 from muxdesk.service.turn.situation import Situation
-from muxdesk.service.turn.spending_limit import SpendingLimit
-from muxdesk.service.turn.steering import Steering
 from muxdesk.service.turn.system1_trouble import System1Trouble
 from muxdesk.service.turn.todos import TodoReminder
 from muxdesk.service.turn.worktree import InWorktree
 from muxdesk.service.turn_setup import set_up_turn
+
+
+class InspectModel(TurnHook):
+    """Asks the server about the model before the turn relies on what is known of it."""
+
+    async def start(self) -> None:
+        core, setup = self.turn.core, self.turn.setup
+        core.check_settings()
+        # The request itself will meet the same trouble, and report it.
+        with suppress(ProviderError):
+            await core.gateway.inspect(setup.facts.id)
+        self.turn.setup = replace(setup, facts=core.facts(setup.facts.id))
+
+
+class Steering(TurnHook):
+    """Passes on what the user types during a turn, with the next request."""
+
+    async def before_request(self) -> None:
+        turn = self.turn
+        for draft in turn.runtime.steering():
+            # In this order a crash in between repeats the message and does not lose it.
+            turn.core.journal.append(turn.session_id, Message("user", draft.parts, turn_id=turn.id))
+            turn.runtime.unqueue(draft.id)
+
 
 # They are called in this order, and end in the reverse.
 HOOKS: tuple[type[TurnHook], ...] = (

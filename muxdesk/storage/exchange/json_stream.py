@@ -1,4 +1,8 @@
-"""Reads one JSON object member by member, and its lists item by item, in bounded memory."""
+"""Reads one JSON object member by member, and its lists item by item, in bounded memory.
+
+Exports hold lone surrogates. json-stream refuses them and ijson's C parser changes or refuses
+them, while ijson's Python parser keeps a run of long strings in memory.
+"""
 
 import json
 import math

@@ -1,7 +1,10 @@
-"""Pauses a chat that has cost as much as the user allowed."""
+"""Pauses a turn that has cost as much as the user allowed, or that keeps failing alike."""
+
+from collections.abc import Sequence
 
 from muxdesk.base.amounts import format_cost
 from muxdesk.conversation.events import Alert
+from muxdesk.conversation.parts import ToolCall, ToolResult
 from muxdesk.service.turn.hooks import Pause, TurnHook
 
 
@@ -34,3 +37,21 @@ class SpendingLimit(TurnHook):
         if not (last.notice and last.text == question):
             raise Pause(question)
         core.journal.update(session_id, spending_allowed=spent.cost + limit)
+
+
+class RepeatLimit(TurnHook):
+    """Pauses a model that keeps making the same failing call."""
+
+    _failing: list[tuple[str, str]] | None = None
+    _repeats = 0
+
+    async def after_calls(self, calls: Sequence[ToolCall], results: Sequence[ToolResult]) -> None:
+        failed = all(result.is_error or result.exit_code for result in results)
+        failing = [(call.name, call.arguments) for call in calls] if failed else None
+        self._repeats = self._repeats + 1 if failing == self._failing else 1
+        self._failing = failing
+        if failed and self._repeats >= self.turn.setup.settings.tools.repeat_limit:
+            raise Pause(
+                f"The model has made the same failing call {self._repeats} times in a row. "
+                "Give it a hint, or let it continue."
+            )
