@@ -49,7 +49,7 @@ def hidden_values(message: Message) -> Iterator[tuple[str, str]]:
 
 
 def masking_notice(
-    messages: Sequence[Message], texts: Iterable[str], masker: "Masker"
+    messages: Sequence[Message], masker: "Masker", texts: Iterable[str] = ()
 ) -> Message | None:
     """From this notice on, the secrets in these messages and in the app's own texts are masked."""
     found = tuple((m.depth, secrets) for m in messages if (secrets := secrets_in(m, masker)))

@@ -36,8 +36,8 @@ class MaskSecrets(TurnHook):
         holders = filter(None, (context.compaction, *context.shelvings, *context.messages))
         texts = [context.summary, *(text for each in holders for text in app_texts(each))]
         given = [each for each in context.messages if each.role != "assistant"]
-        if is_switch or masking_notice(given, texts, masker):
-            return masking_notice(context.messages, texts, masker)
+        if is_switch or masking_notice(given, masker, texts):
+            return masking_notice(context.messages, masker, texts)
         return None
 
     def _holds_secrets(self, history: Sequence[Message], masker: Masker) -> bool:
