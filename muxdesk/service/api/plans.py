@@ -1,18 +1,14 @@
 """The user's answer to the plan that a chat in plan mode has proposed."""
 
-import re
-
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation.approvals import AccessMode
 from muxdesk.conversation.messages import Message
 from muxdesk.conversation.parts import Text
+from muxdesk.conversation.plans import proposed_plan
 from muxdesk.service.api.chat import Chat
 from muxdesk.service.api.sessions import Sessions
 from muxdesk.service.core import Core
 from muxdesk.service.runtime import Runtimes
-
-_HEADING = re.compile(r"^(?:#{1,3} |\*\*).*\bplan\b", re.IGNORECASE | re.MULTILINE)
-_STEP = re.compile(r"^ {0,3}\d+[.)] ", re.MULTILINE)
 
 
 class Plans:
@@ -33,7 +29,7 @@ class Plans:
         if self._core.store.session(session_id).access != "plan" or self._runtimes[session_id].busy:
             return None
         history = self._core.journal.history(session_id)
-        return _proposed_plan(history[-1] if history else None)
+        return proposed_plan(history[-1] if history else None)
 
     async def accept(self, session_id: str, access: AccessMode, edited: str | None = None) -> None:
         """Switches to `access`, and starts a turn that carries the plan out."""
@@ -62,12 +58,3 @@ class Plans:
         if (plan := await self.proposed(session_id)) is None:
             raise MuxdeskError("No plan is waiting for an answer. Ask for one in plan mode.")
         return plan
-
-
-def _proposed_plan(last: Message | None) -> str | None:
-    """None for an answer or a question. Small models leave the heading out, so steps will do."""
-    if last is None or last.role != "assistant" or last.stop != "end" or last.calls:
-        return None
-    if heading := _HEADING.search(last.text):
-        return last.text[heading.start() :].strip()
-    return last.text.strip() if len(_STEP.findall(last.text)) > 1 else None
