@@ -80,6 +80,11 @@ class Command:
     def hides_output(self) -> bool:
         return any(_STDOUT_REDIRECT.match(redirect) for redirect in self.redirects)
 
+    @property
+    def edits_in_place(self) -> bool:
+        flags = (re.match(r"-[anErszpl0]*i|--in-place", word) for word in self.words[1:])
+        return self.program in ("sed", "gsed", "perl") and any(flags)
+
     def with_variables(self, values: Mapping[str, str]) -> "Command":
         """With those filled in whose values bash would neither split nor expand further."""
 

@@ -53,7 +53,6 @@ _MAYBE_LOG_FILE = re.compile(
     r"[._-](?:out|err|trace|output)(?:\.txt)?$|^/dev/"
     r"|(?:^|/)(?:logs?(?:/[^/.]*(?:\.txt|\.jsonl?)?|\.txt)?|(?:std)?(?:out|err|output)(?:\.txt)?)$"
 )
-_IN_PLACE = re.compile(r"-[Eanprs0]*i|--in-place")
 _LINE_ADDRESS = re.compile(r"\d+(?:,[+~]?(?:\d+|\$))?\s*[pq]|/,/.*p")
 # Parsing costs an import, which plain words can do without.
 _PLAIN_WORDS = re.compile(r"(?!\w+=)[\w ./:=@,+-]*")
@@ -112,7 +111,7 @@ def _of_command(command: Command) -> Purpose | None:
         return "run"
     if program == "git":
         return _of_git(list(arguments))
-    if program in ("sed", "perl") and any(map(_IN_PLACE.match, arguments)):
+    if command.edits_in_place:
         return None
     if program in _READERS:
         return _of_reader(command)

@@ -177,9 +177,7 @@ def _named(command: Command) -> tuple[list[str], list[str]]:
         index = next((n for n, w in enumerate(rest) if w[:1].isalpha()), None)
         return ([name], arguments) if index is None else _named(Command(tuple(rest[index:])))
     names = [name]
-    while (_LAUNCHER.fullmatch(names[-1]) or names == ["git"]) and not _is_in_place(
-        name, arguments
-    ):
+    while (_LAUNCHER.fullmatch(names[-1]) or names == ["git"]) and not command.edits_in_place:
         options = [*takewhile(lambda word: word.startswith("-"), arguments)]
         # What follows these is code, or another folder.
         if len(options) == len(arguments) or {"-c", "-e", "-", "-C"} & set(options):
@@ -189,7 +187,7 @@ def _named(command: Command) -> tuple[list[str], list[str]]:
 
 
 def _kind(names: Sequence[str], arguments: Sequence[str]) -> Kind:
-    if _is_in_place(names[0], arguments):
+    if Command((names[0], *arguments)).edits_in_place:
         return "edits"
     if known := _KINDS.get(names[0]):
         return known
@@ -198,11 +196,6 @@ def _kind(names: Sequence[str], arguments: Sequence[str]) -> Kind:
         return "waits" if "--check" in arguments else "formats"
     is_test = _TESTS.search(name) and not _FIXING.search(name) and not name.startswith("git-")
     return "waits" if is_test else "runs"
-
-
-def _is_in_place(program: str, arguments: Sequence[str]) -> bool:
-    flags = (re.match(r"-[nErszpl0]*i|--in-place", word) for word in arguments)
-    return program in ("sed", "gsed", "perl") and any(flags)
 
 
 def _redirects(command: Command) -> Iterator[tuple[str, str]]:
