@@ -9,7 +9,7 @@ from itertools import filterfalse, pairwise, repeat
 
 from muxdesk.conversation.outputs import LineRange
 from muxdesk.system1.account import templates
-from muxdesk.system1.account.gravity import Gauge
+from muxdesk.system1.account.gravity import Gauge, heading_gravity
 from muxdesk.system1.rows import ALARM_STEMS, CUT_AFTER, Block, lines_with
 
 # Each line is noted as one character, so that str methods can count and find the lines of a kind.
@@ -151,6 +151,8 @@ class Census:
                 self._punctuations.add(punctuation)
                 line, new_id = block.raws[new[text]], chr(_FIRST_ID + len(self.templates))
                 gravity = self._gauge.gravity(line, text, punctuation)
+                if line[:1].isspace() and new[text]:
+                    gravity = max(gravity, heading_gravity(marked.raws[new[text] - 1]))
                 self.templates[text] = Template(new_id, text, punctuation, line, gravity)
         ids |= {text: self.templates[text].id for text in new.keys() & self.templates.keys()}
         self._ids.update(

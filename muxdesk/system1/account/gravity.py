@@ -22,11 +22,12 @@ _LEVELS = {
 _NAMES = b"|".join(sorted(_LEVELS, reverse=True))
 # A level as logging libraries write it: as a field, in brackets, in capitals or before a colon.
 LEVEL = re.compile(
-    rb"""(?<![^\s\[\](<|{,:])(?:
+    rb"""(?<![^\s\[\](<|{,:.])(?:
           "?[\w.@]{0,12}?(?i:level|lvl|severity)(?:name)?"?[:=]\ ?"?(?P<field>[A-Za-z\x10-\x19]+)"?
         | [\[<](?:\w+:)?\ *(?P<enclosed>(?i:%s))\ *[\]>]
-        | (?P<bare>%s)(?![^\s\]):|,])
-        | (?P<named>%s)(?=:\s|\t))"""
+        | (?P<bare>%s)(?![^\s\]):|,/])
+        | (?P<named>%s)(?=:\s|\t)
+        | (?P<padded>Info|Warning|Error|Fatal)(?=\ \ ))"""
     % (_NAMES, _NAMES.upper(), _NAMES),
     re.VERBOSE,
 )
@@ -44,7 +45,9 @@ _TELLING_WORDS = frozenset(
     | {b"w", b"e", b"f"}
     | {name for name, gravity in _LEVELS.items() if gravity}
 )
-_TELLING_FORMS = re.compile(rb"Error|Exception|Warning|\*\*\*|[\x10-\x1a]+|[WEF]/")
+_TELLING_FORMS = re.compile(
+    rb"Error|Exception|Warning|WARN|ERR|FATAL|CRIT|\*\*\*|[\x10-\x1a]+|[WEF]/"
+)
 _NOT_CAPITALS = bytes(code for code in range(256) if not 65 <= code <= 90)
 _QUOTED = cue.GUTTER | cue.FRAME | cue.PROMPT | cue.ADVICE | cue.PASSED
 _DEPRECATION_ALONE = re.compile(r"(?i)(?!.*\bwarn).*deprecat.*")
@@ -69,6 +72,14 @@ class Gauge:
         if (gravity := self._known.get(key)) is None:
             gravity = self._known[key] = _gravity(line, template)
         return gravity
+
+
+def heading_gravity(line: bytes) -> int:
+    """Of a line with only a level and a source, whose message follows on the next."""
+    level = LEVEL.match(line)
+    if level is None or len(line.split()) > 2:
+        return ROUTINE
+    return _LEVELS.get(level[level.lastindex or 0].lower(), ROUTINE)
 
 
 def _gravity(line: bytes, template: bytes) -> int:

@@ -37,7 +37,7 @@ _LAST_LINES = 12
 _LEAST_LOGGED = 5
 _MAYBE_LOGGED = ("other", "progress", "passing", "search")
 # The stack or the detail under a logged line.
-_CONTINUED = re.compile(r"\s+at \S|\t|\s+File \"|Caused by: |    \S")
+_CONTINUED = re.compile(r"\s+at \S|\t|\s+File \"|Caused by: | {4,}\S")
 # Up to here, a failed run that shows no other sign of being a log does not count as long.
 _SHORT_RUN_BYTES = 16 * 1024
 _HUGE_BYTES = 256 * 1024
@@ -81,8 +81,9 @@ def decide(stretch: Stretch, most_whole: int) -> Decision:
     if programs.keys() == {"read"} and not (is_end or is_large):
         return Decision("data", f"{programs['read']} prints what was asked for", is_sure=True)
     content = _Content(stretch)
-    is_logging = content.is_logging(is_large)
-    is_one_output = is_end or programs.keys() in ({"read"}, {"unknown"})
+    names_a_log = is_end or programs.keys() == {"run"}
+    is_logging = content.is_logging(is_large, names_a_log)
+    is_one_output = is_end or programs.keys() in ({"read"}, {"unknown"}, {"run"})
     if is_logging and is_one_output and (is_end or is_large):
         return Decision("noise", "it is a program's logging", is_logging=True, is_counted=is_end)
     return replace(_by_purposes(programs, content, is_large, is_logging), is_logging=is_logging)
@@ -115,15 +116,19 @@ class _Content:
             self._bytes[form] += row.size
         self._lines: Counter[Form] = Counter(form for form in self._forms if form != "blank")
 
-    def is_logging(self, is_large: bool) -> bool:
-        """Lines that only open with a time could be data, so they count only if many."""
+    def is_logging(self, is_large: bool, names_a_log: bool) -> bool:
+        """Lines that only open with a time could be data, so they count only if many.
+
+        Rows of a table count only if the command is one that prints logs.
+        """
+        maybe = (*_MAYBE_LOGGED, *["table"] * names_a_log)
         lines = [
             (row.text, form)
             for row, form in zip(self._rows, self._forms, strict=True)
             if form != "blank" and not (row.flags & CUT_BEFORE or _CONTINUED.match(row.text))
         ]
         logged = sum(
-            form == "logged" or (is_large and form in _MAYBE_LOGGED and is_timed(text))
+            form == "logged" or (is_large and form in maybe and is_timed(text))
             for text, form in lines
         )
         return logged >= max(_LEAST_LOGGED, 0.5 * len(lines))

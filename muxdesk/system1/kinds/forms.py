@@ -53,13 +53,15 @@ _FORM = re.compile(
 )
 _LEVEL = "TRACE|DEBUG|INFO|NOTICE|WARN|WARNING|ERROR|SEVERE|FATAL|CRITICAL|LOG|INF|WRN|ERR|DBG"
 _OPENS_WITH_LEVEL = re.compile(
-    rf"\W?(?:{_LEVEL})[\]: ]|\[(?:info|debug|warn)\]|(?:info|debug|warn): |level=\w"
+    rf"\W?(?:{_LEVEL})[\]: ]|\[(?:info|debug|warn)\]|(?:info|debug|dbug|warn|fail): |level=\w"
     rf"|[IWEF]\d{{4}} {_CLOCK}|[VDIWEF]/\w+ *\("
 )
 _SPACED_LEVEL = re.compile(
-    rf"[ \t\[](?:(?:{_LEVEL})(?![^\]: \t])|(?:{_LEVEL.lower()})[\]:\t]|(?:level|lvl)=\w)"
+    rf"[ \t\[.](?:(?:{_LEVEL})(?![^\]:/ \t])|(?:Info|Warning|Error|Debug)(?:  |\])"
+    rf"|(?:{_LEVEL.lower()})[\]:\t]|(?:level|lvl)=\w)"
     r"|\d [VDIWEF][ /]\S"
 )
+_EARLY_LEVEL = re.compile(rf"(?:\S+ +){{1,3}}(?:{_LEVEL}) ")
 _LEVEL_FIELD = re.compile(
     rf"""(?i)(?:level|levelname|severity|lvl)": ?(?:"(?:{_LEVEL}|information)"|[1-6]0\b)"""
     r'|"s":"[IWEFD]\d?"'
@@ -109,6 +111,8 @@ def _has_level(text: str, form: Form) -> bool:
     if text.startswith("{"):
         return _LEVEL_FIELD.search(text) is not None
     if _OPENS_WITH_LEVEL.match(text):
+        return True
+    if form == "other" and _EARLY_LEVEL.match(text):
         return True
     return is_timed(text) and _SPACED_LEVEL.search(text, 0, _READ_CHARS) is not None
 

@@ -36,6 +36,10 @@ FORMATS = {
     "logfmt": lambda n, level, text: f'ts={clock(n)} level={level.lower()} msg="{text}" n={n}',
     "json": lambda n, level, text: json.dumps({"t": clock(n), "msg": text, "levelname": level}),
     "pino": lambda n, level, text: f'{{"level":{PINO[level]},"time":{n},"msg":"{text}"}}',
+    "padded": lambda n, level, text: f"2031-03-04 {clock(n)}, {level.title():<12}Shop    {text}",
+    "channel": lambda n, level, text: f"[2031-03-04 {clock(n)}] production.{level}: {text}",
+    "worker": lambda n, level, text: f"[2031-03-04 {clock(n)},120: {level}/Pool-{n % 4}] {text}",
+    "uptime": lambda n, level, text: f"{n * 3} [main] {level} Shop - {text}",
     "colours": lambda n, level, text: f"{clock(n)} \x1b[33m{level}\x1b[0m {text}",
 }
 
@@ -259,3 +263,22 @@ def test_a_count_holds_no_line_that_merely_shares_a_word(output_of):
     result = filtered(output_of([*log, "done"], "make", 0))
     for told in omissions(result):
         assert told.count <= sum(bool(re.match(pattern_of(told.template), line)) for line in log)
+
+
+def test_a_message_under_its_level_is_as_grave_as_that(output_of):
+    messages = [f"{a} {b} went {a}" for a, b in zip(WORDS[:20], WORDS[20:40], strict=True)]
+    records = [("info", f"served {WORDS[n % 30]} {WORDS[n % 7]} page {n}") for n in range(2000)]
+    for at, message in enumerate(messages * 5):
+        records[at * 19] = ("warn", message)
+    log = [line for level, text in records for line in (f"{level}: Shop.Api[1]", f"      {text}")]
+    text = filtered(output_of(log, "tail -n 4000 api.log", 0)).text
+    assert [each for each in messages if f"      {each}\n" not in text] == []
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["20310304-22:15:{}:606|Steps|3002|counted {}", "api.log.1_13:53:08 10:00:{}.008 INFO sent {}"],
+)
+def test_a_large_log_that_looks_like_a_table_or_a_search_is_still_a_log(output_of, line):
+    log = [line.format(10 + n % 50, n) for n in range(3000)]
+    assert len(filtered(output_of(log, "cat app.log", 0)).text) < 2 * KIB
