@@ -67,7 +67,7 @@ class Choice:
         alarms = self.alarms(is_logging)
         if self._output.exit_code or (ranking.proves_failure and not is_logging):
             telling, rare = self.telling(is_logging, [*asked, *sure, *rest])
-            first = self._before_the_cause(telling, room)
+            first = self._before_the_cause(telling, room, is_logging)
             if size_of(layout.text(_in_order([*sure, *rest, *first]))) > room:
                 sure, rest = ranking.preferred(room - cost(first), layout)
             return [*asked, *sure, *first, *self.thinned(rest, sure), *telling, *alarms, *rare]
@@ -99,7 +99,9 @@ class Choice:
             picked.get(self.account.kind_of(row), row) if self._gravity(row) else row
             for row in telling
         ]
-        first = self._before_the_cause(telling, room) if self._output.exit_code else telling
+        first = telling
+        if self._output.exit_code:
+            first = self._before_the_cause(telling, room, is_logging)
         whole_kinds = self._allowed(self.account.further(kinds))
         best = self.thinned(picks, sure)
         rest = (*telling, *whole_kinds, *picks, *self.alarms(is_logging), *rare)
@@ -155,8 +157,13 @@ class Choice:
         near = {index + step for index in others for step in steps}
         return [row for row in rows if row.index not in routine or row.index in near]
 
-    def _before_the_cause(self, telling: Sequence[Row], room: int) -> list[Row]:
-        """The cause of a failure needs most of the room, and warnings on the way to it yield."""
+    def _before_the_cause(self, telling: Sequence[Row], room: int, is_logging: bool) -> list[Row]:
+        """The cause of a failure needs most of the room, and warnings on the way to it yield.
+
+        In a program's own log, any of them may be the cause.
+        """
+        if is_logging:
+            return within((row for row in telling if self._gravity(row)), room // 2)
         errors = within((row for row in telling if self._gravity(row) >= ERROR), room // 4)
         others = (row for row in telling if self._gravity(row) < ERROR)
         return errors + within(others, room // 8 - cost(errors))

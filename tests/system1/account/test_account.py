@@ -282,3 +282,16 @@ def test_a_message_under_its_level_is_as_grave_as_that(output_of):
 def test_a_large_log_that_looks_like_a_table_or_a_search_is_still_a_log(output_of, line):
     log = [line.format(10 + n % 50, n) for n in range(3000)]
     assert len(filtered(output_of(log, "cat app.log", 0)).text) < 2 * KIB
+
+
+def test_a_service_that_crashed_shows_its_crash_and_each_kind_of_warning(output_of):
+    chance, form = random.Random(0), FORMATS["json"]
+    kinds = [" ".join(chance.sample(WORDS, 4)) for _ in range(20)]
+    lines = [("INFO", " ".join(chance.sample(WORDS[:6], 3))) for _ in range(1500)]
+    lines += [("WARNING", kind) for kind in kinds] + [("ERROR", "lost order")] * 90
+    chance.shuffle(lines)
+    crash = ["Traceback (most recent call last):", '  File "a.py", line 4', "KeyError: 'tax'"]
+    log = [*(form(n, level, f"{text} {n}") for n, (level, text) in enumerate(lines)), *crash]
+    text = filtered(output_of(log, "./serve", 1)).text
+    assert "\n".join(crash) in text
+    assert [kind for kind in kinds if not re.search(rf"{kind} \d", text)] == []
