@@ -23,10 +23,8 @@ def parse_ranges(answer: str, first_line: int, last_line: int) -> tuple[LineRang
 
     Prose, code fences, loose quoting and an answer that was cut off are all tolerated.
     """
-    # Some local models think aloud in the text, and try out ranges there.
-    answer = answer.rpartition("</think>")[2][:_MAX_ANSWER_CHARS]
     # A list of two kinds would read as a range.
-    answer = _KINDS.sub("", answer)
+    answer = _KINDS.sub("", _after_thinking(answer))
     for candidate in reversed(answer.split("keep_ranges")[1:] or [answer]):
         ordered = ((min(pair), max(pair)) for pair in _pairs(candidate))
         clamped = ((max(start, first_line), min(end, last_line)) for start, end in ordered)
@@ -37,7 +35,7 @@ def parse_ranges(answer: str, first_line: int, last_line: int) -> tuple[LineRang
 
 def parse_kinds(answer: str) -> set[int]:
     """The numbers in its last list of kinds, written as `3` or as `"K3"`."""
-    lists = _KINDS.findall(answer.rpartition("</think>")[2][:_MAX_ANSWER_CHARS])
+    lists = _KINDS.findall(_after_thinking(answer))
     return {int(number) for number in re.findall(r"\d{1,6}", lists[-1])} if lists else set()
 
 
@@ -57,3 +55,8 @@ def _pairs(text: str) -> list[LineRange]:
         if start := _START.search(fields):
             pairs.append((int(start[1]), int((_END.search(fields) or start)[1])))
     return pairs or [(int(a or c), int(b or d)) for a, b, c, d in _PAIR.findall(text)]
+
+
+def _after_thinking(answer: str) -> str:
+    """Some local models think aloud in the text, and try out ranges there."""
+    return answer.rpartition("</think>")[2][:_MAX_ANSWER_CHARS]

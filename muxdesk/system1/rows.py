@@ -81,6 +81,11 @@ def is_binary(raw: bytes) -> bool:
     return len(raw.translate(None, _NEVER_IN_TEXT)) < len(raw) * 0.98
 
 
+def without_escapes(text: bytes) -> bytes:
+    """The very same object if it has none."""
+    return ESCAPE.sub(b"", text) if b"\x1b" in text else text
+
+
 def lines_with(text: bytes, stems: Iterable[bytes]) -> set[int]:
     """The offsets of the lines that hold any of these."""
     found = set()

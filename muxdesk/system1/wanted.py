@@ -5,7 +5,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from muxdesk.logs.words import VAGUE_WORDS
-from muxdesk.system1.rows import ESCAPE, Block, Row, lines_with
+from muxdesk.system1.layout import unique
+from muxdesk.system1.rows import Block, Row, lines_with, without_escapes
 
 _TERM = re.compile(r"""["`]([^"`]+)["`]|([^\s,;"`]+)""")
 _MOST_TERMS, _MOST_ROWS, _MOST_TOLD = 12, 600, 3
@@ -38,7 +39,7 @@ class Wanted:
     def rows(self) -> list[Row]:
         """The rarer a term, the more it tells."""
         rarest_first = sorted(self._rows, key=self._counts.__getitem__)
-        return list({row.index: row for term in rarest_first for row in self._rows[term]}.values())
+        return unique(row for term in rarest_first for row in self._rows[term])
 
     def shortfall(self, kept: Sequence[Row]) -> list[str]:
         """A line that says how many matches these rows lack, if they lack any."""
@@ -51,7 +52,7 @@ class Wanted:
         return [f"[Matches left out: {', '.join(counts[:_MOST_TOLD])}{more}]"] if counts else []
 
     def _search(self, block: Block) -> None:
-        text = ESCAPE.sub(b"", block.text) if b"\x1b" in block.text else block.text
+        text = without_escapes(block.text)
         lower = text.decode(errors="replace").lower().encode()
         for term, rows in self._rows.items():
             stem = term.encode(errors="replace")

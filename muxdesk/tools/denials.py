@@ -16,7 +16,7 @@ from muxdesk.base.repositories import repository_root
 from muxdesk.base.script import Command, parse_script
 from muxdesk.shell.guarded import in_home, resolved
 from muxdesk.tools.command_paths import named_paths
-from muxdesk.workplace.git import Git, GitError
+from muxdesk.workplace.git import Git, GitError, name_list
 from muxdesk.workplace.workplace import Workplace
 
 _MANAGED = ("/etc/claude-code", "/Library/Application Support/ClaudeCode")
@@ -183,8 +183,7 @@ class Denials:
     def _ignored(self, folder: Path, paths: Sequence[str]) -> list[str]:
         with suppress(GitError):
             git = Git(folder, env={"GIT_LITERAL_PATHSPECS": "0"})
-            names = b"".join(os.fsencode(path) + b"\0" for path in paths)
-            return git.fields("check-ignore", "-z", "--no-index", "--stdin", input=names)
+            return git.fields("check-ignore", "-z", "--no-index", "--stdin", input=name_list(paths))
         return []
 
 

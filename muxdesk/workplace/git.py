@@ -6,7 +6,7 @@ import re
 import shutil
 import signal
 import subprocess
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import field
 from functools import lru_cache
 from pathlib import Path
@@ -207,6 +207,11 @@ def _version_of(program: str, changed_at: int) -> tuple[int, ...]:
     if not (found := re.search(r"\d+(?:\.\d+){1,2}", said)):
         raise GitError(f"{program} does not say which version of git it is.")
     return tuple(map(int, found[0].split(".")))
+
+
+def name_list(names: Iterable[str]) -> bytes:
+    """As the input of a command that is given `-z --stdin`."""
+    return b"".join(os.fsencode(name) + b"\0" for name in names)
 
 
 def read_blobs(git: Git, ids: Collection[str]) -> dict[str, bytes]:

@@ -9,7 +9,7 @@ from itertools import islice
 
 from muxdesk.base.terminal import decode_line, render_line
 from muxdesk.system1.account.gravity import LEVEL
-from muxdesk.system1.rows import ESCAPE
+from muxdesk.system1.rows import without_escapes
 
 _DIGITS = b"0123456789"
 # The digits of a code are hidden as control characters, so that they outlast other numbers.
@@ -61,8 +61,7 @@ _LONG_PREFIX = 24
 
 def with_codes(text: bytes) -> bytes:
     """Without colours, and with the numbers that are no mere values made to count as words."""
-    if b"\x1b" in text:
-        text = ESCAPE.sub(b"", text)
+    text = without_escapes(text)
     for pattern in _CODES:
         text = pattern.sub(_hidden, text)
     for pattern in _COUNTED_FAULTS:

@@ -9,8 +9,9 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate, chain, islice, pairwise
 
+from muxdesk.system1.layout import unique
 from muxdesk.system1.ranker import cues as cue
-from muxdesk.system1.rows import ESCAPE, Block, Row
+from muxdesk.system1.rows import Block, Row, without_escapes
 
 # Later blocks are not searched. The ranker keeps the end anyway.
 _WATCHED_BYTES = 16 * 1024 * 1024
@@ -68,7 +69,7 @@ class Landmarks:
         for block in blocks:
             if self._watched < _WATCHED_BYTES:
                 self._watched += len(block.text)
-                plain = ESCAPE.sub(b"", block.text) if b"\x1b" in block.text else block.text
+                plain = without_escapes(block.text)
                 self._find_failure(block, plain)
                 self._find_tallies(block, plain)
                 self._find_lead_ups(block, plain)
@@ -88,7 +89,7 @@ class Landmarks:
             rows += _fitted_failure(self.failures[0], most)
         for lead_up in self._lead_ups[::-1]:
             rows += _within(lead_up[::-1], budget // 12)
-        return list({row.index: row for row in rows}.values())
+        return unique(rows)
 
     def _find_failure(self, block: Block, text: bytes) -> None:
         if self._sort == _REPORT and len(self.failures) == self._most_failures:

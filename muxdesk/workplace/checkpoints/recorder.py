@@ -40,7 +40,7 @@ from muxdesk.workplace.checkpoints.neighbours import Watch, announced, is_watchi
 from muxdesk.workplace.checkpoints.origins import NamedFiles
 from muxdesk.workplace.checkpoints.snapshots import LimitError, Snapshots
 from muxdesk.workplace.disk import replace_file
-from muxdesk.workplace.git import Git, GitError
+from muxdesk.workplace.git import Git, GitError, name_list
 from muxdesk.workplace.workplace import Workplace
 
 _log = logging.getLogger(__name__)
@@ -255,7 +255,7 @@ class Recorder:
         with suppress(GitError):
             if inside and is_repository(root):
                 git = Git(root, env={"GIT_LITERAL_PATHSPECS": "0"})
-                listed = os.fsencode("".join(f"{path}\0" for path in inside))
+                listed = name_list(inside)
                 said = git.run("check-ignore", "-z", "--stdin", input=listed, ok=(0, 1)).stdout
                 return set(os.fsdecode(said).split("\0")[:-1])
         return set()

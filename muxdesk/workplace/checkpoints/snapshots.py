@@ -42,7 +42,7 @@ from muxdesk.workplace.checkpoints.ignored import is_generated, is_generated_fol
 from muxdesk.workplace.checkpoints.neighbours import is_watching
 from muxdesk.workplace.checkpoints.origins import stashes_of
 from muxdesk.workplace.checkpoints.trash import trash_folders
-from muxdesk.workplace.git import Git, GitError, GitResult, read_blobs
+from muxdesk.workplace.git import Git, GitError, GitResult, name_list, read_blobs
 
 MAX_FILES = 250_000
 MAX_BYTES = 1 << 30
@@ -498,8 +498,7 @@ class Snapshots:
         state.tree = ""
         # After a crash, the files that the user's repository tracks are asked for again.
         self._save(replace(state, users_index=[]))
-        listed = os.fsencode("".join(f"{line}\0" for line in lines))
-        self._git("update-index", "-z", *options, input=listed, config=config)
+        self._git("update-index", "-z", *options, input=name_list(lines), config=config)
 
     def _differences(
         self, before: Snapshot, after: Snapshot

@@ -20,7 +20,7 @@ _ESCAPES = {ord("\t"): r"\t", ord("\n"): r"\n", ord('"'): r"\"", ord("\\"): r"\\
 
 
 def git_patch(diff: FileDiff, *, exact: bool = False) -> str:
-    """Its remarks come first, where `git apply` skips them. `exact` is as in `Part`."""
+    """Its remarks come first, where `git apply` skips them. `exact` is as in `RunDiff`."""
     if diff.entry.ignored:
         return f"# {quoted(diff.entry.name)}: Git ignores it, so only the window shows its lines.\n"
     if exact:

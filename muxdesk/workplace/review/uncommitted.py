@@ -12,9 +12,9 @@ from muxdesk.base.repositories import repository_root
 from muxdesk.protocol.changes import MAX_SNAPSHOT_BYTES, ChangedFile, FileRuns, Review, Run, Version
 from muxdesk.protocol.repository import FileStatus
 from muxdesk.workplace.checkout import Checkout
-from muxdesk.workplace.checkpoints.contents import LINK, Content, read_content
+from muxdesk.workplace.checkpoints.contents import LINK, Content, is_folder, read_content
 from muxdesk.workplace.checkpoints.history import grouped
-from muxdesk.workplace.git import Git, GitError, read_blobs
+from muxdesk.workplace.git import Git, GitError, name_list, read_blobs
 from muxdesk.workplace.review.listing import in_tree_order, stamp_of
 
 MAX_ENTRIES = 5000
@@ -94,7 +94,7 @@ def _reader(root: Path, entries: Sequence[ChangedFile]) -> Reader:
         if words[-1].isdecimal() and int(words[-1]) <= MAX_SNAPSHOT_BYTES
     ]
     blobs = read_blobs(git, small)
-    paths = b"".join(os.fsencode(entry.path) + b"\0" for entry in entries)
+    paths = name_list(entry.path for entry in entries)
     attributes = git.fields("check-attr", "-z", "--stdin", "filter", input=paths)
     pairs = zip(attributes[::3], attributes[2::3], strict=True)
     filtered = {path for path, value in pairs if value not in ("unspecified", "unset")}
@@ -102,7 +102,7 @@ def _reader(root: Path, entries: Sequence[ChangedFile]) -> Reader:
     one_way = set()
 
     def read(path: str, version: Version) -> Content:
-        if version.mode == _SUBMODULE or (version.digest == _ON_DISK and _is_folder(path)):
+        if version.mode == _SUBMODULE or (version.digest == _ON_DISK and is_folder(path)):
             raise MuxdeskError("It is a repository of its own, and has changed.")
         if version.digest != _ON_DISK:
             if version.digest not in blobs:
@@ -192,7 +192,3 @@ def _status(checkout: Checkout, notes: list[str]) -> tuple[Git, list[FileStatus]
         status = unfiltered.status()
         notes.append(f"Files with a git filter may be listed although unchanged. {error}")
         return unfiltered.git, status
-
-
-def _is_folder(path: str) -> bool:
-    return not os.path.islink(path) and os.path.isdir(path)

@@ -6,6 +6,7 @@ from pathlib import Path
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.protocol.worktrees import WorktreeConflictError
 from muxdesk.workplace.checkout import Checkout
+from muxdesk.workplace.checkpoints.contents import is_folder
 from muxdesk.workplace.git import Git
 from muxdesk.workplace.worktrees.snapshots import (
     LONG_SECS,
@@ -59,7 +60,7 @@ def spare_ignored_files(source: Checkout, changed: dict[str, str]) -> None:
 
 
 def is_folder_or_absent(path: Path) -> bool:
-    return not os.path.lexists(path) or (path.is_dir() and not path.is_symlink())
+    return not os.path.lexists(path) or is_folder(path)
 
 
 def _files_at(path: Path) -> list[Path]:

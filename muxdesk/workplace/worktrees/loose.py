@@ -15,8 +15,9 @@ from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.repositories import is_repository
 from muxdesk.workplace.checkout import Checkout
 from muxdesk.workplace.checkpoints.ignored import is_generated, is_generated_folder
+from muxdesk.workplace.git import name_list
 from muxdesk.workplace.worktrees.records import Worktree, changed_at, update_worktree
-from muxdesk.workplace.worktrees.snapshots import name_list, untracked_files
+from muxdesk.workplace.worktrees.snapshots import untracked_files
 from muxdesk.workplace.worktrees.submodules import paired_checkouts
 
 # People keep other things under these names too, so they count only beside a build's own file.

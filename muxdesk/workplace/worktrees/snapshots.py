@@ -3,14 +3,14 @@
 import os
 import shutil
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.workplace.checkout import Checkout
-from muxdesk.workplace.git import Git
+from muxdesk.workplace.git import Git, name_list
 from muxdesk.workplace.worktrees.backup import is_file_or_link
 
 # For what reads or writes a whole checkout.
@@ -64,10 +64,6 @@ def unwatched_files(checkout: Checkout) -> list[str]:
     """Tracked files that are there, and whose changes git has been told to overlook."""
     marked = (each for each in checkout.git.fields("ls-files", "-z", "-v") if each[0] in "hsS")
     return [each[2:] for each in marked if os.path.lexists(f"{checkout.root}/{each[2:]}")]
-
-
-def name_list(names: Iterable[str]) -> bytes:
-    return b"".join(os.fsencode(name) + b"\0" for name in names)
 
 
 def untracked_files(git: Git, *options: str) -> list[str]:
