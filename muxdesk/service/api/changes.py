@@ -33,7 +33,7 @@ from muxdesk.workplace.checkpoints.ledger import (
 )
 from muxdesk.workplace.checkpoints.notices import told_to_model, told_to_user
 from muxdesk.workplace.checkpoints.recorder import recover
-from muxdesk.workplace.checkpoints.snapshots import sweep
+from muxdesk.workplace.checkpoints.sweeping import sweep
 from muxdesk.workplace.review import listing, uncommitted
 from muxdesk.workplace.review.diffs import chat_diff, diff_of
 from muxdesk.workplace.review.listing import review_chat, review_turn

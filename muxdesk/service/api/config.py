@@ -24,7 +24,7 @@ from muxdesk.service.core import Core
 from muxdesk.service.runtime import Runtimes
 from muxdesk.storage import log_files
 from muxdesk.storage.settings import Settings
-from muxdesk.workplace.checkpoints.snapshots import sweep
+from muxdesk.workplace.checkpoints.sweeping import sweep
 
 # With less than this free, a disk counts as full.
 _LEAST_FREE_BYTES = 2**20

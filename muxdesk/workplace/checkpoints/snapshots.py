@@ -21,9 +21,7 @@ from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.home import Home
 from muxdesk.base.repositories import git_dir_of, holds_home, is_repository
 from muxdesk.protocol.changes import MAX_SNAPSHOT_BYTES
-from muxdesk.protocol.errors import NoSessionError
 from muxdesk.protocol.locks import one_at_a_time
-from muxdesk.storage.store import Store
 from muxdesk.workplace.checkout import Checkout, find_checkout
 from muxdesk.workplace.checkpoints.comparison import (
     GENERATED,
@@ -39,8 +37,9 @@ from muxdesk.workplace.checkpoints.comparison import (
 )
 from muxdesk.workplace.checkpoints.contents import LINK, digest, is_folder
 from muxdesk.workplace.checkpoints.ignored import is_generated, is_generated_folder, is_log, listing
-from muxdesk.workplace.checkpoints.neighbours import is_watching
+from muxdesk.workplace.checkpoints.nested import Copies, copy_git_dir, size_of
 from muxdesk.workplace.checkpoints.origins import stashes_of
+from muxdesk.workplace.checkpoints.sweeping import directories
 from muxdesk.workplace.checkpoints.trash import trash_folders
 from muxdesk.workplace.git import Git, GitError, GitResult, name_list, read_blobs
 
@@ -52,7 +51,6 @@ MAX_IGNORED_FILES, MAX_IGNORED_BYTES = 5000, 100 << 20
 _MAX_LOG_BYTES = 1 << 20
 # Past this much of superseded versions, the directory starts afresh.
 MAX_GROWTH_BYTES = 512 << 20
-_UNUSED_SECS = 30 * 86_400
 # Finding out again that a folder is too large would hold up every turn.
 _REFUSAL_SECS = 3600
 # A first snapshot that is cut short keeps the batches that it finished.
@@ -122,7 +120,7 @@ class Snapshots:
         self, home: Home, root: Path, session_id: str, abandoned: Callable[[], bool] = bool
     ) -> None:
         self.root = root
-        self.directory = _directories(home) / digest(os.fsencode(root))[:24]
+        self.directory = directories(home) / digest(os.fsencode(root))[:24]
         self._home = home
         self._session_id = session_id
         self._abandoned = abandoned
@@ -304,42 +302,15 @@ class Snapshots:
                         old if is_known else [signs, *self._copy_git(state, name, old[1])]
                     )
 
-    def _copy_git(
-        self, state: _State, folder: str, known: Mapping[str, Any]
-    ) -> tuple[Any, dict[str, int]]:
-        """A nested repository's commits may exist nowhere else."""
-        top = self.root / folder
-        try:
-            found = (
-                listing(top, ".git/")
-                if is_folder(top / ".git")
-                else {".git": os.lstat(top / ".git")}
-            )
-            files = {n: s for n, s in (found or {}).items() if stat.S_ISREG(s.st_mode)}
-            sizes = [status.st_size for status in files.values()]
-            taken = sum(
-                stamp[1] for _, each, _ in state.nested.values() for *_, stamp in each.values()
-            )
-            if (
-                not found
-                or taken + sum(sizes) > MAX_IGNORED_BYTES
-                or max(sizes) > MAX_SNAPSHOT_BYTES
-            ):
-                return {}, {}
-            copies: dict[str, list[Any]] = {
-                name: [None, stat.S_IMODE(s.st_mode), [s.st_ino, s.st_size, s.st_ctime_ns]]
-                for name, s in files.items()
-            }
-            copies |= {n: known[n] for n in copies if n in known and known[n][1:] == copies[n][1:]}
-            new = [name for name, (blob, *_) in copies.items() if blob is None]
-            state.growth += sum(files[name].st_size for name in new) if state.complete else 0
-            paths = os.fsencode("".join(f"{top}/{name}\n" for name in new))
-            hashed = self._git("hash-object", "-w", "--no-filters", "--stdin-paths", input=paths)
-            for name, blob in zip(new, hashed.stdout.decode().split(), strict=True):
-                copies[name][0] = blob
-        except (OSError, GitError, ValueError):
-            return {}, {}
-        return copies, {n: stat.S_IMODE(s.st_mode) for n, s in found.items() if n.endswith("/")}
+    def _copy_git(self, state: _State, folder: str, known: Copies) -> tuple[Copies, dict[str, int]]:
+        def store(paths: Sequence[str], size: int) -> list[str]:
+            state.growth += size if state.complete else 0
+            listed = os.fsencode("".join(f"{path}\n" for path in paths))
+            hashed = self._git("hash-object", "-w", "--no-filters", "--stdin-paths", input=listed)
+            return hashed.stdout.decode().split()
+
+        room = MAX_IGNORED_BYTES - sum(size_of(each) for _, each, _ in state.nested.values())
+        return copy_git_dir(self.root / folder, known, store, room, MAX_SNAPSHOT_BYTES)
 
     def _read_head(self, state: _State) -> None:
         checkout = self._repository if is_repository(self.root) else None
@@ -606,28 +577,6 @@ class Snapshots:
         if self._made_progress or self._abandoned():
             raise MuxdeskError(f"{took} The next turn goes on from there.")
         raise LimitError(f"{took} {_WAY_OUT}")
-
-
-def sweep(store: Store, home: Home) -> None:
-    """Drops each directory that a deleted chat has used, or that no chat has used for a month."""
-    # An open span still needs its first snapshot.
-    for directory in () if is_watching(home) else _directories(home).glob("*/"):
-        with suppress(OSError):
-            users = {each.name: each.stat().st_mtime for each in directory.glob("chats/*")}
-            used = max(users.values(), default=directory.stat().st_mtime)
-            if used < time.time() - _UNUSED_SECS or not all(_exists(store, each) for each in users):
-                with one_at_a_time(home, f"snapshots-{directory.name}"):
-                    shutil.rmtree(directory)
-
-
-def _exists(store: Store, session_id: str) -> bool:
-    with suppress(NoSessionError):
-        return bool(store.session(session_id))
-    return False
-
-
-def _directories(home: Home) -> Path:
-    return home.data / "checkpoints"
 
 
 def _signs(git_dir: Path) -> list[int]:
