@@ -80,7 +80,7 @@ class Worktrees:
         return [await self.status(each.path) for each in found if each.complete]
 
     async def bring_back(self, which: str, how: Literal["merge", "changes"]) -> list[str]:
-        """Returns the files that changed in the source. Raises ConflictError if none could.
+        """Returns the source's changed files. Raises WorktreeConflictError if none could come.
 
         Changes count as a turn of the worktree's chat, which undo can take back.
         """

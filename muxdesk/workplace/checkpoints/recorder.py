@@ -15,7 +15,6 @@ from pathlib import Path
 from typing import Any
 
 from muxdesk.base.errors import MuxdeskError
-from muxdesk.base.ids import new_id
 from muxdesk.base.repositories import is_repository
 from muxdesk.protocol.changes import Version
 from muxdesk.protocol.locks import one_at_a_time
@@ -29,8 +28,6 @@ from muxdesk.workplace.checkpoints.comparison import (
 from muxdesk.workplace.checkpoints.contents import (
     Content,
     Step,
-    in_order,
-    replace_all,
 )
 from muxdesk.workplace.checkpoints.evidence import QUICK_SECS, Call, Evidence
 from muxdesk.workplace.checkpoints.history import grouped
@@ -64,19 +61,10 @@ def write_recorded(
     return write
 
 
-def write_all(
-    ledger: FileLedger, steps: Sequence[Step], turn_id: str, prompt: str, reply_id: str = ""
-) -> None:
-    """Changes all of the files or none, as that turn's own work."""
-    steps = in_order(steps)
-    with _recorded(ledger, steps, turn_id, prompt, reply_id):
-        replace_all(steps, new_id(".muxdesk"))
-
-
 def record_all(
     ledger: FileLedger, steps: Sequence[Step], turn_id: str, prompt: str, reply_id: str = ""
 ) -> None:
-    """The same, for changes that muxdesk has made in another way."""
+    """Changes that muxdesk has made without a file tool, as that turn's own work."""
     with _recorded(ledger, steps, turn_id, prompt, reply_id):
         pass
 

@@ -11,8 +11,8 @@ import pytest
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.protocol.changes import UndoSelection
 from muxdesk.workplace.checkpoints import undo
-from muxdesk.workplace.checkpoints.contents import LINK, Content, Step, read_content
-from muxdesk.workplace.checkpoints.recorder import write_all
+from muxdesk.workplace.checkpoints.contents import LINK, Content, Step, read_content, replace_all
+from muxdesk.workplace.checkpoints.recorder import record_all
 from muxdesk.workplace.review.patch import unified
 from muxdesk.workplace.review.preview import preview
 from tests.support.checkpointed import LINES, Chat, contents
@@ -228,9 +228,10 @@ def test_files_that_muxdesk_writes_together_are_the_turns_own(chat, during_a_com
     with chat.turn() as turn, chat.command() if during_a_command else nullcontext():
         stale = Step(str(chat.folder / "z"), Content(b"?"), Content(b""))
         with pytest.raises(MuxdeskError, match="put back"):
-            write_all(chat.ledger, [*steps[:2], stale], turn, "Go")
+            replace_all([*steps[:2], stale], ".temporary")
         assert (contents(chat.folder), chat.kinds()) == (before, {})
-        write_all(chat.ledger, steps, turn, "Go")
+        record_all(chat.ledger, steps, turn, "Go")
+        replace_all(steps, ".temporary")
     assert chat.kinds() == {"a": "modified", "lib/link": "added", "src/b": "deleted"}
     assert chat.notes(turn) == ""
     chat.undo()
