@@ -7,6 +7,7 @@ a JSON string. The text has one character a byte.
 import re
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import filterfalse
 
 from muxdesk.base.secrets.literals import Rank, Setting, is_secret, rank_of
 from muxdesk.base.secrets.shapes import KEY_MARK, Found
@@ -92,6 +93,9 @@ _ENDS_VARIABLE = r"""["'`]|[;,&]\w+=|[;,)\]}]+$"""
 _ENDS_ARGUMENT = r"""["'`,;)\]}]|&\w+="""
 # A word after a space is a value in these, and prose elsewhere.
 _NETRC = _compile(r"(?:\bmachine +\S+|\blogin +\S+)\s+" + PREFIX + r"\s*\Z")
+# The lines of an INI file, as git and Samba write them: a section, and a setting or a comment.
+_SECTION = _compile(PREFIX + r"[ \t]*\[[\w.-][^\[\]=,(]*\]\s*")
+_IN_SECTION = _compile(PREFIX + r"[ \t]*(?:\w[\w .-]*=.*|[#;].*|\s*)")
 _DIRECTIVES = ("requirepass", "masterauth", "rootpw", "bindpw", "auth_pass")
 
 _BLOCK_SIGNS = ("|\n", "|-", "|\r", ">\n", ">-", ">\r")
@@ -227,10 +231,14 @@ class _Assignment:
             return rank, Setting.LINE, True
         # A diff puts one space before the lines that stay.
         is_indented_code = gap["sign"] != ":" and line["indent"] not in ("", " ")
-        if is_indented_code or line_end[0].startswith((",", ";")):
+        if (is_indented_code and not self._is_in_a_section()) or line_end[0].startswith((",", ";")):
             return rank, Setting.INLINE, False
         is_yaml_variable = gap["sign"] == ":" and self._name.isupper()
         return rank, Setting.SURE if is_yaml_variable else Setting.LINE, False
+
+    def _is_in_a_section(self) -> bool:
+        above = reversed(re.split(_BREAK, self._above)[:-1])
+        return bool(_SECTION.fullmatch(next(filterfalse(_IN_SECTION.fullmatch, above), "")))
 
     def _standing_after_a_space(self, ends_line: bool) -> _Standing | None:
         name, rank, quoted = self._name, self._rank, self._quoted

@@ -300,3 +300,18 @@ def test_a_password_that_is_a_word_is_masked_only_under_its_name():
 )
 def test_a_key_or_a_pin_that_a_person_chose(line, expected):
     assert masked(line) == (expected or line)
+
+
+@pytest.mark.parametrize("prefix", ["", "12| ", "+", ".gitconfig:3:"])
+@pytest.mark.parametrize(
+    ("lines", "is_masked"),
+    [
+        (['[credential "work"]', "\tpassword = swordfish"], True),
+        (["[global]", "   server role = member", "", "   ; old", "   password = swordfish"], True),
+        (["def log_in(swordfish):", "    password = swordfish"], False),
+        (["[main]", "if ready:", "    password = swordfish"], False),
+    ],
+)
+def test_an_indented_word_is_a_password_under_a_section(lines, is_masked, prefix):
+    text = "".join(f"{prefix}{line}\n" for line in lines)
+    assert ("= swordfish" not in Masker().mask(text)) == is_masked
