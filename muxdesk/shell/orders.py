@@ -2,15 +2,17 @@
 
 import os
 import shutil
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from muxdesk.base.errors import MuxdeskError
-from muxdesk.shell.keeper.protocol import Order
+from muxdesk.shell.keeper.protocol import SCRIPT_DESCRIPTOR, Order
 from muxdesk.shell.sandbox import Confinement
 
 # The script travels on stdin: an argument holds at most 128 KiB, and there a `pkill -f name`
 # would match its own shell. What it runs reads from /dev/null.
 _RUN_STDIN = 'eval "$(</dev/stdin)" </dev/null'
+_RUN_ON_TERMINAL = f'eval "$(</dev/fd/{SCRIPT_DESCRIPTOR})" {SCRIPT_DESCRIPTOR}<&-'
 
 
 def check_script(script: str, folder: Path) -> None:
@@ -41,17 +43,44 @@ def bash_order(
     log_cap: int,
     sandbox: Confinement | None,
     functions: str = "",
+    *,
+    on_terminal: bool = False,
 ) -> Order:
     bash = shutil.which("bash", path=environment.get("PATH")) or shutil.which("bash", path="/bin")
     if bash is None:
         raise MuxdeskError("bash is not installed, or not on the PATH. Install it to run commands.")
+    argv = [bash, "-c", _RUN_ON_TERMINAL if on_terminal else _RUN_STDIN, "bash"]
+    order = (terminal_order if on_terminal else _order)(argv, folder, environment, sandbox)
+    source = _after_functions(functions, script) if functions else script
+    return order._replace(script=script, stdin=source, log_cap=log_cap)
+
+
+def terminal_order(
+    argv: Sequence[str],
+    folder: Path,
+    environment: Mapping[str, str],
+    sandbox: Confinement | None = None,
+) -> Order:
+    """For a `Pty`."""
+    if sandbox:
+        # If bubblewrap's own session had the terminal, Ctrl-C would end bubblewrap.
+        setsid = shutil.which("setsid", path=os.defpath) or shutil.which("setsid")
+        if setsid is None:
+            raise MuxdeskError("A terminal in the sandbox needs setsid. Install util-linux.")
+        argv = [setsid, "-c", *argv]
+    return _order(argv, folder, environment, sandbox)._replace(on_terminal=True)
+
+
+def _order(
+    argv: Sequence[str], folder: Path, environment: Mapping[str, str], sandbox: Confinement | None
+) -> Order:
     return Order(
-        argv=[*(sandbox.argv if sandbox else ()), bash, "-c", _RUN_STDIN, "bash"],
-        script=script,
-        stdin=_after_functions(functions, script) if functions else script,
+        argv=[*(sandbox.argv if sandbox else ()), *argv],
+        script="",
+        stdin="",
         folder=str(folder),
         environment={**environment, "PWD": str(folder)},
-        log_cap=log_cap,
+        log_cap=0,
         sandboxed=sandbox is not None,
         loopback=sandbox.loopback if sandbox else None,
     )

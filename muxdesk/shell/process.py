@@ -20,12 +20,15 @@ _FIRST_REPORT_SECS = 3.0
 
 
 class Process:
-    """Creates the log and starts the command. `on_report` follows each change of `report`."""
+    """Starts the command. `on_report` follows each change of `report`.
 
-    def __init__(self, order: Order, log: Path, on_report: Callable[[], None]) -> None:
+    `output` is the log to create, or the descriptor of the terminal to run on.
+    """
+
+    def __init__(self, order: Order, output: Path | int, on_report: Callable[[], None]) -> None:
         self.report = CommandState()
         self._on_report = on_report
-        self._keeper = _start_keeper(log)
+        self._keeper = _start_keeper(output)
         self._was_ended = False
         # At once, so that the shell starts while the app stores and announces the command.
         unsent = encode(order)
@@ -81,19 +84,24 @@ class Process:
         self._on_report()
 
 
-def _start_keeper(log: Path) -> Keeper:
+def create_log(log: Path) -> int:
     try:
         log.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        descriptor = os.open(log, os.O_WRONLY | os.O_CREAT | os.O_EXCL | os.O_APPEND, 0o600)
+        return os.open(log, os.O_WRONLY | os.O_CREAT | os.O_EXCL | os.O_APPEND, 0o600)
     except OSError as error:
         raise MuxdeskError(
             f"The command was not run, because its log cannot be created in {log.parent}: "
             f"{error.strerror}. Free some disk space or fix the folder's permissions."
         ) from error
+
+
+def _start_keeper(output: Path | int) -> Keeper:
+    descriptor = create_log(output) if isinstance(output, Path) else os.dup(output)
     try:
         return keepers.take(descriptor)
     except OSError as error:
-        log.unlink()
+        if isinstance(output, Path):
+            output.unlink()
         raise MuxdeskError(f"The command could not be started: {error}.") from error
     finally:
         os.close(descriptor)

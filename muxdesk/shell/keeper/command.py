@@ -1,13 +1,24 @@
 """The keeper of one command at a time: starts it, pumps its output into the log, and ends it."""
 
 import contextlib
+import fcntl
 import json
 import os
+import signal
 import socket
+import termios
 import time
+from functools import partial
+from typing import Any
 
 from muxdesk.base import platform
-from muxdesk.shell.keeper.protocol import REPORT_INTERVAL_SECS, CommandState, Order, encode
+from muxdesk.shell.keeper.protocol import (
+    REPORT_INTERVAL_SECS,
+    SCRIPT_DESCRIPTOR,
+    CommandState,
+    Order,
+    encode,
+)
 from muxdesk.shell.keeper.tree import Tree
 
 _PIPE_BYTES = 256 * 1024
@@ -38,6 +49,15 @@ def _keep_command(app: socket.socket) -> bool:
     return keeper.run()
 
 
+def _take_terminal(sandboxed: bool) -> None:
+    """Runs in the child. In a sandbox, the terminal must go to a session that is inside."""
+    # Whoever started the app in the background may have had these ignored.
+    for number in (signal.SIGQUIT, signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU):
+        signal.signal(number, signal.SIG_DFL)
+    if not sandboxed:
+        fcntl.ioctl(0, termios.TIOCSCTTY, 0)
+
+
 class _Keeper:
     def __init__(self, app: socket.socket, log: int, order: Order) -> None:
         self._app, self._log, self._log_cap = app, log, order.log_cap
@@ -54,15 +74,22 @@ class _Keeper:
             platform.join_network(order.loopback)
         if order.sandboxed:
             platform.close_abstract_sockets()
+        streams: dict[str, Any] = {"stdin": stdin, "stdout": stdout, "stderr": stdout}
+        if order.on_terminal:
+            streams = dict.fromkeys(streams, log)
+            streams["preexec_fn"] = partial(_take_terminal, order.sandboxed)
+            if order.stdin:
+                streams["pass_fds"] = [os.dup2(stdin, SCRIPT_DESCRIPTOR)]
         self._tree = Tree(
             order.argv,
+            hangs_up=order.on_terminal,
             cwd=order.folder,
             env=order.environment,
-            stdin=stdin,
-            stdout=stdout,
-            stderr=stdout,
             start_new_session=True,
+            **streams,
         )
+        for descriptor in streams.get("pass_fds", ()):
+            os.close(descriptor)
         os.close(stdin)
         os.close(stdout)
         self._readable = {app.fileno(), self._output}

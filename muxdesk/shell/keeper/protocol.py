@@ -2,13 +2,16 @@
 
 For each command, the app sends one byte that carries the open log, and then an `Order`. Closing its
 end of the socket, by choice or by dying, ends the command. The keeper answers with a `CommandState`
-whenever something has changed.
+whenever something has changed. For a command on a terminal, the byte carries that terminal instead,
+and the app reads the output itself.
 """
 
 import json
 from typing import NamedTuple
 
 REPORT_INTERVAL_SECS = 0.1
+# Where a command on a terminal finds its order's `stdin`.
+SCRIPT_DESCRIPTOR = 209
 
 
 class Order(NamedTuple):
@@ -22,6 +25,7 @@ class Order(NamedTuple):
     sandboxed: bool
     # The path of a network namespace to start in.
     loopback: str | None = None
+    on_terminal: bool = False
 
 
 class CommandState(NamedTuple):

@@ -27,7 +27,9 @@ class Tree:
     The process must have called `platform.adopt_orphans`.
     """
 
-    def __init__(self, argv: list[str], **options: Any) -> None:
+    def __init__(self, argv: list[str], *, hangs_up: bool = False, **options: Any) -> None:
+        # An interactive shell ignores SIGTERM. On SIGHUP it saves its history and exits.
+        self._first_signals = (signal.SIGHUP, signal.SIGTERM) if hangs_up else (signal.SIGTERM,)
         self._signals, self._wake = os.pipe()
         os.set_blocking(self._wake, False)
         signal.set_wakeup_fd(self._wake, warn_on_full_buffer=False)
@@ -52,7 +54,7 @@ class Tree:
         """SIGTERM now. `wait` follows up with SIGKILL."""
         if not self.ending:
             self._ending_since = time.monotonic()
-            self._send(signal.SIGTERM, signal.SIGCONT)
+            self._send(*self._first_signals, signal.SIGCONT)
 
     def wait(
         self, seconds: float, readable: Iterable[int] = (), writable: Iterable[int] = ()
@@ -119,7 +121,8 @@ def _start_on_lifeline(
     reader, writer = os.pipe()
     lifeline = fcntl.fcntl(reader, fcntl.F_DUPFD, _LIFELINE_DESCRIPTOR)
     os.close(reader)
-    child = subprocess.Popen(argv, pass_fds=[lifeline], **options)
+    passed = [lifeline, *options.pop("pass_fds", ())]
+    child = subprocess.Popen(argv, pass_fds=passed, **options)
     group = child.pid if options.get("start_new_session") else os.getpgrp()
     platform.kill_on_hangup(lifeline, -group if group in (child.pid, os.getpid()) else child.pid)
     os.close(lifeline)
