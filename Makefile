@@ -49,7 +49,9 @@ lock:
 	rm -rf build/lock
 	$(PYTHON) -m venv build/lock
 	build/lock/bin/pip install -q ".[dev]"
-	(head -n 1 requirements.lock; build/lock/bin/pip freeze --exclude muxdesk) > build/lock/pins
+	(head -n 1 requirements.lock; build/lock/bin/pip freeze --exclude muxdesk --exclude pyghostty) > build/lock/pins
+	@# `pip freeze` would drop the platforms that it is limited to.
+	sed -n 's/^  "\(pyghostty==.*\)",$$/\1/p' pyproject.toml >> build/lock/pins
 	mv build/lock/pins requirements.lock
 
 system:

@@ -4,7 +4,7 @@ import sys
 import textwrap
 from pathlib import Path
 
-from PyInstaller.utils.hooks import collect_data_files, collect_submodules, copy_metadata
+from PyInstaller.utils.hooks import collect_data_files, collect_dynamic_libs, collect_submodules, copy_metadata
 
 ROOT = Path(SPECPATH).parent
 sys.path.insert(0, str(ROOT))
@@ -63,6 +63,7 @@ analysis = Analysis(
     [str(ROOT / "muxdesk/__main__.py")],
     pathex=[str(ROOT)],
     datas=[(str(ROOT / "resources"), "muxdesk/_resources"), *copy_metadata("muxdesk", recursive=True), *collect_data_files("chardet")],
+    binaries=collect_dynamic_libs("pyghostty"),
     # Much is imported by name, on first use, to keep start-up short.
     hiddenimports=[
         *collect_submodules("muxdesk"),
