@@ -1,11 +1,17 @@
 """The words in which settings and experiments are declared."""
 
+from collections.abc import Callable
 from dataclasses import field
 from typing import Any, Literal, TypeVar
 
 from muxdesk.base.records import record
+from muxdesk.conversation.messages import Shelving
+from muxdesk.conversation.outputs import Filtering, FilterMethod
+from muxdesk.conversation.usage import CacheMiss
 
 T = TypeVar("T")
+# What a chat's messages record of a cut, or of its cost.
+Trace = Filtering | Shelving | CacheMiss
 KIB = 1024
 # The metadata of a guarded field that is no plain setting.
 GUARDED = {"guarded": True}
@@ -57,7 +63,11 @@ def table(kind: type[T], **row: Any) -> T:
 class Experiment:
     title: str
     about: str
+    # Whether that was its doing, and so counts in its evidence.
+    claims: Callable[[Trace], bool] = lambda _: False
     on_by_default: bool = False
+    # For a filter: the method that is recorded with the lines that it chose.
+    method: FilterMethod | None = None
     # A record of `setting`s. It becomes the table that is named like the experiment.
     options: type | None = None
     # What a replay does again: filter each stored output, or go through each chat's requests.

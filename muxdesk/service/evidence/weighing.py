@@ -19,7 +19,8 @@ from muxdesk.conversation.repair import arguments_of
 from muxdesk.conversation.sessions import Session
 from muxdesk.conversation.tokens import part_tokens
 from muxdesk.conversation.usage import BYTES_PER_TOKEN, Usage
-from muxdesk.protocol.experiments import Miss
+from muxdesk.protocol.experiments import EXPERIMENTS, Miss
+from muxdesk.protocol.settings.declaring import Trace
 from muxdesk.protocol.settings.tables import OutputSettings
 from muxdesk.storage.evidence import Tally
 from muxdesk.tools.search_history import SearchHistory
@@ -62,12 +63,8 @@ def weigh(
     return [Tally(*key, **sums) for key, sums in scales.sums.items()], list(scales.misses.values())
 
 
-def experiment_of(output: Filtering) -> str | None:
-    if output.model:
-        return "system1"
-    # The ranker also outlines data that is too large to send, whatever the experiments.
-    is_optional = output.method == "ranker" and output.kind in ("noise", "mixed", None)
-    return "local_filter" if is_optional else None
+def _experiment_of(trace: Trace) -> str | None:
+    return next((name for name, each in EXPERIMENTS.items() if each.claims(trace)), None)
 
 
 def subject_of(call: ToolCall | None) -> str:
@@ -114,7 +111,7 @@ class _Scales:
 
     def _filtered(self, message: Message, result: ToolResult, context: _Context) -> Iterable[_Cut]:
         for output in result.outputs:
-            if (experiment := experiment_of(output)) is None:
+            if (experiment := _experiment_of(output)) is None:
                 continue
             is_noise = output.kind in ("noise", None)
             most = self._limits.unfiltered_bytes if is_noise else self._limits.asked_bytes
@@ -133,10 +130,10 @@ class _Scales:
             yield cut
 
     def _shelved(self, message: Message) -> Iterable[_Cut]:
-        if batch := message.shelving:
+        if (batch := message.shelving) and (experiment := _experiment_of(batch)):
             depths = (self._messages.get(stub.message_id, message).depth for stub in batch.stubs)
             freed = batch.tokens_before - batch.tokens_after
-            cut = _Cut("shelving", 0, freed, message, depth=max(depths, default=0))
+            cut = _Cut(experiment, 0, freed, message, depth=max(depths, default=0))
             before, after = (
                 round(BYTES_PER_TOKEN * each) for each in (batch.tokens_before, batch.tokens_after)
             )
@@ -149,17 +146,17 @@ class _Scales:
         miss = reply.caching.miss if reply.caching else None
         uncached = "written" if reply.usage.cache_write_tokens else "fresh"
         was_warm = bool(reply.usage.cached_tokens) and not miss
-        broke_cache = miss is not None and miss.reason == "shelving"
+        broke_cache = _experiment_of(miss) if miss else None
         last_sent = context.reply.depth if context.reply else -1
         for cut in self._in_force(context):
             if cut.message.shelving:
                 # Without the batch, this old text would have been read from the cache.
-                is_cached = was_warm or broke_cache
+                is_cached = was_warm or broke_cache == cut.experiment
             else:
                 is_cached = was_warm and cut.message.depth < last_sent
             self._count(cut, reply.model, **{"cached" if is_cached else uncached: cut.tokens})
         if miss and broke_cache:
-            own = _Cut("shelving", 0, 0, reply)
+            own = _Cut(broke_cache, 0, 0, reply)
             self._count(own, reply.model, **{uncached: -miss.tokens, "cached": miss.tokens})
 
     def _in_force(self, context: _Context) -> Iterable[_Cut]:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from PySide6.QtWidgets import QWidget
 
+from muxdesk.protocol.experiments import EXPERIMENTS
 from muxdesk.protocol.settings.schema import SettingInfo, describe_settings, value_of
 from muxdesk.ui.settings import fields
 from muxdesk.ui.settings.fields import BoundField
@@ -62,7 +63,8 @@ def _field(live: LiveSettings, info: SettingInfo) -> BoundField:
         case "choice":
             return LevelField(live, info) if name == "thinking" else fields.ChoiceField(live, info)
         case "text" if name == "model":
-            return (System1ModelField if info.key == "system1.model" else ModelField)(live, info)
+            is_side_model = any(each.model_key == info.key for each in EXPERIMENTS.values())
+            return (System1ModelField if is_side_model else ModelField)(live, info)
         case "text" if not info.row.multiline:
             return fields.LineField(live, info)
         case _:

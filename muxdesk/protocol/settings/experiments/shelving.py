@@ -1,7 +1,9 @@
 """Shelving: stubs in place of old results."""
 
 from muxdesk.base.records import record
-from muxdesk.protocol.settings.declaring import Experiment, setting
+from muxdesk.conversation.messages import Shelving
+from muxdesk.conversation.usage import CacheMiss
+from muxdesk.protocol.settings.declaring import Experiment, Trace, setting
 
 
 @record
@@ -27,9 +29,15 @@ class ShelvingSettings:
     )
 
 
+def _claims(trace: Trace) -> bool:
+    broke_cache = isinstance(trace, CacheMiss) and trace.reason == "shelving"
+    return broke_cache or isinstance(trace, Shelving)
+
+
 EXPERIMENT = Experiment(
     "Shelving",
     "Now and then replaces old tool results with short stubs, which the model can fetch again.",
+    claims=_claims,
     options=ShelvingSettings,
     replays="requests",
 )

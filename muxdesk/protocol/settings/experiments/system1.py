@@ -1,6 +1,7 @@
 """System 1: a side model as the filter."""
 
 from muxdesk.base.records import record
+from muxdesk.conversation.outputs import Filtering
 from muxdesk.conversation.thinking import ThinkingLevel
 from muxdesk.protocol.settings.declaring import KIB, Experiment, setting
 
@@ -87,6 +88,9 @@ class System1Settings:
 EXPERIMENT = Experiment(
     "System 1",
     "A fast side model reads noisy output and picks the lines that matter.",
+    # Also where it was asked and failed.
+    claims=lambda trace: isinstance(trace, Filtering) and bool(trace.model),
+    method="system1",
     options=System1Settings,
     replays="outputs",
     model_key="system1.model",

@@ -1,4 +1,4 @@
-"""The local filter and System 1 on one log, side by side."""
+"""The experiments that filter, on one log, side by side."""
 
 from functools import partial
 
@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QWidget
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation.outputs import Filtered
-from muxdesk.protocol.experiments import Quote
+from muxdesk.protocol.experiments import EXPERIMENTS, Quote
 from muxdesk.ui.bridge import Bridge
 from muxdesk.ui.inspector.log.verdict import Reading, figures, headline
 from muxdesk.ui.theme import Space
@@ -17,7 +17,12 @@ from muxdesk.ui.widgets.layout import STRETCH, Panel, column, row
 from muxdesk.ui.widgets.savings import quoted
 from muxdesk.ui.widgets.segmented import SegmentedControl
 
-_FILTERS = {"local_filter": "Local filter", "system1": "System 1"}
+# One runs on this computer, at once. The other asks a model, so it waits for a click.
+_FREE, _PAID = sorted(
+    (name for name, each in EXPERIMENTS.items() if each.method),
+    key=lambda name: bool(EXPERIMENTS[name].model_key),
+)
+_FILTERS = {name: EXPERIMENTS[name].title for name in (_FREE, _PAID)}
 
 
 class Comparison(Panel):
@@ -34,7 +39,7 @@ class Comparison(Panel):
         self._lines = {name: Label("", "small", wrap=True) for name in _FILTERS}
         self._overlap = Label("", "small", wrap=True)
         self._side = SegmentedControl("Marked lines", _FILTERS)
-        self._ask = Button("Run System 1")
+        self._ask = Button(f"Run {_FILTERS[_PAID]}")
         close = IconButton("close", "Close the comparison", size=20)
         self._asking = QWidget()
         self._asking.setLayout(row(self._ask, STRETCH))
@@ -47,25 +52,24 @@ class Comparison(Panel):
         self._overlap.hide()
         self._asking.hide()
         self._side.changed.connect(lambda side: self.picked.emit(self._sides.get(side)))
-        self._ask.clicked.connect(lambda: self._run("system1"))
+        self._ask.clicked.connect(lambda: self._run(_PAID))
         close.clicked.connect(self.closed)
-        if record.method == "system1":
-            self._show("system1", Filtered(reading.result.content, record))
-        else:
-            work = bridge.service.experiments.quote_for_log(*self._log)
-            bridge.run(work, self._offer, partial(self._on_failed, "system1"), owner=self)
-        if record.method == "ranker":
-            self._show("local_filter", Filtered(reading.result.content, record))
-        else:
-            self._run("local_filter")
+        for side in (_PAID, _FREE):
+            if record.method == EXPERIMENTS[side].method:
+                self._show(side, Filtered(reading.result.content, record))
+            elif side == _PAID:
+                work = bridge.service.experiments.quote_for_log(*self._log)
+                bridge.run(work, self._offer, partial(self._on_failed, side), owner=self)
+            else:
+                self._run(side)
 
     def _offer(self, quote: Quote) -> None:
-        self._lines["system1"].setText(f"System 1 has not picked from it. {quoted(quote)}")
+        self._lines[_PAID].setText(f"{_FILTERS[_PAID]} has not picked from it. {quoted(quote)}")
         self._asking.show()
 
     def _run(self, side: str) -> None:
         self._lines[side].setText(f"{_FILTERS[side]} is reading…")
-        if side == "system1":
+        if side == _PAID:
             self._asking.hide()
         work = self._bridge.service.experiments.filter_log(*self._log, side)
         self._bridge.run(
@@ -77,22 +81,23 @@ class Comparison(Panel):
 
     def _show(self, side: str, filtered: Filtered) -> None:
         record = filtered.record
-        if side == "system1" and record.failure:
+        if side == _PAID and record.failure:
             self._on_failed(side, MuxdeskError(record.failure))
             self._asking.show()
             return
         self._sides[side] = filtered
         said = headline(record)
         said = said if said.startswith(_FILTERS[side]) else f"{_FILTERS[side]}: {said.lower()}"
-        cost = figures(record) if side == "system1" or not record.model else []
+        cost = figures(record) if side == _PAID or not record.model else []
         self._lines[side].setText(" · ".join((said, *cost)))
         self._side.set_value(side)
         self.picked.emit(filtered)
         if len(self._sides) == len(_FILTERS):
             local, model = (_kept(self._sides[each]) for each in _FILTERS)
             self._overlap.setText(
-                f"Both kept {len(local & model):,}. Only the local filter: {len(local - model):,}. "
-                f"Only System 1: {len(model - local):,}."
+                f"Both kept {len(local & model):,}. "
+                f"Only the {_FILTERS[_FREE].lower()}: {len(local - model):,}. "
+                f"Only {_FILTERS[_PAID]}: {len(model - local):,}."
             )
             self._overlap.show()
 
