@@ -14,6 +14,8 @@ from muxdesk.conversation.parts import Part, Reasoning, Text, ToolCall
 from muxdesk.conversation.requests import ReplyPart
 from muxdesk.conversation.sessions import Activity, ChildRun, Draft, Job
 
+_MOST_ENDED_JOBS = 100
+
 
 @record
 class LiveState:
@@ -28,8 +30,12 @@ class LiveState:
     jobs: tuple[Job, ...] = ()
     children: tuple[ChildRun, ...] = ()
     grants: tuple[Grant, ...] = ()
-    # In the foreground or the background.
-    running_jobs: tuple[Job, ...] = ()
+    # In the foreground or the background: all that run, and the last that ended. Oldest first.
+    recent_jobs: tuple[Job, ...] = ()
+
+    @property
+    def running_jobs(self) -> tuple[Job, ...]:
+        return tuple(each for each in self.recent_jobs if each.status == "running")
 
     def after(self, event: events.SessionEvent) -> "LiveState":
         match event:
@@ -64,11 +70,8 @@ class LiveState:
                 others = (each for each in self.questions if each.id != event.question_id)
                 return replace(self, questions=tuple(others))
             case events.JobChanged(_, job):
-                running = (
-                    each for each in _with(self.running_jobs, job) if each.status == "running"
-                )
                 jobs = _with(self.jobs, job) if job.background else self.jobs
-                return replace(self, jobs=jobs, running_jobs=tuple(running))
+                return replace(self, jobs=jobs, recent_jobs=_recent(_with(self.recent_jobs, job)))
             case events.GrantsChanged():
                 return replace(self, grants=event.grants)
             case events.ChildChanged():
@@ -83,6 +86,14 @@ class LiveState:
 
 def _with(jobs: tuple[Job, ...], changed: Job) -> tuple[Job, ...]:
     return tuple({job.process_id: job for job in (*jobs, changed)}.values())
+
+
+def _recent(jobs: tuple[Job, ...]) -> tuple[Job, ...]:
+    ended = [job for job in jobs if job.status != "running"]
+    if len(ended) <= _MOST_ENDED_JOBS:
+        return jobs
+    oldest = min(ended, key=lambda job: job.ended_at or job.started_at)
+    return tuple(job for job in jobs if job is not oldest)
 
 
 def extend_parts(parts: tuple[Part, ...], index: int, delta: ReplyPart) -> tuple[Part, ...]:

@@ -308,8 +308,7 @@ class Runtimes:
         return iter(tuple(self._by_id.values()))
 
     def running_jobs(self) -> tuple[Job, ...]:
-        jobs = (job for each in self if each.has_tools for job in each.toolbox.jobs())
-        return tuple(job for job in jobs if job.status == "running")
+        return tuple(job for each in self for job in each.live.running_jobs)
 
     def discard(self, session_id: str) -> None:
         self._by_id.pop(session_id, None)

@@ -1,12 +1,9 @@
 """The Jobs tab: the commands that a session runs or lately ran."""
 
-from functools import partial
-
 from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtGui import QHideEvent, QMouseEvent, QShowEvent
 from PySide6.QtWidgets import QWidget
 
-from muxdesk.conversation.events import Event, JobChanged
 from muxdesk.conversation.sessions import Job
 from muxdesk.ui.bridge import Bridge
 from muxdesk.ui.inspector.job_status import job_duration, job_status
@@ -17,7 +14,6 @@ from muxdesk.ui.widgets.labels import ElidedLabel, IconLabel, Label, plain_toolt
 from muxdesk.ui.widgets.layout import STRETCH, Panel, column, row
 from muxdesk.ui.widgets.scrolled import Scrolled
 
-_MAX_ENDED = 100
 _MAX_TOOLTIP_CHARS = 1500
 
 
@@ -69,8 +65,7 @@ class JobsTab(QWidget):
     def __init__(self, bridge: Bridge) -> None:
         super().__init__()
         self._bridge = bridge
-        self._session_id: str | None = None
-        self._jobs: dict[str, Job] = {}
+        self._session_id = ""
         self._cards: dict[str, JobCard] = {}
         self._running_title, self._ended_title = (
             Label("Running", "caption"),
@@ -84,15 +79,11 @@ class JobsTab(QWidget):
         self.setLayout(column(self._list, self._empty, spacing=0))
         self._clock = QTimer(self, interval=1000)
         self._clock.timeout.connect(self._show)
-        bridge.event.connect(self._on_event)
-        bridge.restarted.connect(self._on_restarted)
+        bridge.live.changed.connect(self._on_changed)
 
     def show_session(self, session_id: str | None) -> None:
-        self._session_id = session_id
-        self._on_loaded(session_id, ())
-        if session_id is not None:
-            work = self._bridge.service.jobs.list(session_id)
-            self._bridge.run(work, partial(self._on_loaded, session_id), owner=self)
+        self._session_id = session_id or ""
+        self._show()
 
     def showEvent(self, event: QShowEvent) -> None:
         self._show()
@@ -100,26 +91,17 @@ class JobsTab(QWidget):
     def hideEvent(self, event: QHideEvent) -> None:
         self._clock.stop()
 
-    def _on_loaded(self, session_id: str | None, jobs: tuple[Job, ...]) -> None:
+    def _on_changed(self, session_id: str) -> None:
         if session_id == self._session_id:
-            self._jobs = {job.log_id: job for job in jobs}
-            self._show()
-
-    def _on_restarted(self) -> None:
-        self.show_session(self._session_id)
-
-    def _on_event(self, event: Event) -> None:
-        if isinstance(event, JobChanged) and event.session_id == self._session_id:
-            self._jobs[event.job.log_id] = event.job
             self._show()
 
     def _show(self) -> None:
-        jobs = sorted(self._jobs.values(), key=lambda job: -(job.ended_at or job.started_at))
+        recent = self._bridge.live[self._session_id].recent_jobs
+        jobs = sorted(recent, key=lambda job: -(job.ended_at or job.started_at))
         running = [job for job in jobs if job.status == "running"]
-        ended = [job for job in jobs if job.status != "running"][:_MAX_ENDED]
-        self._jobs = {job.log_id: job for job in (*running, *ended)}
+        ended = [job for job in jobs if job.status != "running"]
         self.running_changed.emit(len(running))
-        for log_id in self._cards.keys() - self._jobs.keys():
+        for log_id in self._cards.keys() - {job.log_id for job in jobs}:
             gone = self._cards.pop(log_id)
             gone.hide()
             gone.deleteLater()
@@ -144,7 +126,6 @@ class JobsTab(QWidget):
     def _card(self, job: Job) -> JobCard:
         card = self._cards.get(job.log_id)
         if card is None:
-            assert self._session_id is not None
             card = self._cards[job.log_id] = JobCard(self._bridge, self._session_id, job)
             card.log_requested.connect(self.log_requested)
         elif job.status == "running" or job != card.job:
