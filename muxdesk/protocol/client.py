@@ -4,6 +4,7 @@
 runs such coroutines itself, one step for each reply, so they keep their place among the events.
 """
 
+import inspect
 import itertools
 import threading
 from collections.abc import Callable, Coroutine, Generator, Mapping
@@ -78,7 +79,7 @@ class _Task:
         self.work, self.ended = work, ended
         self.future: Future[Any] = Future()
         self.call_id = 0
-        self.report: Callable[..., object] | None = None
+        self.report: Callable[..., Any] | None = None
 
 
 class Client:
@@ -124,7 +125,8 @@ class Client:
                     self._resume(message.id, message.result, message.error)
                 case wire.Progress() if task := self._waiting.get(message.id):
                     assert task.report is not None
-                    task.report(*message.arguments)
+                    if inspect.iscoroutine(work := task.report(*message.arguments)):
+                        self.run(work, partial(self._answer, message.id))
                 case wire.PageRequested() if message.url.lower().startswith(_WEB):
                     open_here(message.url)
                 case Event():
@@ -162,6 +164,16 @@ class Client:
         if channel is not None:
             channel.close()
 
+    def _answer(self, call_id: int, outcome: "Future[Any]") -> None:
+        """A function that the service awaits has ended. Its failure is that of the call."""
+        if call_id not in self._waiting or self._channel is None:
+            return
+        if isinstance(error := outcome.exception(), Exception):
+            self._channel.send(wire.Cancel(call_id))
+            self._resume(call_id, None, error)
+        else:
+            self._channel.send(wire.Reply(call_id, outcome.result()))
+
     def _resume(self, call_id: int, result: object, error: Exception | None) -> None:
         if task := self._waiting.pop(call_id, None):
             self._step(task, result, error, lambda finish: finish())
@@ -194,7 +206,7 @@ class Client:
             if not callable(argument):
                 return argument
             task.report = argument
-            return wire.Reporter()
+            return wire.Reporter(inspect.iscoroutinefunction(argument))
 
         if isinstance(request.target, str):
             task.call_id = next(self._ids)

@@ -1,6 +1,7 @@
-"""A file that is to be attached, from the service's machine or the window's."""
+"""Files that cross between the service's machine and the client's: attachments and exports."""
 
 import stat
+from collections.abc import Awaitable, Callable
 from pathlib import Path
 
 from muxdesk.base.errors import MuxdeskError
@@ -8,6 +9,11 @@ from muxdesk.base.records import record
 
 MAX_FILE_BYTES = 50 * 1024 * 1024
 START_BYTES = 8192
+# A file of any size crosses in pieces, through a coroutine function of the client's.
+PIECE_BYTES = 1 << 20
+Sink = Callable[[bytes], Awaitable[object]]
+# Gives at most so many bytes, and none at the end.
+Source = Callable[[int], Awaitable[bytes]]
 
 
 @record

@@ -62,6 +62,9 @@ class Call:
 class Reporter:
     """Stands for an argument that is a function. Each use of it comes back as `Progress`."""
 
+    # For a coroutine function: the service waits for a `Reply` to each use, under the call's id.
+    is_awaited: bool = False
+
 
 @record
 class Cancel:

@@ -196,6 +196,9 @@ class _Connection:
     def __init__(self, server: Server, channel: Channel) -> None:
         self._server, self.channel = server, channel
         self.calls: dict[int, asyncio.Task[None]] = {}
+        # The client's answers, for each call that awaits a function of the client's.
+        self._answers: dict[int, asyncio.Queue[object]] = {}
+        self._has_left = False
         # Whoever merely knocks at a service in the background leaves it as it was.
         self.ends_the_service = not server.is_in_background
         self.hello: wire.Hello | None = None
@@ -215,6 +218,10 @@ class _Connection:
 
     def _leave(self) -> None:
         self._unsubscribe()
+        self._has_left = True
+        # No answer will come.
+        for call_id in self._answers:
+            self.calls[call_id].cancel()
         self._server.let_go(self)
 
     def _on_message(self, message: object) -> None:
@@ -229,6 +236,8 @@ class _Connection:
             case wire.Call() if self.hello is not None:
                 task = self.calls[message.id] = asyncio.create_task(self._answer(message))
                 task.add_done_callback(lambda _: self.calls.pop(message.id, None))
+            case wire.Reply() if message.id in self._answers:
+                self._answers[message.id].put_nowait(message.result)
             case wire.Cancel() if message.id in self.calls:
                 self.calls[message.id].cancel()
 
@@ -241,6 +250,8 @@ class _Connection:
             raise
         except Exception as error:
             self.channel.send(wire.Reply(call.id, error=self._explained(error)))
+        finally:
+            self._answers.pop(call.id, None)
 
     async def _perform(self, call: wire.Call) -> object:
         service, hello = self._server.service, self.hello
@@ -254,10 +265,21 @@ class _Connection:
         if "browser" in hello.abilities:
             page_opener.set(self._server.open_page)
 
+        def report(*progress: object) -> None:
+            self.channel.send(wire.Progress(call.id, progress))
+
+        async def ask(*arguments: object) -> object:
+            if self._has_left:
+                raise asyncio.CancelledError
+            report(*arguments)
+            return await self._answers[call.id].get()
+
         def given(argument: object) -> object:
-            if isinstance(argument, wire.Reporter):
-                return lambda *progress: self.channel.send(wire.Progress(call.id, progress))
-            return argument
+            if not isinstance(argument, wire.Reporter):
+                return argument
+            if argument.is_awaited:
+                self._answers[call.id] = asyncio.Queue()
+            return ask if argument.is_awaited else report
 
         named = {name: given(value) for name, value in call.named.items()}
         return await method(*map(given, call.arguments), **named)

@@ -12,6 +12,7 @@ from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.home import Home
 from muxdesk.conversation.events import Alert
 from muxdesk.protocol.channel import Channel
+from muxdesk.protocol.client import keep_working
 from muxdesk.ui.bridge import Bridge
 from tests.support.driver import DEEPSEEK
 from tests.support.driving import result_of, settle, until
@@ -124,6 +125,31 @@ def test_progress_arrives_in_order_and_cancelling_stops_the_call(bridge, monkeyp
     until(stopped.is_set)
     result_of(bridge, bridge.service.sessions.list())
     assert seen == ["from the loop", "from a thread"]
+
+
+@pytest.mark.parametrize("ending", ["fails", "leaves"])
+def test_a_call_that_awaits_the_client_ends_if_no_answer_can_come(bridge, monkeypatch, ending):
+    answers, errors, ended = [], [], threading.Event()
+
+    async def send(log, sink):
+        try:
+            answers.extend([await sink(b"one"), await sink(b"two")])
+        finally:
+            ended.set()
+
+    async def sink(piece):
+        answers.append(piece)
+        if piece == b"two":
+            if ending == "fails":
+                raise MuxdeskError("No room.")
+            await keep_working()
+            bridge.close()
+
+    monkeypatch.setattr(served(bridge).logs, "send", send)
+    bridge.run(bridge.service.logs.send(b"", sink), failed=errors.append)
+    until(ended.is_set)
+    assert answers == [b"one", b"two"]
+    assert list(map(str, errors)) == ["No room."] * (ending == "fails")
 
 
 @pytest.mark.parametrize("name", ["close", "core.close", "chat.wake_if_wanted", "chat.nothing"])

@@ -1,11 +1,13 @@
 """The window at the far end of a slow pipe, with no way to the service's files."""
 
+import json
 import os
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+from PySide6.QtWidgets import QPushButton
 
 from muxdesk.base.home import Home
 from muxdesk.protocol.channel import Channel
@@ -13,6 +15,7 @@ from muxdesk.storage.settings.file import SettingsFile
 from muxdesk.ui.bridge import Bridge
 from muxdesk.ui.commands import BUILT_IN
 from muxdesk.ui.snapshot import read_snapshot
+from muxdesk.ui.transfers import Transfer
 from muxdesk.ui.window.main_window import MainWindow
 from tests.support import driving, reviewing
 from tests.support.driving import click, named, settle, until
@@ -20,7 +23,16 @@ from tests.support.inspecting import texts_of
 from tests.support.launching import quit_window, show
 from tests.support.strict_server import Answer, Call
 from tests.support.transcript import click_control, wait_for_text
-from tests.support.window_driver import enter, finish_turn, listed, press, type_text
+from tests.support.window_driver import (
+    answer_dialog,
+    enter,
+    finish_turn,
+    listed,
+    press,
+    run_command,
+    toast_with,
+    type_text,
+)
 
 # Runs a command, and passes on each chunk of its input and its output 50 ms late.
 SLOW_PIPE = """
@@ -150,3 +162,62 @@ def test_a_file_is_found_and_attached_by_a_mention(far_window, server):
     enter(far_window, "please")
     finish_turn(far_window)
     assert "notes.txt" in server.requests[0].text and "first\n" in server.requests[0].text
+
+
+@pytest.fixture
+def noisy_window(far_window, server):
+    """Its chat has a log of several pieces."""
+    script = f"yes '{LINE}' | head -n 25000"
+    server.script(Answer(calls=[Call("bash", {"script": script})]), Answer("It printed plenty."))
+    enter(far_window, "Make some noise.")
+    wait_for_text(far_window, "head -n")
+    click_control(far_window, "Allow once")
+    finish_turn(far_window)
+    return far_window
+
+
+def test_exports_and_logs_cross_as_bytes_and_a_cancel_leaves_nothing(
+    noisy_window, tmp_path, monkeypatch
+):
+    window, near, log = noisy_window, tmp_path / "near", f"{LINE}\n" * 25_000
+    near.mkdir()
+    calls, send = [], Channel.send
+    monkeypatch.setattr(Channel, "send", lambda *given: (calls.append(given[1]), send(*given)))
+
+    def cancel_after_a_piece(label):
+        run_command(window, label)
+        answer_dialog(window, near / "chat.json")
+        transfer = until(lambda: window.findChild(Transfer))
+        until(lambda: transfer.labelText().endswith("B"))
+        transfer.findChild(QPushButton).click()
+        until(lambda: not window.findChild(Transfer))
+
+    cancel_after_a_piece("Export as JSON…")
+    assert list(near.iterdir()) == []
+    run_command(window, "Export as JSON…")
+    answer_dialog(window, near / "chat.json")
+    toast_with(window, "Exported to")
+    chunks = json.loads((near / "chat.json").read_text())["logs"]
+    assert "".join(each["text"] for each in chunks) == log
+
+    cancel_after_a_piece("Import chats…")
+    original = window.chats.current_id
+    run_command(window, "Import chats…")
+    answer_dialog(window, near / "chat.json")
+    until(lambda: window.chats.current_id != original)
+    assert len(window.chats.sessions) == 2
+
+    click(named(window, "Toggle inspector"))
+    click(named(window, "Log"))
+    view = named(window, "Log text")
+    until(lambda: view.document.extent.lines)
+    window.activateWindow()
+    view.setFocus()
+    until(view.hasFocus)
+    press("Ctrl+S")
+    answer_dialog(window, near / "noise.log")
+    toast_with(window, "Saved")
+    assert (near / "noise.log").read_text() == log
+    assert all(each.level == "info" for each in window.toasts.shown)
+    # An import names its file, for messages only.
+    assert {each.name for each in calls if str(near) in str(each)} == {"sessions.receive_export"}

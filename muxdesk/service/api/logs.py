@@ -8,12 +8,13 @@ from pathlib import Path
 from typing import TypeVar
 
 from muxdesk.base.errors import MuxdeskError
-from muxdesk.base.files import replacing
 from muxdesk.base.home import Home
 from muxdesk.conversation.parts import Attachment
 from muxdesk.logs.access import LogAccess, OpenLog, work_on_text
+from muxdesk.logs.reader import open_log
 from muxdesk.logs.search import Matcher, next_match
-from muxdesk.protocol.log_rows import Row, row_text, shown_rows
+from muxdesk.protocol.files import PIECE_BYTES, Sink
+from muxdesk.protocol.log_rows import LogReader, Row, row_text, shown_rows
 from muxdesk.protocol.logs import (
     ErrorSearch,
     Excerpt,
@@ -30,7 +31,6 @@ _KEPT_INDEXES = 4
 # This much is indexed before the first answer. The rest is done in the background.
 _INDEX_AT_ONCE_BYTES = 8 << 20
 _COUNT_SECS = 0.25
-_SAVE_CHUNK_BYTES = 1 << 20
 _MAX_COPY_BYTES = 16 << 20
 _MAX_ATTACHMENT_BYTES = 256 << 10
 
@@ -123,20 +123,14 @@ class Logs:
         text = "\n".join(f"{number}| {text}" for number, text in lines.items())
         return Attachment(f"{where} of {log.log_id}", text)
 
-    async def save(self, log: LogOrText, path: Path) -> None:
-        """Every byte as it was written. A failure leaves any file that was there as it was."""
-
-        def save(opened: OpenLog) -> None:
-            with replacing(path) as file:
-                for offset in range(0, opened.reader.current_size(), _SAVE_CHUNK_BYTES):
-                    file.write(opened.reader.read_at(offset, _SAVE_CHUNK_BYTES))
-                    opened.pause()
-
-        try:
-            await self._work_on(log, save)
-        except OSError as error:
-            problem = f"Cannot save {path}: {error.strerror}. Try another folder."
-            raise MuxdeskError(problem) from error
+    async def send(self, log: LogOrText, sink: Sink) -> None:
+        """Every byte as it was written, up to the log's present end."""
+        if isinstance(log, bytes):
+            reader = await asyncio.to_thread(LogReader.of_bytes, log)
+        else:
+            reader = open_log(await self._path_of(log))
+        for offset in range(0, reader.current_size(), PIECE_BYTES):
+            await sink(await asyncio.to_thread(reader.read_at, offset, PIECE_BYTES))
 
     async def _path_of(self, log: StoredLog) -> Path:
         path = self._paths.get(log.log_id)

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import asyncio
 import builtins
+import io
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal, assert_never
 
@@ -28,9 +30,11 @@ from muxdesk.conversation.parts import (
 )
 from muxdesk.conversation.sessions import Activity, Draft, Page, SearchHit, Session, WorktreeStart
 from muxdesk.conversation.thinking import ThinkingLevel
+from muxdesk.protocol.files import PIECE_BYTES, Sink, Source
 from muxdesk.protocol.tool_displays import display_for, shown_request
 from muxdesk.service.api import session_options
 from muxdesk.service.api.titles import fork_title
+from muxdesk.service.client_files import ClientFile
 from muxdesk.service.compaction.amendments import amendments_after, repeat_amendments
 from muxdesk.service.core import Core
 from muxdesk.service.runtime import Runtimes
@@ -216,17 +220,45 @@ class Sessions:
         *,
         mask_secrets: bool = False,
     ) -> bool:
-        """True if the file holds secrets, as JSON may unless they are to be masked."""
+        """`send_export` to a file on the service's machine."""
+
+        async def write(piece: bytes) -> None:
+            await asyncio.to_thread(file.write, piece)
+
+        try:
+            with replacing(Path(path)) as file:
+                return await self.send_export(session_id, format, mask_secrets, write)
+        except OSError as error:
+            raise MuxdeskError(
+                f"Cannot write {path}: {error.strerror}. Choose another place."
+            ) from error
+
+    async def send_export(
+        self, session_id: str, format: Literal["md", "json"], mask_secrets: bool, sink: Sink
+    ) -> bool:
+        """True if it holds secrets, as JSON may unless they are to be masked."""
         self._runtimes[session_id].refresh()
         await self._core.learn_stored_keys()
-        return await asyncio.to_thread(self._export, session_id, Path(path), format, mask_secrets)
+        home, settings, file = self._core.home, self._core.settings_file.current, ClientFile(sink)
+
+        def write() -> bool:
+            from muxdesk.storage.exchange.exporting import write_export
+
+            with io.BufferedWriter(file, PIECE_BYTES) as out:
+                return write_export(
+                    self._store, home, session_id, out, format, settings, mask_secrets=mask_secrets
+                )
+
+        return await file.used_by(write)
 
     async def import_file(self, path: str | Path) -> Session:
-        from muxdesk.storage.exchange import import_json
+        """From a file on the service's machine."""
+        return await asyncio.to_thread(self._import, asyncio.get_running_loop(), Path(path))
 
-        return self._announce(
-            await asyncio.to_thread(import_json, self._store, self._core.home, Path(path))
-        )
+    async def receive_export(self, name: Path, source: Source) -> Session:
+        """Imports a file of the client's. `name` is only for messages."""
+        file, loop = ClientFile(source), asyncio.get_running_loop()
+        return await file.used_by(partial(self._import, loop, name, io.BufferedReader(file)))
 
     async def state(self, key: str) -> str | None:
         return self._store.state(key)
@@ -245,21 +277,15 @@ class Sessions:
         self._core.events.emit(SessionChanged(session.id, session))
         return session
 
-    def _export(
-        self, session_id: str, path: Path, format: Literal["md", "json"], mask_secrets: bool
-    ) -> bool:
-        from muxdesk.storage.exchange.exporting import write_export
+    def _import(
+        self, loop: asyncio.AbstractEventLoop, path: Path, file: io.BufferedReader | None = None
+    ) -> Session:
+        from muxdesk.storage.exchange.json_import import import_json
 
-        home, settings = self._core.home, self._core.settings_file.current
-        try:
-            with replacing(path) as file:
-                return write_export(
-                    self._store, home, session_id, file, format, settings, mask_secrets=mask_secrets
-                )
-        except OSError as error:
-            raise MuxdeskError(
-                f"Cannot write {path}: {error.strerror}. Choose another place."
-            ) from error
+        session = import_json(self._store, self._core.home, path, file)
+        # From the thread, as a chat that was read to its end is stored even after a cancel.
+        loop.call_soon_threadsafe(self._announce, session)
+        return session
 
 
 def _matches_in(message: Message, query: str) -> int:

@@ -6,7 +6,7 @@ import io
 import os
 import tempfile
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.files import Encoding, sniff_unicode
@@ -30,10 +30,18 @@ MAX_MESSAGE_CHARS = 1_000_000_000
 _NOT_AN_EXPORT = "It is not a muxdesk export. Make one with `muxdesk export SESSION --format json`."
 
 
-def import_json(store: Store, home: Home, path: Path) -> Session:
-    """The session keeps its id if that is free. It asks before acting, whatever the file says."""
+def import_json(
+    store: Store, home: Home, path: Path, file: io.BufferedReader | None = None
+) -> Session:
+    """The session keeps its id if that is free. It asks before acting, whatever the file says.
+
+    With `file`, `path` only names it.
+    """
     try:
-        return _import(store, home, path)
+        with file or _opened(path) as data:
+            encoding = sniff_unicode(data.peek()) or Encoding("utf-8")
+            data.read(len(encoding.bom))
+            return _import(store, home, io.TextIOWrapper(data, encoding.name))
     except UnicodeDecodeError as error:
         raise MuxdeskError(
             f"Cannot import {path}. It is not valid {error.encoding.upper()}, so a program may "
@@ -43,9 +51,8 @@ def import_json(store: Store, home: Home, path: Path) -> Session:
         raise MuxdeskError(f"Cannot import {path}. {error}") from error
 
 
-def _import(store: Store, home: Home, path: Path) -> Session:
+def _import(store: Store, home: Home, file: TextIO) -> Session:
     with (
-        _opened(path) as file,
         explained(home.logs),
         tempfile.TemporaryDirectory(prefix=log_files.STAGING_PREFIX, dir=home.logs) as staging,
     ):
@@ -68,14 +75,11 @@ def _import(store: Store, home: Home, path: Path) -> Session:
     return session
 
 
-def _opened(path: Path) -> io.TextIOWrapper:
+def _opened(path: Path) -> io.BufferedReader:
     try:
-        file = open(path, "rb")  # noqa: SIM115
+        return open(path, "rb")
     except OSError as error:
         raise ValueError(f"{error.strerror}.") from error
-    encoding = sniff_unicode(file.peek()) or Encoding("utf-8")
-    file.read(len(encoding.bom))
-    return io.TextIOWrapper(file, encoding.name)
 
 
 def _made_safe(session: Session, messages: list[Message]) -> Session:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import Literal
 
 from PySide6.QtCore import QObject
@@ -64,11 +65,13 @@ class ChatOperations(QObject):
             self._toasts.show("No chat has been deleted since muxdesk started.")
 
     def export(self, session: Session, kind: Literal["md", "json"]) -> None:
+        bridge = self._chats.bridge
+
         def write(path: str, mask_secrets: bool = False) -> None:
-            work = self._chats.bridge.service.sessions.export(
-                session.id, path, kind, mask_secrets=mask_secrets
-            )
-            self._run(work, partial(report, path), owner=self)
+            from muxdesk.ui.transfers import Transfer
+
+            send = partial(bridge.service.sessions.send_export, session.id, kind, mask_secrets)
+            Transfer(bridge, self._window, path).save(send, partial(report, path))
 
         def report(path: str, holds_secrets: bool) -> None:
             done = f"Exported to {format_path(path)}"
@@ -83,8 +86,12 @@ class ChatOperations(QObject):
 
     def import_chats(self) -> None:
         def read(paths: list[str]) -> None:
+            from muxdesk.ui.transfers import Transfer
+
+            bridge = self._chats.bridge
             for path in paths:
-                self._run(self._chats.bridge.service.sessions.import_file(path), self._open)
+                receive = partial(bridge.service.sessions.receive_export, Path(path))
+                Transfer(bridge, self._window, path).load(receive, self._open)
 
         kinds = "Exported chats (*.json);;All files (*)"
         choose_files(self._window, "Import chats", None, read, kinds)

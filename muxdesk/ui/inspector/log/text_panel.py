@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 
 from PySide6.QtCore import QEvent, QKeyCombination, QPoint, Qt
 from PySide6.QtGui import QGuiApplication, QKeyEvent, QKeySequence
@@ -23,6 +22,7 @@ from muxdesk.ui.inspector.log.sources import TextRows
 from muxdesk.ui.inspector.log.strip import Strip
 from muxdesk.ui.inspector.log.view import LogView
 from muxdesk.ui.theme import Space
+from muxdesk.ui.transfers import Transfer
 from muxdesk.ui.widgets.buttons import IconButton
 from muxdesk.ui.widgets.dialogs import choose_destination
 from muxdesk.ui.widgets.layout import Divider, column, row
@@ -173,11 +173,14 @@ class TextPanel(QWidget):
         return (event.type() in _KEY_EVENTS and self._takes_key(event)) or super().event(event)
 
     def _save(self) -> None:
-        bridge, subject = self._bridge, self.view.document.source.subject
+        bridge, source = self._bridge, self.view.document.source
 
-        def save(chosen: str) -> None:
-            work = bridge.service.logs.save(subject, Path(chosen))
-            bridge.run(work, lambda _: bridge.alert(f"Saved {format_path(chosen)}"))
+        def save(path: str) -> None:
+            Transfer(bridge, self, path).save(
+                partial(bridge.service.logs.send, source.subject),
+                lambda _: bridge.alert(f"Saved {format_path(path)}"),
+                source.extent.size,
+            )
 
         choose_destination(self, "Save as", self.file_name, save)
 
