@@ -4,13 +4,17 @@ import asyncio
 import math
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from muxdesk.base.records import record
+from muxdesk.base.terminal import decode_line, render_line
 from muxdesk.conversation.sessions import Job, JobStatus
 from muxdesk.shell.keeper.protocol import CommandState, Order
 from muxdesk.shell.process import Process
+
+_PROMPT_BYTES = 4096
 
 
 @record
@@ -19,6 +23,8 @@ class LogPosition:
 
     offset: int = 0
     feeds: int = 0
+    # The bytes of a prompt just before it. That line is read again whole once it has grown.
+    prompt_bytes: int = 0
 
 
 class Task:
@@ -40,6 +46,8 @@ class Task:
         self.exit_delivered = False
         self.ended_by_model = False
         self.reading = asyncio.Lock()
+        # Counts the reports, so that a waiter can tell whether it has missed one.
+        self.changes = 0
         self._on_job = on_job
         self._ending: JobStatus | None = None
         self._changed: asyncio.Future[None] = asyncio.Future()
@@ -68,6 +76,15 @@ class Task:
     @property
     def lines(self) -> int:
         return self.report.feeds + (self.report.size > self.report.fed_size)
+
+    def unfinished_lines(self) -> list[str]:
+        """What is unread and may yet change, such as a prompt."""
+        size, start = self.report.size, self.report.fed_size
+        if size > max(start, self.delivered.offset):
+            with suppress(OSError), open(self.log, "rb") as log:
+                start = log.seek(max(start, size - _PROMPT_BYTES))
+                return [render_line(decode_line(log.read(size - start)))]
+        return []
 
     def end(self, status: JobStatus = "terminated") -> None:
         self._ending = self._ending or status
@@ -104,6 +121,7 @@ class Task:
 
     def _change(self, job: Job) -> None:
         before, self.job = self.job, job
+        self.changes += 1
         self._changed.set_result(None)
         self._changed = asyncio.Future()
         if job != before:

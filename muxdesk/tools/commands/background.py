@@ -18,6 +18,7 @@ from muxdesk.tools.builtin import BuiltinTool
 from muxdesk.tools.commands.delivery import Delivered, OutputAmount, most_reports
 from muxdesk.tools.commands.reports import render_reports
 from muxdesk.tools.commands.unread import LineFilter, Unread
+from muxdesk.tools.commands.watch import Match, first_match
 from muxdesk.tools.subagents.children import Child, Children
 from muxdesk.tools.tool import CallContext
 
@@ -38,14 +39,11 @@ class BashOutput(BuiltinTool):
     @record
     class Arguments:
         process_id: str
+        until: Annotated[str, "A regex: wait for such a line, and get all up to it."] = ""
         timeout_secs: Annotated[
-            Seconds, f"The longest wait for new output. Default {OUTPUT_WAIT_SECS}."
-        ] = OUTPUT_WAIT_SECS
-        filter: Annotated[
-            str,
-            "A regular expression: wait for and show only lines that match. "
-            "The others count as read, and stay in the log.",
-        ] = ""
+            Seconds | None, f"The longest wait. Default {OUTPUT_WAIT_SECS}, or bash's with until."
+        ] = None
+        filter: Annotated[str, "A regex: drop every line that does not match."] = ""
         filter_exclude: Annotated[bool, "Show the lines that do not match instead."] = False
         output: OutputAmount = "auto"
         looking_for: str = ""
@@ -59,11 +57,20 @@ class BashOutput(BuiltinTool):
             lines = LineFilter(query, arguments.filter_exclude)
         progress = ToolProgress(context.session.id, context.call, started, log_id=task.job.log_id)
         context.emit(progress)
-        await self.kit.delivery.wait_for_news(task, lines, arguments.timeout_secs)
+        if (seconds := arguments.timeout_secs) is None:
+            seconds = context.settings.tools.timeout_secs if arguments.until else OUTPUT_WAIT_SECS
+        match, notes = None, []
+        if arguments.until:
+            query = await compile_pattern(arguments.until)
+            match = await first_match(task, query, self.kit.logs, task.delivered, seconds)
+            notes.append(_outcome_of_wait(task, match, seconds))
+        else:
+            await self.kit.delivery.wait_for_news(task, lines, seconds)
         context.emit(replace(progress, phase="filtering"))
-        return _result(
-            await self.kit.delivery.deliver([task], context, arguments, lines=lines), context
+        delivered = await self.kit.delivery.deliver(
+            [task], context, arguments, lines=lines, match=match, notes=notes
         )
+        return _result(delivered, context)
 
 
 class TaskAwait(BuiltinTool):
@@ -168,6 +175,14 @@ async def compile_pattern(pattern: str) -> Query:
         return await asyncio.to_thread(Query, pattern, is_regex=True, match_case=True)
     except MuxdeskError as error:
         raise MuxdeskError(f"The pattern {quote(pattern)} cannot be used. {error}") from error
+
+
+def _outcome_of_wait(task: Task, match: Match | None, seconds: float) -> str:
+    if match:
+        return "`until` matched."
+    if not task.running or (task.shell_ended and not task.exit_delivered):
+        return "It ended before a new line matched `until`."
+    return f"No new line matched `until` in {seconds:g} s."
 
 
 def _result(delivered: Delivered, context: CallContext) -> ToolResult:

@@ -19,6 +19,7 @@ from muxdesk.system1.output import as_text
 from muxdesk.system1.output_filter import OutputFilter
 from muxdesk.tools.commands.reports import TaskReport, render_reports
 from muxdesk.tools.commands.unread import LineFilter, Unread
+from muxdesk.tools.commands.watch import Match
 from muxdesk.tools.tool import CallContext
 
 # The first line of a burst, alone, would cost the model a whole request to get the rest.
@@ -72,18 +73,21 @@ class Delivery:
         wishes: Wishes,
         *,
         lines: LineFilter | None = None,
+        match: Match | None = None,
+        notes: Sequence[str] = (),
         remarks: Sequence[str] = (),
     ) -> Delivered:
         """What is new in each task. It counts as read only if this returns.
 
+        `lines`, `match` and `notes` are for a single task.
         The caller must not await again before it returns its result, or a stop could lose it.
         """
         async with AsyncExitStack() as locks:
             # Always in one order, so that two readers cannot wait for each other.
             for task in sorted(tasks, key=lambda task: task.id):
                 await locks.enter_async_context(task.reading)
-            unread = [await self._narrow(Unread.of(task), lines) for task in tasks]
-            share = _share(unread, context.settings, remarks)
+            unread = [await self._narrow(_unread(task, match), lines) for task in tasks]
+            share = _share(unread, context.settings, [*notes, *remarks])
             async with asyncio.TaskGroup() as group:
                 filtering = [
                     group.create_task(self._filter(each, context, wishes, share)) for each in unread
@@ -91,7 +95,7 @@ class Delivery:
             for each in unread:
                 each.mark_delivered()
         results = [each.result() for each in filtering]
-        reports = tuple(report for report, _ in results)
+        reports = tuple(replace(report, notes=(*notes, *report.notes)) for report, _ in results)
         if any(
             task.sandboxed and looks_blocked(report.output or "", report.exit_code)
             for task, report in zip(tasks, reports, strict=True)
@@ -155,6 +159,15 @@ class Delivery:
             note = "Its output is lost: the log was deleted or cannot be read."
             return replace(report, notes=(*report.notes, note)), None
         return replace(report, output=filtered.text), filtered.record
+
+
+def _unread(task: Task, match: Match | None) -> Unread:
+    unread = Unread.of(task, with_prompt=bool(match and match.prompt))
+    # The news of an end comes with all that is left.
+    if match is None or match.prompt or not task.running or unread.just_ended:
+        return unread
+    is_inside = unread.start.offset < match.end.offset < unread.end.offset
+    return unread.up_to(match.end) if is_inside else unread
 
 
 def _share(unread: Sequence[Unread], settings: Settings, remarks: Sequence[str]) -> float:

@@ -44,20 +44,29 @@ class Unread:
     has_more: bool = False
 
     @classmethod
-    def of(cls, task: Task, start: LogPosition | None = None) -> "Unread":
+    def of(
+        cls, task: Task, start: LogPosition | None = None, *, with_prompt: bool = False
+    ) -> "Unread":
+        """`with_prompt` takes in a last line that has no line feed yet."""
         state, start = task.report, start or task.delivered
         just_ended = task.shell_ended and not task.exit_delivered
         if state.gone:
             offset = state.size
-        elif just_ended:
+        elif just_ended or with_prompt:
             # The shell's last words need no line feed, but what it left running may be mid-write.
             tail = read_bytes(task.log, state.size - 3, state.size)
             offset = state.size - len(tail) + len(whole_characters(tail))
         else:
             offset = state.fed_size
-        end = LogPosition(max(offset, start.offset), state.feeds)
+        prompt_bytes = max(offset - state.fed_size, 0) if with_prompt else 0
+        end = LogPosition(offset, state.feeds, prompt_bytes) if offset > start.offset else start
+        if start.prompt_bytes and offset > start.offset:
+            start = _after_prompt(task, start)
         last_line = state.feeds + (end.offset > state.fed_size)
         return cls(task, task.job, state, just_ended, start, end, last_line)
+
+    def up_to(self, end: LogPosition) -> "Unread":
+        return replace(self, end=end, last_line=end.feeds)
 
     @property
     def has_output(self) -> bool:
@@ -111,6 +120,19 @@ class Unread:
         passed = _gaps(matches, first, last) if lines.exclude else matches
         return replace(unread, only_lines=tuple(passed))
 
+    def end_of_first_match(self, query: Query, log: OpenLog) -> LogPosition | None:
+        """It blocks."""
+        reader = log.reader
+        log.index(until=lambda: reader.extent.size >= self.end.offset)
+        first, after = self.start.feeds + 1, self.last_line + 1
+        rows = range(reader.row_of_line(first), reader.row_of_line(after))
+        for found, _ in log.search(query, rows):
+            if found:
+                line = reader.row(found[0]).line
+                is_last = line == self.last_line
+                return self.end if is_last else LogPosition(log.line_start(line + 1), line)
+        return None
+
     @property
     def _exit_code(self) -> int | None:
         return self.state.exit_code if self.state.gone or self.just_ended else None
@@ -135,12 +157,26 @@ class Unread:
             yield f"The shell has ended, but what it started runs on as task {task.id}"
         elif status == "running" and self.state.exit_code is not None:
             yield "The shell ended earlier; what it started is still running."
-        if self.only_lines == ():
-            yield f"No line of {self.start.feeds + 1}-{self.last_line} passed the filter."
+        if self.only_lines is not None:
+            first, last = self.start.feeds + 1, self.last_line
+            dropped = last - first + 1 - sum(high - low + 1 for low, high in self.only_lines)
+            if dropped:
+                yield (
+                    f"The filter dropped {dropped:,} of lines {first}-{last}, whatever they said. "
+                    "read_log has them. To wait for a line and drop none, use `until`."
+                )
         if self.has_more:
             yield f"The filter got as far as line {self.last_line}. Call again for the rest."
+        elif self.state.feeds > self.last_line:
+            yield f"Lines {self.last_line + 1}-{self.state.feeds} follow, and are still unread."
         elif self.state.size > self.end.offset:
             yield f"Line {self.state.feeds + 1} is still being written; read_log shows it so far."
+
+
+def _after_prompt(task: Task, position: LogPosition) -> LogPosition:
+    if read_bytes(task.log, position.offset, position.offset + 1) == b"\n":
+        return LogPosition(position.offset + 1, position.feeds + 1)
+    return LogPosition(position.offset - position.prompt_bytes, position.feeds)
 
 
 def _extend(ranges: list[LineRange], line: int) -> None:

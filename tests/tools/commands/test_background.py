@@ -228,3 +228,57 @@ async def test_running_and_remembered_tasks_are_bounded(shell, monkeypatch):
     assert shell.job(unheard).status == "exited"
     await shell.start("sleep 600")
     assert "which is the limit" in (await shell.bash("true")).content
+
+
+async def test_until_delivers_everything_up_to_the_line_and_leaves_the_rest(shell):
+    cycle = r"printf 'FAIL %s\n\e[2mWatching\e[0m for changes\n'"
+    process_id = await shell.start(f"echo start; {gate()}; {cycle} one two; sleep 600")
+    waiting = asyncio.create_task(read(shell, process_id, until="^Watching for"))
+    await shell.printed(process_id, 1)
+    assert not waiting.done()
+    shell.open_gate()
+
+    first, second = await waiting, await read(shell, process_id, until="^Watching for")
+    assert fenced(first.content) == ["start\nFAIL one\nWatching for changes\n"]
+    assert "Lines 4-5 follow" in first.content
+    assert fenced(second.content) == ["FAIL two\nWatching for changes\n"]
+
+
+@pytest.mark.parametrize(("rest", "then"), [("", "done\n"), ("yes", "Go on? yes\ndone\n")])
+async def test_until_matches_a_prompt_without_a_line_feed_once(shell, rest, then):
+    script = rf"printf 'one\nGo on? '; {gate()}; printf '{rest}\ndone\n'"
+    process_id = await shell.start(script)
+    found = await read(shell, process_id, until=r"on\? $")
+    again = await read(shell, process_id, until=r"on\? $", timeout_secs=0.05)
+    shell.open_gate()
+    await shell.ended(process_id)
+
+    assert fenced(found.content) == ["one\nGo on? \n"] and "matched." in found.content
+    assert not fenced(again.content) and "No new line matched" in again.content
+    assert fenced((await read(shell, process_id)).content) == [then]
+
+
+@pytest.mark.parametrize(
+    ("ending", "seconds", "told"),
+    [("sleep 600", 0.05, "No new line matched `until` in 0.05 s"), ("exit 3", 600, "ended before")],
+)
+async def test_until_without_a_match_says_why_and_delivers_the_output(shell, ending, seconds, told):
+    process_id = await shell.start(f"echo crashed; {ending}")
+    await shell.printed(process_id, 1)
+    result = await read(shell, process_id, until="ready", timeout_secs=seconds)
+    assert told in result.content and fenced(result.content) == ["crashed\n"]
+
+
+@pytest.mark.parametrize(("pattern", "cause"), [("(", "Not a regular"), ("(a|aa)+$", "too long")])
+async def test_a_bad_until_is_explained_and_loses_nothing(shell, pattern, cause):
+    process_id = await shell.start(f"echo {'a' * 60}b; sleep 600")
+    result = await read(shell, process_id, until=pattern)
+    assert result.status == "error" and cause in result.content
+    assert fenced((await read(shell, process_id)).content) == [f"{'a' * 60}b\n"]
+
+
+async def test_a_filter_tells_what_it_drops(shell):
+    process_id = await shell.start(r"printf 'FAIL a\nFAIL b\nWatching\n'")
+    await shell.ended(process_id)
+    result = await read(shell, process_id, filter="Watching")
+    assert "dropped 2 of lines 1-3" in result.content and "`until`" in result.content
