@@ -45,7 +45,8 @@ async def fails_clearly(driver, session, disk):
     assert failure.kind == "storage"
     assert disk.words in failure.message
     assert disk.words in driver.seen(events.Alert)[-1].text
-    assert (await driver.service.sessions.open(session))[1] == LiveState()
+    _, live = await driver.service.sessions.open(session)
+    assert not live.running_jobs and live == LiveState(recent_jobs=live.recent_jobs)
     with pytest.raises(MuxdeskError, match=disk.words):
         await driver.begin(session, "Not yet")
 

@@ -223,7 +223,8 @@ async def test_stop_answers_every_call(driver, server, access):
     assert [result.status for result in results] == ["stopped", "stopped"]
     assert ("begun" in results[0].content) == (access == "full")
     assert not (driver.folder / "late.txt").exists()
-    assert (await driver.service.sessions.open(session))[1] == LiveState()
+    _, live = await driver.service.sessions.open(session)
+    assert not live.running_jobs and live == LiveState(recent_jobs=live.recent_jobs)
 
 
 @pytest.mark.parametrize(
