@@ -132,6 +132,11 @@ class Diagnosis:
         message = f"{model} {self._quote(what)}. {advice}"
         return ProviderError("bad_response", message, retryable=True, cause="garbled")
 
+    def of_lost_call(self, model: str, what: str) -> ProviderError:
+        """The same request would go the same way. The turn tells the model `what` it did."""
+        message = str(self.of_garbled(model, what))
+        return ProviderError("bad_response", message, said=self._quote(what), cause="lost_call")
+
     def _explain_cause(self, cause: Cause, model: str) -> tuple[str, str] | None:
         title = self._title
         explanations = {

@@ -57,9 +57,9 @@ def _require_an_answer(
 ) -> None:
     diagnosis = connection.diagnosis
     if builder.promises_calls:
-        raise diagnosis.of_garbled(plan.model, "announced a tool call, but none arrived")
+        raise diagnosis.of_lost_call(plan.model, "announced a tool call, but none arrived")
     if has_leaked_call(reply.text, (tool.name for tool in plan.request.tools)):
-        raise diagnosis.of_garbled(plan.model, "wrote a tool call as text, so it was not run")
+        raise diagnosis.of_lost_call(plan.model, "wrote a tool call as text, so it was not run")
     if not reply.parts and reply.warnings:
         raise diagnosis.of_garbled(plan.model, f"gave no answer. {reply.warnings[0].rstrip('.')}")
     if not reply.parts:
@@ -97,7 +97,7 @@ async def _deltas(
                     # Events that are already buffered never suspend, which would delay Stop.
                     await asyncio.sleep(0)
     except GarbledReplyError as error:
-        raise diagnosis.of_garbled(plan.model, str(error)) from None
+        raise diagnosis.of_lost_call(plan.model, str(error)) from None
     except StreamError as error:
         _settle(builder, diagnosis.of_response(200, error.body, {}, plan.model))
     except ProviderError as error:

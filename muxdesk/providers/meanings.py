@@ -18,6 +18,7 @@ Cause = Literal[
     "blind",
     "media",
     "garbled",
+    "lost_call",
     "unreachable",
 ]
 Meaning = tuple[FailureKind, Cause]

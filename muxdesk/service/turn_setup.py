@@ -99,6 +99,10 @@ class TurnSetup:
         return replace(request, cache_key=self.session.id, input_tokens=bound), size
 
 
+def is_small(facts: ModelFacts) -> bool:
+    return facts.window_known and facts.context_window < SMALL_WINDOW
+
+
 async def set_up_turn(runtime: Runtime, session: Session | None = None) -> TurnSetup:
     from muxdesk.shell.environment import user_start_up
     from muxdesk.storage.known_secrets import current_memory
@@ -112,14 +116,13 @@ async def set_up_turn(runtime: Runtime, session: Session | None = None) -> TurnS
     if facts.scripted:
         # The tour promises the local filter, and no request to any model.
         settings = replace(settings, experiments=ExperimentSettings())
-    is_small = facts.window_known and facts.context_window < SMALL_WINDOW
-    tools = await runtime.toolbox.specs(session, settings, small_window=is_small)
+    tools = await runtime.toolbox.specs(session, settings, small_window=is_small(facts))
     skills = ""
     if LoadSkill.spec in tools:
         room = int(facts.context_window * _SKILLS_SHARE * BYTES_PER_TOKEN)
         skills = await asyncio.to_thread(lambda: listing(model_skills(session, settings), room))
         tools = tuple(tool for tool in tools if skills or tool != LoadSkill.spec)
-    system = await asyncio.to_thread(_system_prompt, session, settings, bool(tools), skills)
+    system = await asyncio.to_thread(_system_prompt, session, settings, tools, skills)
     await core.learn_stored_keys()
     if tools and settings.tools.mask_secrets:
         # A file may hold a secret that only the user's shell exports.
@@ -136,12 +139,16 @@ async def set_up_turn(runtime: Runtime, session: Session | None = None) -> TurnS
     return TurnSetup(session, settings, facts, mask(system), tools, runtime.projector)
 
 
-def _system_prompt(session: Session, settings: Settings, has_tools: bool, skills: str) -> str:
+def _system_prompt(
+    session: Session, settings: Settings, tools: Sequence[ToolSpec], skills: str
+) -> str:
     """Holds no date, time or id: one changed byte voids the cache and signed reasoning."""
     sections = [prompt("chat")]
-    if has_tools:
+    if tools:
         place = session.folder or "an empty scratch folder"
-        sections += [prompt("tools"), f"Commands run on {platform.system()}, in {place}."]
+        sections.append(prompt("tools"))
+        sections += [prompt("logs")] * any(tool.name == "read_log" for tool in tools)
+        sections.append(f"Commands run on {platform.system()}, in {place}.")
     if skills:
         sections.append(
             f"# Skills\n\nWhen a task fits one, load it with `skill` and follow it.\n{skills}"

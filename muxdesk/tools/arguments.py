@@ -7,7 +7,7 @@ the model try again.
 
 import json
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import MISSING, fields, is_dataclass
 from types import NoneType, UnionType
 from typing import (
@@ -88,7 +88,9 @@ def parse_arguments(text: str) -> dict[str, Any]:
     return value or {}
 
 
-def validate_arguments(arguments: Mapping[str, Any], spec: ToolSpec) -> dict[str, Any]:
+def validate_arguments(
+    arguments: Mapping[str, Any], spec: ToolSpec, unlisted: Collection[str] = ()
+) -> dict[str, Any]:
     properties: Mapping[str, Any] = spec.parameters.get("properties", {})
     required = spec.parameters.get("required", ())
     valid, problems = {}, []
@@ -106,7 +108,8 @@ def validate_arguments(arguments: Mapping[str, Any], spec: ToolSpec) -> dict[str
     missing = [name for name in required if name not in valid and arguments.get(name) in (None, "")]
     problems = [*(f"`{name}` is required." for name in missing), *problems]
     if problems:
-        usage = ", ".join(name if name in required else f"{name}?" for name in properties)
+        listed = (name for name in properties if name not in unlisted)
+        usage = ", ".join(name if name in required else f"{name}?" for name in listed)
         raise MuxdeskError(
             f"The call was not run. {' '.join(problems[:5])} Usage: {spec.name}({usage})"
         )

@@ -2,31 +2,48 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Annotated, Any
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.records import record
 from muxdesk.conversation.approvals import Question
 from muxdesk.conversation.parts import ToolResult
+from muxdesk.tools.aliases import Aliases, Arguments
 from muxdesk.tools.builtin import BuiltinTool
 from muxdesk.tools.tool import CallContext
 
 MAX_CHOICES = 12
 
 
+def _options(value: Any, given: Arguments) -> Arguments:
+    options = value if isinstance(value, list) else [value]
+    return {"choices": [each.get("label") if isinstance(each, dict) else each for each in options]}
+
+
+def _questions(value: Any, given: Arguments) -> Arguments:
+    match value:
+        case [{"question": question, **rest}]:
+            return {"question": question, **_options(rest.get("options") or [], given)}
+    raise MuxdeskError("Ask one question in each call, as ask_user(question, choices?).")
+
+
 class AskUser(BuiltinTool):
     effect = "none"
-    is_core = False
     never_shelved = True
     name = "ask_user"
     description = (
         "Ask the user one question that only they can decide, and wait. They pick a choice or "
         "type their own answer."
     )
+    aliases = Aliases(
+        names=("ask_user_question", "question", "request_user_input"),
+        arguments={"questions": _questions, "options": _options},
+    )
 
     @record
     class Arguments:
-        question: str
-        choices: Sequence[str] = ()
+        question: Annotated[str, "Clear by itself."]
+        choices: Annotated[Sequence[str], "Short answers to pick from."] = ()
 
     @property
     def is_available(self) -> bool:

@@ -5,6 +5,7 @@ import time
 from collections.abc import AsyncIterator, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from typing import Annotated
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.ids import is_id
@@ -37,7 +38,6 @@ class _Found:
 
 class SearchHistory(BuiltinTool):
     effect = "none"
-    is_core = False
     name = "search_history"
     description = (
         "Search all of this chat, also what was shelved, summarised or cut from a log, for the "
@@ -46,9 +46,9 @@ class SearchHistory(BuiltinTool):
 
     @record
     class Arguments:
-        query: str = ""
-        entry: Count | None = None
-        offset: Count = 0
+        query: Annotated[str, "Plain words."] = ""
+        entry: Annotated[Count | None, "A number from a search or a stub."] = None
+        offset: Annotated[Count, "Bytes of the entry to skip."] = 0
 
     async def run(self, arguments: Arguments, context: CallContext) -> ToolResult:
         query, entry = arguments.query.strip(), arguments.entry

@@ -4,6 +4,7 @@ import asyncio
 import os
 from dataclasses import replace
 from pathlib import Path
+from typing import Annotated
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.records import record
@@ -11,6 +12,7 @@ from muxdesk.conversation.parts import ToolResult
 from muxdesk.conversation.sessions import Session
 from muxdesk.protocol.context import Skill
 from muxdesk.storage.settings import Settings
+from muxdesk.tools.aliases import Aliases
 from muxdesk.tools.arguments import quote
 from muxdesk.tools.builtin import BuiltinTool
 from muxdesk.tools.tool import CallContext
@@ -22,14 +24,14 @@ class LoadSkill(BuiltinTool):
     # It reads only what the user or the repository put there for the model, like AGENTS.md.
     effect = "none"
     never_shelved = True
-    is_core = False
     name = "skill"
     description = "Load a listed skill's instructions."
+    aliases = Aliases(("activate_skill",), {"skill": "name", "args": "arguments"})
 
     @record
     class Arguments:
-        name: str
-        arguments: str = ""
+        name: Annotated[str, "As listed."]
+        arguments: Annotated[str, "What the skill is to work on."] = ""
 
     async def run(self, arguments: Arguments, context: CallContext) -> ToolResult:
         skills = await asyncio.to_thread(model_skills, context.session, context.settings)

@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TypedDict, get_args
+from typing import Annotated, Any, TypedDict, get_args
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.records import record
 from muxdesk.conversation.codec import to_plain
 from muxdesk.conversation.parts import ToolResult
 from muxdesk.conversation.sessions import Todo, TodoStatus
+from muxdesk.tools.aliases import Aliases, Arguments
 from muxdesk.tools.arguments import quote
 from muxdesk.tools.builtin import BuiltinTool
 from muxdesk.tools.tool import CallContext
@@ -28,23 +29,36 @@ _SYNONYMS = {
 class _Item(TypedDict):
     """What the model is asked for. `_todo` also accepts its near misses."""
 
-    content: str
-    status: TodoStatus
+    content: Annotated[str, "One step."]
+    status: Annotated[TodoStatus, "Keep one in progress."]
+
+
+def _standing(value: Any, given: Arguments) -> Arguments:
+    """Other programs keep a cancelled step in the list."""
+    if isinstance(value, list):
+        value = [x for x in value if not (isinstance(x, dict) and x.get("status") == "cancelled")]
+    return {"todos": value}
 
 
 class TodoWrite(BuiltinTool):
     effect = "none"
-    is_core = False
     never_shelved = True
     name = "todo_write"
     description = (
         "Replace the to-do list that the user sees. Use it for work of 3 steps or more, and keep "
         "it current."
     )
+    aliases = Aliases(
+        names=("write_todos", "update_plan"),
+        arguments=dict.fromkeys(("todos", "plan"), _standing),
+        instead_of=dict.fromkeys(
+            ("todo_read", "task_create", "task_update"), "Send the whole list with todo_write."
+        ),
+    )
 
     @record
     class Arguments:
-        todos: Sequence[_Item]
+        todos: Annotated[Sequence[_Item], "The whole list."]
 
     async def run(self, arguments: Arguments, context: CallContext) -> ToolResult:
         if len(arguments.todos) > MAX_ITEMS:
@@ -58,7 +72,7 @@ class TodoWrite(BuiltinTool):
 
 def _todo(item: object) -> Todo:
     fields = item if isinstance(item, dict) else {"content": item}
-    content = fields.get("content") or fields.get("text") or fields.get("step")
+    content = next(filter(None, map(fields.get, ("content", "text", "step", "description"))), "")
     content = " ".join(content.split()) if isinstance(content, str) else ""
     if not 0 < len(content) <= MAX_CHARS:
         raise MuxdeskError(

@@ -17,7 +17,8 @@ from muxdesk.conversation.requests import ToolSpec
 from muxdesk.conversation.sessions import Job, JobNote, Session
 from muxdesk.storage.settings import Settings
 from muxdesk.system1.output_filter import OutputFilter
-from muxdesk.tools.arguments import parse_arguments, quote
+from muxdesk.tools.arguments import parse_arguments
+from muxdesk.tools.builtin import BuiltinTool
 from muxdesk.tools.host import Host
 from muxdesk.tools.kit import Kit
 from muxdesk.tools.mcp.hub import McpHub
@@ -25,6 +26,7 @@ from muxdesk.tools.needs import Effect
 from muxdesk.tools.permissions import Denied, Permissions
 from muxdesk.tools.registry import BUILTIN_TOOL_NAMES, TOOLS
 from muxdesk.tools.tool import CallContext, Tool
+from muxdesk.tools.translation import no_such_tool, translated
 
 _log = logging.getLogger(__name__)
 
@@ -60,7 +62,13 @@ class Toolbox:
     ) -> tuple[ToolSpec, ...]:
         if small_window and session.tools is None:
             session = replace(session, tools=tuple(t.spec.name for t in TOOLS if t.is_core))
-        return tuple(tool.spec for tool in await self._offered(session, settings))
+        tools = await self._allowed(session, settings)
+        names = [tool.spec.name for tool in tools]
+        return tuple(
+            tool.offered_spec(session, names) if isinstance(tool, BuiltinTool) else tool.spec
+            for tool in tools
+            if not isinstance(tool, BuiltinTool) or tool.is_offered(session, names)
+        )
 
     def effect_of(self, call: ToolCall) -> Effect:
         """The most that this call can do."""
@@ -141,11 +149,12 @@ class Toolbox:
             raise Denied("This session is chat only, so no tool may run. Answer without tools.")
         is_builtin = name in BUILTIN_TOOL_NAMES
         # A built-in tool does not wait for a slow MCP server.
-        offered = await self._offered(session, context.settings, with_mcp=not is_builtin)
-        tool = next((each for each in offered if each.spec.name == name), None)
-        if tool is None:
-            names = ", ".join(each.spec.name for each in offered[:40]) or "none"
-            raise MuxdeskError(f"This session has no tool {quote(name)}. Its tools: {names}.")
+        allowed = await self._allowed(session, context.settings, with_mcp=not is_builtin)
+        tools = {tool.spec.name: tool for tool in allowed}
+        # A stored call is translated already, unless it is unclear. Then this says why.
+        context = replace(context, call=translated(context.call, tools))
+        if (tool := tools.get(context.call.name)) is None:
+            raise no_such_tool(context.call.name, tools)
         arguments = tool.read_arguments(parse_arguments(context.call.arguments))
         # The file tools put a value back in place of its mask. Nothing else can.
         if tool.effect in ("runs", "network") and (mask := MASK.search(str(arguments))):
@@ -158,7 +167,7 @@ class Toolbox:
             arguments, replace(context, cleared=cleared, gate=self._permissions.for_need)
         )
 
-    async def _offered(
+    async def _allowed(
         self, session: Session, settings: Settings, *, with_mcp: bool = True
     ) -> list[Tool]:
         if session.access == "chat":

@@ -124,14 +124,11 @@ async def test_a_stop_reason_is_understood_or_reported(play, reason, stop, is_qu
         chunk("stop", content="\n<function=bash>\n<parameter=script>ls</parameter>\n</function>"),
     ],
 )
-async def test_a_call_that_got_lost_is_asked_for_again_and_then_reported(gateway, server, last):
-    garbled, chat = Answer(events=[chunk(content="Now."), last]), Chat(gateway, MODELS["chat"])
-    server.script(garbled, Answer(calls=[Call("bash", LS)]))
-    assert (await chat.say()).stop == "tool_use"
-    server.respond_with(lambda received: garbled)
-    with pytest.raises(ProviderError, match="tool call"):
-        await chat.add_results().reply()
-    assert len(server.requests) == 5
+async def test_a_call_that_got_lost_is_left_for_the_turn_to_explain(gateway, server, last):
+    server.script(Answer(events=[chunk(content="Now."), last]))
+    with pytest.raises(ProviderError, match="tool call") as raised:
+        await Chat(gateway, MODELS["chat"]).say()
+    assert (raised.value.cause, len(server.requests)) == ("lost_call", 1)
 
 
 @pytest.mark.parametrize(
@@ -142,6 +139,8 @@ async def test_a_call_that_got_lost_is_asked_for_again_and_then_reported(gateway
         ('{"name": "bash", "parameters": {"script": "ls"}}', True),
         ('<bash>[\n{"name":"bash","arguments":{"script": "ls"}}]</bash>', True),
         ('<invoke name="bash">', True),
+        ('{"name": "Bash", "arguments": {"command": "ls"}}', True),
+        ("Now.\n<function=Read>\n<parameter=file_path>a</parameter>\n</function>\n", True),
         ('```json\n{"name": "bash", "arguments": {}}\n```', True),
         ('A call is:\n```json\n{"name": "bash", "arguments": {}}\n```', False),
         ("Qwen writes `<function=bash>` for a call.", False),

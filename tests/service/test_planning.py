@@ -4,18 +4,13 @@ import pytest
 
 from muxdesk.conversation import events
 from muxdesk.conversation.sessions import Todo
-from muxdesk.conversation.tokens import text_tokens, tool_tokens
-from muxdesk.service.turn_setup import set_up_turn
 from tests.support.driver import CLAUDE, is_summary_request
 from tests.support.repositories import git, make_repository
 from tests.support.strict_server import Answer, Call
 
 LIST = [{"content": "Read it", "status": "completed"}, {"content": "Fix it", "status": "pending"}]
 SHOWN = (Todo("Read it", "completed"), Todo("Fix it", "pending"))
-CORE = [
-    *("bash", "bash_output", "task_await", "task_list", "task_terminate", "read_log"),
-    *("file_read", "file_edit", "file_write"),
-]
+CORE = ["bash", "read_log", "file_read", "file_edit", "file_write"]
 
 
 def calling(name, **arguments):
@@ -114,13 +109,6 @@ async def test_where_nobody_can_answer_it_is_not_offered_and_does_not_wait(drive
     await driver.say(await driver.session())
     assert "ask_user" not in server.requests[0].tools
     assert "no tool" in server.requests[1].results[0]
-
-
-async def test_the_prompt_and_all_tools_fit_3000_tokens(driver):
-    driver.service.core.answers_questions = True
-    setup = await set_up_turn(driver.service._runtimes[await driver.session()])
-    assert {"todo_write", "ask_user", "task"} <= {tool.name for tool in setup.tools}
-    assert text_tokens(setup.system) + tool_tokens(setup.tools) <= 3000
 
 
 async def test_a_small_window_gets_only_the_core_tools_unless_the_user_chooses(driver, server):

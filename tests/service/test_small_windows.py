@@ -57,6 +57,7 @@ async def test_the_calls_of_one_reply_share_the_room(driver, server, sources):
 
 
 async def test_the_prompt_and_the_tools_leave_over_half_of_the_smallest_window(driver):
+    driver.set_window(OLLAMA, 4096)
     report = await driver.service.context.report(await driver.session(OLLAMA))
     assert report.system + report.tools < 4096 / 2
 
@@ -71,7 +72,7 @@ async def test_a_window_that_is_learnt_in_the_first_reply_holds_for_the_rest_of_
     driver.service.events.subscribe(on_event)
     server.script(Answer("Reading", calls=[Call("file_read", {"path": sources[0]})]))
     await driver.say(await driver.session(OLLAMA))
-    assert len(server.requests) == 2
+    assert len(server.requests) == 2 and len(server.requests[1].tools) == 5
     assert not server.overflows
 
 

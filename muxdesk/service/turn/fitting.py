@@ -12,7 +12,7 @@ from muxdesk.protocol.errors import StorageError
 from muxdesk.providers.errors import ProviderError
 from muxdesk.service.compaction.compact import NothingToCompactError, compact
 from muxdesk.service.turn.hooks import Turn, TurnHook
-from muxdesk.service.turn_setup import set_up_turn
+from muxdesk.service.turn_setup import is_small, set_up_turn
 
 # A request whose estimate is this many windows cannot have been read whole.
 _SURELY_TOO_LARGE = 1.5
@@ -26,10 +26,14 @@ class WindowFitter:
         self._hooks = hooks
         self._may_compact = True
         self._overflowed = False
+        # Of the tools that the provider's last count includes, and that are no longer sent.
+        self._freed_tokens = 0
 
     async def request(self) -> tuple[Request, ContextReport]:
         """The next request as the history stands, and its size."""
-        return await self._turn.setup.prepare((*self._turn.history, self._turn.empty_reply()))
+        turn = self._turn
+        request, size = await turn.setup.prepare((*turn.history, turn.empty_reply()))
+        return request, replace(size, tokens=size.tokens - self._freed_tokens * size.reported)
 
     async def fitted_request(self) -> tuple[Request, ContextReport]:
         """Compacts first if the window is filling up."""
@@ -64,12 +68,18 @@ class WindowFitter:
             )
         return request, size
 
-    def learn_window(self, reply: Message, size: ContextReport) -> None:
+    async def learn_window(self, reply: Message, size: ContextReport) -> None:
         """Ollama tells its window only once a model is loaded, and cuts what does not fit."""
+        self._freed_tokens = 0
         if self._overflowed:
             return
         facts = self._turn.core.facts(self._turn.setup.facts.id)
+        was_small = is_small(self._turn.setup.facts)
         self._set_window(facts.context_window, known=facts.window_known)
+        if is_small(facts) and not was_small:
+            before = self._turn.setup.fixed_tokens
+            await self._renew_prompt_and_tools()
+            self._freed_tokens = before - self._turn.setup.fixed_tokens
         window, read = facts.context_window, reply.usage.input_tokens if reply.usage else 0
         if facts.window_known and read <= window < size.tokens / _SURELY_TOO_LARGE:
             text = (
@@ -108,11 +118,14 @@ class WindowFitter:
         self._turn.runtime.set_activity("compacting")
         await compact(self._turn.runtime, self._turn.setup, automatic=True)
         # The cache is lost anyway, so this is the free moment to read instruction files again.
-        fresh = await set_up_turn(self._turn.runtime, self._turn.setup.session)
-        self._turn.setup = replace(self._turn.setup, system=fresh.system)
+        await self._renew_prompt_and_tools()
         for hook in self._hooks:
             await hook.after_compaction()
         self._turn.runtime.set_activity("running")
+
+    async def _renew_prompt_and_tools(self) -> None:
+        fresh = await set_up_turn(self._turn.runtime, self._turn.setup.session)
+        self._turn.setup = replace(self._turn.setup, system=fresh.system, tools=fresh.tools)
 
     def _stop_compacting(self, why: str) -> None:
         self._may_compact = False

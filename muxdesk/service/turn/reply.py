@@ -13,6 +13,7 @@ from muxdesk.conversation.requests import PartDelta, Reply, Request, Retrying
 from muxdesk.protocol.errors import StorageError
 from muxdesk.service.recovery import NOT_RUN, close_calls
 from muxdesk.service.runtime import Runtime
+from muxdesk.tools.translation import real_name, translated_if_clear
 
 _CHECKPOINT_SECS = 0.5
 
@@ -45,6 +46,7 @@ async def stream_reply(runtime: Runtime, request: Request, empty: Message | None
 
 async def _receive(runtime: Runtime, request: Request) -> Reply:
     core, session_id = runtime.core, runtime.session_id
+    offered = [tool.name for tool in request.tools]
     timer: asyncio.TimerHandle | None = None
 
     def checkpoint() -> None:
@@ -60,7 +62,10 @@ async def _receive(runtime: Runtime, request: Request) -> Reply:
             async for item in stream:
                 match item:
                     case PartDelta():
-                        core.events.emit(events.ReplyDelta(session_id, item.index, item.part))
+                        part = item.part
+                        if isinstance(part, ToolCall):
+                            part = replace(part, name=real_name(part.name, offered))
+                        core.events.emit(events.ReplyDelta(session_id, item.index, part))
                     case Retrying():
                         runtime.announce_retry(item)
                     case Reply():
@@ -90,5 +95,6 @@ def stored_parts(reply: Reply, request: Request) -> tuple[Part, ...]:
             if part.id in call_ids:
                 part = replace(part, id=new_id("call"))
             call_ids.add(part.id)
+            part = translated_if_clear(part, [tool.name for tool in request.tools])
         parts.append(part)
     return tuple(parts)

@@ -15,6 +15,7 @@ from muxdesk.shell.task import Task
 from muxdesk.shell.tasks import Tasks
 from muxdesk.tools.arguments import Seconds, quote
 from muxdesk.tools.builtin import BuiltinTool
+from muxdesk.tools.commands.aliases import BASH_OUTPUT, TASK_AWAIT, TASK_TERMINATE
 from muxdesk.tools.commands.delivery import Delivered, OutputAmount, most_reports
 from muxdesk.tools.commands.reports import render_reports
 from muxdesk.tools.commands.unread import LineFilter, Unread
@@ -31,6 +32,7 @@ _MAX_PROBLEMS = 3
 class BashOutput(BuiltinTool):
     effect = "none"
     name = "bash_output"
+    aliases = BASH_OUTPUT
     description = (
         "Get a background task's status and the output that is new since you last read it, "
         "cut as bash cuts it."
@@ -38,15 +40,15 @@ class BashOutput(BuiltinTool):
 
     @record
     class Arguments:
-        process_id: str
+        process_id: Annotated[str, "The task's id."]
         until: Annotated[str, "A regex: wait for such a line, and get all up to it."] = ""
         timeout_secs: Annotated[
             Seconds | None, f"The longest wait. Default {OUTPUT_WAIT_SECS}, or bash's with until."
         ] = None
         filter: Annotated[str, "A regex: drop every line that does not match."] = ""
         filter_exclude: Annotated[bool, "Show the lines that do not match instead."] = False
-        output: OutputAmount = "auto"
-        looking_for: str = ""
+        output: Annotated[OutputAmount, "As in bash."] = "auto"
+        looking_for: Annotated[str, "As in bash."] = ""
 
     async def run(self, arguments: Arguments, context: CallContext) -> ToolResult:
         started = time.time()
@@ -76,6 +78,7 @@ class BashOutput(BuiltinTool):
 class TaskAwait(BuiltinTool):
     effect = "none"
     name = "task_await"
+    aliases = TASK_AWAIT
     description = (
         "Wait for background tasks to end. Reports each one's status, exit code and unread "
         "output, cut as bash cuts it. A task that outlasts the wait keeps running."
@@ -85,8 +88,8 @@ class TaskAwait(BuiltinTool):
     class Arguments:
         task_ids: Annotated[Sequence[str], "Default: all background tasks."] = ()
         timeout_secs: Annotated[Seconds | None, "The longest wait."] = None
-        output: OutputAmount = "auto"
-        looking_for: str = ""
+        output: Annotated[OutputAmount, "As in bash."] = "auto"
+        looking_for: Annotated[str, "As in bash."] = ""
 
     async def run(self, arguments: Arguments, context: CallContext) -> ToolResult:
         started = time.time()
@@ -150,11 +153,12 @@ class TaskList(BuiltinTool):
 class TaskTerminate(BuiltinTool):
     effect = "none"
     name = "task_terminate"
+    aliases = TASK_TERMINATE
     description = "End background tasks and everything that they started. Their logs stay."
 
     @record
     class Arguments:
-        task_ids: Sequence[str]
+        task_ids: Annotated[Sequence[str], "Of commands or sub-agents."]
 
     async def run(self, arguments: Arguments, context: CallContext) -> ToolResult:
         children, tasks, problems = _find_all(self.kit.tasks, self.kit.children, arguments.task_ids)

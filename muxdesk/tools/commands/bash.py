@@ -5,7 +5,7 @@ import contextlib
 import os
 import shlex
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Collection
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -18,6 +18,7 @@ from muxdesk.base.secrets.masker import Masker
 from muxdesk.conversation.events import ToolProgress
 from muxdesk.conversation.outputs import Filtering
 from muxdesk.conversation.parts import ToolResult, ToolStatus
+from muxdesk.conversation.sessions import Session
 from muxdesk.logs.access import last_lines
 from muxdesk.shell.environment import functions_for, project_exports
 from muxdesk.shell.orders import bash_order, check_script
@@ -25,6 +26,7 @@ from muxdesk.shell.task import Task
 from muxdesk.storage.known_secrets import masker_for
 from muxdesk.tools.arguments import Seconds, quote
 from muxdesk.tools.builtin import BuiltinTool
+from muxdesk.tools.commands.aliases import BASH
 from muxdesk.tools.commands.background import compile_pattern
 from muxdesk.tools.commands.delivery import OutputAmount
 from muxdesk.tools.commands.nearby_secrets import learn_nearby_secrets
@@ -45,29 +47,42 @@ _STOP_SECS = 0.05
 
 class Bash(BuiltinTool):
     effect = "runs"
+    is_core = True
     name = "bash"
     description = (
         "Run a script in a new shell with no stdin or terminal; get its exit code and output. "
         "What you ask to see (files, data, diffs, searches, findings) arrives whole. Long build, "
         "test and service logs are cut to the lines that matter; read_log has the rest."
     )
+    aliases = BASH
 
     @record
     class Arguments:
-        script: str
+        script: Annotated[str, "Bash, of one line or many."]
         cwd: Annotated[str, "Default: the working folder."] = ""
         output: Annotated[OutputAmount, "full: do not cut logs either."] = "auto"
         looking_for: Annotated[str, "Lines with these words survive a cut."] = ""
-        timeout_secs: Seconds | None = None
+        timeout_secs: Annotated[Seconds | None, "End it after so many seconds."] = None
         run_in_background: Annotated[
-            bool, "Return a task id at once, with no default time-out."
+            bool, "For servers and watchers: return a task id at once, with no default time-out."
         ] = False
-        wake_on_exit: Annotated[bool, "Background: resume you then."] = False
-        wake_on_line: Annotated[str, "The same, on a regex match."] = ""
+        wake_on_exit: Annotated[bool, "In the background: resume you when it ends."] = False
+        wake_on_line: Annotated[
+            str, "In the background: resume you when a line matches this regex."
+        ] = ""
         display_name: Annotated[str, "A short label for the user."] = ""
         outside_sandbox: Annotated[
             bool, "Only after the sandbox blocked a command: ask the user to run it unconfined."
         ] = False
+
+    def unusable_arguments(self, session: Session, tools: Collection[str]) -> Collection[str]:
+        has_jobs = "bash_output" in tools
+        usable = {
+            "run_in_background": has_jobs,
+            "outside_sandbox": not session.read_only,
+            **dict.fromkeys(("wake_on_exit", "wake_on_line"), has_jobs and self.kit.host.can_wake),
+        }
+        return [name for name, works in usable.items() if not works]
 
     async def needs(self, arguments: Arguments, context: CallContext) -> AsyncIterator[Need]:
         check_script(arguments.script, context.folder)

@@ -28,6 +28,7 @@ from muxdesk.tools.tool import CallContext
 
 class ReadLog(BuiltinTool):
     effect = "reads"
+    is_core = True
     name = "read_log"
     description = (
         "Read or search a command's full log as numbered lines (`N| text`), unfiltered, a page "
@@ -36,7 +37,7 @@ class ReadLog(BuiltinTool):
 
     @record
     class Arguments:
-        log_id: str
+        log_id: Annotated[str, "From a result, such as log_ab12."]
         start_line: Annotated[int, "From 1; -20 is the last 20."] = 1
         end_line: Annotated[int | None, "Inclusive."] = None
         pattern: Annotated[str, "Only the lines that match: a regular expression, or a kind."] = ""

@@ -3,11 +3,12 @@
 import asyncio
 import difflib
 import os
+import re
 from collections.abc import AsyncIterator, Iterable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.lookalikes import name_unusual
@@ -16,6 +17,7 @@ from muxdesk.conversation.parts import ToolResult
 from muxdesk.conversation.pdf import is_pdf, opened_pdf
 from muxdesk.conversation.repair import clip_middle
 from muxdesk.storage.known_secrets import masker_for
+from muxdesk.tools.aliases import PATHS, Aliases, Arguments, number
 from muxdesk.tools.builtin import BuiltinTool
 from muxdesk.tools.files.access import PathArgument, locate, shown_path
 from muxdesk.tools.files.in_view import source_of
@@ -32,12 +34,35 @@ MAX_PAGE_LINES = 2000
 MAX_PDF_PAGES = 20
 
 
+def _offset(value: Any, given: Arguments) -> Arguments:
+    return {"start_line": max(number(value, "offset"), 1)}
+
+
+def _limit(value: Any, given: Arguments) -> Arguments:
+    first = max(number(given.get("offset") or given.get("startline") or 1, "offset"), 1)
+    count = number(value, "limit")
+    return {"end_line": first + count - 1} if count else {}
+
+
+def _pages(value: Any, given: Arguments) -> Arguments:
+    if not (found := re.fullmatch(r" *(\d{1,9})(?: *- *(\d{1,9}))? *", str(value))):
+        raise MuxdeskError("Give one range of pages, as start_line and end_line.")
+    return {"start_line": int(found[1]), "end_line": int(found[2] or found[1])}
+
+
 class FileRead(BuiltinTool):
     effect = "reads"
+    is_core = True
     name = "file_read"
     description = (
         "Read a text file as numbered lines (`N| text`), a part at a time, an image, or a PDF "
         "(the range is then in pages)."
+    )
+    aliases = Aliases(
+        names=("read", "read_file", "view_image"),
+        arguments={**PATHS, "offset": _offset, "limit": _limit, "pages": _pages},
+        ignored=("detail",),
+        instead_of={"read_many_files": "Call file_read for each file, all in one reply."},
     )
 
     @record

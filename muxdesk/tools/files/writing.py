@@ -3,11 +3,11 @@
 import asyncio
 import os
 from abc import abstractmethod
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Generic, TypeVar
+from typing import Annotated, Any, Generic, TypedDict, TypeVar
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.records import record
@@ -16,6 +16,7 @@ from muxdesk.base.secrets.restoring import restore
 from muxdesk.conversation.outputs import FileChange
 from muxdesk.conversation.parts import ToolResult
 from muxdesk.storage.known_secrets import masker_for
+from muxdesk.tools.aliases import PATHS, Aliases, Arguments, name_key
 from muxdesk.tools.builtin import BuiltinTool
 from muxdesk.tools.files.access import PathArgument, locate, shown_path
 from muxdesk.tools.files.formats import format_problem
@@ -44,6 +45,12 @@ class _Plan(WriteFile):
     warning: str = ""
 
 
+class _Edit(TypedDict):
+    old_text: str
+    new_text: str
+    replace_all: bool
+
+
 @record
 class _EditArguments:
     path: PathArgument
@@ -51,6 +58,7 @@ class _EditArguments:
     new_text: Annotated[str, "What takes its place."]
     replace_all: Annotated[bool, "Replace every match."] = False
     encoding: EncodingArgument = ""
+    more_edits: Sequence[_Edit] = ()
 
 
 @record
@@ -65,6 +73,7 @@ A = TypeVar("A", bound=_EditArguments | _WriteArguments)
 
 class _Writer(BuiltinTool, Generic[A]):
     effect = "writes"
+    is_core = True
 
     @abstractmethod
     def _create(self, path: Path, arguments: A, context: CallContext) -> str:
@@ -142,6 +151,41 @@ class _Writer(BuiltinTool, Generic[A]):
         )
 
 
+_EDIT_NAMES = {
+    **dict.fromkeys(("oldtext", "oldstring", "oldstr"), "old_text"),
+    **dict.fromkeys(("newtext", "newstring", "newstr"), "new_text"),
+    **dict.fromkeys(("replaceall", "allowmultiple"), "replace_all"),
+}
+
+
+def _edits(value: Any) -> list[_Edit]:
+    edits = []
+    for item in value if isinstance(value, list) else [value]:
+        given = item.items() if isinstance(item, dict) else ()
+        named = [(_EDIT_NAMES.get(name_key(key)), each) for key, each in given if each is not None]
+        match dict(named):
+            case {"old_text": str(old), "new_text": str(new), **rest} if (
+                rest in ({}, {"replace_all": False}, {"replace_all": True})
+                and len(named) == len(rest) + 2
+            ):
+                edits.append(_Edit(old_text=old, new_text=new, replace_all=any(rest.values())))
+            case _:
+                raise MuxdeskError("Each edit takes old_text, new_text and perhaps replace_all.")
+    return edits
+
+
+def _several_edits(value: Any, given: Arguments) -> Arguments:
+    if not (edits := _edits(value)):
+        return {}
+    return {**edits[0], "more_edits": edits[1:]} if edits[1:] else edits[0]
+
+
+def _expected_matches(value: Any, given: Arguments) -> Arguments:
+    if value not in (1, "1"):
+        raise MuxdeskError("Matches are not counted. To change every one, set replace_all.")
+    return {}
+
+
 class FileEdit(_Writer[_EditArguments]):
     name = "file_edit"
     description = (
@@ -149,6 +193,18 @@ class FileEdit(_Writer[_EditArguments]):
         "included, without line numbers. The file's encoding and line ends are kept."
     )
     Arguments = _EditArguments
+    aliases = Aliases(
+        names=("edit", "multi_edit", "edit_file", "replace", "str_replace"),
+        arguments={
+            **PATHS,
+            **_EDIT_NAMES,
+            "edits": _several_edits,
+            "expected_replacements": _expected_matches,
+        },
+        ignored=("instruction",),
+        instead_of={"notebook_edit": "Change the notebook's JSON with file_edit."},
+    )
+    unlisted = ("more_edits",)
 
     def _create(self, path: Path, arguments: _EditArguments, context: CallContext) -> str:
         raise MuxdeskError(f"{missing(path, context)} To create it, use file_write.")
@@ -156,12 +212,21 @@ class FileEdit(_Writer[_EditArguments]):
     def _change(
         self, file: TextFile, arguments: _EditArguments, masker: Masker, sight: Sight
     ) -> tuple[str, str]:
-        old, new = (text.replace("\r\n", "\n") for text in (arguments.old_text, arguments.new_text))
-        old, new = (restore(text, file.text, masker) for text in (old, new))
-        everywhere = arguments.replace_all
-        if everywhere and old:
-            _spare_secrets(file.text, old, masker)
-        return replace_text(file.text, old, new, everywhere=everywhere, mask=masker.mask)
+        edits = [(arguments.old_text, arguments.new_text, arguments.replace_all)]
+        more = _edits(list(arguments.more_edits))
+        edits += [(each["old_text"], each["new_text"], each["replace_all"]) for each in more]
+        text, notes = file.text, []
+        for position, (old, new, everywhere) in enumerate(edits, 1):
+            try:
+                old, new = (restore(t.replace("\r\n", "\n"), file.text, masker) for t in (old, new))
+                if everywhere and old:
+                    _spare_secrets(text, old, masker)
+                text, note = replace_text(text, old, new, everywhere=everywhere, mask=masker.mask)
+            except MuxdeskError as error:
+                which = f"Edit {position} of {len(edits)} failed, so none was made. " * bool(more)
+                raise MuxdeskError(f"{which}{error}") from None
+            notes.append(note)
+        return text, " ".join(dict.fromkeys(filter(None, notes)))
 
 
 class FileWrite(_Writer[_WriteArguments]):
@@ -171,6 +236,10 @@ class FileWrite(_Writer[_WriteArguments]):
         "a file, use file_edit."
     )
     Arguments = _WriteArguments
+    aliases = Aliases(
+        names=("write", "write_file", "create_file"),
+        arguments={**PATHS, **dict.fromkeys(("contents", "file_text", "text"), "content")},
+    )
 
     def _create(self, path: Path, arguments: _WriteArguments, context: CallContext) -> str:
         if arguments.path.endswith("/"):

@@ -1,15 +1,19 @@
 """The `task` tool."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Collection
 from dataclasses import replace
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Any
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.labels import short_line
 from muxdesk.base.records import record
+from muxdesk.base.repositories import repository_root
 from muxdesk.conversation.parts import ToolResult, ToolStatus
 from muxdesk.conversation.repair import clip_middle
+from muxdesk.conversation.sessions import Session
+from muxdesk.tools.aliases import Aliases, Arguments, label
 from muxdesk.tools.builtin import BuiltinTool
 from muxdesk.tools.host import Assignment
 from muxdesk.tools.needs import Delegate, Effect, Need
@@ -20,28 +24,54 @@ _NAME_CHARS = 60
 _STATUSES: dict[str, ToolStatus] = {"done": "ok", "stopped": "stopped"}
 
 
+def _kind(value: Any, given: Arguments) -> Arguments:
+    return {"read_only": True} if str(value).lower() in ("explore", "explorer", "plan") else {}
+
+
+def _model(value: Any, given: Arguments) -> Arguments:
+    return {"cheap_model": True} if value == "haiku" else {}
+
+
+def _isolation(value: Any, given: Arguments) -> Arguments:
+    return {"worktree": True} if value == "worktree" else {"isolation": value}
+
+
 class Task(BuiltinTool):
     effect = "runs"
-    is_core = False
     never_shelved = True
     name = "task"
     description = (
         "Give a self-contained job to a sub-agent with a fresh context, and get only its report. "
         "It sees nothing of this chat. Read-only and background ones run side by side."
     )
+    aliases = Aliases(
+        names=("agent",),
+        arguments={
+            "description": label,
+            "subagent_type": _kind,
+            "model": _model,
+            "isolation": _isolation,
+            "background": "run_in_background",
+        },
+        instead_of={"spawn_agent": "Start a sub-agent with task(prompt, run_in_background: true)."},
+    )
 
     @record
     class Arguments:
-        prompt: str
-        display_name: str = ""
-        read_only: bool = False
-        cheap_model: bool = False
-        run_in_background: bool = False
+        prompt: Annotated[str, "The job, all that it must know, and what to report."]
+        display_name: Annotated[str, "A short label for the user."] = ""
+        read_only: Annotated[bool, "It can change nothing."] = False
+        cheap_model: Annotated[bool, "Use a smaller model, for a simple job."] = False
+        run_in_background: Annotated[bool, "Return at once; the report comes later."] = False
         worktree: Annotated[bool, "Work in a copy; changes return at the end."] = False
 
     @property
     def is_available(self) -> bool:
         return self.kit.host.can_delegate
+
+    def unusable_arguments(self, session: Session, tools: Collection[str]) -> Collection[str]:
+        in_git = session.folder and repository_root(Path(session.folder))
+        return () if in_git and not session.read_only else ("worktree",)
 
     def effect_of(self, arguments: Arguments) -> Effect:
         return "reads" if arguments.read_only else "runs"

@@ -1,10 +1,11 @@
 """The `web_fetch` tool."""
 
 import asyncio
+import re
 from collections.abc import AsyncIterator
 from contextlib import suppress
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated, Any
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.files import decode_text, detect_encoding, looks_binary
@@ -15,6 +16,7 @@ from muxdesk.conversation.pdf import is_pdf, opened_pdf
 from muxdesk.logs.writing import write_log
 from muxdesk.providers.loading import load
 from muxdesk.storage.known_secrets import masker_for
+from muxdesk.tools.aliases import Aliases, Arguments
 from muxdesk.tools.builtin import BuiltinTool
 from muxdesk.tools.commands.log_page import PageRequest
 from muxdesk.tools.commands.read_log import page_of_log
@@ -28,15 +30,32 @@ if TYPE_CHECKING:
 _HTML = ("text/html", "application/xhtml+xml")
 
 
+def _prompt(value: Any, given: Arguments) -> Arguments:
+    """The model gets the page itself. Gemini CLI has its address only in the prompt."""
+    if "url" in given:
+        return {}
+    found = {each.rstrip(".,;:!?") for each in re.findall(r"""https?://[^\s<>"`]+""", str(value))}
+    if len(found) != 1:
+        raise MuxdeskError("Give one address as `url`, and call again for each other one.")
+    return {"url": found.pop()}
+
+
 class WebFetch(BuiltinTool):
     effect = "network"
-    is_core = False
     name = "web_fetch"
     description = "Read a web page as Markdown."
+    aliases = Aliases(
+        names=("fetch",),
+        arguments={"prompt": _prompt},
+        ignored=("format", "timeout"),
+        instead_of=dict.fromkeys(
+            ("web_search", "google_web_search"), "Nothing searches the web. web_fetch reads a URL."
+        ),
+    )
 
     @record
     class Arguments:
-        url: str
+        url: Annotated[str, "http or https."]
 
     async def needs(self, arguments: Arguments, context: CallContext) -> AsyncIterator[Need]:
         await load("muxdesk.tools.web.download")
