@@ -11,8 +11,7 @@ from muxdesk.ui.theme import Space
 from muxdesk.ui.widgets.buttons import IconButton
 from muxdesk.ui.widgets.empty_state import EmptyState
 from muxdesk.ui.widgets.labels import ElidedLabel, IconLabel, Label, plain_tooltip
-from muxdesk.ui.widgets.layout import STRETCH, Panel, column, row
-from muxdesk.ui.widgets.scrolled import Scrolled
+from muxdesk.ui.widgets.layout import STRETCH, Panel, Scrolled, column, row
 
 _MAX_TOOLTIP_CHARS = 1500
 

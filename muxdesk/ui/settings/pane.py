@@ -1,31 +1,83 @@
 """The settings pane: a list of pages, each built when it is first shown."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from functools import partial
 
-from PySide6.QtCore import Signal
-from PySide6.QtGui import QShowEvent
+from PySide6.QtCore import QSize, Signal
+from PySide6.QtGui import QPainter, QPaintEvent, QShowEvent
 from PySide6.QtWidgets import QStackedWidget, QWidget
 
 from muxdesk.conversation.sessions import Session
 from muxdesk.ui.bridge import Bridge
-from muxdesk.ui.settings.appearance_page import AppearancePage
-from muxdesk.ui.settings.compaction_page import CompactionPage
+from muxdesk.ui.settings.declared import DeclaredRows
+from muxdesk.ui.settings.form import Page
 from muxdesk.ui.settings.live_settings import LiveSettings
 from muxdesk.ui.settings.models_page import ModelsPage
-from muxdesk.ui.settings.navigation import Navigation
 from muxdesk.ui.settings.pages import PAGES
 from muxdesk.ui.settings.providers_page import ProvidersPage
 from muxdesk.ui.settings.storage_page import StoragePage
 from muxdesk.ui.settings.tools_page import ToolsPage
 from muxdesk.ui.settings.usage_page import UsagePage
-from muxdesk.ui.theme import Space, current_theme
-from muxdesk.ui.widgets.buttons import IconButton
+from muxdesk.ui.theme import Space, current_theme, paint_icon
+from muxdesk.ui.widgets.buttons import FlatChoice, IconButton
 from muxdesk.ui.widgets.labels import Label
-from muxdesk.ui.widgets.layout import STRETCH, Divider, Panel, TopBar, column, row
-from muxdesk.ui.widgets.scrolled import Scrolled
+from muxdesk.ui.widgets.layout import STRETCH, Divider, Panel, Scrolled, TopBar, column, row
+from muxdesk.ui.widgets.painting import draw_line, fill_rounded
 from muxdesk.ui.widgets.tab_order import OrderedPanel, turn_to
 
 _PAGE_WIDTH = 680
+
+
+class _Item(FlatChoice):
+    def __init__(self, label: str, icon_name: str) -> None:
+        super().__init__(label, exclusive=True)
+        self._icon_name = icon_name
+
+    def sizeHint(self) -> QSize:
+        return QSize(current_theme().px(176), current_theme().px(30))
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        theme, box = current_theme(), self.rect()
+        with QPainter(self) as painter:
+            if self.isChecked() or self.underMouse():
+                fill_rounded(painter, box, "pressed" if self.isChecked() else "hover")
+            self.paint_ring(painter, box.toRectF())
+            tone = "text" if self.isChecked() else "text_muted"
+            paint_icon(
+                painter, self._icon_name, box.adjusted(0, 0, theme.px(34) - box.width(), 0), tone
+            )
+            words = box.adjusted(theme.px(34), 0, 0, 0)
+            draw_line(painter, words, self.text(), "strong" if self.isChecked() else "ui", tone)
+
+
+class Navigation(QWidget):
+    """`pages` maps names to labels and icons. The arrow keys move between them."""
+
+    chosen = Signal(str)
+
+    def __init__(self, pages: Mapping[str, tuple[str, str]]) -> None:
+        super().__init__()
+        self.setAccessibleName("Settings pages")
+        self._items = {name: _Item(*look) for name, look in pages.items()}
+        self.setLayout(column(*self._items.values(), STRETCH, spacing=2, margins=Space.S))
+        for name, item in self._items.items():
+            item.toggled.connect(partial(self._on_toggled, name))
+
+    def choose(self, name: str) -> None:
+        self._items[name].check()
+
+    def _on_toggled(self, name: str, checked: bool) -> None:
+        if checked:
+            self.setFocusProxy(self._items[name])
+            self.chosen.emit(name)
+
+
+def _compaction_page(live: LiveSettings) -> QWidget:
+    about = (
+        "A summary stands in for the older messages when the context fills up. The transcript "
+        "keeps everything, and you can edit or undo a summary."
+    )
+    return Page("Compaction", about, *DeclaredRows(live, "compaction").sections("Summary"))
 
 
 def _mcp_page(live: LiveSettings) -> QWidget:
@@ -37,10 +89,10 @@ def _mcp_page(live: LiveSettings) -> QWidget:
 _BUILDERS: dict[str, Callable[[LiveSettings], QWidget]] = {
     "providers": ProvidersPage,
     "models": ModelsPage,
-    "compaction": CompactionPage,
+    "compaction": _compaction_page,
     "tools": ToolsPage,
     "mcp": _mcp_page,
-    "appearance": AppearancePage,
+    "appearance": lambda live: Page("Appearance", "", *DeclaredRows(live, "appearance").sections()),
     "usage": UsagePage,
     "storage": StoragePage,
 }
@@ -51,8 +103,8 @@ class SettingsPane(OrderedPanel):
     # A `Miss`, whose log or message is to be shown.
     miss_chosen = Signal(object)
 
-    def __init__(self, bridge: Bridge, parent: QWidget | None = None) -> None:
-        super().__init__("background", parent=parent)
+    def __init__(self, bridge: Bridge) -> None:
+        super().__init__("background")
         self.setAccessibleName("Settings")
         self.page = "providers"
         self._live = LiveSettings(bridge, self)

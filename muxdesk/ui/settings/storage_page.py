@@ -1,24 +1,29 @@
 """The Storage page: disk use, and the ways to free some."""
 
-from collections.abc import Coroutine
+from collections.abc import Coroutine, Sequence
+from functools import partial
 from typing import Any
 
 from PySide6.QtGui import QShowEvent
+from PySide6.QtWidgets import QWidget
 
 from muxdesk.base.amounts import format_count
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.labels import format_path
 from muxdesk.protocol.config import DiskUse
+from muxdesk.protocol.worktrees import WorktreeStatus
+from muxdesk.ui.bridge import Bridge
 from muxdesk.ui.desktop.opening import open_path
+from muxdesk.ui.git.worktree_dialogs import summary_of
 from muxdesk.ui.settings.confirm import ConfirmButton
 from muxdesk.ui.settings.declared import DeclaredRows
 from muxdesk.ui.settings.form import Field, Page, Section
 from muxdesk.ui.settings.live_settings import LiveSettings
-from muxdesk.ui.settings.worktree_list import WorktreeList
-from muxdesk.ui.widgets.buttons import Button
+from muxdesk.ui.widgets.buttons import Button, IconButton
 from muxdesk.ui.widgets.dropdown import Dropdown
 from muxdesk.ui.widgets.formatting import format_bytes
 from muxdesk.ui.widgets.labels import Label
+from muxdesk.ui.widgets.layout import clear_layout
 from muxdesk.ui.widgets.options import Option
 
 LOG_AGES = (
@@ -27,6 +32,37 @@ LOG_AGES = (
     Option("1", "Older than a day"),
     Option("0", "All logs"),
 )
+
+
+class WorktreeList(Section):
+    """The Storage page's list of worktrees, which is also where those without a chat are found."""
+
+    def __init__(self, bridge: Bridge) -> None:
+        super().__init__("Worktrees")
+        self._bridge = bridge
+        self.hide()
+
+    def refresh(self) -> None:
+        self._bridge.run(self._bridge.service.worktrees.all(), self._show)
+
+    def _show(self, found: Sequence[WorktreeStatus]) -> None:
+        clear_layout(self.card.rows)
+        for status in found:
+            self.card.rows.addWidget(self._row(status))
+        self.setVisible(bool(found))
+
+    def _row(self, status: WorktreeStatus) -> QWidget:
+        empty = status.is_empty
+        show = IconButton("folder", "Open its folder")
+        remove = ConfirmButton("Remove", "Remove for good" if empty else "Discard the work")
+        show.clicked.connect(lambda: open_path(status.path))
+        remove.confirmed.connect(partial(self._remove, status.path, not empty))
+        about = f"{summary_of(status)} Used by {format_count(len(status.chats), 'chat')}."
+        return Field(format_path(status.source), about, show, remove)
+
+    def _remove(self, path: str, discard: bool) -> None:
+        work = self._bridge.service.worktrees.remove(path, discard=discard)
+        self._bridge.run(work, lambda _: self.refresh(), owner=self)
 
 
 class StoragePage(Page):

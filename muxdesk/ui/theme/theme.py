@@ -1,18 +1,23 @@
 """The look in force: light or dark, at some zoom."""
 
 import json
+import re
 from collections.abc import Sequence
+from dataclasses import fields
 from functools import cache
+from string import Template
 from typing import Literal
 
 from PySide6.QtCore import QObject, Qt, Signal
-from PySide6.QtGui import QColor, QFont, QFontDatabase, QGuiApplication
+from PySide6.QtGui import QColor, QFont, QFontDatabase, QGuiApplication, QPalette
+from PySide6.QtWidgets import QApplication
 
 from muxdesk.base.resources import resource_path
-from muxdesk.ui.theme.styling import style_application
 from muxdesk.ui.theme.tokens import FONTS, MONO_FAMILIES, SANS_FAMILIES, Colours, FontRole
 
 ThemeChoice = Literal["system", "light", "dark"]
+# Hairlines and their margins keep their width at every zoom.
+_ZOOMED_LENGTH = re.compile(r"\b([3-9]|\d\d+)px")
 
 
 class Theme(QObject):
@@ -86,3 +91,44 @@ def _system_is_dark() -> bool:
 def _installed(families: Sequence[str], fallback: QFontDatabase.SystemFont) -> str:
     found = next(filter(QFontDatabase.hasFamily, families), None)
     return found or QFontDatabase.systemFont(fallback).family()
+
+
+def style_application(colours: Colours, font: QFont, mono_family: str, zoom: float) -> None:
+    application = QApplication.instance()
+    assert isinstance(application, QApplication)
+    application.setFont(font)
+    application.setPalette(_palette(colours))
+    application.setStyleSheet(_style_sheet(colours, font.family(), mono_family, zoom))
+
+
+def _style_sheet(colours: Colours, family: str, mono_family: str, zoom: float) -> str:
+    source = resource_path("themes", "app.qss").read_text(encoding="utf-8")
+    zoomed = _ZOOMED_LENGTH.sub(lambda found: f"{int(int(found[1]) * zoom)}px", source)
+    names = (each.name for each in fields(colours))
+    return Template(zoomed).substitute(
+        {name: colours.resolve(name).name(QColor.NameFormat.HexArgb) for name in names},
+        sans=f'"{family}"',
+        mono=f'"{mono_family}"',
+        images=resource_path("themes").as_posix(),
+    )
+
+
+def _palette(colours: Colours) -> QPalette:
+    role = QPalette.ColorRole
+    palette = QPalette(colours.raised, colours.background)
+    for roles, colour in (
+        ((role.Base,), colours.background),
+        ((role.AlternateBase,), colours.surface),
+        ((role.ToolTipBase,), colours.raised),
+        ((role.PlaceholderText,), colours.text_faint),
+        ((role.Highlight,), colours.selection),
+        ((role.Accent,), colours.accent),
+        ((role.Link, role.LinkVisited), colours.accent_text),
+        ((role.WindowText, role.Text, role.ButtonText), colours.text),
+        ((role.ToolTipText, role.HighlightedText), colours.text),
+    ):
+        for each in roles:
+            palette.setColor(each, colour)
+    for each in (role.WindowText, role.Text, role.ButtonText):
+        palette.setColor(QPalette.ColorGroup.Disabled, each, colours.text_faint)
+    return palette

@@ -12,7 +12,8 @@ from muxdesk.conversation.approvals import ApprovalRequest, Choice, Decision
 from muxdesk.ui.markdown.styled import reveal
 from muxdesk.ui.theme import Space, current_theme
 from muxdesk.ui.widgets.buttons import Button
-from muxdesk.ui.widgets.labels import plain_tooltip
+from muxdesk.ui.widgets.labels import ElidedLabel, IconLabel, plain_tooltip
+from muxdesk.ui.widgets.layout import Divider, column, row
 
 _LABEL_CHARS = 32
 _REASON_WIDTH = 190
@@ -116,3 +117,26 @@ def _meanings(request: ApprovalRequest) -> dict[Choice, str]:
     if request.always_covers:
         covers["always"] = f"Always covers {request.always_covers}."
     return {choice: covers[choice] for choice in request.choices if choice in covers}
+
+
+class ApprovalDock(QWidget):
+    """Keeps a long request's title and answers in view while the user scrolls through it."""
+
+    chosen = Signal(str)
+
+    def __init__(self, parent: QWidget) -> None:
+        super().__init__(parent)
+        self._title = ElidedLabel("", "strong")
+        allow, deny = Button("Allow once", "primary"), Button("Deny")
+        icon = IconLabel("shield", "text_muted", 14)
+        line = row(icon, self._title, allow, deny, margins=(Space.XL, Space.S))
+        line.setStretchFactor(self._title, 1)
+        self.setLayout(column(Divider(), line, spacing=0))
+        self.setAccessibleName("Request in view")
+        allow.clicked.connect(lambda: self.chosen.emit("once"))
+        deny.clicked.connect(lambda: self.chosen.emit("deny"))
+        self.hide()
+
+    def show_request(self, request: ApprovalRequest | None) -> None:
+        self._title.setText(reveal(request.title).text if request else "")
+        self.setVisible(request is not None)

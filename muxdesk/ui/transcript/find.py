@@ -2,6 +2,7 @@
 
 from concurrent.futures import Future
 from functools import partial
+from itertools import islice
 
 from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtGui import QKeyEvent
@@ -10,9 +11,8 @@ from PySide6.QtWidgets import QLineEdit
 from muxdesk.ui.bridge import Bridge
 from muxdesk.ui.markdown.needle import Needle
 from muxdesk.ui.theme import Space
-from muxdesk.ui.transcript.matches import RowMatches
 from muxdesk.ui.transcript.selection import Selection
-from muxdesk.ui.transcript.state import BlockAddress
+from muxdesk.ui.transcript.state import BlockAddress, Position
 from muxdesk.ui.transcript.surface import Surface
 from muxdesk.ui.transcript.viewport import Anchor
 from muxdesk.ui.widgets.buttons import ENTER_KEYS, IconButton
@@ -20,6 +20,37 @@ from muxdesk.ui.widgets.labels import IconLabel, Label
 from muxdesk.ui.widgets.layout import Divider, Panel, column, row
 
 _TYPING_MS = 150
+
+
+class RowMatches:
+    """The matches in one row, whose folds open if they hide any.
+
+    There may be a million, so they are only counted until one is asked for.
+    """
+
+    def __init__(self, surface: Surface, depth: int, needle: Needle) -> None:
+        self._needle = needle
+        self._blocks: list[tuple[BlockAddress, str, int]] = []
+        flow = surface.flow
+        if (message := flow.message(depth)) is not None:
+            flow.state.seeking = (message.id, needle)
+            flow.invalidate()
+            for place, block in flow.blocks_of(depth):
+                if count := needle.count(text := block.text):
+                    self._blocks.append((place, text, count))
+            flow.state.seeking = None
+            surface.schedule()
+
+    def __len__(self) -> int:
+        return sum([count for _, _, count in self._blocks])
+
+    def __getitem__(self, index: int) -> Selection:
+        for place, text, count in self._blocks:
+            if index < count:
+                start, end = next(islice(self._needle.spans(text), index, None))
+                return Selection(Position(place, start), Position(place, end))
+            index -= count
+        raise IndexError(index)
 
 
 class FindBar(Panel):

@@ -17,7 +17,7 @@ from muxdesk.ui.markdown.needle import Needle
 from muxdesk.ui.markdown.parser import parser
 from muxdesk.ui.markdown.worker import in_background
 from muxdesk.ui.theme import Space, current_theme
-from muxdesk.ui.transcript.approval_dock import ApprovalDock
+from muxdesk.ui.transcript.approval_bar import ApprovalDock
 from muxdesk.ui.transcript.blocks.block import Embedded
 from muxdesk.ui.transcript.branch import Branch
 from muxdesk.ui.transcript.copying import Copier
@@ -208,7 +208,7 @@ class TranscriptView(QWidget):
             self._find.search_again()
 
     def _show_hit(self, depth: int, text: str) -> None:
-        from muxdesk.ui.transcript.matches import RowMatches
+        from muxdesk.ui.transcript.find import RowMatches
 
         surface = self.surface
         depth = surface.overlay.current_depth = self._state.branch.row_of(depth)

@@ -3,7 +3,15 @@
 from typing import Literal
 
 from PySide6.QtCore import QRect, QRectF, QSize, Qt
-from PySide6.QtGui import QFont, QFontMetrics, QKeyEvent, QKeySequence, QPainter, QPaintEvent
+from PySide6.QtGui import (
+    QFocusEvent,
+    QFont,
+    QFontMetrics,
+    QKeyEvent,
+    QKeySequence,
+    QPainter,
+    QPaintEvent,
+)
 from PySide6.QtWidgets import QAbstractButton, QPushButton, QSizePolicy, QToolButton, QWidget
 
 from muxdesk.ui.theme import RADIUS, Space, current_theme, icon, paint_icon
@@ -12,6 +20,7 @@ from muxdesk.ui.widgets.labels import plain_tooltip
 ButtonKind = Literal["default", "primary", "ghost", "danger", "segment"]
 ENTER_KEYS = (Qt.Key.Key_Return, Qt.Key.Key_Enter)
 _ICON_COLOURS = {"primary": "on_accent", "danger": "danger"}
+_BY_KEYBOARD = (Qt.FocusReason.TabFocusReason, Qt.FocusReason.BacktabFocusReason)
 
 
 class Button(QPushButton):
@@ -63,9 +72,8 @@ class IconButton(QToolButton):
         checkable: bool = False,
         primary: bool = False,
         size: int = 28,
-        parent: QWidget | None = None,
     ) -> None:
-        super().__init__(parent)
+        super().__init__()
         self._size = size
         self._primary = primary
         self.setProperty("kind", "primary" if primary else "ghost")
@@ -120,9 +128,8 @@ class Chip(QAbstractButton):
         *,
         chevron: bool = False,
         framed: bool = False,
-        parent: QWidget | None = None,
     ) -> None:
-        super().__init__(parent)
+        super().__init__()
         self._icon_name = icon_name
         self._colour = "text" if framed else "text_muted"
         self._chevron = chevron
@@ -205,3 +212,44 @@ class Chip(QAbstractButton):
     def _insets(self) -> tuple[int, int]:
         left = Space.S if self._icon_name is None else 26 if self.text() else 20
         return current_theme().px(left), current_theme().px(22 if self._chevron else Space.S)
+
+
+class FlatChoice(QAbstractButton):
+    """The base of checkable rows and tabs that paint themselves.
+
+    The arrow keys move among `exclusive` ones that share a parent.
+    """
+
+    def __init__(self, label: str, *, exclusive: bool) -> None:
+        super().__init__()
+        self._ringed = False
+        self.setText(label)
+        self.setAccessibleName(label)
+        self.setCheckable(True)
+        self.setAutoExclusive(exclusive)
+        self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+        self.setCursor(Qt.CursorShape.PointingHandCursor)
+        self.setAttribute(Qt.WidgetAttribute.WA_Hover)
+
+    def check(self) -> None:
+        """If one of its group has the focus, it takes that too."""
+        self.setChecked(True)
+        focused = self.window().focusWidget()
+        if focused is not self and focused is not None and focused.parent() is self.parent():
+            self.setFocus()
+
+    def paint_ring(self, painter: QPainter, box: QRectF) -> None:
+        if self.hasFocus() and self._ringed:
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            painter.setPen(current_theme().colours.accent_text)
+            painter.drawRoundedRect(box.adjusted(0.5, 0.5, -0.5, -0.5), RADIUS, RADIUS)
+
+    def focusInEvent(self, event: QFocusEvent) -> None:
+        self._ringed = event.reason() in _BY_KEYBOARD
+        super().focusInEvent(event)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() in ENTER_KEYS:
+            self.click()
+        else:
+            super().keyPressEvent(event)

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QWidget
 
 from muxdesk.conversation.thinking import LEVELS, ThinkingLevel, clamp_level, parse_level
 from muxdesk.ui.theme import current_theme
@@ -31,9 +30,8 @@ class Dropdown(Chip):
         *,
         icon_name: str | None = None,
         framed: bool = True,
-        parent: QWidget | None = None,
     ) -> None:
-        super().__init__(name, icon_name, chevron=True, framed=framed, parent=parent)
+        super().__init__(name, icon_name, chevron=True, framed=framed)
         self.value = options[0].value if options else ""
         self.set_options(options)
         self.clicked.connect(self.open)
@@ -71,12 +69,8 @@ class LevelDropdown(Dropdown):
     With `inherit`, the first option has that label and the empty string as its value.
     """
 
-    def __init__(
-        self, name: str, *, inherit: str = "", framed: bool = True, parent: QWidget | None = None
-    ) -> None:
-        super().__init__(
-            name, icon_name=None if framed else "reasoning", framed=framed, parent=parent
-        )
+    def __init__(self, name: str, *, inherit: str = "", framed: bool = True) -> None:
+        super().__init__(name, icon_name=None if framed else "reasoning", framed=framed)
         self._inherit = inherit
         self.show_level("" if inherit else "off", LEVELS)
 

@@ -44,9 +44,8 @@ class Label(QLabel):
         *,
         wrap: bool = False,
         selectable: bool = False,
-        parent: QWidget | None = None,
     ) -> None:
-        super().__init__(parent)
+        super().__init__()
         self.setTextFormat(Qt.TextFormat.PlainText)
         self.setText(text)
         self.setProperty("role", role)
@@ -109,3 +108,12 @@ class IconLabel(QWidget):
     def paintEvent(self, event: QPaintEvent) -> None:
         with QPainter(self) as painter:
             paint_icon(painter, self._name, self.rect(), self._colour, self._size)
+
+
+class Figure(Label):
+    """A number in a column of numbers."""
+
+    def __init__(self, name: str, role: LabelRole = "body") -> None:
+        super().__init__("", role)
+        self.setAccessibleName(name)
+        self.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)

@@ -2,7 +2,16 @@
 
 from typing import Final, Literal, TypeVar
 
-from PySide6.QtWidgets import QBoxLayout, QFrame, QHBoxLayout, QLayout, QVBoxLayout, QWidget
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import (
+    QBoxLayout,
+    QFrame,
+    QHBoxLayout,
+    QLayout,
+    QScrollArea,
+    QVBoxLayout,
+    QWidget,
+)
 
 from muxdesk.ui.theme import BAR_HEIGHT, Space, current_theme
 
@@ -87,3 +96,16 @@ class TopBar(QWidget):
 
     def _fit(self) -> None:
         self.setFixedHeight(current_theme().px(BAR_HEIGHT))
+
+
+class Scrolled(QScrollArea):
+    """A column of content that is as wide as its place, and scrolls."""
+
+    def __init__(self, content: QLayout) -> None:
+        super().__init__()
+        body = QWidget()
+        body.setObjectName("scrolled")
+        body.setLayout(content)
+        self.setWidget(body)
+        self.setWidgetResizable(True)
+        self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)

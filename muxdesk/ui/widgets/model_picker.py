@@ -88,17 +88,9 @@ class ModelPicker(Chip):
     changed = Signal(str)
 
     def __init__(
-        self,
-        bridge: Bridge,
-        name: str,
-        *,
-        inherit: str = "",
-        framed: bool = True,
-        parent: QWidget | None = None,
+        self, bridge: Bridge, name: str, *, inherit: str = "", framed: bool = True
     ) -> None:
-        super().__init__(
-            name, None if framed else "sparkle", chevron=True, framed=framed, parent=parent
-        )
+        super().__init__(name, None if framed else "sparkle", chevron=True, framed=framed)
         self._bridge, self._inherit = bridge, inherit
         self.set_value("")
         self.clicked.connect(lambda: self.open())

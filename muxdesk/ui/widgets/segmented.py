@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from functools import partial
 
 from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QSizePolicy, QWidget
+from PySide6.QtWidgets import QSizePolicy
 
 from muxdesk.ui.widgets.buttons import Button
 from muxdesk.ui.widgets.layout import Panel, row
@@ -15,11 +15,9 @@ class SegmentedControl(Panel):
 
     changed = Signal(str)
 
-    def __init__(
-        self, name: str, options: Mapping[str, str], parent: QWidget | None = None
-    ) -> None:
+    def __init__(self, name: str, options: Mapping[str, str]) -> None:
         self.buttons = {value: Button(label, "segment") for value, label in options.items()}
-        super().__init__("segments", row(*self.buttons.values(), spacing=0, margins=2), parent)
+        super().__init__("segments", row(*self.buttons.values(), spacing=0, margins=2))
         self.setAccessibleName(name)
         self.setSizePolicy(QSizePolicy.Policy.Maximum, QSizePolicy.Policy.Fixed)
         for value, button in self.buttons.items():

@@ -1,8 +1,13 @@
 """Marks the chat in view as read, and says when one out of view wants the user."""
 
+import os
+import subprocess
+from contextlib import suppress
+
 from PySide6.QtCore import QEvent, QObject
 from PySide6.QtWidgets import QApplication, QWidget
 
+from muxdesk.base.platform import notification_command, without_bundle
 from muxdesk.conversation.events import ActivityChanged, Event, TurnEnded
 from muxdesk.ui.chats import Chats, title_of
 
@@ -45,7 +50,19 @@ class Attention(QObject):
         wanted = self._chats.settings.appearance.notifications
         # A sub-agent's questions and report reach its parent, which tells.
         if session and not session.parent_id and wanted and not self._in_view(session_id):
-            from muxdesk.ui.desktop.notifications import notify
-
             QApplication.alert(self._pane.window())
             self._chats.bridge.run_blocking(lambda: notify(title_of(session), news))
+
+
+def notify(title: str, body: str) -> None:
+    """Desktop notifications, where the desktop has them."""
+    if command := notification_command(title, body):
+        # The chat list has the same news, so a notification that fails is not worth an error.
+        with suppress(OSError, ValueError, subprocess.TimeoutExpired):
+            subprocess.run(
+                command,
+                env=without_bundle(os.environ),
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                timeout=5,
+            )

@@ -12,8 +12,7 @@ from muxdesk.ui.composer.composer import Composer
 from muxdesk.ui.theme import Space
 from muxdesk.ui.widgets.buttons import Button
 from muxdesk.ui.widgets.labels import IconLabel, Label
-from muxdesk.ui.widgets.layout import Panel, clear_layout, column, row
-from muxdesk.ui.widgets.scrolled import Scrolled
+from muxdesk.ui.widgets.layout import Panel, Scrolled, clear_layout, column, row
 from muxdesk.ui.widgets.speech import announce
 
 # Of the pane's height. A longer question scrolls, so that the chat stays in view.

@@ -8,8 +8,7 @@ from muxdesk.ui.chats import Chats
 from muxdesk.ui.theme import Space, current_theme
 from muxdesk.ui.widgets.buttons import IconButton
 from muxdesk.ui.widgets.labels import ElidedLabel, IconLabel, Label, plain_tooltip
-from muxdesk.ui.widgets.layout import Panel, clear_layout, column, row
-from muxdesk.ui.widgets.scrolled import Scrolled
+from muxdesk.ui.widgets.layout import Panel, Scrolled, clear_layout, column, row
 
 # They differ in shape, not in colour alone.
 _MARKS: dict[TodoStatus, tuple[str, str, str]] = {

@@ -6,9 +6,8 @@ from PySide6.QtWidgets import QGridLayout, QSizePolicy, QWidget
 
 from muxdesk.base.amounts import format_tokens
 from muxdesk.conversation.usage import ContextReport
-from muxdesk.ui.inspector.context.figure import Figure
 from muxdesk.ui.theme import Space, current_theme
-from muxdesk.ui.widgets.labels import Label
+from muxdesk.ui.widgets.labels import Figure, Label
 from muxdesk.ui.widgets.layout import STRETCH, column, row
 from muxdesk.ui.widgets.painting import fill_rounded
 

@@ -228,7 +228,7 @@ class MarkdownBlocks:
 
     def _maths(self, typed: str, frames: Frames, *, closed: bool) -> list[Block]:
         if closed and len(typed) <= PIECE_CHARS:
-            from muxdesk.ui.transcript.blocks.display import DisplayFormula
+            from muxdesk.ui.transcript.blocks.prose import DisplayFormula
 
             return [DisplayFormula(frames, typed, self.lettering)]
         return [*paragraphs(frames, typed, Styled, replace(self.lettering, face="mono"))]

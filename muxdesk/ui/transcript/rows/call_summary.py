@@ -38,8 +38,6 @@ class CallSummary:
     # What the call asks for, in full: a script, or else its arguments.
     request: str
     language: str
-    # Once it has run, its diff stands in for the request.
-    shows_diff: bool
     by_user: bool = False
 
 
@@ -56,7 +54,7 @@ def summarise(call: ToolCall) -> CallSummary:
         subject = _one_line(values if display.subject is None else arguments.get(key, ""))
     else:
         title, subject = display.label, _unfinished(call.arguments, key)
-    return CallSummary(display.icon, title, subject, request, language, display.body == "diff")
+    return CallSummary(display.icon, title, subject, request, language)
 
 
 def _unfinished(arguments: str, key: str) -> str:
