@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import fields, replace
 
 from muxdesk.base.records import record
+from muxdesk.conversation.sessions import Session
 from muxdesk.protocol.settings.declaring import Experiment
 from muxdesk.protocol.settings.experiments import ExperimentSettings
 from muxdesk.protocol.settings.tables import Settings
@@ -87,3 +88,12 @@ class TrialOutcome:
 def switched_on(settings: Settings, experiment: str) -> Settings:
     switches = dict.fromkeys(EXPERIMENTS[experiment].yields_to, False) | {experiment: True}
     return replace(settings, experiments=replace(settings.experiments, **switches))
+
+
+def for_chat(settings: Settings, session: Session) -> Settings:
+    """The settings as they apply to one chat."""
+    # A chat may name an experiment that has since ended.
+    own = {
+        name: is_on for name, is_on in session.experiments if hasattr(settings.experiments, name)
+    }
+    return replace(settings, experiments=replace(settings.experiments, **own)) if own else settings

@@ -14,7 +14,7 @@ from muxdesk.conversation.requests import Request, StreamItem
 from muxdesk.conversation.sessions import Session
 from muxdesk.conversation.usage import Purpose, Usage
 from muxdesk.protocol.errors import StorageError
-from muxdesk.protocol.settings.overrides import for_chat
+from muxdesk.protocol.experiments import for_chat
 from muxdesk.providers.gateway import Gateway
 from muxdesk.providers.retries import RetryPolicy
 from muxdesk.service.event_stream import EventStream

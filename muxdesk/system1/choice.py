@@ -9,7 +9,7 @@ from muxdesk.system1.account.account import Account
 from muxdesk.system1.account.census import Census
 from muxdesk.system1.account.gravity import ERROR, ROUTINE, TROUBLE, WARNING
 from muxdesk.system1.account.grouping import LineKind
-from muxdesk.system1.layout import MARKER_BYTES, Layout, size_of, unique
+from muxdesk.system1.layout import MARKER_BYTES, Layout, size_of, unique, within
 from muxdesk.system1.ranker.landmarks import Landmarks
 from muxdesk.system1.ranker.ranking import Ranking, rank
 from muxdesk.system1.rows import Row, only_within
@@ -190,16 +190,6 @@ def _most_lines(kind: LineKind, is_logging: bool) -> float:
 
 def cost(rows: Iterable[Row]) -> int:
     return sum(row.size + MARKER_BYTES for row in rows)
-
-
-def within(rows: Iterable[Row], budget: int) -> list[Row]:
-    """Those that fit, each with a marker."""
-    kept = []
-    for row in rows:
-        if (size := row.size + MARKER_BYTES) <= budget:
-            kept.append(row)
-            budget -= size
-    return kept
 
 
 def _in_order(rows: Iterable[Row]) -> list[Row]:

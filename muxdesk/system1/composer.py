@@ -6,7 +6,7 @@ from dataclasses import replace
 from muxdesk.base.terminal import decode_line, render_line
 from muxdesk.conversation.outputs import Filtered, Filtering, FilterMethod, LineRange
 from muxdesk.system1.account.account import REMAINDER_BYTES
-from muxdesk.system1.choice import Choice, cost, within
+from muxdesk.system1.choice import Choice, cost
 from muxdesk.system1.layout import (
     CUT,
     Layout,
@@ -17,6 +17,7 @@ from muxdesk.system1.layout import (
     marker,
     size_of,
     unique,
+    within,
 )
 from muxdesk.system1.ranges import merge_ranges
 from muxdesk.system1.rows import CUT_AFTER, CUT_BEFORE, Row

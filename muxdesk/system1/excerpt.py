@@ -4,8 +4,7 @@ from muxdesk.base.secrets.masker import Masker
 from muxdesk.conversation.omissions import is_omission
 from muxdesk.system1.account.account import REMAINDER_BYTES, Account
 from muxdesk.system1.account.census import Census
-from muxdesk.system1.choice import within
-from muxdesk.system1.layout import CUT, Layout, line_ranges, longest_fit, size_of, unique
+from muxdesk.system1.layout import CUT, Layout, line_ranges, longest_fit, size_of, unique, within
 from muxdesk.system1.ranker.ranking import rank
 from muxdesk.system1.rows import read_blocks
 

@@ -105,3 +105,13 @@ def join_pieces(rows: Sequence[Row]) -> Iterator[tuple[Row, str]]:
                 continue
         yield row, "".join(parts)
         parts = []
+
+
+def within(rows: Iterable[Row], budget: int, marker_bytes: int = MARKER_BYTES) -> list[Row]:
+    """Those that fit, each with a marker."""
+    kept = []
+    for row in rows:
+        if (size := row.size + marker_bytes) <= budget:
+            kept.append(row)
+            budget -= size
+    return kept

@@ -13,12 +13,12 @@ from muxdesk.storage.settings import Settings
 from muxdesk.system1.account.account import REMAINDER_BYTES
 from muxdesk.system1.account.gravity import WARNING
 from muxdesk.system1.account.grouping import LineKind
-from muxdesk.system1.choice import Choice, cost, within
+from muxdesk.system1.choice import Choice, cost
 from muxdesk.system1.composer import Composer
 from muxdesk.system1.kinds.decision import Decision, decide
 from muxdesk.system1.kinds.findings import CheckerOutput
 from muxdesk.system1.kinds.forms import ROUTINE, STRUCTURED, forms_of
-from muxdesk.system1.layout import first_within, fitting_lines, size_of, unique
+from muxdesk.system1.layout import first_within, fitting_lines, size_of, unique, within
 from muxdesk.system1.outline import file_index, json_shape
 from muxdesk.system1.output import Output
 from muxdesk.system1.rows import Row

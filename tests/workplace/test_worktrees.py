@@ -7,7 +7,7 @@ import pytest
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.protocol.worktrees import WorktreeConflictError, WorktreeWork
-from muxdesk.workplace.worktrees import includes, making
+from muxdesk.workplace.worktrees import making
 from muxdesk.workplace.worktrees.bringing import bring_back_changes
 from muxdesk.workplace.worktrees.merging import merge_back, undo_merge
 from muxdesk.workplace.worktrees.records import all_worktrees, find_worktree
@@ -131,7 +131,7 @@ def test_named_files_and_instructions_are_copied(make, repo, record, encoding):
 
 
 def test_too_much_to_copy_is_refused_before_anything_is_made(make, repo, home, monkeypatch):
-    monkeypatch.setattr(includes, "MAX_FILES", 1)
+    monkeypatch.setattr(making, "MAX_FILES", 1)
     write(repo, {".worktreeinclude": "*.env", "1.env": "", "2.env": ""})
     with pytest.raises(MuxdeskError, match="limit"):
         make()

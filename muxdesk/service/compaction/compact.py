@@ -7,8 +7,7 @@ from muxdesk.conversation.history import context_start, in_context
 from muxdesk.conversation.messages import Compaction, Message
 from muxdesk.conversation.parts import Text
 from muxdesk.service.compaction.cut import TAIL_SHARE, choose_cut
-from muxdesk.service.compaction.references import references
-from muxdesk.service.compaction.skills import kept_skills
+from muxdesk.service.compaction.references import kept_skills, references
 from muxdesk.service.compaction.summary import Summarizer
 from muxdesk.service.runtime import Runtime
 from muxdesk.service.turn_setup import TurnSetup

@@ -1,12 +1,15 @@
-"""Ids and words that must survive a compaction exactly, so they are not left to a model."""
+"""What must survive a compaction exactly, and so is not left to a model: ids, words and skills."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from muxdesk.base.labels import short_line
-from muxdesk.conversation.history import in_context
+from muxdesk.conversation.history import InContext, in_context
 from muxdesk.conversation.masking import as_sent
-from muxdesk.conversation.messages import Message
+from muxdesk.conversation.messages import Message, Remark
+from muxdesk.conversation.parts import Attachment
 from muxdesk.conversation.repair import clip_middle
+from muxdesk.conversation.tokens import text_tokens
+from muxdesk.protocol.context import SKILL_HEADING
 from muxdesk.service.runtime import Runtime
 
 _RECENT_LOGS = 10
@@ -18,6 +21,7 @@ _SEARCH_HINT = (
 _LOGS_HEADING = "Recent logs, which read_log can show:"
 _REQUEST_HEADING = "The user's latest message, word for word:"
 _STEERING_HEADING = "While you worked, the user added:"
+_SKILL = "skill:"
 
 
 async def references(
@@ -72,3 +76,42 @@ def _recent_logs(history: Sequence[Message], older: Sequence[Message]) -> list[s
 
 def _one_line(text: str) -> str:
     return short_line(text, 100)
+
+
+def kept_skills(
+    context: InContext, cut: int, turn_id: str, tokens: int
+) -> tuple[Remark, ...] | None:
+    """The latest come first for the room. A custom command is kept only while its turn lasts."""
+    previous = context.compaction and context.compaction.compaction
+    earlier = (previous.skills if previous else None) or ()
+    older, tail = context.messages[:cut], context.messages[cut:]
+    still_seen = {each.topic for each in _loaded(tail)}
+    kept: dict[str, Remark] = {}
+    for each in reversed([*earlier, *_loaded(older)]):
+        is_skill = each.topic.startswith(_SKILL)
+        if (
+            each.topic in kept
+            or each.topic in still_seen
+            or not (is_skill or each.topic == turn_id)
+        ):
+            continue
+        if text_tokens(each.text) <= tokens:
+            tokens -= text_tokens(each.text)
+            kept[each.topic] = each
+        elif is_skill:
+            text = (
+                f"The skill {each.topic.removeprefix(_SKILL)} was in use. Load it again if needed."
+            )
+            kept[each.topic] = Remark(each.topic, text)
+    return tuple(reversed(kept.values())) or None
+
+
+def _loaded(messages: Sequence[Message]) -> Iterator[Remark]:
+    for message in messages:
+        for result in message.results:
+            if result.details and "skill" in result.details:
+                yield Remark(f"{_SKILL}{result.details['skill']}", result.content)
+        for part in message.parts:
+            if isinstance(part, Attachment) and part.name == f"/{part.command}":
+                is_skill = part.text.startswith(SKILL_HEADING.format(part.command))
+                yield Remark(f"{_SKILL}{part.command}" if is_skill else message.id, part.as_text)

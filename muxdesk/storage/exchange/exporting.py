@@ -5,8 +5,8 @@ from typing import BinaryIO, Literal
 from muxdesk.base.home import Home
 from muxdesk.base.secrets.masker import Masker
 from muxdesk.storage.exchange.json_export import export_json, holds_secrets
-from muxdesk.storage.exchange.learning import learn_from_chat
 from muxdesk.storage.exchange.markdown import export_markdown
+from muxdesk.storage.exchange.masking import learn_from_chat
 from muxdesk.storage.known_secrets import known_secrets, memory_of
 from muxdesk.storage.settings import Settings
 from muxdesk.storage.store import Store

@@ -9,7 +9,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate, chain, islice, pairwise
 
-from muxdesk.system1.layout import unique
+from muxdesk.system1.layout import unique, within
 from muxdesk.system1.ranker import cues as cue
 from muxdesk.system1.rows import Block, Row, without_escapes
 
@@ -81,14 +81,14 @@ class Landmarks:
         if len(tallies) > _MOST_TALLIES:
             # So many are one for each file or class, and close nothing.
             tallies = tallies[:_LAST_TALLIES]
-        rows = _within(tallies, budget // 4)
+        rows = within(tallies, budget // 4, marker_bytes=0)
         room = budget * 7 // 8 - sum(row.size for row in rows)
         # Programs survive tracebacks, and passing tests provoke them.
         if self._sort == _REPORT or (self.failures and failed):
             most = min(room, budget // 4 if self._sort == _CRASH else budget * 3 // 4)
             rows += _fitted_failure(self.failures[0], most)
         for lead_up in self._lead_ups[::-1]:
-            rows += _within(lead_up[::-1], budget // 12)
+            rows += within(lead_up[::-1], budget // 12, marker_bytes=0)
         return unique(rows)
 
     def _find_failure(self, block: Block, text: bytes) -> None:
@@ -171,15 +171,6 @@ def _failure(block: Block, start: int, sort: int) -> list[Row]:
     while len(rows) > 1 and not rows[-1].text.strip("=-⎯ "):
         rows.pop()
     return rows
-
-
-def _within(rows: Sequence[Row], budget: int) -> list[Row]:
-    kept = []
-    for row in rows:
-        if row.size <= budget:
-            kept.append(row)
-            budget -= row.size
-    return kept
 
 
 def _fitted_failure(rows: Sequence[Row], budget: int) -> list[Row]:

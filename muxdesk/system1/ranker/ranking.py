@@ -11,7 +11,6 @@ from muxdesk.system1.ranker.forest import Tree
 from muxdesk.system1.ranker.landmarks import Landmarks
 from muxdesk.system1.ranker.selection import select
 from muxdesk.system1.ranker.sieve import sift
-from muxdesk.system1.ranker.sure import sure_errors
 from muxdesk.system1.ranker.values import LEAST_PRICE, row_values
 from muxdesk.system1.rows import Block, Row
 
@@ -20,6 +19,7 @@ _NUMBER_BYTES = 7
 _SURE_ERRORS = 5
 _DETAIL = cue.FRAME | cue.GUTTER | cue.DIFF | cue.LOCATION | cue.COMPARISON | cue.TALLY | cue.ITEM
 _FILLER = cue.BLANK | cue.GUTTER
+_DOUBTFUL = cue.WARNING | cue.GUTTER | cue.CONFLICT
 
 
 class Ranking:
@@ -124,3 +124,37 @@ def rank(
     landmarks = landmarks or Landmarks()
     evidence = Evidence(sift(landmarks.watch(blocks), failed=bool(exit_code)), exit_code)
     return Ranking(evidence, row_values(evidence, trees), landmarks)
+
+
+def sure_errors(evidence: Evidence) -> list[int]:
+    """Where the first error of each kind stands. Beyond doubt, they stay whatever else is chosen.
+
+    Without a failing exit code, as in `make; echo done` or a job that still runs, a row must
+    prove the failure by itself.
+    """
+    errors = [
+        at
+        for at, cues in enumerate(evidence.cues)
+        if cues & cue.VERDICT and not cues & _DOUBTFUL and evidence.gist_seen[at] == 0
+    ]
+    if evidence.failed:
+        return errors
+    passed_at = _last_pass(evidence.cues)
+    return [at for at in errors if _proves_failure(evidence.cues[at], suite_passed=at < passed_at)]
+
+
+def _last_pass(rows: list[int]) -> int:
+    """The position of the last tally, if it says that all passed. Otherwise 0."""
+    for at in reversed(range(len(rows))):
+        if rows[at] & cue.TALLY and rows[at] & (cue.PASSING | cue.FAILURE):
+            return 0 if rows[at] & cue.FAILURE else at
+    return 0
+
+
+def _proves_failure(cues: int, suite_passed: bool) -> bool:
+    """Programs log errors that they survive, and passing tests provoke them on purpose."""
+    if cues & cue.LOGGED:
+        return False
+    if cues & cue.TEST_FAILURE or (cues & cue.DIAGNOSIS and cues & cue.LOCATION):
+        return True
+    return bool(cues & (cue.DIAGNOSIS | cue.EXCEPTION)) and not suite_passed

@@ -2,8 +2,7 @@
 
 from PySide6.QtWidgets import QWidget
 
-from muxdesk.protocol.experiments import EXPERIMENTS
-from muxdesk.protocol.settings.overrides import for_chat
+from muxdesk.protocol.experiments import EXPERIMENTS, for_chat
 from muxdesk.protocol.settings.schema import SettingInfo, describe_settings, value_of
 from muxdesk.ui.chats import Chats
 from muxdesk.ui.command_registry import Command, CommandRegistry, command

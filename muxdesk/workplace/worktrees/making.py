@@ -1,22 +1,37 @@
 """Makes a worktree whole, or not at all."""
 
+import os
 import re
+import shutil
 from contextlib import suppress
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
 from muxdesk.base.errors import MuxdeskError
+from muxdesk.base.files import read_configuration
 from muxdesk.base.home import Home
 from muxdesk.workplace.checkout import Checkout, checkout_at
 from muxdesk.workplace.git import FOR_FILES, GitError, require_git
-from muxdesk.workplace.worktrees.includes import copy_files, files_to_include
-from muxdesk.workplace.worktrees.records import Worktree
+from muxdesk.workplace.worktrees.records import Worktree, changed_at
 from muxdesk.workplace.worktrees.removal import remove_worktree
-from muxdesk.workplace.worktrees.snapshots import LONG_SECS, commit_index, staged, write_difference
+from muxdesk.workplace.worktrees.snapshots import (
+    LONG_SECS,
+    commit_index,
+    staged,
+    untracked_files,
+    write_difference,
+)
 from muxdesk.workplace.worktrees.submodules import clone_submodules, paired_checkouts
 
 _NAME_CHARS = 32
+MAX_FILES = 100_000
+MAX_BYTES = 4 << 30
+_LIST = ".worktreeinclude"
+_INSTRUCTIONS = (
+    *("AGENTS.md", "AGENTS.local.md", "AGENTS.override.md", "CLAUDE.md", "CLAUDE.local.md"),
+    *(".agents", ".claude", ".muxdesk", ".mcp.json"),
+)
 
 
 def make_worktree(home: Home, folder: Path, about: str, *, with_changes: bool = False) -> Path:
@@ -93,3 +108,36 @@ def _carry_changes(worktree: Worktree, start: str) -> str:
     with staged(own, lambda name: False) as git:
         write_difference(git, start, snapshot)
     return snapshot
+
+
+def files_to_include(source: Checkout, folder: Path) -> list[str]:
+    """The untracked files that it gets: instructions, and what `.worktreeinclude` names."""
+    inside = folder.relative_to(source.root)
+    places = [str(each / name) for each in (inside, *inside.parents) for name in _INSTRUCTIONS]
+    names = untracked_files(source.git, "--", *places)
+    if patterns := _patterns(source.root / _LIST):
+        names += untracked_files(source.git, "--ignored", *(f"--exclude={p}" for p in patterns))
+    if len(names) > MAX_FILES or sum((source.root / n).lstat().st_size for n in names) > MAX_BYTES:
+        raise MuxdeskError(
+            f"{_LIST} names over {MAX_FILES:,} files or {MAX_BYTES >> 30} GiB, which is the limit. "
+            "Leave dependencies out of it, and install them in .muxdesk/setup."
+        )
+    return names
+
+
+def copy_files(names: list[str], source: Path, root: Path) -> dict[str, int]:
+    """Overwrites nothing. Returns each copy's time of change."""
+    copied = {}
+    for name in names:
+        target = root / name
+        # A tracked link may stand where the source now has a folder.
+        if not os.path.lexists(target) and target.parent.resolve() == target.parent:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(source / name, target, follow_symlinks=False)
+            copied[name] = changed_at(target)
+    return copied
+
+
+def _patterns(file: Path) -> list[str]:
+    lines = read_configuration(file).split("\n") if file.is_file() else []
+    return [line for line in map(str.strip, lines) if line and line[0] != "#" and "\0" not in line]

@@ -1,8 +1,8 @@
 import pytest
 
 from muxdesk.system1.ranker.evidence import Evidence
+from muxdesk.system1.ranker.ranking import sure_errors
 from muxdesk.system1.ranker.sieve import sift
-from muxdesk.system1.ranker.sure import sure_errors
 from muxdesk.system1.rows import read_blocks
 
 COMPILER = "pay.c:9:2: error: unknown type name 'money'"
