@@ -49,8 +49,9 @@ def _masked(value: Any, masker: Masker) -> Any:
 def learn_from_chat(store: Store, home: Home, session_id: str, masker: Masker) -> None:
     """Before a masked export, teaches the masker every value that the chat holds or once hid.
 
-    """Before a masked export, teaches the masker each value that the chat holds or once hid."""
-    still be read from the text that they were made from."""
+    A chat that was imported, or stored by 0.2.0, has no memory of its masks. What they stood for
+    can still be read from the text that they were made from.
+    """
     for value, mask in _once_hidden(store, home, session_id, masker):
         masker.memory.add(value.encode(errors="replace"), mask)
     for message in store.all_messages(session_id):
