@@ -5,6 +5,7 @@ import dataclasses
 import io
 import os
 import tempfile
+from contextlib import closing
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -53,11 +54,12 @@ def import_json(
 
 def _import(store: Store, home: Home, file: TextIO) -> Session:
     with (
+        closing(JsonStream(file, MAX_RECORD_CHARS)) as stream,
         explained(home.logs),
         tempfile.TemporaryDirectory(prefix=log_files.STAGING_PREFIX, dir=home.logs) as staging,
     ):
         export = _Export(Path(staging))
-        export.read(JsonStream(file, MAX_RECORD_CHARS))
+        export.read(stream)
         messages = validation.parents_first(export.messages)
         session = _made_safe(export.session(), messages)
         # The id names a folder, among others that are not sessions'.
@@ -112,7 +114,7 @@ class _Export:
         self._log_sizes: dict[str, int] = {}
 
     def read(self, stream: JsonStream) -> None:
-        if (first := stream.peek()) != "{":
+        if (first := stream.first_character()) != "{":
             cause = f"It starts with {first!r} and not with '{{'." if first else "It is empty."
             raise ValueError(f"{cause} {_NOT_AN_EXPORT}")
         seen = set()

@@ -166,7 +166,27 @@ def test_a_full_disk_takes_the_logs_back_too(export, bring, other_store):
         bring(changed(export, ["messages", 0, "parts", 0, "text"], "large " * 9000))
 
 
-def test_a_big_log_passes_in_flat_memory(store, home, other_store, other_home, tmp_path, export):
+@pytest.mark.parametrize(
+    ("old", "new", "said"),
+    [
+        (b'"version": 1,', b'"version": 1', "Line 4: unexpected symbol"),
+        (b'"version": 1', b'"version": -1e999', "Line 3: that is not a usable number"),
+        (b'"version": 1', b'"version": ' + b"[" * 5000, "Line 3: it is nested too deeply"),
+        (b'"version"', b'"ver\\qsion"', "Line 3: invalid .escape"),
+        (b'"usage": [', b'"usage": 1, "x": [', "Line 5: expected a list"),
+        (b"\n]\n}\n", b"\n]\n}\nmore\n", "additional data"),
+    ],
+    ids=range(6),
+)
+def test_broken_json_is_named_with_its_line(export, bring, old, new, said):
+    with pytest.raises(MuxdeskError, match=said):
+        bring(export.replace(old, new, 1))
+
+
+@pytest.mark.parametrize("line_end", [b"\n", b""], ids=["as written", "on one line"])
+def test_a_big_log_passes_in_flat_memory(
+    store, home, other_store, other_home, tmp_path, export, line_end
+):
     session_id = new_session(store)
     data = "naïve 中文 🙂\n".encode() * 1_000_000 + b"\xff\xe4\xb8" + bytes(300_000)
     write_log(home, session_id, "log_big", data)
@@ -174,7 +194,9 @@ def test_a_big_log_passes_in_flat_memory(store, home, other_store, other_home, t
     try:
         with (tmp_path / "big.json").open("wb") as out:
             export_json(store, home, session_id, out)
-        import_json(other_store, other_home, tmp_path / "big.json")
+        with (tmp_path / "big.json").open("rb") as lines, (tmp_path / "in.json").open("wb") as out:
+            out.writelines(line.replace(b"\n", line_end) for line in lines)
+        import_json(other_store, other_home, tmp_path / "in.json")
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
@@ -208,4 +230,5 @@ def test_the_stream_reads_what_json_reads_wherever_its_buffer_ends(monkeypatch, 
     monkeypatch.setattr("muxdesk.storage.exchange.json_stream._READ_CHARS", chars)
     text = json.dumps({"items": values}, indent=1).replace("Infinity", "1e300")
     stream = JsonStream(io.StringIO(text), 10_000)
+    assert stream.first_character() == "{"
     assert {name: list(stream.items()) for name in stream.names()} == json.loads(text)
