@@ -146,6 +146,29 @@ def process_parents() -> dict[int, int]:
     return parents
 
 
+def process_children(pid: int) -> list[int]:
+    with contextlib.suppress(OSError), open(f"/proc/{pid}/task/{pid}/children", "rb") as listed:
+        return list(map(int, listed.read().split()))
+    return [child for child, parent in process_parents().items() if parent == pid]
+
+
+def process_name(pid: int) -> str:
+    """Empty if it has ended."""
+    if not IS_LINUX:
+        listing = subprocess.run(["/bin/ps", "-co", "comm=", "-p", str(pid)], capture_output=True)
+        return listing.stdout.decode(errors="replace").strip().lstrip("-")
+    with contextlib.suppress(OSError), open(f"/proc/{pid}/comm", "rb") as name:
+        return name.read().decode(errors="replace").strip()
+    return ""
+
+
+def process_folder(pid: int) -> str | None:
+    """Its working folder. None outside Linux."""
+    with contextlib.suppress(OSError):
+        return os.readlink(f"/proc/{pid}/cwd")
+    return None
+
+
 def bound_socket_paths() -> set[str]:
     """The absolute paths at which Unix sockets were bound. Empty outside Linux."""
     try:

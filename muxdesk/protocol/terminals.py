@@ -1,8 +1,10 @@
 """Terminals: what a client is shown of one, and what it may do to one."""
 
+from collections.abc import Iterator
 from typing import Literal
 
 from muxdesk.base.records import record
+from muxdesk.conversation.events import Event
 
 # A number from 0 to 255 in the palette, "#rrggbb", or None for the theme's own.
 Colour = int | str | None
@@ -14,18 +16,28 @@ SHIFT, CTRL, ALT, SUPER = 1, 2, 4, 8
 Stretch = tuple[int, int, int]
 
 
+def task_terminal_id(session_id: str, process_id: str) -> str:
+    """Names the terminal of an interactive command."""
+    return f"{session_id}/{process_id}"
+
+
 @record
 class TerminalInfo:
+    """A terminal that the user opened."""
+
     id: str
-    session_id: str
-    title: str
-    # The task that it belongs to, or None for a terminal that the user opened.
-    process_id: str | None = None
+    # Empty for a chat that is not stored yet. None for an editor's, which shows in every chat.
+    session_id: str | None
+    folder: str
+    # The shell or the editor.
+    name: str
+    # What closing it would stop, other than a shell that waits for a command.
+    program: str = ""
 
 
 @record
 class Run:
-    """Neighbouring cells in one style: ASCII text, or one other character with its marks."""
+    """Neighbouring cells in one style."""
 
     column: int
     width: int
@@ -33,6 +45,14 @@ class Run:
     foreground: Colour = None
     background: Colour = None
     effects: int = 0
+    # All of the text is one character and its marks. Otherwise each has an equal share of cells.
+    is_cluster: bool = False
+
+    def cells(self) -> Iterator[tuple[int, int, str]]:
+        """The column, width and text of each character."""
+        pieces = [self.text] if self.is_cluster else self.text
+        step = self.width // len(pieces)
+        return ((self.column + n * step, step, piece) for n, piece in enumerate(pieces))
 
 
 @record
@@ -66,6 +86,21 @@ class Frame:
     has_selection: bool = False
     matches: tuple[Stretch, ...] = ()
     wants_mouse: bool = False
+
+
+@record
+class TerminalsChanged(Event):
+    terminals: tuple[TerminalInfo, ...]
+    # The id of one that the user has just asked for by other means, such as a link to a file.
+    wanted: str = ""
+
+
+@record
+class TerminalDrawn(Event):
+    """Comes only while the terminal is watched. Each needs an `acknowledge`."""
+
+    terminal_id: str
+    frame: Frame
 
 
 @record

@@ -67,7 +67,7 @@ def test_a_frame_has_styles_widths_and_only_what_changed():
         Run(0, 1, "a"),
         Run(1, 1, "b", 1, None, BOLD | UNDERLINE),
         Run(2, 2, "漢", None, "#010203"),
-        Run(4, 1, "e\u0301", None, "#010203"),
+        Run(4, 1, "e\u0301", None, "#010203", is_cluster=True),
     )
     screen.feed(b"\x1b[48;2;4;5;6m\x1b[K\x1b[6 q")
     frame = screen.frame(shown)
@@ -122,7 +122,6 @@ def test_find_goes_from_the_newest_match_through_scrollback():
     assert screen.frame({}).matches == ((0, 17, 20), (1, 0, 3))
     assert screen.find("needle", older=False) == Found(1, 2)
     assert screen.find("absent") == Found(0, 0)
-    screen.close()
 
 
 @pytest.mark.parametrize(
@@ -207,7 +206,6 @@ def test_damaged_output_with_resizes_selections_and_searches_is_survived():
         screen.selected_text()
         screen.frame(shown)
         assert drawn(shown) == view(screen)
-    screen.close()
 
 
 def test_without_the_emulator_the_import_says_so():

@@ -51,8 +51,8 @@ _CELL_WIDTH, _CELL_HEIGHT = 8, 16
 _APPLICATION_KEYS, _FOCUS_REPORTS, _WHEEL_AS_ARROWS = 1, 1004, 1007
 _BRACKETED_PASTE, _SYNCHRONIZED = 2004, 2026
 # The fields of a packed cell, as `ghostty_type_json` gives them.
-_KIND, _CHARACTER, _STYLE, _WIDTH = 3, 0x1FFFFF << 2, 0xFFFF << 26, 3 << 42
-_NOT_ASCII = _KIND | _WIDTH | (_CHARACTER & ~(0x7F << 2))
+_KIND, _STYLE, _WIDTH, _SPACER = 3, 0xFFFF << 26, 3 << 42, 2 << 42
+_LOOK = _STYLE | _WIDTH
 _EXTENDED_KEY = re.compile(rb"\x1b\[(\d+;\d+u|27;\d+;\d+~)")
 _CURSOR_SHAPES: dict[int, Any] = {0: "bar", 2: "underline"}
 _EFFECTS = {
@@ -88,16 +88,10 @@ class Screen:
         self._keys = _new("GhosttyKeyEncoder", "key_encoder")
         self._mouse = _new("GhosttyMouseEncoder", "mouse_encoder")
         self._rows: dict[int, Row] = {}
-        # These two point into the emulator, so `close` frees them before it.
         self._anchor: Any = None
         self._search: Any = None
         self._needle = ""
         self._anchor_is_after = False
-
-    def close(self) -> None:
-        self._drop_anchor()
-        self.find("")
-        self._emulator.close()
 
     def feed(self, output: bytes) -> None:
         self._emulator.feed(output)
@@ -139,13 +133,6 @@ class Screen:
     def is_mid_update(self) -> bool:
         """Whether the program has asked that the screen not be shown until it has drawn all."""
         return bool(self._emulator.mode(_SYNCHRONIZED))
-
-    @property
-    def reported_folder(self) -> str:
-        """The address that the shell last gave for its folder, if it gives any."""
-        text = ffi.new("GhosttyString*")
-        lib.ghostty_terminal_get(self._handle, lib.GHOSTTY_TERMINAL_DATA_PWD, text)
-        return bytes(ffi.buffer(text.ptr, text.len)).decode(errors="replace") if text.len else ""
 
     def text(self) -> str:
         """The screen's rows, wherever the view is scrolled to."""
@@ -227,25 +214,25 @@ class Screen:
         runs: list[Run] = []
         styles: dict[int, tuple[Colour, Colour, int, bool]] = {0: (None, None, 0, False)}
         end = 0
-        for key, group in groupby(cells, lambda cell: cell if cell & _NOT_ASCII else cell & _STYLE):
-            alike = list(group)
-            start, end = end, end + len(alike)
+        # Of the two cells of a wide character, the second is left out.
+        cells = [cell for cell in cells if cell & _WIDTH < _SPACER]
+        for key, group in groupby(cells, lambda cell: cell if cell & _KIND else cell & _LOOK):
+            alike, step = list(group), 2 if key & _WIDTH else 1
+            start, end = end, end + step * len(alike)
             if key & _STYLE not in styles:
                 styles[key & _STYLE] = self._style_at(start)
             foreground, background, effects, hidden = styles[key & _STYLE]
-            width = (key & _WIDTH) >> 42
-            if width > lib.GHOSTTY_CELL_WIDE_WIDE:
-                continue
+            look = foreground, background, effects
             if key & _KIND >= lib.GHOSTTY_CELL_CONTENT_BG_COLOR_PALETTE:
                 runs.append(Run(start, len(alike), " " * len(alike), None, _background_of(key)))
-            elif key & _NOT_ASCII and not hidden:
-                for x in range(start, end):
-                    text = self._cluster_at(x) if key & _KIND else chr((key & _CHARACTER) >> 2)
-                    runs.append(Run(x, 1 + width, text, foreground, background, effects))
+            elif hidden:
+                runs.append(Run(start, end - start, " " * (end - start), *look))
+            elif key & _KIND:
+                columns = range(start, end, step)
+                runs += (Run(x, step, self._cluster_at(x), *look, True) for x in columns)
             else:
-                text = "".join([chr(cell >> 2 & 0x7F or 32) for cell in alike])
-                text = " " * len(alike) if hidden else text
-                runs.append(Run(start, len(alike), text, foreground, background, effects))
+                text = "".join([chr(cell >> 2 & 0x1FFFFF or 32) for cell in alike])
+                runs.append(Run(start, end - start, text, *look))
         return Row(tuple(runs), wraps[0])
 
     def _style_at(self, x: int) -> tuple[Colour, Colour, int, bool]:
@@ -274,11 +261,11 @@ class Screen:
         here, is_after = self._emulator.ref(x, y, "viewport"), request.column >= columns
         anchor = init_sized("GhosttyGridRef")
         if not request.extends or self._anchor is None:
-            self._drop_anchor()
             tracked = ffi.new("GhosttyTrackedGridRef*")
             point = ffi.new("GhosttyPointS*", [lib.GHOSTTY_POINT_TAG_VIEWPORT, [x, y]])
             _track(self._handle, point[0], tracked)
-            self._anchor, self._anchor_is_after = tracked[0], is_after
+            self._anchor = ffi.gc(tracked[0], lib.ghostty_tracked_grid_ref_free)
+            self._anchor_is_after = is_after
         # The anchor may have left the scrollback, or be on the other screen.
         lost = lib.ghostty_tracked_grid_ref_snapshot(self._anchor, anchor)
         if lost or (start := self._position(anchor)) is None:
@@ -307,25 +294,31 @@ class Screen:
         selection = self._selection()
         return "" if selection is None else self._text_of(selection)
 
-    def text_before_selection(self) -> str:
-        """From the start of the scrollback to the selection's last cell."""
+    def around_selection(self) -> tuple[str, str, str]:
+        """All the text before the selection, the selection's own, and all after it."""
         if (selection := self._selection()) is None:
-            return ""
+            return "", "", ""
+        selected = self._text_of(selection)
         selection.start = self._emulator.ref(0, 0, "screen")[0]
-        return self._text_of(selection)
+        end = len(self._text_of(selection))
+        selection.end = self._emulator.ref(self.size[0] - 1, self.size[1] - 1)[0]
+        whole = self._text_of(selection)
+        start = whole.rfind(selected, 0, end)
+        if start < 0:
+            return "", selected, ""
+        return whole[:start], selected, whole[start + len(selected) :]
 
     def find(self, needle: str, older: bool = True) -> Found:
         """Selects and shows the next match, the newest first. An empty needle ends the search."""
         if needle != self._needle and self._search is not None:
-            lib.ghostty_search_free(self._search)
             self._search = None
         self._needle = needle
         if not needle:
             return Found(0, 0)
         if self._search is None:
-            made, text = ffi.new("GhosttySearch*"), needle.encode(errors="replace")
-            lib.ghostty_search_new(ffi.NULL, made, self._handle)
-            self._search, kept = made[0], ffi.from_buffer("uint8_t[]", text)
+            self._search = _new("GhosttySearch", "search", self._handle)
+            text = needle.encode(errors="replace")
+            kept = ffi.from_buffer("uint8_t[]", text)
             wanted = ffi.new("GhosttyString*", [kept, len(text)])
             lib.ghostty_search_set(self._search, lib.GHOSTTY_SEARCH_OPT_NEEDLE, wanted)
         lib.ghostty_search_run(self._search)
@@ -379,11 +372,6 @@ class Screen:
 
     def _text_of(self, selection: Any) -> str:
         return str(self._emulator._format_sel(selection, unwrap=True))
-
-    def _drop_anchor(self) -> None:
-        if self._anchor is not None:
-            lib.ghostty_tracked_grid_ref_free(self._anchor)
-            self._anchor = None
 
     # Input, as the program's current modes want it
 
@@ -491,10 +479,10 @@ class Screen:
         return not lib.ghostty_search_get(self._search, code, into)
 
 
-def _new(kind: str, name: str) -> Any:
+def _new(kind: str, name: str, *arguments: Any) -> Any:
     """An object of the library's, freed when it is collected."""
     made = ffi.new(f"{kind}*")
-    if getattr(lib, f"ghostty_{name}_new")(ffi.NULL, made):
+    if getattr(lib, f"ghostty_{name}_new")(ffi.NULL, made, *arguments):
         raise MemoryError(name)
     return ffi.gc(made[0], getattr(lib, f"ghostty_{name}_free"))
 

@@ -1,6 +1,8 @@
-"""A process and its screen, which clients can watch and type into."""
+"""A process and its screen, which a client can watch and type into."""
 
 import asyncio
+import importlib
+import time
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -27,10 +29,15 @@ VARIABLES = {"TERM": "xterm-256color", "COLORTERM": "truecolor"}
 # round trip, and with few, a flood queues nothing.
 _FRAMES_AHEAD = 3
 _FLOOD_BYTES = 2048
-_FLOOD_PAUSE_S = 1 / 40
+_FLOOD_PAUSE_SECS = 1 / 40
 # How long a program may keep the screen from being shown while it draws.
-_MID_UPDATE_S = 0.2
+_MID_UPDATE_SECS = 0.2
 _LARGEST = 1000
+
+
+async def load_emulator() -> None:
+    """Spares the loop the import that the first `Terminal` would make."""
+    await asyncio.to_thread(importlib.import_module, "muxdesk.shell.terminal.screen")
 
 
 def _ignore(*_: object) -> None:
@@ -56,8 +63,9 @@ class Terminal:
         from muxdesk.shell.terminal.screen import Screen
 
         self._on_output, self._on_user_input = on_output, on_user_input
-        self._watchers: dict[str, tuple[asyncio.Event, asyncio.Semaphore]] = {}
-        self._received = 0
+        self._watching: asyncio.Task[None] | None = None
+        self._changed = asyncio.Event()
+        self._unshown = self._unreported_bytes = 0
         self.screen = Screen(*_within_limits(columns, rows), self._reply)
         self.pty = Pty(order, *self.screen.size, self._receive, on_change)
 
@@ -65,7 +73,7 @@ class Terminal:
         if (size := _within_limits(columns, rows)) != self.screen.size:
             self.screen.resize(*size)
             self.pty.resize(*size)
-            self._wake()
+            self._changed.set()
 
     def take(self, given: Input) -> None:
         """Does what a client's key or pointer asks."""
@@ -87,41 +95,45 @@ class Terminal:
                 screen.scroll_to(top)
             case Select():
                 screen.select(given)
-        self._wake()
+        self._changed.set()
 
     def find(self, needle: str, older: bool) -> Found:
-        self._wake()
+        self._changed.set()
         return self.screen.find(needle, older)
 
-    async def watch(self, watcher: str, on_frame: Callable[[Frame], None]) -> None:
-        """Reports the view, and then its changes, until cancelled. Each needs an `acknowledge`."""
-        changed, credit = asyncio.Event(), asyncio.Semaphore(_FRAMES_AHEAD)
-        self._watchers[watcher] = changed, credit
+    def watch(self, on_frame: Callable[[Frame], None]) -> None:
+        """Reports the view, and then its changes. It takes the place of any earlier watcher."""
+        self.unwatch()
+        self._unshown = 0
+        self._watching = asyncio.create_task(self._report_frames(on_frame))
+
+    def unwatch(self) -> None:
+        if self._watching is not None:
+            self._watching.cancel()
+            self._watching = None
+
+    def acknowledge(self) -> None:
+        """The watcher has taken in one more frame."""
+        if self._unshown == _FRAMES_AHEAD:
+            self._changed.set()
+        self._unshown = max(self._unshown - 1, 0)
+
+    async def _report_frames(self, on_frame: Callable[[Frame], None]) -> None:
         shown: dict[int, Row] = {}
         last = None
-        try:
-            while True:
-                await credit.acquire()
-                changed.clear()
-                received = self._received
-                frame = self.screen.frame(shown)
-                if frame == last:
-                    credit.release()
-                else:
-                    on_frame(frame)
+        while True:
+            self._changed.clear()
+            self._unreported_bytes = 0
+            if self._unshown < _FRAMES_AHEAD and (frame := self.screen.frame(shown)) != last:
+                self._unshown += 1
                 last = replace(frame, changed=())
-                await changed.wait()
-                if self._received - received > _FLOOD_BYTES:
-                    await asyncio.sleep(_FLOOD_PAUSE_S)
-                for _ in range(20):
-                    if self.screen.is_mid_update:
-                        await asyncio.sleep(_MID_UPDATE_S / 20)
-        finally:
-            del self._watchers[watcher]
-
-    def acknowledge(self, watcher: str) -> None:
-        if watcher in self._watchers:
-            self._watchers[watcher][1].release()
+                on_frame(frame)
+            await self._changed.wait()
+            if self._unreported_bytes > _FLOOD_BYTES:
+                await asyncio.sleep(_FLOOD_PAUSE_SECS)
+            deadline = time.monotonic() + _MID_UPDATE_SECS
+            while self.screen.is_mid_update and time.monotonic() < deadline:
+                await asyncio.sleep(0.005)
 
     def _type(self, data: bytes) -> None:
         if data:
@@ -135,13 +147,9 @@ class Terminal:
 
     def _receive(self, output: bytes) -> None:
         self.screen.feed(output)
-        self._received += len(output)
-        self._wake()
+        self._unreported_bytes += len(output)
+        self._changed.set()
         self._on_output(output)
-
-    def _wake(self) -> None:
-        for changed, _ in self._watchers.values():
-            changed.set()
 
 
 def _within_limits(columns: int, rows: int) -> tuple[int, int]:
