@@ -20,8 +20,9 @@ from muxdesk.base.repositories import (
 from muxdesk.shell.guarded import GIT_CONTROLS
 from muxdesk.shell.mounts import Mounts, real_path
 
-# What the main checkout keeps for itself among the files that its worktrees share.
-_MAIN_CHECKOUT = ("HEAD", "index", "modules", "worktrees")
+# What the main checkout keeps for itself among the files that its worktrees share. In the reftable
+# format its HEAD is in one table with all branches, so there a worktree cannot commit.
+_MAIN_CHECKOUT = ("HEAD", "reftable", "index", "modules", "worktrees")
 _WORK_TREE = re.compile(r'^\s*worktree\s*=\s*"?(.*?)"?\s*$', re.MULTILINE | re.IGNORECASE)
 _MAX_FOLDERS, _MAX_INNER = 5000, 100
 _DEPENDENCIES = ("node_modules", "site-packages", "target", "deps", "_deps")

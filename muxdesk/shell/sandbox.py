@@ -41,7 +41,8 @@ _BLOCKED = re.compile(
     r"read-only file system|permission denied|operation not permitted|resource busy"
     r"|network is unreachable|could(?:n't| not) (?:resolve|connect)|failed to connect"
     r"|failure in name resolution|name or service not known|connection refused"
-    r"|\b(?:EROFS|EACCES|EAI_AGAIN|ENOTFOUND|ENETUNREACH)\b|cannot connect to|^bwrap: ",
+    r"|\b(?:EROFS|EACCES|EAI_AGAIN|ENOTFOUND|ENETUNREACH)\b|cannot connect to|^bwrap: "
+    r"|reftable: transaction",
     re.IGNORECASE | re.MULTILINE,
 )
 _REFUSED_WRITE = ": Read-only file system"

@@ -179,6 +179,21 @@ async def test_a_worktree_cannot_change_the_main_checkout_or_its_own_links(boxed
         assert "Read-only" in (await boxed.bash(f"echo >> {path}")).content, path
 
 
+async def test_a_worktree_cannot_move_a_head_that_is_kept_in_a_reftable(
+    boxed, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("GIT_DEFAULT_REF_FORMAT", "reftable")
+    boxed.folder, shared = layout("worktree", tmp_path)
+    if not (shared / "reftable").exists():
+        pytest.skip("needs git 2.45")
+    head = git(shared.parent, "symbolic-ref", "HEAD")
+    await boxed.bash(f"git -C {shared.parent} symbolic-ref HEAD refs/heads/linked")
+    assert git(shared.parent, "symbolic-ref", "HEAD") == head
+    assert (await boxed.bash("touch new && git add new && git status")).exit_code == 0
+    refused = await boxed.bash("git -c user.name=n -c user.email=e@x commit -qm made")
+    assert "outside_sandbox" in refused.content
+
+
 @pytest.mark.parametrize("kind", ["worktree", "submodule", "subfolder"])
 @pytest.mark.parametrize("pointer", ['echo "gitdir: {}" > .git', "ln -s {} .git"])
 async def test_naming_another_repository_does_not_open_it(boxed, tmp_path, kind, pointer):
