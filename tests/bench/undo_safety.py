@@ -22,6 +22,8 @@ def main(first=0, last=2000):
             except AssertionError as error:
                 failed.append(seed)
                 print(f"seed {seed}: {error}", flush=True)
+        if seed % 100 == 99:
+            print(f"{seed + 1 - first} done", file=sys.stderr, flush=True)
     print(f"Sequences that lost an edit | {len(failed)} of {last - first:,} | 0")
     print(f"Undos tried in them | {dict(tally.most_common())} |")
     sys.exit(bool(failed))

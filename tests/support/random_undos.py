@@ -12,6 +12,7 @@ import os
 import random
 import time
 from collections import Counter
+from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 from unittest.mock import patch
@@ -19,6 +20,7 @@ from unittest.mock import patch
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.protocol.changes import UndoSelection
 from muxdesk.workplace.checkpoints import evidence
+from muxdesk.workplace.checkpoints.scripts import runs_a_program
 from muxdesk.workplace.review.diffs import chat_diff
 from muxdesk.workplace.review.preview import preview
 from tests.support.checkpointed import Chat, contents
@@ -43,15 +45,14 @@ class Sequence:
         self.save(".env", secret)
         self.downloads = folder.with_name(f"{folder.name}-downloads")
         self.downloads.mkdir()
+        self.tools = folder.with_name(f"{folder.name}-tools")
+        self.tools.mkdir()
         self.chats = {name: Chat(home, folder) for name in ("one", "two")}
         # What each author has taken out of a file, also by moving it to another.
         self.removed = {name: set() for name in ("one", "two", "user")}
         self.written = {}
-        # Saved where nothing can tell it from the command's work. Undo may put it in the trash.
-        self.indistinct = set()
+        # What the user took out of a file as a command wrote it. Undo may bring that back.
         self.indistinct_removals = set()
-        # Files that a program moved in. One that is rewritten before the snapshot looks new.
-        self.known_by_age = {}
         # What others did while a chat's commands ran, and what the user has let undo take of that.
         self.meanwhile, self.taken_for_own, self.brought_back = set(), set(), set()
         self.tally = Counter()
@@ -75,11 +76,13 @@ class Sequence:
         return {line for text in texts for line in text.splitlines(True)} - set(FILLERS)
 
     def planned(self, author, names=NAMES, write=None):
-        """A random edit: its script, the files that it names, and what makes it."""
+        """A random edit: its script, the same in Python, the files named, and what makes it."""
         name, how = self.random.choice(names), self.random.random()
         path = self.folder / name
         free = [each for each in names if not (self.folder / each).exists()]
         target = self.random.choice(free) if free else None
+
+        added = self.fresh(author) if how < 0.9 or not path.exists() else []
 
         def take_out():
             if path.exists():
@@ -100,7 +103,6 @@ class Sequence:
             start = self.random.randint(0, len(old))
             end = start + self.random.choice([0, 0, 1, 2])
             self.removed[author].update(old[start:end])
-            added = self.fresh(author) if how < 0.9 or not old else []
             text = "".join([*old[:start], *added, *old[end:]])
             if write:
                 write(name, text)
@@ -109,50 +111,81 @@ class Sequence:
                 path.write_text(text)
 
         if write or not path.exists() or how >= 0.25:
-            return f"sed -i -f edits {name}", {name}, rewrite
+            lines = "".join(added).replace("\n", "\\n")
+            return f"sed -i '/here/c {lines}' {name}", f"write({name!r}, {added})", {name}, rewrite
         if how < 0.08:
-            return f"chmod +x {name}", {name}, chmod
+            return f"chmod +x {name}", f"os.chmod({name!r}, mode)", {name}, chmod
         if how < 0.16 and target:
-            return f"mv {name} {target}", {name, target}, move
-        return f"rm {name}", {name}, lambda: take_out() and path.unlink()
+            return f"mv {name} {target}", f"os.rename{name, target}", {name, target}, move
+        return f"rm {name}", f"os.remove({name!r})", {name}, lambda: take_out() and path.unlink()
 
     def edit(self, author, names=NAMES, write=None):
-        self.planned(author, names, write)[2]()
+        self.planned(author, names, write)[-1]()
 
     def user(self, _=None, names=NAMES):
         for _ in range(self.random.randint(1, 3)):
             self.edit("user", names)
 
     def command(self, name, shapes=SHAPES):
-        chat, (script, named, change) = self.chats[name], self.planned(name)
+        """Returns whether it was quick."""
+        chat, (script, code, named, change) = self.chats[name], self.planned(name)
         shape = self.random.choice(shapes)
         if shape == "moves in":
             self.move_in(name)
-            return
+            return True
         script = {
             "named": script,
-            "program": "python tool.py",
+            "program": self.program(code),
             "then tests": f"{script} && pytest",
             "tests first": f"pytest; {script}",
-            "slow program": "python tool.py",
+            "slow program": self.program(code),
         }[shape]
-        with chat.running(script):
+        is_quick = shape in ("named", "program")
+        saves_over = is_quick and self.random.random() < 0.3
+        saves_over &= script.startswith(("sed", "python"))
+        with self.running(name, f"{script} && pytest" if saves_over else script, is_quick):
             if shape != "tests first":
                 change()
-            if shape == "named":
+            if is_quick:
                 self.save_meanwhile([each for each in NAMES if each not in named])
-            elif shape == "program" and self.random.random() < 0.2:
-                before = self.lines()
-                self.edit("user", write=self.save)
-                self.indistinct |= self.lines() - before
-                self.indistinct_removals |= before - self.lines()
-            elif shape != "program":
+                if saves_over:
+                    self.save_over(named)
+            else:
                 time.sleep(WAIT_SECS)
                 self.save_meanwhile(NAMES)
                 chat.recorder.glance()
                 time.sleep(WAIT_SECS)
             if shape == "tests first":
                 change()
+        return is_quick
+
+    def program(self, code):
+        """The script that runs it. Some programs give nothing away, like a compiled one."""
+        path = self.tools / f"tool{next(self.numbers)}.py"
+        path.write_text(self.random.choice([code, code, "import library; library.main()"]))
+        return f"python {path}"
+
+    @contextmanager
+    def running(self, name, script, is_quick=True):
+        chat = self.chats[name]
+        with chat.running(script):
+            yield
+        if is_quick:
+            # However busy this machine is.
+            call = chat.calls.pop()
+            chat.calls.append(call._replace(delay=call.until - call.started))
+        if runs_a_program(script, str(self.folder)):
+            # As in a real turn, the span ends with it.
+            chat.recorder.close(chat.calls)
+            chat.recorder.open("")
+            chat.calls = []
+
+    def save_over(self, names):
+        """In the very file that a command is writing, and at the same moment."""
+        before = self.lines()
+        self.edit("user", sorted(names), write=self.save)
+        self.indistinct_removals |= before - self.lines()
+        self.tally["saves over a command's file"] += 1
 
     def save(self, name, text):
         (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
@@ -168,19 +201,15 @@ class Sequence:
         target = self.folder / to
         source.write_text("".join(self.fresh("download")))
         os.utime(source, (0, time.time() - 3600))
+        program = self.program(f"shutil.move{str(source), to}")
         script = self.random.choice(
-            [f"mv {source} {to}", f"cp {source} {to} && rm {source}", "python fetch.py"]
+            [f"mv {source} {to}", f"cp {source} {to} && rm {source}", program]
         )
-        with self.chats[name].running(script):
+        with self.running(name, script):
             if target.exists():
                 self.removed[name].update(target.read_text().splitlines(True))
             self.save(to, source.read_text())
             source.unlink() if script.startswith("cp") else source.replace(target)
-        if script.startswith("python"):
-            self.known_by_age[target] = (
-                target.stat().st_mtime,
-                set(target.read_text().splitlines(True)),
-            )
         self.tally["files moved in"] += 1
 
     def turn(self, name, inside_a_command=False):
@@ -195,20 +224,15 @@ class Sequence:
                 else:
                     earlier = self.lines()
                     with chat.command():
-                        self.command(name)
+                        was_quick = self.command(name)
                         if kind < 0.55 and not inside_a_command and name == "one":
                             self.turn("two", inside_a_command=True)
                         if kind > 0.85:
                             self.edit(name, write=chat.write)
-                        elif kind > 0.6 and chat.calls[0].is_quick:
+                        elif kind > 0.6 and was_quick:
                             # In a long turn, a span stays open from a quick call to the next.
                             time.sleep(WAIT_SECS)
                             self.command(name, SHAPES[:5])
-                    for path, (written_at, lines) in list(self.known_by_age.items()):
-                        if not path.exists() or path.stat().st_mtime != written_at:
-                            self.indistinct |= lines
-                        if not inside_a_command:
-                            del self.known_by_age[path]
                     self.meanwhile |= self.lines() - earlier
                     if kind > 0.6:
                         # A file that the user deleted and the reply made again comes back.
@@ -265,15 +289,14 @@ class Sequence:
             # It may remove others' lines, but only those that the turn itself had removed.
             lost -= self.removed[name] | self.brought_back | self.indistinct_removals
         revived = {line for line in after - before if not line.startswith(name)}
-        self.tally["indistinct lines in the trash"] += len(lost & self.indistinct)
         if kind == "shared":
             # The user has given up what changed during commands, but never a file moved in.
             given_up = self.meanwhile.union(*self.removed.values())
             self.taken_for_own |= given_up
             self.brought_back |= revived
             lost = {line for line in lost if line.startswith("download") or line not in given_up}
-        assert lost <= self.indistinct, (kind, lost)
-        revived -= self.indistinct_removals | self.indistinct
+        assert not lost, (kind, lost)
+        revived -= self.indistinct_removals
         if kind in ("shared", "redo"):
             revived -= self.taken_for_own
         assert revived <= self.removed[name], (kind, revived)

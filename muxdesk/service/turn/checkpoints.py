@@ -18,11 +18,13 @@ from muxdesk.tools.arguments import parse_arguments
 from muxdesk.workplace.checkpoints.evidence import QUICK_SECS, Call
 from muxdesk.workplace.checkpoints.ledger import FileLedger
 from muxdesk.workplace.checkpoints.recorder import Recorder
+from muxdesk.workplace.checkpoints.scripts import runs_a_program
 
 # An MCP tool counts as network, and may write as well.
 _UNSEEN_WRITES = {"runs", "network"}
 # With a model that answers at once, a turn would consist of snapshots. So after its first few
-# spans, a span stays open across a pause that is too short for anyone to edit in.
+# spans, a span stays open across a pause that is too short for anyone to edit in. Not after an
+# unknown program: the next write would hide that it had moved a file in.
 _EXACT_SPANS = 4
 _SHORT_PAUSE_SECS = 0.25
 _STOP_WAIT_SECS = 0.1
@@ -70,11 +72,16 @@ class Checkpoints(TurnHook):
     async def after_wave(self, calls: Sequence[ToolCall]) -> None:
         now, call, self._call = time.time(), self._call, None
         spans = _running.get(self._owner_id)
-        if spans and call and call.name != "bash" and (script := _script_of(call)):
-            folder = str(self.turn.workplace.folder)
-            spans.other_calls.append(Call(script, folder, self._call_began, now))
+        script, folder = call and _script_of(call), str(self.turn.workplace.folder)
+        if spans and call and call.name != "bash" and script:
+            given = call.arguments.replace("\\n", "\n")
+            spans.other_calls.append(Call(script, folder, self._call_began, now, input=given))
+        is_unknown = bool(script and runs_a_program(script, folder))
         if self._own:
-            self._own.pause(was_quick=not call or now - self._call_began <= QUICK_SECS)
+            was_quick = not call or now - self._call_began <= QUICK_SECS
+            self._own.pause(may_stay_open=was_quick and not is_unknown)
+        elif spans and is_unknown:
+            spans.close(goes_on=True)
 
     async def end(self) -> None:
         if self._own:
@@ -141,9 +148,9 @@ class _Spans:
             self._glances = asyncio.create_task(self._glance())
         self._warn()
 
-    def pause(self, *, was_quick: bool) -> None:
+    def pause(self, *, may_stay_open: bool) -> None:
         self._idle_since = time.time()
-        if self._open and (self._spans <= _EXACT_SPANS or not was_quick):
+        if self._open and (self._spans <= _EXACT_SPANS or not may_stay_open):
             self.close()
         elif self._open and self._timer is None:
             self._timer = asyncio.get_running_loop().call_later(_SHORT_PAUSE_SECS, self.close)

@@ -1,7 +1,7 @@
 """Which changes a turn's commands account for. Everything here blocks.
 
 No system tells an ordinary user which process wrote a file. So a change is the turn's only if a
-command's words and the time of the change both point to it.
+command's words and the time of the change both point to it, and nothing in it is someone else's.
 """
 
 import glob
@@ -12,17 +12,22 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
+from functools import cache, cached_property
 from itertools import islice
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from typing import Literal, NamedTuple
 
+from muxdesk.base.repositories import repository_root
 from muxdesk.protocol.changes import Version
-from muxdesk.workplace.checkpoints.contents import telling_lines
+from muxdesk.workplace.checkpoints.authorship import Authorship
+from muxdesk.workplace.checkpoints.contents import Text, telling_lines
 from muxdesk.workplace.checkpoints.ignored import is_generated
 from muxdesk.workplace.checkpoints.ledger import Change, Write
+from muxdesk.workplace.checkpoints.programs import Program, Programs
 from muxdesk.workplace.checkpoints.scripts import Action, actions_of, literal_path
+from muxdesk.workplace.git import Git, GitError
 
-# All that changes while a program runs for at most this long counts as its work.
+# A program that runs for longer accounts only for files that its command line names.
 QUICK_SECS = 1.0
 # A `sed` before or after a test run is done within this of the script's start or end.
 _EDGE_SECS = 0.5
@@ -31,6 +36,7 @@ CLOCK_SLACK_SECS = 0.02
 # From a write's record until the file is on disk.
 _WRITE_SECS = 0.3
 _MOST_MATCHES = 500
+_PROSE = ("", ".md", ".markdown", ".txt", ".rst", ".org", ".adoc", ".tex", ".csv")
 _TOKEN = re.compile(rb"[\w\x80-\xff]+|[-+*/<>=!&|%]")
 
 
@@ -45,6 +51,8 @@ class Call(NamedTuple):
     finished: bool = True
     # How long it is known to have waited for its shell, as a chat's first command does.
     delay: float = 0.0
+    # What it was given besides, such as an MCP tool's long arguments.
+    input: str = ""
 
     @property
     def is_quick(self) -> bool:
@@ -54,36 +62,74 @@ class Call(NamedTuple):
         return self.started, min(self.started + self.delay + seconds, self.until)
 
 
+_Covers = Literal[
+    "tree",
+    "file",
+    "content",
+    "deletion",
+    "mode",
+    "layout",
+    "new",
+    "generated",
+    "reached",
+    "fix",
+    "unpacked",
+    "checked out",
+]
+
+
 class _Claim(NamedTuple):
     # tree: any change at or below the path. file: any to that very file. content: the same, but
     # for deleting it. layout: one that keeps every word. new: a new file, or one in a new folder.
-    # generated: new build output.
-    covers: Literal["tree", "file", "content", "deletion", "mode", "layout", "new", "generated"]
+    # generated: new build output. reached: any to a file that a program's text leads to.
+    # fix: any to existing code. unpacked: a file that is older than the command. checked out: a
+    # deletion, or content that git holds.
+    covers: _Covers
     since: float
     until: float
     # Whether the command writes only its own words there. None if it does not name the file.
     is_literal: bool | None = False
+    # It holds only if the change reads like the work of such a command.
+    reads_like: Literal["program", "formatter"] | None = None
 
 
 class Evidence:
     def __init__(
-        self, calls: Sequence[Call], new_folders: Collection[str], read: Callable[[str], bytes]
+        self,
+        calls: Sequence[Call],
+        programs: Programs,
+        changes: Sequence[Change],
+        new_folders: Collection[str],
+        read: Callable[[str], bytes],
     ) -> None:
+        self._changes = changes
+        self._before = {each.path: each.before for each in changes}
+        self._old_digests = {each.before.digest for each in changes if each.before}
         self._new_folders = set(new_folders)
         self._read = read
         self._by_path: dict[str, set[_Claim]] = defaultdict(set)
         self._by_pattern: list[tuple[Sequence[str], _Claim]] = []
-        for call in calls:
-            for pattern, claim in set(_claims(call, self._new_folders)):
-                if (path := literal_path(pattern)) is None:
-                    self._by_pattern += [(PurePath(p).parts, claim) for p in _spellings(pattern)]
-                else:
-                    for spelling in {*_spellings(path), os.path.realpath(path)}:
-                        self._by_path[spelling].add(claim)
+        texts = []
+        for call in calls if changes else ():
+            script, *inner = programs.run_by(call.script, call.folder)
+            texts += [script, *inner, Program(call.input, call.folder, is_shell=False)]
+            # Beside another wait, there is no telling when an inner script ran.
+            is_timed = call.is_quick or sum(each.takes_time for each in script.actions) == 1
+            for each in (script, *(each for each in inner if each.is_shell and is_timed)):
+                self._add_claims(call._replace(script=each.text, folder=each.folder))
+        gone = (self._text(each.before) or "" for each in changes if not each.after)
+        self._authorship = Authorship(texts, min((c.started for c in calls), default=0), gone)
+
+    def _add_claims(self, call: Call) -> None:
+        for pattern, claim in set(_claims(call, self._new_folders)):
+            if (path := literal_path(pattern)) is None:
+                self._by_pattern += [(PurePath(p).parts, claim) for p in _spellings(pattern)]
+            else:
+                for spelling in {*_spellings(path), os.path.realpath(path)}:
+                    self._by_path[spelling].add(claim)
 
     def judged(
         self,
-        changes: Sequence[Change],
         writes: Mapping[str, Sequence[Write]],
         seen_at: Mapping[str, Collection[float]],
         since: float,
@@ -94,7 +140,7 @@ class Evidence:
         `seen_at` has the times of changes that were noticed before the last, and `links` has the
         inodes of files with several names.
         """
-        certain = set()
+        certain, changes = set(), self._changes
         for change in changes:
             own = writes.get(change.path, [])
             found = [change.before and change.before.digest, *(w.after or None for w in own)]
@@ -107,7 +153,7 @@ class Evidence:
                     times.add(os.lstat(change.path).st_ctime)
             # An older time came with a folder that was moved. One to come is a file server's.
             times = {at for at in times if since - CLOCK_SLACK_SECS <= at <= time.time()}
-            if (own and found == left) or self.accounts_for(change, times):
+            if (own and found == left) or self.accounts_for(change, times, own):
                 certain.add(change.path)
         inodes = {links[path] for path in certain & links.keys()}
         certain |= {path for path, inode in links.items() if inode in inodes}
@@ -115,13 +161,47 @@ class Evidence:
             [each._replace(shared=each.shared or each.path not in certain) for each in changes]
         )
 
-    def accounts_for(self, change: Change, times: Collection[float]) -> bool:
+    def accounts_for(
+        self, change: Change, times: Collection[float], writes: Sequence[Write] = ()
+    ) -> bool:
         """`times` are those at which the file is known to have changed. A deletion has none."""
         claims = list(self._matching(change))
-        return bool(claims) and all(
+        is_in_time = bool(claims) and all(
             any(each.since - CLOCK_SLACK_SECS <= at <= each.until for each in claims)
             for at in times
         )
+        if not is_in_time or not all(each.reads_like for each in claims):
+            return is_in_time
+        first = change.before or self._before.get(change.renamed_from or "")
+        versions = [first, *(side for write in writes for side in write.versions()), change.after]
+        steps = zip(versions[::2], versions[1::2], strict=True)
+        return all(self._is_explained(change.path, old, new, claims) for old, new in steps)
+
+    def _is_explained(
+        self, path: str, old: Version | None, new: Version | None, claims: Sequence[_Claim]
+    ) -> bool:
+        if new is None or new.digest in ({old.digest} if old else self._old_digests):
+            return True
+        if old is None and self._authorship.may_generate(path):
+            return True
+        is_named = old is None or self._authorship.names(path)
+        is_named |= any(each.is_literal is not None for each in claims)
+        before, after = self._text(old), self._text(new)
+        if before is None or after is None:
+            return is_named
+        by_formatter = any(each.reads_like == "formatter" for each in claims)
+        return self._authorship.explains(
+            before, after, is_named=is_named, by_formatter=by_formatter
+        )
+
+    @cached_property
+    def _in_git(self) -> set[str]:
+        return _held_by_git([each.path for each in self._changes])
+
+    def _text(self, version: Version | None) -> str | None:
+        """None if it is binary."""
+        text = Text.of(self._read(version.digest) if version else b"")
+        return text.characters if text else None
 
     def is_literal(self, change: Change) -> bool:
         """Whether the commands that name the file wrote only their own words into it."""
@@ -160,11 +240,23 @@ class Evidence:
 
     def _fits(self, claim: _Claim, change: Change, place: str) -> bool:
         path, before, after, *_ = change
+        # A deletion has no time, but is no later than the last change to its folder.
+        if after is None and claim.is_literal is None and _folder_changed_at(path) > claim.until:
+            return False
         match claim.covers:
             case "tree":
-                # A deletion has no time, but is no later than the last change to its folder.
-                is_guess = after is None and claim.is_literal is None
-                return not is_guess or _folder_changed_at(path) <= claim.until
+                return True
+            case "reached":
+                names = filter(None, (path, change.renamed_from))
+                return any(self._authorship.may_reach(n, to_remove=not after) for n in names)
+            case "fix":
+                return bool(before and after) and PurePath(path).suffix not in _PROSE
+            case "unpacked":
+                with suppress(OSError):
+                    return os.lstat(path).st_mtime < claim.since - CLOCK_SLACK_SECS
+                return False
+            case "checked out":
+                return after is None or path in self._in_git
             case "file":
                 return place == path
             case "content":
@@ -224,24 +316,19 @@ def _claims(call: Call, new_folders: Collection[str]) -> Iterator[tuple[str, _Cl
         else:
             # Between two waits there is no telling when it ran, so only what has no time is left.
             window = 0.0, 0.0
-        for pattern in action.outputs:
-            yield pattern, _Claim("content", *window, action.is_literal)
+        spelled = _Claim("content", *window, action.is_literal)
+        if action.is_literal and slow:
+            # The wait leaves time for a save in the same file.
+            spelled = spelled._replace(reads_like="program")
+        yield from ((pattern, spelled) for pattern in action.outputs)
+        yield from ((pattern, _Claim("new", *window)) for pattern in action.numbered_outputs)
         if action.takes_time:
             yield "/", _Claim("generated", *whole, None)
         if action.kind in ("formats", "runs"):
-            if is_quick:
-                yield "/", _Claim("tree", *whole, None)
-            if action.kind == "formats":
-                yield "/", _Claim("layout", *whole, True)
-            yield from ((pattern, _Claim("file", *whole)) for pattern in action.targets)
-            for pattern in action.operands:
-                yield pattern, _Claim("new", *whole)
-                if action.kind == "formats" and is_first and is_last:
-                    yield pattern, _Claim("content", *whole, is_literal=True)
-                elif is_first:
-                    yield pattern, _Claim("file", *call.first(QUICK_SECS))
+            yield from _claims_of_program(call, action, is_first, is_last)
             continue
-        claim = _Claim("tree", *window, action.is_literal)
+        claim = spelled._replace(covers="tree")
+        guess = _Claim("tree", *window, None, "program")
         if action.kind in ("deletes", "moves"):
             on_targets = claim._replace(covers="deletion", is_literal=True)
         elif action.kind == "chmods":
@@ -253,15 +340,56 @@ def _claims(call: Call, new_folders: Collection[str]) -> Iterator[tuple[str, _Cl
             places = destinations(action, source, new_folders)
             yield from ((pattern, claim) for pattern in places)
             if action.destination and is_quick and not places:
-                yield action.destination, claim._replace(is_literal=None)
+                yield action.destination, guess
         if action.has_unnamed and action.kind in ("deletes", "chmods"):
             yield "/", on_targets
         elif action.has_unnamed and is_quick:
-            yield "/", claim._replace(is_literal=None)
+            yield "/", guess
         # A file that did not exist, and has the very name that a command writes to, is its own.
         for pattern in (*action.outputs, *(action.targets if action.kind == "edits" else ())):
             if window == (0.0, 0.0) and literal_path(pattern):
                 yield pattern, _Claim("new", *whole, action.is_literal)
+
+
+def _claims_of_program(
+    call: Call, action: Action, is_first: bool, is_last: bool
+) -> Iterator[tuple[str, _Claim]]:
+    whole, formats = (call.started, call.until), action.kind == "formats"
+    if call.is_quick:
+        yield "/", _Claim("reached", *whole, None, "program")
+        if formats:
+            yield "/", _Claim("fix", *whole, None, "formatter")
+        if action.keeps_times:
+            yield "/", _Claim("unpacked", *whole, None)
+        if action.checks_out:
+            yield "/", _Claim("checked out", *whole, None)
+    if formats:
+        yield "/", _Claim("layout", *whole, True)
+    yield from ((pattern, _Claim("file", *whole)) for pattern in action.targets)
+    for pattern in action.operands:
+        yield pattern, _Claim("new", *whole)
+        if formats and is_first and is_last:
+            yield pattern, _Claim("content", *whole, True, "formatter")
+        elif is_first or call.is_quick:
+            yield pattern, _Claim("file", *call.first(QUICK_SECS), reads_like="program")
+
+
+def _held_by_git(paths: Collection[str]) -> set[str]:
+    """The files whose content their repository has stored, or that git left in conflict."""
+    held, root_of = set(filter(os.path.islink, paths)), cache(repository_root)
+    by_root = defaultdict(list)
+    for path in paths:
+        if os.path.isfile(path) and "\n" not in path and (root := root_of(Path(path).parent)):
+            by_root[root].append(path)
+    for root, files in by_root.items():
+        with suppress(GitError):
+            git, listed = Git(root), os.fsencode("".join(f"{path}\n" for path in files))
+            ids = git.run("hash-object", "--stdin-paths", input=listed).stdout
+            answers = git.run("cat-file", "--batch-check", input=ids).stdout.splitlines()
+            held |= {path for path, said in zip(files, answers, strict=True) if b" blob " in said}
+            unmerged = (line.partition("\t")[2] for line in git.fields("ls-files", "-zu"))
+            held |= {f"{root}/{name}" for name in unmerged}
+    return held
 
 
 def _is_time_of(write: Write, changed_at: float) -> bool:

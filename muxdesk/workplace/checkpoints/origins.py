@@ -18,7 +18,8 @@ from muxdesk.workplace.checkpoints.evidence import (
     expanded,
 )
 from muxdesk.workplace.checkpoints.ledger import Change, Origin
-from muxdesk.workplace.checkpoints.scripts import Action, actions_of
+from muxdesk.workplace.checkpoints.programs import Programs
+from muxdesk.workplace.checkpoints.scripts import Action
 from muxdesk.workplace.git import GitError
 
 _MOST_WATCHED = 1000
@@ -34,6 +35,7 @@ class NamedFiles:
         self._own: set[str] = set()
         self._first_stashes: Collection[str] | None = None
         # The rest is about the open span.
+        self.programs = Programs()
         self.changed_at: dict[str, set[float]] = defaultdict(set)
         self._watched: dict[str, float] = {}
         # A save before a move is a change to the file's new name too.
@@ -48,6 +50,7 @@ class NamedFiles:
             self._first_stashes = before.stashes
         self.changed_at.clear()
         self._uncovered.clear()
+        self.programs = Programs()
         if not job_goes_on:
             self._watched.clear()
             self._moved_to.clear()
@@ -55,7 +58,7 @@ class NamedFiles:
             self._has_run_a_program = False
 
     def expect(self, script: str, folder: str, before: Snapshot) -> None:
-        for action in actions_of(script, folder):
+        for action in self._actions(script, folder):
             self._has_run_a_program |= action.kind == "runs"
             written = (*action.targets, *action.outputs, *filter(None, [action.destination]))
             is_read = action.kind not in ("deletes", "chmods", "edits", "waits")
@@ -106,7 +109,7 @@ class NamedFiles:
         after: Snapshot,
     ) -> Iterator[Origin]:
         written = [each for each in changes if each.after and not _is_same_content(each)]
-        actions = [action for call in calls for action in actions_of(call.script, call.folder)]
+        actions = [action for call in calls for action in self._actions(call.script, call.folder)]
         unplaced, placed = dict(self._lost(before, after)), set()
         for action, source, size in self._sources:
             places = {
@@ -132,6 +135,9 @@ class NamedFiles:
             old = [each for each in written if self._was_moved_in(each.path, new_folders)]
             copies = {path for each in copying if old for path in _written_by(each, new_folders)}
             yield Origin(tuple({each.path for each in old}.difference(_at_or_below(old, copies))))
+
+    def _actions(self, script: str, folder: str) -> list[Action]:
+        return [action for each in self.programs.run_by(script, folder) for action in each.actions]
 
     def _lost(self, before: Snapshot, after: Snapshot) -> Iterator[tuple[str, int]]:
         """What had no copy and is gone, with its size."""

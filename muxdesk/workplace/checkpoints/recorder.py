@@ -291,11 +291,12 @@ class Recorder:
         if self._watch:
             changes, theirs = self._watch.attribute(changes)
             self._by_others.update(theirs)
-        evidence = Evidence(calls, new_folders, self._ledger.snapshot)
+        programs, read = self._named.programs, self._ledger.snapshot
+        evidence = Evidence(calls, programs, changes, new_folders, read)
         by_path = grouped(writes, lambda write: write.path)
         changes = [
             each
-            for each in evidence.judged(changes, by_path, self._named.changed_at, since, links)
+            for each in evidence.judged(by_path, self._named.changed_at, since, links)
             if not (each.shared and each.after and each.path in private and is_log(each.path))
         ]
 

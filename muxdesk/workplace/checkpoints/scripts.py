@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
-from itertools import takewhile
+from itertools import pairwise, takewhile
 from typing import Literal
 
 from muxdesk.base.records import record
@@ -46,7 +46,10 @@ _TESTS = re.compile(
 )
 _FORMATTER = re.compile(r"fmt|format|prettier|^(?:black|isort|yapf|autopep8|stylua|pre-commit)$")
 _FIXING = re.compile(r"(?<![a-z])(?:fix|update|gen)")
-_PACKAGING = ("add", "install", "i", "remove", "uninstall", "update", "lock", "sync", "get", "mod")
+_PACKAGING = "add install i remove uninstall update lock sync get mod init version"
+_OUTPUT_OPTION = re.compile(r"-o|--out(?:put|file)?(?:-file)?")
+_INSTRUCTIONS = (".patch", ".diff", ".sed", ".awk", ".sql")
+_GIT_KEEPS_FILES = ("git-commit", "git-push", "git-fetch", "git-remote", "git-config")
 _MANIFESTS = (
     *("package.json", "package-lock.json", "pnpm-lock.yaml", "*.lock", "pyproject.toml"),
     *("Cargo.toml", "go.mod", "go.sum", "Gemfile", "composer.json"),
@@ -58,6 +61,8 @@ _KEEPS_TIMES = re.compile(
 )
 _REDIRECT = re.compile(r"[\d&]?(>>|>\||>|<)(?![&<(])\s*(.+)", re.DOTALL)
 _UNKNOWN_VALUE = re.compile(r"[$`{]")
+_VARIABLE = re.compile(r"\$\w+|\$\{[^}]*\}")
+_NUMBERED = re.compile(r"(?:^|/)\w[^/]*\$[^/]*$")
 _PATH_IN_CODE = re.compile(r"(?:~|(?<![\w@+.*-]))[\w@+.*-]*[./][\w@+./*-]+")
 _MOST_IN_CODE = 200
 
@@ -85,6 +90,13 @@ class Action:
     stash: int | None = None
     # Its pipeline's place in the script.
     position: int = 0
+    # The words that say what runs, which may be files or recipes in the folder.
+    program_words: tuple[str, ...] = ()
+    folder: str = ""
+    # It is git, and may put what the repository holds into files.
+    checks_out: bool = False
+    # Outputs such as `part$n.txt`, with a wildcard for each variable.
+    numbered_outputs: tuple[str, ...] = ()
 
     @property
     def takes_time(self) -> bool:
@@ -98,8 +110,7 @@ def actions_of(script: str, folder: str) -> tuple[Action, ...]:
         return (Action("runs"),)
     actions, folders = [], [folder]
     words = Counter(word for command in parsed.commands for word in command.words)
-    spelled = re.sub(r"\"?\$\{?HOME\b\}?\"?", "~", script)
-    in_code = [*(Counter(_PATH_IN_CODE.findall(spelled)) - words)][:_MOST_IN_CODE]
+    in_code = [*(_path_words(script) - words)][:_MOST_IN_CODE]
     for position, pipeline in enumerate(parsed.pipelines):
         for written in pipeline:
             command = written.with_variables({"HOME": os.path.expanduser("~"), "PWD": folder})
@@ -112,6 +123,20 @@ def actions_of(script: str, folder: str) -> tuple[Action, ...]:
                 may_return = re.search(r"\(\s*cd |popd|cd -", script)
                 folders = [*reached, *(folders if may_return else ())][:4]
     return tuple(actions)
+
+
+def runs_a_program(script: str, folder: str) -> bool:
+    """One of which the script does not say what it does to files."""
+    return any(action.kind == "runs" for action in actions_of(script, folder))
+
+
+def paths_in_code(code: str, folder: str) -> tuple[str, ...]:
+    """As patterns, whatever looks like a path in a program of any language."""
+    return _patterns(set(), [*_path_words(code)][:_MOST_IN_CODE], [folder])
+
+
+def _path_words(code: str) -> Counter[str]:
+    return Counter(_PATH_IN_CODE.findall(re.sub(r"\"?\$\{?HOME\b\}?\"?", "~", code)))
 
 
 def _action(
@@ -140,8 +165,11 @@ def _action(
         targets = [*words, *(name for w in words for name in (f"{w}.*", os.path.splitext(w)[0]))]
     elif kind == "edits":
         targets = [*words, *(w + a[2:] for a in arguments if a[:3] == "-i." for w in words)]
-    elif kind == "runs" and _LAUNCHER.fullmatch(names[0]) and set(names) & set(_PACKAGING):
+    elif kind == "runs" and _LAUNCHER.fullmatch(names[0]) and {*names} & {*_PACKAGING.split()}:
         targets = [*_MANIFESTS]
+    elif kind == "runs":
+        spread = [part for word in arguments for part in word.split("=", 1)]
+        targets = [word for option, word in pairwise(spread) if _OUTPUT_OPTION.fullmatch(option)]
     changed = [*targets, *outputs, *filter(None, [last]), *(words if kind == "copies" else ())]
     has_unnamed = any(_is_unknown(literal, word) for word in changed) or bool(
         changed and not folders
@@ -163,7 +191,23 @@ def _action(
         bool(_KEEPS_TIMES.fullmatch(names[0])) and "--remove-source-files" not in arguments,
         (int(number[1]) if number else 0) if is_stash else None,
         position,
+        _program_words(command, names, inputs) if kind in ("edits", "formats", "runs") else (),
+        next(iter(folders), ""),
+        kind == "runs" and names[0].split("-")[0] == "git" and names[0] not in _GIT_KEEPS_FILES,
+        _patterns(set(), [_VARIABLE.sub("*", w) for w in outputs if _NUMBERED.search(w)], folders),
     )
+
+
+def _program_words(command: Command, names: list[str], inputs: list[str]) -> tuple[str, ...]:
+    """The first, those that a launcher runs, and files of instructions such as a patch."""
+    later = (
+        word
+        for option, word in pairwise([*command.words, *inputs])
+        if os.path.basename(word) in names
+        or word.endswith(_INSTRUCTIONS)
+        or option in ("-f", "apply")
+    )
+    return (*command.words[:1], *later)
 
 
 def _named(command: Command) -> tuple[list[str], list[str]]:

@@ -138,7 +138,7 @@ def test_hunks_are_undone_one_by_one_in_any_scope_and_redone_in_turn(chat):
 def test_a_merge_keeps_the_encoding_and_the_diff_is_readable(chat, encoding):
     text, file = f"こんにちは、世界の皆さん\n{LINES}", chat.folder / "a"
     file.write_text(text, encoding)
-    with chat.turn(), chat.command(), chat.running("sed -i s/x/y/ a"):
+    with chat.turn(), chat.command(), chat.running("translate > a"):
         file.write_text(text.replace("こんにちは", "さようなら"), encoding)
     file.write_text(file.read_text(encoding) + "私の行\n", encoding)
     assert "+さようなら、世界の皆さん" in unified(chat.diff("a"))
