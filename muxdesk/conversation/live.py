@@ -30,12 +30,9 @@ class LiveState:
     jobs: tuple[Job, ...] = ()
     children: tuple[ChildRun, ...] = ()
     grants: tuple[Grant, ...] = ()
-    # In the foreground or the background: all that run, and the last that ended. Oldest first.
-    recent_jobs: tuple[Job, ...] = ()
-
-    @property
-    def running_jobs(self) -> tuple[Job, ...]:
-        return tuple(each for each in self.recent_jobs if each.status == "running")
+    # In the foreground or the background: all that run, and the last that ended.
+    running_jobs: tuple[Job, ...] = ()
+    ended_jobs: tuple[Job, ...] = ()
 
     def after(self, event: events.SessionEvent) -> "LiveState":
         match event:
@@ -71,7 +68,11 @@ class LiveState:
                 return replace(self, questions=tuple(others))
             case events.JobChanged(_, job):
                 jobs = _with(self.jobs, job) if job.background else self.jobs
-                return replace(self, jobs=jobs, recent_jobs=_recent(_with(self.recent_jobs, job)))
+                running = tuple(e for e in _with(self.running_jobs, job) if e.status == "running")
+                ended = self.ended_jobs
+                if job.status != "running":
+                    ended = _with(ended, job)[-_MOST_ENDED_JOBS:]
+                return replace(self, jobs=jobs, running_jobs=running, ended_jobs=ended)
             case events.GrantsChanged():
                 return replace(self, grants=event.grants)
             case events.ChildChanged():
@@ -86,14 +87,6 @@ class LiveState:
 
 def _with(jobs: tuple[Job, ...], changed: Job) -> tuple[Job, ...]:
     return tuple({job.process_id: job for job in (*jobs, changed)}.values())
-
-
-def _recent(jobs: tuple[Job, ...]) -> tuple[Job, ...]:
-    ended = [job for job in jobs if job.status != "running"]
-    if len(ended) <= _MOST_ENDED_JOBS:
-        return jobs
-    oldest = min(ended, key=lambda job: job.ended_at or job.started_at)
-    return tuple(job for job in jobs if job is not oldest)
 
 
 def extend_parts(parts: tuple[Part, ...], index: int, delta: ReplyPart) -> tuple[Part, ...]:

@@ -49,7 +49,7 @@ class Stretch:
         self.masker = masker or Masker(enabled=False)
         self._abandoned = abandoned or threading.Event()
         with self._reading():
-            end = output.path.stat().st_size
+            end = self._file_size = output.path.stat().st_size
         if output.end_byte is not None:
             end = min(end, output.end_byte)
         self.size = max(0, end - output.start_byte)
@@ -199,8 +199,15 @@ class Stretch:
 
     def _read_masked(self, chunk: bytes, position: int) -> bytes:
         path, start = self.output.path, self.output.start_byte + position
+
+        def read_at(offset: int, count: int) -> bytes:
+            # Most logs are one chunk, and have nothing around it.
+            if len(chunk) == self._file_size:
+                return chunk[offset : offset + count]
+            return read_bytes(path, offset, offset + count)
+
         return self.masker.read(
-            lambda offset, count: read_bytes(path, offset, offset + count),
+            read_at,
             start,
             start + len(chunk),
             spare_lines_under=LONG_LINE_BYTES if self.size > _BLOCK_BYTES else 0,

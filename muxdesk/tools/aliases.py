@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import field
+from functools import lru_cache
 from typing import Any
 
 from muxdesk.base.errors import MuxdeskError
@@ -31,6 +32,7 @@ class Aliases:
     takes_over: Callable[[str, Arguments], Arguments | None] | None = None
 
 
+@lru_cache(maxsize=1024)
 def name_key(name: str) -> str:
     return re.sub(r"[\s_.-]", "", name).lower()
 

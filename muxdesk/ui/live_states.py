@@ -9,7 +9,9 @@ from muxdesk.conversation.events import Event, SessionEvent, SessionRemoved
 from muxdesk.conversation.live import LiveState
 
 _IDLE = LiveState()
-_outside_the_transcript = attrgetter("activity", "queue", "questions", "grants", "recent_jobs")
+_outside_the_transcript = attrgetter(
+    "activity", "queue", "questions", "grants", "running_jobs", "ended_jobs"
+)
 
 
 class LiveStates(QObject):

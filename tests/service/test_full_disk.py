@@ -46,7 +46,7 @@ async def fails_clearly(driver, session, disk):
     assert disk.words in failure.message
     assert disk.words in driver.seen(events.Alert)[-1].text
     _, live = await driver.service.sessions.open(session)
-    assert not live.running_jobs and live == LiveState(recent_jobs=live.recent_jobs)
+    assert live == LiveState(ended_jobs=live.ended_jobs)
     with pytest.raises(MuxdeskError, match=disk.words):
         await driver.begin(session, "Not yet")
 

@@ -4,6 +4,7 @@ import json
 from dataclasses import replace
 
 from muxdesk.base.records import record
+from muxdesk.providers.json_values import Json
 from muxdesk.providers.plan import Plan
 from muxdesk.providers.wire.adapters import ADAPTERS, Adapter
 
@@ -17,6 +18,9 @@ class _Sent:
     plan: Plan
     # The items of its list of messages, with commas between them.
     items: str
+    # The rest of the body, such as the tools, and its text.
+    rest: Json
+    rest_text: str
 
 
 class BodyEncoder:
@@ -35,10 +39,13 @@ class BodyEncoder:
         else:
             steps = [each for each in listed if each.get("role") not in ("system", "developer")]
             items = ",".join([last.items, *map(_encode, steps)])
+        rest = last.rest_text if last and last.rest == body else _encode(body)[:-1]
         # Only a chat has a key. A side request would push out what the next step needs.
         if request.cache_key:
-            self._last = _Sent(plan, items) if 0 < len(items) <= _MAX_KEPT_CHARS else None
-        return f'{_encode(body)[:-1]},"{field}":[{items}]}}'.encode()
+            self._last = (
+                _Sent(plan, items, body, rest) if 0 < len(items) <= _MAX_KEPT_CHARS else None
+            )
+        return f'{rest},"{field}":[{items}]}}'.encode()
 
 
 def _continues(plan: Plan, earlier: Plan) -> bool:

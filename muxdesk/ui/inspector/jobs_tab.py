@@ -95,10 +95,9 @@ class JobsTab(QWidget):
             self._show()
 
     def _show(self) -> None:
-        recent = self._bridge.live[self._session_id].recent_jobs
-        jobs = sorted(recent, key=lambda job: -(job.ended_at or job.started_at))
-        running = [job for job in jobs if job.status == "running"]
-        ended = [job for job in jobs if job.status != "running"]
+        live = self._bridge.live[self._session_id]
+        running, ended = live.running_jobs[::-1], live.ended_jobs[::-1]
+        jobs = running + ended
         self.running_changed.emit(len(running))
         for log_id in self._cards.keys() - {job.log_id for job in jobs}:
             gone = self._cards.pop(log_id)
