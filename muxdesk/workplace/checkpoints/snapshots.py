@@ -23,11 +23,9 @@ from muxdesk.base.repositories import git_dir_of, holds_home, is_repository
 from muxdesk.protocol.changes import MAX_SNAPSHOT_BYTES
 from muxdesk.protocol.locks import one_at_a_time
 from muxdesk.workplace.checkout import Checkout, find_checkout
+from muxdesk.workplace.checkpoints.choosing import MAX_IGNORED_BYTES, IgnoredChoice, most_bytes
 from muxdesk.workplace.checkpoints.comparison import (
-    GENERATED,
-    Blob,
     Comparison,
-    Difference,
     LeftOut,
     Snapshot,
     compared,
@@ -35,20 +33,17 @@ from muxdesk.workplace.checkpoints.comparison import (
     folders_above,
     stamp_of,
 )
-from muxdesk.workplace.checkpoints.contents import LINK, digest, is_folder
-from muxdesk.workplace.checkpoints.ignored import is_generated, is_generated_folder, is_log, listing
+from muxdesk.workplace.checkpoints.contents import digest, is_folder
 from muxdesk.workplace.checkpoints.nested import Copies, copy_git_dir, size_of
 from muxdesk.workplace.checkpoints.origins import stashes_of
 from muxdesk.workplace.checkpoints.sweeping import directories
 from muxdesk.workplace.checkpoints.trash import trash_folders
+from muxdesk.workplace.checkpoints.trees import Trees
 from muxdesk.workplace.git import Git, GitError, GitResult, name_list, read_blobs
 
 MAX_FILES = 250_000
 MAX_BYTES = 1 << 30
 MAX_SECS = 30.0
-# Of ignored files together, and again of what nested repositories keep in `.git`.
-MAX_IGNORED_FILES, MAX_IGNORED_BYTES = 5000, 100 << 20
-_MAX_LOG_BYTES = 1 << 20
 # Past this much of superseded versions, the directory starts afresh.
 MAX_GROWTH_BYTES = 512 << 20
 # Finding out again that a folder is too large would hold up every turn.
@@ -150,9 +145,7 @@ class Snapshots:
     def compare(self, before: Snapshot, after: Snapshot, also: Iterable[str] = ()) -> Comparison:
         """Files named in `also` are listed even if they are the same."""
         with self._working():
-            files, folders = self._differences(before, after)
-            modes = {name for name, _ in before.modes.items() ^ after.modes.items()}
-            files |= self._same_content(before, after, {*also, *modes} - files.keys())
+            files, folders = Trees(self._names, self._usual_modes).differences(before, after, also)
         return compared(self.root, before, after, files, folders)
 
     def blob_ids(self, snapshot: Snapshot) -> set[str]:
@@ -233,55 +226,14 @@ class Snapshots:
         )
 
     def _add_ignored(self, state: _State, left_out: dict[str, LeftOut]) -> None:
-        """Files before folders, and small ones first, for as long as there is room."""
-        listed = set(
-            self._names("ls-files", "--others", "--ignored", "--directory", *self._excludes)
-        )
-        # Git also lists a folder that merely holds nothing else, before what it holds.
-        holders = {folder for name in listed for folder in folders_above(name)}
-        generated = {name for name in holders & listed if is_generated_folder(self.root, name)}
-        found: list[tuple[bool, int, str]] = []
-        crowded, state.crowded = state.crowded, {}
-        for top in sorted(listed - holders - self._private):
-            stamp = stamp_of(self.root / top)
-            if self._is_generated(top) or not generated.isdisjoint(folders_above(top)):
-                left_out[top] = LeftOut(GENERATED, stamp)
-            elif not top.endswith("/"):
-                found += [(False, size, top) for size in stamp[1:2]]
-            elif len(found) + len(state.ignored) >= MAX_IGNORED_FILES:
-                left_out[top] = LeftOut("too large", stamp)
-            elif crowded.get(top) == list(stamp) or (inside := self._listing(top)) is None:
-                left_out[top], state.crowded[top] = LeftOut("too large", stamp), list(stamp)
-            else:
-                for name, status in inside.items():
-                    if os.path.basename(name.rstrip("/")) == ".git" or name in self._private:
-                        continue
-                    if self._is_generated(name):
-                        left_out[name] = LeftOut(GENERATED, stamp_of(self.root / name))
-                    elif name.endswith("/"):
-                        state.folders[name] = 0
-                    elif stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode):
-                        found.append((True, status.st_size, name))
-        room, chosen = MAX_IGNORED_BYTES - sum(state.ignored.values()), set()
-        for _, size, name in sorted(found):
-            if size > min(room, _most_bytes(name)) or len(state.ignored) >= MAX_IGNORED_FILES:
-                left_out[name] = LeftOut("too large", stamp_of(self.root / name))
-            else:
-                room, state.ignored[name] = room - size, size
-                chosen.add(name)
-        self._drop_old_spellings(state, chosen)
-        self._update(state, chosen, left_out)
-
-    def _is_generated(self, name: str) -> bool:
-        return is_generated_folder(self.root, name) if name[-1] == "/" else is_generated(name)
-
-    def _listing(self, top: str) -> dict[str, os.stat_result] | None:
-        def is_skipped(name: str) -> bool:
-            return name.endswith("/.git/") or name in self._private or self._is_generated(name)
-
-        with suppress(OSError):
-            return listing(self.root, top, is_skipped)
-        return None
+        listed = self._names("ls-files", "--others", "--ignored", "--directory", *self._excludes)
+        choice = IgnoredChoice(self.root, set(listed), self._private, state.ignored, state.crowded)
+        left_out |= choice.left_out
+        state.crowded = choice.crowded
+        state.ignored |= choice.sizes
+        state.folders |= dict.fromkeys(choice.folders, 0)
+        self._drop_old_spellings(state, choice.sizes)
+        self._update(state, set(choice.sizes), left_out)
 
     def _read_folders(self, state: _State) -> None:
         """Git knows neither their permissions nor the repositories in them."""
@@ -425,9 +377,7 @@ class Snapshots:
             except OSError:
                 continue
             mode, regular = stat.S_IMODE(status.st_mode), stat.S_ISREG(status.st_mode)
-            if status.st_size > (
-                _most_bytes(name) if name in state.ignored else MAX_SNAPSHOT_BYTES
-            ):
+            if status.st_size > (most_bytes(name) if name in state.ignored else MAX_SNAPSHOT_BYTES):
                 left_out[name] = LeftOut("too large", stamp_of(path))
             elif not (os.access(path, os.R_OK) if regular else stat.S_ISLNK(status.st_mode)):
                 left_out[name] = LeftOut("unreadable", stamp_of(path))
@@ -470,48 +420,6 @@ class Snapshots:
         # After a crash, the files that the user's repository tracks are asked for again.
         self._save(replace(state, users_index=[]))
         self._git("update-index", "-z", *options, input=name_list(lines), config=config)
-
-    def _differences(
-        self, before: Snapshot, after: Snapshot
-    ) -> tuple[dict[str, Difference], list[str]]:
-        files: dict[str, Difference] = {}
-        folders: list[str] = []
-        if before.tree == after.tree:
-            return files, folders
-        words = iter(self._names("diff-tree", "-t", "-M", "-l400", before.tree, after.tree))
-        for header in words:
-            old_mode, new_mode, old_id, new_id, how = header[1:].split()
-            source = next(words)
-            name = next(words) if how[0] == "R" else source
-            if new_mode == "040000" and how != "M":
-                folders.append(f"{name}/")
-            old = self._blob(before, source, old_mode, old_id)
-            new = self._blob(after, name, new_mode, new_id)
-            if source == name and (old or new):
-                files[name] = Difference(name, old, new)
-            elif old and new:
-                files[source] = Difference(source, old, None)
-                files[name] = Difference(name, None, new, source)
-        return files, folders
-
-    def _same_content(
-        self, before: Snapshot, after: Snapshot, names: set[str]
-    ) -> dict[str, Difference]:
-        files = {name: Difference(name, None, None) for name in names}
-        chosen = names if len(names) < _FEW else ()
-        for line in self._names("ls-tree", "-r", after.tree, "--", *chosen) if names else ():
-            header, _, name = line.partition("\t")
-            mode, _, blob_id = header.split()
-            if name in names:
-                sides = (self._blob(each, name, mode, blob_id) for each in (before, after))
-                files[name] = Difference(name, next(sides), next(sides))
-        return files
-
-    def _blob(self, snapshot: Snapshot, name: str, git_mode: str, blob_id: str) -> Blob | None:
-        if git_mode == "120000":
-            return Blob(blob_id, LINK)
-        usual = self._usual_modes.get(git_mode)
-        return None if usual is None else Blob(blob_id, snapshot.modes.get(name, usual))
 
     @cached_property
     def _usual_modes(self) -> dict[str, int]:
@@ -581,10 +489,6 @@ class Snapshots:
 
 def _signs(git_dir: Path) -> list[int]:
     return [number for name in _SIGNS_OF_GIT for number in stamp_of(git_dir / name)]
-
-
-def _most_bytes(ignored: str) -> int:
-    return _MAX_LOG_BYTES if is_log(ignored) else MAX_SNAPSHOT_BYTES
 
 
 def _is_direct(path: Path) -> bool:

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from muxdesk.base.errors import MuxdeskError
-from muxdesk.workplace.checkpoints import ignored, recorder, snapshots
+from muxdesk.workplace.checkpoints import choosing, ignored, recorder, snapshots
 from muxdesk.workplace.checkpoints.ledger import FileLedger
 from muxdesk.workplace.review.listing import last_turn
 from muxdesk.workplace.review.preview import preview
@@ -186,7 +186,7 @@ def test_what_is_too_large_to_come_back_is_named(chat, monkeypatch, script, name
 
 
 def test_ignored_files_are_covered_within_a_budget_and_small_ones_first(chat, monkeypatch):
-    monkeypatch.setattr(snapshots, "MAX_IGNORED_BYTES", 100)
+    monkeypatch.setattr(choosing, "MAX_IGNORED_BYTES", 100)
     write(chat.folder, {".env": "x" * 50, "data/small": "x" * 20, "data/large": "x" * 40})
     turn = chat.run("git clean -fdx")
     assert set(chat.kinds()) == {".env", "data/small"}
