@@ -136,6 +136,11 @@ class Job:
     started_at: float
     ended_at: float | None = None
     exit_code: int | None = None
+    # It runs on a terminal, and whether it waits for input there now.
+    interactive: bool = False
+    waiting: bool = False
+    # The user ran it, with `!`.
+    by_user: bool = False
 
     @property
     def has_ended(self) -> bool:

@@ -7,12 +7,17 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from muxdesk.base.records import record
 from muxdesk.base.terminal import decode_line, render_line
 from muxdesk.conversation.sessions import Job, JobStatus
 from muxdesk.shell.keeper.protocol import CommandState, Order
 from muxdesk.shell.process import Process
+
+if TYPE_CHECKING:
+    from muxdesk.shell.terminal.dialogue import Dialogue
+    from muxdesk.shell.terminal.terminal import Terminal
 
 _PROMPT_BYTES = 4096
 
@@ -39,10 +44,13 @@ class Task:
         self.job = job
         self.log = log
         self.sandboxed = order.sandboxed
+        # It was allowed only to read.
+        self.read_only = False
         self.log_cap = order.log_cap
         self.timeout_secs = timeout_secs
         # What the model has been told. A reader holds the lock from choosing to delivering.
         self.delivered = LogPosition()
+        self.events_delivered = self.user_inputs_delivered = 0
         self.exit_delivered = False
         self.ended_by_model = False
         self.reading = asyncio.Lock()
@@ -51,7 +59,12 @@ class Task:
         self._on_job = on_job
         self._ending: JobStatus | None = None
         self._changed: asyncio.Future[None] = asyncio.Future()
-        self._process = Process(order, log, self._on_report)
+        self.dialogue: Dialogue | None = None
+        if order.on_terminal:
+            from muxdesk.shell.terminal import dialogue
+
+            self.dialogue = dialogue.Dialogue(order, log, self._on_report)
+        self._process = self.dialogue or Process(order, log, self._on_report)
         self._timer: asyncio.TimerHandle | None = None
         if timeout_secs is not None:
             self._timer = asyncio.get_running_loop().call_later(timeout_secs, self.end, "timeout")
@@ -63,6 +76,16 @@ class Task:
     @property
     def report(self) -> CommandState:
         return self._process.report
+
+    @property
+    def terminal(self) -> "Terminal | None":
+        return self.dialogue.terminal if self.dialogue else None
+
+    @property
+    def waits_anew(self) -> bool:
+        """It waits for input, and something has happened since the model last looked."""
+        dialogue = self.dialogue
+        return bool(dialogue and dialogue.is_waiting and dialogue.events != self.events_delivered)
 
     @property
     def running(self) -> bool:
@@ -79,6 +102,8 @@ class Task:
 
     def unfinished_lines(self) -> list[str]:
         """What is unread and may yet change, such as a prompt."""
+        if self.dialogue:
+            return self.dialogue.unlogged_lines()
         size, start = self.report.size, self.report.fed_size
         if size > max(start, self.delivered.offset):
             with suppress(OSError), open(self.log, "rb") as log:
@@ -102,12 +127,21 @@ class Task:
         while not done() and (left := deadline - time.monotonic()) > 0:
             await asyncio.wait([self._changed], timeout=None if seconds is None else left)
 
+    async def wait_for_prompt(self, seconds: float) -> None:
+        """Or for the shell's end."""
+        await self.wait_until(lambda: self.shell_ended or self.waits_anew, seconds)
+
     async def wait_until_gone(self, seconds: float | None = None) -> None:
         await self.wait_until(lambda: not self.running, seconds)
 
     def _on_report(self) -> None:
         report = self.report
         job = replace(self.job, exit_code=report.exit_code)
+        if self.dialogue:
+            job = replace(job, waiting=self.dialogue.takes_input)
+            if job.waiting:
+                # A person may take any time to answer.
+                self._cancel_timer()
         if report.gone:
             self._cancel_timer()
             cut_short = self._ending or ("terminated" if report.problem else None)

@@ -31,7 +31,13 @@ class Tasks:
         return iter(list(self._tasks.values()))
 
     def start(
-        self, order: Order, *, name: str, background: bool, timeout_secs: float | None
+        self,
+        order: Order,
+        *,
+        name: str,
+        background: bool,
+        timeout_secs: float | None,
+        by_user: bool = False,
     ) -> Task:
         if self._closed:
             raise MuxdeskError("The command was not run, because the session is closing.")
@@ -51,6 +57,8 @@ class Tasks:
             status="running",
             background=background,
             started_at=time.time(),
+            interactive=order.on_terminal,
+            by_user=by_user,
         )
         log = self._home.log_path(self._session_id, log_id)
         task = self._tasks[job.process_id] = Task(job, order, log, timeout_secs, self._announce)

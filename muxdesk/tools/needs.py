@@ -24,6 +24,23 @@ class RunCommand:
 
 
 @record
+class TypeInput:
+    """Keys for a program on a terminal, which may do with them whatever a command could."""
+
+    effect: ClassVar[Effect] = "runs"
+    process_id: str
+    program: str
+    # As a person reads them, and as lines. Both start with what is already on the line.
+    shown: str
+    lines: str
+    # Nothing, or only Ctrl-C.
+    is_harmless: bool
+    # How the program was started.
+    sandboxed: bool
+    read_only: bool
+
+
+@record
 class ReadFile:
     effect: ClassVar[Effect] = "reads"
     # With its symlinks resolved, here and in `WriteFile`.
@@ -67,4 +84,4 @@ class Delegate:
     effect: ClassVar[Effect] = "runs"
 
 
-Need = RunCommand | ReadFile | WriteFile | CallServer | FetchPage | Delegate
+Need = RunCommand | TypeInput | ReadFile | WriteFile | CallServer | FetchPage | Delegate

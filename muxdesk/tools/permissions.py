@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import re
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -25,6 +26,7 @@ from muxdesk.tools.needs import (
     Reach,
     ReadFile,
     RunCommand,
+    TypeInput,
     WriteFile,
 )
 from muxdesk.tools.places import PathKind, Places
@@ -32,7 +34,9 @@ from muxdesk.tools.provider_keys import environment_without_secrets
 from muxdesk.tools.skill import is_in_a_skill
 from muxdesk.tools.tool import CallContext, Tool
 
+_SHELL_ESCAPE = re.compile(r"^\s*(?::?!|shell\s)")
 _ONCE: tuple[Choice, ...] = ("once", "deny")
+_COMMANDS = Grant("every command", "all commands")
 _BEYOND_ITS_RULE = "Run this command? It may reach files that its rule does not cover."
 _READ_ONLY = "This chat is read-only for now, so the call was not run. Do not try it another way."
 _PLAIN_READS = (
@@ -94,7 +98,7 @@ class Permissions:
             strictest = replace(context, session=replace(context.session, access="plan"))
         async for need in tool.needs(arguments, context):
             last = await self.for_need(need, strictest)
-            if strictest is not context and isinstance(need, RunCommand):
+            if strictest is not context and isinstance(need, RunCommand | TypeInput):
                 # Plan mode runs reads unasked, which the parent's own mode may not.
                 await self.for_need(need, context)
             settled.add(need.effect)
@@ -107,6 +111,8 @@ class Permissions:
         match need:
             case RunCommand():
                 return await self.for_command(need, context)
+            case TypeInput():
+                await self._for_input(need, context)
             case ReadFile():
                 await self.for_file(need.path, context)
             case WriteFile():
@@ -139,7 +145,7 @@ class Permissions:
             title = "Run this command outside the sandbox?"
             await _ask(replace(request, title=title, choices=_ONCE), context)
             return command
-        request = replace(request, session_covers="every command", session_label="all commands")
+        request = replace(request, session_covers=_COMMANDS.covers, session_label=_COMMANDS.label)
         scope, known, reads_known = _scope(context, request), len(self._saved), self._reads_allowed
         async with context.holding(self._asking[scope]):
             if scope in self._granted:
@@ -155,6 +161,31 @@ class Permissions:
             elif may_read and verdict.reads:
                 return await _as_read(command)
         return command
+
+    async def _for_input(self, typed: TypeInput, context: CallContext) -> None:
+        """No rule applies: one that allows `python` says nothing of what is typed into it."""
+        if typed.is_harmless:
+            return
+        if denials := _denials(context):
+            # Debuggers and editors run what follows a `!` in a shell.
+            lines = (_SHELL_ESCAPE.sub("", line) for line in typed.lines.splitlines())
+            for script in dict.fromkeys((typed.lines, *lines)):
+                if why := await asyncio.to_thread(denials.against_script, script):
+                    raise Denied(f"Nothing was typed. {why}")
+        access = context.session.access
+        if _is_unrestricted(context) or (access == "sandbox" and typed.sandboxed):
+            return
+        if access == "plan" and typed.sandboxed and typed.read_only:
+            return
+        _refuse_in_plan_mode(context)
+        title = f"Type this into {typed.program}"
+        request = ApprovalRequest(context.call.id, f"{title}?", typed.shown, "text")
+        if access == "sandbox":
+            title = f"{title}, outside the sandbox?"
+            await _ask(replace(request, title=title, choices=_ONCE), context)
+        elif _scope(context, request)._replace(grant=_COMMANDS) not in self._granted:
+            covers = f"all input to this run of {typed.program} ({typed.process_id})"
+            await self._ask_in_scope(request, context, covers, "all input to it")
 
     async def for_file(self, path: Path, context: CallContext, *, diff: str | None = None) -> None:
         """A read of `path`, whose symlinks are resolved, or with `diff` a write."""

@@ -4,6 +4,7 @@ from muxdesk.tools.ask_user import AskUser
 from muxdesk.tools.builtin import BuiltinTool
 from muxdesk.tools.commands.background import BashOutput, TaskAwait, TaskList, TaskTerminate
 from muxdesk.tools.commands.bash import Bash
+from muxdesk.tools.commands.bash_input import BashInput
 from muxdesk.tools.commands.read_log import ReadLog
 from muxdesk.tools.files.reading import FileRead
 from muxdesk.tools.files.writing import FileEdit, FileWrite
@@ -15,6 +16,7 @@ from muxdesk.tools.web.fetch import WebFetch
 
 TOOLS: tuple[type[BuiltinTool], ...] = (
     Bash,
+    BashInput,
     BashOutput,
     TaskAwait,
     TaskList,

@@ -55,6 +55,8 @@ class CallContext:
     gate: Callable[[Need, "CallContext"], Awaitable[Need]] | None = None
     # For a sub-agent in its parent's folder: the parent's turn.
     writes_for: Author | None = None
+    # The user made the call, with `!`.
+    by_user: bool = False
 
     @property
     def workplace(self) -> Workplace:

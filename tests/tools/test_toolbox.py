@@ -20,9 +20,9 @@ async def test_the_tools_on_offer_do_not_change_with_mode_or_settings(shell):
     shell.configure("tools", timeout_secs=5)
 
     assert await offered(shell) == before
-    assert [spec.name for spec in before][:9] == [
-        *("bash", "bash_output", "task_await", "task_list", "task_terminate", "read_log"),
-        *("file_read", "file_edit", "file_write"),
+    assert [spec.name for spec in before][:10] == [
+        *("bash", "bash_input", "bash_output", "task_await", "task_list", "task_terminate"),
+        *("read_log", "file_read", "file_edit", "file_write"),
     ]
 
 

@@ -115,6 +115,7 @@ class _Batch:
             ask=self._ask,
             opening=self._turn.opening,
             writes_for=delegation.writes_for if delegation else None,
+            by_user=self._by_user,
             whole_branch=lambda: self._core.journal.newest_first(self._id),
         )
 

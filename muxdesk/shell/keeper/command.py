@@ -8,7 +8,6 @@ import signal
 import socket
 import termios
 import time
-from functools import partial
 from typing import Any
 
 from muxdesk.base import platform
@@ -49,13 +48,58 @@ def _keep_command(app: socket.socket) -> bool:
     return keeper.run()
 
 
-def _take_terminal(sandboxed: bool) -> None:
-    """Runs in the child. In a sandbox, the terminal must go to a session that is inside."""
-    # Whoever started the app in the background may have had these ignored.
-    for number in (signal.SIGQUIT, signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU):
-        signal.signal(number, signal.SIG_DFL)
-    if not sandboxed:
-        fcntl.ioctl(0, termios.TIOCSCTTY, 0)
+def append_to_log(log: int, data: bytes, state: CommandState, cap: int) -> CommandState:
+    """The command must be ended once the state is `capped` or has a `problem`."""
+    if state.capped or state.problem:
+        return state
+    room = cap - state.size
+    is_capped, data = len(data) > room, data[:room]
+    try:
+        while data:
+            written = os.write(log, data)
+            last_feed = data.rfind(b"\n", 0, written)
+            state = state._replace(
+                size=state.size + written,
+                feeds=state.feeds + data.count(b"\n", 0, written),
+                fed_size=state.fed_size if last_feed < 0 else state.size + last_feed + 1,
+            )
+            data = data[written:]
+    except OSError as error:
+        problem = (
+            f"It was stopped because its log could not be written: {error.strerror}. "
+            "Free some disk space and run it again."
+        )
+        state = state._replace(problem=problem)
+    return state._replace(capped=True) if is_capped else state
+
+
+def _on_terminal(terminal: int, order: Order, script: int) -> dict[str, Any]:
+    """How to start a command there. The keeper may become the terminal's session leader.
+
+    When a leader ends, the programs in the foreground are hung up on. That is right for the user's
+    shell, but would end the `server &` of a script. In a sandbox, the leader has to be inside.
+    """
+    keeper_leads = bool(order.stdin) and not order.sandboxed
+    if keeper_leads:
+        os.setsid()
+        fcntl.ioctl(terminal, termios.TIOCSCTTY, 0)
+
+    def in_the_child() -> None:
+        if keeper_leads:
+            signal.signal(signal.SIGTTOU, signal.SIG_IGN)
+            os.tcsetpgrp(terminal, os.getpid())
+        elif not order.sandboxed:
+            fcntl.ioctl(terminal, termios.TIOCSCTTY, 0)
+        # Whoever started the app in the background may have had these ignored.
+        for number in (signal.SIGQUIT, signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU):
+            signal.signal(number, signal.SIG_DFL)
+
+    return {
+        **dict.fromkeys(("stdin", "stdout", "stderr"), terminal),
+        **({"process_group": 0} if keeper_leads else {"start_new_session": True}),
+        "preexec_fn": in_the_child,
+        "pass_fds": [os.dup2(script, SCRIPT_DESCRIPTOR)] if order.stdin else [],
+    }
 
 
 class _Keeper:
@@ -68,27 +112,25 @@ class _Keeper:
         platform.widen_pipe(stdout, _PIPE_BYTES)
         os.set_blocking(self._input, False)
         os.set_blocking(self._output, False)
-        # Neither of the next two steps can be taken back.
-        self._is_confined = order.sandboxed or order.loopback is not None
+        # Joining a network, closing sockets and leading a session cannot be taken back.
+        self._is_changed = order.sandboxed or order.loopback is not None or order.on_terminal
         if order.loopback is not None:
             platform.join_network(order.loopback)
         if order.sandboxed:
             platform.close_abstract_sockets()
-        streams: dict[str, Any] = {"stdin": stdin, "stdout": stdout, "stderr": stdout}
-        if order.on_terminal:
-            streams = dict.fromkeys(streams, log)
-            streams["preexec_fn"] = partial(_take_terminal, order.sandboxed)
-            if order.stdin:
-                streams["pass_fds"] = [os.dup2(stdin, SCRIPT_DESCRIPTOR)]
+        options: dict[str, Any] = (
+            _on_terminal(log, order, stdin)
+            if order.on_terminal
+            else {"stdin": stdin, "stdout": stdout, "stderr": stdout, "start_new_session": True}
+        )
         self._tree = Tree(
             order.argv,
-            hangs_up=order.on_terminal,
+            on_terminal=order.on_terminal,
             cwd=order.folder,
             env=order.environment,
-            start_new_session=True,
-            **streams,
+            **options,
         )
-        for descriptor in streams.get("pass_fds", ()):
+        for descriptor in options.get("pass_fds", ()):
             os.close(descriptor)
         os.close(stdin)
         os.close(stdout)
@@ -107,7 +149,7 @@ class _Keeper:
             self._step()
         self._pump()
         # Ending may have given up on a process, or have been meant for the keeper too.
-        is_free = not (self._is_confined or self._tree.ending)
+        is_free = not (self._is_changed or self._tree.ending)
         exit_code = self._tree.exit_code
         self._state = self._state._replace(exit_code=exit_code, gone=True, is_free=is_free)
         for descriptor in (self._log, self._output, *self._writable):
@@ -160,32 +202,9 @@ class _Keeper:
             return
         if not data:
             self._readable.discard(self._output)
+        self._state = append_to_log(self._log, data, self._state, self._log_cap)
         if self._state.capped or self._state.problem:
-            return
-        room = self._log_cap - self._state.size
-        try:
-            self._append(data[:room])
-        except OSError as error:
-            problem = (
-                f"It was stopped because its log could not be written: {error.strerror}. "
-                "Free some disk space and run it again."
-            )
-            self._state = self._state._replace(problem=problem)
             self._tree.end()
-        if len(data) > room:
-            self._state = self._state._replace(capped=True)
-            self._tree.end()
-
-    def _append(self, data: bytes) -> None:
-        while data:
-            written = os.write(self._log, data)
-            state, last_feed = self._state, data.rfind(b"\n", 0, written)
-            self._state = state._replace(
-                size=state.size + written,
-                feeds=state.feeds + data.count(b"\n", 0, written),
-                fed_size=state.fed_size if last_feed < 0 else state.size + last_feed + 1,
-            )
-            data = data[written:]
 
     def _report(self) -> None:
         if self._state != self._reported:

@@ -27,16 +27,17 @@ class Tree:
     The process must have called `platform.adopt_orphans`.
     """
 
-    def __init__(self, argv: list[str], *, hangs_up: bool = False, **options: Any) -> None:
+    def __init__(self, argv: list[str], *, on_terminal: bool = False, **options: Any) -> None:
         # An interactive shell ignores SIGTERM. On SIGHUP it saves its history and exits.
-        self._first_signals = (signal.SIGHUP, signal.SIGTERM) if hangs_up else (signal.SIGTERM,)
+        self._first_signals = (signal.SIGHUP, signal.SIGTERM) if on_terminal else (signal.SIGTERM,)
+        self._reaping = os.WNOHANG | (os.WUNTRACED if on_terminal else 0)
         self._signals, self._wake = os.pipe()
         os.set_blocking(self._wake, False)
         signal.set_wakeup_fd(self._wake, warn_on_full_buffer=False)
         for number in (signal.SIGCHLD, *_END_SIGNALS):
             signal.signal(number, lambda *_: None)
         self.root, self._lifeline = _start_on_lifeline(argv, options)
-        self._group = self.root.pid if options.get("start_new_session") else None
+        self._group = self.root.pid if _has_own_group(options) else None
         self._ending_since: float | None = None
         self.alive = True
 
@@ -85,12 +86,16 @@ class Tree:
         """Whether any child is left."""
         while True:
             try:
-                pid, status = os.waitpid(-1, os.WNOHANG)
+                pid, status = os.waitpid(-1, self._reaping)
             except ChildProcessError:
                 return False
             if pid == 0:
                 return True
-            if pid == self.root.pid and self.root.returncode is None:
+            if os.WIFSTOPPED(status):
+                # No shell is there to resume it after Ctrl-Z.
+                if pid == self.root.pid and os.WSTOPSIG(status) == signal.SIGTSTP:
+                    self._signal_group(signal.SIGCONT)
+            elif pid == self.root.pid and self.root.returncode is None:
                 self.root.returncode = os.waitstatus_to_exitcode(status)
 
     def _send(self, *numbers: int) -> None:
@@ -113,6 +118,10 @@ class Tree:
         return self._group is not None
 
 
+def _has_own_group(options: dict[str, Any]) -> bool:
+    return "start_new_session" in options or "process_group" in options
+
+
 def _start_on_lifeline(
     argv: list[str], options: dict[str, Any]
 ) -> "tuple[subprocess.Popen[bytes], int]":
@@ -123,7 +132,7 @@ def _start_on_lifeline(
     os.close(reader)
     passed = [lifeline, *options.pop("pass_fds", ())]
     child = subprocess.Popen(argv, pass_fds=passed, **options)
-    group = child.pid if options.get("start_new_session") else os.getpgrp()
+    group = child.pid if _has_own_group(options) else os.getpgrp()
     platform.kill_on_hangup(lifeline, -group if group in (child.pid, os.getpid()) else child.pid)
     os.close(lifeline)
     return child, writer

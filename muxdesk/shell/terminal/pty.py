@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import os
+import select
 import termios
 from collections.abc import Callable
 
@@ -60,6 +61,27 @@ class Pty:
             if self._is_open:
                 return os.tcgetpgrp(self._master) or None
         return None
+
+    @property
+    def backlog(self) -> int:
+        """The bytes that `write` still holds."""
+        return len(self._unsent)
+
+    @property
+    def has_unread(self) -> bool:
+        """Whether input is on its way to the program, or output on its way here."""
+        if not self._is_open:
+            return False
+        both = select.poll()
+        for descriptor in (self._master, self._slave):
+            both.register(descriptor, select.POLLIN)
+        return bool(self._unsent) or any(events & select.POLLIN for _, events in both.poll(0))
+
+    @property
+    def modes(self) -> tuple[bool, bool]:
+        """Whether the terminal gathers input into lines, and whether it echoes it."""
+        flags = termios.tcgetattr(self._master)[3] if self._is_open else 0
+        return bool(flags & termios.ICANON), bool(flags & termios.ECHO)
 
     def write(self, data: bytes) -> None:
         """Never blocks: what the program is not ready for is kept until it is."""

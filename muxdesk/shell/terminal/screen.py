@@ -8,6 +8,7 @@ sequence reaches the clipboard, a file or the desktop.
 import platform
 import re
 from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import groupby
 from typing import Any
 
@@ -35,7 +36,7 @@ try:
     from pyghostty import Terminal as Emulator
     from pyghostty import ffi, lib
     from pyghostty._ffi import union_fn
-    from pyghostty.core import init_sized
+    from pyghostty.core import init_sized, read_buf
 except (ImportError, OSError) as error:
     raise MuxdeskError(
         f"Terminals are unavailable on this system ({platform.system()} {platform.machine()}): "
@@ -117,6 +118,10 @@ class Screen:
         return tuple(self._emulator.cursor)
 
     @property
+    def shows_cursor(self) -> bool:
+        return bool(self._emulator.get("cursor_visible", "bool"))
+
+    @property
     def is_alternate(self) -> bool:
         """Whether a full-screen program has the screen."""
         return bool(self._emulator.get("active_screen", "int"))
@@ -141,6 +146,58 @@ class Screen:
     def contents(self) -> str:
         """The scrollback and the screen, with wrapped lines joined."""
         return str(self._emulator.contents())
+
+    def lines(self) -> str:
+        """As `contents`, but with a line feed at the end if the cursor is below the text."""
+        rows = self.size[1]
+        total, row = self._emulator.get("total_rows", "size_t"), self.cursor[1]
+        text = self._rows_as_text(0, total - 1, "screen")
+        is_below = text and not self._rows_as_text(row, rows - 1, "active")
+        return f"{text}\n" if is_below and not (row and self._wraps(row - 1, "active")) else text
+
+    def line_at_cursor(self) -> str:
+        first = last = self.cursor[1]
+        while first and self._wraps(first - 1, "active"):
+            first -= 1
+        return self._rows_as_text(first, last, "active")
+
+    def take_scrollback(self) -> str:
+        """Empties it. It ends in a line feed unless its last line goes on on the screen."""
+        count = int(self._emulator.get("scrollback_rows", "size_t"))
+        # In the middle of a sequence, the one that empties it cannot be fed.
+        if not (count and self._emulator.get("vt_ground", "bool")):
+            return ""
+        text = self._rows_as_text(0, count - 1, "screen")
+        # The emulator leaves out the empty rows at the end.
+        last = count - 1
+        if not self._rows_as_text(last, last, "screen"):
+            rows = self._rows_as_text(0, last, "screen", unwrap=False)
+            last = rows.count("\n") - (not rows)
+        ends_a_line = last >= 0 and not self._wraps(last, "screen")
+        self.feed(b"\x1b[3J")
+        return text + "\n" * (ends_a_line + count - 1 - last)
+
+    def _rows_as_text(self, first: int, last: int, area: str, *, unwrap: bool = True) -> str:
+        """With the spaces that were printed at the ends of lines."""
+        selection = init_sized("GhosttySelection")
+        selection.start = self._emulator.ref(0, first, area)[0]
+        x, cell, width = self.size[0] - 1, ffi.new("GhosttyCell*"), ffi.new("int*")
+        lib.ghostty_grid_ref_cell(self._emulator.ref(x, last, area), cell)
+        lib.ghostty_cell_get(cell[0], lib.GHOSTTY_CELL_DATA_WIDE, width)
+        # The gap that a wide character leaves when it wraps would bring that character along.
+        x -= width[0] == lib.GHOSTTY_CELL_WIDE_SPACER_HEAD
+        selection.end = self._emulator.ref(x, last, area)[0]
+        options = init_sized("GhosttyTerminalSelectionFormatOptions")
+        options.emit, options.unwrap = lib.GHOSTTY_FORMATTER_FORMAT_PLAIN, unwrap
+        options.selection = selection
+        format_into = partial(lib.ghostty_terminal_selection_format_buf, self._handle, options[0])
+        return str(read_buf(format_into))
+
+    def _wraps(self, y: int, area: str) -> bool:
+        row, wraps = ffi.new("GhosttyRow*"), ffi.new("bool*")
+        lib.ghostty_grid_ref_row(self._emulator.ref(0, y, area), row)
+        lib.ghostty_row_get(row[0], lib.GHOSTTY_ROW_DATA_WRAP, wraps)
+        return bool(wraps[0])
 
     # What a client sees
 

@@ -33,6 +33,7 @@ _FLOOD_PAUSE_SECS = 1 / 40
 # How long a program may keep the screen from being shown while it draws.
 _MID_UPDATE_SECS = 0.2
 _LARGEST = 1000
+_BACKLOG_BYTES = 64 * 1024
 
 
 async def load_emulator() -> None:
@@ -143,7 +144,9 @@ class Terminal:
             self.pty.write(data)
 
     def _reply(self, data: bytes) -> None:
-        self.pty.write(data)
+        # A program may ask for ever, and never read.
+        if self.pty.backlog < _BACKLOG_BYTES:
+            self.pty.write(data)
 
     def _receive(self, output: bytes) -> None:
         self.screen.feed(output)

@@ -70,9 +70,15 @@ class BashOutput(BuiltinTool):
             await self.kit.delivery.wait_for_news(task, lines, seconds)
         context.emit(replace(progress, phase="filtering"))
         delivered = await self.kit.delivery.deliver(
-            [task], context, arguments, lines=lines, match=match, notes=notes
+            [task],
+            context,
+            arguments,
+            lines=lines,
+            up_to=match.end if match and not match.prompt else None,
+            with_prompt=bool(match and match.prompt),
+            notes=notes,
         )
-        return _result(delivered, context)
+        return result_of(delivered, context)
 
 
 class TaskAwait(BuiltinTool):
@@ -120,7 +126,7 @@ class TaskAwait(BuiltinTool):
             tasks[:most], context, arguments, remarks=remarks
         )
         reports = (child.deliver(share) for child in children)
-        result = _result(replace(delivered, remarks=(*reports, *delivered.remarks)), context)
+        result = result_of(replace(delivered, remarks=(*reports, *delivered.remarks)), context)
         return replace(result, details=details)
 
     def _unfinished(self) -> list[Task]:
@@ -189,7 +195,7 @@ def _outcome_of_wait(task: Task, match: Match | None, seconds: float) -> str:
     return f"No new line matched `until` in {seconds:g} s."
 
 
-def _result(delivered: Delivered, context: CallContext) -> ToolResult:
+def result_of(delivered: Delivered, context: CallContext) -> ToolResult:
     result = context.result(render_reports(delivered.reports, delivered.remarks))
     exit_code = delivered.reports[0].exit_code if len(delivered.reports) == 1 else None
     return replace(result, exit_code=exit_code, outputs=delivered.records)
@@ -218,7 +224,7 @@ async def _wait_for_end(task: Task, seconds: float) -> None:
         await task.wait_until_gone(seconds)
     else:
         # A build that leaves a daemon behind has ended all the same.
-        await task.wait_until(lambda: task.shell_ended, seconds)
+        await task.wait_for_prompt(seconds)
 
 
 def _news(task: Task) -> tuple[bool, bool, int]:

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import math
 import os
 import shlex
 import time
@@ -23,15 +24,19 @@ from muxdesk.logs.access import last_lines
 from muxdesk.shell.environment import functions_for, project_exports
 from muxdesk.shell.orders import bash_order, check_script
 from muxdesk.shell.task import Task
+from muxdesk.shell.terminal import attended
+from muxdesk.shell.terminal.waiting import is_idle
 from muxdesk.storage.known_secrets import masker_for
 from muxdesk.tools.arguments import Seconds, quote
 from muxdesk.tools.builtin import BuiltinTool
 from muxdesk.tools.commands.aliases import BASH
-from muxdesk.tools.commands.background import compile_pattern
+from muxdesk.tools.commands.background import compile_pattern, result_of
+from muxdesk.tools.commands.bash_input import TERMINAL_WAIT_SECS
 from muxdesk.tools.commands.delivery import OutputAmount
 from muxdesk.tools.commands.nearby_secrets import learn_nearby_secrets
 from muxdesk.tools.commands.new_hooks import NewHooks
 from muxdesk.tools.commands.reports import TaskReport, render_foreground
+from muxdesk.tools.commands.wanted_input import advice, stands_at_a_prompt
 from muxdesk.tools.commands.watch import watch
 from muxdesk.tools.files.access import locate, misspelled_name
 from muxdesk.tools.needs import Effect, Need, RunCommand
@@ -43,6 +48,8 @@ _TAIL_LINES = 6
 _TAIL_BYTES = 2048
 # How long a stop waits to hear how much the command had printed.
 _STOP_SECS = 0.05
+# How long a command with no input may stand silent at a prompt before the model is told.
+_STUCK_SECS = 5.0
 
 
 class Bash(BuiltinTool):
@@ -66,6 +73,11 @@ class Bash(BuiltinTool):
         run_in_background: Annotated[
             bool, "For servers and watchers: return a task id at once, with no default time-out."
         ] = False
+        interactive: Annotated[
+            bool,
+            "For prompts, REPLs and debuggers: run on a terminal, and return a task id for "
+            "bash_input once it waits. timeout_secs then limits only this wait.",
+        ] = False
         wake_on_exit: Annotated[bool, "In the background: resume you when it ends."] = False
         wake_on_line: Annotated[
             str, "In the background: resume you when a line matches this regex."
@@ -79,6 +91,7 @@ class Bash(BuiltinTool):
         has_jobs = "bash_output" in tools
         usable = {
             "run_in_background": has_jobs,
+            "interactive": "bash_input" in tools,
             "outside_sandbox": not session.read_only,
             **dict.fromkeys(("wake_on_exit", "wake_on_line"), has_jobs and self.kit.host.can_wake),
         }
@@ -94,7 +107,7 @@ class Bash(BuiltinTool):
         yield RunCommand(script, arguments.outside_sandbox)
 
     def effect_of(self, arguments: Arguments) -> Effect:
-        waited_for = not arguments.run_in_background
+        waited_for = not (arguments.run_in_background or arguments.interactive)
         return "reads" if waited_for and script_only_reads(arguments.script) else "runs"
 
     async def run(self, arguments: Arguments, context: CallContext) -> ToolResult:
@@ -154,17 +167,25 @@ class Bash(BuiltinTool):
             keys = provider_key_names(context.settings)
             preamble = await project_exports(environment, folder, confine, keys) + preamble
         background = arguments.run_in_background
-        default_timeout = None if background else limits.timeout_secs
+        timeout_secs = arguments.timeout_secs or (None if background else limits.timeout_secs)
+        on_terminal = arguments.interactive or (context.by_user and attended.is_available())
+        if on_terminal:
+            environment = await attended.prepare(environment, for_user=context.by_user)
         script = arguments.script
         if cwd := _cwd(arguments.cwd, context):
             script = f"builtin cd {shlex.quote(str(cwd))} || exit; {script}"
         hooks = NewHooks(sandbox.hooks if sandbox else (), context)
+        cap = limits.log_cap_mib << 20
         task = self.kit.tasks.start(
-            bash_order(script, folder, environment, limits.log_cap_mib << 20, sandbox, preamble),
+            bash_order(
+                script, folder, environment, cap, sandbox, preamble, on_terminal=on_terminal
+            ),
             name=arguments.display_name.strip() or arguments.script,
             background=background,
-            timeout_secs=arguments.timeout_secs or default_timeout,
+            timeout_secs=None if arguments.interactive else timeout_secs,
+            by_user=context.by_user,
         )
+        task.read_only = command.read_only
         return task, hooks
 
     async def _follow(self, task: Task, arguments: Arguments, context: CallContext) -> ToolResult:
@@ -172,11 +193,12 @@ class Bash(BuiltinTool):
             await task.wait_until(lambda: task.report.pid is not None or not task.running)
             if task.report.pid is not None:
                 return _in_background(task, context, "Started in the background")
-        while not (task.shell_ended or task.job.background):
-            await _show_progress(task, context)
-        if not task.shell_ended:
+        await _wait(task, arguments, context)
+        if task.job.background and not task.shell_ended:
             return _in_background(task, context, "The user sent this command to the background")
         context.emit(replace(_progress(task, context), phase="filtering", process_id=None))
+        if not task.shell_ended:
+            return await self._hand_over(task, arguments, context)
         delivered = await self.kit.delivery.deliver([task], context, arguments)
         report = delivered.reports[0]
         report = replace(report, notes=(*report.notes, *delivered.remarks))
@@ -185,6 +207,20 @@ class Bash(BuiltinTool):
             render_foreground(report), "timeout" if report.status == "timeout" else status
         )
         return replace(result, exit_code=report.exit_code, outputs=delivered.records)
+
+    async def _hand_over(
+        self, task: Task, arguments: Arguments, context: CallContext
+    ) -> ToolResult:
+        """The command runs on as a task, and the model gets what it has printed."""
+        stuck = (
+            "It seems to wait for input, which it cannot get, and runs on. "
+            f"If so, end it with task_terminate. {advice(context.session)}"
+        )
+        delivered = await self.kit.delivery.deliver(
+            [task], context, arguments, with_prompt=True, notes=[] if task.dialogue else [stuck]
+        )
+        task.send_to_background()
+        return replace(result_of(delivered, context), status="background")
 
 
 def _cwd(given: str, context: CallContext) -> Path | None:
@@ -196,19 +232,38 @@ def _cwd(given: str, context: CallContext) -> Path | None:
     return None if cwd == context.folder else cwd
 
 
-async def _show_progress(task: Task, context: CallContext) -> None:
-    """Announce the task's state, and wait for the next. The keeper sets the pace."""
-    context.emit(_progress(task, context))
-    size = task.report.size
-    await task.wait_until(
-        lambda: task.report.size != size or task.shell_ended or task.job.background
-    )
+async def _wait(task: Task, arguments: Bash.Arguments, context: CallContext) -> None:
+    """Shows the task's progress until it ends, is sent to the background, or wants the model."""
+    limit = (arguments.timeout_secs or TERMINAL_WAIT_SECS) if arguments.interactive else math.inf
+    deadline = time.monotonic() + limit
+
+    def output() -> tuple[int, int]:
+        return task.report.size, task.dialogue.events if task.dialogue else 0
+
+    def is_over() -> bool:
+        return (
+            task.shell_ended or task.job.background or (arguments.interactive and task.waits_anew)
+        )
+
+    def has_news() -> bool:
+        return output() != shown or is_over()
+
+    shown = None
+    while not is_over() and (left := deadline - time.monotonic()) > 0:
+        if output() != shown:
+            shown = output()
+            context.emit(_progress(task, context))
+        elif not task.dialogue and stands_at_a_prompt(task) and is_idle(task.report.pid or 0):
+            return
+        await task.wait_until(has_news, min(left, _STUCK_SECS))
 
 
 def _progress(task: Task, context: CallContext) -> ToolProgress:
     # Only the user sees these lines.
     size = task.report.size
     tail = last_lines(task.log, size, _TAIL_BYTES, Masker(enabled=False)) if size else []
+    if task.dialogue and (unlogged := task.unfinished_lines()):
+        tail = [*tail[: -1 if size > task.report.fed_size else None], *unlogged]
     return ToolProgress(
         context.session.id,
         context.call,
@@ -239,6 +294,8 @@ async def _stop(task: Task, context: CallContext) -> ToolResult:
     with contextlib.suppress(asyncio.CancelledError):
         await task.wait_until_gone(_STOP_SECS)
     task.exit_delivered = True
+    if task.dialogue:
+        task.dialogue.log_screen()
     job, size, total = task.job, task.report.size, task.lines
     lines = last_lines(task.log, size, _TAIL_BYTES, masker_for(context.settings))
     first = total - len(lines) + 1

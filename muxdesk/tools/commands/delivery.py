@@ -13,13 +13,13 @@ from muxdesk.base.records import record
 from muxdesk.conversation.outputs import Filtering
 from muxdesk.logs.access import LogAccess
 from muxdesk.shell.sandbox import looks_blocked
-from muxdesk.shell.task import Task
+from muxdesk.shell.task import LogPosition, Task
 from muxdesk.storage.settings import Settings
 from muxdesk.system1.output import as_text
 from muxdesk.system1.output_filter import OutputFilter
 from muxdesk.tools.commands.reports import TaskReport, render_reports
 from muxdesk.tools.commands.unread import LineFilter, Unread
-from muxdesk.tools.commands.watch import Match
+from muxdesk.tools.commands.wanted_input import advice, wanted_input
 from muxdesk.tools.tool import CallContext
 
 # The first line of a burst, alone, would cost the model a whole request to get the rest.
@@ -73,20 +73,22 @@ class Delivery:
         wishes: Wishes,
         *,
         lines: LineFilter | None = None,
-        match: Match | None = None,
+        up_to: LogPosition | None = None,
+        with_prompt: bool = False,
         notes: Sequence[str] = (),
         remarks: Sequence[str] = (),
     ) -> Delivered:
         """What is new in each task. It counts as read only if this returns.
 
-        `lines`, `match` and `notes` are for a single task.
+        `lines`, `up_to`, `with_prompt` and `notes` are for a single task.
         The caller must not await again before it returns its result, or a stop could lose it.
         """
         async with AsyncExitStack() as locks:
             # Always in one order, so that two readers cannot wait for each other.
             for task in sorted(tasks, key=lambda task: task.id):
                 await locks.enter_async_context(task.reading)
-            unread = [await self._narrow(_unread(task, match), lines) for task in tasks]
+            whole = (_unread(task, up_to, with_prompt) for task in tasks)
+            unread = [await self._narrow(each, lines) for each in whole]
             share = _share(unread, context.settings, [*notes, *remarks])
             async with asyncio.TaskGroup() as group:
                 filtering = [
@@ -104,18 +106,18 @@ class Delivery:
         return Delivered(reports, tuple(each for _, each in results if each), tuple(remarks))
 
     async def wait_for_news(self, task: Task, lines: LineFilter | None, seconds: float) -> None:
-        """Until there is output that passes the filter, or the task ends."""
+        """Until there is output that passes the filter, or the task ends or asks for input."""
         deadline = time.monotonic() + seconds
         searched = task.delivered
 
         def has_news() -> bool:
             unread = Unread.of(task, searched)
-            return unread.has_output or unread.just_ended or not task.running
+            return unread.has_output or unread.just_ended or not task.running or task.waits_anew
 
         while (left := deadline - time.monotonic()) > 0:
             await task.wait_until(has_news, left)
             unread = Unread.of(task, searched)
-            if unread.just_ended or not task.running:
+            if unread.just_ended or not task.running or task.waits_anew:
                 return
             unread = await self._narrow(unread, lines)
             if unread.has_output:
@@ -133,6 +135,13 @@ class Delivery:
         self, unread: Unread, context: CallContext, wishes: Wishes, share: float
     ) -> tuple[TaskReport, Filtering | None]:
         report = unread.report()
+        if (
+            unread.just_ended
+            and not unread.task.dialogue
+            and wanted_input(unread.task, context.folder)
+        ):
+            note = f"It seems to have wanted input or a terminal. {advice(context.session)}"
+            report = replace(report, notes=(*report.notes, note))
         if not unread.has_output:
             return report, None
         output = replace(
@@ -161,13 +170,14 @@ class Delivery:
         return replace(report, output=filtered.text), filtered.record
 
 
-def _unread(task: Task, match: Match | None) -> Unread:
-    unread = Unread.of(task, with_prompt=bool(match and match.prompt))
+def _unread(task: Task, up_to: LogPosition | None, with_prompt: bool) -> Unread:
+    if task.dialogue:
+        return Unread.of_terminal(task, task.dialogue)
+    unread = Unread.of(task, with_prompt=with_prompt)
     # The news of an end comes with all that is left.
-    if match is None or match.prompt or not task.running or unread.just_ended:
+    if up_to is None or not task.running or unread.just_ended:
         return unread
-    is_inside = unread.start.offset < match.end.offset < unread.end.offset
-    return unread.up_to(match.end) if is_inside else unread
+    return unread.up_to(up_to) if unread.start.offset < up_to.offset < unread.end.offset else unread
 
 
 def _share(unread: Sequence[Unread], settings: Settings, remarks: Sequence[str]) -> float:

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from muxdesk.base.query import Query
 from muxdesk.base.records import record
@@ -15,6 +16,9 @@ from muxdesk.shell.keeper.protocol import CommandState
 from muxdesk.shell.task import LogPosition, Task
 from muxdesk.system1.output import Output
 from muxdesk.tools.commands.reports import TaskReport
+
+if TYPE_CHECKING:
+    from muxdesk.shell.terminal.dialogue import Dialogue
 
 MAX_RANGES = 20_000
 # The output filter goes through every one of them again, with no time limit of its own.
@@ -42,6 +46,9 @@ class Unread:
     only_lines: tuple[LineRange, ...] | None = None
     # A filter's search stopped early.
     has_more: bool = False
+    # For a task on a terminal: its state in words, and its two counts.
+    terminal_notes: tuple[str, ...] = ()
+    counts: tuple[int, int] = (0, 0)
 
     @classmethod
     def of(
@@ -64,6 +71,16 @@ class Unread:
             start = _after_prompt(task, start)
         last_line = state.feeds + (end.offset > state.fed_size)
         return cls(task, task.job, state, just_ended, start, end, last_line)
+
+    @classmethod
+    def of_terminal(cls, task: Task, dialogue: "Dialogue") -> "Unread":
+        """With all that is on the screen, which this adds to the log."""
+        dialogue.log_screen()
+        return replace(
+            cls.of(task, with_prompt=True),
+            terminal_notes=tuple(_terminal_notes(task, dialogue)),
+            counts=(dialogue.events, dialogue.user_inputs),
+        )
 
     def up_to(self, end: LogPosition) -> "Unread":
         return replace(self, end=end, last_line=end.feeds)
@@ -93,6 +110,7 @@ class Unread:
 
     def mark_delivered(self) -> None:
         self.task.delivered = self.end
+        self.task.events_delivered, self.task.user_inputs_delivered = self.counts
         self.task.exit_delivered |= self.just_ended
 
     def narrowed(self, lines: LineFilter, log: OpenLog) -> "Unread":
@@ -157,6 +175,7 @@ class Unread:
             yield f"The shell has ended, but what it started runs on as task {task.id}"
         elif status == "running" and self.state.exit_code is not None:
             yield "The shell ended earlier; what it started is still running."
+        yield from self.terminal_notes
         if self.only_lines is not None:
             first, last = self.start.feeds + 1, self.last_line
             dropped = last - first + 1 - sum(high - low + 1 for low, high in self.only_lines)
@@ -171,6 +190,28 @@ class Unread:
             yield f"Lines {self.last_line + 1}-{self.state.feeds} follow, and are still unread."
         elif self.state.size > self.end.offset:
             yield f"Line {self.state.feeds + 1} is still being written; read_log shows it so far."
+
+
+def _terminal_notes(task: Task, dialogue: "Dialogue") -> Iterator[str]:
+    if dialogue.user_inputs != task.user_inputs_delivered:
+        yield "The user typed into this terminal. What they type at a password prompt is hidden."
+    if task.shell_ended:
+        return
+    screen = dialogue.terminal.screen
+    if screen.is_alternate:
+        column, row = screen.cursor
+        yield f"It is a full-screen program. The cursor is at row {row + 1}, column {column + 1}."
+    if not dialogue.is_waiting:
+        yield "It has not asked for input. bash_input with no text waits until it does, or ends."
+    elif dialogue.wants_a_secret:
+        yield (
+            "It waits for a password. Unless you were given one, ask the user to type it into "
+            "this task's terminal; bash_input with no text waits for that."
+        )
+    elif dialogue.unfinished and dialogue.terminal.pty.modes[0]:
+        yield "It waits for the rest of the line: no Enter was typed."
+    else:
+        yield "It waits for input. Type with bash_input."
 
 
 def _after_prompt(task: Task, position: LogPosition) -> LogPosition:

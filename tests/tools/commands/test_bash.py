@@ -33,7 +33,7 @@ async def test_a_closed_pipe_ends_its_writer_quietly(shell):
 
 async def test_a_command_has_no_stdin_and_only_the_keepers_lifeline_beside_its_streams(shell):
     result = await shell.bash("cat\nread answer; echo read=$?\nLC_ALL=C ls /dev/fd | xargs")
-    assert result.content == "Exit code: 0\nread=1\n0 1 2 210 3"
+    assert result.exit_code == 0 and result.content.endswith(".\nread=1\n0 1 2 210 3")
 
 
 async def test_a_password_prompt_fails_at_once(shell):
