@@ -7,7 +7,6 @@ a JSON string. The text has one character a byte.
 import re
 from collections.abc import Iterator
 from functools import lru_cache
-from itertools import filterfalse
 
 from muxdesk.base.secrets.literals import Rank, Setting, is_secret, rank_of
 from muxdesk.base.secrets.shapes import KEY_MARK, Found
@@ -30,7 +29,7 @@ _STEMS = [
 _NAME_CHARACTERS = "abcdefghijklmnopqrstuvwxyz0123456789_.-"
 # Dashes, and the file and line that `grep -C` joins on with them.
 _BEFORE_NAME = _compile(r"^(?:.*-\d+-|.*\.\w+-(?=[A-Z_\d]+$))?[-.]*")
-_LOOK_BACK, _MAX_ITEMS = 200, 200
+_LOOK_BACK, _SCOPE_CHARS, _MAX_ITEMS = 200, 4000, 200
 # Of a test, which a log may have on every line.
 _VERDICT = _compile(r"(?<!\w)PASS[: \t]")
 _WORD_WITH_DIGIT = _compile(r"[^\s\d]{0,64}\d")
@@ -65,6 +64,8 @@ _GAPS = {
     rf"(?:\(?{_BREAK}{PREFIX}[ \t]+(?={_QUOTE}[^\n:]*{_QUOTE}[,;]?\r?$))?",
     "argument": rf"{_QUOTE}(?:, *(?:default=)?(?={_QUOTE}[^\n]*?{_QUOTE} *\))|\) or )",
     "fallback": r" (?:\|\||\?\?) (?=[\"'])",
+    # A sentence: "the password is …", "the password for admin is: …".
+    "sentence": r"(?: (?:for|of) [\w@.'\"`-]+(?: [\w@.'\"`-]+){0,2}?)? is(?: now)?:? +",
     "space": r"[ \t]+(?:\| +)?",
 }
 _GAP = re.compile("|".join(f"(?P<_{name}>{gap})" for name, gap in _GAPS.items()), re.A | re.M)
@@ -93,9 +94,10 @@ _ENDS_VARIABLE = r"""["'`]|[;,&]\w+=|[;,)\]}]+$"""
 _ENDS_ARGUMENT = r"""["'`,;)\]}]|&\w+="""
 # A word after a space is a value in these, and prose elsewhere.
 _NETRC = _compile(r"(?:\bmachine +\S+|\blogin +\S+)\s+" + PREFIX + r"\s*\Z")
-# The lines of an INI file, as git and Samba write them: a section, and a setting or a comment.
-_SECTION = _compile(PREFIX + r"[ \t]*\[[\w.-][^\[\]=,(]*\]\s*")
-_IN_SECTION = _compile(PREFIX + r"[ \t]*(?:\w[\w .-]*=.*|[#;].*|\s*)")
+# What code has and configuration has not: a field of an object, or the name of a source file.
+_IN_CODE = _compile(r"(?:self|this|cls)\.|\S+\.(?:py|rb|go|[jt]sx?|kt|swift|lua|scala|exs?)[:-]")
+_BEFORE_BOUND = _compile(r"(?:\b(?:for|as|import|var|let) |[(,*] *)\Z")
+_AFTER_BOUND = _compile(r",| *:?=|: *\w")
 _DIRECTIVES = ("requirepass", "masterauth", "rootpw", "bindpw", "auth_pass")
 
 _BLOCK_SIGNS = ("|\n", "|-", "|\r", ">\n", ">-", ">\r")
@@ -200,6 +202,8 @@ class _Assignment:
             return start
         if self._form == "_default":
             ends = r"\}"
+        elif self._form == "_sentence":
+            ends = r"""["'`]|^<|[.,;)]+$"""
         elif opener in _ENDS and not self._gap[0].startswith(opener):
             ends = _ENDS[opener]
         elif self._line:
@@ -220,6 +224,8 @@ class _Assignment:
             return rank, Setting.SURE, True
         if self._form == "_pair":
             return rank, Setting.SURE, is_quoted
+        if self._form == "_sentence":
+            return rank, Setting.INLINE, False
         if self._form == "_space":
             return self._standing_after_a_space(bool(line_end))
         if gap[0] == ":" and not is_quoted:
@@ -230,15 +236,22 @@ class _Assignment:
         if is_quoted:
             return rank, Setting.LINE, True
         # A diff puts one space before the lines that stay.
-        is_indented_code = gap["sign"] != ":" and line["indent"] not in ("", " ")
-        if (is_indented_code and not self._is_in_a_section()) or line_end[0].startswith((",", ";")):
+        is_indented = gap["sign"] != ":" and line["indent"] not in ("", " ")
+        if (is_indented and self._may_be_a_variable(end)) or line_end[0].startswith((",", ";")):
             return rank, Setting.INLINE, False
         is_yaml_variable = gap["sign"] == ":" and self._name.isupper()
         return rank, Setting.SURE if is_yaml_variable else Setting.LINE, False
 
-    def _is_in_a_section(self) -> bool:
-        above = reversed(re.split(_BREAK, self._above)[:-1])
-        return bool(_SECTION.fullmatch(next(filterfalse(_IN_SECTION.fullmatch, above), "")))
+    def _may_be_a_variable(self, end: int) -> bool:
+        """Whether the line is known to be code, or the lines above bind the value as a name."""
+        if _IN_CODE.match(self._name) or _IN_CODE.match(self._before):
+            return True
+        text, start = self._text, self._gap.end()
+        first = text.find(text[start:end], max(start - _SCOPE_CHARS, 0), start)
+        return first >= 0 and bool(
+            _BEFORE_BOUND.search(text, max(first - 8, 0), first)
+            or _AFTER_BOUND.match(text, first + end - start)
+        )
 
     def _standing_after_a_space(self, ends_line: bool) -> _Standing | None:
         name, rank, quoted = self._name, self._rank, self._quoted
@@ -246,7 +259,10 @@ class _Assignment:
         is_set = self._line and self._line["word"] and name.isupper()
         if is_netrc or is_set or name in _DIRECTIVES:
             return rank, Setting.SURE, True
-        if self._before.endswith("--") or (quoted and quoted["quote"] != "`" and name.isupper()):
+        if self._before.endswith("--"):
+            is_prose = self._before.endswith(("the --", "and --", "or --"))
+            return rank, Setting.INLINE, not is_prose
+        if quoted and quoted["quote"] != "`" and name.isupper():
             return rank, Setting.INLINE, True
         if ends_line or name.lower() == "bearer":
             return rank if rank == Rank.PASSWORD else Rank.VAGUE, Setting.INLINE, bool(quoted)

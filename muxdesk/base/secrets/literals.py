@@ -95,16 +95,20 @@ _CHOSEN_KEY = re.compile(r"(?=.*\d)(?=.*[a-z])[\w!@#%^&*+-]+", re.ASCII)
 _BRACKET = re.compile(r"[(\[{<]")
 _SYMBOL = re.compile(r"[!@#$%^&*+?~]")
 # Values that are made of these alone describe a secret, or are a product's well-known default.
-_ABOUT_SECRETS = r"pass(?:word|wd|phrase)?|pwd?|secrets?|tokens?|keys?|auth|cred(?:ential)?s?"
 _STOCK = re.compile(
-    rf"(?:{_ABOUT_SECRETS}|my|the|an?|some|new|old|not?|is|api|app|access|client|private|db|user"
+    r"(?:pass(?:word|wd|phrase)?|pwd?|secrets?|tokens?|keys?|auth|cred(?:ential)?s?"
+    r"|my|the|an?|some|new|old|not?|is|api|app|access|client|private|db|user"
     r"|name|admin|root|guest|test(?:ing)?|dev|local|default|demo|foo|bar|baz|abc|xyz|value|bad"
     r"|wrong|(?:in)?valid|(?:in)?correct|postgres|mysql|redis|minio|true|false|none|null|nil|yes"
     r"|on|off|undefined|empty|unset|str|string|bytes|text|bool|boolean|number|integer|object"
     r"|unknown|required|optional|hidden|masked|enabled|disabled|missing|expired|failed|passed"
     r"|denied|prompt|always|never|auto|inherit|include|omit|same|origin|basic|bearer|write|read|github)+"
 )
-_DESCRIBES = re.compile(rf"(?i){_ABOUT_SECRETS}|hash|test|mock|crypt")
+# The short ones must start a word, since "monkey" and "compass" describe nothing.
+_DESCRIBES = re.compile(
+    r"(?i:passw|passphrase|secret|token|crypt)"
+    r"|(?:(?<![a-z])|(?=[A-Z]))(?i:pass|pw|key|auth|cred|hash|test|mock)"
+)
 _NAME_OR_TEST = re.compile(r"(?i)[_.-]|test|mock|hash|^[a-z]+\d$|^[a-z]\d[a-z]{4}")
 _PROSE = re.compile(r"\b(?:the|an?|is|to|of|for|or|and|not?|be|if|in|with|must|new|use)\b")
 # Each letter, and those that often follow it in the words of source code. Nine in ten pairs are
@@ -215,7 +219,8 @@ def _is_chosen(value: str, rank: Rank, setting: Setting, is_literal: bool) -> bo
     may_be_name = may_be_code or not has_digit or _NAME_OR_TEST.search(value)
     if is_stock or (may_be_name and _DESCRIBES.search(value)):
         # Tests are full of `"testpass123"`. Without quotes, it is a line of configuration.
-        return has_digit and not (is_literal or value.isupper()) and setting == Setting.LINE
+        is_name = value.isupper() or (value.islower() and "_" in value)
+        return has_digit and not (is_literal or is_name) and setting == Setting.LINE
     if has_digit:
         return rank == Rank.PASSWORD or (len(value) >= 12 and not may_be_code)
     if value.isalpha() and value.isascii() and len(value) >= 8 and not value.islower():
@@ -225,9 +230,11 @@ def _is_chosen(value: str, rank: Rank, setting: Setting, is_literal: bool) -> bo
         if len(words) > 1:
             return len(words) >= 3 and not (is_name or may_be_code)
     is_plain = re.fullmatch(
-        r"[A-Z]?[a-z]+(?:-[A-Z]?[a-z]+)*\.?|[A-Z]+|[A-Za-z]+[!@#$%^&*]\S*", value
+        r"[A-Z]?[a-z]+(?:[-_][A-Z]?[a-z]+)*\.?|[A-Z]+|[A-Za-z]+[!@#$%^&*]\S*", value
     )
-    return rank == Rank.PASSWORD and setting == Setting.LINE and bool(is_plain)
+    if rank == Rank.PASSWORD:
+        return bool(is_plain) and not may_be_code
+    return bool(is_plain) and setting == Setting.LINE and value.count("-") >= 2
 
 
 def _is_random(value: str) -> bool:

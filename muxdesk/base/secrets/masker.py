@@ -117,6 +117,7 @@ class Masker:
         # Their patterns compile on import, which start-up should not wait for.
         from muxdesk.base.secrets.assignments import find_assigned
         from muxdesk.base.secrets.credentials import find_placed
+        from muxdesk.base.secrets.tables import find_in_columns
 
         for value, name in self.known.items():
             data = value.encode(errors="replace")
@@ -125,6 +126,7 @@ class Masker:
         yield from self._hits(text, find_tokens(text))
         yield from self._hits(text, find_assigned(text))
         yield from self._hits(text, find_placed(text))
+        yield from self._hits(text, find_in_columns(text))
 
     def _remembered(self, text: str) -> Iterator[_Hit]:
         for start, end, mask in self.memory.find(text.encode("latin-1")):

@@ -43,6 +43,19 @@ SETTINGS = [
     '[database]\npassword = "§"',
     "[client]\npassword = §",
     "[client]\npassword=§",
+    "database {\n    user = app\n    password = §\n}",
+    "\tpassword = §",
+    '{"user":"app","password":"§","port":1}',
+    "connect(host='db', password='§')",
+    '"Server=db;User Id=sa;Password=§;Encrypt=true"',
+    "app --password § --verbose",
+    "mysql --password=§ shop",
+    "name,url,username,password\nshop,https://example.org,me,§",
+    'user,password,note\n"Doe, J",§,first',
+    "user\tpassword\napp\t§",
+    " id | password\n----+---------\n  1 | §",
+    "+----+----------+\n| id | password |\n+----+----------+\n|  1 | § |",
+    "| Service | Password |\n|---|---|\n| staging | `§` |",
     "spring.datasource.password=§",
     "<server><password>§</password></server>",
     "<Password><![CDATA[§]]></Password>",
@@ -66,9 +79,7 @@ SETTINGS = [
 ]
 # Code has these forms too, so the value must not look like a name.
 AMID_CODE = [
-    '{"user":"app","password":"§","port":1}',
     "{user: app, password: §}",
-    "connect(host='db', password='§')",
     "    'PASSWORD': '§',",
     'password: str = "§"',
     'const dbPassword =\n  "§";',
@@ -79,16 +90,16 @@ AMID_CODE = [
     "  'password' => '§',",
     '$env:DB_PASSWORD = "§"',
     "DB_PASSWORD ?= §",
-    '"Server=db;User Id=sa;Password=§;Encrypt=true"',
     "Driver={ODBC};UID=app;PWD=§;",
     "redis-cli -h cache -a § ping",
     "jdbc:mysql://db/shop?user=app&password=§&ssl=true",
     "host=db user=app password=§ dbname=shop",
     '<Resource username="app" password="§"/>',
     "password §",
+    "The password is §.",
+    "Your password for the admin user is: §",
     'passwords = ["§"]',
     "  password:\n    §\n  user: app2031x",
-    "app --password § --verbose",
     "java -Ddb.password=§ -jar app.jar",
     "CREATE USER app WITH PASSWORD '§';",
     "CREATE USER app IDENTIFIED BY '§';",
@@ -101,6 +112,9 @@ KEYS = [
     "TWILIO_AUTH_TOKEN=§",
     "NEXTAUTH_SECRET=§",
     "HASH_SALT=§",
+    "\ufeffAccess key ID,Secret access key\r\nfirst,§",
+    "id|name|api_key\n1|shop|§",
+    "my api key is §",
     "CARGO_REGISTRY_TOKEN=§",
     "COSMOS_PRIMARY_KEY=§",
     "VAULT_SECRET_ID=§",
@@ -160,7 +174,7 @@ WAYS = {
 @pytest.mark.parametrize(
     ("forms", "values"),
     [
-        (SETTINGS, ["swordfish", "Swordfish", *CHOSEN, *RANDOM]),
+        (SETTINGS, ["swordfish", "Swordfish", "sword_fish", "monkey", *CHOSEN, *RANDOM]),
         (AMID_CODE, CHOSEN + RANDOM),
         (KEYS, RANDOM),
     ],
@@ -209,6 +223,17 @@ api_key: ${SERVICE_API_KEY}
 max_tokens = 128000
 secret: Optional[str] = None
     password = new_password2
+def log_in(user, candidate):
+    password = candidate
+    self.password = entered
+app/auth.py:12:    password = supplied
+The password is incorrect, and the token is base64-encoded.
+from auth import user,password
+Use the --username and --password options.
+name,password
+| Field | Password |
+|---|---|
+| Required | optional |
     password: SecretStr
   password: string;
   password: hashedPassword,
@@ -292,6 +317,7 @@ def test_a_password_that_is_a_word_is_masked_only_under_its_name():
     [
         ("SESSION_KEY = 'correct-horse-battery9'", "SESSION_KEY = '█'"),
         ("BACKUP_KEY=correct-horse-battery9", "BACKUP_KEY=█"),
+        ("  secret: purple-monkey-dishwasher", "  secret: █"),
         ("ADMIN_PIN=482913", "ADMIN_PIN=█"),
         ("SESSION_KEY = '_auth_user_id'", None),
         ("OBJECT_KEY=uploads/2031/report.csv", None),
@@ -309,9 +335,10 @@ def test_a_key_or_a_pin_that_a_person_chose(line, expected):
         (['[credential "work"]', "\tpassword = swordfish"], True),
         (["[global]", "   server role = member", "", "   ; old", "   password = swordfish"], True),
         (["def log_in(swordfish):", "    password = swordfish"], False),
-        (["[main]", "if ready:", "    password = swordfish"], False),
+        (["for swordfish in tried:", "    password = swordfish"], False),
+        (["user = swordfish", "db {", "    password = swordfish"], True),
     ],
 )
-def test_an_indented_word_is_a_password_under_a_section(lines, is_masked, prefix):
+def test_an_indented_word_is_a_password_unless_code_has_bound_it(lines, is_masked, prefix):
     text = "".join(f"{prefix}{line}\n" for line in lines)
-    assert ("= swordfish" not in Masker().mask(text)) == is_masked
+    assert ("password = swordfish" not in Masker().mask(text)) == is_masked
