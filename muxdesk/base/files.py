@@ -30,6 +30,9 @@ class Encoding:
         return data.decode(self.name, "replace")
 
 
+UTF_8 = Encoding("utf-8")
+
+
 def detect_encoding(data: bytes) -> Encoding:
     for name in _UNICODE:
         if data.startswith(mark := "\ufeff".encode(name)):
@@ -37,7 +40,7 @@ def detect_encoding(data: bytes) -> Encoding:
     with suppress(UnicodeDecodeError):
         # Nearly every file ends here, and is spared chardet's import.
         if "\0" not in data.decode():
-            return Encoding("utf-8")
+            return UTF_8
     import chardet
 
     guess = chardet.detect(

@@ -4,14 +4,13 @@ import codecs
 import re
 from collections.abc import Iterable, Iterator
 
-from muxdesk.base.files import Encoding, detect_encoding, looks_binary
+from muxdesk.base.files import UTF_8, Encoding, detect_encoding, looks_binary, sniff_unicode
 from muxdesk.base.records import record
 
 # As much as `file_read` takes, so that both see the same evidence.
 SAMPLE_BYTES = 16 << 20
 _LONE_RETURN = re.compile(r"\r(?!\r*(?:\n|\Z))")
 _REDRAW = re.compile(r"\x1b\[|^\r|\n\r|%[^\r\n%]{0,200}\r(?!\n)")
-_PRINTS_FILES = re.compile(r"^$|\b(?:cat|head|tail|sed|grep|rg|nl|iconv|git show)\b")
 _WIDE_LINE = re.compile(rb"\0\n\0(?<=(?:[\r -~]\0){3}\n\0)")
 _NARROW_LINE = re.compile(rb"[ -~]{3}\n(?!\0)")
 
@@ -24,26 +23,23 @@ class Transcoding:
     drops_zeros: bool = False
 
     @classmethod
-    def needed_for(cls, sample: bytes, command: str = "") -> "Transcoding | None":
-        """None for output that is right as it is, and for binary output."""
-        if sample.isascii() and b"\r" not in sample and b"\0" not in sample:
-            return None
-        encoding = detect_encoding(sample)
-        # A file is read as `file_read` reads it.
-        is_file = bool(command and _PRINTS_FILES.search(command))
-        if encoding.is_guess and not is_file and _is_mostly_utf8(sample):
-            encoding = Encoding("utf-8")
+    def needed_for(cls, sample: bytes, *, is_file: bool) -> "Transcoding | None":
+        """None for output that stays as it is, binary output included.
+
+        A file is read as `file_read` reads it. No encoding is guessed for other output, which
+        several programs may have written, or cut in the middle of a character.
+        """
+        encoding = detect_encoding(sample) if is_file else sniff_unicode(sample) or UTF_8
         is_wide = encoding.name.startswith(("utf-16", "utf-32"))
         is_mixed = is_wide and bool(_NARROW_LINE.search(sample))
         if (is_mixed or not is_wide) and _WIDE_LINE.search(sample):
             is_text = not looks_binary(sample.replace(b"\0", b"").decode("latin-1"))
-            return cls(Encoding("utf-8"), drops_zeros=True) if is_text else None
+            return cls(UTF_8, drops_zeros=True) if is_text else None
         text = encoding.decode(sample[len(encoding.bom) :])
         if looks_binary(text):
             return None
-        at_returns = _returns_end_lines(text, command)
-        is_plain = encoding.name == "utf-8" and not encoding.bom and not at_returns
-        return None if is_plain else cls(encoding, at_returns)
+        at_returns = _returns_end_lines(text, is_file)
+        return None if encoding == UTF_8 and not at_returns else cls(encoding, at_returns)
 
     def apply(self, chunks: Iterable[bytes]) -> Iterator[bytes]:
         held = ""
@@ -58,18 +54,9 @@ class Transcoding:
         yield b"\n" if held and self.ends_lines_at_returns else held.encode()
 
 
-def _is_mostly_utf8(sample: bytes) -> bool:
-    """A log holds several programs' text, and one stray byte must not garble all the rest."""
-    valid = sample.decode(errors="ignore")
-    valid_bytes = len(valid.encode())
-    return len(sample) - valid_bytes <= valid_bytes - len(valid)
-
-
-def _returns_end_lines(text: str, command: str) -> bool:
+def _returns_end_lines(text: str, is_file: bool) -> bool:
     """As in a file from an old Mac or from Excel. In a progress bar, they draw a line again."""
-    if not _LONE_RETURN.search(text):
-        return False
     is_one_line = "\n" not in text.rstrip("\n")
-    if _PRINTS_FILES.search(command):
-        return is_one_line or (bool(command) and not _REDRAW.search(text))
-    return is_one_line and text.count("\r") > 1 and not _REDRAW.search(text)
+    if is_file:
+        return bool(_LONE_RETURN.search(text)) and (is_one_line or not _REDRAW.search(text))
+    return is_one_line and text.rstrip("\r\n").count("\r") > 1 and not _REDRAW.search(text)

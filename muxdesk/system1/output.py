@@ -1,18 +1,21 @@
 """What goes into the filter and what comes out."""
 
+import codecs
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from muxdesk.base.files import replacing
+from muxdesk.base.files import looks_binary, replacing
 from muxdesk.base.records import record
 from muxdesk.base.transcoding import SAMPLE_BYTES, Transcoding
 from muxdesk.conversation.outputs import LineRange
 from muxdesk.logs.reader import read_bytes
+from muxdesk.system1.purposes import only_prints_files
 
 _TINY_BYTES = 2048
 _CHUNK_BYTES = 512 * 1024
+_STRAY_BYTES = "Bytes that are not UTF-8 show as \ufffd. `iconv` converts a legacy encoding."
 
 
 @record
@@ -45,7 +48,7 @@ class Output:
 
 
 def as_text(output: Output) -> tuple[Output, str]:
-    """The output as UTF-8 with line feeds, and a note if its encoding had to be guessed.
+    """The output as UTF-8 with line feeds, and a note if some of it may be misread.
 
     Where that takes a change, it goes into a second log, and the first stays as it was written.
     It blocks.
@@ -54,8 +57,13 @@ def as_text(output: Output) -> tuple[Output, str]:
     with suppress(OSError):
         path, start = output.path, output.start_byte
         end = path.stat().st_size if output.end_byte is None else output.end_byte
-        sample = read_bytes(path, start, min(end, start + SAMPLE_BYTES))
-        if output.only_lines is None and (way := Transcoding.needed_for(sample, output.command)):
+        needs_more = end - start > _CHUNK_BYTES and _is_file(output)
+        size = min(end - start, SAMPLE_BYTES if needs_more else _CHUNK_BYTES)
+        sample = read_bytes(path, start, start + size)
+        is_plain = sample.isascii() and b"\r" not in sample and b"\0" not in sample
+        if is_plain or output.only_lines is not None:
+            return output, ""
+        if way := Transcoding.needed_for(sample, is_file=_is_file(output)):
             suffix = f"-text{start or ''}"
             places = range(start, end, _CHUNK_BYTES)
             with replacing(copy := path.with_stem(path.stem + suffix)) as file:
@@ -70,4 +78,16 @@ def as_text(output: Output) -> tuple[Output, str]:
                 f"The output is not UTF-8. It is shown as {way.encoding.name}, which is a guess."
             )
             return text, guess if way.encoding.is_guess else ""
+        if _has_stray_bytes(sample):
+            return output, _STRAY_BYTES
     return output, ""
+
+
+def _is_file(output: Output) -> bool:
+    return not output.command or only_prints_files(output.command)
+
+
+def _has_stray_bytes(sample: bytes) -> bool:
+    # A character that the end of the sample cuts is not counted.
+    text = codecs.utf_8_decode(sample, "replace", False)[0]
+    return text.count("\ufffd") > sample.count("\ufffd".encode()) and not looks_binary(text)

@@ -42,12 +42,11 @@ def test_a_file_amid_other_output_keeps_its_rows(tmp_path, file, before, after):
         (b"10%\r50%\r100%\n", "./download"),
         (b"start\n\r1 of 2\r2 of 2\ndone\n", "make | tail"),
         (b"working\rdone\n", "./build"),
-        ("✓ größe\n".encode() * 3 + b"caf\xe9\n", "make"),
         (bytes(range(256)) * 8, "cat a.bin"),
         (b"a.txt\0b.txt\0", "find -print0"),
     ],
 )
-def test_redraws_stray_bytes_and_binary_output_stay_as_they_are(tmp_path, data, command):
+def test_redraws_and_binary_output_stay_as_they_are(tmp_path, data, command):
     assert read(tmp_path, data, command) == (data, "")
     assert len(list(tmp_path.glob("log_*"))) == 1
 
@@ -56,3 +55,21 @@ def test_a_cat_of_a_file_with_a_stray_byte_gives_what_file_read_does(tmp_path):
     data = "größe\n".encode() * 3 + b"caf\xe9\n"
     text, _ = read(tmp_path, data, "cat a.txt")
     assert text.decode(errors="replace") == decode_text(data)
+
+
+@pytest.mark.parametrize(
+    "command", ["make", "make | tail", "cat a.txt | cut -c1-9", "grep -r e .", "git diff"]
+)
+def test_a_stray_byte_in_other_output_is_told_and_garbles_nothing_else(tmp_path, command):
+    data = "✓ größe\n".encode() + b"caf\xe9 \xe9t\xe9 \xe0 No\xebl\n" * 3
+    text, note = read(tmp_path, data, command)
+    assert text == data
+    assert "not UTF-8" in note
+    assert "guess" not in note
+
+
+@pytest.mark.parametrize(
+    "command", ["cd data && head -5 t.csv", "sed -n 1,9p t.csv; echo", "git show HEAD:t.csv"]
+)
+def test_other_ways_to_print_a_file_give_its_text(tmp_path, command):
+    assert read(tmp_path, TABLE.encode("cp1252"), command)[0].decode() == TABLE

@@ -112,7 +112,7 @@ def _pieces(path: Path, masker: Masker) -> Iterator[tuple[bytes, bytes]]:
 def _wide_text(read_at: Callable[[int, int], bytes], size: int) -> tuple[bytes, str] | None:
     """The bytes and the text of a log that holds UTF-16 or UTF-32."""
     sample = read_at(0, min(size, SAMPLE_BYTES))
-    if b"\0" not in sample or not (way := Transcoding.needed_for(sample)):
+    if b"\0" not in sample or not (way := Transcoding.needed_for(sample, is_file=False)):
         return None
     whole = read_at(0, size)
     return whole, b"".join(way.apply([whole])).decode()

@@ -9,7 +9,7 @@ from muxdesk.base.records import record
 from muxdesk.conversation.outputs import OutputKind
 from muxdesk.system1.kinds.findings import parse_findings
 from muxdesk.system1.kinds.forms import ROUTINE, STRUCTURED, Form, forms_of, is_timed
-from muxdesk.system1.kinds.purposes import COMPILERS, Purpose, purposes
+from muxdesk.system1.purposes import COMPILERS, Purpose, purposes
 from muxdesk.system1.ranker.landmarks import is_tally
 from muxdesk.system1.rows import CUT_BEFORE, Row
 from muxdesk.system1.stretch import Stretch

@@ -1,6 +1,6 @@
 import pytest
 
-from muxdesk.system1.kinds.purposes import purposes
+from muxdesk.system1.purposes import purposes
 
 SCRIPTS = {
     "read": [

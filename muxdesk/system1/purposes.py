@@ -20,6 +20,8 @@ _QUIET = _names("""
     which exit trap date kill mkdir touch ln chmod chown cp mv rm
 """)
 _PRINTERS = _names("cat bat batcat nl tac less more zcat sed awk sort uniq cut tr column jq yq")
+# They pass on a file's own bytes, in whole lines.
+_LINE_COPIERS = _names("cat nl tac head tail sed awk sort uniq less more zcat")
 _SEARCHERS = _names("grep egrep fgrep zgrep rg ag ack")
 _LISTERS = _names("""
     ls tree find fd fdfind eza du df stat file wc diff comm xxd od hexdump strings nm objdump man
@@ -60,12 +62,8 @@ _PLAIN_WORDS = re.compile(r"(?!\w+=)[\w ./:=@,+-]*")
 
 def purposes(script: str) -> dict[Purpose, str]:
     """Each purpose, with the first program that has it. Commands that print little have none."""
-    if _PLAIN_WORDS.fullmatch(script):
-        pipelines: tuple[Pipeline, ...] = ((Command(tuple(script.split())),),)
-    else:
-        pipelines = parsed.pipelines if (parsed := parse_script(script)) else ()
     found: dict[Purpose, str] = {}
-    for pipeline in pipelines:
+    for pipeline in _pipelines(script):
         commands = tuple(command.unwrapped() for command in pipeline)
         if not commands[-1].hides_output and (purpose := _of_pipeline(commands)):
             found.setdefault(purpose, _launched(commands[0]).program)
@@ -73,6 +71,20 @@ def purposes(script: str) -> dict[Purpose, str]:
         # Beside other commands, compiling is a step on the way.
         found.setdefault("run", found.pop("check"))
     return found or {"unknown": ""}
+
+
+def only_prints_files(script: str) -> bool:
+    commands = [each.unwrapped() for pipeline in _pipelines(script) for each in pipeline]
+    loud = [each for each in commands if each.program not in _QUIET]
+    return bool(loud) and all(
+        each.program in _LINE_COPIERS or each.words[:2] == ("git", "show") for each in loud
+    )
+
+
+def _pipelines(script: str) -> tuple[Pipeline, ...]:
+    if _PLAIN_WORDS.fullmatch(script):
+        return ((Command(tuple(script.split())),),)
+    return parsed.pipelines if (parsed := parse_script(script)) else ()
 
 
 def _of_pipeline(commands: Pipeline) -> Purpose | None:
