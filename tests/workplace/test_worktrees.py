@@ -330,6 +330,7 @@ def test_edits_in_a_submodule_come_back_and_its_other_commits_stay(make, repo, r
         ("echo theirs > mine.env", "mine.env"),
         ("mkdir many.env; cd many.env; touch $(seq 501)", "many.env/1"),
         ("git commit -q --allow-empty -m x; git switch -q --detach HEAD~", None),
+        ("git switch -q --detach; git commit -q --allow-empty -m x; git switch -q -", None),
     ],
 )
 def test_what_cannot_come_back_is_still_work(make, repo, record, script, left):
@@ -368,10 +369,13 @@ def test_ignored_and_overlooked_files_come_back_but_no_build_output(make, repo, 
 
 
 def test_a_build_folder_is_output_only_beside_a_build_and_less_its_documents(make, repo, record):
-    commit(repo, {".gitignore": "build/\n", "pkg/Makefile": ""})
+    commit(repo, {".gitignore": "build/\n", "pkg/Makefile": "", "README.md": "copied"})
     folder = make()
     write(folder, dict.fromkeys(("build/notes", "pkg/build/app", "pkg/build/report.md"), "made"))
-    assert work_in(record(folder)) == WorktreeWork(ignored=("build/notes", "pkg/build/report.md"))
+    write(folder, {"pkg/build/runs/scores.csv": "made", "pkg/build/lib/README.md": "copied"})
+    assert work_in(record(folder)) == WorktreeWork(
+        ignored=("build/notes", "pkg/build/report.md", "pkg/build/runs/scores.csv")
+    )
 
 
 @pytest.mark.parametrize("with_changes", [False, True])

@@ -93,7 +93,7 @@ def _walk(checkout: Checkout, prefix: str, loose: Loose) -> None:
     known = set(git.fields("ls-files", "-z", "-co", "--exclude-standard"))
     ignored = set(git.fields("ls-files", "-z", "-oi", "--exclude-standard", "--directory"))
     loose.stripped += (prefix + name for name in _stripped(checkout, known))
-    waiting = [("", False)]
+    file_names, waiting = set(map(os.path.basename, known)), [("", False)]
     while waiting:
         folder, is_ignored = waiting.pop()
         with os.scandir(root / folder) as entries:
@@ -105,7 +105,8 @@ def _walk(checkout: Checkout, prefix: str, loose: Loose) -> None:
                     continue
                 if left_out and _is_build_output(root, name):
                     loose.generated.append(prefix + name)
-                    loose.files += (prefix + name + each for each in _documents_in(root / name))
+                    documents = _documents_in(root / name, file_names)
+                    loose.files += (prefix + name + each for each in documents)
                 elif is_folder and is_repository(entry.path):
                     loose.repositories.append(prefix + name)
                 elif is_folder:
@@ -148,11 +149,15 @@ def _is_build_output(root: Path, name: str) -> bool:
     return is_generated_folder(path.parent, f"{path.name}/") and not is_repository(path)
 
 
-def _documents_in(output: Path) -> list[str]:
-    """A report or data set that was put right into a build folder is rarely the build's."""
+def _documents_in(output: Path, known: set[str]) -> list[str]:
+    """A report or data set near the top of a build folder is rarely the build's."""
     if output.name not in _ORDINARY_WORDS or output.is_symlink():
         return []
-    return [e.name for e in output.iterdir() if _DOCUMENT.fullmatch(e.name) and e.is_file()]
+    # Packages bring documents of their own, and a build copies the project's.
+    below = () if output.name in ("vendor", "deps") else ("*/*", "*/*/*")
+    inner = (path for pattern in below for path in output.glob(pattern) if path.name not in known)
+    paths = (path for path in (*output.iterdir(), *inner) if _DOCUMENT.fullmatch(path.name))
+    return [str(path.relative_to(output)) for path in paths if path.is_file()]
 
 
 def _is_same(own: Path, other: Path) -> bool:

@@ -1,5 +1,6 @@
 """What removing a worktree would destroy, and removing it."""
 
+import re
 import shutil
 from contextlib import suppress
 from pathlib import Path
@@ -35,7 +36,7 @@ def work_in(worktree: Worktree, *, less_shared: bool = False) -> WorktreeWork:
     changed = dict.fromkeys(_uncommitted(own, shared[""], others - tracked_copies) + loose.stripped)
     return WorktreeWork(
         tuple(name for name in changed if not (less_shared and f"{name}/" in pairs)),
-        _unmerged(worktree, source, own.head().commit, shared[""]),
+        _unmerged(worktree, source, own.head().commit, shared[""]) + _left_behind(own),
         tuple(
             prefix[:-1]
             for prefix, (inner, theirs) in pairs.items()
@@ -77,6 +78,15 @@ def remove_worktree(worktree: Worktree, *, discard: bool = False) -> None:
     except OSError as error:
         raise MuxdeskError(f"Cannot remove {root}: {error.strerror}.") from error
     shutil.rmtree(trash, ignore_errors=True)
+
+
+def _left_behind(checkout: Checkout) -> int:
+    """Commits made on a detached HEAD, which only this worktree's reflog still knows."""
+    moves = checkout.git.run("log", "--walk-reflogs", "--format=%gs", ok=(0, 128)).stdout
+    left = re.findall(rb"^checkout: moving from ([0-9a-f]{40,}) ", moves, re.MULTILINE)
+    if not left:
+        return 0
+    return int(checkout.git.text("rev-list", "--count", *map(bytes.decode, left), "--not", "--all"))
 
 
 def _unmerged(worktree: Worktree, source: Checkout, head: str | None, shared: str | None) -> int:
