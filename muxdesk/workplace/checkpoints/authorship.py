@@ -10,13 +10,13 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import cached_property
-from itertools import chain, islice
+from itertools import chain, combinations, islice
 from pathlib import PurePath
 
 from muxdesk.workplace.checkpoints.programs import Program, small_text
 
 _MOST_INPUTS, _MOST_INPUT_CHARS = 200, 2 << 20
-_MOST_ALIKE = 500
+_MOST_ALIKE, _LONGEST_WORD = 500, 40
 # The surrogates are the letters of a legacy encoding.
 _TOKEN = re.compile(r"[^\W_]+|[\udc80-\udcff]+|[-+*/<>=!&|%]")
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
@@ -104,14 +104,18 @@ class Authorship:
         """From an old word, by adding a word of their own or putting it in another's place."""
         if word.isdigit():
             return False
-        parts = ["", *(each for each in self._own if each in word)]
+        parts = ["", *self._own_within(word)]
         alike = (old for old in old_words if old[0] == word[0] or old[-1] == word[-1])
         return _unrepeated(word) in parts or any(
             word in (old + new, new + old, old.replace(gone, new), old.replace(gone, new, 1))
             for old in islice(alike, _MOST_ALIKE)
-            for gone in (old, *(each for each in self._own if each in old))
+            for gone in (old, *self._own_within(old))
             for new in parts
         )
+
+    def _own_within(self, word: str) -> set[str]:
+        ends = range(min(len(word), _LONGEST_WORD) + 1)
+        return self._own & {word[start:end] for start, end in combinations(ends, 2)}
 
     def _could_compute(self, tokens: set[str]) -> bool:
         words = (each for each in tokens - self._own if each.isalpha())
