@@ -41,12 +41,13 @@ class Tasks:
     ) -> Task:
         if self._closed:
             raise MuxdeskError("The command was not run, because the session is closing.")
-        if sum(task.running for task in self) >= MAX_RUNNING:
+        ended = [task for task in self if not task.running]
+        if len(self._tasks) - len(ended) >= MAX_RUNNING:
             raise MuxdeskError(
                 f"{MAX_RUNNING} commands are running in this session, which is the limit. "
                 "Wait for some with task_await, or end some with task_terminate."
             )
-        self._forget_oldest()
+        self._forget_oldest(ended)
         log_id = new_id("log")
         job = Job(
             # One id leads to the other, also after a restart.
@@ -87,8 +88,7 @@ class Tasks:
     def _announce(self, job: Job) -> None:
         self._emit(JobChanged(self._session_id, job))
 
-    def _forget_oldest(self) -> None:
-        ended = [task for task in self if not task.running]
+    def _forget_oldest(self, ended: list[Task]) -> None:
         # A job whose end the model has not heard of goes last.
         ended.sort(key=lambda task: task.job.background and not task.exit_delivered)
         for task in ended[: max(len(ended) - MAX_ENDED + 1, 0)]:
