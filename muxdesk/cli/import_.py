@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from muxdesk.cli.opening import opened_store
-from muxdesk.storage.exchange import import_json
+from muxdesk.storage.exchange.json_import import import_json
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

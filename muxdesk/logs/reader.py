@@ -1,4 +1,4 @@
-"""Reading a log's file."""
+"""Reading and writing a log's file."""
 
 import os
 from collections.abc import Callable
@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from muxdesk.base.errors import MuxdeskError
+from muxdesk.base.files import write_atomically
 from muxdesk.protocol.log_rows import LogReader
 
 T = TypeVar("T")
@@ -37,3 +38,15 @@ def open_log(path: Path) -> LogReader:
         lambda offset, count: use(lambda descriptor: os.pread(descriptor, count, offset)),
         lambda: use(os.fstat).st_size,
     )
+
+
+def write_log(path: Path, text: str) -> None:
+    """Saves a tool's text as a log."""
+    try:
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        write_atomically(path, f"{text.removesuffix(chr(10))}\n".encode(errors="replace"))
+    except OSError as error:
+        raise MuxdeskError(
+            f"The call finished, but its output could not be saved in {path.parent}: "
+            f"{error.strerror}."
+        ) from error

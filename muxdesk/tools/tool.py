@@ -17,7 +17,7 @@ from muxdesk.conversation.messages import Message
 from muxdesk.conversation.parts import ToolCall, ToolResult, ToolStatus
 from muxdesk.conversation.requests import ToolSpec
 from muxdesk.conversation.sessions import Session
-from muxdesk.logs.writing import write_log
+from muxdesk.logs.reader import write_log
 from muxdesk.storage.settings import Settings
 from muxdesk.system1.output import Output
 from muxdesk.tools.host import Author

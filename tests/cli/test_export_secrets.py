@@ -3,7 +3,7 @@ import json
 import pytest
 
 from muxdesk.storage import known_secrets
-from muxdesk.storage.exchange import import_json
+from muxdesk.storage.exchange.json_import import import_json
 from tests.support.made_up_secrets import github_token, leaks, noise, pem
 from tests.support.strict_server import Answer, Call
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from muxdesk.conversation.codec import to_plain
-from muxdesk.storage.exchange import import_json
+from muxdesk.storage.exchange.json_import import import_json
 from muxdesk.storage.settings.file import SettingsFile
 from muxdesk.storage.store import Store
 from tests.support.sample_session import say

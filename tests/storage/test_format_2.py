@@ -7,7 +7,7 @@ from contextlib import closing
 from pathlib import Path
 
 from muxdesk.conversation.codec import to_plain
-from muxdesk.storage.exchange import import_json
+from muxdesk.storage.exchange.json_import import import_json
 from muxdesk.storage.settings.file import SettingsFile
 from muxdesk.storage.store import Store
 from tests.storage.test_format_1 import within

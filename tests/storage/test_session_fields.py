@@ -17,7 +17,8 @@ USE = """
     from muxdesk.base.home import Home
     from muxdesk.conversation.messages import Message
     from muxdesk.conversation.sessions import Session, Spot
-    from muxdesk.storage.exchange import export_json, import_json
+    from muxdesk.storage.exchange.json_export import export_json
+    from muxdesk.storage.exchange.json_import import import_json
     from muxdesk.storage.store import Store
 
     home = Home.from_environment()

@@ -9,7 +9,8 @@ import pytest
 from muxdesk.base.amounts import parse_dollars
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation.usage import Usage
-from muxdesk.storage.exchange import export_json, import_json
+from muxdesk.storage.exchange.json_export import export_json
+from muxdesk.storage.exchange.json_import import import_json
 from muxdesk.storage.store import Store
 from tests.support.sample_session import MODEL, new_session, say
 

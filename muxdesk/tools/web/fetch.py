@@ -13,7 +13,7 @@ from muxdesk.base.ids import new_id
 from muxdesk.base.records import record
 from muxdesk.conversation.parts import ToolResult
 from muxdesk.conversation.pdf import is_pdf, opened_pdf
-from muxdesk.logs.writing import write_log
+from muxdesk.logs.reader import write_log
 from muxdesk.providers.loading import load
 from muxdesk.storage.known_secrets import masker_for
 from muxdesk.tools.aliases import Aliases, Arguments

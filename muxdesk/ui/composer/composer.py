@@ -55,8 +55,7 @@ class Composer(QWidget):
         self._compact.show_text("Compact")
         self._stop = IconButton("stop", "Stop", shortcut="Esc", primary=True)
         self._send = IconButton("arrow-up", "Send", shortcut="Enter", primary=True)
-        self._warning = Label("", "warning")
-        self._warning.setWordWrap(True)
+        self._warning = Label("", "warning", wrap=True)
         self._lay_out()
         self._connect()
         self._show_chat()
@@ -189,8 +188,7 @@ class Composer(QWidget):
         self._send.setVisible(idle or bool(parts))
         self._stop.setVisible(not idle)
         self._compact.setVisible(idle and self._meter.share >= _OFFER_COMPACT_SHARE)
-        self._warning.setText(self._what_is_lost(parts))
-        self._warning.setVisible(bool(self._warning.text()))
+        self._warning.say(self._what_is_lost(parts))
 
     def _what_is_lost(self, parts: Parts) -> str:
         if (facts := self._facts) is None:

@@ -20,12 +20,6 @@ class Note(Label):
         if not text:
             self.hide()
 
-    def say(self, text: str, role: LabelRole | None = None) -> None:
-        self.setText(text)
-        self.setVisible(bool(text))
-        if role is not None:
-            self.set_role(role)
-
 
 def padded(note: Note) -> Note:
     """As a row of a card."""

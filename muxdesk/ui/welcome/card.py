@@ -20,9 +20,7 @@ class Card(Panel):
         )
 
     def say(self, text: str, role: LabelRole = "small") -> None:
-        self._status.setText(text)
-        self._status.set_role(role)
-        self._status.setVisible(bool(text))
+        self._status.say(text, role)
 
     def say_error(self, error: MuxdeskError) -> None:
         self.say(str(error), "danger")

@@ -59,6 +59,13 @@ class Label(QLabel):
     def set_role(self, role: LabelRole) -> None:
         restyle(self, "role", role)
 
+    def say(self, text: str, role: LabelRole | None = None) -> None:
+        """It takes no room while it has nothing to say."""
+        self.setText(text)
+        self.setVisible(bool(text))
+        if role is not None:
+            self.set_role(role)
+
 
 class ElidedLabel(Label):
     """One line that gives way with an ellipsis when there is no room."""

@@ -9,8 +9,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from muxdesk.base.errors import MuxdeskError
-from muxdesk.storage.exchange import export_json, export_markdown, import_json
+from muxdesk.storage.exchange.json_export import export_json
+from muxdesk.storage.exchange.json_import import import_json
 from muxdesk.storage.exchange.json_stream import JsonStream
+from muxdesk.storage.exchange.markdown import export_markdown
 from tests.support.sample_session import add_rich_session, everything_in, new_session, write_log
 
 json_values = st.recursive(

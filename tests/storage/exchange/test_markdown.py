@@ -3,7 +3,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from muxdesk.conversation.parts import Attachment, Reasoning, Text, ToolCall, ToolResult
-from muxdesk.storage.exchange import export_markdown
+from muxdesk.storage.exchange.markdown import export_markdown
 from tests.support.sample_session import add_chain, add_rich_session, new_session, say
 
 PIECES = (

@@ -110,9 +110,8 @@ class CommitDialog(Popup):
             _unfinished[self._session_id] = message, set(self._paths).difference(chosen)
 
     def _report(self, problem: str, output: str = "") -> None:
-        for label, text in ((self._problem, problem), (self._output, output)):
-            label.setText(text)
-            label.setVisible(bool(text))
+        self._problem.say(problem)
+        self._output.say(output)
         self._log.setVisible(bool(self._log_id))
         self._refresh()
         self.place()

@@ -88,8 +88,7 @@ class UsageTable(QWidget):
         hits = total.cached_tokens / max(total.input_tokens, 1)
         self._hits.setText(f"{hits:.0%} of input" if total.input_tokens else "–")
         self._saved.setText(saving(effect) if effect.calls else "–")
-        self._by_model.setText(saved_by_model(effect))
-        self._by_model.setVisible(bool(effect.saved_tokens))
+        self._by_model.say(saved_by_model(effect))
 
 
 class Overview(Scrolled):

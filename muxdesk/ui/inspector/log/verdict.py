@@ -137,8 +137,7 @@ class Verdict(Panel):
         masked = titles and f"Masked for the model: {titles}. This log is whole."
         self._details.setText("\n".join(filter(None, (reason, numbers, masked))))
         self._details.show()
-        self._failure.setText((record.failure or "")[:_MAX_FAILURE_CHARS])
-        self._failure.setVisible(bool(record.failure))
+        self._failure.say((record.failure or "")[:_MAX_FAILURE_CHARS])
         self._omitted.show_omissions(omissions_in(result.content, record.log_id))
         last = record.first_line + record.total_lines - 1
         lines = f" · lines {record.first_line:,}–{last:,}" if record.total_lines else ""
