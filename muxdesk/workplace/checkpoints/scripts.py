@@ -56,7 +56,7 @@ _MANIFESTS = (
 )
 # They give what they write the time of its original, which they leave where it is.
 _KEEPS_TIMES = re.compile(
-    r"cp|install|rsync|scp|tar|bsdtar|unzip|7za?|curl|wget|touch|docker|npm|npx|pnpm|yarn|pip3?|uv"
+    r"cp|install|rsync|scp|tar|bsdtar|unzip|7za?|curl|wget|touch|docker|npm|pnpm|yarn|pip3?|uv"
     r"|cargo|go|g(?:un)?zip|b(?:un)?zip2|(?:un)?(?:xz|zstd)"
 )
 _REDIRECT = re.compile(r"[\d&]?(>>|>\||>|<)(?![&<(])\s*(.+)", re.DOTALL)
@@ -178,6 +178,9 @@ def _action(
         has_unnamed |= command.program in ("xargs", "find") or names[0] == "git-clean" or not words
     is_echo = names[0] in ("echo", "printf", ":") or (names[0] == "cat" and not words + inputs)
     is_stash = names[0] == "git-stash" and words[:1] in (["apply"], ["pop"], ["branch"])
+    # As in `uv run fetch.py`, a package manager may also run anything.
+    unpacks = not _LAUNCHER.fullmatch(names[0]) or bool({*names} & {"pip", *_PACKAGING.split()})
+    unpacks &= "--remove-source-files" not in arguments
     number = re.search(r"(\d+)\}?$", words[-1]) if is_stash and words[0] != "branch" else None
     return Action(
         kind,
@@ -188,7 +191,7 @@ def _action(
         has_unnamed,
         _patterns(literal, in_code if any(map(_UNKNOWN_VALUE.search, words)) else (), folders),
         (kind == "edits" or is_echo) and not is_piped and not _has_substitution(command),
-        bool(_KEEPS_TIMES.fullmatch(names[0])) and "--remove-source-files" not in arguments,
+        unpacks and bool(_KEEPS_TIMES.fullmatch(names[0])),
         (int(number[1]) if number else 0) if is_stash else None,
         position,
         _program_words(command, names, inputs) if kind in ("edits", "formats", "runs") else (),

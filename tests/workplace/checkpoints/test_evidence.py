@@ -1,6 +1,7 @@
 """Whose a change is, by a script and the time at which the change was made."""
 
 import json
+import os
 import random
 import subprocess
 from unittest.mock import ANY, patch
@@ -161,6 +162,16 @@ def test_a_file_that_a_program_moves_in_and_rewrites_stays(home, tmp_path, sourc
     chat.run("python3 fetch.py; touch done")
     chat.undo()
     assert contents(chat.folder).keys() == {"fetch.py", "in.csv"}
+
+
+@pytest.mark.parametrize("script", ["uv run fetch", "npm run fetch", "go run ./fetch"])
+def test_a_package_managers_script_is_not_taken_to_unpack(home, tmp_path, script):
+    write(tmp_path, {"mine.csv": "My only copy\n", "project/a": ""})
+    os.utime(tmp_path / "mine.csv", (0, 0))
+    chat = Chat(home, tmp_path / "project")
+    with chat.turn(), chat.command(), chat.running(script):
+        (tmp_path / "mine.csv").rename(chat.folder / "in.csv")
+    assert "was moved in" in chat.notes()
 
 
 def test_no_script_costs_a_turn_its_checkpoint(chat):
