@@ -11,7 +11,7 @@ from muxdesk.conversation import events
 from muxdesk.conversation.codec import to_plain
 from muxdesk.conversation.messages import Message
 from muxdesk.conversation.parts import Reasoning, Text, ToolCall, ToolResult
-from muxdesk.protocol.tool_displays import display_for
+from muxdesk.protocol.tool_displays import subject_of
 
 _WIDTH = 160
 
@@ -118,7 +118,7 @@ class TextReporter:
 
 def _subject(call: ToolCall) -> str:
     try:
-        return str(json.loads(call.arguments)[display_for(call.name).subject])
+        return str(subject_of(call.name, json.loads(call.arguments)))
     except (ValueError, RecursionError, TypeError, KeyError):
         return call.arguments
 

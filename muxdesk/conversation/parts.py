@@ -104,6 +104,17 @@ class ToolResult:
     details: Mapping[str, Any] | None = None
     # The PDF whose text `content` holds. In a request it stands in for that text.
     document: Attachment | None = None
+    # Those after `change`, of a call that wrote several files.
+    more_changes: tuple[FileChange, ...] | None = None
+
+    @property
+    def changes(self) -> tuple[FileChange, ...]:
+        return (self.change, *(self.more_changes or ())) if self.change else ()
+
+    @property
+    def diffs(self) -> tuple[str, ...]:
+        """The old place of a moved file has none."""
+        return tuple(change.diff for change in self.changes if change.diff)
 
     @property
     def is_error(self) -> bool:

@@ -1,10 +1,14 @@
 """How the calls of each tool are shown."""
 
 import json
-from typing import Literal
+import re
+from collections.abc import Mapping
+from typing import Any, Literal
 
 from muxdesk.base.records import record
 from muxdesk.conversation.parts import ToolCall
+
+_PATCHED = re.compile(r"^\*\*\* (?:(?:Add|Delete|Update) File|Move to):(.+)", re.MULTILINE)
 
 
 @record
@@ -33,6 +37,7 @@ DISPLAYS = {
     "file_read": Display("file-text", "Read", "path", group="Files"),
     "file_edit": Display("edit", "Edit", "path", "diff", group="Files"),
     "file_write": Display("edit", "Write", "path", "diff", group="Files"),
+    "apply_patch": Display("edit", "Patch", "patch", "diff", group="Files"),
     "web_fetch": Display("globe", "Fetch", "url", group="Looking things up"),
     "skill": Display("book", "Skill", "name", group="Looking things up"),
     "search_history": Display("search", "Search history", group="Looking things up"),
@@ -49,6 +54,16 @@ def display_for(name: str) -> Display:
     return DISPLAYS.get(name) or Display("plug", name or "Tool")
 
 
+def subject_of(name: str, arguments: Mapping[str, Any]) -> Any:
+    """What a call works on. Raises KeyError if its display or its arguments do not say."""
+    subject = arguments[display_for(name).subject or ""]
+    return ", ".join(patched_paths(str(subject))) if name == "apply_patch" else subject
+
+
+def patched_paths(patch: str) -> list[str]:
+    return list(dict.fromkeys(map(str.strip, _PATCHED.findall(patch))))
+
+
 def shown_request(call: ToolCall) -> tuple[str, str]:
     """What the call asks for in full, as a script or else as its arguments, and that language."""
     display = display_for(call.name)
@@ -61,4 +76,6 @@ def shown_request(call: ToolCall) -> tuple[str, str]:
         return call.arguments, ""
     if display.body == "script" and isinstance(script := arguments.get(display.subject), str):
         return script, "bash"
+    if call.name == "apply_patch" and isinstance(patch := arguments.get("patch"), str):
+        return patch, "diff"
     return pretty if arguments else "", "json"

@@ -64,7 +64,7 @@ def _require_an_answer(
         raise diagnosis.of_garbled(plan.model, f"gave no answer. {reply.warnings[0].rstrip('.')}")
     if not reply.parts:
         what, written = "sent an empty reply", builder.usage.output_tokens
-        if connection.endpoint.info.local and written >= _SWALLOWED_TOKENS:
+        if is_swallowed := connection.endpoint.info.local and written >= _SWALLOWED_TOKENS:
             what += (
                 f" for {written} tokens, which were probably a call of a tool that does not exist"
             )
@@ -72,6 +72,9 @@ def _require_an_answer(
         # After a result, Claude means that it is done, and would say the same again.
         after_result = any(message.results for message in plan.request.messages[-1:])
         error.retryable = not (after_result and connection.endpoint.info.protocol == "anthropic")
+        if is_swallowed and plan.request.tools:
+            error.retryable, error.cause = False, "lost_call"
+            error.said = "arrived empty, probably because it called a tool that does not exist"
         raise error
 
 

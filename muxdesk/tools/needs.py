@@ -51,9 +51,18 @@ class ReadFile:
 class WriteFile:
     effect: ClassVar[Effect] = "writes"
     path: Path
+    # None is no file.
     before: bytes | None
-    after: bytes
+    after: bytes | None
     diff: str
+
+
+@record
+class WriteFiles:
+    """They are allowed together or not at all."""
+
+    effect: ClassVar[Effect] = "writes"
+    writes: tuple[WriteFile, ...]
 
 
 @record
@@ -84,4 +93,6 @@ class Delegate:
     effect: ClassVar[Effect] = "runs"
 
 
-Need = RunCommand | TypeInput | ReadFile | WriteFile | CallServer | FetchPage | Delegate
+Need = (
+    RunCommand | TypeInput | ReadFile | WriteFile | WriteFiles | CallServer | FetchPage | Delegate
+)

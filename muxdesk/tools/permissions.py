@@ -28,6 +28,7 @@ from muxdesk.tools.needs import (
     RunCommand,
     TypeInput,
     WriteFile,
+    WriteFiles,
 )
 from muxdesk.tools.places import PathKind, Places
 from muxdesk.tools.provider_keys import environment_without_secrets
@@ -115,9 +116,10 @@ class Permissions:
                 await self._for_input(need, context)
             case ReadFile():
                 await self.for_file(need.path, context)
-            case WriteFile():
-                if need.before != need.after:
-                    await self.for_file(need.path, context, diff=need.diff)
+            case WriteFile() | WriteFiles():
+                writes = need.writes if isinstance(need, WriteFiles) else (need,)
+                diffs = {each.path: each.diff for each in writes if each.before != each.after}
+                await self._for_writes(diffs, context)
             case Delegate():
                 pass
             case CallServer():
@@ -189,34 +191,52 @@ class Permissions:
 
     async def for_file(self, path: Path, context: CallContext, *, diff: str | None = None) -> None:
         """A read of `path`, whose symlinks are resolved, or with `diff` a write."""
-        if why := _denials(context).against_file(path, to_write=diff is not None):
-            raise Denied(f"{why} Do not try it another way; ask the user for what you need.")
+        if diff is not None:
+            await self._for_writes({path: diff}, context)
+            return
+        _refuse_if_denied(path, context, to_write=False)
         if _is_unrestricted(context):
             return
-        place = _places(context).of(path, to_read=diff is None)
-        if diff is None:
-            if place in ("inside", "logs"):
-                return
-            if place == "outside" and await asyncio.to_thread(is_in_a_skill, path, context):
-                return
-            verb, request = "Read", ApprovalRequest(context.call.id, "", str(path), "text")
-        else:
-            _refuse_in_plan_mode(context)
-            if place == "inside" and context.session.access == "sandbox":
-                return
-            verb, request = "Write", ApprovalRequest(context.call.id, "", diff, "diff")
-        shown = os.path.relpath(path, os.path.realpath(context.folder))
-        name = shown if place in ("inside", "hook") else path
-        request = replace(request, title=f"{verb} {name}{_WHERE[place]}?")
-        if place == "inside":
-            await self._ask_in_scope(request, context, "every write in this folder", "all edits")
-        elif place == "outside" and diff is None:
+        place = _places(context).of(path, to_read=True)
+        if place in ("inside", "logs"):
+            return
+        if place == "outside" and await asyncio.to_thread(is_in_a_skill, path, context):
+            return
+        title = f"Read {_with_place(path, place, context)}?"
+        request = ApprovalRequest(context.call.id, title, str(path), "text")
+        if place == "outside":
             await self._ask_in_scope(
                 request, context, f"reads in {path.parent}", f"reads in {path.parent.name}/"
             )
-        elif place == "outside":
-            # A write is allowed for that file alone: its neighbour could be ~/.bashrc.
-            await self._ask_in_scope(request, context, f"writes to {path}", f"edits of {path.name}")
+        else:
+            await _ask(replace(request, choices=_ONCE), context)
+
+    async def _for_writes(self, diffs: Mapping[Path, str], context: CallContext) -> None:
+        """One question for them all, unless each of them is allowed already."""
+        for path in diffs:
+            _refuse_if_denied(path, context, to_write=True)
+        if not diffs or _is_unrestricted(context):
+            return
+        _refuse_in_plan_mode(context)
+        kinds = dict(zip(diffs, map(_places(context).of, diffs), strict=True))
+        grants = {
+            _grant_to_write(path, place)
+            for path, place in kinds.items()
+            if place != "inside" or context.session.access != "sandbox"
+        }
+        grants = {g for g in grants if g is None or _scope_of(context, g) not in self._granted}
+        if not grants:
+            return
+        named = {path: _with_place(path, place, context) for path, place in kinds.items()}
+        # A moved file has two paths and one diff.
+        files = [named[path] for path, diff in diffs.items() if diff]
+        title = files[0] if len(files) == 1 else f"{len(files)} files"
+        if unusual := [n for path, n in named.items() if kinds[path] != "inside" and n != title]:
+            title += f"{' and' if len(files) == 1 else ', including'} {'; '.join(unusual)}"
+        detail = "\n".join(filter(None, diffs.values()))
+        request = ApprovalRequest(context.call.id, f"Write {title}?", detail, "diff")
+        if len(grants) == 1 and (grant := grants.pop()):
+            await self._ask_in_scope(request, context, grant.covers, grant.label)
         else:
             await _ask(replace(request, choices=_ONCE), context)
 
@@ -304,6 +324,24 @@ def _is_unrestricted(context: CallContext) -> bool:
     return context.session.access == "full"
 
 
+def _refuse_if_denied(path: Path, context: CallContext, *, to_write: bool) -> None:
+    if why := _denials(context).against_file(path, to_write=to_write):
+        raise Denied(f"{why} Do not try it another way; ask the user for what you need.")
+
+
+def _with_place(path: Path, place: PathKind, context: CallContext) -> str:
+    shown = os.path.relpath(path, os.path.realpath(context.folder))
+    return f"{shown if place in ('inside', 'hook') else path}{_WHERE[place]}"
+
+
+def _grant_to_write(path: Path, place: PathKind) -> Grant | None:
+    """None if it has to be asked about every time."""
+    if place == "inside":
+        return Grant("every write in this folder", "all edits")
+    # A write is allowed for that file alone: its neighbour could be ~/.bashrc.
+    return Grant(f"writes to {path}", f"edits of {path.name}") if place == "outside" else None
+
+
 def _refuse_in_plan_mode(context: CallContext) -> None:
     """No question is asked, so no answer can let it through."""
     if context.session.access == "plan":
@@ -338,7 +376,10 @@ async def _judge(
 
 
 def _scope(context: CallContext, request: ApprovalRequest) -> _Scope:
-    grant = Grant(request.session_covers, request.session_label)
+    return _scope_of(context, Grant(request.session_covers, request.session_label))
+
+
+def _scope_of(context: CallContext, grant: Grant) -> _Scope:
     return _Scope(context.session.access, Path(context.session.project or context.folder), grant)
 
 

@@ -6,6 +6,7 @@ from muxdesk.tools.commands.background import BashOutput, TaskAwait, TaskList, T
 from muxdesk.tools.commands.bash import Bash
 from muxdesk.tools.commands.bash_input import BashInput
 from muxdesk.tools.commands.read_log import ReadLog
+from muxdesk.tools.files.patching import ApplyPatch
 from muxdesk.tools.files.reading import FileRead
 from muxdesk.tools.files.writing import FileEdit, FileWrite
 from muxdesk.tools.search_history import SearchHistory
@@ -25,6 +26,7 @@ TOOLS: tuple[type[BuiltinTool], ...] = (
     FileRead,
     FileEdit,
     FileWrite,
+    ApplyPatch,
     WebFetch,
     LoadSkill,
     SearchHistory,

@@ -62,13 +62,7 @@ class Toolbox:
     ) -> tuple[ToolSpec, ...]:
         if small_window and session.tools is None:
             session = replace(session, tools=tuple(t.spec.name for t in TOOLS if t.is_core))
-        tools = await self._allowed(session, settings)
-        names = [tool.spec.name for tool in tools]
-        return tuple(
-            tool.offered_spec(session, names) if isinstance(tool, BuiltinTool) else tool.spec
-            for tool in tools
-            if not isinstance(tool, BuiltinTool) or tool.is_offered(session, names)
-        )
+        return _offer(await self._allowed(session, settings), session)
 
     def effect_of(self, call: ToolCall) -> Effect:
         """The most that this call can do."""
@@ -154,7 +148,7 @@ class Toolbox:
         # A stored call is translated already, unless it is unclear. Then this says why.
         context = replace(context, call=translated(context.call, tools))
         if (tool := tools.get(context.call.name)) is None:
-            raise no_such_tool(context.call.name, tools)
+            raise no_such_tool(context.call.name, [spec.name for spec in _offer(allowed, session)])
         arguments = tool.read_arguments(parse_arguments(context.call.arguments))
         # The file tools put a value back in place of its mask. Nothing else can.
         if tool.effect in ("runs", "network") and (mask := MASK.search(str(arguments))):
@@ -179,3 +173,13 @@ class Toolbox:
         if with_mcp and session.mcp_servers:
             tools += await self._mcp.tools(session, settings, self.kit.host)
         return tools
+
+
+def _offer(tools: list[Tool], session: Session) -> tuple[ToolSpec, ...]:
+    """What the model is told of them."""
+    names = [tool.spec.name for tool in tools]
+    return tuple(
+        tool.offered_spec(session, names) if isinstance(tool, BuiltinTool) else tool.spec
+        for tool in tools
+        if not isinstance(tool, BuiltinTool) or tool.is_offered(session, names)
+    )

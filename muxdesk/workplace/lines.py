@@ -65,10 +65,14 @@ def diff_body(
         yield from _marked(" ", old[position : position + below])
 
 
-def unified_diff(name: str, old: str | None, new: str) -> str:
-    before, after, name = split_lines(old or ""), split_lines(new), name.lstrip("/")
+def unified_diff(name: str, old: str | None, new: str | None, old_name: str = "") -> str:
+    """None is no file."""
+    before, after = split_lines(old or ""), split_lines(new or "")
     groups = grouped(ChangedLines(*each, id="") for each in differences(before, after))
-    header = ["--- /dev/null\n" if old is None else f"--- a/{name}\n", f"+++ b/{name}\n"]
+    header = [
+        "--- /dev/null\n" if old is None else f"--- a/{(old_name or name).lstrip('/')}\n",
+        "+++ /dev/null\n" if new is None else f"+++ b/{name.lstrip('/')}\n",
+    ]
     return "".join([*header, *diff_body(before, after, groups, _MAX_REMOVED_SHOWN)])
 
 

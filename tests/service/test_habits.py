@@ -116,3 +116,38 @@ async def test_a_model_that_keeps_writing_calls_as_text_fails_the_turn(driver, s
     ended = await driver.say(await driver.session(DEEPSEEK))
     assert "wrote a tool call as text" in ended.failure.message
     assert len({request.text for request in server.requests}) == len(server.requests) == 3
+
+
+@pytest.mark.parametrize("model", (CLAUDE, GPT))
+async def test_a_patch_shows_in_changes_and_is_undone_whole(driver, server, tmp_path, model):
+    folder = driver.folder = tmp_path / "project"
+    (folder / "sub").mkdir(parents=True)
+    files = {"a": "a\n", "gone": "g\n", "sub/run": "r\n", "sub/AGENTS.md": "Use tabs."}
+    for name, text in files.items():
+        (folder / name).write_text(text)
+    (folder / "sub/run").chmod(0o750)
+    patch = (
+        "*** Begin Patch\n*** Update File: a\n@@\n-a\n+A\n*** Delete File: gone\n"
+        "*** Add File: new/n\n+n\n*** Update File: sub/run\n*** Move to: sub/go\n*** End Patch"
+    )
+    server.script(Answer(calls=[Call("bash", {"script": f"apply_patch <<'EOF'\n{patch}\nEOF"})]))
+    await driver.say(session := await driver.session(model))
+    assert ("apply_patch" in server.requests[0].tools) == (model == GPT)
+    assert "Use tabs." in server.requests[1].text
+    await driver.restart()
+    (result,) = driver.results(session)
+    assert (result.name, len(result.changes)) == ("apply_patch", 5)
+    assert {"a", "gone", "new/n", "sub/go"} <= set(await driver.diffs(session))
+    await driver.undo(session)
+    found = {str(p.relative_to(folder)): p.read_text() for p in folder.rglob("*") if p.is_file()}
+    assert found == files and not (folder / "new").exists()
+    assert (folder / "sub/run").stat().st_mode & 0o777 == 0o750
+
+
+async def test_a_call_that_a_local_server_swallowed_is_explained_to_the_model(driver, server):
+    usage = {"prompt_tokens": 900, "completion_tokens": 30}
+    server.script(
+        Answer(events=[{"choices": [{"delta": {}, "finish_reason": "stop"}], "usage": usage}])
+    )
+    assert (await driver.say(await driver.session("ollama:qwen3"))).outcome == "done"
+    assert "a tool that does not exist" in server.requests[1].text

@@ -10,10 +10,12 @@ from pathlib import Path
 from muxdesk.base.ids import new_id
 from muxdesk.protocol.changes import UndoSelection
 from muxdesk.workplace.checkpoints import undo
+from muxdesk.workplace.checkpoints.contents import Content, Step
 from muxdesk.workplace.checkpoints.evidence import Call
 from muxdesk.workplace.checkpoints.history import History
 from muxdesk.workplace.checkpoints.ledger import FileLedger
-from muxdesk.workplace.checkpoints.recorder import Recorder, write_recorded
+from muxdesk.workplace.checkpoints.recorder import Recorder
+from muxdesk.workplace.checkpoints.writes import write_recorded
 from muxdesk.workplace.review.diffs import chat_diff
 from muxdesk.workplace.review.listing import review_chat, review_turn
 from muxdesk.workplace.workplace import Workplace
@@ -70,8 +72,10 @@ class Chat:
     def write(self, name, text):
         """As a file tool does."""
         path = self.folder / name
-        before = path.read_bytes() if path.exists() else None
-        write_recorded(self.ledger, path, before, text.encode(), self.turn_id, "Go")
+        before = Content(path.read_bytes()) if path.exists() else None
+        write_recorded(
+            self.ledger, [Step(str(path), before, Content(text.encode()))], self.turn_id, "Go"
+        )
 
     def review(self, turn_id=None):
         return review_turn(self.history, turn_id) if turn_id else review_chat(self.history)

@@ -305,7 +305,7 @@ def _shown_texts(message: Message) -> Iterator[tuple[str, bool]]:
                 if display_for(part.name).body != "diff":
                     yield shown_request(part)[0], False
             case ToolResult():
-                yield part.change.diff if part.change else part.content, False
+                yield "".join(part.diffs) or part.content, False
             case Image():
                 pass
             case _:

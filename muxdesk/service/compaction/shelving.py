@@ -41,7 +41,7 @@ class _Exchange:
     def subject(self) -> str:
         """Where its files are named. A write may give its path last, or in JSON escapes."""
         start = json.dumps(arguments_of(self.call), ensure_ascii=False)[:500]
-        return f"{start} {self.result.change.path}" if self.result.change else start
+        return " ".join([start, *(change.path for change in self.result.changes)])
 
     @property
     def must_stay(self) -> bool:
@@ -109,8 +109,8 @@ def _old(exchanges: list[_Exchange], messages: Sequence[Message], keep: int) -> 
     """Those that the model has read, that are not recent, and that show no file in work."""
     answered = [m for m in messages if m.role == "assistant" and (m.calls or m.text.strip())]
     read = [each for each in exchanges[: -keep or None] if each.reply.id != answered[-1].id]
-    changes = (each.result.change for each in exchanges[-_WORKING_CALLS:])
-    names = {PurePath(change.path).name for change in changes if change}
+    changes = (change for each in exchanges[-_WORKING_CALLS:] for change in each.result.changes)
+    names = {PurePath(change.path).name for change in changes}
     spent: defaultdict[str, int] = defaultdict(int)
     old = []
     for each in reversed(read):

@@ -14,6 +14,7 @@ from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation.messages import Message
 from muxdesk.conversation.parts import ToolCall, ToolResult
 from muxdesk.protocol.context import InstructionFile
+from muxdesk.protocol.tool_displays import patched_paths
 from muxdesk.service.turn.hooks import Turn, TurnHook
 from muxdesk.tools.arguments import parse_arguments
 from muxdesk.workplace.disk import resolve
@@ -71,10 +72,12 @@ def nested_in(messages: Sequence[Message]) -> tuple[InstructionFile, ...]:
 
 
 def _names(call: ToolCall) -> Iterator[str]:
-    """Its path, or the words of its script, some of which may be paths."""
+    """Its paths, or the words of its script, some of which may be paths."""
     with suppress(MuxdeskError):
         arguments = parse_arguments(call.arguments)
         if isinstance(path := arguments.get("path"), str):
             yield path
+        if isinstance(patch := arguments.get("patch"), str):
+            yield from patched_paths(patch)
         if isinstance(script := arguments.get("script"), str):
             yield from map("".join, _WORD.findall(script[:4000])[:_MAX_WORDS])

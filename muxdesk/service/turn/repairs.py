@@ -31,7 +31,8 @@ async def get_reply(turn: Turn, window: WindowFitter) -> Message:
             is_lost = error.cause == "lost_call" and attempt < _LOST_CALL_ATTEMPTS
             if kind not in repairs and not is_lost:
                 raise
-            repairs.discard(kind)
+            if not is_lost:
+                repairs.remove(kind)
             turn.core.store.drop_checkpoint(turn.session_id)
             turn.core.events.emit(ReplyDiscarded(turn.session_id))
             if is_lost:

@@ -114,8 +114,8 @@ def _part(part: Part, message: Message) -> Iterator[str]:
         case ToolResult():
             yield f"**Result** {_inline(' · '.join(_result_facts(part)))}"
             yield _fenced(part.content)
-            if part.change:
-                yield _fenced(part.change.diff, "diff")
+            if part.diffs:
+                yield _fenced("".join(part.diffs), "diff")
             for image in part.images:
                 yield from _part(image, message)
 

@@ -12,7 +12,7 @@ from muxdesk.conversation.shelves import shelved
 from muxdesk.tools.tool import CallContext
 
 # With these, the text is in the call and not in its result.
-_WRITERS = ("file_write", "file_edit")
+_WRITERS = ("file_write", "file_edit", "apply_patch")
 _LINE_NUMBER = re.compile(r"^ *\d+\t", re.MULTILINE)
 # A shorter text could be there by chance, so the file must be named too.
 _UNMISTAKABLE_CHARS = 200

@@ -74,7 +74,8 @@ def _replace_look_alikes(
         at for at in found if is_between_letters(at) and is_between_letters(at + len(plain_old))
     ]
     if not found:
-        raise MuxdeskError(f"old_text is not in the file. {_hint(mask(text), mask(old), new)}")
+        hint = hint_for(mask(text), mask(old), new)
+        raise MuxdeskError(f"old_text is not in the file. {hint}")
     if not everywhere and len(found) > 1:
         _require_single(plain_text, plain_old)
     old_words, new_words = _WORD.findall(old), _WORD.findall(new)
@@ -90,8 +91,8 @@ def _replace_look_alikes(
     return "".join(pieces) + text[kept:], note
 
 
-def _unlike(there: str, old: str) -> str:
-    sides = (("the file", name_unusual(there, old)), ("old_text", name_unusual(old, there)))
+def _unlike(there: str, old: str, name: str = "old_text") -> str:
+    sides = (("the file", name_unusual(there, old)), (name, name_unusual(old, there)))
     said = "; ".join(f"{side} has {characters}" for side, characters in sides if characters)
     return said and f"{said}. "
 
@@ -105,14 +106,17 @@ def _lines_of(text: str, old: str) -> str:
     return ", ".join(found) + (" and more" if position >= 0 else "")
 
 
-def _hint(text: str, old: str, new: str) -> str:
+def hint_for(
+    text: str, old: str, new: str, names: tuple[str, str] = ("old_text", "new_text")
+) -> str:
+    """Why `old` may be missing from the text. `names` are the model's words for the two."""
     bare = _LINE_NUMBER.sub("", old)
-    if bare.strip() and bare in text:
+    if bare != old and bare.strip() and bare in text:
         return "It has file_read's line numbers in it. Leave out each `N| `."
     lines, wanted = text.split("\n"), old.strip("\n").split("\n")
     applied = ""
     if len(new.strip()) > 10 and new in text:
-        applied = f"new_text is already at line {_lines_of(text, new)}. "
+        applied = f"{names[1]} is already at line {_lines_of(text, new)}. "
     start = _closest(lines, wanted)
     if start is None:
         return applied + "Nothing is close to it. Read the file and copy the text exactly."
@@ -122,7 +126,7 @@ def _hint(text: str, old: str, new: str) -> str:
     else:
         lead = "The closest lines are these"
     shown = "\n".join(numbered(n, line) for n, line in enumerate(near[:_MAX_HINT_LINES], start + 1))
-    if unlike := _unlike("".join(near), old):
+    if unlike := _unlike("".join(near), old, names[0]):
         applied += f"Mind that {unlike}"
     return f"{applied}{lead}; copy them exactly:\n{shown[:_MAX_HINT_CHARS]}"
 

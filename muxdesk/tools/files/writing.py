@@ -4,8 +4,6 @@ import asyncio
 import os
 from abc import abstractmethod
 from collections.abc import AsyncIterator, Sequence
-from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Generic, TypedDict, TypeVar
 
@@ -13,36 +11,23 @@ from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.records import record
 from muxdesk.base.secrets.masker import Masker
 from muxdesk.base.secrets.restoring import restore
-from muxdesk.conversation.outputs import FileChange
 from muxdesk.conversation.parts import ToolResult
 from muxdesk.storage.known_secrets import masker_for
 from muxdesk.tools.aliases import PATHS, Aliases, Arguments, name_key
 from muxdesk.tools.builtin import BuiltinTool
-from muxdesk.tools.files.access import PathArgument, locate, shown_path
-from muxdesk.tools.files.formats import format_problem
+from muxdesk.tools.files.access import PathArgument, locate
 from muxdesk.tools.files.in_view import View, source_of
 from muxdesk.tools.files.reading import missing
 from muxdesk.tools.files.replacement import replace_text
-from muxdesk.tools.files.seen import Sight, keep_sight, last_sight
+from muxdesk.tools.files.seen import Sight, last_sight
 from muxdesk.tools.files.text import EncodingArgument, TextFile
-from muxdesk.tools.needs import Need, ReadFile, WriteFile
+from muxdesk.tools.files.writes import PlannedWrite, checked, commit
+from muxdesk.tools.needs import Need, ReadFile
 from muxdesk.tools.tool import CallContext
-from muxdesk.workplace.checkpoints.ledger import FileLedger
-from muxdesk.workplace.checkpoints.recorder import write_recorded
-from muxdesk.workplace.disk import MAX_FILE_BYTES, read_file
-from muxdesk.workplace.lines import count_changes, split_lines, unified_diff
+from muxdesk.workplace.disk import read_file
+from muxdesk.workplace.lines import split_lines
 
 _STALE = "The file has changed since it was read."
-
-
-@record
-class _Plan(WriteFile):
-    # What the model has seen of the file once this is written.
-    sight: Sight | None = None
-    # What it could not know from its own call.
-    notes: tuple[str, ...] = ()
-    # The same in a word or two, for the call's row.
-    warning: str = ""
 
 
 class _Edit(TypedDict):
@@ -99,17 +84,11 @@ class _Writer(BuiltinTool, Generic[A]):
         yield await asyncio.to_thread(self._plan, path, earlier, arguments, context)
 
     async def run(self, arguments: A, context: CallContext) -> ToolResult:
-        plan = context.allowed(_Plan)
-        if plan.before == plan.after:
-            return context.result("The file already has this content. Nothing was written.")
-        writing = asyncio.create_task(asyncio.to_thread(_commit, plan, context))
-        try:
-            return await asyncio.shield(writing)
-        except asyncio.CancelledError:
-            # The thread cannot be stopped, and the result must say what happened.
-            return await writing
+        return await commit([context.allowed(PlannedWrite)], context)
 
-    def _plan(self, path: Path, earlier: Sight | None, arguments: A, context: CallContext) -> _Plan:
+    def _plan(
+        self, path: Path, earlier: Sight | None, arguments: A, context: CallContext
+    ) -> PlannedWrite:
         before, masker = read_file(path), masker_for(context.settings)
         file = TextFile.decode(path, before or b"", arguments.encoding)
         sight = Sight.of(before or b"", earlier)
@@ -131,24 +110,9 @@ class _Writer(BuiltinTool, Generic[A]):
                     " ".join(filter(None, (stale, file.guess, str(error))))
                 ) from None
             old, after, notes = file.text, file.encode_text(new), [stale, note]
-        if "\0" in new:
-            raise MuxdeskError(
-                "The new text has a NUL character. Write binary files with a command."
-            )
-        if len(after) > MAX_FILE_BYTES:
-            raise MuxdeskError(f"The file would be over the limit of {MAX_FILE_BYTES >> 20} MiB.")
-        problem, warnings = format_problem(path, new), {}
-        # A template, or JSON with comments, was never valid and is not the model's to mend.
-        if broken := bool(problem and (sight.broken or not old or not format_problem(path, old))):
-            warnings["left invalid"] = f"Warning: the file is now {problem}."
-        if split := _link_note(path):
-            warnings["hard link split"] = split
-        sight = replace(self._seen_after(sight, after, old or "", new, context), broken=broken)
-        diff = unified_diff(shown_path(path, context.folder), old, new)
-        said = (*filter(None, notes), *warnings.values())
-        return _Plan(
-            path, before, after, diff, sight=sight, notes=said, warning=", ".join(warnings)
-        )
+        seen = self._seen_after(sight, after, old or "", new, context)
+        write = PlannedWrite(path, before, after, "", seen, tuple(notes))
+        return checked(write, old, new, sight, context)
 
 
 _EDIT_NAMES = {
@@ -275,32 +239,3 @@ def _spare_secrets(text: str, old: str, masker: Masker) -> None:
                 f"Nothing was written: old_text is also part of the masked value in line {line}. "
                 "Add the text around it, or replace the matches one by one."
             )
-
-
-def _link_note(path: Path) -> str:
-    """Writing in place would keep the link, and so change a package store or another project."""
-    with suppress(OSError):
-        if (names := path.lstat().st_nlink) > 1:
-            return (
-                f"Warning: it was a hard link, with {names} names. It is now a separate file, "
-                "and the other names keep the old content."
-            )
-    return ""
-
-
-def _commit(plan: _Plan, context: CallContext) -> ToolResult:
-    path, author = plan.path, context.author
-    ledger = FileLedger(context.home, author.session_id)
-    write = write_recorded(
-        ledger, path, plan.before, plan.after, author.turn_id, author.prompt, author.reply_id
-    )
-    if plan.sight:
-        keep_sight(path, plan.sight, context)
-    added, removed = count_changes(plan.diff)
-    verb = "Created" if plan.before is None else "Changed"
-    summary = f"{verb} {shown_path(path, context.folder)} (+{added} -{removed} lines)."
-    change = FileChange(write.path, plan.diff, write.before, write.after)
-    details = {"warning": plan.warning} if plan.warning else None
-    return replace(
-        context.result("\n".join([summary, *plan.notes])), change=change, details=details
-    )

@@ -26,17 +26,15 @@ from muxdesk.workplace.checkpoints.comparison import (
     Snapshot,
 )
 from muxdesk.workplace.checkpoints.contents import (
-    Content,
     Step,
 )
 from muxdesk.workplace.checkpoints.evidence import QUICK_SECS, Call, Evidence
 from muxdesk.workplace.checkpoints.history import grouped
 from muxdesk.workplace.checkpoints.ignored import is_log
-from muxdesk.workplace.checkpoints.ledger import Change, FileLedger, Origin, Span, Write
+from muxdesk.workplace.checkpoints.ledger import Change, FileLedger, Origin, Span
 from muxdesk.workplace.checkpoints.neighbours import Watch, announced, is_watching
 from muxdesk.workplace.checkpoints.origins import NamedFiles
 from muxdesk.workplace.checkpoints.snapshots import LimitError, Snapshots
-from muxdesk.workplace.disk import replace_file
 from muxdesk.workplace.git import Git, GitError, name_list
 from muxdesk.workplace.workplace import Workplace
 
@@ -45,43 +43,14 @@ _MAX_NAMED = 200
 MAX_CHAT_BYTES = 2 << 30
 
 
-def write_recorded(
-    ledger: FileLedger,
-    path: Path,
-    before: bytes | None,
-    after: bytes,
-    turn_id: str,
-    prompt: str,
-    reply_id: str = "",
-) -> Write:
-    """A file tool's write. It needs no snapshot, so it has an undo even in an ignored file."""
-    step = Step(str(path), None if before is None else Content(before), Content(after))
-    with _recorded(ledger, [step], turn_id, prompt, reply_id) as (write,):
-        replace_file(path, before, after)
-    return write
-
-
 def record_all(
     ledger: FileLedger, steps: Sequence[Step], turn_id: str, prompt: str, reply_id: str = ""
 ) -> None:
     """Changes that muxdesk has made without a file tool, as that turn's own work."""
-    with _recorded(ledger, steps, turn_id, prompt, reply_id):
-        pass
-
-
-@contextmanager
-def _recorded(
-    ledger: FileLedger, steps: Sequence[Step], turn_id: str, prompt: str, reply_id: str
-) -> Iterator[list[Write]]:
-    # First, so that a crash cannot leave a write that has no way back.
     writes = ledger.add(steps, turn_id, prompt, reply_id)
     changes = [Change(write.path, *write.versions()) for write in writes]
-    try:
-        with announced(ledger.home, ledger.session_id, changes):
-            yield writes
-    except MuxdeskError:
-        ledger.discard(*writes)
-        raise
+    with announced(ledger.home, ledger.session_id, changes):
+        pass
 
 
 def recover(ledger: FileLedger) -> None:

@@ -98,3 +98,22 @@ def test_a_call_behind_another_calls_question_does_not_look_as_if_it_ran(
     text = visible_text(chat.view)
     assert "waiting for approval" in text
     assert "queued" in text
+
+
+def test_a_patch_is_one_question_and_one_row_that_names_each_file(chat, server):
+    for name, text in (("a.py", "one\n-- two\nthree\n"), ("old.py", "x\n"), ("gone.py", "g\n")):
+        (chat.folder / name).write_text(text)
+    patch = (
+        "*** Begin Patch\n*** Update File: a.py\n@@\n one\n--- two\n+++ 2\n"
+        "*** Delete File: gone.py\n*** Update File: old.py\n*** Move to: moved.py\n"
+        "*** Add File: b.py\n+b\n*** End Patch"
+    )
+    chat.view.resize(820, 900)
+    ask(chat, server, Call("apply_patch", {"patchText": patch}))
+    text = visible_text(chat.view)
+    assert "Write 4 files?" in text and "--- a/old.py\n+++ b/moved.py" in text
+    click_control(chat.view, "Allow once")
+    chat.finish()
+    text = visible_text(chat.view)
+    assert "a.py, gone.py, old.py, moved.py, b.py" in text and "old.py → moved.py" in text
+    assert "deleted" in text and "+++ 2" in text and "Begin Patch" not in text

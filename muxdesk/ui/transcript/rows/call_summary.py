@@ -11,7 +11,7 @@ from muxdesk.base.records import record
 from muxdesk.conversation.live import LiveState
 from muxdesk.conversation.outputs import Filtering
 from muxdesk.conversation.parts import ToolCall, ToolResult, ToolStatus
-from muxdesk.protocol.tool_displays import display_for, shown_request
+from muxdesk.protocol.tool_displays import display_for, patched_paths, shown_request, subject_of
 from muxdesk.ui.markdown.styled import reveal
 
 _STATUSES: dict[ToolStatus, tuple[str, str]] = {
@@ -50,8 +50,11 @@ def summarise(call: ToolCall) -> CallSummary:
         arguments = json.loads(call.arguments)
         label = arguments.get(display.label_argument)
         title = _one_line(label) if isinstance(label, str) and label.strip() else display.label
-        values = list(arguments.values())
-        subject = _one_line(values if display.subject is None else arguments.get(key, ""))
+        named = subject_of(call.name, arguments) if key in arguments else ""
+        subject = _one_line(list(arguments.values()) if display.subject is None else named)
+    elif call.name == "apply_patch":
+        start = call.arguments[: 50 * _SUBJECT_CHARS].replace("\\n", "\n")
+        title, subject = display.label, _one_line(patched_paths(start))
     else:
         title, subject = display.label, _unfinished(call.arguments, key)
     return CallSummary(display.icon, title, subject, request, language)

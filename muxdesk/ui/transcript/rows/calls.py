@@ -1,15 +1,16 @@
 """A tool call with its result: one quiet row, and what that opens into."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Literal
 
 from muxdesk.base.amounts import format_count
 from muxdesk.conversation.events import ToolProgress
-from muxdesk.conversation.outputs import FileChange
 from muxdesk.conversation.parts import ToolCall, ToolResult
 from muxdesk.ui.markdown.diff import DiffIndex
+from muxdesk.ui.markdown.styled import reveal
 from muxdesk.ui.transcript.actions import Actions
 from muxdesk.ui.transcript.blocks.bar import STRETCH, Bar, Item, icon_button
 from muxdesk.ui.transcript.blocks.block import INDENT, PANEL, Block, Gap, Hairline, capped
@@ -40,6 +41,8 @@ _PHASES: dict[Phase, str] = {
 _OUTER = (INDENT,)
 _INSIDE = (INDENT, PANEL)
 _FOLDED_DIFF_LINES = 14
+_FOLDED_FILES = 4
+_NO_FILE = "/dev/null"
 _TAIL_LINES = 6
 
 
@@ -59,8 +62,8 @@ def add_call(
         summary = replace(summary, title="You ran", by_user=True)
     child = child_chat(call, result, live)
     result = result and outcome_of(call, result, live)
-    change = result.change if result else None
-    shown = (change.diff,) if change else (summary.request, result.content if result else "")
+    diffs = result.diffs if result else ()
+    shown = diffs or (summary.request, result.content if result else "")
     is_open = row.state.is_open(fold, *shown)
     # Ids repeat between replies, so only the latest reply's calls can be the ones at work.
     at_work = result is None and latest and not streaming and live.activity != "idle"
@@ -79,8 +82,8 @@ def add_call(
         seconds = int(time.time() - progress.started_at) if progress else 0
         ids = (progress.log_id, progress.process_id) if progress else (None, None)
         row.add(section, _working_bar, actions, summary, fold, is_open, phase, seconds, *ids, child)
-    if change is not None:
-        row.add(section + 1, _change, actions, change, fold, is_open)
+    if diffs:
+        row.add(section + 1, _changes, actions, diffs, fold, is_open)
     if is_open and (summary.request or result):
         row.add(section + 2, _details, actions, summary, result)
     if progress is not None and progress.tail.strip():
@@ -155,9 +158,7 @@ def _finished_bar(
     items = _heading(summary, summary.icon)
     logs = log_ids(result)
     if result.change is not None:
-        diff = DiffIndex(split_lines(result.change.diff))
-        items.append(Item(f"+{diff.count('+'):,}", colour="diff_added"))
-        items.append(Item(f"−{diff.count('-'):,}", colour="diff_removed"))
+        items += _counts(result.diffs)
     if cut := kept(result.outputs):
         brief = cut.removeprefix("kept ").rpartition(" ")[0]
         # In a narrow row only the icon is left to say who cut.
@@ -220,8 +221,38 @@ def _details(actions: Actions, summary: CallSummary, result: ToolResult | None) 
     return _panel([*blocks, Gap(2, _INSIDE)])
 
 
-def _change(actions: Actions, change: FileChange, fold: Fold, is_open: bool) -> list[Block]:
-    lines = split_lines(change.diff.replace("\r\n", "\n"))
+def _counts(diffs: Sequence[str]) -> list[Item]:
+    indexes = [DiffIndex(split_lines(diff)) for diff in diffs]
+    return [
+        Item(f"+{sum(each.count('+') for each in indexes):,}", colour="diff_added"),
+        Item(f"−{sum(each.count('-') for each in indexes):,}", colour="diff_removed"),
+    ]
+
+
+def _changes(actions: Actions, diffs: tuple[str, ...], fold: Fold, is_open: bool) -> list[Block]:
+    """A file is named where the row does not say it all: among several, deleted or moved."""
+    blocks: list[Block] = []
+    shown = diffs if is_open or len(diffs) <= _FOLDED_FILES + 1 else diffs[:_FOLDED_FILES]
+    for diff in shown:
+        old, new = (line[4:] for line in [*diff.split("\n", 2), ""][:2])
+        name, fate = new[2:], "new" if old == _NO_FILE else ""
+        if new == _NO_FILE:
+            name, fate = old[2:], "deleted"
+        elif not fate and old[2:] != name:
+            name, fate = f"{old[2:]} → {name}", "moved"
+        if len(diffs) > 1 or fate in ("deleted", "moved"):
+            title = Item(reveal(name).text, face="mono", fit="elastic")
+            items = [title, Item(fate, colour="text_faint"), STRETCH, *_counts([diff])]
+            blocks.append(Bar(_OUTER, items, size=24))
+        blocks += _change(actions, diff, fold, is_open)
+    if hidden := len(diffs) - len(shown):
+        label, toggle = f"Show {hidden:,} more files", partial(actions.toggle, fold)
+        blocks.append(Bar(_OUTER, [Item(label, colour="accent_text", action=toggle)], size=24))
+    return blocks
+
+
+def _change(actions: Actions, diff: str, fold: Fold, is_open: bool) -> list[Block]:
+    lines = split_lines(diff.replace("\r\n", "\n"))
     # The row above names the file, and the gutter has the first hunk's line numbers.
     first = next((index for index, line in enumerate(lines) if line.startswith("@@")), None)
     if first is None:

@@ -91,7 +91,12 @@ def _approval(bar: ApprovalBar) -> list[Block]:
     request, card = bar.request, (_QUESTION,)
     inside, lines = (*card, PANEL), split_lines(request.detail)
     if request.detail_kind == "diff":
-        detail = diff_lines(inside, lines, revealing=True)
+        # An empty line parts the files, and no diff has one.
+        files = map(split_lines, request.detail.split("\n\n"))
+        detail = [
+            b for f in files for b in (Gap(8, inside), *diff_lines(inside, f, revealing=True))
+        ]
+        del detail[0]
     else:
         language = "bash" if request.detail_kind == "command" else ""
         detail = Listing(inside, language, revealing=True).grow(lines)
