@@ -2,23 +2,32 @@
 
 import asyncio
 import os
+import re
 import shlex
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
+from typing import TYPE_CHECKING
 
 from muxdesk.base.errors import MuxdeskError
+from muxdesk.base.script import parse_script
 from muxdesk.conversation.events import Alert
 from muxdesk.conversation.parts import ToolCall
 from muxdesk.conversation.sessions import Job
+from muxdesk.logs.reader import read_bytes
 from muxdesk.service.turn.hooks import Turn, TurnHook
+from muxdesk.shell.task import Task
+from muxdesk.shell.terminal import keys
 from muxdesk.tools.arguments import parse_arguments
 from muxdesk.workplace.checkpoints.evidence import QUICK_SECS, Call
 from muxdesk.workplace.checkpoints.ledger import FileLedger
 from muxdesk.workplace.checkpoints.recorder import Recorder
 from muxdesk.workplace.checkpoints.scripts import runs_a_program
+
+if TYPE_CHECKING:
+    from muxdesk.shell.terminal.dialogue import Work
 
 # An MCP tool counts as network, and may write as well.
 _UNSEEN_WRITES = {"runs", "network"}
@@ -30,6 +39,8 @@ _SHORT_PAUSE_SECS = 0.25
 _STOP_WAIT_SECS = 0.1
 _GLANCE_SECS = 0.1
 _PATH_CHARS = 1000
+_TAIL_BYTES = 4096
+_COMMAND_KEYS = 6
 
 
 class Checkpoints(TurnHook):
@@ -66,14 +77,14 @@ class Checkpoints(TurnHook):
 
     async def after_question(self) -> None:
         if self._call and (spans := _running.get(self._owner_id)):
-            await spans.expect(_script_of(self._call), may_open=self._own is not None)
+            await spans.expect(self._script_of(self._call), may_open=self._own is not None)
             self._call_began = time.time()
 
     async def after_wave(self, calls: Sequence[ToolCall]) -> None:
         now, call, self._call = time.time(), self._call, None
         spans = _running.get(self._owner_id)
-        script, folder = call and _script_of(call), str(self.turn.workplace.folder)
-        if spans and call and call.name != "bash" and script:
+        script, folder = call and self._script_of(call), str(self.turn.workplace.folder)
+        if spans and call and call.name.startswith("mcp__") and script:
             given = call.arguments.replace("\\n", "\n")
             spans.other_calls.append(Call(script, folder, self._call_began, now, input=given))
         is_unknown = bool(script and runs_a_program(script, folder))
@@ -87,6 +98,22 @@ class Checkpoints(TurnHook):
         if self._own:
             _running.pop(self._owner_id, None)
             await self._own.end()
+
+    def _script_of(self, call: ToolCall) -> str | None:
+        """An MCP tool counts as a program that is given its arguments. No other tool runs any."""
+        with suppress(MuxdeskError):
+            arguments = parse_arguments(call.arguments)
+            if call.name == "bash":
+                cwd = os.path.expanduser(str(arguments.get("cwd") or "."))
+                return f"cd {shlex.quote(cwd)}\n{arguments.get('script', '')}"
+            if call.name == "bash_input":
+                task = self.turn.runtime.toolbox.kit.tasks.find(str(arguments.get("process_id")))
+                typed = keys.as_lines(keys.strokes(str(arguments.get("text", ""))))
+                return f"{task.job.script}\n{typed if parse_script(typed) else ''}"
+            if call.name.startswith("mcp__"):
+                given = (each for each in arguments.values() if isinstance(each, str))
+                return shlex.join([f"./{call.name}", *(v for v in given if len(v) < _PATH_CHARS)])
+        return None
 
 
 class _Spans:
@@ -183,15 +210,27 @@ class _Spans:
             self._warn()
 
     def _jobs(self) -> list[Job]:
-        jobs = (job for toolbox in self.toolboxes for job in toolbox.jobs())
-        return [job for job in jobs if job.started_at >= self._began]
+        return [task.job for task in self._tasks()]
+
+    def _tasks(self) -> list[Task]:
+        """Those that the turn has started, or typed into."""
+        return [
+            task
+            for toolbox in self.toolboxes
+            for task in toolbox.kit.tasks
+            if (task.dialogue.work[-1].started if task.dialogue else task.job.started_at)
+            >= self._began
+        ]
 
     def _take_calls(self) -> list[Call]:
         """Those that ran during the open span."""
         now, folder = time.time(), str(self._turn.workplace.folder)
         calls, self.other_calls = self.other_calls, []
-        for job in self._jobs():
-            if (until := job.ended_at or now) >= self._opened_at:
+        for task in self._tasks():
+            job = task.job
+            if task.dialogue:
+                calls += _calls_on_terminal(task, task.dialogue.work, folder, self._opened_at)
+            elif (until := job.ended_at or now) >= self._opened_at:
                 finished = job.status == "exited" or (
                     job.exit_code is not None and not job.background
                 )
@@ -235,14 +274,30 @@ class _Spans:
 _running: dict[str, _Spans] = {}
 
 
-def _script_of(call: ToolCall) -> str | None:
-    """An MCP tool counts as a program that is given its arguments. No other tool runs any."""
-    with suppress(MuxdeskError):
-        arguments = parse_arguments(call.arguments)
-        if call.name == "bash":
-            cwd = os.path.expanduser(str(arguments.get("cwd") or "."))
-            return f"cd {shlex.quote(cwd)}\n{arguments.get('script', '')}"
-        if call.name.startswith("mcp__"):
-            words = (v for v in arguments.values() if isinstance(v, str) and len(v) < _PATH_CHARS)
-            return shlex.join([f"./{call.name}", *words])
-    return None
+def _calls_on_terminal(
+    task: Task, work: "Sequence[Work]", folder: str, since: float
+) -> Iterator[Call]:
+    """A program accounts for nothing while it waits, or for what the user has it do."""
+    lines = [keys.as_lines(each.strokes) for each in work]
+    # In an editor a command runs into the first word, as in `cwword`.
+    runs = (stroke for each in work for stroke in each.strokes if keys.is_text(stroke))
+    typed = "\n".join([*lines, *(run[skip:80] for run in runs for skip in range(_COMMAND_KEYS))])
+    # A scaffolder is told its folder at a prompt, or offers one there.
+    tail = read_bytes(task.log, task.report.size - _TAIL_BYTES, task.report.size)
+    names = sorted(
+        {*"\n".join(lines).split("\n"), *re.findall(r"\w[\w.-]*", tail.decode(errors="replace"))}
+    )
+    folders = [
+        name for name in names if re.match(r"\w", name) and os.path.isdir(f"{folder}/{name}")
+    ]
+    for each, script in zip(work, lines, strict=True):
+        if (until := each.until or time.time()) >= since:
+            call = Call(
+                task.job.script, folder, each.started, until, each.is_finished, each.pauses, typed
+            )
+            yield call
+            if folders:
+                yield call._replace(script=shlex.join(["./answers", *folders]))
+            # It may be a shell.
+            if script.strip():
+                yield call._replace(script=script, folder=each.folder)

@@ -6,6 +6,7 @@ import os
 import re
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 
 from muxdesk.base.errors import MuxdeskError
@@ -16,7 +17,7 @@ from muxdesk.shell.terminal import keys
 from muxdesk.shell.terminal.hidden_input import HiddenInput, asks_for_a_secret
 from muxdesk.shell.terminal.terminal import Terminal
 from muxdesk.shell.terminal.transcript import Transcript
-from muxdesk.shell.terminal.waiting import Interest, Observation, observe
+from muxdesk.shell.terminal.waiting import Interest, Observation, folder_of, observe
 
 COLUMNS, ROWS = 120, 40
 # How long a program must be silent and idle to count as waiting, by what the system says of it:
@@ -42,6 +43,21 @@ _ESCAPE_SECS = 0.12
 _PATIENCE_SECS = 1.0
 
 
+@dataclass
+class Work:
+    """From the start, or from the model's input, until the program waits or the user types."""
+
+    # The model's keys from the start of a line, and where the program was then.
+    strokes: list[str]
+    folder: str
+    # As `time.time` gives them.
+    started: float
+    until: float | None = None
+    is_finished: bool = False
+    # The seconds that went on pauses between keys.
+    pauses: float = 0.0
+
+
 class Dialogue:
     """To a `Task` it is a `Process`. Its log has the terminal's text, not its bytes."""
 
@@ -55,6 +71,8 @@ class Dialogue:
         self.events, self.user_inputs = 1, 0
         # The model's keys since its last Enter.
         self.unfinished: list[str] = []
+        self.work = [Work([], order.folder, time.time())]
+        self._idle_at: float | None = None
         self._on_report, self._log_cap = on_report, order.log_cap
         self._hidden = HiddenInput()
         self._stirred = asyncio.Event()
@@ -97,17 +115,24 @@ class Dialogue:
     async def type(self, strokes: list[str], seconds: float) -> list[str]:
         """Types as a person does, each line once the program asks for it. Returns what is left."""
         deadline, user_inputs = time.monotonic() + seconds, self.user_inputs
+        if strokes:
+            self._end_work(is_finished=False)
+            folder = folder_of(self.terminal.pty.foreground) or self.work[-1].folder
+            self.work.append(Work([*self.unfinished, *strokes], folder, time.time()))
         for position, stroke in enumerate(strokes):
             if position:
                 is_new_line = strokes[position - 1] == keys.ENTER and stroke != keys.INTERRUPT
                 if strokes[position - 1] == keys.ESCAPE:
                     await asyncio.sleep(_ESCAPE_SECS)
+                    self.work[-1].pauses += _ESCAPE_SECS
                 limit = time.monotonic() + _PATIENCE_SECS
                 is_ready = await self._ready(max(deadline, limit) if is_new_line else limit)
                 if is_new_line and not is_ready:
                     return strokes[position:]
             if self.has_ended or self.user_inputs != user_inputs:
                 return strokes[position:]
+            self.work[-1].until = None
+            self.work[-1].pauses += 3 * _KEY_SECS
             self.terminal.pty.write(keys.encoded(stroke, self.terminal.screen.has_application_keys))
             self.unfinished = [] if stroke == keys.ENTER else [*self.unfinished, stroke]
             self._stir()
@@ -122,12 +147,16 @@ class Dialogue:
             in_a_row = in_a_row + 1 if self.is_waiting or not (is_busy or interest == "none") else 0
         return in_a_row >= 2
 
+    def _end_work(self, *, is_finished: bool) -> None:
+        if (work := self.work[-1]).until is None:
+            work.until, work.is_finished = self._idle_at or time.time(), is_finished
+
     def _silence(self) -> float:
         return time.monotonic() - self._active_at
 
     def _stir(self) -> None:
         self.events += 1
-        self.is_waiting = False
+        self.is_waiting, self._idle_at = False, None
         self._active_at = time.monotonic()
         self._stirred.set()
 
@@ -138,6 +167,7 @@ class Dialogue:
     def _on_user_input(self, typed: bytes) -> None:
         self._hidden.note(typed, self.terminal.screen.line_at_cursor(), self.wants_a_secret)
         self.user_inputs += 1
+        self._end_work(is_finished=False)
         self._stir()
         self._user_busy_until = self._active_at + _USER_PAUSE_SECS * (not typed.endswith(b"\r"))
 
@@ -157,6 +187,8 @@ class Dialogue:
         )
         if self.has_ended:
             self.is_waiting = self.takes_input = False
+            self._idle_at = None
+            self._end_work(is_finished=True)
         self._on_report()
 
     def _write(self, text: str) -> None:
@@ -176,7 +208,9 @@ class Dialogue:
                 self._transcript.log_settled()
             if not self.has_ended:
                 self.is_waiting = self._waits(now)
-                self._waited_at = now if self.is_waiting else self._waited_at
+                if self.is_waiting:
+                    self._waited_at = now
+                    self._end_work(is_finished=True)
                 self.takes_input = (
                     now < max(self._waited_at, self._user_busy_until) + _PATIENCE_SECS
                 )
@@ -195,7 +229,9 @@ class Dialogue:
             return False
         interest, is_busy = self._observe()
         if is_busy or interest == "none":
-            self._busy_at = now
+            self._busy_at, self._idle_at = now, None
+        elif interest != "unknown":
+            self._idle_at = self._idle_at or time.time()
         screen = self.terminal.screen
         line = screen.line_at_cursor()
         is_prompt = screen.is_alternate or not screen.shows_cursor or _PROMPT_END.search(line)

@@ -17,13 +17,13 @@ from muxdesk.shell.terminal import attended
 from muxdesk.tools.read_only import only_reads
 
 _TAIL_BYTES = 4096
-_LAST_LINES = 12
+_MOST_LINES, _LAST_LINES = 60, 12
 _SCRIPT_BYTES = 64 * 1024
 _END_OF_INPUT = re.compile(
     r"EOFError(?:: EOF when|$)|BdbQuit$|NoSuchElementException: No line|force closed the prompt"
 )
 _NO_TERMINAL = re.compile(
-    r"(?i)\b(?:not|n't|non|no|without|requires?|needs?|must)\b.{0,30}\b(?:tty|terminal)\b"
+    r"(?i)\b(?:not|\w+n't|non|no|failed|without|requires?|needs?|must)\b.{0,30}\b(?:tty|terminal)\b"
     r"|\b(?:tty|terminal)\b.{0,12}\b(?:required|needed|disabled|not available)"
     r"|/dev/tty\b.*(?:no such device|not configured)|inappropriate ioctl|\bENOTTY\b"
     r"|(?:open|opening|initialize) (?:the )?terminal|raw ?mode is not"
@@ -38,6 +38,10 @@ _PROMPT = re.compile(
     r"(?:(?i:[\[(]y(?:es)?[/,|]no?\b[^\])]{0,40}[\])])[?: ]*|^\(\w{2,12}\+*\) |^[\w.-]{0,20}>{1,3} "
     r"|\w\? |(?i:press (?:enter|return|any key)\b.{0,40}))(?i:quit|abort(?:ed)?[.!]?)?$"
     r"|: Abort(?:ed)?[.!]$"
+)
+# The clearest of those count also where the script went on to other commands.
+_PASSED_PROMPT = re.compile(
+    r"(?i:[\[(]y(?:es)?[/,|]no?\b[^\])]{0,40}[\])])[?:]? $|^\((?:Pdb|gdb)\) $"
 )
 _FIELD = re.compile(r"\w.*(?:[:?>\u203a]|: \(.*\)|\]) $|(?i:password.*:)$")
 # A menu or a text field hides the cursor, or moves it, and marks its question.
@@ -60,8 +64,8 @@ def wanted_input(task: Task, folder: Path) -> bool:
     """Of a command that has ended."""
     tail, script = _tail(task), task.job.script
     lines, failed = _last_lines(tail), bool(task.report.exit_code)
-    if any(map(_END_OF_INPUT.search, lines if failed else lines[-2:])) or (
-        failed and any(map(_NO_TERMINAL.search, lines))
+    if any(map(_END_OF_INPUT.search, lines[-_LAST_LINES if failed else -2 :])) or (
+        failed and any(map(_NO_TERMINAL.search, lines[-_LAST_LINES:]))
     ):
         return not all(map(_only_prints, _commands(script)))
     if _ends_at_a_prompt(tail, lines, script, failed):
@@ -87,10 +91,8 @@ def _tail(task: Task) -> bytes:
 
 
 def _last_lines(tail: bytes) -> list[str]:
-    lines = (
-        render_line(decode_line(each))[-300:] for each in tail.split(b"\n")[-3 * _LAST_LINES :]
-    )
-    return [line for line in lines if line.strip()][-_LAST_LINES:]
+    lines = (render_line(decode_line(each))[-300:] for each in tail.split(b"\n")[-_MOST_LINES:])
+    return [line for line in lines if line.strip()]
 
 
 def _ends_at_a_prompt(tail: bytes, lines: list[str], script: str, failed: bool) -> bool:
@@ -98,7 +100,9 @@ def _ends_at_a_prompt(tail: bytes, lines: list[str], script: str, failed: bool) 
         return False
     if any(map(_PROMPT.search, lines[-3:] if failed else lines[-1:])):
         return True
-    if _DRAWS.search(tail) and any(map(_QUESTION.match, lines)):
+    if any(map(_PASSED_PROMPT.search, lines)) or (
+        _DRAWS.search(tail) and any(map(_QUESTION.match, lines))
+    ):
         return True
     # A label that the script prints itself, as with `printf 'Total: '`, is no question.
     is_own = lines[-1].strip() in script

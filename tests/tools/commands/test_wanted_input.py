@@ -51,7 +51,7 @@ async def test_commands_that_wanted_input_say_so(shell):
         prints("Do you want to continue? [Y/n] Abort.\n", 1),
         prints("Project name: Aborted!\n", 1),
         prints("(gdb) quit\n"),
-        prints("(1/1) Stage this hunk [y,n,q,a,d,e,?]? \n\n"),
+        prints("(1/1) Stage this hunk [y,n,q,a,d,e,?]? \n\nnothing to commit\n"),
         prints("Press ^C at any time to quit.\npackage name: (app) "),
         prints("\x1b[?25l│\n◆  Project name:\n│  vite-project\n└\n"),
     ]
