@@ -9,6 +9,7 @@ import os
 import shutil
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
@@ -29,6 +30,11 @@ EXTRAS = {
     ),
     "xdotool": (lambda: shutil.which("xdotool"), PackageNames("xdotool", "xdotool", "xdotool")),
     "git": (lambda: shutil.which("git"), PackageNames("git", "git", "git")),
+    # What the tests of shells' hooks and git's filters need.
+    **{
+        name: (partial(shutil.which, name), PackageNames(name, name, name))
+        for name in ("zsh", "fish", "direnv", "zoxide", "git-lfs", "git-crypt")
+    },
     "sandbox": (
         lambda: shutil.which("bwrap"),
         PackageNames("bubblewrap", "bubblewrap", "bubblewrap"),

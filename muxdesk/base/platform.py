@@ -56,7 +56,8 @@ def notification_command(title: str, body: str) -> list[str] | None:
     """What shows a desktop notification, if anything here can. Both texts stay text."""
     import html
     import json
-    import shutil
+
+    from muxdesk.base.sandbox_writes import find_program
 
     title, body = (
         "".join(each if each.isprintable() else " " for each in text) for text in (title, body)
@@ -66,11 +67,11 @@ def notification_command(title: str, body: str) -> list[str] | None:
         return ["osascript", "-e", "on run argv", "-e", show, "-e", "end run", "--", title, body]
     # Notification servers read the body, but not the title, as markup.
     body = html.escape(body, quote=False)
-    if program := shutil.which("notify-send"):
+    if program := find_program("notify-send"):
         # It expands backslashes in the body.
         body = body.replace("\\", "\\\\")
         return [program, "--app-name=muxdesk", "--icon=muxdesk", "--", title, body]
-    if program := shutil.which("gdbus"):
+    if program := find_program("gdbus"):
         service, path = "org.freedesktop.Notifications", "/org/freedesktop/Notifications"
         # gdbus parses each argument as a GVariant, whose strings are quoted as JSON's are.
         texts = [json.dumps(text, ensure_ascii=False) for text in (title, body)]

@@ -4,6 +4,8 @@ import os
 from collections.abc import Iterable, Mapping
 
 _from_shell: Mapping[str, str] = {}
+# Every name and value that a project's environment has had. Logs may still hold old ones.
+_from_projects: frozenset[tuple[str, str]] = frozenset()
 
 
 def variables() -> dict[str, str]:
@@ -19,6 +21,15 @@ def variable(name: str) -> str:
 def remember_exported(exported: Mapping[str, str]) -> None:
     global _from_shell
     _from_shell = exported
+
+
+def remember_of_project(values: Mapping[str, str]) -> None:
+    global _from_projects
+    _from_projects = _from_projects.union(values.items())
+
+
+def project_variables() -> frozenset[tuple[str, str]]:
+    return _from_projects
 
 
 def adopt(names: Iterable[str]) -> None:

@@ -63,6 +63,8 @@ def load_command(name: str) -> Command:
             from muxdesk.cli import changes as command
         case "undo":
             from muxdesk.cli import undo as command
+        case "trust":
+            from muxdesk.cli import trust as command
         case "sessions":
             from muxdesk.cli import sessions as command
         case "usage":

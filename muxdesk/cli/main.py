@@ -16,6 +16,7 @@ COMMANDS = {
     "import": "Add a session from a JSON export",
     "config": "Show or change settings",
     "serve": "Run the service for a client, as the window does",
+    "trust": "Let a project's environment use what sandboxed chats wrote there",
     "doctor": "Check this machine, and say how to fix what is wrong",
 }
 

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from muxdesk.service.runtime import Runtime
-from muxdesk.shell.environment import project_exports
 from muxdesk.shell.orders import bash_order
+from muxdesk.shell.project_environment import project_environment
 from muxdesk.shell.task import Task
-from muxdesk.tools.provider_keys import environment_without_secrets, provider_key_names
+from muxdesk.tools.provider_keys import secret_names
 from muxdesk.workplace.git import without_git_variables
 
 
@@ -22,10 +22,9 @@ async def start_own_command(
 ) -> Task:
     """Outside the sandbox, and with no time-out."""
     settings = runtime.core.settings
-    environment = without_git_variables(await environment_without_secrets(settings))
-    environment |= {"GIT_TERMINAL_PROMPT": "0", **variables}
-    exports = await project_exports(environment, folder, None, provider_key_names(settings))
-    order = bash_order(script, folder, environment, settings.tools.log_cap_mib << 20, None, exports)
+    project = await project_environment(folder, await secret_names(settings))
+    environment = without_git_variables(project.variables) | dict(variables)
+    order = bash_order(script, folder, environment, settings.tools.log_cap_mib << 20, None)
     return runtime.toolbox.kit.tasks.start(
         order, name=name, background=background, timeout_secs=None
     )

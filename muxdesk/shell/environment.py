@@ -1,16 +1,21 @@
-"""The environment that commands and MCP servers get."""
+"""The environment that commands and MCP servers get in any folder."""
 
-import asyncio
 import os
 import re
 import sys
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable
 from functools import lru_cache
-from pathlib import Path
 
 from muxdesk.base import platform
+from muxdesk.base.sandbox_writes import without_written
 from muxdesk.shell import direnv
-from muxdesk.shell.start_up import StartUp, asked_start_up, known_start_up, read_start_up
+from muxdesk.shell.start_up import (
+    StartUp,
+    asked_start_up,
+    is_shells_own,
+    known_start_up,
+    read_start_up,
+)
 
 _UNATTENDED = {
     "TERM": "dumb",
@@ -42,44 +47,41 @@ _DROPPED = (
     *("MAKEFLAGS", "MAKELEVEL", "MFLAGS", "MAKE_TERMOUT", "MAKE_TERMERR"),
     *("DESKTOP_STARTUP_ID", "XDG_ACTIVATION_TOKEN", "__PYVENV_LAUNCHER__", "OLDPWD", "_"),
 )
+# No project sets these for a command.
+FIXED = frozenset((*_UNATTENDED, *_DROPPED))
 _WORD = re.compile(r"[^\s;&|()<>`'\"$=]+")
 # Through these, a script can reach a function that it does not name.
 _INDIRECT = re.compile(r"\b(?:source|eval|declare|compgen)\b|(?<![^\s;&|(])\. +[^\s;&|-]")
 
 
 async def user_start_up() -> StartUp:
-    return await read_start_up(_inherited)
+    return await read_start_up(_for_the_shell)
 
 
 async def command_environment(secret_names: Iterable[str] = ()) -> dict[str, str]:
-    exported, inherited = (await user_start_up()).variables, _inherited()
-    environment = {**exported, **inherited}
+    """It is safe for a program outside the sandbox, and so for bubblewrap itself."""
+    return without_written(users_variables(await user_start_up(), secret_names), None)[0]
+
+
+def users_variables(start_up: StartUp, secret_names: Iterable[str] = ()) -> dict[str, str]:
+    environment = {**start_up.variables, **inherited()}
     for name in (*_DROPPED, *secret_names):
         environment.pop(name, None)
-    return {**environment, **_UNATTENDED, "PATH": command_path()}
+    return {**environment, **_UNATTENDED, "PATH": _users_path(start_up)}
 
 
 def command_path(*, wait: bool = False) -> str:
-    """The PATH of commands. It lacks the shell's part until that is read, unless told to `wait`."""
-    start_up = asked_start_up(_inherited).result() if wait else known_start_up()
+    """For muxdesk's own programs. Unless told to `wait`, it may still lack the shell's part."""
+    start_up = asked_start_up(_for_the_shell).result() if wait else known_start_up()
+    return without_written({"PATH": _users_path(start_up)}, None)[0].get("PATH", os.defpath)
+
+
+def _users_path(start_up: StartUp) -> str:
     login = start_up.variables.get("PATH", "").split(os.pathsep)
     # What the app has over the login shell was put there on purpose, so it comes first.
     needed = {name: os.environ[name] for name in ("PATH", "DIRENV_DIFF") if name in os.environ}
     own = direnv.unloaded(platform.without_bundle(needed)).get("PATH", os.defpath)
     return _join_path([*(entry for entry in own.split(os.pathsep) if entry not in login), *login])
-
-
-async def project_exports(
-    environment: Mapping[str, str],
-    folder: Path,
-    confine: Callable[[], Sequence[str]] | None,
-    secret_names: Iterable[str],
-) -> str:
-    """Shell source that loads the folder's own environment."""
-    if not direnv.has_envrc(folder):
-        return ""
-    kept_out = {*_UNATTENDED, *_DROPPED, *secret_names}
-    return await asyncio.to_thread(direnv.exports, environment, folder, confine, kept_out)
 
 
 async def functions_for(script: str) -> str:
@@ -89,10 +91,18 @@ async def functions_for(script: str) -> str:
     return start_up.functions if named or _INDIRECT.search(script) else ""
 
 
-def _inherited() -> dict[str, str]:
-    environment = direnv.unloaded(platform.without_bundle(os.environ))
-    for name in _DROPPED:
-        environment.pop(name, None)
+def _for_the_shell() -> dict[str, str]:
+    return without_written(inherited(), None)[0]
+
+
+def inherited() -> dict[str, str]:
+    """What the app was started with, less its own traces and those of the shell that started it."""
+    given = direnv.unloaded(platform.without_bundle(os.environ))
+    environment = {
+        name: value
+        for name, value in given.items()
+        if not (name in _DROPPED or is_shells_own(name))
+    }
     if _is_own_environment(environment.get("VIRTUAL_ENV", "")):
         del environment["VIRTUAL_ENV"]
         environment.pop("VIRTUAL_ENV_PROMPT", None)

@@ -12,6 +12,7 @@ from muxdesk.base import platform
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.home import Home
 from muxdesk.base.records import record
+from muxdesk.base.sandbox_writes import find_program
 from muxdesk.shell.git_mounts import inner_repositories, mount_repository, own_repository
 from muxdesk.shell.guarded import CREDENTIALS, START_UP_FILES, hook_paths, in_home, resolved
 from muxdesk.shell.loopback import Loopback
@@ -70,7 +71,7 @@ def sandbox_problem() -> str | None:
     """Why commands cannot be confined here, if they cannot. It may run bubblewrap."""
     if not platform.IS_LINUX:
         return "The sandbox needs bubblewrap, which exists only on Linux."
-    program = shutil.which("bwrap")
+    program = find_program("bwrap")
     if program is None:
         return "The sandbox needs bubblewrap. Install your system's package named bubblewrap."
     return None if program in _working else _probe(program)
@@ -99,7 +100,7 @@ class Sandbox:
 
         `read_only` leaves only the private /tmp writable, and no network, not even the session's.
         """
-        program = shutil.which("bwrap")
+        program = find_program("bwrap")
         if (problem := sandbox_problem()) or program is None:
             raise MuxdeskError(f"The command was not run. {problem}")
         folder, network = folder.resolve(), network and not read_only
@@ -171,7 +172,7 @@ def filter_confinement(root: Path) -> list[str] | None:
 
     The filter has no network, and keeps nothing that it writes.
     """
-    program = shutil.which("bwrap")
+    program = find_program("bwrap")
     if sandbox_problem() or program is None:
         return None
     mounts = Mounts()

@@ -13,7 +13,7 @@ from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.home import Home
 from muxdesk.base.secrets.masker import Masker
 from muxdesk.base.secrets.memory import MaskMemory
-from muxdesk.base.user_environment import variables
+from muxdesk.base.user_environment import project_variables, variables
 from muxdesk.protocol.settings.tables import McpServerConfig
 from muxdesk.storage.settings import Settings
 
@@ -84,10 +84,12 @@ def mcp_only_variables(settings: Settings) -> set[str]:
 
 
 def _candidates(settings: Settings, values: Mapping[str, str]) -> Iterator[tuple[str, str]]:
-    own = (each.api_key_env.strip().lstrip("$") for each in settings.providers.values())
+    own = [each.api_key_env.strip().lstrip("$") for each in settings.providers.values()]
     named = (name for name, value in values.items() if _is_secret_variable(name, value))
-    for name in (*own, *sorted(_mcp_variables(settings, values)), *sorted(named)):
+    for_servers = sorted(_mcp_variables(settings, values))
+    for name in (*own, *for_servers, *sorted(named)):
         yield name, values.get(name, "")
+    yield from _project_secrets(project_variables(), frozenset((*own, *for_servers)))
     yield from (("api-key", key) for key in kept_secrets())
     slots = [slot for each in settings.providers.values() for slot in each.headers.items()]
     slots += (slot for each in settings.mcp.values() for slot in _slots(each))
@@ -95,6 +97,17 @@ def _candidates(settings: Settings, values: Mapping[str, str]) -> Iterator[tuple
         is_secret = _SECRET_SLOT.search(slot) or _URL_PASSWORD.search(value)
         if is_secret and not PLACEHOLDER.search(value):
             yield slot.lstrip("-") or "password", value
+
+
+@lru_cache(maxsize=4)
+def _project_secrets(
+    pairs: frozenset[tuple[str, str]], secret_names: frozenset[str]
+) -> list[tuple[str, str]]:
+    return sorted(
+        (name, value)
+        for name, value in pairs
+        if name in secret_names or _is_secret_variable(name, value) or _URL_PASSWORD.search(value)
+    )
 
 
 @lru_cache(maxsize=1024)

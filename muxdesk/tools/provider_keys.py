@@ -2,7 +2,7 @@
 
 from muxdesk.protocol.presets import PRESETS
 from muxdesk.providers.headers import secret_variables
-from muxdesk.shell.environment import command_environment
+from muxdesk.shell.environment import command_environment, user_start_up
 from muxdesk.storage.known_secrets import mcp_only_variables
 from muxdesk.storage.settings import Settings
 
@@ -18,9 +18,11 @@ def provider_key_names(settings: Settings) -> set[str]:
     return {*_ALSO_READ_BY_SDKS, *presets, *custom, *in_headers} - {""}
 
 
+async def secret_names(settings: Settings) -> set[str]:
+    # Only after that are the values known that the user's shell exports.
+    await user_start_up()
+    return provider_key_names(settings) | mcp_only_variables(settings)
+
+
 async def environment_without_secrets(settings: Settings) -> dict[str, str]:
-    environment = await command_environment(provider_key_names(settings))
-    # Only now are the values known that the user's shell exports.
-    for name in mcp_only_variables(settings):
-        environment.pop(name, None)
-    return environment
+    return await command_environment(await secret_names(settings))

@@ -15,6 +15,7 @@ def bashrc(monkeypatch):
     monkeypatch.setattr(start_up, "_answers", {})
     monkeypatch.setattr(start_up, "TIMEOUT_SECS", 100)
     monkeypatch.setattr(user_environment, "_from_shell", {})
+    monkeypatch.setattr(user_environment, "_from_projects", frozenset())
     monkeypatch.setenv("SHELL", "/bin/bash")
     monkeypatch.setenv("PATH", "/usr/bin:/bin")
     # Undoes what the app adopts.

@@ -17,6 +17,7 @@ from muxdesk.service.turn.calls import run_calls
 from muxdesk.service.turn.changed_tools import ChangedTools
 from muxdesk.service.turn.checkpoints import Checkpoints
 from muxdesk.service.turn.child_reports import ChildReports
+from muxdesk.service.turn.environment import EnvironmentProblems, load_environment
 from muxdesk.service.turn.fitting import WindowFitter
 from muxdesk.service.turn.hooks import Pause, Turn, TurnHook
 from muxdesk.service.turn.job_news import JobNews
@@ -68,6 +69,7 @@ HOOKS: tuple[type[TurnHook], ...] = (
     JobNews,
     TodoReminder,
     Situation,
+    EnvironmentProblems,
     ChangedTools,
     NestedInstructions,
     MaskSecrets,
@@ -111,6 +113,7 @@ async def _with_failure_recorded(
     runtime: Runtime, work: Callable[[Turn], Awaitable[TurnEnded]]
 ) -> TurnEnded:
     try:
+        await load_environment(runtime)
         return await work(Turn(runtime, await set_up_turn(runtime)))
     except ProviderError as error:
         failure = error.failure

@@ -8,15 +8,12 @@ from typing import assert_never
 from muxdesk.base import platform
 from muxdesk.base.repositories import is_repository
 from muxdesk.conversation.approvals import AccessMode
-from muxdesk.conversation.events import Alert
 from muxdesk.protocol.settings.tables import ToolSettings
 from muxdesk.service.turn.hooks import TurnHook
-from muxdesk.shell.start_up import known_start_up
 from muxdesk.workplace.git import Git, GitError
 
 # A huge repository must not hold up the first token.
 _GIT_SECS = 0.5
-_SHELL_ADVICE = "Look there for a slow step, or one that waits for input, then restart muxdesk."
 
 
 class Situation(TurnHook):
@@ -45,7 +42,6 @@ class Situation(TurnHook):
             if session.read_only or (session.parent_id and self._access == "plan"):
                 facts["access"] = "Access mode: read-only. Nothing can be changed; no network."
             facts["timeout"] = f"Commands time out after {limits.timeout_secs:g} s by default."
-            facts["shell"] = known_start_up().problem
             if turn.setup.session.folder:
                 facts["git"] = await asyncio.to_thread(_git_state, turn.workplace.root)
         told = turn.told()
@@ -53,8 +49,6 @@ class Situation(TurnHook):
             turn.briefing.pop(topic, None)
             if text and told.get(topic) != text:
                 turn.tell(topic, text)
-                if topic == "shell":
-                    turn.core.events.emit(Alert("warning", f"{text} {_SHELL_ADVICE}"))
 
 
 def _meaning(access: AccessMode, limits: ToolSettings) -> str:

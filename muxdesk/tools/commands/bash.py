@@ -8,7 +8,6 @@ import shlex
 import time
 from collections.abc import AsyncIterator, Collection
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -21,7 +20,7 @@ from muxdesk.conversation.outputs import Filtering
 from muxdesk.conversation.parts import ToolResult, ToolStatus
 from muxdesk.conversation.sessions import Session
 from muxdesk.logs.access import last_lines
-from muxdesk.shell.environment import functions_for, project_exports
+from muxdesk.shell.environment import functions_for
 from muxdesk.shell.orders import bash_order, check_script
 from muxdesk.shell.task import Task
 from muxdesk.shell.terminal import attended
@@ -33,6 +32,7 @@ from muxdesk.tools.commands.aliases import BASH
 from muxdesk.tools.commands.background import compile_pattern, result_of
 from muxdesk.tools.commands.bash_input import TERMINAL_WAIT_SECS
 from muxdesk.tools.commands.delivery import OutputAmount
+from muxdesk.tools.commands.environment import environment_in
 from muxdesk.tools.commands.nearby_secrets import learn_nearby_secrets
 from muxdesk.tools.commands.new_hooks import NewHooks
 from muxdesk.tools.commands.reports import TaskReport, render_foreground
@@ -40,7 +40,7 @@ from muxdesk.tools.commands.wanted_input import advice, stands_at_a_prompt
 from muxdesk.tools.commands.watch import watch
 from muxdesk.tools.files.access import locate, misspelled_name
 from muxdesk.tools.needs import Effect, Need, RunCommand
-from muxdesk.tools.provider_keys import environment_without_secrets, provider_key_names
+from muxdesk.tools.provider_keys import environment_without_secrets
 from muxdesk.tools.read_only import READING_GIT, script_only_reads
 from muxdesk.tools.tool import CallContext
 
@@ -162,10 +162,15 @@ class Bash(BuiltinTool):
         preamble = "" if command.read_only else await functions_for(command.script)
         # So could the project's PATH, which only a sandbox makes harmless.
         if sandbox or not command.read_only:
-            reading = partial(self.kit.sandbox.confine, folder, network=False, read_only=True)
-            confine = (lambda: reading().argv) if sandbox else None
-            keys = provider_key_names(context.settings)
-            preamble = await project_exports(environment, folder, confine, keys) + preamble
+            project = await environment_in(
+                folder,
+                context.settings,
+                self.kit.sandbox,
+                context.session,
+                sandboxed=sandbox is not None,
+                cwd=_cwd(arguments.cwd, context),
+            )
+            preamble = project.source + preamble
         background = arguments.run_in_background
         timeout_secs = arguments.timeout_secs or (None if background else limits.timeout_secs)
         on_terminal = arguments.interactive or (context.by_user and attended.is_available())

@@ -1,4 +1,7 @@
-"""Sets aside the hooks that a sandboxed command has made. Only what exists can be read-only."""
+"""Sets aside the hooks that a sandboxed command has made. Only what exists can be read-only.
+
+It also records how long the command could write, for `base.sandbox_writes`.
+"""
 
 import asyncio
 import os
@@ -9,6 +12,8 @@ from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
+from muxdesk.base.errors import MuxdeskError
+from muxdesk.base.sandbox_writes import WritingPeriod, file_clock
 from muxdesk.conversation.events import Alert
 from muxdesk.conversation.parts import ToolResult
 from muxdesk.shell.guarded import resolved
@@ -20,6 +25,8 @@ from muxdesk.workplace.disk import opened_parent
 
 _SUFFIX = ".blocked"
 _JOB_SECS = 2
+# Longer than a command outlives the order to end it.
+_ENDING_SECS = 2
 
 
 class NewHooks:
@@ -27,7 +34,7 @@ class NewHooks:
 
     def __init__(self, paths: Sequence[str], context: CallContext) -> None:
         self._context = context
-        self._began = time.time_ns()
+        self._began, self._first_stamp = time.time_ns(), file_clock()
         self._before = _targets(paths)
         self._links = {link: os.readlink(link) for path in paths for link in _links_on(path)}
         self._notes: list[str] = []
@@ -36,7 +43,13 @@ class NewHooks:
     def watch(self, task: Task, watchers: set[asyncio.Task[None]]) -> None:
         """Until the command and all that it started are gone, or the watchers are cancelled."""
         if self._before:
+            try:
+                period = WritingPeriod(self._context.folder, self._first_stamp)
+            except MuxdeskError:
+                task.end()
+                raise
             self._watcher = asyncio.create_task(self._watch(task))
+            self._watcher.add_done_callback(lambda _: period.end(_ENDING_SECS * task.running))
             watchers.add(self._watcher)
             self._watcher.add_done_callback(watchers.discard)
 

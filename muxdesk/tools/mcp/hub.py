@@ -60,6 +60,7 @@ class McpHub:
         self.leave(session.id, keeping=servers)
         for server in servers:
             self._users[server].add(session.id)
+            await server.follow_environment()
             # One that has failed waits for the user, or it could hold up every turn.
             if server.offering is None and server.state == "stopped":
                 server.start()

@@ -4,6 +4,7 @@ import asyncio
 import os
 from collections.abc import Callable, Collection, Coroutine
 from contextlib import suppress
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
 from muxdesk.base.errors import MuxdeskError
@@ -11,7 +12,9 @@ from muxdesk.base.terminal import render_line
 from muxdesk.protocol.mcp import ServerState
 from muxdesk.protocol.settings.tables import McpServerConfig
 from muxdesk.providers.loading import load
-from muxdesk.shell.environment import command_environment, user_start_up
+from muxdesk.shell.environment import user_start_up
+from muxdesk.shell.project_environment import ProjectEnvironment, project_environment
+from muxdesk.shell.start_up import forget_if_changed
 from muxdesk.tools.mcp.caller import Caller
 from muxdesk.tools.mcp.config import checked
 from muxdesk.tools.mcp.memory import Greeting, Memory
@@ -65,6 +68,8 @@ class Server:
         # Whether another greeting could get further than the one that is being tried.
         self._worth_retrying = False
         self._closed = False
+        # What a local server was started with.
+        self._project: ProjectEnvironment | None = None
 
     @property
     def stderr(self) -> str:
@@ -98,9 +103,22 @@ class Server:
 
     async def restart(self) -> None:
         await self.stop()
+        forget_if_changed()
         self.offering = None
         self.start()
         await self.settle()
+
+    async def follow_environment(self) -> None:
+        """Starts it again if its folder's environment has changed, or is no longer safe."""
+        known = self._project
+        if known is not None and self.state in ("running", "failed"):
+            is_changed = await self._project_now() != known
+            # Another call may have seen to it meanwhile.
+            if is_changed and self._project is known:
+                self._project = None
+                self._note_line("Its folder's environment has changed, so it is started again.")
+                await self.stop()
+                self.start()
 
     async def close(self) -> None:
         """For good: a turn that still holds its tools cannot start it again."""
@@ -127,6 +145,7 @@ class Server:
 
     async def send(self, request: Request, caller: Caller) -> McpReply:
         """A time-out cancels the request. The server runs on, with all that it holds."""
+        await self.follow_environment()
         if self._ending.is_set() and self.state != "starting":
             await self.stop()
         self.start()
@@ -214,16 +233,18 @@ class Server:
     async def _serve(
         self, greeting: Greeting, stderr: TextIO, deadline: asyncio.TimerHandle
     ) -> None:
+        project = None if self.config.url else await self._project_now()
+        self._project = project
         config, auth = await self._prepare()
         import anyio
 
         from muxdesk.tools.mcp.client import Link
         from muxdesk.tools.mcp.transports import over_http, over_stdio
 
-        if config.url:
+        if project is None:
             transport = over_http(config, auth, self._note_line, sse=greeting == "sse")
         else:
-            transport = over_stdio(config, await command_environment(self._secrets), stderr)
+            transport = over_stdio(config, project.variables, stderr)
         link = Link(
             self.name,
             transport,
@@ -259,12 +280,15 @@ class Server:
     async def _prepare(self) -> "tuple[McpServerConfig, UserAuth | None]":
         # A `${VARIABLE}` may be one that only the user's shell exports.
         await user_start_up()
-        config = checked(expand(self.config))
+        config = checked(expand(self.config, self._project.own if self._project else None))
         for module in ("client", "oauth"):
             await load(f"muxdesk.tools.mcp.{module}")
         from muxdesk.tools.mcp.oauth import auth_for
 
         return config, auth_for(config, self._memory.tokens) if config.url else None
+
+    async def _project_now(self) -> ProjectEnvironment:
+        return await project_environment(Path(self.config.cwd), self._secrets, "server")
 
     async def _required_auth(self) -> "UserAuth":
         if (auth := (await self._prepare())[1]) is None:

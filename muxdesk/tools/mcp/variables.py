@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,8 +15,9 @@ from muxdesk.storage.known_secrets import PLACEHOLDER
 _UNSUPPORTED = re.compile(r"\{file:[^}]*\}|\$\{(?:config|command):[^}]*\}")
 
 
-def expand(config: McpServerConfig) -> McpServerConfig:
-    values = {**variables(), "workspaceFolder": config.cwd, "userHome": str(Path.home())}
+def expand(config: McpServerConfig, of_project: Mapping[str, str] | None = None) -> McpServerConfig:
+    values = variables() | dict(of_project or {})
+    values |= {"workspaceFolder": config.cwd, "userHome": str(Path.home())}
 
     def value_of(found: re.Match[str]) -> str:
         name, default = found["name"], found["default"]
@@ -24,7 +26,7 @@ def expand(config: McpServerConfig) -> McpServerConfig:
         if default is None:
             raise MuxdeskError(
                 f"{found[0]} has no value. Export it from your shell's start-up files and restart "
-                "muxdesk, or put the value in its place."
+                "the server, or put the value in its place."
             )
         return str(default)
 
