@@ -17,6 +17,7 @@ from muxdesk.base.home import Home
 from muxdesk.conversation import events
 from muxdesk.protocol import wire
 from muxdesk.protocol.channel import Channel, attach, socket_address
+from muxdesk.protocol.terminals import TerminalsChanged
 from muxdesk.service.service import Service
 
 # Long enough for a job that has just ended to start its turn.
@@ -57,7 +58,7 @@ class Server:
         self._listener: socket.socket | None = None
         self._idle_timer: asyncio.TimerHandle | None = None
         self._starting: asyncio.Task[None] | None = None
-        # The sessions that are busy, and the jobs that run.
+        # The sessions that are busy, the jobs that run, and whether a terminal is open.
         self._under_way: set[object] = set()
         self._stop_standing_in: Callable[[], None] = lambda: None
 
@@ -176,6 +177,8 @@ class Server:
             case events.JobChanged():
                 key = event.session_id, event.job.process_id
                 goes_on = event.job.status == "running"
+            case TerminalsChanged():
+                key, goes_on = TerminalsChanged, bool(event.terminals)
             case _:
                 return
         (self._under_way.add if goes_on else self._under_way.discard)(key)

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from muxdesk.service.api.mcp_servers import McpServers
     from muxdesk.service.api.providers import Providers
     from muxdesk.service.api.repository import Repository
+    from muxdesk.service.api.terminals import Terminals
     from muxdesk.service.api.usage import UsageHistory
     from muxdesk.service.api.worktrees import Worktrees
     from muxdesk.tools.host import Host
@@ -107,7 +108,13 @@ class Service:
     def editor(self) -> "Editor":
         from muxdesk.service.api.editor import Editor
 
-        return Editor(self.core)
+        return Editor(self.core, self.terminals)
+
+    @cached_property
+    def terminals(self) -> "Terminals":
+        from muxdesk.service.api.terminals import Terminals
+
+        return Terminals(self.core, self._runtimes)
 
     @cached_property
     def usage(self) -> "UsageHistory":
@@ -133,7 +140,10 @@ class Service:
             await self.changes.tidy_up()
 
     async def close(self) -> None:
-        await asyncio.gather(*(runtime.close() for runtime in self._runtimes))
+        closing = [runtime.close() for runtime in self._runtimes]
+        if "terminals" in self.__dict__:
+            closing.append(self.terminals.close_all())
+        await asyncio.gather(*closing)
         await self.core.close()
 
     def _host_for(self, runtime: Runtime) -> "Host":

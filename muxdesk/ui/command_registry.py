@@ -59,6 +59,7 @@ SUBJECTS: dict[str, Callable[[Any], object]] = {
     "pane": attrgetter("chat"),
     "plan": attrgetter("chat.plan"),
     "sidebar": attrgetter("sidebar"),
+    "terminals": attrgetter("terminals"),
     "toasts": attrgetter("toasts"),
     "transcript": attrgetter("chat.transcript"),
 }

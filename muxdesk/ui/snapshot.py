@@ -43,6 +43,8 @@ class SavedLayout(NamedTuple):
     default_model: str = ""
     # The last one picked for a new chat. It stands in while Settings names no default.
     picked_model: str = ""
+    # Of the chat's column, in percent.
+    terminal_share: int = 50
 
     @classmethod
     def parse(cls, stored: str | None) -> "SavedLayout":

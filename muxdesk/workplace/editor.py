@@ -31,15 +31,6 @@ _IN_A_TERMINAL = {
     **dict.fromkeys(("nvim", "vim", "vi", "nano", "micro", "kak"), _PLUS),
     **dict.fromkeys(("hx", "helix"), _COLONS),
 }
-# What comes before the command that a terminal is to run.
-_TERMINALS = {
-    **dict.fromkeys(("xdg-terminal-exec", "kitty", "foot"), ()),
-    **dict.fromkeys(("ghostty", "alacritty", "konsole"), ("-e",)),
-    "wezterm": ("start", "--"),
-    **dict.fromkeys(("ptyxis", "gnome-terminal"), ("--",)),
-    "xfce4-terminal": ("-x",),
-    **dict.fromkeys(("x-terminal-emulator", "xterm"), ("-e",)),
-}
 _NAME_ONE = "Set the editor in Settings, under Tools."
 # An editor that cannot start says so at once.
 _FAILURE_SECS = 1.0
@@ -64,8 +55,13 @@ def find_file(workplace: Workplace | None, name: str) -> Path:
     return matches[0]
 
 
-def editor_command(setting: str, place: FileLine, environment: Mapping[str, str]) -> list[str]:
-    """`place.path` is absolute. It fills in words, and no shell ever reads it."""
+def editor_command(
+    setting: str, place: FileLine, environment: Mapping[str, str]
+) -> tuple[list[str], bool]:
+    """The command, and whether it needs a terminal.
+
+    `place.path` is absolute. It fills in words, and no shell ever reads it.
+    """
     chosen = setting.strip() or environment.get("VISUAL") or environment.get("EDITOR")
     try:
         words = shlex.split(chosen or _installed({**_WINDOWED, **_IN_A_TERMINAL}, environment))
@@ -84,12 +80,8 @@ def editor_command(setting: str, place: FileLine, environment: Mapping[str, str]
         words += known or (_PLUS if needs_terminal else ("{file}",))
     for key, value in (("line", place.line), ("column", place.column), ("file", place.path)):
         words = [word.replace(f"{{{key}}}", str(value or 1)) for word in words]
-    if needs_terminal or {"-nw", "-t", "--tty"}.intersection(words if "emacs" in name else ()):
-        terminal = environment.get("TERMINAL") or _installed(_TERMINALS, environment)
-        if not terminal:
-            raise MuxdeskError(f"{name} needs a terminal, and none was found. {_NAME_ONE}")
-        return [terminal, *_TERMINALS.get(Path(terminal).name, ("-e",)), *words]
-    return words
+    is_textual = "emacs" in name and not {"-nw", "-t", "--tty"}.isdisjoint(words)
+    return words, needs_terminal or is_textual
 
 
 def start_editor(command: list[str], folder: Path, environment: Mapping[str, str]) -> None:

@@ -23,16 +23,21 @@ def command(tmp_path):
     ("setting", "installed", "variables", "expected"),
     [
         ("", "vim code", {}, ["code", "-g", f"{FILE}:7:1"]),
-        ("", "code nvim kitty", {"EDITOR": "nvim"}, ["kitty", "nvim", "+7", FILE]),
-        ("", "zed joe xterm", {"EDITOR": "joe"}, ["xterm", "-e", "joe", "+7", FILE]),
+        ("", "code nvim", {"EDITOR": "nvim"}, ["nvim", "+7", FILE]),
+        ("", "zed joe", {"EDITOR": "joe"}, ["joe", "+7", FILE]),
         ("", "zed", {"EDITOR": "vi", "VISUAL": "zed -n"}, ["zed", "-n", f"{FILE}:7:1"]),
         ("pycharm", "pycharm", {"EDITOR": "vi"}, ["pycharm", "--line", "7", FILE]),
         ("mine 'at {line}' {file}", "mine", {}, ["mine", "at 7", FILE]),
+        ("emacs -nw", "emacs", {}, ["emacs", "-nw", "+7", FILE]),
+        ("kitty vim {file}", "kitty", {}, ["kitty", "vim", FILE]),
         ("mine", "mine", {}, ["mine", FILE]),
     ],
 )
 def test_each_editor_gets_the_line_its_own_way(command, setting, installed, variables, expected):
-    assert command(setting, installed, **variables) == expected
+    assert command(setting, installed, **variables) == (
+        expected,
+        expected[0] in ("nvim", "joe", "emacs"),
+    )
 
 
 @pytest.mark.parametrize(
@@ -41,7 +46,6 @@ def test_each_editor_gets_the_line_its_own_way(command, setting, installed, vari
         ("", "", "No editor was found"),
         ("gone", "", "gone is not installed"),
         ("'open", "", "cannot be read"),
-        ("vim", "vim", "needs a terminal"),
     ],
 )
 def test_a_missing_editor_is_explained(command, setting, installed, reason):

@@ -1,19 +1,20 @@
 """Handing a file to the user's editor."""
 
 import asyncio
-from pathlib import Path
 
 from muxdesk.base import user_environment
 from muxdesk.protocol.file_lines import FileLine
+from muxdesk.service.api.terminals import Terminals
 from muxdesk.service.core import Core
 from muxdesk.shell.environment import command_environment
+from muxdesk.shell.terminal.terminal import load_emulator
 from muxdesk.workplace.editor import editor_command, find_file, start_editor
 from muxdesk.workplace.workplace import Workplace
 
 
 class Editor:
-    def __init__(self, core: Core) -> None:
-        self._core = core
+    def __init__(self, core: Core, terminals: Terminals) -> None:
+        self._core, self._terminals = core, terminals
 
     async def open(self, place: FileLine, session_id: str | None = None) -> None:
         """A relative path is looked for in that chat's folder and repository."""
@@ -24,5 +25,12 @@ class Editor:
         search_path = (await command_environment())["PATH"]
         environment = {**user_environment.variables(), "PATH": search_path}
         setting = self._core.settings.editor
-        command = editor_command(setting, place._replace(path=str(file)), environment)
-        await asyncio.to_thread(start_editor, command, Path(file).parent, environment)
+        place = place._replace(path=str(file))
+        command, needs_terminal = editor_command(setting, place, environment)
+        if needs_terminal:
+            is_inside = workplace is not None and file.is_relative_to(workplace.root)
+            folder = workplace.folder if workplace and is_inside else file.parent
+            await load_emulator()
+            self._terminals.open_editor(command, folder, environment)
+        else:
+            await asyncio.to_thread(start_editor, command, file.parent, environment)

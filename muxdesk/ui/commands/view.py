@@ -15,6 +15,7 @@ from muxdesk.ui.window.columns import Columns
 if TYPE_CHECKING:
     from muxdesk.ui.inspector.panel import Inspector
     from muxdesk.ui.window.palette import Palette
+    from muxdesk.ui.window.terminal_dock import TerminalDock
 
 _ZOOM_STEP = 10
 
@@ -46,6 +47,21 @@ def toggle_inspector(composer: Composer, columns: Columns, inspector: "Inspector
     if inspector.isAncestorOf(QApplication.focusWidget() or composer):
         composer.setFocus()
     columns.show_inspector(not columns.inspector_open)
+
+
+@command("Toggle terminal", "terminal", menu="View/panes", shortcut="Ctrl+`", needs="chat")
+def toggle_terminal(terminals: "TerminalDock") -> None:
+    terminals.toggle()
+
+
+@command("New terminal", "plus", menu="View/panes", shortcut="Ctrl+Shift+`", needs="chat")
+def new_terminal(terminals: "TerminalDock") -> None:
+    terminals.new()
+
+
+@command("Enlarge or restore terminal", "expand", needs="chat")
+def enlarge_terminal(terminals: "TerminalDock") -> None:
+    terminals.toggle_size()
 
 
 def _inspector_tab(tab: str, title: str, icon: str, shortcut: str) -> Command:
@@ -81,7 +97,7 @@ def previous_pane(pane: ChatPane, sidebar: Sidebar, columns: Columns) -> None:
 
 
 def _panes(pane: ChatPane, sidebar: Sidebar, columns: Columns) -> list[QWidget]:
-    panes = (sidebar.list, pane.transcript_if_built, pane.composer, columns.inspector)
+    panes = (sidebar.list, pane.transcript_if_built, pane.composer, pane.below, columns.inspector)
     return [each for each in panes if each is not None and each.isVisible()]
 
 

@@ -41,14 +41,16 @@ class ChatPane(Panel):
         super().__init__("background")
         self._chats = chats
         self.transcript_if_built: TranscriptView | None = None
+        # The terminal panel, once it is built.
+        self.below: QWidget | None = None
         self.header = Header(chats)
         self._pages = QStackedWidget()
         self._pages.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
         self.composer = Composer(chats, commands)
         self._composer_row = column(self.composer)
-        layout = column(self.header, Divider(), self._pages, self._composer_row, spacing=0)
-        layout.setStretchFactor(self._pages, 1)
-        self.setLayout(layout)
+        self._column = column(self.header, Divider(), self._pages, self._composer_row, spacing=0)
+        self._column.setStretchFactor(self._pages, 1)
+        self.setLayout(self._column)
         self.setMinimumWidth(MIN_WIDTH)
         self.setAcceptDrops(True)
         self.header.settings_requested.connect(self.settings_requested)
@@ -126,6 +128,19 @@ class ChatPane(Panel):
         page.setup_requested.connect(self.setup_requested)
         self._pages.addWidget(page)
         return page
+
+    def share_with(self, below: QWidget, percent: int) -> None:
+        """Puts a panel under the composer, with this much of the transcript's room."""
+        if self.below is None:
+            self.below = below
+            self._column.addWidget(below)
+        self._column.setStretchFactor(self._pages, 100 - percent)
+        self._column.setStretchFactor(below, percent)
+
+    def share_after_growing(self, below: QWidget, pixels: int) -> int:
+        return round(
+            100 * (below.height() + pixels) / max(self._pages.height() + below.height(), 1)
+        )
 
     def preview(self, page: Page) -> None:
         """Paints the end of the chat in view at once, without the service."""

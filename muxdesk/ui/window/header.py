@@ -26,8 +26,10 @@ class Header(TopBar):
         self._chats = chats
         self.sidebar_button = IconButton("sidebar", "Toggle sidebar", shortcut="Ctrl+B")
         self.inspector_button = IconButton("inspector", "Toggle inspector", shortcut="Ctrl+J")
+        self.terminal_button = IconButton("terminal", "Toggle terminal", shortcut="Ctrl+`")
         self._title = ElidedLabel(role="strong")
         self.jobs = Chip("Running jobs", "activity")
+        self.interactive = Chip("Watch the running program", "terminal")
         self.folder = FolderChip(chats)
         self.branch = BranchChip(chats)
         self.access = AccessChip(chats)
@@ -35,8 +37,8 @@ class Header(TopBar):
         self.tools = ToolsChip(chats)
         line = row(
             *(self.sidebar_button, Space.XS, self._title, Space.S),
-            *(self.jobs, self.folder, self.branch, self.instructions, self.tools, self.access),
-            self.inspector_button,
+            *(self.interactive, self.jobs, self.folder, self.branch, self.instructions),
+            *(self.tools, self.access, self.terminal_button, self.inspector_button),
             spacing=2,
             margins=(Space.S, 0),
         )
@@ -68,14 +70,23 @@ class Header(TopBar):
         width = self.width() / current_theme().zoom
         self.instructions.set_compact(width < _ROOM_FOR_ALL)
         self.tools.set_compact(width < _ROOM_FOR_ALL)
-        for chip in (self.jobs, self.folder, self.branch, self.access):
+        for chip in (self.interactive, self.jobs, self.folder, self.branch, self.access):
             chip.set_compact(width < _ROOM_FOR_FOLDER)
 
     def _refresh(self) -> None:
         chat = self._chats.current
         self._title.setText(title_of(chat))
         self._title.setToolTip(plain_tooltip(chat.title))
+        self._show_interactive()
         jobs = self._chats.background_jobs(chat.id)
         self.jobs.show_text(f"{len(jobs)} running", colour="success")
         self.jobs.setToolTip(plain_tooltip("\n".join(job.name for job in jobs)))
         self.jobs.setVisible(bool(jobs))
+
+    def _show_interactive(self) -> None:
+        jobs = [job for job in self._chats.live.running_jobs if job.interactive]
+        # Most of the user's own commands are over in a moment, and never ask for anything.
+        jobs = [job for job in jobs if job.waiting or job.background or not job.by_user]
+        self.interactive.show_text("Watch", colour="accent_text")
+        self.interactive.setToolTip(plain_tooltip("\n".join(job.name for job in jobs)))
+        self.interactive.setVisible(bool(jobs))

@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from muxdesk.ui.settings.pane import SettingsPane
     from muxdesk.ui.welcome.page import WelcomePage
     from muxdesk.ui.window.palette import Palette
+    from muxdesk.ui.window.terminal_dock import TerminalDock
 
 _WHEEL_NOTCH = 120
 
@@ -99,6 +100,14 @@ class MainWindow(QMainWindow):
         self.columns.widened.connect(inspector.set_widened)
         self.columns.set_inspector(inspector)
         return inspector
+
+    @cached_property
+    def terminals(self) -> "TerminalDock":
+        from muxdesk.ui.window.terminal_dock import TerminalDock
+
+        dock = TerminalDock(self.chats, self.chat, self._saved.terminal_share)
+        dock.wanted.connect(self.show_chat)
+        return dock
 
     @cached_property
     def settings(self) -> "SettingsPane":
@@ -168,7 +177,8 @@ class MainWindow(QMainWindow):
         self.close()
 
     def closeEvent(self, event: QCloseEvent) -> None:
-        if not self._quitting and (work := unfinished_work(self.chats)):
+        terminals = self.terminals.opened if self._started else ()
+        if not self._quitting and (work := unfinished_work(self.chats, terminals)):
             event.ignore()
             self.come_forward()
             ask_to_quit(self, work, self.quit, self._quit_and_keep_working)
@@ -225,6 +235,7 @@ class MainWindow(QMainWindow):
 
         TroubleBars(self.chats.bridge, self._bars, lambda: self.show_settings("storage"))
         self._layout_keeper = LayoutKeeper(self.chats, self.chat, self._saved, self._present_layout)
+        self.terminals.catch_up()
         self._started = True
         if (self.chats.current.model or self._has_faulty_settings) and not self.chats.sessions:
             self.show_chat()
@@ -251,6 +262,7 @@ class MainWindow(QMainWindow):
         sidebar.palette_button.clicked.connect(runner("show_palette"))
         header.sidebar_button.clicked.connect(runner("toggle_sidebar"))
         header.inspector_button.clicked.connect(runner("toggle_inspector"))
+        header.terminal_button.clicked.connect(lambda: self.terminals.toggle_shown())
         header.branch.command_chosen.connect(self.commands.run)
         header.jobs.clicked.connect(lambda: self.show_inspector("jobs"))
         self.chat.log_requested.connect(self._show_log)
@@ -348,6 +360,7 @@ class MainWindow(QMainWindow):
             folder=chats.current.project_folder or "",
             default_model=chats.defaults.model,
             picked_model=chats.picked_model,
+            terminal_share=self.terminals.share,
         )
 
     def _restore_geometry(self) -> None:

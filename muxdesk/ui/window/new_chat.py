@@ -1,7 +1,7 @@
 """What stands in for the transcript until the first message."""
 
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtGui import QKeySequence
+from PySide6.QtGui import QKeySequence, QResizeEvent
 from PySide6.QtWidgets import QWidget
 
 from muxdesk.ui.chats import Chats
@@ -40,7 +40,9 @@ class NewChatPage(QWidget):
             cap = Label(QKeySequence(keys).toString(QKeySequence.SequenceFormat.NativeText), "key")
             shortcuts.addLayout(row(cap, Label(name, "small"), spacing=6))
         shortcuts.addStretch(1)
-        self.setLayout(
+        # In no layout, so that a terminal below can take all of its room.
+        self._content = QWidget(self)
+        self._content.setLayout(
             column(
                 *(STRETCH, row(STRETCH, IconLabel("muxdesk", size=52), STRETCH), Space.XS),
                 *(self._title, self._hint, Space.S),
@@ -53,6 +55,10 @@ class NewChatPage(QWidget):
         self._set_up.clicked.connect(self.setup_requested)
         chats.changed.connect(self._refresh)
         self._refresh()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._content.setGeometry(self.rect())
+        self._content.setVisible(self._content.heightForWidth(self.width()) <= self.height())
 
     def _refresh(self) -> None:
         chat = self._chats.current

@@ -1,7 +1,8 @@
 """The window's two dialogs: the question before quitting, and About."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING
 
 from PySide6.QtCore import qVersion
 from PySide6.QtWidgets import QWidget
@@ -14,16 +15,22 @@ from muxdesk.ui.widgets.labels import ElidedLabel, IconLabel, Label
 from muxdesk.ui.widgets.layout import STRETCH, column, row
 from muxdesk.ui.widgets.popup import Popup
 
+if TYPE_CHECKING:
+    from muxdesk.protocol.terminals import TerminalInfo
+
 _MOST_LISTED = 6
 
 
-def unfinished_work(chats: Chats) -> list[tuple[str, str]]:
-    """The icon and name of each command and turn that quitting would stop."""
+def unfinished_work(
+    chats: Chats, terminals: "Iterable[TerminalInfo]" = ()
+) -> list[tuple[str, str]]:
+    """The icon and name of each command, program and turn that quitting would stop."""
     jobs = [
         ("terminal", f"{job.name} · {title_of(chats.sessions[session_id])}")
         for session_id, job in chats.running_jobs
         if session_id in chats.sessions
     ]
+    jobs += [("terminal", f"{each.program} in a terminal") for each in terminals if each.program]
     busy = filter(None, map(chats.sessions.get, chats.activities))
     return [*jobs, *(("chat", title_of(session)) for session in busy)]
 

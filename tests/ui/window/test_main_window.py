@@ -1,3 +1,4 @@
+import re
 from contextlib import closing
 
 import psutil
@@ -202,7 +203,7 @@ def test_shortcuts_are_distinct_and_in_the_manual(window, pytestconfig):
     manual = (pytestconfig.rootpath / "docs" / "using.md").read_text()
     keys = [key.toString() for each in window.findChildren(QAction) for key in each.shortcuts()]
     assert len(keys) == len(set(keys)) > 20
-    assert [each for each in keys if f"`{each}`" not in manual] == []
+    assert [each for each in keys if not re.search(f"`{re.escape(each)} ?`", manual)] == []
 
 
 def test_the_edit_menu_acts_on_the_focused_field(window):

@@ -11,11 +11,11 @@ _LEAST_CONTRAST = 0.3
 
 def text_format(style: Style) -> QTextCharFormat:
     colours = current_theme().colours
-    ink = colours.text if style.foreground is None else _colour(style.foreground)
-    paper = colours.background if style.background is None else _colour(style.background)
+    ink = colours.text if style.foreground is None else palette_colour(style.foreground)
+    paper = colours.background if style.background is None else palette_colour(style.background)
     if style.inverse:
         ink, paper = paper, ink
-    ink = _readable(ink, paper)
+    ink = readable(ink, paper)
     result = QTextCharFormat()
     ink.setAlphaF(0.7 if style.dim else 1)
     result.setForeground(ink)
@@ -29,7 +29,7 @@ def text_format(style: Style) -> QTextCharFormat:
     return result
 
 
-def _colour(colour: Colour) -> QColor:
+def palette_colour(colour: Colour) -> QColor:
     if isinstance(colour, tuple):
         return QColor(*colour)
     if colour < 16:
@@ -41,7 +41,7 @@ def _colour(colour: Colour) -> QColor:
     return QColor(grey, grey, grey)
 
 
-def _readable(ink: QColor, paper: QColor) -> QColor:
+def readable(ink: QColor, paper: QColor) -> QColor:
     """Programs pick colours for one kind of terminal, such as pale yellow for a dark one."""
     if abs(_brightness(ink) - _brightness(paper)) >= _LEAST_CONTRAST:
         return QColor(ink)

@@ -1,4 +1,4 @@
-"""The bars that open above a log: find, and go to line."""
+"""The bars that open above a log or a terminal: find, and go to line."""
 
 import re
 
@@ -50,14 +50,18 @@ class FindBar(_Bar):
     # 1 for the next match and -1 for the previous.
     stepped = Signal(int)
 
-    def __init__(self) -> None:
+    def __init__(self, *, in_terminal: bool = False) -> None:
+        """A terminal is searched for plain text, and upwards."""
         self.count = Label("", "caption")
         self._case = IconButton("match-case", "Match case", checkable=True, size=24)
         self._regex = IconButton("regex", "Regular expression", checkable=True, size=24)
-        previous = IconButton("arrow-up", "Previous match", shortcut="Shift+Return", size=24)
-        following = IconButton("arrow-down", "Next match", shortcut="Return", size=24)
+        back, on = ("arrow-down", "arrow-up") if in_terminal else ("arrow-up", "arrow-down")
+        previous = IconButton(back, "Previous match", shortcut="Shift+Return", size=24)
+        following = IconButton(on, "Next match", shortcut="Return", size=24)
         extras = (Space.XS, self.count, Space.XS, self._case, self._regex, previous, following)
         super().__init__("Find", *extras)
+        self._case.setHidden(in_terminal)
+        self._regex.setHidden(in_terminal)
         self._typing = QTimer(self, singleShot=True, interval=_TYPING_MS)
         self._typing.timeout.connect(self.edited)
         self.field.textChanged.connect(lambda: self._typing.start())
@@ -70,6 +74,11 @@ class FindBar(_Bar):
         if self.isHidden() or not (text := self.field.text()):
             return None
         return LogSearch(text, self._regex.isChecked(), self._case.isChecked())
+
+    def take_text(self) -> str:
+        """For a search that begins now. Empty once the bar is closed."""
+        self._typing.stop()
+        return "" if self.isHidden() else self.field.text()
 
     def query(self) -> Query | None:
         """Raises MuxdeskError for a bad pattern."""
