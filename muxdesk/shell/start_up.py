@@ -112,14 +112,14 @@ async def read_start_up(inherited: Callable[[], Mapping[str, str]]) -> StartUp:
 
 def known_start_up() -> StartUp:
     """Empty until the shell has answered."""
-    known = _answers.get(_login_shell())
+    known = _answers.get(login_shell())
     return known.result() if known and known.done() else StartUp({})
 
 
 def asked_start_up(inherited: Callable[[], Mapping[str, str]]) -> Future[StartUp]:
     """Asked once, however many callers wait for the answer or stop waiting."""
     global _files_when_asked
-    shell = _login_shell()
+    shell = login_shell()
     with _asking:
         if shell not in _answers:
             _files_when_asked, environment = stamps(in_home(_SHELL_FILES)), inherited()
@@ -129,7 +129,7 @@ def asked_start_up(inherited: Callable[[], Mapping[str, str]]) -> Future[StartUp
 
 def forget_if_changed() -> None:
     """After the user has edited a start-up file, the shell is asked again."""
-    known = _answers.get(_login_shell())
+    known = _answers.get(login_shell())
     if known and known.done() and stamps(in_home(_SHELL_FILES)) != _files_when_asked:
         with _asking:
             _answers.clear()
@@ -163,7 +163,7 @@ def visit(
 
     `last_step` is bash source to run after that, and `wrapper` goes before the shell's command.
     """
-    shell, go = _login_shell(), 'cd "$MUXDESK_FOLDER"'
+    shell, go = login_shell(), 'cd "$MUXDESK_FOLDER"'
     plain = f"{_PRINT_VARIABLES}; {_PRINT_MARK}; {go} && {_LAST_STEP}"
     command = ["/bin/sh", "-c", plain]
     if with_hooks:
@@ -193,7 +193,7 @@ def is_shells_own(name: str) -> bool:
     return _ITS_OWN.fullmatch(name) is not None
 
 
-def _login_shell() -> str:
+def login_shell() -> str:
     try:
         return os.environ.get("SHELL") or pwd.getpwuid(os.getuid()).pw_shell or "/bin/sh"
     except KeyError:

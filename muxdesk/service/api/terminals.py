@@ -69,8 +69,8 @@ class Terminals:
         self, session_id: str, folder: str | None, columns: int = 80, rows: int = 24
     ) -> TerminalInfo:
         """Starts the user's shell. `folder` counts only for a new chat, whose id is empty."""
-        from muxdesk.shell.environment import _inherited
-        from muxdesk.shell.start_up import _login_shell
+        from muxdesk.shell.project_environment import terminal_environment
+        from muxdesk.shell.start_up import login_shell
         from muxdesk.shell.terminal.terminal import load_emulator
 
         if session_id and not (folder := self._core.store.session(session_id).folder):
@@ -82,9 +82,9 @@ class Terminals:
             raise MuxdeskError(f"The folder {place} does not exist. Choose another for this chat.")
         await load_emulator()
         # Terminals on macOS start login shells, and its users' start-up files count on that.
-        command = [_login_shell()] if platform.IS_LINUX else [_login_shell(), "-l"]
+        command = [login_shell()] if platform.IS_LINUX else [login_shell(), "-l"]
         info = TerminalInfo(new_id("term"), session_id, str(place), Path(command[0]).name)
-        self._start(info, command, _inherited(), columns, rows)
+        self._start(info, command, await terminal_environment(place), columns, rows)
         self._announce()
         return info
 
