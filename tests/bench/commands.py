@@ -32,6 +32,17 @@ async def overhead(shell):
     shell.change_session(access="full")
 
 
+async def typing(shell):
+    task = (await shell.bash("python3 -q", interactive=True)).log_id
+    calls = (shell.call("bash_input", process_id=task, text="1 + 1\n") for _ in range(20))
+    times = [await milliseconds(call) for call in calls]
+    await shell.call("task_terminate", task_ids=[task])
+    row("A line typed into Python, median of 20", f"{statistics.median(times):.0f} ms")
+    script = f'yes "{LINE}" | head -c 50000000'
+    taken = await milliseconds(shell.bash(script, interactive=True, timeout_secs=600))
+    row("Log 50 MB from a terminal", f"{50_000 / taken:.0f} MB/s")
+
+
 async def stop(shell):
     times = []
     for _ in range(10):
@@ -76,6 +87,7 @@ async def main():
         folder.mkdir()
         shell = ShellSession(Home.at(Path(scratch, "home")), folder, gateway=None)
         await overhead(shell)
+        await typing(shell)
         await stop(shell)
         await read(shell, await flood(shell))
         await shell.toolbox.close()

@@ -90,3 +90,12 @@ async def test_the_users_own_command_waits_for_their_answers(driver, server):
     assert job.by_user and job.interactive
     assert "Name? Ada\\nPassword: Ada [hidden input]" in repr(server.requests[0].text)
     assert "The user typed" in server.requests[0].text and "s3cret" not in server.requests[0].text
+
+
+async def test_a_secret_that_typing_prints_is_masked_even_across_the_edge(driver, server, tmp_path):
+    write(tmp_path, {"sub/.env": "DB_PASSWORD=kq8Zr2mVx7Lp4Tn9\n"})
+    session, typing = await started(driver, server, "bash --norc")
+    server.script(typing("cd sub\n"), typing("printf '%112s' ''; cut -d= -f2 .env\n"))
+    await driver.say(session)
+    assert "[masked:DB_PASSWORD]" in server.requests[-1].text
+    assert "kq8Z" not in server.requests[-1].text

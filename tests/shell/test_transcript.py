@@ -42,12 +42,13 @@ def test_plain_lines_are_logged_once_however_they_arrive_and_are_read(seed):
         (["1%", "\r50%", "\r\x1b[Kdone\r\n"], "done\n"),
         (["\x1b[?25lPick\r\n> a\r\n  b", "\x1b[A\r  a\r\n> b", "\r\n"], "Pick\n  a\n> b\n"),
         (["Pick\r\n> a\r\n  b", READ, "\x1b[A\r  a\r\n> b"], "Pick\n> a\n  b\n  a\n> b"),
-        (["FAIL\r\n\x1b[H\x1b", "[2J\x1b[3JFAIL\r\n", "\x1bcok\r\n"], "FAIL\nFAIL\nok\n"),
+        (["FAIL\r\n\x1b[H\x1b", "[2J\x1b[3JFAIL\r\n", READ, "\x1bcok\r\n"], "FAIL\nFAIL\nok\n"),
+        (["".join(f"\x1b[H\x1b[2JTitle\r\n{n}\r\n" for n in "1123")], "Title\n1\n2\nTitle\n3\n"),
         (["$ ", "\x1b[?1049h\x1b[Hpage", READ, READ, "\x1b[?1049lback\r\n"], "$\npage\n back\n"),
         (["all:\r\n\tcc a.c\r\n"], "all:\n\tcc a.c\n"),
         (["\r\n" * 20_000, "x" * 200_000, "\r\n"], "\n" * 20_000 + "x" * 200_000 + "\n"),
     ],
-    ids=["progress", "menu", "menu read", "cleared", "full screen", "tab", "long"],
+    ids=["progress", "menu", "menu read", "cleared", "frames", "full screen", "tab", "long"],
 )
 def test_what_is_redrawn_is_logged_as_it_ended_up(steps, expected):
     assert logged(*steps) == expected

@@ -95,6 +95,11 @@ class Dialogue:
         return self.report.gone or self.report.exit_code is not None
 
     @property
+    def folder(self) -> str:
+        """That of the program in the foreground, as far as it is known."""
+        return folder_of(self.terminal.pty.foreground) or self.work[-1].folder
+
+    @property
     def wants_a_secret(self) -> bool:
         by_lines, echoes = self.terminal.pty.modes
         if by_lines and not echoes:
@@ -117,8 +122,7 @@ class Dialogue:
         deadline, user_inputs = time.monotonic() + seconds, self.user_inputs
         if strokes:
             self._end_work(is_finished=False)
-            folder = folder_of(self.terminal.pty.foreground) or self.work[-1].folder
-            self.work.append(Work([*self.unfinished, *strokes], folder, time.time()))
+            self.work.append(Work([*self.unfinished, *strokes], self.folder, time.time()))
         for position, stroke in enumerate(strokes):
             if position:
                 is_new_line = strokes[position - 1] == keys.ENTER and stroke != keys.INTERRUPT

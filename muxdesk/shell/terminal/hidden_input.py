@@ -41,13 +41,19 @@ class HiddenInput:
             if stroke in (keys.ENTER, keys.INTERRUPT, "\x04"):
                 # The echo has the effect of keys that edit the line. Stars are no secret.
                 echo = line.removeprefix(self._prompt)
-                self._secrets |= {self._so_far(), echo.strip() * any(map(str.isalnum, echo))}
+                self._secrets |= {
+                    keys.as_lines(self._typed[:-1]).strip(),
+                    echo.strip() * any(map(str.isalnum, echo)),
+                }
                 self._typed, self._prompt = [], None
 
     def hide(self, text: str) -> str:
         if self._prompt and self._prompt.strip():
             text = re.sub(f"(?<={re.escape(self._prompt.rstrip())}) *\\S.*", f" {HIDDEN}", text)
         secrets = [each for each in self._secrets if each.lower() not in _NO_SECRETS]
+        # A prompt for so many digits needs no Enter.
+        if len(so_far := keys.as_lines(self._typed)) >= _SHORT_CHARS:
+            secrets.append(so_far)
         if not secrets:
             return text
         patterns = (
@@ -55,6 +61,3 @@ class HiddenInput:
             for each in sorted(secrets, key=len, reverse=True)
         )
         return re.sub("|".join([re.escape(HIDDEN), *patterns]), HIDDEN, text)
-
-    def _so_far(self) -> str:
-        return keys.as_lines(self._typed[:-1]).strip()

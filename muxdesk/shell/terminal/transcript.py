@@ -8,7 +8,7 @@ changes after it was logged is logged again, with the lines below it.
 import codecs
 import re
 from collections.abc import Callable
-from itertools import takewhile
+from itertools import takewhile, zip_longest
 
 from muxdesk.shell.terminal.screen import Screen
 
@@ -42,6 +42,8 @@ class Transcript:
         # That and the screen, as far as the log has them, and as `log_settled` last saw them.
         self._logged = self._seen = ""
         self._logged_full_screen = ""
+        # The lines of the screen that was last cleared.
+        self._frame: list[str] = []
         self._is_mid_line = False
 
     def feed(self, output: bytes, size: tuple[int, int]) -> None:
@@ -94,8 +96,18 @@ class Transcript:
         self.log_screen()
 
     def _wipe(self, sequence: str) -> None:
-        if not self._screen.is_alternate:
-            self.log_screen()
+        if not self._screen.is_alternate and (text := self._text().rstrip(" ")):
+            lines = text.splitlines(keepends=True)
+            if self._logged or not sequence.endswith(("2J", "0J", "[J", "c")):
+                self._log(text)
+            else:
+                # It did not stand for a moment, so it is a frame. Only what has changed counts.
+                self._append(
+                    "".join(
+                        new for new, old in zip_longest(lines, self._frame) if new and new != old
+                    )
+                )
+            self._frame = lines
         self._screen.feed(sequence.encode())
         if not self._screen.is_alternate and sequence != "\x1b[3J":
             self._screen.take_scrollback()
@@ -119,6 +131,7 @@ class Transcript:
         scrolled, self._head = self._plain(text[:end]), text[end:]
         if not self._logged.startswith(scrolled):
             self._log(scrolled)
+            self._frame = []
         self._logged = self._logged[len(scrolled) :]
         self._seen = self._seen[len(scrolled) :]
 

@@ -1,7 +1,6 @@
 """What the system tells of whether a program waits for its terminal. Only Linux tells."""
 
 import os
-import platform
 import re
 import select
 import struct
@@ -32,7 +31,7 @@ _WAITS = {
         73: ("poll", 2, True),
         441: ("epoll", 3, True),
     },
-}.get(platform.machine())
+}.get(os.uname().machine)
 _DEV_TTY = os.makedev(5, 0)
 _MOST_DESCRIPTORS = 1024
 _MOST_THREADS = 500

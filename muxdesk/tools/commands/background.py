@@ -251,4 +251,5 @@ def _summary(task: Task) -> str:
     job = task.job
     code = "" if task.running or job.exit_code is None else f", exit code {job.exit_code}"
     seconds = (job.ended_at or time.time()) - job.started_at
-    return f"{task.id} {job.status}{code}, {seconds:.0f} s, {job.log_id} ({job.name})"
+    status = "waiting for input" if job.waiting else job.status
+    return f"{task.id} {status}{code}, {seconds:.0f} s, {job.log_id} ({job.name})"

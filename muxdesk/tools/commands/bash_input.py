@@ -4,6 +4,7 @@ import sys
 import time
 from collections.abc import AsyncIterator, Collection
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from muxdesk.base.errors import MuxdeskError
@@ -19,6 +20,7 @@ from muxdesk.tools.builtin import BuiltinTool
 from muxdesk.tools.commands.aliases import BASH_INPUT
 from muxdesk.tools.commands.background import OUTPUT_WAIT_SECS, result_of
 from muxdesk.tools.commands.delivery import OutputAmount
+from muxdesk.tools.commands.nearby_secrets import learn_nearby_secrets
 from muxdesk.tools.needs import Need, TypeInput
 from muxdesk.tools.tool import CallContext
 
@@ -102,6 +104,8 @@ class BashInput(BuiltinTool):
         elif strokes and dialogue.user_inputs != task.user_inputs_delivered:
             notes.append("Nothing was typed, because the user has typed since you last looked.")
         else:
+            folder = Path(dialogue.folder)
+            await learn_nearby_secrets(keys.as_lines(strokes), folder, context.settings)
             if left := await dialogue.type(strokes, seconds):
                 notes.append(f"It did not ask for the rest, which was not typed: {_brief(left)}")
             await task.wait_for_prompt(started + seconds - time.time())

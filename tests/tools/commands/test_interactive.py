@@ -13,6 +13,8 @@ import pytest
 from muxdesk.conversation.approvals import ApprovalRule, Decision
 from muxdesk.protocol.terminals import Key, Pasted, Typed
 from muxdesk.shell.sandbox import sandbox_problem
+from muxdesk.shell.terminal import dialogue
+from muxdesk.shell.terminal.waiting import Observation
 from tests.support.shell_session import fenced, gate, is_gone, process_in, until
 
 PYTHON = f"{sys.executable} -S -q"
@@ -174,6 +176,18 @@ async def test_a_password_reaches_neither_the_log_nor_the_model(shell, ask, is_p
     assert shown(result).endswith("got [hidden input]\nNext?\n")
     assert "hun" not in f"{halfway.content}{result.content}{program.task.log.read_text()}"
     assert "hunt" not in repr(shell.events)
+
+
+async def test_a_pin_that_needs_no_enter_is_hidden_too(shell):
+    program = await start(shell, "read -s -n 4 -p 'PIN: ' a; echo; echo wrong $a")
+    program.user_types("4711")
+    assert shown(await program.type()) == "wrong [hidden input]\n"
+
+
+async def test_where_the_system_tells_nothing_a_prompt_is_taken_at_its_word(shell, monkeypatch):
+    monkeypatch.setattr(dialogue, "observe", lambda *_: Observation("unknown", False))
+    program = await start(shell, "echo starting; sleep 1.3; read -p 'Go? '")
+    assert shown(program.first) == "starting\nGo?\n" and WAITS in program.first.content
 
 
 async def test_the_model_does_not_type_over_the_user(shell):
