@@ -36,9 +36,8 @@ async def get_reply(turn: Turn, window: WindowFitter) -> Message:
             turn.core.store.drop_checkpoint(turn.session_id)
             turn.core.events.emit(ReplyDiscarded(turn.session_id))
             if is_lost:
-                turn.runtime.announce_retry(
-                    Retrying(error.failure, attempt, _LOST_CALL_ATTEMPTS, 0)
-                )
+                failure = replace(error.failure, message=f"The reply {error.said}.")
+                turn.runtime.announce_retry(Retrying(failure, attempt, _LOST_CALL_ATTEMPTS, 0))
                 turn.tell("lost_call", _about_a_lost_call(error, turn, is_repeat=attempt > 1))
                 attempt += 1
             elif kind == "overflow":

@@ -73,10 +73,13 @@ class _Finder:
         # Hunks should be in the file's order, but one that is not may still have a single place.
         for least in (position, 0):
             for scope in scopes:
+                stricter: list[int] = []
                 for form in _FORMS:
-                    inside = (at for at in matches(form) if any(at in each for each in scope))
+                    inside = [at for at in matches(form) if any(at in each for each in scope)]
                     if found := [at for at in inside if at >= least]:
-                        return found
+                        # A better match out of order is as likely as a worse one in order.
+                        return stricter + found
+                    stricter = inside
         return []
 
     def _index(self, form: Callable[[str], str]) -> tuple[list[str], dict[str, list[int]]]:

@@ -138,9 +138,6 @@ class _Draft:
     def _update(self, section: Section) -> None:
         path = locate(section.path, self._context.folder)
         file = self._present(path)
-        if file.text:
-            # Some secrets are known only by the file that they are in, which may now move.
-            self._masker.recognise(str(path), file.text.text)
         if section.hunks:
             # For a binary file this raises the reason.
             old = file.text or TextFile.decode(path, file.content.data)
@@ -194,6 +191,8 @@ class _Draft:
             elif content.mode != LINK:
                 with suppress(MuxdeskError):
                     text = TextFile.decode(path, content.data)
+                    # Some secrets are known only by the file that they are in, which may now go.
+                    self._masker.recognise(str(path), text.text)
             self._before[path] = content and _File(content, text, path)
         return self._after.get(path, self._before[path])
 

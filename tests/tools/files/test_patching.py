@@ -110,6 +110,12 @@ async def test_a_section_that_fails_says_why_and_no_file_changes(desk, section, 
     assert (tree(desk), desk.asked) == (before, [])
 
 
+async def test_a_loose_match_in_order_does_not_beat_an_exact_one_out_of_order(desk):
+    desk.put("f", "b\nx\n  b\n")
+    with pytest.raises(MuxdeskError, match="2 places, at lines 1, 3"):
+        await apply(desk, update("f", "@@\n-x\n+X\n@@\n-b\n+B"))
+
+
 async def test_a_patch_that_was_cut_off_is_refused(desk):
     with pytest.raises(MuxdeskError, match="does not end with"):
         await desk.call("apply_patch", patch="*** Begin Patch\n*** Add File: f\n+a\n")
