@@ -1,5 +1,6 @@
 # ruff: noqa: E501
 import json
+import random
 
 import pytest
 
@@ -101,6 +102,34 @@ def test_no_alias_stands_in_for_a_tool_of_an_mcp_server():
     assert translate("bash", LS, offered) == ("bash", LS)
     with pytest.raises(MuxdeskError, match="may mean file_read or mcp__fs__read_file"):
         translate("read_file", given, offered)
+
+
+def test_any_values_give_a_call_that_needs_no_second_translation_or_a_plain_error():
+    chance = random.Random(0)
+    values = [
+        None,
+        "",
+        "x",
+        -1,
+        2.5,
+        10**400,
+        True,
+        [],
+        [1],
+        ["a", "b"],
+        [{}],
+        {"a": []},
+        '["',
+        [STEP],
+    ]
+    for _ in range(3000):
+        tool = chance.choice(TOOLS)
+        names = [*tool.aliases.arguments, *tool.accepted.parameters["properties"], "other"]
+        given = {name: chance.choice(values) for name in chance.choices(names, k=3)}
+        try:
+            assert translate(tool.name.upper(), given)[0] == tool.name
+        except MuxdeskError as error:
+            assert str(error).startswith("The call was not run")
 
 
 def test_each_name_belongs_to_one_tool():

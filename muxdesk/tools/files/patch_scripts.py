@@ -3,7 +3,7 @@
 import re
 
 from muxdesk.base.errors import MuxdeskError
-from muxdesk.base.script import parse_script
+from muxdesk.base.script import Command, parse_script
 from muxdesk.tools.aliases import Arguments
 from muxdesk.tools.files.patch_format import BEGIN, below
 
@@ -13,6 +13,7 @@ _HERE_DOCUMENT = re.compile(
     r"(?P<rest>[^\n]*)\n(?P<body>\s*\*\*\* Begin Patch.*\*\*\* End Patch)\s*(?:(?P=word)\s*)?",
     re.DOTALL,
 )
+_ALL_ESCAPED = re.compile(r'"(?:[^"\\$`]|\\.)*"', re.DOTALL)
 _NOT_ALONE = (
     "apply_patch is no program here, so it cannot be part of a longer script, or be given text "
     "that bash would expand. Call the apply_patch tool with the text as `patch`, and run other "
@@ -42,13 +43,15 @@ def _patch_in(script: str) -> str | None:
     commands = list(parsed.commands) if parsed else []
     words = [each.words for each in commands]
     match words:
-        case [("bash" | "sh", "-c" | "-lc", inner)] if commands[0].literal == 3:
+        case [("bash" | "sh", "-c" | "-lc", inner)] if _is_literal(commands[0]):
             return _patch_in(inner)
     if not any(each.unwrapped().program in _PROGRAMS for each in commands):
         return None
-    is_literal = all(each.literal == len(each.words) for each in commands)
+    is_literal = all(map(_is_literal, commands))
     if not (parsed and parsed.plain and is_literal) or "||" in script.partition(BEGIN)[0]:
         raise MuxdeskError(_NOT_ALONE)
+    while words[0][0] == "set":
+        del words[0]
     folder = words.pop(0)[1] if words[0][0] == "cd" and len(words[0]) == 2 else ""
     match words:
         case [(program, patch)] if program in _PROGRAMS and not here:
@@ -56,6 +59,11 @@ def _patch_in(script: str) -> str | None:
         case [(program,)] | [("cat",), (program,)] if program in _PROGRAMS and here:
             return below(folder, _body(here))
     raise MuxdeskError(_NOT_ALONE)
+
+
+def _is_literal(command: Command) -> bool:
+    """Whether bash would expand none of its words."""
+    return all(map(_ALL_ESCAPED.fullmatch, command.written_words[command.literal :]))
 
 
 def _body(here: re.Match[str]) -> str:

@@ -1,8 +1,10 @@
+import base64
 import codecs
 import errno
 import json
 import os
 import random
+import re
 import shlex
 
 import pytest
@@ -241,6 +243,16 @@ async def test_a_mask_is_put_back_in_its_own_file_alone(desk):
     assert masked in str(raised.value)
 
 
+async def test_a_masked_private_key_can_be_context_and_stays_whole(desk):
+    body = base64.encodebytes(random.Random(2).randbytes(228)).decode()
+    key = f"-----BEGIN PRIVATE KEY-----\n{body}-----END PRIVATE KEY-----\n"
+    file = desk.put("conf", f"{key}a\n")
+    seen = [line.partition("| ")[2] for line in (await desk.read("conf")).content.split("\n")]
+    assert body[:20] not in "".join(seen)
+    await apply(desk, update("conf", "".join(f" {line}\n" for line in seen[-4:-1]) + "-a\n+A"))
+    assert file.read_text() == f"{key}A\n"
+
+
 async def test_encodings_and_links_are_kept(desk):
     wide = desk.put("wide", codecs.BOM_UTF16_LE + "a\r\né\r\n".encode("utf-16-le"))
     legacy, target = desk.put("legacy", b"a\ncaf\xe9\n"), desk.put("target", "a\n")
@@ -288,6 +300,8 @@ def translate(name, arguments):
         ("shell", {"command": ["apply_patch", PATCH], "workdir": "my dir"}, BELOW),
         ("shell", {"command": ["bash", "-lc", f"apply_patch <<'E'\n{PATCH}\nE"]}, PATCH),
         ("exec_command", {"cmd": PATCH}, PATCH),
+        ("shell", {"command": f"set -e\ncd my\\ dir\napply_patch <<'E'\n{PATCH}\nE"}, BELOW),
+        ("bash", {"script": "apply_patch " + re.sub(r'([$`"])', r"\\\1", PATCH).join('""')}, PATCH),
     ],
 )
 def test_a_patch_is_understood_however_it_is_sent(name, given, meant):
@@ -299,6 +313,7 @@ def test_a_patch_is_understood_however_it_is_sent(name, given, meant):
     [
         f"apply_patch <<'EOF'\n{PATCH}\nEOF\nrm -r build",
         f"apply_patch <<'EOF' && rm -r build\n{PATCH}\nEOF",
+        'apply_patch "*** Begin Patch\n*** Add File: f\n+$HOME\n*** End Patch"',
         f"git stash; apply_patch <<'EOF'\n{PATCH}\nEOF",
         f"cd $HOME && apply_patch <<'EOF'\n{PATCH}\nEOF",
         f"cd a || apply_patch <<'EOF'\n{PATCH}\nEOF",
