@@ -80,10 +80,12 @@ class TerminalView(QWidget):
     dismissed = Signal()
 
     def __init__(self, bridge: Bridge, *, is_borrowed: bool = False) -> None:
-        """A borrowed terminal is a command's. It keeps its height until the user takes it."""
+        """A borrowed terminal is a command's. Until it gets the focus, it keeps its height, and
+        its program hears nothing of the pointer.
+        """
         super().__init__()
         self._bridge, self._service = bridge, bridge.service.terminals
-        self._keeps_size = self._is_borrowed = is_borrowed
+        self._only_watches = self._is_borrowed = is_borrowed
         self.terminal_id = ""
         self.has_ended = False
         self.frame = Frame(0, 0)
@@ -155,7 +157,7 @@ class TerminalView(QWidget):
             QGuiApplication.inputMethod().update(Qt.InputMethodQuery.ImCursorRectangle)
         if self._link is not None and frame.changed:
             self._point_at_link(None)
-        if self._keeps_size and not before.height:
+        if self._only_watches and not before.height:
             self._fit()
 
     def perform(self, action: keys.Action) -> None:
@@ -179,7 +181,7 @@ class TerminalView(QWidget):
         self._watch()
 
     def hideEvent(self, event: QHideEvent) -> None:
-        self._keeps_size = self._is_borrowed
+        self._only_watches = self._is_borrowed
         if self.terminal_id:
             self._bridge.run(self._service.unwatch(self.terminal_id))
 
@@ -254,8 +256,8 @@ class TerminalView(QWidget):
         return super().inputMethodQuery(query)
 
     def focusInEvent(self, event: QFocusEvent) -> None:
-        if self._keeps_size:
-            self._keeps_size = False
+        if self._only_watches:
+            self._only_watches = False
             self._fit()
         self._send(Focus(True))
         self.update()
@@ -314,7 +316,8 @@ class TerminalView(QWidget):
         self._wheel_turned -= event.angleDelta().y()
         if rows := int(self._wheel_turned / _WHEEL_UNITS_PER_ROW):
             self._wheel_turned -= rows * _WHEEL_UNITS_PER_ROW
-            self._send(Wheel(rows, *self._cell(), keys.modifier_bits(event.modifiers())))
+            wheel = Wheel(rows, *self._cell(), keys.modifier_bits(event.modifiers()))
+            self._send(Scroll(self.frame.top + rows) if self._only_watches else wheel)
 
     def contextMenuEvent(self, event: QContextMenuEvent) -> None:
         if event.reason() == QContextMenuEvent.Reason.Mouse and self._is_the_programs(event):
@@ -340,7 +343,8 @@ class TerminalView(QWidget):
         return lambda: self.perform(action)
 
     def _is_the_programs(self, event: QMouseEvent | QContextMenuEvent) -> bool:
-        return self.frame.wants_mouse and not self.has_ended and not event.modifiers() & _SHIFT
+        is_apart = self._only_watches or self.has_ended or event.modifiers() & _SHIFT
+        return self.frame.wants_mouse and not is_apart
 
     def _cell(self, *, nearest_edge: bool = False) -> tuple[int, int]:
         grid = self._grid
@@ -417,7 +421,7 @@ class TerminalView(QWidget):
 
     def _fit(self) -> None:
         columns, rows = self.capacity
-        if self._keeps_size:
+        if self._only_watches:
             rows = self.frame.height
         if self.terminal_id and rows and self.isVisible():
             self._bridge.run(self._service.resize(self.terminal_id, columns, rows))

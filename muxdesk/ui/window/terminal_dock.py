@@ -44,6 +44,9 @@ class TerminalDock(QObject):
         self.share, self._is_enlarged = share, False
         self.opened: tuple[TerminalInfo, ...] = ()
         self._views: dict[str, TerminalView] = {}
+        self._is_starting = False
+        # The chats that terminals have moved to. A list that is on its way may not know yet.
+        self._moved: dict[str, str] = {}
         # By chat: whether its panel is open, and the terminals that it has shown, the latest last.
         self._open: set[str] = set()
         self._history: dict[str, list[str]] = {}
@@ -91,7 +94,7 @@ class TerminalDock(QObject):
         """Goes to the terminal, or from it back to the composer."""
         if self.has_focus:
             self.hide()
-        elif self._tabs():
+        elif self._choices(self._tabs()):
             self.show()
         else:
             self.new()
@@ -121,18 +124,18 @@ class TerminalDock(QObject):
 
     def new(self) -> None:
         def on_ended(outcome: TerminalInfo | MuxdeskError) -> None:
-            del self._views[_STARTING]
+            self._is_starting = False
             if isinstance(outcome, MuxdeskError):
                 self._bridge.show_error(outcome)
-                self._views["failed"] = view
             else:
-                self._views[outcome.id] = view
-                self._history[chat.id].append(outcome.id)
+                self._views[outcome.id] = self._views.pop(_STARTING)
+                self._history.setdefault(chat.id, []).append(outcome.id)
                 view.connect_to(outcome.id)
             self._refresh()
 
-        if _STARTING in self._views:
+        if self._is_starting:
             return
+        self._is_starting = True
         chat, view = self._chats.current, self._view_for(_STARTING)
         self.show(_STARTING)
         # The shell's first prompt should already have the width that it will be shown at.
@@ -168,6 +171,12 @@ class TerminalDock(QObject):
             tabs.append(Tab(terminal_id, job.name, job.script[:1500], job.name, "activity", note))
         return [*tabs, self._ended] if self._ended else tabs
 
+    def _choices(self, tabs: "list[Tab]") -> list[str]:
+        """What the panel may show, the best last. A command's tab must have been asked for."""
+        known = {tab.terminal_id for tab in tabs} | ({_STARTING} if self._is_starting else set())
+        recent = (each for each in self._history.get(self._chats.current_id, ()) if each in known)
+        return [*(each.id for each in self._own_terminals()), *recent]
+
     def _refresh(self) -> None:
         chat_id = self._chats.current_id
         if "panel" not in self.__dict__ and chat_id not in self._open:
@@ -175,15 +184,13 @@ class TerminalDock(QObject):
         had_focus, before = self.has_focus, self.panel.view
         self._note_ended_command(had_focus)
         tabs = self._tabs()
-        ids = [tab.terminal_id for tab in tabs]
-        known = {*ids, *{_STARTING}.intersection(self._views)}
+        known, choices = {tab.terminal_id for tab in tabs}, self._choices(tabs)
         history = self._history.get(chat_id, [])
         if history and history[-1] in self._visitors - known:
             self._visitors.remove(history[-1])
             self._open.discard(chat_id)
-        recent = [each for each in history if each in known]
-        if chat_id in self._open and (recent or ids):
-            current = (recent or ids)[-1]
+        if chat_id in self._open and choices:
+            current = choices[-1]
             tab = next((each for each in tabs if each.terminal_id == current), None)
             self.panel.show_tabs(tabs, tab, self._view_for(current))
             self.panel.show()
@@ -194,7 +201,8 @@ class TerminalDock(QObject):
             if had_focus:
                 self._pane.composer.setFocus()
             self.panel.hide()
-        for gone in self._views.keys() - {*known, *(each.id for each in self.opened)}:
+        known.update(each.id for each in self.opened)
+        for gone in self._views.keys() - known - ({_STARTING} if self._is_starting else set()):
             self.panel.remove(self._views.pop(gone))
 
     def _note_ended_command(self, has_focus: bool) -> None:
@@ -283,10 +291,8 @@ class TerminalDock(QObject):
 
     def _follow_new_chat(self, session_id: str) -> None:
         moved = tuple(each.id for each in self._own_terminals() if each.session_id == NEW_CHAT)
-        self.opened = tuple(
-            replace(each, session_id=session_id) if each.id in moved else each
-            for each in self.opened
-        )
+        self._moved |= dict.fromkeys(moved, session_id)
+        self._take_list(self.opened)
         if moved:
             self._bridge.run(self._service.move(moved, session_id))
         self._history[session_id] = self._history.pop(NEW_CHAT, [])
@@ -294,8 +300,14 @@ class TerminalDock(QObject):
             self._open ^= {NEW_CHAT, session_id}
 
     def _on_listed(self, terminals: tuple[TerminalInfo, ...]) -> None:
-        self.opened = terminals
+        self._take_list(terminals)
         self._refresh()
+
+    def _take_list(self, terminals: tuple[TerminalInfo, ...]) -> None:
+        self.opened = tuple(
+            replace(each, session_id=self._moved.get(each.id, each.session_id))
+            for each in terminals
+        )
 
     def _on_event(self, event: Event) -> None:
         match event:

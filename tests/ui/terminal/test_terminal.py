@@ -17,7 +17,16 @@ from muxdesk.storage.settings.file import SettingsFile
 from muxdesk.ui.terminal.keys import input_for
 from tests.support import made_up_secrets
 from tests.support.driver import CLAUDE
-from tests.support.driving import all_named, click, named, open_popup, settle, shown_text, until
+from tests.support.driving import (
+    all_named,
+    click,
+    named,
+    open_popup,
+    pick,
+    settle,
+    shown_text,
+    until,
+)
 from tests.support.launching import bridge_to_process
 from tests.support.strict_server import Answer, Call
 from tests.support.window_driver import (
@@ -26,7 +35,6 @@ from tests.support.window_driver import (
     enter,
     finish_turn,
     press,
-    run_command,
     toast_with,
     type_text,
 )
@@ -115,6 +123,9 @@ def test_keys_reach_the_program_and_not_the_window(window, tmp_path):
         **{f"Alt+{letter}": b"\x1b" + letter.lower().encode() for letter in "FEYN"},
         "Esc": b"\x1b",
         "Tab": b"\t",
+        "Alt+<": b"\x1b<",
+        "Ctrl+/": b"\x1f",
+        "Ctrl+Space": b"\0",
         "Up": b"\x1b[A",
         "F2": b"\x1bOQ",
         "F6": b"\x1b[17~",
@@ -202,7 +213,8 @@ def test_each_chat_keeps_its_terminals_until_it_is_deleted(window, server):
     assert second is not first
     press("Ctrl+PgUp")
     assert first.hasFocus()
-    run_command_from_terminal(window, "New chat")
+    press("Ctrl+Shift+P")
+    pick(window, "New chat")
     assert not all_named(window, "Terminal")
     click_row(window, chat_id)
     until(lambda: first.isVisible() and "started" in first.text())
@@ -210,9 +222,36 @@ def test_each_chat_keeps_its_terminals_until_it_is_deleted(window, server):
     until(lambda: not job.is_running() and not window.terminals.opened)
 
 
-def run_command_from_terminal(window, label):
-    window.chat.composer.setFocus()
-    run_command(window, label)
+@pytest.mark.parametrize("shell", ["zsh", "fish"])
+def test_other_shells_are_idle_at_their_prompt(window, shell, monkeypatch):
+    monkeypatch.setenv("SHELL", shutil.which(shell) or pytest.skip(f"needs {shell}"))
+    (Path.home() / ".zshrc").touch()
+    # Or fish would index the system's manual pages.
+    (Path.home() / ".local/share/fish/generated_completions").mkdir(parents=True)
+    press("Ctrl+`")
+    view = named(window, "Terminal")
+    until(view.text)
+    run(view, "echo begun; sleep 600", "begun")
+    named(window, "sleep")
+    press("Ctrl+C")
+    named(window, shell)
+    assert window.close()
+
+
+def test_the_emulator_is_not_loaded_until_a_terminal_opens(bashrc, open_window, server):
+    window = open_window(bridge_to=bridge_to_process)
+    window.chats.change(model=CLAUDE, access="full")
+    server.script(Answer(calls=[Call("bash", {"script": "echo hi"})]), Answer("Done."))
+    chat(window, "Go")
+
+    def is_loaded():
+        children = (each for each in psutil.Process().children() if each.status() != "zombie")
+        return any("libghostty" in each.path for child in children for each in child.memory_maps())
+
+    assert not is_loaded()
+    press("Ctrl+`")
+    until(named(window, "Terminal").text)
+    assert is_loaded()
 
 
 def test_closing_and_quitting_ask_only_while_a_program_runs(window):
@@ -311,6 +350,9 @@ def test_the_user_can_watch_the_models_program_and_take_the_keyboard(window, ser
     )
     chat(window, "Ask")
     assert not all_named(window, "Terminal")
+    # The key gives the user a shell, and never drops them into the model's program.
+    open_terminal(window)
+    press("Ctrl+`")
     click(named(window, "Watch the running program"))
     view = named(window, "Terminal")
     until(lambda: "Name?" in view.text())
