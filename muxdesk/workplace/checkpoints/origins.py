@@ -36,10 +36,13 @@ class NamedFiles:
         self._first_stashes: Collection[str] | None = None
         # The rest is about the open span.
         self.programs = Programs()
-        self.changed_at: dict[str, set[float]] = defaultdict(set)
+        self._changed_at: dict[str, set[float]] = defaultdict(set)
         self._watched: dict[str, float] = {}
         # A save before a move is a change to the file's new name too.
         self._moved_to: dict[str, set[str]] = defaultdict(set)
+        # When a file was first missed, and those that a script itself may take away.
+        self._missed_at: dict[str, float] = {}
+        self._may_go: set[str] = set()
         self._uncovered: dict[str, tuple[Reason, Stamp]] = {}
         self._sources: list[tuple[Action, str, int]] = []
         self._has_run_a_program = False
@@ -48,12 +51,14 @@ class NamedFiles:
         self._own.update(own)
         if self._first_stashes is None:
             self._first_stashes = before.stashes
-        self.changed_at.clear()
+        self._changed_at.clear()
+        self._missed_at.clear()
         self._uncovered.clear()
         self.programs = Programs()
         if not job_goes_on:
             self._watched.clear()
             self._moved_to.clear()
+            self._may_go.clear()
             self._sources.clear()
             self._has_run_a_program = False
 
@@ -83,8 +88,17 @@ class NamedFiles:
         for path, known in self._watched.items():
             if (now := _change_time(path)) and now != known:
                 for each in (path, *self._moved_to.get(path, ())):
-                    self.changed_at[each].add(now)
+                    self._changed_at[each].add(now)
                 self._watched[path] = now
+            elif known and not now and path not in self._may_go:
+                self._missed_at.setdefault(path, time.time())
+
+    def times_of_changes(self) -> dict[str, set[float]]:
+        """Those that glances saw. A deletion counts if a command has made the file again."""
+        for path, missed_at in self._missed_at.items():
+            if os.path.lexists(path):
+                self._changed_at[path].add(missed_at)
+        return self._changed_at
 
     def changed_without_copy(
         self, known: Collection[str], origins: Sequence[Origin]
@@ -156,6 +170,8 @@ class NamedFiles:
             self._watched.setdefault(
                 path, 0.0 if changed > before.taken_at / 1e9 + 1e-6 else changed
             )
+            if action.kind in ("deletes", "moves"):
+                self._may_go.add(path)
             if action.kind == "moves" and action.destination:
                 for new in expanded(action.destination):
                     self._moved_to[path] |= {new, f"{new}/{os.path.basename(path)}"}

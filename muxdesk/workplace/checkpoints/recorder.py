@@ -265,7 +265,7 @@ class Recorder:
         by_path = grouped(writes, lambda write: write.path)
         changes = [
             each
-            for each in evidence.judged(by_path, self._named.changed_at, since, links)
+            for each in evidence.judged(by_path, self._named.times_of_changes(), since, links)
             if not (each.shared and each.after and each.path in private and is_log(each.path))
         ]
 

@@ -4,6 +4,7 @@ import json
 import os
 import random
 import subprocess
+import time
 from unittest.mock import ANY, patch
 
 import pytest
@@ -172,6 +173,21 @@ def test_a_package_managers_script_is_not_taken_to_unpack(home, tmp_path, script
     with chat.turn(), chat.command(), chat.running(script):
         (tmp_path / "mine.csv").rename(chat.folder / "in.csv")
     assert "was moved in" in chat.notes()
+
+
+@pytest.mark.parametrize(("first", "is_shared"), [("", True), ("rm a; ", False)])
+def test_a_deletion_during_tests_is_not_hidden_by_a_later_write(chat, first, is_shared):
+    with patch.multiple(evidence, QUICK_SECS=0, _EDGE_SECS=0.05), chat.turn(), chat.command():
+        script = f"{first}pytest; echo new >> a"
+        chat.recorder.expect(script, str(chat.folder))
+        started = time.time()
+        (chat.folder / "a").unlink()
+        chat.recorder.glance()
+        time.sleep(0.15)
+        write(chat.folder, {"a": "new\n"})
+        ended = (chat.folder / "a").stat().st_ctime
+        chat.calls.append(Call(script, str(chat.folder), started, ended))
+    assert [entry.shared for entry in chat.review().entries] == [is_shared]
 
 
 def test_no_script_costs_a_turn_its_checkpoint(chat):
