@@ -3,7 +3,7 @@
 import codecs
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import field, replace
 from pathlib import Path
 
 from muxdesk.base.files import looks_binary, replacing
@@ -40,6 +40,8 @@ class Output:
     call_id: str = ""
     # False if `command` is a tool's name and arguments, which say nothing of the kind of output.
     is_script: bool = True
+    # Its first bytes, if they have been read already.
+    first_bytes: bytes = field(default=b"", repr=False, compare=False)
 
     @property
     def is_tiny(self) -> bool:
@@ -62,7 +64,7 @@ def as_text(output: Output) -> tuple[Output, str]:
         sample = read_bytes(path, start, start + size)
         is_plain = sample.isascii() and b"\r" not in sample and b"\0" not in sample
         if is_plain or output.only_lines is not None:
-            return output, ""
+            return replace(output, first_bytes=sample), ""
         if way := Transcoding.needed_for(sample, is_file=_is_file(output)):
             suffix = f"-text{start or ''}"
             places = range(start, end, _CHUNK_BYTES)
@@ -78,8 +80,8 @@ def as_text(output: Output) -> tuple[Output, str]:
                 f"The output is not UTF-8. It is shown as {way.encoding.name}, which is a guess."
             )
             return text, guess if way.encoding.is_guess else ""
-        if _has_stray_bytes(sample):
-            return output, _STRAY_BYTES
+        note = _STRAY_BYTES if _has_stray_bytes(sample) else ""
+        return replace(output, first_bytes=sample), note
     return output, ""
 
 

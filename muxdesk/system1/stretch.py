@@ -1,5 +1,6 @@
 """Reads the stretch of a log that is being filtered."""
 
+import io
 import threading
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
@@ -130,7 +131,7 @@ class Stretch:
         return rows
 
     def read(self, start: int = 0, size: int | None = None) -> bytes:
-        part = replace(self.output, start_byte=self.output.start_byte + start)
+        part = replace(self.output, start_byte=self.output.start_byte + start, first_bytes=b"")
         size = self.size if size is None else size
         return next(
             Stretch(part, self._abandoned, self.masker)._masked_chunks(
@@ -215,8 +216,13 @@ class Stretch:
 
     def _chunks(self, size: int) -> Iterator[bytes]:
         left, line_feeds, ends_line = self.size, 0, True
-        with self._reading(), self.output.path.open("rb") as file:
-            file.seek(self.output.start_byte)
+        known = self.output.first_bytes
+        is_known = len(known) >= self.size
+        with (
+            self._reading(),
+            io.BytesIO(known) if is_known else self.output.path.open("rb") as file,
+        ):
+            file.seek(0 if is_known else self.output.start_byte)
             while chunk := file.read(min(left, size)):
                 if self._abandoned.is_set():
                     raise AbandonedError
