@@ -16,6 +16,7 @@ class ClientFile(io.RawIOBase):
     def __init__(self, exchange: Callable[[Any], Awaitable[Any]]) -> None:
         self._exchange, self._loop = exchange, asyncio.get_running_loop()
         self._pending: asyncio.Future[Any] | None = None
+        self._received = io.BytesIO()
 
     async def used_by(self, work: Callable[[], T]) -> T:
         """Runs `work` in a thread. If this is cancelled, its next read or write raises."""
@@ -33,9 +34,11 @@ class ClientFile(io.RawIOBase):
         return True
 
     def readinto(self, buffer: Any) -> int:
-        piece = self._wait_for(min(len(buffer), PIECE_BYTES))
-        buffer[: len(piece)] = piece
-        return len(piece)
+        # A text reader asks for 8 KiB at a time, and each request is a round trip.
+        if not (count := self._received.readinto(buffer)):
+            self._received = io.BytesIO(self._wait_for(PIECE_BYTES))
+            count = self._received.readinto(buffer)
+        return count
 
     def write(self, data: Any) -> int:
         self._wait_for(piece := bytes(data[:PIECE_BYTES]))

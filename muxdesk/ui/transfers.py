@@ -7,8 +7,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-from PySide6.QtCore import Qt, QTimer
-from PySide6.QtWidgets import QProgressDialog, QWidget
+import shiboken6
+from PySide6.QtCore import QObject, QTimer
+from PySide6.QtWidgets import QWidget
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.files import replacing
@@ -16,23 +17,20 @@ from muxdesk.protocol.client import in_thread
 from muxdesk.protocol.files import Sink, Source
 from muxdesk.ui.bridge import Bridge
 from muxdesk.ui.widgets.formatting import format_bytes
-from muxdesk.ui.widgets.labels import Label
+from muxdesk.ui.widgets.toast import Toast, Toasts
 
 T = TypeVar("T")
 _QUIET_MS = 700
 
 
-class Transfer(QProgressDialog):
-    """For one file. It shows only if that takes a while, and the window stays usable."""
+class Transfer(QObject):
+    """For one file. If that takes a while, a toast shows how far it is."""
 
     def __init__(self, bridge: Bridge, parent: QWidget, path: str) -> None:
-        super().__init__(parent.window(), autoReset=False)
-        self.setMinimumWidth(360)
-        self.setAttribute(Qt.WidgetAttribute.WA_ShowWithoutActivating)
-        # Or Qt would show it by its own clock.
-        self.reset()
-        self._bridge, self._path, self._done = bridge, Path(path), 0
-        self.setLabel(Label(self._path.name, wrap=True))
+        super().__init__(parent.window())
+        self._bridge, self._window, self._path = bridge, parent.window(), Path(path)
+        self._title, self._done, self._size = "", 0, 0
+        self._toast: Toast | None = None
 
     def save(
         self, call: Callable[[Sink], Awaitable[T]], then: Callable[[T], object], size: int = 0
@@ -70,18 +68,28 @@ class Transfer(QProgressDialog):
 
         self._run("Reading", work(), then)
 
-    def _run(self, title: str, work: Coroutine[Any, Any, T], then: Callable[[T], object]) -> None:
-        self.setWindowTitle(title)
-        self.setRange(0, 0)
-        QTimer.singleShot(_QUIET_MS, self, self.show)
-        future = self._bridge.run(work, then, owner=self.parent())
-        future.add_done_callback(lambda _: self.deleteLater())
-        self.canceled.connect(future.cancel)
+    def _run(self, verb: str, work: Coroutine[Any, Any, T], then: Callable[[T], object]) -> None:
+        def show() -> None:
+            if toasts := self._window.findChild(Toasts):
+                self._toast = toasts.show(self._title, action=("Cancel", future.cancel))
+                self._advance(0, self._size)
+
+        def end(_: object) -> None:
+            if self._toast and shiboken6.isValid(self._toast):
+                self._toast.dismiss()
+            timer.stop()
+            self.deleteLater()
+
+        self._title = f"{verb} {self._path.name}"
+        timer = QTimer(self, singleShot=True)
+        timer.timeout.connect(show)
+        timer.start(_QUIET_MS)
+        future = self._bridge.run(work, then, owner=self._window)
+        future.add_done_callback(end)
 
     def _advance(self, count: int, size: int) -> None:
-        """Without a size, the bar only shows that something is happening."""
-        self._done += count
-        if size and not self.wasCanceled():
-            self.setMaximum(100)
-            self.setValue(min(100, 100 * self._done // size))
-        self.setLabelText(f"{self._path.name}: {format_bytes(self._done)}")
+        """An export's size is not known until its end."""
+        self._done, self._size = self._done + count, size
+        if self._toast and shiboken6.isValid(self._toast):
+            total = f" of {format_bytes(size)}" if size >= self._done and size else ""
+            self._toast.show_progress(f"{self._title}: {format_bytes(self._done)}{total}")

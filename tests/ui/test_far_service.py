@@ -7,18 +7,18 @@ import sys
 from pathlib import Path
 
 import pytest
-from PySide6.QtWidgets import QPushButton
 
 from muxdesk.base.home import Home
 from muxdesk.protocol.channel import Channel
+from muxdesk.protocol.client import Client
+from muxdesk.protocol.wire import Reply
 from muxdesk.storage.settings.file import SettingsFile
 from muxdesk.ui.bridge import Bridge
 from muxdesk.ui.commands import BUILT_IN
 from muxdesk.ui.snapshot import read_snapshot
-from muxdesk.ui.transfers import Transfer
 from muxdesk.ui.window.main_window import MainWindow
 from tests.support import driving, reviewing
-from tests.support.driving import click, named, settle, until
+from tests.support.driving import click, named, settle, shown_text, until
 from tests.support.inspecting import texts_of
 from tests.support.launching import quit_window, show
 from tests.support.strict_server import Answer, Call
@@ -184,13 +184,18 @@ def test_exports_and_logs_cross_as_bytes_and_a_cancel_leaves_nothing(
     calls, send = [], Channel.send
     monkeypatch.setattr(Channel, "send", lambda *given: (calls.append(given[1]), send(*given)))
 
+    monkeypatch.setattr("muxdesk.ui.transfers._QUIET_MS", 0)
+
     def cancel_after_a_piece(label):
-        run_command(window, label)
-        answer_dialog(window, near / "chat.json")
-        transfer = until(lambda: window.findChild(Transfer))
-        until(lambda: transfer.labelText().endswith("B"))
-        transfer.findChild(QPushButton).click()
-        until(lambda: not window.findChild(Transfer))
+        # The answer to the first piece is held back, so the transfer cannot end by itself.
+        with monkeypatch.context() as held:
+            held.setattr(Client, "_answer", lambda *_: None)
+            run_command(window, label)
+            answer_dialog(window, near / "chat.json")
+            toast = toast_with(window, "ing chat.json")
+            until(lambda: "KB" in shown_text(toast) or ": 1 MB" in shown_text(toast))
+            click(named(toast, "Cancel"))
+            settle(window.chats.bridge)
 
     cancel_after_a_piece("Export as JSON…")
     assert list(near.iterdir()) == []
@@ -219,5 +224,6 @@ def test_exports_and_logs_cross_as_bytes_and_a_cancel_leaves_nothing(
     toast_with(window, "Saved")
     assert (near / "noise.log").read_text() == log
     assert all(each.level == "info" for each in window.toasts.shown)
+    assert len([each for each in calls if isinstance(each, Reply)]) < 15
     # An import names its file, for messages only.
     assert {each.name for each in calls if str(near) in str(each)} == {"sessions.receive_export"}

@@ -23,13 +23,14 @@ _WIDTH = 380
 
 
 class Toast(QWidget):
-    closed = Signal()
+    # It has closed, or may need another height.
+    changed = Signal()
 
     def __init__(self, text: str, level: Level, action: ToastAction | None, over: QWidget) -> None:
         super().__init__(over)
         self.text, self.level = text, level
         shown = text if len(text) <= _MOST_CHARS else text[:_MOST_CHARS] + "…"
-        label = Label(shown, wrap=True, selectable=True)
+        label = self._label = Label(shown, wrap=True, selectable=True)
         line = row(
             IconLabel(level, _COLOURS[level]), label, margins=(Space.M, Space.S, Space.S, Space.S)
         )
@@ -52,10 +53,16 @@ class Toast(QWidget):
         self._timer.timeout.connect(self._expire)
         self._timer.start()
 
+    def show_progress(self, text: str) -> None:
+        """From now on it stays until it is dismissed."""
+        self._timer.stop()
+        self._label.setText(text)
+        self.changed.emit()
+
     def dismiss(self) -> None:
         self.hide()
         self.deleteLater()
-        self.closed.emit()
+        self.changed.emit()
 
     def paintEvent(self, event: QPaintEvent) -> None:
         with QPainter(self) as painter:
@@ -74,16 +81,17 @@ class Toasts(QObject):
         self.shown: list[Toast] = []
         over.installEventFilter(self)
 
-    def show(self, text: str, level: Level = "info", action: ToastAction | None = None) -> None:
+    def show(self, text: str, level: Level = "info", action: ToastAction | None = None) -> Toast:
         others = [toast for toast in self.shown if toast.text != text][1 - _MOST_SHOWN :]
         for toast in [toast for toast in self.shown if toast not in others]:
             toast.dismiss()
         toast = Toast(text, level, action, self._over)
-        toast.closed.connect(self._arrange)
+        toast.changed.connect(self._arrange)
         toast.show()
         self.shown.append(toast)
         self._arrange()
         announce(toast, text)
+        return toast
 
     def dismiss_all(self) -> None:
         for toast in self.shown[:]:
