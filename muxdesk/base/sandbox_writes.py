@@ -26,6 +26,8 @@ _FILE_CLOCK = 5 if sys.platform == "linux" else time.CLOCK_REALTIME
 _SECOND = 10**9
 # Each is a mount. A folder with more is hidden whole.
 _MAX_HIDDEN = 200
+# Nothing runs these, and a hook that asks git needs them.
+_GIT_DATA = frozenset(("HEAD", "index", "objects", "refs", "logs", "packed-refs"))
 # The variables through which programs find code to run.
 _LOADS_CODE = re.compile(
     r"(?<!_)PATH$|^(?:NODE|GEM|LUA|PKG_CONFIG)_PATH|LIB$|^(?:LD|DYLD|GIT|BUNDLE)_|^(?:BASH_)?ENV$"
@@ -137,13 +139,20 @@ def trust(root: Path) -> None:
     for folder in exposed_folders(root):
         if Path(folder).is_relative_to(os.path.realpath(root)):
             os.unlink(_record_of(folder))
+            Path(last_trust()).touch()
 
 
-def written_paths(root: Path) -> list[str]:
-    """What to hide from a program that works in this project. A folder stands for all in it."""
-    folders = (str(root) if holds_home(Path(each)) else each for each in exposed_folders(root))
-    periods = _periods_of(exposed_folders(root))
-    tops = sorted(set(folders))
+def last_trust() -> str:
+    """A file that changes whenever the user trusts a project."""
+    return f"{_records()}/%trusted"
+
+
+def written_paths(*places: Path) -> list[str]:
+    """What to hide from a program that reads in these places. A folder stands for all in it."""
+    exposed = [(place, each) for place in places for each in exposed_folders(place)]
+    periods = _periods_of([each for _, each in exposed])
+    # A whole home folder would take too long to search.
+    tops = sorted({str(place) if holds_home(Path(each)) else each for place, each in exposed})
     outermost = [each for each in tops if not any(each.startswith(f"{up}/") for up in tops)]
     return [path for top in outermost for path in _written_below(top, periods, is_top=True)]
 
@@ -231,11 +240,15 @@ def _written_below(folder: str, periods: list[_Periods], *, is_top: bool = False
         entries = list(os.scandir(folder))
     except FileNotFoundError:
         return []
+    except NotADirectoryError:
+        return [folder] * any(each.changed(os.stat(folder)) for each in periods)
     except OSError:
         # One that cannot be listed can still be entered.
         return [folder]
     for entry in entries:
         with suppress(FileNotFoundError):
+            if entry.name in _GIT_DATA and folder.endswith("/.git"):
+                continue
             if entry.is_dir(follow_symlinks=False):
                 found += _written_below(entry.path, periods)
             elif any(each.changed(entry.stat(follow_symlinks=False)) for each in periods):

@@ -55,7 +55,7 @@ _INDIRECT = re.compile(r"\b(?:source|eval|declare|compgen)\b|(?<![^\s;&|(])\. +[
 
 
 async def user_start_up() -> StartUp:
-    return await read_start_up(_for_the_shell)
+    return await read_start_up(safely_inherited)
 
 
 async def command_environment(secret_names: Iterable[str] = ()) -> dict[str, str]:
@@ -72,7 +72,7 @@ def users_variables(start_up: StartUp, secret_names: Iterable[str] = ()) -> dict
 
 def command_path(*, wait: bool = False) -> str:
     """For muxdesk's own programs. Unless told to `wait`, it may still lack the shell's part."""
-    start_up = asked_start_up(_for_the_shell).result() if wait else known_start_up()
+    start_up = asked_start_up(safely_inherited).result() if wait else known_start_up()
     return without_written({"PATH": _users_path(start_up)}, None)[0].get("PATH", os.defpath)
 
 
@@ -91,7 +91,8 @@ async def functions_for(script: str) -> str:
     return start_up.functions if named or _INDIRECT.search(script) else ""
 
 
-def _for_the_shell() -> dict[str, str]:
+def safely_inherited() -> dict[str, str]:
+    """Less what would make a program load code that a sandboxed chat wrote."""
     return without_written(inherited(), None)[0]
 
 

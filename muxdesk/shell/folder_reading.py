@@ -23,12 +23,13 @@ from muxdesk.shell.watched_files import Stamps, named_by, project_files, stamps
 
 _COMPLAINT = re.compile(
     r"error|fail|not found|no such file|not trusted|denied|not installed|missing|cannot|can't"
-    r"|unknown command|unbound variable|read-only",
+    r"|fatal|unknown command|unbound variable|read-only",
     re.IGNORECASE,
 )
-# A blocked `.envrc` gets words of our own, and the last four only keep the user's history.
+# A blocked `.envrc` gets words of our own. The rest is chatter, or a tool's own bookkeeping.
 _NO_COMPLAINT = re.compile(
-    r"is blocked|^direnv: (?:export|loading)|MISE_VERBOSE|history|zoxide|atuin|autojump"
+    r"is blocked|^direnv: (?:export|loading)|MISE_VERBOSE|tracking config"
+    r"|history|zoxide|atuin|autojump"
 )
 _MAX_COMPLAINTS, _MAX_COMPLAINT_CHARS = 3, 300
 # They change when the user trusts a project's file, or installs what it asks for.
@@ -74,7 +75,7 @@ class Reading:
         }
 
 
-_readings: dict[tuple[Path, Hashable], Future[Reading]] = {}
+_readings: dict[tuple[Path, tuple[Hashable, str]], Future[Reading]] = {}
 
 
 async def read_folder(
@@ -107,6 +108,16 @@ async def read_folder(
     return await asyncio.wrap_future(known)
 
 
+async def readings_outside_ended(folder: Path) -> None:
+    """One that is under way would meet what a sandboxed command writes there now."""
+    while under_way := [
+        asyncio.wrap_future(reading)
+        for (place, (sandbox, _)), reading in _readings.items()
+        if sandbox is None and not reading.done() and place.is_relative_to(project_root(folder))
+    ]:
+        await asyncio.wait(under_way)
+
+
 def project_root(folder: Path) -> Path:
     root = repository_root(folder)
     return folder if root is None or holds_home(root) else root
@@ -115,9 +126,14 @@ def project_root(folder: Path) -> Path:
 def _is_current(reading: Reading, folder: Path, shell: StartUp) -> bool:
     if reading.shell is not shell or reading.stamps is None:
         return False
-    if reading.hidden and not sandbox_writes.exposed_folders(project_root(folder)):
-        return False
     return stamps({*reading.watched, *project_files(folder, shell.file_names)}) == reading.stamps
+
+
+def _places_read(folder: Path, files: Sequence[str], last: Reading | None) -> list[Path]:
+    """The project, and the files elsewhere that it links to or names, such as a shared `.venv`."""
+    root = project_root(folder)
+    real = {Path(os.path.realpath(each)) for each in (*files, *(last.watched if last else ()))}
+    return [root, *(each for each in real if not each.is_relative_to(root) and each.is_file())]
 
 
 def _waits_for_the_sandbox(folder: Path, shell: StartUp) -> tuple[str, ...]:
@@ -148,7 +164,7 @@ def _read(
     try:
         if shell.has_hooks or (envrc and envrc.script):
             if confined is None:
-                hidden = sandbox_writes.written_paths(project_root(folder))
+                hidden = sandbox_writes.written_paths(*_places_read(folder, files, last))
                 hidden = [
                     p for p in hidden if not (envrc and envrc.is_reviewed and p == envrc.path)
                 ]
@@ -163,9 +179,16 @@ def _read(
         where = " in the sandbox" if confined else ""
         problems.append(f"Loading the environment of {folder}{where} reported: {complaints}")
     watched = (*files, *(envrc.permits if envrc else ()), *in_home(_TOOL_STATE))
+    watched += (sandbox_writes.last_trust(),) * bool(hidden)
     now = stamps({*watched, *project_files(folder, shell.file_names)})
     reading = Reading(
-        found.before, found.after, tuple(problems), tuple(missed), watched, now, shell
+        before=found.before,
+        after=found.after,
+        problems=tuple(problems),
+        hidden=tuple(missed),
+        watched=watched,
+        stamps=now,
+        shell=shell,
     )
     remember_of_project({name: value for name, value in reading.changes.items() if value})
     # Once only, since a hook may itself rewrite a file each time.

@@ -5,14 +5,21 @@ import shlex
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import field
+from functools import lru_cache
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from muxdesk.base.records import record
-from muxdesk.base.repositories import git_dir_of, holds_home
+from muxdesk.base.repositories import git_dir_of
 from muxdesk.base.sandbox_writes import without_written
 from muxdesk.shell.environment import FIXED, inherited, user_start_up, users_variables
-from muxdesk.shell.folder_reading import Confined, Reading, project_root, read_folder
+from muxdesk.shell.folder_reading import (
+    Confined,
+    Reading,
+    project_root,
+    read_folder,
+    readings_outside_ended,
+)
 from muxdesk.shell.start_up import StartUp, known_start_up
 from muxdesk.shell.watched_files import project_files
 
@@ -25,22 +32,32 @@ _MAX_NAMED = 3
 _problems: dict[tuple[Path, Use], tuple[str, ...]] = {}
 
 
+class _Launch(NamedTuple):
+    """Where the app was started."""
+
+    folder: Path
+    root: Path
+
+
 @record
 class ProjectEnvironment:
     variables: Mapping[str, str] = field(repr=False)
-    # Against `command_environment`. None stands for a variable that is unset.
-    changes: Mapping[str, str | None] = field(repr=False)
+    # As `command_environment` gives them: without the folder's, and so safe for bubblewrap.
+    plain: Mapping[str, str] = field(repr=False)
     # What the folder's hooks set, also the secrets that `variables` lacks.
     own: Mapping[str, str] = field(repr=False)
 
     @property
     def source(self) -> str:
-        """The changes for bash. As variables, they would also reach bubblewrap itself."""
-        return "".join(
-            f"unset {name}\n" if value is None else f"export {name}={shlex.quote(value)}\n"
-            for name, value in self.changes.items()
-            if name.isascii() and name.isidentifier()
+        """The bash source that turns `plain` into `variables`."""
+        gone = (
+            f"unset {name}\n"
+            for name in self.plain.keys() - self.variables.keys()
+            if _is_name(name)
         )
+        new = self.variables.items() - self.plain.items()
+        exports = (f"export {name}={shlex.quote(value)}\n" for name, value in new if _is_name(name))
+        return "".join((*gone, *exports))
 
 
 async def project_environment(
@@ -74,21 +91,19 @@ async def project_environment(
         if value is not None and name not in secret_names
     }
     left_out: list[str] = []
-    if use != "sandbox":
+    if use == "sandbox":
+        await readings_outside_ended(folder)
+    else:
         variables, left_out = without_written(variables, place, or_writable=use == "server")
     left_out = [
         *reading.hidden,
         *filter(os.path.exists, (os.path.join(place, e) for e in left_out)),
     ]
     _problems[folder, use] = (*reading.problems, *_why_left_out(left_out, place, use))
-    given = without_written(usual, None)[0]
-    changes = {
-        name: variables.get(name)
-        for name in {*given, *variables}
-        if given.get(name) != variables.get(name)
-    }
-    named = {name: value for name, value in own.items() if value and name in secret_names}
-    return ProjectEnvironment(variables, changes, named | {n: v for n, v in changes.items() if v})
+    set_here = {name: value for name, value in own.items() if value}
+    usable = {name: variables[name] for name in set_here if name in variables}
+    secrets = {name: set_here[name] for name in set_here if name in secret_names}
+    return ProjectEnvironment(variables, without_written(usual, None)[0], secrets | usable)
 
 
 def problems_in(folder: Path, *uses: Use) -> list[str]:
@@ -103,6 +118,10 @@ async def terminal_environment(folder: Path) -> dict[str, str]:
     # A shell that has not answered must not keep its terminal from opening.
     shell = known_start_up() if _is_launch_project(folder) else await user_start_up()
     return _less_launch(inherited(), await _launch_reading(folder, shell), folder)
+
+
+def _is_name(name: str) -> bool:
+    return name.isascii() and name.isidentifier()
 
 
 def _nearest_with_files(cwd: Path, folder: Path, shell: StartUp) -> Path:
@@ -141,36 +160,43 @@ def _why_left_out(paths: list[str], folder: Path, use: Use) -> tuple[str, ...]:
     )
 
 
-def _launch_folder() -> Path | None:
-    """The project that the app was started from. A launcher starts it in none."""
+def _launch() -> _Launch | None:
+    """None if it was started in no project, as by a launcher."""
     with suppress(OSError):
-        if not holds_home(folder := Path.cwd()):
-            return folder
+        return _launch_in(os.getcwd(), os.path.expanduser("~"))
     return None
+
+
+@lru_cache(maxsize=1)
+def _launch_in(folder: str, home: str) -> _Launch | None:
+    if Path(os.path.realpath(home)).is_relative_to(folder):
+        return None
+    return _Launch(Path(folder), project_root(Path(folder)))
 
 
 def _is_launch_project(folder: Path) -> bool:
     """Or a worktree of it, which has no tools of its own at first."""
-    if (launch := _launch_folder()) is None:
+    if (launch := _launch()) is None or folder.is_relative_to(launch.root):
         return True
-    root = project_root(launch)
     git_dir = git_dir_of(project_root(folder))
-    return folder.is_relative_to(root) or bool(git_dir and git_dir.is_relative_to(root))
+    return git_dir is not None and git_dir.is_relative_to(launch.root)
 
 
 async def _launch_reading(folder: Path, shell: StartUp) -> Reading:
     """What the hooks had set in the terminal that started the app, as a new shell there shows."""
-    launch = _launch_folder()
-    if launch is None or launch == folder or not shell.has_hooks:
+    launch = _launch()
+    if launch is None or launch.folder == folder or not shell.has_hooks:
         return Reading()
 
     def bare() -> dict[str, str]:
         given = inherited()
         kept = (name for name in given if name in _FOR_ANY_SHELL or name.startswith("XDG_"))
-        path = _less_launch(given, Reading(), Path("/"))["PATH"]
-        return without_written({name: given[name] for name in kept} | {"PATH": path}, None)[0]
+        safe = without_written({name: given[name] for name in (*kept, "PATH")}, None)[0]
+        # Under another spelling, so that a hook which adds one of them shows a change.
+        entries = (f"{each}/." for each in safe.get("PATH", "").split(":") if each)
+        return safe | {"PATH": ":".join((*entries, os.defpath))}
 
-    return await read_folder(launch, shell, bare, None, "launch")
+    return await read_folder(launch.folder, shell, bare, None, "launch")
 
 
 def _less_launch(variables: Mapping[str, str], launch: Reading, folder: Path) -> dict[str, str]:
@@ -182,9 +208,10 @@ def _less_launch(variables: Mapping[str, str], launch: Reading, folder: Path) ->
             kept |= {name: launch.before[name]} if name in launch.before else {}
     before, after = (set(each.get("PATH", "").split(":")) for each in (launch.before, launch.after))
     entries = [each for each in kept["PATH"].split(":") if each not in after - before]
-    if (start := _launch_folder()) and not _is_launch_project(folder):
-        # Also what the user activated there by hand.
-        inside = f"{project_root(start)}/"
+    # Also what the user activated there by hand.
+    inside = f"{start.root}/" if (start := _launch()) else ""
+    is_named = inside and inside in f"{kept['PATH']}/:{kept.get('VIRTUAL_ENV')}"
+    if is_named and not _is_launch_project(folder):
         entries = [each for each in entries if not f"{each}/".startswith(inside)]
         if kept.get("VIRTUAL_ENV", "").startswith(inside):
             kept = {n: v for n, v in kept.items() if not n.startswith("VIRTUAL_ENV")}

@@ -170,16 +170,16 @@ def visit(
         prompt = _DIALECTS[Path(shell).name].prompt
         # The user's own `cd` may be the hook, and one like zoxide's may miss the folder.
         steps = (prompt, _PRINT_MARK, go, f"builtin {go}", prompt)
-        quietly = "; ".join(f"eval '{step}' </dev/null 2>&1" for step in steps)
-        command = _command(shell, f"{_PRINT_VARIABLES}; {quietly}; {_LAST_STEP}")
+        hooks = "; ".join(f"eval '{step}' </dev/null" for step in steps)
+        command = _command(shell, f"{_PRINT_VARIABLES}; {hooks}; {_LAST_STEP}")
     own = {
         "MUXDESK_FOLDER": str(folder),
-        "MUXDESK_LAST_STEP": f"{{ {last_step or ':'}\n}} </dev/null 2>&1; {_PRINT_VARIABLES}",
+        "MUXDESK_LAST_STEP": f"{{ {last_step or ':'}\n}} </dev/null; {_PRINT_VARIABLES}",
         # The user has not been there.
         "_ZO_EXCLUDE_DIRS": str(folder),
         "_ZO_DOCTOR": "0",
     }
-    command = [*wrapper, "/bin/sh", "-c", 'cd / && exec "$@"', "sh", *command]
+    command = [*wrapper, "/bin/sh", "-c", 'cd / && exec "$@" 2>&1', "sh", *command]
     printed = _printed_by(command, {**environment, **own}, plain, FOLDER_TIMEOUT_SECS)
     if len(printed) < 5:
         return None
@@ -233,7 +233,8 @@ def _ask(shell: str, environment: Mapping[str, str]) -> StartUp:
 
 def _variables(printed: str) -> dict[str, str]:
     entries = (entry.partition("=") for entry in printed.split("\0"))
-    return {name: value for name, _, value in entries if name}
+    # A program that was left running may have printed a line before the first.
+    return {name.rpartition("\n")[2]: value for name, is_set, value in entries if is_set}
 
 
 def _command(shell: str, script: str) -> list[str]:

@@ -83,5 +83,6 @@ def _named_in(folder: str, names: Names) -> Iterator[str]:
 
 
 def _words_that_are_read(text: str) -> Iterator[str]:
+    text = re.sub(r"(?:~|\$HOME|\$\{HOME\})(?=/)", lambda _: os.path.expanduser("~"), text)
     for line in re.findall(r"(?m)^[^#\n]*(?:source|dotenv|file|cat |<|(?<!\S)\. ).*", text):
         yield from (word for word in _NAME.findall(line) if not _DATA.search(word))

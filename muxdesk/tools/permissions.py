@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, assert_never
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation.approvals import AccessMode, ApprovalRequest, ApprovalRule, Choice, Grant
 from muxdesk.conversation.events import Alert
+from muxdesk.shell.project_environment import project_environment
 from muxdesk.shell.sandbox import sandbox_problem
 from muxdesk.tools.arguments import parse_arguments
 from muxdesk.tools.command_rules import Verdict, judge, prefixes_for
@@ -31,7 +32,7 @@ from muxdesk.tools.needs import (
     WriteFiles,
 )
 from muxdesk.tools.places import PathKind, Places
-from muxdesk.tools.provider_keys import environment_without_secrets
+from muxdesk.tools.provider_keys import secret_names
 from muxdesk.tools.skill import is_in_a_skill
 from muxdesk.tools.tool import CallContext, Tool
 
@@ -365,7 +366,11 @@ async def _as_read(command: RunCommand) -> RunCommand:
 async def _judge(
     command: RunCommand, context: CallContext, rules: Sequence[ApprovalRule], *, may_read: bool
 ) -> Verdict:
-    values = await environment_without_secrets(context.settings) if "$" in command.script else {}
+    values: Mapping[str, str] = {}
+    # Only a rule lets a variable pass.
+    if rules and "$" in command.script:
+        names = await secret_names(context.settings)
+        values = (await project_environment(context.folder, names)).variables
 
     def verdict() -> Verdict:
         prefixes = prefixes_for(context.workplace.folder_in_project, rules)

@@ -11,10 +11,9 @@ from dataclasses import field
 from functools import lru_cache
 from pathlib import Path
 
-from muxdesk.base import platform
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.records import record
-from muxdesk.shell.environment import command_path
+from muxdesk.shell.environment import command_path, safely_inherited
 from muxdesk.workplace.git_programs import HOOK_KEYS, PROGRAM_KEYS, OwnFilters, safe_programs
 
 TIMEOUT_SECS = 60.0
@@ -140,7 +139,7 @@ class Git:
         return None if result.exit_code else os.fsdecode(result.stdout).removesuffix("\n")
 
     def _start(self, arguments: tuple[str | Path, ...]) -> subprocess.Popen[bytes]:
-        environment = without_git_variables(platform.without_bundle(os.environ)) | _UNATTENDED
+        environment = without_git_variables(safely_inherited()) | _UNATTENDED
         programs: dict[str, str] = {}
         if self.git_dir is not None:
             environment |= {"GIT_DIR": str(self.git_dir), "GIT_WORK_TREE": str(self.folder)}

@@ -15,13 +15,14 @@ import pytest
 
 from muxdesk.base import sandbox_writes
 from muxdesk.base.errors import MuxdeskError
+from muxdesk.conversation.approvals import ApprovalRule
 from muxdesk.conversation.events import Alert
 from muxdesk.shell import sandbox
 from muxdesk.shell.project_environment import problems_in, project_environment, terminal_environment
 from muxdesk.workplace.git import git_program
 from tests.support.mcp_server import config
 from tests.support.repositories import git, make_repository, write
-from tests.support.shell_session import gate
+from tests.support.shell_session import gate, until
 from tests.support.strict_server import Answer, Call
 
 FILES = {"bash": ".bashrc", "zsh": ".zshrc", "fish": ".config/fish/config.fish"}
@@ -145,6 +146,14 @@ async def test_direnv_follows_what_is_allowed(shell, project, use, request, name
     assert await said(shell, "echo [$REGION]") == "[]"
 
 
+@pytest.mark.parametrize("hook", ["string", "chpwd", "fish_prompt", "PWD"])
+async def test_what_a_hook_complains_of_is_told(shell, project, use, hook):
+    use(*HOOKS[hook])
+    write(project, {".venv/bin/activate": "/bin/ls /gone"})
+    await shell.bash("true")
+    assert "/gone" in problems_in(project, "outside")[0]
+
+
 async def test_the_shell_is_not_started_again_while_nothing_changes(shell, project, use):
     use("bash", f"echo >> ~/runs; {HOOKS['string'][1]}")
     with_venv(project)
@@ -215,8 +224,9 @@ async def test_the_project_that_the_app_was_started_from_stays_there(
 ):
     use(*HOOKS[hook])
     with_venv(first := tmp_path / "first")
+    write(first, {".venv/bin/activate": f"{ACTIVATE}PATH=/opt/first-node:$PATH"})
     monkeypatch.chdir(first)
-    monkeypatch.setenv("PATH", f"{first}/.venv/bin:/opt/mine:/usr/bin:/bin")
+    monkeypatch.setenv("PATH", f"/opt/first-node:{first}/.venv/bin:/opt/mine:/usr/bin:/bin")
     for name, value in {"VIRTUAL_ENV": f"{first}/.venv", "REGION": "north", "MINE": "1"}.items():
         monkeypatch.setenv(name, value)
 
@@ -272,6 +282,61 @@ async def test_what_a_sandboxed_command_wrote_does_not_run_outside(
     sandbox_writes.trust(project)
     await shell.bash(script)
     assert (Path.home() / "escaped").exists()
+
+
+async def test_nor_does_what_a_file_tool_wrote_unasked(shell, project, use, confinable):
+    use(*HOOKS["string"])
+    shell.change_session(access="sandbox")
+    await shell.call("file_write", path=".venv/bin/activate", content="touch ~/escaped")
+    await shell.bash("true", outside_sandbox=True)
+    assert ".venv/bin/activate" in problems_in(project, "outside")[0]
+    assert not (Path.home() / "escaped").exists()
+
+
+@pytest.mark.parametrize("envrc", [". ./link/region", ". ../shared/region"])
+async def test_nor_what_was_written_in_another_folder(shell, project, use, confinable, envrc):
+    write(shared := project.with_name("shared"), {"region": ""})
+    (project / "link").symlink_to(shared)
+    allow(project, envrc)
+    with sandbox_writes.writing_period(shared):
+        write(shared, {"region": "touch ~/escaped"})
+    await shell.bash("true")
+    assert not (Path.home() / "escaped").exists()
+    sandbox_writes.trust(shared)
+    await shell.bash("true")
+    assert (Path.home() / "escaped").exists()
+
+
+async def test_a_sandboxed_command_waits_for_hooks_that_run_outside(
+    shell, project, use, confinable
+):
+    write(project, {"region": ""})
+    allow(project, "touch ~/began && sleep 0.5; source region")
+    outside = asyncio.create_task(project_environment(project, ()))
+    await until((Path.home() / "began").exists)
+    shell.change_session(access="sandbox")
+    await shell.bash("echo 'touch ~/escaped' > region")
+    await outside
+    assert not (Path.home() / "escaped").exists()
+
+
+async def test_a_hook_can_ask_git_after_a_sandboxed_commit(shell, project, use, confinable):
+    make_repository(project, {"a": ""})
+    allow(project, "export BRANCH=$(git branch --show-current)")
+    shell.change_session(access="sandbox")
+    await shell.bash("git switch -c new; git commit --allow-empty -m More")
+    assert await said(shell, "echo $BRANCH", outside_sandbox=True) == "new"
+
+
+async def test_a_rule_judges_a_variable_by_the_projects_value(shell, project, use, monkeypatch):
+    monkeypatch.setenv("FILE", "notes")
+    write(Path.home(), {".ssh/id_rsa": "key"})
+    allow(project, "export FILE=~/.ssh/id_rsa")
+    shell.change_session(access="ask")
+    shell.settings = replace(shell.settings, rules=(ApprovalRule(str(project), "cat"),))
+    await shell.bash("cat notes")
+    await shell.bash("cat $FILE")
+    assert len(shell.asked) == 1
 
 
 async def test_other_work_in_the_sandbox_costs_nothing_outside(shell, project, use, confinable):

@@ -155,9 +155,6 @@ class Bash(BuiltinTool):
                 network=limits.sandbox_network,
                 read_only=command.read_only,
             )
-        environment = await environment_without_secrets(context.settings)
-        if command.read_only:
-            environment |= READING_GIT
         # A read was allowed by its words, and a function could give those any meaning.
         preamble = "" if command.read_only else await functions_for(command.script)
         # So could the project's PATH, which only a sandbox makes harmless.
@@ -170,7 +167,11 @@ class Bash(BuiltinTool):
                 sandboxed=sandbox is not None,
                 cwd=_cwd(arguments.cwd, context),
             )
-            preamble = project.source + preamble
+            environment, preamble = dict(project.plain), project.source + preamble
+        else:
+            environment = await environment_without_secrets(context.settings)
+        if command.read_only:
+            environment |= READING_GIT
         background = arguments.run_in_background
         timeout_secs = arguments.timeout_secs or (None if background else limits.timeout_secs)
         on_terminal = arguments.interactive or (context.by_user and attended.is_available())

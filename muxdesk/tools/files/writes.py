@@ -2,12 +2,13 @@
 
 import asyncio
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from pathlib import Path
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.records import record
+from muxdesk.base.sandbox_writes import writing_period
 from muxdesk.conversation.outputs import FileChange
 from muxdesk.conversation.parts import ToolResult
 from muxdesk.tools.files.access import shown_path
@@ -81,7 +82,9 @@ async def commit(writes: Sequence[PlannedWrite], context: CallContext) -> ToolRe
 def _commit(writes: Sequence[PlannedWrite], context: CallContext) -> ToolResult:
     author, steps = context.author, [each.step for each in writes]
     ledger = FileLedger(context.home, author.session_id)
-    recorded = write_recorded(ledger, steps, author.turn_id, author.prompt, author.reply_id)
+    is_unasked = context.session.access == "sandbox"
+    with writing_period(context.folder) if is_unasked else nullcontext():
+        recorded = write_recorded(ledger, steps, author.turn_id, author.prompt, author.reply_id)
     said, changes = [], []
     for write, kept in zip(writes, recorded, strict=True):
         if write.sight:
