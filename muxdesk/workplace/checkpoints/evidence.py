@@ -166,12 +166,10 @@ class Evidence:
     ) -> bool:
         """`times` are those at which the file is known to have changed. A deletion has none."""
         claims = list(self._matching(change))
-        is_in_time = bool(claims) and all(
-            any(each.since - CLOCK_SLACK_SECS <= at <= each.until for each in claims)
-            for at in times
-        )
-        if not is_in_time or not all(each.reads_like for each in claims):
-            return is_in_time
+        if not _cover(claims, times):
+            return False
+        if _cover([each for each in claims if not each.reads_like], times):
+            return True
         first = change.before or self._before.get(change.renamed_from or "")
         versions = [first, *(side for write in writes for side in write.versions()), change.after]
         steps = zip(versions[::2], versions[1::2], strict=True)
@@ -372,6 +370,12 @@ def _claims_of_program(
             yield pattern, _Claim("content", *whole, True, "formatter")
         elif is_first or call.is_quick:
             yield pattern, _Claim("file", *call.first(QUICK_SECS), reads_like="program")
+
+
+def _cover(claims: Sequence[_Claim], times: Collection[float]) -> bool:
+    return bool(claims) and all(
+        any(each.since - CLOCK_SLACK_SECS <= at <= each.until for each in claims) for at in times
+    )
 
 
 def _held_by_git(paths: Collection[str]) -> set[str]:

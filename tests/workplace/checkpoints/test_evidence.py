@@ -38,6 +38,8 @@ SIDES = {
         ("pandoc x.md -o notes.md", 3, "notes.md retyped 2", True),
         ("sed -i s/a/b/ src/a.py && pytest", 3, "src/a.py retyped 0.2", False),
         ("sed -i s/b/b,mine/ src/a.py && pytest", 3, "src/a.py retyped 0.2", True),
+        ("cp x src/a.py; pytest; echo >> src/a.py", 3, "src/a.py retyped 0.1 2.9", False),
+        ("cp x src/a.py; echo >> src/a.py; pytest", 3, "src/a.py retyped 0.1", True),
         ("ruff check --fix", 0.3, "src/a.py edited 0.2", True),
         ("ruff check --fix", 0.3, "src/a.py retyped 0.2", False),
         ("ruff check --fix", 0.3, "notes.md edited 0.2", False),
