@@ -16,7 +16,7 @@ from muxdesk.base.repositories import repository_root
 from muxdesk.base.script import Command, parse_script
 from muxdesk.shell.guarded import in_home, resolved
 from muxdesk.tools.command_paths import named_paths
-from muxdesk.workplace.git import Git, GitError, name_list
+from muxdesk.workplace.git import Git, GitError, ignored_among
 from muxdesk.workplace.workplace import Workplace
 
 _MANAGED = ("/etc/claude-code", "/Library/Application Support/ClaudeCode")
@@ -142,7 +142,7 @@ class Denials:
             found = self._below(folder)
             if not takes_all:
                 found = [each for each in found if "/." not in each.removeprefix(str(folder))]
-                ignored = set(self._ignored(folder, found))
+                ignored = ignored_among(folder, found, "--no-index")
                 found = [each for each in found if each not in ignored]
             return found
         descends = {*letters} & {*"rR"} or "recurs" in str(options)
@@ -178,12 +178,6 @@ class Denials:
             git, root = Git(cwd, env={"GIT_LITERAL_PATHSPECS": "0"}), repository_root(cwd)
             names = git.fields(*listing)
             return list(filter(self.against_file, (f"{root}/{each.strip()}" for each in names)))
-        return []
-
-    def _ignored(self, folder: Path, paths: Sequence[str]) -> list[str]:
-        with suppress(GitError):
-            git = Git(folder, env={"GIT_LITERAL_PATHSPECS": "0"})
-            return git.fields("check-ignore", "-z", "--no-index", "--stdin", input=name_list(paths))
         return []
 
 

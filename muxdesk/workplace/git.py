@@ -208,6 +208,14 @@ def _version_of(program: str, changed_at: int) -> tuple[int, ...]:
     return tuple(map(int, found[0].split(".")))
 
 
+def ignored_among(folder: Path, paths: Iterable[str], *options: str) -> set[str]:
+    """None of them if git cannot tell."""
+    with contextlib.suppress(GitError):
+        git, listed = Git(folder, env={"GIT_LITERAL_PATHSPECS": "0"}), name_list(paths)
+        return set(git.fields("check-ignore", "-z", *options, "--stdin", input=listed))
+    return set()
+
+
 def name_list(names: Iterable[str]) -> bytes:
     """As the input of a command that is given `-z --stdin`."""
     return b"".join(os.fsencode(name) + b"\0" for name in names)

@@ -35,7 +35,7 @@ from muxdesk.workplace.checkpoints.ledger import Change, FileLedger, Origin, Spa
 from muxdesk.workplace.checkpoints.neighbours import Watch, announced, is_watching
 from muxdesk.workplace.checkpoints.origins import NamedFiles
 from muxdesk.workplace.checkpoints.snapshots import LimitError, Snapshots
-from muxdesk.workplace.git import Git, GitError, name_list
+from muxdesk.workplace.git import ignored_among
 from muxdesk.workplace.workplace import Workplace
 
 _log = logging.getLogger(__name__)
@@ -209,13 +209,7 @@ class Recorder:
         """By the user's repository, which answers also where there is no snapshot."""
         root = self._root
         inside = [path for path in paths if Path(path).is_relative_to(root)]
-        with suppress(GitError):
-            if inside and is_repository(root):
-                git = Git(root, env={"GIT_LITERAL_PATHSPECS": "0"})
-                listed = name_list(inside)
-                said = git.run("check-ignore", "-z", "--stdin", input=listed, ok=(0, 1)).stdout
-                return set(os.fsdecode(said).split("\0")[:-1])
-        return set()
+        return ignored_among(root, inside) if inside and is_repository(root) else set()
 
     def _require_room(self) -> None:
         """Before the turn's commands, while the user can still be warned."""
