@@ -1,6 +1,7 @@
 import json
 import os
 import pty
+import re
 import signal
 
 import pytest
@@ -243,3 +244,16 @@ def test_a_provider_named_like_a_vendor_works_while_the_vendor_gets_nothing(
     refused = muxdesk("run", "--model", GPT, "Hello")
     assert refused.code == 1 and "Did you mean providers.openai?" in refused.err
     assert [request.provider for request in server.requests] == ["openapi"]
+
+
+def test_a_run_answers_a_prompt(muxdesk, server, tmp_path):
+    def answer(request):
+        if asked := re.findall(r"bash:(\w+)", request.text):
+            typing = Call("bash_input", {"process_id": asked[-1], "text": "made\n"})
+            return Answer("Done.") if "Name? made" in request.text else Answer(calls=[typing])
+        script = "read -p 'Name? ' name; touch $name"
+        return Answer(calls=[Call("bash", {"script": script, "interactive": True})])
+
+    server.respond_with(answer)
+    run = muxdesk("run", "--cwd", str(tmp_path), "--access", "ask", "--approve", "all", "Go")
+    assert run.code == 0 and (tmp_path / "made").exists()

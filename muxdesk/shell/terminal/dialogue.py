@@ -123,6 +123,7 @@ class Dialogue:
         if strokes:
             self._end_work(is_finished=False)
             self.work.append(Work([*self.unfinished, *strokes], self.folder, time.time()))
+        is_ready = True
         for position, stroke in enumerate(strokes):
             if position:
                 is_new_line = strokes[position - 1] == keys.ENTER and stroke != keys.INTERRUPT
@@ -130,7 +131,9 @@ class Dialogue:
                     await asyncio.sleep(_ESCAPE_SECS)
                     self.work[-1].pauses += _ESCAPE_SECS
                 limit = time.monotonic() + _PATIENCE_SECS
-                is_ready = await self._ready(max(deadline, limit) if is_new_line else limit)
+                # A program that was too busy for one key gets the rest of the line at once.
+                if is_ready or is_new_line:
+                    is_ready = await self._ready(max(deadline, limit) if is_new_line else limit)
                 if is_new_line and not is_ready:
                     return strokes[position:]
             if self.has_ended or self.user_inputs != user_inputs:

@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-# reads: blocked in a read of the terminal. polls: blocked on it among other things, as every
+# reads: blocked on the terminal and nothing else. polls: blocked on it among other things, as an
 # event loop with a prompt is. polls_with_timer: the same, and it will wake by itself.
 Interest = Literal["reads", "polls", "polls_with_timer", "none", "unknown"]
 
@@ -64,7 +64,7 @@ def observe(root: int, device: str, foreground: int | None) -> Observation:
     if _has_blocked_reader(device):
         return Observation("reads", is_busy)
     interests = {_interest_of(each.folder, device) for each in in_front}
-    order: tuple[Interest, ...] = ("polls", "polls_with_timer", "unknown")
+    order: tuple[Interest, ...] = ("reads", "polls", "polls_with_timer", "unknown")
     return Observation(next((each for each in order if each in interests), "none"), is_busy)
 
 
@@ -126,15 +126,16 @@ def _interest_of(thread: str, device: str) -> Interest:
         arguments = [int(word, 16) for word in words]
         terminal = (os.stat(device).st_rdev, _DEV_TTY)
         awaited = _awaited(thread, kind, arguments)
-        if not any(os.stat(f"{thread}/fd/{each}").st_rdev in terminal for each in awaited):
-            return "none"
+        are_terminal = {os.stat(f"{thread}/fd/{each}").st_rdev in terminal for each in awaited}
     except PermissionError:
         return "unknown"
     except (OSError, ValueError, struct.error):
         return "none"
+    if not any(are_terminal):
+        return "none"
     timeout = arguments[position]
     has_timer = timeout != 0 if is_pointer else not timeout & 0x8000_0000
-    return "polls_with_timer" if has_timer else "polls"
+    return "polls_with_timer" if has_timer else "reads" if all(are_terminal) else "polls"
 
 
 def _awaited(thread: str, kind: str, arguments: list[int]) -> list[int]:
