@@ -469,3 +469,19 @@ async def test_a_hook_that_hangs_is_given_up_and_named(shell, project, use, monk
     monkeypatch.setattr("muxdesk.shell.start_up.FOLDER_TIMEOUT_SECS", 0.2)
     assert await said(shell, "echo hi") == "hi"
     assert "took over 0.2 s" in problems_in(project, "outside")[0]
+
+
+def test_run_has_the_environment_and_says_when_it_is_blocked(use, muxdesk, server, home, tmp_path):
+    need("direnv")
+    use("zsh", DIRENV["zsh"])
+    server.write_settings(home, 'model = "openai:gpt-6-luna"')
+    with_tool(folder := tmp_path / "own")
+    write(folder, {".envrc": "PATH_add tools; export REGION=north"})
+
+    def run():
+        server.script(Answer(calls=[Call("bash", {"script": "tool"})]), Answer("Done."))
+        return muxdesk("run", "go", "--access", "full", "--cwd", folder).err
+
+    assert run().count("direnv allow") == 1
+    allow(folder)
+    assert "direnv" not in run() and "tool in north" in server.requests[-1].text
