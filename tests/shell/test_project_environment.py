@@ -17,6 +17,7 @@ from muxdesk.base import sandbox_writes
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation.approvals import ApprovalRule
 from muxdesk.conversation.events import Alert
+from muxdesk.protocol.terminals import Select, Typed
 from muxdesk.shell import sandbox
 from muxdesk.shell.project_environment import problems_in, project_environment, terminal_environment
 from muxdesk.workplace.git import git_program
@@ -485,3 +486,17 @@ def test_run_has_the_environment_and_says_when_it_is_blocked(use, muxdesk, serve
     assert run().count("direnv allow") == 1
     allow(folder)
     assert "direnv" not in run() and "tool in north" in server.requests[-1].text
+
+
+async def test_a_terminal_has_it_too_and_its_selection_is_masked(use, driver):
+    write(Path.home(), {"vault": "quiet-harbor-lamp-9"})
+    allow(driver.folder, "export DEPLOY_TOKEN=$(cat ~/vault)")
+    use("bash", DIRENV["bash"])
+    terminals, session = driver.service.terminals, await driver.session()
+    terminal = (await terminals.open(session, None)).id
+    await terminals.send(terminal, Typed("echo is $DEPLOY_TOKEN\r"))
+    async with asyncio.timeout(30):
+        while "is quiet-harbor-lamp-9" not in await terminals.selection(terminal):
+            await asyncio.sleep(0.02)
+            await terminals.send(terminal, Select(0, 0, "all"))
+    assert "is [masked:DEPLOY_TOKEN]" in (await terminals.attachment(terminal, session)).text

@@ -153,6 +153,7 @@ class Terminals:
     async def attachment(self, terminal_id: str, session_id: str) -> Attachment:
         """The selection, masked also where it holds only part of a secret."""
         from muxdesk.shell.environment import user_start_up
+        from muxdesk.shell.project_environment import project_environment
 
         terminal = self._find(terminal_id)
         texts = terminal.screen.around_selection() if terminal else ("", "", "")
@@ -162,6 +163,11 @@ class Terminals:
         if len(selected) > _MAX_ATTACHMENT_BYTES:
             raise MuxdeskError("That is more than 256 KiB, too much for a message. Select less.")
         await user_start_up()
+        opened = self._opened.get(terminal_id)
+        # An editor's terminal belongs to no chat, and runs no hooks.
+        if opened and opened.info.session_id is not None:
+            # Its shell has the project's secrets, which no turn may have loaded yet.
+            await project_environment(Path(opened.info.folder), ())
         await self._core.learn_stored_keys()
         whole, start = before + selected + after, len(before)
         masker = self._core.masker(session_id or None)
