@@ -4,13 +4,9 @@ import asyncio
 
 from muxdesk.base.sandbox_writes import WritingPeriod
 from muxdesk.conversation.events import Alert
-from muxdesk.conversation.sessions import Session
 from muxdesk.service.runtime import Runtime
 from muxdesk.service.turn.hooks import Turn, TurnHook
-from muxdesk.shell.project_environment import Use, problems_in
-from muxdesk.shell.sandbox import sandbox_problem
 from muxdesk.shell.start_up import forget_if_changed, known_start_up
-from muxdesk.tools.commands.environment import environment_in, is_confined
 from muxdesk.workplace.workplace import Workplace
 
 _PATIENCE_SECS = 3.0
@@ -21,6 +17,9 @@ _MENDED = "The project's environment now loads without a problem."
 
 async def load_environment(runtime: Runtime) -> None:
     """Before the turn is set up, so that its secrets are known before anything is sent."""
+    from muxdesk.shell.sandbox import sandbox_problem
+    from muxdesk.tools.commands.environment import environment_in, is_confined
+
     core, session = runtime.core, runtime.core.store.session(runtime.session_id)
     if session.access == "chat" or session.tools == () or not session.folder:
         return
@@ -54,9 +53,11 @@ class EnvironmentProblems(TurnHook):
         await self.start()
 
     async def before_request(self) -> None:
+        from muxdesk.tools.commands.environment import problems_of
+
         turn, shell = self.turn, known_start_up().problem
         problems = [f"{shell} {_SHELL_ADVICE}"] if shell else []
-        problems += problems_in(turn.workplace.folder, *_uses(turn.setup.session))
+        problems += problems_of(turn.setup.session, turn.workplace.folder)
         mask = turn.core.masker().mask
         text = mask(f"The user was told: {' '.join(problems)}") if problems else _MENDED
         if text != self._told:
@@ -65,8 +66,3 @@ class EnvironmentProblems(TurnHook):
                     turn.core.events.emit(Alert("warning", problem))
             turn.tell("shell", text)
             self._told = text
-
-
-def _uses(session: Session) -> tuple[Use, ...]:
-    own: tuple[Use, ...] = ("sandbox", "outside") if is_confined(session) else ("outside",)
-    return (*own, "server") if session.mcp_servers else own
