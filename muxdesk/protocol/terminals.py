@@ -91,8 +91,11 @@ class Frame:
 @record
 class TerminalsChanged(Event):
     terminals: tuple[TerminalInfo, ...]
-    # The id of one that the user has just asked for by other means, such as a link to a file.
-    wanted: str = ""
+
+
+@record
+class EditorWaiting(Event):
+    """The user's editor needs a terminal. `terminals.open_editor` starts it."""
 
 
 @record

@@ -7,7 +7,6 @@ from muxdesk.protocol.file_lines import FileLine
 from muxdesk.service.api.terminals import Terminals
 from muxdesk.service.core import Core
 from muxdesk.shell.environment import command_environment
-from muxdesk.shell.terminal.terminal import load_emulator
 from muxdesk.workplace.editor import editor_command, find_file, start_editor
 from muxdesk.workplace.workplace import Workplace
 
@@ -30,7 +29,6 @@ class Editor:
         if needs_terminal:
             is_inside = workplace is not None and file.is_relative_to(workplace.root)
             folder = workplace.folder if workplace and is_inside else file.parent
-            await load_emulator()
-            self._terminals.open_editor(command, folder, environment)
+            self._terminals.hold_editor(command, folder, environment)
         else:
             await asyncio.to_thread(start_editor, command, file.parent, environment)

@@ -20,6 +20,7 @@ from muxdesk.conversation.parts import Attachment
 from muxdesk.protocol.file_lines import FileLine
 from muxdesk.protocol.terminals import (
     Colours,
+    EditorWaiting,
     Found,
     Input,
     TerminalDrawn,
@@ -60,13 +61,14 @@ class Terminals:
         self._closing: dict[str, _Opened] = {}
         # Each command's terminal that is watched, with the size that it had before.
         self._borrowed: dict[str, tuple[Terminal, tuple[int, int]]] = {}
+        self._editor: tuple[Sequence[str], Path, Mapping[str, str]] | None = None
         core.events.subscribe(self._on_event)
 
     async def list(self) -> tuple[TerminalInfo, ...]:
         return tuple(each.info for each in self._opened.values())
 
     async def open(
-        self, session_id: str, folder: str | None, columns: int = 80, rows: int = 24
+        self, session_id: str, folder: str | None, columns: int, rows: int
     ) -> TerminalInfo:
         """Starts the user's shell. `folder` counts only for a new chat, whose id is empty."""
         from muxdesk.shell.project_environment import terminal_environment
@@ -85,16 +87,27 @@ class Terminals:
         command = [login_shell()] if platform.IS_LINUX else [login_shell(), "-l"]
         info = TerminalInfo(new_id("term"), session_id, str(place), Path(command[0]).name)
         self._start(info, command, await terminal_environment(place), columns, rows)
-        self._announce()
         return info
 
-    def open_editor(
+    def hold_editor(
         self, command: Sequence[str], folder: Path, environment: Mapping[str, str]
     ) -> None:
+        """Until the client has said its size: Vim draws wrongly if that changes as it starts."""
+        self._editor = command, folder, platform.without_bundle(environment)
+        self._core.events.emit(EditorWaiting())
+
+    async def open_editor(self, columns: int, rows: int) -> TerminalInfo:
+        from muxdesk.shell.terminal.terminal import load_emulator
+
+        held, self._editor = self._editor, None
+        if held is None:
+            raise MuxdeskError("No editor is waiting for a terminal. Open the file again.")
+        command, folder, environment = held
+        await load_emulator()
         name = Path(command[0]).name
         info = TerminalInfo(new_id("term"), None, str(folder), name, program=name)
-        self._start(info, command, platform.without_bundle(environment), 80, 24)
-        self._announce(wanted=info.id)
+        self._start(info, command, environment, columns, rows)
+        return info
 
     async def move(self, terminal_ids: tuple[str, ...], session_id: str) -> None:
         """A new chat keeps its terminals when its first message stores it."""
@@ -228,6 +241,7 @@ class Terminals:
             on_change=lambda: self._on_report(opened),
         )
         opened = self._opened[info.id] = _Opened(info, terminal, asyncio.Event())
+        self._announce()
 
     def _look_soon(self, opened: _Opened, seconds: float = _FIRST_LOOK_SECS) -> None:
         loop, due = asyncio.get_running_loop(), opened.next_look
@@ -268,9 +282,9 @@ class Terminals:
             opened.terminal.pty.end()
             self._announce()
 
-    def _announce(self, wanted: str = "") -> None:
+    def _announce(self) -> None:
         terminals = tuple(each.info for each in self._opened.values())
-        self._core.events.emit(TerminalsChanged(terminals, wanted))
+        self._core.events.emit(TerminalsChanged(terminals))
 
     def _on_event(self, event: Event) -> None:
         if isinstance(event, SessionRemoved):

@@ -57,6 +57,12 @@ _SIGNS = {
     ",": "comma", "=": "equal", "-": "minus", ".": "period", "'": "quote", ";": "semicolon",
     "/": "slash",
 }  # fmt: skip
+# By the key codes of X11 and Wayland.
+_LATIN_BY_POSITION = {
+    code: letter
+    for first, letters in ((24, "QWERTYUIOP[]"), (38, "ASDFGHJKL"), (49, "`"), (52, "ZXCVBNM"))
+    for code, letter in enumerate(letters, first)
+}
 
 
 def modifier_bits(modifiers: Qt.KeyboardModifier) -> int:
@@ -96,13 +102,13 @@ def input_for(event: QKeyEvent) -> Key | Typed | None:
 
 
 def _character(event: QKeyEvent) -> str:
-    """What is on the key. With Ctrl, a Cyrillic layout gives the Latin letter in its place."""
-    text, key = event.text(), event.key()
-    if key >= Qt.Key.Key_Escape:
-        return text if len(text) == 1 and text >= " " and key not in _NAMED else ""
-    if len(text) == 1 and text >= " " and text != "\x7f":
+    """What is on the key. With Ctrl, a layout of another script gives the Latin letter there."""
+    text, key, modifiers = event.text(), event.key(), event.modifiers()
+    if key in _NAMED:
+        return ""
+    if len(text) == 1 and text >= " " and not modifier_bits(modifiers) & CTRL:
         return text
-    if key > 0x7F and len(text) == 1:
-        key = ord(text) + 0x40
-    character = chr(key) if key >= 0x20 else ""
-    return character if event.modifiers() & _Modifier.ShiftModifier else character.lower()
+    character = chr(key) if 0x20 <= key < Qt.Key.Key_Escape else ""
+    if not character.isascii() and not _IS_MAC:
+        character = _LATIN_BY_POSITION.get(event.nativeScanCode(), character)
+    return character if modifiers & _Modifier.ShiftModifier else character.lower()

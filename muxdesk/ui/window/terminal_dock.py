@@ -1,9 +1,10 @@
 """Which terminals each chat has, and which one shows. The panel is built when first asked for."""
 
+from collections.abc import Callable, Coroutine
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import PurePath
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from PySide6.QtCore import QEvent, QObject, Signal
 from PySide6.QtWidgets import QApplication
@@ -14,6 +15,7 @@ from muxdesk.conversation.parts import Attachment
 from muxdesk.conversation.sessions import Job
 from muxdesk.protocol.file_lines import FileLine
 from muxdesk.protocol.terminals import (
+    EditorWaiting,
     TerminalDrawn,
     TerminalInfo,
     TerminalsChanged,
@@ -123,6 +125,12 @@ class TerminalDock(QObject):
         self._leave()
 
     def new(self) -> None:
+        chat = self._chats.current
+        self._start(partial(self._service.open, chat.id, chat.folder), visits=False)
+
+    def _start(
+        self, open_at: Callable[[int, int], Coroutine[Any, Any, TerminalInfo]], *, visits: bool
+    ) -> None:
         def on_ended(outcome: TerminalInfo | MuxdeskError) -> None:
             self._is_starting = False
             if isinstance(outcome, MuxdeskError):
@@ -130,6 +138,8 @@ class TerminalDock(QObject):
             else:
                 self._views[outcome.id] = self._views.pop(_STARTING)
                 self._history.setdefault(chat.id, []).append(outcome.id)
+                if visits:
+                    self._visitors.add(outcome.id)
                 view.connect_to(outcome.id)
             self._refresh()
 
@@ -138,9 +148,9 @@ class TerminalDock(QObject):
         self._is_starting = True
         chat, view = self._chats.current, self._view_for(_STARTING)
         self.show(_STARTING)
-        # The shell's first prompt should already have the width that it will be shown at.
+        # The program should start at the size that it will be shown at.
         QApplication.sendPostedEvents(None, QEvent.Type.LayoutRequest)
-        work = self._service.open(chat.id, chat.folder, *view.capacity)
+        work = open_at(*view.capacity)
         self._bridge.run(work, on_ended, on_ended, owner=self)
 
     def _own_terminals(self) -> list[TerminalInfo]:
@@ -315,11 +325,11 @@ class TerminalDock(QObject):
                 if view := self._views.get(terminal_id):
                     view.show_frame(frame)
                 self._bridge.run(self._service.acknowledge(terminal_id))
-            case TerminalsChanged(terminals, wanted):
+            case TerminalsChanged(terminals):
                 self._on_listed(terminals)
-                if wanted:
-                    self.wanted.emit()
-                    self._visit(wanted, focus=True)
+            case EditorWaiting():
+                self.wanted.emit()
+                self._start(self._service.open_editor, visits=self.shown_panel is None)
             case JobChanged(chat_id, job) if job.by_user and job.waiting:
                 if job.log_id not in self._offered and chat_id == self._chats.current_id:
                     self._offered.add(job.log_id)

@@ -13,7 +13,9 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
 from muxdesk.protocol.terminals import CTRL, Key
+from muxdesk.shell.terminal.pty import Pty
 from muxdesk.storage.settings.file import SettingsFile
+from muxdesk.ui.editor import open_in_editor
 from muxdesk.ui.terminal.keys import input_for
 from tests.support import made_up_secrets
 from tests.support.driver import CLAUDE
@@ -149,7 +151,7 @@ def test_keys_reach_the_program_and_not_the_window(window, tmp_path):
 
 
 def test_ctrl_c_works_on_a_cyrillic_layout(qapp):
-    event = QKeyEvent(QKeyEvent.Type.KeyPress, ord("С"), CONTROL, "\x03")
+    event = QKeyEvent(QKeyEvent.Type.KeyPress, ord("С"), CONTROL, 54, 0, 0, "с")
     assert input_for(event) == Key("c", "c", CTRL)
 
 
@@ -299,6 +301,8 @@ def test_a_terminal_goes_on_in_the_background(bashrc, open_window, tmp_path):
 def test_a_link_opens_vim_here_at_its_line(window, home, tmp_path, monkeypatch):
     opened = []
     monkeypatch.setattr(QDesktopServices, "openUrl", lambda url: opened.append(url.toString()))
+    sizes, resize = set(), Pty.resize
+    monkeypatch.setattr(Pty, "resize", lambda pty, *size: (sizes.add(size), resize(pty, *size)))
     SettingsFile(home).set("editor", "vim -u NONE -N")
     (tmp_path / "sub").mkdir()
     (tmp_path / "sub/a.py").write_text("one\ntwo\nthree\n")
@@ -313,6 +317,13 @@ def test_a_link_opens_vim_here_at_its_line(window, home, tmp_path, monkeypatch):
     press("Return")
     until(view.hasFocus)
     assert (tmp_path / "sub/a.py").read_text() == "one\nthree\n"
+    # From a reply, it opens the panel only for as long as it runs.
+    press("Ctrl+`")
+    open_in_editor(window.chats.bridge, tmp_path / "sub/a.py")
+    until(lambda: "three" in named(window, "Terminal").text())
+    type_text("ZZ")
+    until(lambda: window.chat.composer.editor.hasFocus() and not all_named(window, "Terminal"))
+    assert sizes == {view.capacity}
 
 
 def test_a_shell_that_fails_to_start_says_why(window, bashrc, monkeypatch):
