@@ -79,7 +79,8 @@ def known_secrets(settings: Settings) -> dict[str, str]:
 
 def mcp_only_variables(settings: Settings) -> set[str]:
     """The variables through which MCP servers get secrets, and which commands do without."""
-    names = _mcp_variables(settings, variables())
+    # Every command asks, and reading the environment is most of the cost.
+    names = _mcp_variables(settings, variables() if settings.mcp else {})
     return {name for name in names if not _USED_BY_COMMANDS.fullmatch(name)}
 
 
