@@ -1,7 +1,8 @@
 """Terminals: what a client is shown of one, and what it may do to one."""
 
-from collections.abc import Iterator
-from typing import Literal
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from typing import Any, Literal, NamedTuple
 
 from muxdesk.base.records import record
 from muxdesk.conversation.events import Event
@@ -35,8 +36,7 @@ class TerminalInfo:
     program: str = ""
 
 
-@record
-class Run:
+class Run(NamedTuple):
     """Neighbouring cells in one style."""
 
     column: int
@@ -57,9 +57,23 @@ class Run:
 
 @record
 class Row:
-    runs: tuple[Run, ...] = ()
+    # The fields of its runs, end to end. Named, they would take five times the bytes and time.
+    packed: tuple[int | str | None, ...] = ()
     # Whether its line goes on in the next row.
     wraps: bool = False
+
+    @classmethod
+    def of(cls, runs: Iterable[Run], wraps: bool) -> "Row":
+        return cls(tuple(chain.from_iterable(runs)), wraps)
+
+    @property
+    def runs(self) -> tuple[Run, ...]:
+        values: Iterator[Any] = iter(self.packed)
+        return tuple(map(Run, *[values] * len(Run._fields)))
+
+    @property
+    def run_count(self) -> int:
+        return len(self.packed) // len(Run._fields)
 
 
 @record

@@ -22,6 +22,11 @@ FLOODS = {
     "Chinese and Cyrillic": lambda: "".join(
         f"{n} " + "编译模块并链接目标文件 сборка модуля "[n % 9 :] * 3 + "\n" for n in range(9000)
     ).encode(),
+    "a true colour for each cell": lambda: "".join(
+        "".join(f"\x1b[38;2;{n % 256};{x};90m{chr(33 + (n + x) % 90)}" for x in range(150))
+        + "\x1b[m\n"
+        for n in range(500)
+    ).encode(),
 }
 
 
@@ -67,14 +72,14 @@ def echo(view, painted, watch):
 
 def flood(name, path, view, painted, watch):
     def at_prompt():
-        return view.text().endswith("READY")
+        return view.frame.cursor.column == len("READY ") and view.text().endswith("READY")
 
     def start(line):
         enter(line)
-        watch.until(lambda: not view.text().endswith(("READY", line)))
+        watch.until(lambda: view.frame.cursor.row > 0 and "READY" not in view.text())
 
     # The scrollback fills first. After that, memory should stay as it is.
-    start(f"clear; head -c 5000000 {path.name}; echo")
+    start(f"clear; head -n 20000 {path.name}; echo")
     watch.until(at_prompt)
     watch.stalls, watch.work, watch.peak = [], [], (before := watch.memory())
     start(f"cat {path.name}; echo")

@@ -88,6 +88,7 @@ class Screen:
         self._cells = _new("GhosttyRenderStateRowCells", "render_state_row_cells")
         self._keys = _new("GhosttyKeyEncoder", "key_encoder")
         self._mouse = _new("GhosttyMouseEncoder", "mouse_encoder")
+        self._style = init_sized("GhosttyStyle")
         self._rows: dict[int, Row] = {}
         self._anchor: Any = None
         self._search: Any = None
@@ -290,10 +291,10 @@ class Screen:
             else:
                 text = "".join([chr(cell >> 2 & 0x1FFFFF or 32) for cell in alike])
                 runs.append(Run(start, end - start, text, *look))
-        return Row(tuple(runs), wraps[0])
+        return Row.of(runs, wraps[0])
 
     def _style_at(self, x: int) -> tuple[Colour, Colour, int, bool]:
-        style = ffi.new("GhosttyStyle*", {"size": ffi.sizeof("GhosttyStyle")})
+        style = self._style
         self._read_cell(x, "STYLE", style)
         effects = sum(bit for name, bit in _EFFECTS.items() if getattr(style, name))
         return _colour(style.fg_color), _colour(style.bg_color), effects, style.invisible

@@ -29,7 +29,7 @@ VARIABLES = {"TERM": "xterm-256color", "COLORTERM": "truecolor"}
 # round trip, and with few, a flood queues nothing.
 _FRAMES_AHEAD = 3
 _FLOOD_BYTES = 2048
-_FLOOD_PAUSE_SECS = 1 / 40
+_FLOOD_PAUSE_SECS, _LONGEST_PAUSE_SECS = 1 / 40, 0.08
 # How long a program may keep the screen from being shown while it draws.
 _MID_UPDATE_SECS = 0.2
 _LARGEST = 1000
@@ -124,14 +124,16 @@ class Terminal:
         last = None
         while True:
             self._changed.clear()
-            self._unreported_bytes = 0
+            self._unreported_bytes, started = 0, time.thread_time()
             if self._unshown < _FRAMES_AHEAD and (frame := self.screen.frame(shown)) != last:
                 self._unshown += 1
                 last = replace(frame, changed=())
                 on_frame(frame)
+            cost = time.thread_time() - started
             await self._changed.wait()
             if self._unreported_bytes > _FLOOD_BYTES:
-                await asyncio.sleep(_FLOOD_PAUSE_SECS)
+                # A frame of many colours costs the window as much again.
+                await asyncio.sleep(min(max(_FLOOD_PAUSE_SECS, 2 * cost), _LONGEST_PAUSE_SECS))
             deadline = time.monotonic() + _MID_UPDATE_SECS
             while self.screen.is_mid_update and time.monotonic() < deadline:
                 await asyncio.sleep(0.005)

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -54,15 +54,15 @@ class Grid:
         left, right = (round(self.left + column * self.cell_width) for column in (first, after))
         return QRectF(left, self.top + row * self.cell_height, right - left, self.cell_height)
 
-    def paint_backgrounds(self, painter: QPainter, y: int, row: Row) -> None:
-        for run in row.runs:
+    def paint_backgrounds(self, painter: QPainter, y: int, runs: Sequence[Run]) -> None:
+        for run in runs:
             if run.background is not None or run.effects & terminals.INVERSE:
                 paper = self._look(run.foreground, run.background, run.effects, False).paper
                 if paper is not None:
                     painter.fillRect(self.box(y, run.column, run.column + run.width), paper)
 
-    def paint_text(self, painter: QPainter, y: int, row: Row) -> None:
-        for run in row.runs:
+    def paint_text(self, painter: QPainter, y: int, runs: Sequence[Run]) -> None:
+        for run in runs:
             is_shape = _SHAPES.search(run.text) is not None
             ink = self._look(run.foreground, run.background, run.effects, is_shape).ink
             self._paint_run(painter, y, run, ink)

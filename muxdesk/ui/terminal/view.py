@@ -54,6 +54,8 @@ _WHEEL_UNITS_PER_ROW = 40
 _DRAG_SCROLL_MS = 40
 # Each change of size reflows the scrollback, and makes the program draw again.
 _RESIZE_MS = 30
+# About 10 ms of work.
+_RUNS_PER_PAINT = 400
 _CONTROL, _SHIFT = Qt.KeyboardModifier.ControlModifier, Qt.KeyboardModifier.ShiftModifier
 _BUTTONS: dict[Qt.MouseButton, Literal["left", "middle", "right"]] = {
     Qt.MouseButton.LeftButton: "left",
@@ -106,6 +108,10 @@ class TerminalView(QWidget):
         self._bar.valueChanged.connect(lambda top: self._send(Scroll(top)))
         self._drag_scroll = QTimer(self, interval=_DRAG_SCROLL_MS)
         self._drag_scroll.timeout.connect(self._scroll_under_drag)
+        self._stale: set[int] = set()
+        self._last_painted = -1
+        self._next_rows = QTimer(self, singleShot=True, interval=1)
+        self._next_rows.timeout.connect(self._update_some_rows)
         self._resizing = QTimer(self, singleShot=True, interval=_RESIZE_MS)
         self._resizing.timeout.connect(self._fit)
         self.setAccessibleName("Terminal")
@@ -146,9 +152,9 @@ class TerminalView(QWidget):
         self._keep_cursor_in_view()
         if _layout(before) != _layout(frame) or hidden_before != self._hidden_rows:
             self.update()
-        elif touched := [y for y, _ in frame.changed] + _cursor_rows(before, frame):
-            top, bottom = self.cell_box(0, min(touched)), self.cell_box(0, max(touched))
-            self.update(0, top.y(), self.width(), bottom.bottom() + 1 - top.y())
+        else:
+            self._stale.update((y for y, _ in frame.changed), _cursor_rows(before, frame))
+            self._update_some_rows()
         if (before.top, before.total, before.height) != (frame.top, frame.total, frame.height):
             self._move_bar()
         if before.has_selection != frame.has_selection:
@@ -196,19 +202,23 @@ class TerminalView(QWidget):
         hidden, area = self._hidden_rows, event.rect()
         first = max(0, (area.top() - grid.top) // grid.cell_height)
         after = min(self.capacity[1], (area.bottom() - grid.top) // grid.cell_height + 1)
-        rows = list(enumerate(self._rows[hidden + first : hidden + after], first))
+        rows = [
+            (y, row.runs)
+            for y, row in enumerate(self._rows[hidden + first : hidden + after], first)
+            if event.region().intersects(grid.box(y, 0, frame.columns).toRect())
+        ]
         with QPainter(self) as painter:
             painter.fillRect(area, colours.background)
-            for y, row in rows:
-                grid.paint_backgrounds(painter, y, row)
+            for y, runs in rows:
+                grid.paint_backgrounds(painter, y, runs)
             for y, left, right in frame.matches:
                 is_current = (y, left, right) in frame.selected
                 wash = colours.match_current if is_current else colours.match
                 painter.fillRect(grid.box(y - hidden, left, right), wash)
             for y, left, right in set(frame.selected).difference(frame.matches):
                 painter.fillRect(grid.box(y - hidden, left, right), colours.selection)
-            for y, row in rows:
-                grid.paint_text(painter, y, row)
+            for y, runs in rows:
+                grid.paint_text(painter, y, runs)
             for y, left, right in self._link.stretches if self._link else ():
                 grid.underline(painter, grid.box(y - hidden, left, right), colours.accent_text)
             if (cursor := frame.cursor) is None or self.has_ended:
@@ -425,6 +435,22 @@ class TerminalView(QWidget):
             rows = self.frame.height
         if self.terminal_id and rows and self.isVisible():
             self._bridge.run(self._service.resize(self.terminal_id, columns, rows))
+
+    def _update_some_rows(self) -> None:
+        """A screen with a colour for each cell is painted in turns, with key presses between."""
+        if self._next_rows.isActive() or not self._stale:
+            return
+        # It goes on below the last turn's rows, so that a flood cannot starve the lowest.
+        waiting = sorted(self._stale, key=lambda y: (y <= self._last_painted, y))
+        budget = _RUNS_PER_PAINT
+        for y in waiting:
+            if budget <= 0:
+                self._next_rows.start()
+                return
+            self._stale.remove(y)
+            self._last_painted, box = y, self.cell_box(0, y)
+            self.update(0, box.y(), self.width(), box.height())
+            budget -= self._rows[y].run_count if y < len(self._rows) else 0
 
     def _keep_cursor_in_view(self) -> None:
         frame, room = self.frame, self.capacity[1]
