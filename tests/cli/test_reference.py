@@ -47,6 +47,8 @@ def test_a_commands_synopsis_and_flags_are_the_real_ones(name):
 
 def test_the_event_types_are_the_real_ones():
     kinds = [*events.Event.__subclasses__(), *events.SessionEvent.__subclasses__()]
+    # The protocol's own, such as a terminal's frames, arise only for a window.
+    kinds = [each for each in kinds if each.__module__ == events.__name__]
     assert first_column("Events") == set(map(event_type, kinds)) - {"session_event"}
 
 

@@ -493,7 +493,7 @@ async def test_a_terminal_has_it_too_and_its_selection_is_masked(use, driver):
     allow(driver.folder, "export DEPLOY_TOKEN=$(cat ~/vault)")
     use("bash", DIRENV["bash"])
     terminals, session = driver.service.terminals, await driver.session()
-    terminal = (await terminals.open(session, None)).id
+    terminal = (await terminals.open(session, None, 80, 24)).id
     await terminals.send(terminal, Typed("echo is $DEPLOY_TOKEN\r"))
     async with asyncio.timeout(30):
         while "is quiet-harbor-lamp-9" not in await terminals.selection(terminal):

@@ -56,7 +56,10 @@ def below(parent, last_word):
     found = []
     for each in parent.children(recursive=True):
         with suppress(psutil.Error):
-            found += [each] if each.cmdline()[-1:] == [last_word] else []
+            # Between its fork and its exec, a child has its parent's command line.
+            words = each.cmdline()
+            if words[-1:] == [last_word] and words != psutil.Process(each.ppid()).cmdline():
+                found.append(each)
     return found
 
 
