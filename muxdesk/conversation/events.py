@@ -37,6 +37,13 @@ class McpChanged(Event):
 
 
 @record
+class RepositoryChanged(Event):
+    """muxdesk committed, merged, switched, pulled or pushed in the checkout with this root."""
+
+    root: str
+
+
+@record
 class SessionEvent(Event):
     session_id: str
 
