@@ -58,6 +58,7 @@ SUBJECTS: dict[str, Callable[[Any], object]] = {
     "palette": attrgetter("command_palette"),
     "pane": attrgetter("chat"),
     "plan": attrgetter("chat.plan"),
+    "setup": attrgetter("chat.setup"),
     "sidebar": attrgetter("sidebar"),
     "terminals": attrgetter("terminals"),
     "toasts": attrgetter("toasts"),

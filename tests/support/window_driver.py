@@ -62,6 +62,15 @@ def chat(window, text):
     finish_turn(window)
 
 
+def allow(root):
+    click(named(root, "Allow"))
+
+
+def allow_always(root, label):
+    click(named(root, "Always"))
+    pick(root, label)
+
+
 def hold_turn(window, server, text="take your time"):
     """Start a turn that streams until the returned gate is opened."""
     gate = Gate()

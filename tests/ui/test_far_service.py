@@ -115,7 +115,7 @@ def test_a_turn_a_log_search_review_and_undo(far_window, server, lines, monkeypa
 
     enter(window, "Make some noise.")
     wait_for_text(window, "echo second")
-    click_control(window, "Allow once")
+    click_control(window, "Allow")
     finish_turn(window)
     wait_for_text(window, "It printed plenty.")
     assert on_disk() == "first\nsecond\n"
@@ -171,7 +171,7 @@ def noisy_window(far_window, server):
     server.script(Answer(calls=[Call("bash", {"script": script})]), Answer("It printed plenty."))
     enter(far_window, "Make some noise.")
     wait_for_text(far_window, "head -n")
-    click_control(far_window, "Allow once")
+    click_control(far_window, "Allow")
     finish_turn(far_window)
     return far_window
 

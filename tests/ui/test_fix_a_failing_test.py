@@ -13,7 +13,7 @@ from tests.support import reviewing
 from tests.support.driving import click, named, until
 from tests.support.strict_server import MODELS, Answer, Call
 from tests.support.transcript import click_control, wait_for_text
-from tests.support.window_driver import chat, enter, finish_turn
+from tests.support.window_driver import allow_always, chat, enter, finish_turn
 
 PYTEST = f"{shlex.quote(sys.executable)} -m pytest"
 RUN = Call("bash", {"script": f"{PYTEST} -v"})
@@ -84,7 +84,7 @@ def test_run_read_edit_approve_rerun_and_revert(open_window, server, home, repos
 
     enter(window, "Fix the failing test.")
     wait_for_text(window, "pytest -v")
-    click_control(window, f"Always allow “{short_line(PYTEST, 32)}”")
+    allow_always(window, f"Always allow “{short_line(PYTEST, 32)}”")
 
     wait_for_text(window, "return sum(prices) / len(prices)")
     assert "Never round a price." in server.requests[0].system
@@ -93,7 +93,7 @@ def test_run_read_edit_approve_rerun_and_revert(open_window, server, home, repos
     assert "assert 1 == 1.5" in failure
     assert failure.count("PASSED") < 30
     assert git(repository, "status", "--short") == ""
-    click_control(window, "Allow once")
+    click_control(window, "Allow")
 
     # The second run is covered by the rule, so nothing more is asked.
     finish_turn(window)

@@ -44,7 +44,7 @@ def repo(tmp_path):
 def window(open_window, repo):
     window = open_window(str(repo))
     window.chats.change(access="full")
-    until(window.chat.header.branch.isVisible)
+    until(window.chat.setup.branch.isVisible)
     return window
 
 
@@ -62,14 +62,14 @@ def click_when_shown(window, name):
 @pytest.fixture
 def worktree(window, server):
     """The chat in view has changed a file in its own."""
-    click(window.chat.header.branch)
+    click(window.chat.setup.branch)
     pick(window, "Work in a new worktree")
     run(window, server, "echo fixed > cart.py")
     return Path(window.chats.current.folder)
 
 
 def test_the_header_follows_the_branch(window, server, tmp_path):
-    branch = window.chat.header.branch
+    branch = window.chat.setup.branch
     assert branch.text() == "main"
     run(window, server, "git switch -qc 'a&b'")
     until(lambda: branch.text() == "a&b")
@@ -78,7 +78,7 @@ def test_the_header_follows_the_branch(window, server, tmp_path):
 
 
 def test_a_worktree_chat_stays_with_its_project_and_brings_its_work_back(window, worktree, repo):
-    assert window.chat.header.branch.text() == "muxdesk/fix-the-cart"
+    assert window.chat.setup.branch.text() == "muxdesk/fix-the-cart"
     assert "shop" in listed(window)[0]
     assert (repo / "cart.py").read_text() == "one\n"
 

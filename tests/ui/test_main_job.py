@@ -52,7 +52,7 @@ def ask_for_the_number(window, server):
     wait_for_text(window, "noisy_output.py")
     until(lambda: window.chats.activity == "waiting")
     assert len(server.requests) == 1
-    click_control(window, "Allow once")
+    click_control(window, "Allow")
     finish_turn(window)
     wait_for_text(window, "The number is 48213.")
     assert [each.model_id for each in server.requests] == [MAIN, SYSTEM1, MAIN]

@@ -107,9 +107,9 @@ def test_the_chat_in_view_goes_on_after_a_restart(open_window, server):
     server.script(Answer(calls=[Call("bash", {"script": "touch made"})]), Answer("Here again."))
     enter(window, "make it")
     wait_for_text(window, "touch made")
-    named(window, "Allow once")
+    named(window, "Allow")
     services()[0].kill()
-    until(lambda: window.chats.activity == "idle" and not all_named(window, "Allow once"))
+    until(lambda: window.chats.activity == "idle" and not all_named(window, "Allow"))
     chat(window, "are you there?")
     wait_for_text(window, "Here again.")
     assert "quit before this call had a result" in server.requests[-1].results[-1]
@@ -143,7 +143,7 @@ def test_work_goes_on_in_the_background_and_the_next_launch_finds_it(
     window = open_window(str(tmp_path), bridge_to_process)
     enter(window, "work")
     wait_for_text(window, "sleep 600")
-    click_control(window, "Allow once")
+    click_control(window, "Allow")
     wait_for_text(window, "touch made")
     until(lambda: window.chats.activity == "waiting")
     (service,) = services()
@@ -162,7 +162,7 @@ def test_work_goes_on_in_the_background_and_the_next_launch_finds_it(
     assert window.chats.activity == "waiting"
     assert len(window.chats.background_jobs(window.chats.current_id)) == 1
     wait_for_text(window, "touch made")
-    click_control(window, "Allow once")
+    click_control(window, "Allow")
     finish_turn(window)
     wait_for_text(window, "All done.")
     assert (tmp_path / "made").exists()

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from muxdesk.ui.window.plan_card import PlanCard
 
 
-@command("Allow once", "check", menu="Chat/answer", shortcut="Alt+Y", needs="stored")
+@command("Allow", "check", menu="Chat/answer", shortcut="Alt+Y", needs="stored")
 def allow_once(transcript: "TranscriptView") -> None:
     transcript.answer_approval("once")
 

@@ -12,6 +12,7 @@ from muxdesk.ui.sessions.operations import ChatOperations
 from muxdesk.ui.sessions.sidebar import Sidebar
 from muxdesk.ui.window.chat_pane import ChatPane
 from muxdesk.ui.window.header import Header
+from muxdesk.ui.window.setup_bar import SetupBar
 
 if TYPE_CHECKING:
     from muxdesk.ui.transcript.view import TranscriptView
@@ -104,13 +105,13 @@ def set_reasoning_level(chats: Chats, composer: Composer, level: str) -> None:
 
 
 @command("Set access mode…", "shield-check", menu="Chat/set-up", needs="chat")
-def set_access_mode(header: Header) -> None:
-    header.access.open()
+def set_access_mode(setup: SetupBar) -> None:
+    setup.access.open()
 
 
 @command("Choose tools…", "tool", menu="Chat/set-up", needs="chat")
-def choose_tools(header: Header) -> None:
-    header.tools.open()
+def choose_tools(setup: SetupBar) -> None:
+    setup.tools.open()
 
 
 @command(
@@ -120,11 +121,11 @@ def choose_tools(header: Header) -> None:
     slash=Slash("folder", "Work in another folder", "[path]"),
     needs="chat",
 )
-def change_folder(header: Header, path: str) -> None:
+def change_folder(setup: SetupBar, path: str) -> None:
     if path:
-        header.folder.set_folder(path)
+        setup.folder.set_folder(path)
     else:
-        header.folder.open()
+        setup.folder.open()
 
 
 @command("Next chat", "arrow-down", menu="Chat/go", shortcut="Ctrl+Tab; Ctrl+PgDown", needs="chat")

@@ -160,15 +160,18 @@ class Chip(QAbstractButton):
         self.updateGeometry()
         self.update()
 
+    def width_for(self, *, compact: bool) -> int:
+        words = "" if compact else self._text
+        text = QFontMetrics(self._font()).horizontalAdvance(words) + 2 if words else 0
+        return sum(self._insets(words)) + min(text, current_theme().px(280))
+
     def sizeHint(self) -> QSize:
-        theme = current_theme()
-        text = QFontMetrics(self._font()).horizontalAdvance(self.text()) + 2 if self.text() else 0
-        left, right = self._insets()
-        return QSize(left + min(text, theme.px(280)) + right, theme.px(28))
+        return QSize(self.width_for(compact=self._compact), current_theme().px(28))
 
     def minimumSizeHint(self) -> QSize:
         full = self.sizeHint()
-        return QSize(min(full.width(), sum(self._insets()) + current_theme().px(28)), full.height())
+        least = sum(self._insets(self.text())) + current_theme().px(28)
+        return QSize(min(full.width(), least), full.height())
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.key() in ENTER_KEYS or (self._chevron and event.key() == Qt.Key.Key_Down):
@@ -181,7 +184,7 @@ class Chip(QAbstractButton):
         colours = theme.colours
         colour = self._colour if self.isEnabled() else "text_faint"
         hovered = self.underMouse() and self.isEnabled()
-        left, right = self._insets()
+        left, right = self._insets(self.text())
         with QPainter(self) as painter:
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             painter.setPen(Qt.PenStyle.NoPen)
@@ -209,8 +212,8 @@ class Chip(QAbstractButton):
     def _font(self) -> QFont:
         return current_theme().font("ui" if self._framed else "small")
 
-    def _insets(self) -> tuple[int, int]:
-        left = Space.S if self._icon_name is None else 26 if self.text() else 20
+    def _insets(self, words: str) -> tuple[int, int]:
+        left = Space.S if self._icon_name is None else 26 if words else 20
         return current_theme().px(left), current_theme().px(22 if self._chevron else Space.S)
 
 

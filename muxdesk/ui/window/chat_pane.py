@@ -19,6 +19,7 @@ from muxdesk.ui.theme import PROSE_WIDTH, Space, current_theme
 from muxdesk.ui.widgets.layout import Divider, Panel, column
 from muxdesk.ui.window.header import Header
 from muxdesk.ui.window.new_chat import NewChatPage
+from muxdesk.ui.window.setup_bar import SetupBar
 
 if TYPE_CHECKING:
     from muxdesk.protocol.changes import UndoPreview
@@ -47,15 +48,16 @@ class ChatPane(Panel):
         self._pages = QStackedWidget()
         self._pages.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
         self.composer = Composer(chats, commands)
-        self._composer_row = column(self.composer)
+        self.setup = SetupBar(chats)
+        self._composer_row = column(self.composer, self.setup, spacing=Space.XS)
         self._column = column(self.header, Divider(), self._pages, self._composer_row, spacing=0)
         self._column.setStretchFactor(self._pages, 1)
         self.setLayout(self._column)
         self.setMinimumWidth(MIN_WIDTH)
         self.setAcceptDrops(True)
-        self.header.settings_requested.connect(self.settings_requested)
+        self.setup.settings_requested.connect(self.settings_requested)
         McpPrompts(chats, commands, self.composer)
-        self.header.instructions.skills_read.connect(partial(offer_skills, commands, self.composer))
+        self.setup.instructions.skills_read.connect(partial(offer_skills, commands, self.composer))
         self.composer.sent.connect(lambda: self.transcript.jump_to_latest())
         self.composer.edit_requested.connect(lambda: self.transcript.edit_last_message())
         chats.started.connect(self.show_current)
@@ -176,4 +178,4 @@ class ChatPane(Panel):
 
     def _centre_composer(self) -> None:
         side = max(Space.XL, (self.width() - current_theme().px(PROSE_WIDTH)) // 2)
-        self._composer_row.setContentsMargins(side, Space.XS, side, Space.L)
+        self._composer_row.setContentsMargins(side, Space.XS, side, Space.XS)

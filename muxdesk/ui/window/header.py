@@ -1,27 +1,20 @@
-"""The bar over the transcript: the chat's title, and what it may do and where."""
+"""The bar over the transcript: the chat's title, what it has running, and the panels' switches."""
 
-from PySide6.QtCore import QRect, Signal
+from PySide6.QtCore import QRect
 from PySide6.QtGui import QMouseEvent, QResizeEvent
 
 from muxdesk.ui.chats import Chats, title_of
-from muxdesk.ui.git.branch_chip import BranchChip
 from muxdesk.ui.theme import Space, current_theme
 from muxdesk.ui.widgets.buttons import Chip, IconButton
 from muxdesk.ui.widgets.inline_edit import InlineEdit
 from muxdesk.ui.widgets.labels import ElidedLabel, plain_tooltip
 from muxdesk.ui.widgets.layout import TopBar, row
-from muxdesk.ui.window.access import AccessChip
-from muxdesk.ui.window.folder import FolderChip
-from muxdesk.ui.window.instructions import InstructionsChip
-from muxdesk.ui.window.tool_choice import ToolsChip
 
-# Below these widths, chips give up their text and keep their icon.
-_ROOM_FOR_ALL, _ROOM_FOR_FOLDER = 760, 500
+# Below this width the chips keep only their icon, so that the title has room.
+_ROOM_FOR_WORDS = 560
 
 
 class Header(TopBar):
-    settings_requested = Signal(str)
-
     def __init__(self, chats: Chats) -> None:
         self._chats = chats
         self.sidebar_button = IconButton("sidebar", "Toggle sidebar", shortcut="Ctrl+B")
@@ -30,22 +23,14 @@ class Header(TopBar):
         self._title = ElidedLabel(role="strong")
         self.jobs = Chip("Running jobs", "activity")
         self.interactive = Chip("Watch the running program", "terminal")
-        self.folder = FolderChip(chats)
-        self.branch = BranchChip(chats)
-        self.access = AccessChip(chats)
-        self.instructions = InstructionsChip(chats)
-        self.tools = ToolsChip(chats)
         line = row(
             *(self.sidebar_button, Space.XS, self._title, Space.S),
-            *(self.interactive, self.jobs, self.folder, self.branch, self.instructions),
-            *(self.tools, self.access, self.terminal_button, self.inspector_button),
+            *(self.interactive, self.jobs, self.terminal_button, self.inspector_button),
             spacing=2,
             margins=(Space.S, 0),
         )
         line.setStretchFactor(self._title, 1)
         super().__init__(line)
-        self.instructions.settings_requested.connect(self.settings_requested)
-        self.tools.settings_requested.connect(self.settings_requested)
         chats.changed.connect(self._refresh)
         self._refresh()
 
@@ -67,11 +52,8 @@ class Header(TopBar):
             self.rename()
 
     def resizeEvent(self, event: QResizeEvent) -> None:
-        width = self.width() / current_theme().zoom
-        self.instructions.set_compact(width < _ROOM_FOR_ALL)
-        self.tools.set_compact(width < _ROOM_FOR_ALL)
-        for chip in (self.interactive, self.jobs, self.folder, self.branch, self.access):
-            chip.set_compact(width < _ROOM_FOR_FOLDER)
+        for chip in (self.interactive, self.jobs):
+            chip.set_compact(self.width() < current_theme().px(_ROOM_FOR_WORDS))
 
     def _refresh(self) -> None:
         chat = self._chats.current

@@ -263,7 +263,7 @@ class MainWindow(QMainWindow):
         header.sidebar_button.clicked.connect(runner("toggle_sidebar"))
         header.inspector_button.clicked.connect(runner("toggle_inspector"))
         header.terminal_button.clicked.connect(lambda: self.terminals.toggle_shown())
-        header.branch.command_chosen.connect(self.commands.run)
+        self.chat.setup.branch.command_chosen.connect(self.commands.run)
         header.jobs.clicked.connect(lambda: self.show_inspector("jobs"))
         self.chat.log_requested.connect(self._show_log)
         self.chat.changes_requested.connect(self._show_changes)

@@ -1,10 +1,9 @@
 import pytest
 from PySide6.QtCore import QEvent, QPointF, Qt
 from PySide6.QtGui import QMouseEvent
-from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
-from tests.support.driving import all_named, named, until
+from tests.support.driving import all_named, named, open_popup, pick, until
 from tests.support.launching import served
 from tests.support.strict_server import Answer, Call
 from tests.support.transcript import click_control, visible_text, wait_for_text, wheel
@@ -15,7 +14,12 @@ def ask(chat, server, *calls, earlier=()):
     server.script(Answer(calls=calls))
     chat.open(earlier, access="ask")
     chat.send()
-    named(chat.view, "Allow once")
+    named(chat.view, "Allow")
+
+
+def lasting_answers(chat):
+    click_control(chat.view, "Always")
+    return {each.label: each.about for each in open_popup(chat.view).list.options}
 
 
 def bash(script):
@@ -28,23 +32,20 @@ def test_the_whole_command_is_shown_with_hidden_characters_spelled_out(chat, ser
     assert "touch made\n# ‹U+202E›gnp.a‹U+200B›\n" + "true; " * 60 + "last" in text
     assert "invisible or direction-changing" in text
     assert not (chat.folder / "made").exists()
-    click_control(chat.view, "Allow once")
+    click_control(chat.view, "Allow")
     chat.finish()
     assert (chat.folder / "made").exists()
-    assert not all_named(chat.view, "Allow once")
+    assert not all_named(chat.view, "Allow")
 
 
-def test_a_write_can_be_denied_with_a_reason_by_keyboard_alone(chat, server):
+def test_a_write_can_be_denied_by_keyboard_alone(chat, server):
     ask(chat, server, Call("file_write", {"path": "a.txt", "content": "new\n"}))
-    assert "+new" in visible_text(chat.view)
-    assert all_named(chat.view, "Allow all edits in this chat")
+    assert "new" in visible_text(chat.view)
     assert chat.view.focus_approval()
-    chat.press(Qt.Key.Key_Tab)
-    chat.press(Qt.Key.Key_Tab)
-    QTest.keyClicks(chat.view.focusWidget(), "use b.txt")
-    chat.press(Qt.Key.Key_Return)
+    for key in (Qt.Key.Key_Tab, Qt.Key.Key_Tab, Qt.Key.Key_Return):
+        chat.press(key)
     chat.finish()
-    assert "use b.txt" in server.requests[-1].text
+    assert not (chat.folder / "a.txt").exists()
     assert "denied" in visible_text(chat.view)
     assert not chat.view.focus_approval()
     assert chat.view.focusWidget() is chat.surface
@@ -52,15 +53,15 @@ def test_a_write_can_be_denied_with_a_reason_by_keyboard_alone(chat, server):
 
 def test_always_allow_says_what_it_covers_and_saves_that(chat, server):
     ask(chat, server, bash("git status"))
-    assert "start with “git status”" in visible_text(chat.view)
-    click_control(chat.view, "Always allow “git status”")
+    assert "start with “git status”" in lasting_answers(chat)["Always allow “git status”"]
+    pick(chat.view, "Always allow “git status”")
     chat.finish()
     assert [rule.prefix for rule in served(chat.bridge).core.settings.rules] == ["git status"]
 
 
 def test_the_second_half_of_a_double_click_approves_nothing(chat, server):
     ask(chat, server, bash("true"))
-    button, left = named(chat.view, "Allow once"), Qt.MouseButton.LeftButton
+    button, left = named(chat.view, "Allow"), Qt.MouseButton.LeftButton
     point = QPointF(button.rect().center())
     for kind in (QEvent.Type.MouseButtonDblClick, QEvent.Type.MouseButtonRelease):
         event = QMouseEvent(kind, point, point, left, left, Qt.KeyboardModifier.NoModifier)
@@ -77,13 +78,13 @@ def test_a_request_out_of_view_is_pointed_to_and_survives_a_visit_elsewhere(chat
     click_control(chat.view, "Approval needed")
     wait_for_text(chat.view, "Run this command?\necho asked")
     chat.run(chat.service.chat.stop(chat.id))
-    until(lambda: not all_named(chat.view, "Allow once"))
+    until(lambda: not all_named(chat.view, "Allow"))
 
 
 def test_allowing_for_the_chat_says_that_it_covers_every_command(chat, server):
     ask(chat, server, bash("touch one"), bash("mkdir two"))
-    assert "until you revoke" in named(chat.view, "Allow all commands in this chat").toolTip()
-    click_control(chat.view, "Allow all commands in this chat")
+    assert "until you revoke" in lasting_answers(chat)["Allow all commands in this chat"]
+    pick(chat.view, "Allow all commands in this chat")
     chat.finish()
     assert sorted(path.name for path in chat.folder.iterdir()) == ["one", "two"]
 
@@ -112,7 +113,7 @@ def test_a_patch_is_one_question_and_one_row_that_names_each_file(chat, server):
     ask(chat, server, Call("apply_patch", {"patchText": patch}))
     text = visible_text(chat.view)
     assert "Write 4 files?" in text and "--- a/old.py\n+++ b/moved.py" in text
-    click_control(chat.view, "Allow once")
+    click_control(chat.view, "Allow")
     chat.finish()
     text = visible_text(chat.view)
     assert "a.py, gone.py, old.py, moved.py, b.py" in text and "old.py → moved.py" in text

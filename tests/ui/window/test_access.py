@@ -7,6 +7,7 @@ from tests.support.made_up_secrets import github_token
 from tests.support.strict_server import Answer, Call
 from tests.support.transcript import visible_text, wait_for_text, wheel
 from tests.support.window_driver import (
+    allow_always,
     answer_dialog,
     chat,
     enter,
@@ -24,11 +25,11 @@ def bash(script):
     return Answer(calls=[Call("bash", {"script": script})])
 
 
-def test_a_grant_shows_in_the_header_until_it_is_revoked(open_window, server, tmp_path):
+def test_a_grant_shows_by_the_composer_until_it_is_revoked(open_window, server, tmp_path):
     window = open_window(str(tmp_path))
     server.script(bash("touch one"), bash("touch two"), Answer("Done."), bash("touch three"))
     enter(window, "go")
-    click(named(window, "Allow all commands in this chat"))
+    allow_always(window, "Allow all commands in this chat")
     finish_turn(window)
     chip = named(window, "Access mode")
     assert "every command" in chip.toolTip() and "approve each" not in chip.toolTip()
@@ -36,7 +37,7 @@ def test_a_grant_shows_in_the_header_until_it_is_revoked(open_window, server, tm
     pick(window, "Revoke all commands")
     until(lambda: "approve each" in chip.toolTip())
     enter(window, "again")
-    named(window, "Allow once")
+    named(window, "Allow")
     press("Alt+N")
     finish_turn(window)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["one", "two"]
@@ -48,8 +49,8 @@ def test_one_click_lets_reads_run_and_one_shortcut_answers_the_rest(
     window = open_window(str(tmp_path))
     server.script(bash("ls"), bash("pwd | wc -c"), bash("touch made"), Answer("Done."))
     enter(window, "go")
-    click(named(window, "Always allow reads"))
-    named(window, "Always allow “touch”")
+    allow_always(window, "Always allow reads")
+    wait_for_text(window, "Run this command?\ntouch made")
     press("Alt+Y")
     finish_turn(window)
     assert (tmp_path / "made").exists() and stored(home).tools.allow_reads
@@ -60,14 +61,14 @@ def test_a_long_request_keeps_its_file_and_buttons_in_view(open_window, server, 
     content = "".join(f"line {number}\n" for number in range(300))
     server.script(Answer(calls=[Call("file_write", {"path": "long.txt", "content": content})]))
     enter(window, "go")
-    named(window, "Allow once")
+    named(window, "Allow")
     view = window.findChild(TranscriptView)
     until(lambda: "Write long.txt?" in visible_text(view))
     assert "line 299" in visible_text(view) and "line 5\n" not in visible_text(view)
     wheel(view, -20)
     dock = named(window, "Request in view")
     assert "Write long.txt?" in shown_text(dock)
-    click(named(dock, "Allow once"))
+    click(named(dock, "Allow"))
     finish_turn(window)
     assert (tmp_path / "long.txt").read_text() == content
     until(lambda: not all_named(window, "Request in view"))
@@ -77,9 +78,9 @@ def test_the_shortcut_does_not_answer_a_request_that_is_out_of_sight(open_window
     window = open_window(str(tmp_path))
     server.script(bash("touch made"))
     enter(window, "go")
-    named(window, "Allow once")
+    named(window, "Allow")
     press("Ctrl+,")
-    until(lambda: not all_named(window, "Allow once"))
+    until(lambda: not all_named(window, "Allow"))
     press("Alt+Y")
     settle(window.chats.bridge)
     assert window.chats.activity == "waiting"
@@ -121,7 +122,7 @@ def test_the_window_says_what_was_masked_and_offers_to_mask_an_export(
     (tmp_path / ".env").write_text(token)
     server.script(bash("cat .env"), Answer("Done."))
     enter(window, f"Is it {token}")
-    click(named(window, "Allow once"))
+    click(named(window, "Allow"))
     finish_turn(window)
     wait_for_text(window, "Masked for the model: GitHub token")
     press("Ctrl+1")

@@ -44,7 +44,7 @@ def test_skills_and_commands_are_in_the_header_the_slash_list_and_the_palette(
         (tmp_path / name).write_text(text)
     enter(window, f"/folder {tmp_path}")
     until(lambda: "ship" in window.commands.by_slash_name)
-    click(window.chat.header.instructions)
+    click(window.chat.setup.instructions)
     options = named(window, "Loaded instructions").options
     labels = ["AGENTS.md", "gone.md", "/ship", "/compact", "/git:tidy"]
     assert [option.label for option in options] == labels

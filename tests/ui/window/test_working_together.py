@@ -11,6 +11,7 @@ from tests.support.shell_session import gate
 from tests.support.strict_server import Answer, Call
 from tests.support.transcript import click_control, visible_text, wait_for_text
 from tests.support.window_driver import (
+    allow_always,
     chat,
     click_row,
     enter,
@@ -141,7 +142,7 @@ def test_a_sub_agent_opens_under_its_parent_and_asks_there(window, server):
     window.chats.change(access="ask")
     enter(window, "Delegate")
     wait_for_text(window, "Sub-agent “Hunt”: Run this command?")
-    click_control(window, "Allow once")
+    click_control(window, "Allow")
     finish_turn(window)
     parent = window.chats.current_id
     assert listed(window)[-2:] == ["Delegate", "Hunt"]
@@ -179,7 +180,7 @@ def test_a_sub_agents_header_says_what_it_may_do(window, server, read_only, show
     server.script(calling("task", prompt="Hunt", read_only=read_only))
     window.chats.change(access="ask")
     enter(window, "Delegate")
-    click_control(window, "Allow all edits in this chat")
+    allow_always(window, "Allow all edits in this chat")
     finish_turn(window)
     click_control(window, "Open the sub-agent's chat")
     until(lambda: window.chats.current.parent_id)

@@ -8,7 +8,7 @@ from muxdesk.conversation.events import RetryScheduled
 from muxdesk.conversation.parts import Text
 from muxdesk.ui.markdown.styled import reveal
 from muxdesk.ui.transcript.actions import Actions
-from muxdesk.ui.transcript.approval_bar import ApprovalBar, hint
+from muxdesk.ui.transcript.approval_bar import ApprovalBar
 from muxdesk.ui.transcript.blocks.bar import STRETCH, Bar, Item
 from muxdesk.ui.transcript.blocks.block import PANEL, Block, Embedded, Frame, Gap, capped
 from muxdesk.ui.transcript.blocks.listing import Listing, diff_lines, split_lines
@@ -109,7 +109,6 @@ def _approval(bar: ApprovalBar) -> list[Block]:
     if any(reveal(line).spans for line in lines):
         blocks += [*pieces.remark("warning", _HIDDEN, "danger", card), Gap(10, card)]
     blocks.append(Embedded(card, bar, bar.fit))
-    blocks += [Gap(8, card), *plain_text(card, hint(request), Lettering("small", "text_faint"))]
     return [Gap(8), *capped((), _QUESTION, blocks, 12)]
 
 
