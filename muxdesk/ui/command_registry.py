@@ -86,6 +86,8 @@ class Command(NamedTuple):
     in_palette: bool = True
     # The focused widget handles the shortcut itself, and the menu only shows it.
     shortcut_is_native: bool = False
+    # Takes subjects. While it is false, the menu greys the command out.
+    applies: Callable[..., bool] | None = None
 
 
 def command(
@@ -98,13 +100,13 @@ def command(
     needs: Needs = None,
     checked: Callable[..., bool] | None = None,
     in_palette: bool = True,
+    applies: Callable[..., bool] | None = None,
 ) -> Callable[[Action], Command]:
     """Make a function a command, with the function's name as its id."""
 
     def declare(action: Action) -> Command:
-        return Command(
-            action.__name__, title, icon, action, menu, shortcut, slash, needs, checked, in_palette
-        )
+        shown = (menu, shortcut, slash, needs, checked, in_palette)
+        return Command(action.__name__, title, icon, action, *shown, applies=applies)
 
     return declare
 
@@ -140,19 +142,11 @@ class CommandRegistry(QObject):
         """
         self._by_source[source] = tuple(commands)
 
-    def parse(self, text: str) -> tuple[str, str] | None:
-        """A command's id and argument. Other text with a slash, such as a path, is a message."""
-        if not text.startswith("/"):
-            return None
-        first, *rest = text.split(maxsplit=1)
-        found, argument = self.by_slash_name.get(first[1:].lower()), "".join(rest).strip()
-        if found is None or found.slash is None or found.slash.is_message:
-            return None
-        # "/new is not a folder" is a sentence, and running it would throw the words away.
-        return (found.id, argument) if found.slash.argument or not argument else None
-
     def is_available(self, command: Command) -> bool:
         return command.needs != "stored" or self._chats.current_id != NEW_CHAT
+
+    def applies(self, command: Command) -> bool:
+        return self.is_available(command) and (not command.applies or self._call(command.applies))
 
     def is_checked(self, command: Command) -> bool:
         return command.checked is not None and self._call(command.checked)

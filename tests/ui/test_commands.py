@@ -13,7 +13,8 @@ def test_ids_titles_and_slash_names_are_distinct():
 
 def test_menus_follow_the_declarations_with_a_line_between_groups(window):
     menus = {each.text(): each.menu() for each in window.menuBar().actions()}
-    assert list(menus) == ["File", "Edit", "View", "Chat", "Help"]
+    assert len([each for each in menus["Chat"].actions() if each.text()]) <= 18
+    assert list(menus) == ["File", "Edit", "View", "Go", "Chat", "Project", "Help"]
     assert [each.text() for each in menus["File"].actions()][:3] == ["New chat", "Open folder…", ""]
 
 
@@ -33,7 +34,7 @@ def test_provided_commands_join_the_composer_and_palette_but_replace_no_built_in
     assert ran == ["the flaky one", ""]
     assert window.chats.current.title == "Mine"
     window.commands.provide("skills", [])
-    assert window.commands.parse("/fix-ci") is None
+    assert "fix-ci" not in window.commands.by_slash_name
 
 
 def test_a_command_that_needs_a_message_says_so_and_gives_its_words_back(window):
@@ -47,8 +48,8 @@ def test_a_command_gets_what_its_parameters_say(window):
         parameters = list(inspect.signature(command.action).parameters.values())
         if command.slash and command.slash.argument:
             assert parameters.pop().name not in SUBJECTS, command.id
-        if command.checked:
-            parameters += inspect.signature(command.checked).parameters.values()
+        for test in filter(None, (command.checked, command.applies)):
+            parameters += inspect.signature(test).parameters.values()
         for each in parameters:
             given = [kind.__name__ for kind in type(SUBJECTS[each.name](window)).__mro__]
             wanted = getattr(each.annotation, "__name__", each.annotation)

@@ -18,12 +18,6 @@ class Plans:
         self._sessions = sessions
         self._chat = chat
 
-    async def begin(self, session_id: str, task: str = "") -> None:
-        """Puts the chat into plan mode, and then sends the task, if there is one."""
-        await self._sessions.update(session_id, access="plan")
-        if task:
-            await self._chat.send(session_id, [Text(task)])
-
     async def proposed(self, session_id: str) -> str | None:
         """The plan that waits for an answer, if one does."""
         if self._core.store.session(session_id).access != "plan" or self._runtimes[session_id].busy:

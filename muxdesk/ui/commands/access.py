@@ -2,25 +2,54 @@
 
 from typing import TYPE_CHECKING
 
-from muxdesk.base.errors import MuxdeskError
-from muxdesk.conversation.parts import Text
-from muxdesk.conversation.sessions import Draft
 from muxdesk.ui.chats import NEW_CHAT, Chats
-from muxdesk.ui.command_registry import CommandRegistry, Pending, Slash, command
+from muxdesk.ui.command_registry import Pending, Slash, command
+from muxdesk.ui.composer.composer import Composer
+from muxdesk.ui.window.chat_pane import ChatPane
 
 if TYPE_CHECKING:
-    from muxdesk.ui.transcript.view import TranscriptView
     from muxdesk.ui.window.plan_card import PlanCard
 
 
-@command("Allow", "check", menu="Chat/answer", shortcut="Alt+Y", needs="stored")
-def allow_once(transcript: "TranscriptView") -> None:
-    transcript.answer_approval("once")
+def _is_asked(pane: ChatPane) -> bool:
+    return pane.request is not None
 
 
-@command("Deny", "close", menu="Chat/answer", shortcut="Alt+N", needs="stored")
-def deny(transcript: "TranscriptView") -> None:
-    transcript.answer_approval("deny")
+@command(
+    "Allow or accept",
+    "check",
+    menu="Chat/answer",
+    shortcut="Alt+Y",
+    needs="stored",
+    applies=_is_asked,
+)
+def allow(pane: ChatPane) -> None:
+    pane.answer(yes=True)
+
+
+@command(
+    "Deny, reject or skip",
+    "close",
+    menu="Chat/answer",
+    shortcut="Alt+N",
+    needs="stored",
+    applies=_is_asked,
+)
+def deny(pane: ChatPane) -> None:
+    pane.answer(yes=False)
+
+
+@command(
+    "Go to the request",
+    "shield",
+    menu="Go/panes",
+    shortcut="Ctrl+Shift+A",
+    needs="stored",
+    applies=_is_asked,
+)
+def go_to_request(pane: ChatPane) -> None:
+    if request := pane.request:
+        request.focus_request()
 
 
 @command("Revoke what this chat was allowed", "shield", needs="stored")
@@ -31,24 +60,16 @@ def revoke_grants(chats: Chats) -> Pending:
 @command(
     "Plan first",
     "book",
-    menu="Chat/set-up",
     slash=Slash("plan", "Only read, and propose a plan", "[task]"),
     needs="chat",
 )
-def plan_first(
-    chats: Chats, transcript: "TranscriptView", commands: CommandRegistry, task: str
-) -> Pending | None:
+def plan_first(chats: Chats, composer: Composer, task: str) -> Pending | None:
     chat_id = chats.current_id
-
-    def give_back(error: MuxdeskError) -> None:
-        commands.refused.emit(chat_id, str(error), f"/plan {task}")
-
     if chat_id != NEW_CHAT:
-        work = chats.bridge.service.plans.begin(chat_id, task)
-        return Pending(work, lambda _: transcript.jump_to_latest())
+        work = chats.bridge.service.sessions.update(chat_id, access="plan")
+        return Pending(work, lambda _: composer.send_task(chat_id, task))
     chats.change(access="plan")
-    if task:
-        chats.send(Draft((Text(task),)), lambda: None, give_back)
+    composer.send_task(chat_id, task)
     return None
 
 

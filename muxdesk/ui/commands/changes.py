@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 @command(
     "Review changes",
     "widen",
-    menu="Chat/changes",
+    menu="Project/changes",
     shortcut="Ctrl+Shift+D",
     slash=Slash("diff", "Review the changes in the whole window"),
     needs="stored",
@@ -31,7 +31,7 @@ def review_changes(pages: Pages, columns: Columns, inspector: "Inspector") -> No
 @command(
     "Undo the last turn's changes…",
     "undo",
-    menu="Chat/changes",
+    menu="Project/changes",
     slash=Slash("undo", "Take back what the last turn changed in the files"),
     needs="stored",
 )
@@ -43,7 +43,7 @@ def undo_changes(window: QWidget, chats: Chats) -> Pending:
 @command(
     "Redo undone changes…",
     "redo",
-    menu="Chat/changes",
+    menu="Project/changes",
     slash=Slash("redo", "Take back the last undo"),
     needs="stored",
 )

@@ -18,45 +18,54 @@ if TYPE_CHECKING:
     from muxdesk.ui.transcript.view import TranscriptView
 
 
-@command("Write a message", "edit", menu="Chat/turn", shortcut="Ctrl+L", needs="chat")
+def _is_busy(chats: Chats) -> bool:
+    return chats.activity != "idle"
+
+
+def _is_idle(chats: Chats) -> bool:
+    return chats.activity == "idle"
+
+
+@command("Write a message", "edit", shortcut="Ctrl+L", needs="chat")
 def write_message(composer: Composer) -> None:
     composer.setFocus()
 
 
-@command("Attach files…", "attach", menu="Chat/turn", shortcut="Ctrl+U", needs="chat")
+@command("Attach files…", "attach", menu="File/open", shortcut="Ctrl+U", needs="chat")
 def attach_files(composer: Composer) -> None:
     composer.choose_files()
 
 
-@command("Go to approval", "shield", menu="Chat/turn", shortcut="Ctrl+Shift+A", needs="stored")
-def go_to_approval(transcript: "TranscriptView", pane: ChatPane) -> None:
-    if not transcript.focus_approval():
-        pane.question.setFocus()
-
-
-@command("Queue message for after this turn", "clock", menu="Chat/turn", needs="chat")
+@command("Queue message for after this turn", "clock", needs="chat")
 def queue_message(composer: Composer) -> None:
     composer.queue()
 
 
-@command("Show or hide the to-do list", "checklist", menu="Chat/turn", needs="stored")
+@command("Show or hide the to-do list", "checklist", needs="stored")
 def toggle_todos(chats: Chats, pane: ChatPane) -> None:
     if not chats.current.todos:
         raise MuxdeskError("The model has made no to-do list in this chat.")
     pane.todos.toggle()
 
 
-@command("Stop", "stop", menu="Chat/turn", shortcut="Ctrl+.", needs="stored")
+@command(
+    "Stop",
+    "stop",
+    menu="Chat/turn",
+    shortcut="Ctrl+.",
+    needs="stored",
+    applies=_is_busy,
+)
 def stop(chats: Chats) -> None:
     chats.stop()
 
 
-@command("Edit last message", "edit", menu="Chat/turn", needs="stored")
+@command("Edit last message", "edit", menu="Chat/turn", needs="stored", applies=_is_idle)
 def edit_last_message(transcript: "TranscriptView") -> None:
     transcript.edit_last_message()
 
 
-@command("Regenerate last reply", "refresh", menu="Chat/turn", needs="stored")
+@command("Regenerate last reply", "refresh", menu="Chat/turn", needs="stored", applies=_is_idle)
 def regenerate_last_reply(transcript: "TranscriptView") -> None:
     transcript.regenerate_last_reply()
 
@@ -67,6 +76,7 @@ def regenerate_last_reply(transcript: "TranscriptView") -> None:
     menu="Chat/turn",
     slash=Slash("compact", "Summarise earlier messages", "[focus]"),
     needs="stored",
+    applies=_is_idle,
 )
 def compact(chats: Chats, focus: str) -> Pending:
     return Pending(chats.bridge.service.compaction.compact(chats.current_id, focus))
@@ -91,7 +101,6 @@ def switch_model(chats: Chats, composer: Composer, name: str) -> Pending | None:
 @command(
     "Set reasoning level…",
     "reasoning",
-    menu="Chat/set-up",
     slash=Slash("thinking", "Set the reasoning level", "[level]"),
     needs="chat",
 )
@@ -104,12 +113,19 @@ def set_reasoning_level(chats: Chats, composer: Composer, level: str) -> None:
         composer.level.open()
 
 
-@command("Set access mode…", "shield-check", menu="Chat/set-up", needs="chat")
+@command(
+    "Set access mode…",
+    "shield-check",
+    menu="Chat/set-up",
+    shortcut="Ctrl+Shift+E",
+    slash=Slash("access", "Choose what the model may do unasked"),
+    needs="chat",
+)
 def set_access_mode(setup: SetupBar) -> None:
     setup.access.open()
 
 
-@command("Choose tools…", "tool", menu="Chat/set-up", needs="chat")
+@command("Choose tools…", "tool", needs="chat")
 def choose_tools(setup: SetupBar) -> None:
     setup.tools.open()
 
@@ -117,7 +133,7 @@ def choose_tools(setup: SetupBar) -> None:
 @command(
     "Change folder…",
     "folder",
-    menu="Chat/set-up",
+    menu="Project/folder",
     slash=Slash("folder", "Work in another folder", "[path]"),
     needs="chat",
 )
@@ -128,13 +144,13 @@ def change_folder(setup: SetupBar, path: str) -> None:
         setup.folder.open()
 
 
-@command("Next chat", "arrow-down", menu="Chat/go", shortcut="Ctrl+Tab; Ctrl+PgDown", needs="chat")
+@command("Next chat", "arrow-down", menu="Go/chats", shortcut="Ctrl+Tab; Ctrl+PgDown", needs="chat")
 def next_chat(sidebar: Sidebar) -> None:
     sidebar.step(1)
 
 
 @command(
-    "Previous chat", "arrow-up", menu="Chat/go", shortcut="Ctrl+Shift+Tab; Ctrl+PgUp", needs="chat"
+    "Previous chat", "arrow-up", menu="Go/chats", shortcut="Ctrl+Shift+Tab; Ctrl+PgUp", needs="chat"
 )
 def previous_chat(sidebar: Sidebar) -> None:
     sidebar.step(-1)
@@ -172,6 +188,6 @@ def delete_chat(chats: Chats, operations: ChatOperations) -> None:
     operations.delete(chats.current)
 
 
-@command("Restore deleted chat", "undo", menu="Chat/keep", shortcut="Ctrl+Shift+T")
+@command("Restore deleted chat", "undo", menu="File/open", shortcut="Ctrl+Shift+T")
 def restore_deleted_chat(operations: ChatOperations) -> None:
     operations.restore_last()

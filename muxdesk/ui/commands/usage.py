@@ -16,7 +16,7 @@ def show_usage(pages: Pages) -> None:
 @command(
     "Spending limit…",
     "gauge",
-    menu="Chat/limits",
+    menu="Chat/set-up",
     slash=Slash("limit", "Pause this chat once it has cost this much", "[dollars]"),
     needs="chat",
 )

@@ -32,7 +32,7 @@ def show_palette(palette: "Palette") -> None:
     palette.show_everything()
 
 
-@command("Go to chat…", "chat", menu="View/palette", shortcut="Ctrl+P")
+@command("Go to chat…", "chat", menu="Go/chats", shortcut="Ctrl+P")
 def go_to_chat(palette: "Palette") -> None:
     palette.show_chats()
 
@@ -86,12 +86,12 @@ def show_context(pages: Pages) -> None:
     pages.show_inspector("context")
 
 
-@command("Next pane", "arrow-right", menu="View/panes", shortcut="F6", needs="chat")
+@command("Next pane", "arrow-right", menu="Go/panes", shortcut="F6", needs="chat")
 def next_pane(pane: ChatPane, sidebar: Sidebar, columns: Columns) -> None:
     _step_focus(_panes(pane, sidebar, columns), 1)
 
 
-@command("Previous pane", "arrow-left", menu="View/panes", shortcut="Shift+F6", needs="chat")
+@command("Previous pane", "arrow-left", menu="Go/panes", shortcut="Shift+F6", needs="chat")
 def previous_pane(pane: ChatPane, sidebar: Sidebar, columns: Columns) -> None:
     _step_focus(_panes(pane, sidebar, columns), -1)
 

@@ -1,6 +1,8 @@
 """The composer: the text field, its attachments, and the model, level and meter on its edge."""
 
+from collections.abc import Callable
 from functools import partial
+from typing import Literal
 
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QKeyEvent
@@ -14,6 +16,8 @@ from muxdesk.conversation.thinking import LEVELS
 from muxdesk.conversation.tokens import most_pdf_pages
 from muxdesk.ui.chats import NEW_CHAT, Chats
 from muxdesk.ui.command_registry import CommandRegistry
+from muxdesk.ui.composer import slash
+from muxdesk.ui.composer.answers import Answers
 from muxdesk.ui.composer.attachment_strip import AttachmentStrip
 from muxdesk.ui.composer.completion import Completion
 from muxdesk.ui.composer.drafts import Drafts, Parts
@@ -22,7 +26,7 @@ from muxdesk.ui.composer.intake import Intake
 from muxdesk.ui.composer.meter import ContextMeter
 from muxdesk.ui.composer.queue import QueueView
 from muxdesk.ui.theme import Space
-from muxdesk.ui.widgets.buttons import ENTER_KEYS, Chip, IconButton
+from muxdesk.ui.widgets.buttons import ENTER_KEYS, Button, Chip, IconButton
 from muxdesk.ui.widgets.dialogs import choose_files
 from muxdesk.ui.widgets.dropdown import LevelDropdown
 from muxdesk.ui.widgets.labels import Label
@@ -30,19 +34,26 @@ from muxdesk.ui.widgets.layout import STRETCH, Panel, column, restyle, row
 from muxdesk.ui.widgets.model_picker import ModelPicker
 
 _OFFER_COMPACT_SHARE = 0.5
+_EARLIER = "You began this before the request. Enter sends a message, Ctrl+Enter answers with it."
+# While it is being edited, the text is the plan itself.
+PlanState = Literal["proposed", "edited"] | None
 
 
 class Composer(QWidget):
     sent = Signal()
     model_needed = Signal()
     edit_requested = Signal()
+    next_access_requested = Signal()
+    plan_edited = Signal()
 
     def __init__(self, chats: Chats, commands: CommandRegistry) -> None:
         super().__init__()
         self._chats, self._commands = chats, commands
         self._facts: ModelFacts | None = None
-        self._send_when_read: DraftKind | None = None
+        self._send_when_read: Callable[[], None] | None = None
+        self._plan: PlanState = None
         self.editor = Editor("Message")
+        self._answers = Answers(chats, self.editor)
         self._strip = AttachmentStrip()
         self.drafts = Drafts(chats.bridge, chats.current_id, self.editor, self._strip)
         self.intake = Intake(chats, self.drafts)
@@ -55,6 +66,7 @@ class Composer(QWidget):
         self._compact.show_text("Compact")
         self._stop = IconButton("stop", "Stop", shortcut="Esc", primary=True)
         self._send = IconButton("arrow-up", "Send", shortcut="Enter", primary=True)
+        self._answer = Button("Answer", "primary")
         self._warning = Label("", "warning", wrap=True)
         self._lay_out()
         self._connect()
@@ -68,22 +80,71 @@ class Composer(QWidget):
         """During a turn, the message waits for its end."""
         self._submit("message")
 
+    def send_task(self, chat_id: str, task: str) -> None:
+        """Sends the words that followed a command, with the attachments that were beside them."""
+        if task and chat_id == self._chats.current_id:
+            parts = (Text(task), *self._strip.parts)
+            self._strip.set_parts(())
+            self._send_draft(Draft(parts), parts)
+        elif task:
+            bridge = self._chats.bridge
+            failed = partial(self._on_failed, chat_id, (Text(task),))
+            bridge.run(bridge.service.chat.send(chat_id, [Text(task)]), failed=failed, owner=self)
+
+    def show_plan(self, state: PlanState) -> None:
+        self._plan = state
+        self._show_chat()
+
     def _submit(self, kind: DraftKind) -> None:
         if self.intake.busy:
-            self._send_when_read = kind
-        elif command := self._commands.parse(self.editor.text):
+            self._send_when_read = partial(self._submit, kind)
+            return
+        try:
+            command = slash.parse(self.editor.text, self._commands.by_slash_name)
+        except MuxdeskError as error:
+            self._warning.say(str(error))
+            return
+        if command:
             self.editor.clear()
             self._commands.run(*command)
+        elif self._plan == "edited":
+            self.plan_edited.emit()
+        elif kind == "steering" and self._answers.is_meant and self._could_answer():
+            self._give_answer()
         elif self._message() and not self._chats.current.model:
             self.model_needed.emit()
         elif parts := self._message():
             # The editor empties at once, so that the next keys start the next message.
             self.drafts.clear()
-            draft = _draft(parts, kind)
-            self._chats.send(
-                draft, self.drafts.save, partial(self._on_failed, self._chats.current_id, parts)
-            )
-            self.sent.emit()
+            self._send_draft(_draft(parts, kind), parts)
+
+    def _send_draft(self, draft: Draft, typed: Parts) -> None:
+        failed = partial(self._on_failed, self._chats.current_id, typed)
+        self._chats.send(draft, self.drafts.save, failed)
+        self.sent.emit()
+
+    def _could_answer(self) -> bool:
+        text = self.editor.text
+        is_message = _draft((Text(text),), "message").kind == "message"
+        return self._answers.request is not None and bool(text.strip()) and is_message
+
+    def _give_answer(self) -> None:
+        if (request := self._answers.request) is None:
+            return
+        text, attachments = self.editor.text.strip(), self._strip.parts
+        failed = partial(self._on_failed, self._chats.current_id, (Text(text),))
+
+        def check(was_open: bool | None) -> None:
+            if was_open is False:
+                failed(MuxdeskError("That request had already closed. Your words are kept."))
+
+        self.drafts.clear()
+        if attachments:
+            # An answer is text. Sent first, these reach the model in the same request as it.
+            self._send_draft(Draft(attachments, kind="steering"), attachments)
+        self._chats.bridge.run(request.answer(text), check, failed, owner=self)
+        self.setFocus()
+        self.sent.emit()
 
     def choose_files(self) -> None:
         choose_files(self, "Attach files", self._chats.current.folder, self.intake.add_files)
@@ -91,7 +152,12 @@ class Composer(QWidget):
     def _lay_out(self) -> None:
         bar = row(
             *(self._attach, self.model, self.level, STRETCH),
-            *(self._compact, self._meter, Space.XS, row(self._send, self._stop, spacing=Space.XS)),
+            *(
+                self._compact,
+                self._meter,
+                Space.XS,
+                row(self._answer, self._send, self._stop, spacing=Space.XS),
+            ),
             spacing=2,
         )
         body = column(self._strip, self._warning, self.editor, spacing=Space.XS, margins=(2, 0))
@@ -118,6 +184,8 @@ class Composer(QWidget):
         self.intake.finished.connect(self._on_read)
         self._attach.clicked.connect(self.choose_files)
         self._send.clicked.connect(self.submit)
+        self._answer.clicked.connect(self._give_answer)
+        self._answers.changed.connect(self._show_chat)
         self._stop.clicked.connect(chats.stop)
         self._meter.clicked.connect(self._commands.runner("show_context"))
         self._compact.clicked.connect(self._commands.runner("compact"))
@@ -137,6 +205,16 @@ class Composer(QWidget):
         if event.key() in ENTER_KEYS and event.modifiers() & Qt.KeyboardModifier.AltModifier:
             self.queue()
             return True
+        if (
+            event.key() in ENTER_KEYS
+            and event.modifiers() & Qt.KeyboardModifier.ControlModifier
+            and self._answer.isVisible()
+        ):
+            self._give_answer()
+            return True
+        if event.key() == Qt.Key.Key_Backtab:
+            self.next_access_requested.emit()
+            return True
         if event.key() != Qt.Key.Key_Up or self.editor.text:
             return self._complete_key(event)
         if self._queue.queue:
@@ -153,9 +231,9 @@ class Composer(QWidget):
         self._send_when_read = None
 
     def _on_read(self) -> None:
-        if kind := self._send_when_read:
+        if send := self._send_when_read:
             self._send_when_read = None
-            self._submit(kind)
+            send()
 
     def _on_switched(self) -> None:
         self._hold_send()
@@ -172,11 +250,17 @@ class Composer(QWidget):
         levels = self._facts.levels if self._facts else LEVELS
         self.level.show_level(chat.thinking, levels)
         self.level.setVisible(bool(chat.model) and any(level != "off" for level in levels))
-        self.editor.set_placeholder(
-            "Ask anything. Type @ for files, / for actions, ! for a command"
-            if activity == "idle"
-            else "Enter steers, Alt+Enter queues, Esc stops"
-        )
+        if request := self._answers.request:
+            # One line, to leave the request its room.
+            self.editor.set_placeholder(request.placeholder, lines=1)
+        elif self._plan:
+            self.editor.set_placeholder("Type what to change in the plan, or Alt+Y to accept it")
+        elif activity == "idle":
+            self.editor.set_placeholder(
+                "Ask anything. Type @ for files, / for actions, ! for a command"
+            )
+        else:
+            self.editor.set_placeholder("Enter steers, Alt+Enter queues, Esc stops")
         self._refresh_buttons()
 
     def _refresh_buttons(self) -> None:
@@ -185,10 +269,16 @@ class Composer(QWidget):
         is_command = _draft(parts, "message").kind == "command"
         label = "Run command" if is_command else "Send" if idle else "Steer"
         self._send.set_icon("terminal" if is_command else "arrow-up", label, "Enter")
-        self._send.setVisible(idle or bool(parts))
+        request = self._answers.request if self._could_answer() else None
+        is_answer = request is not None and self._answers.is_meant
+        self._answer.setVisible(request is not None)
+        if request:
+            self._answer.set_text(request.label)
+            restyle(self._answer, "kind", "primary" if is_answer else "default")
+        self._send.setVisible((idle or bool(parts)) and not is_answer and self._plan != "edited")
         self._stop.setVisible(not idle)
         self._compact.setVisible(idle and self._meter.share >= _OFFER_COMPACT_SHARE)
-        self._warning.say(self._what_is_lost(parts))
+        self._warning.say(self._what_is_lost(parts) or _EARLIER * bool(request and not is_answer))
 
     def _what_is_lost(self, parts: Parts) -> str:
         if (facts := self._facts) is None:

@@ -9,12 +9,14 @@ from PySide6.QtWidgets import QPlainTextEdit
 
 from muxdesk.ui.widgets.buttons import ENTER_KEYS
 
-_MIN_LINES, _MAX_LINES = 2, 10
+_MAX_LINES = 10
 
 
 class Editor(QPlainTextEdit):
     submitted = Signal()
     focus_changed = Signal(bool)
+    # The user is about to begin a new text. False for a key that types nothing.
+    restarted = Signal(bool)
 
     def __init__(self, name: str) -> None:
         super().__init__()
@@ -22,6 +24,7 @@ class Editor(QPlainTextEdit):
         self.take_key: Callable[[QKeyEvent], bool] = lambda event: False
         self.take_paste: Callable[[QMimeData], bool] = lambda data: False
         self._composing = False
+        self._least_lines = 2
         self.setAccessibleName(name)
         self.setProperty("kind", "bare")
         self.setProperty("role", "prose")
@@ -38,8 +41,10 @@ class Editor(QPlainTextEdit):
         self.setPlainText(text)
         self.moveCursor(QTextCursor.MoveOperation.End)
 
-    def set_placeholder(self, text: str) -> None:
+    def set_placeholder(self, text: str, lines: int = 2) -> None:
         if text != self.placeholderText():
+            self._least_lines = lines
+            self._fit()
             self.setPlaceholderText(text)
             # Qt does not repaint when one placeholder replaces another.
             self.update()
@@ -57,10 +62,12 @@ class Editor(QPlainTextEdit):
 
     def inputMethodEvent(self, event: QInputMethodEvent) -> None:
         self._composing = bool(event.preeditString())
+        self._before_input(event.preeditString() or event.commitString())
         super().inputMethodEvent(event)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         is_enter = event.key() in ENTER_KEYS
+        self._before_input(event.text() if event.text().isprintable() else "")
         if self._composing and (is_enter or event.key() == Qt.Key.Key_Escape):
             # These confirm or drop the input method's candidate.
             return
@@ -75,14 +82,16 @@ class Editor(QPlainTextEdit):
             super().keyPressEvent(event)
 
     def focusNextPrevChild(self, forward: bool) -> bool:
-        tab = QKeyEvent(QKeyEvent.Type.KeyPress, Qt.Key.Key_Tab, Qt.KeyboardModifier.NoModifier)
-        return (forward and self.take_key(tab)) or super().focusNextPrevChild(forward)
+        key = Qt.Key.Key_Tab if forward else Qt.Key.Key_Backtab
+        tab = QKeyEvent(QKeyEvent.Type.KeyPress, key, Qt.KeyboardModifier.NoModifier)
+        return self.take_key(tab) or super().focusNextPrevChild(forward)
 
     def canInsertFromMimeData(self, source: QMimeData) -> bool:
         return source.hasImage() or source.hasUrls() or source.hasText()
 
     def insertFromMimeData(self, source: QMimeData) -> None:
         if not self.take_paste(source):
+            self._before_input(source.text())
             self.insertPlainText(source.text())
             self.ensureCursorVisible()
 
@@ -104,11 +113,16 @@ class Editor(QPlainTextEdit):
         if event.type() == QEvent.Type.FontChange:
             self._fit()
 
+    def _before_input(self, typed: str) -> None:
+        cursor, length = self.textCursor(), self.document().characterCount() - 1
+        if not length or (typed and cursor.selectionEnd() - cursor.selectionStart() == length):
+            self.restarted.emit(bool(typed))
+
     def _fit(self) -> None:
         document = self.document()
         # A plain text layout gives its height in lines.
         lines = int(document.documentLayout().documentSize().height())
-        shown = max(_MIN_LINES, min(_MAX_LINES, lines))
+        shown = max(self._least_lines, min(_MAX_LINES, lines))
         line_height = self.fontMetrics().lineSpacing() + 1
         self.setFixedHeight(math.ceil(shown * line_height + 2 * document.documentMargin()) + 1)
         policy = Qt.ScrollBarPolicy

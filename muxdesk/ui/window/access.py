@@ -1,4 +1,4 @@
-"""The header's choice of how much a chat may do unasked, and what it has been allowed."""
+"""The choice of how much a chat may do unasked, and what it has been allowed."""
 
 from dataclasses import replace
 
@@ -11,6 +11,7 @@ from muxdesk.ui.widgets.options import Option
 from muxdesk.ui.widgets.popup import ChoicePopup
 
 _LABEL_CHARS = 24
+_KEYS = "Ctrl+Shift+E chooses. Shift+Tab in the composer steps."
 _READ_ONLY = Option(
     "read-only", "Read-only", about="This sub-agent can change nothing.", icon="book"
 )
@@ -28,6 +29,21 @@ class AccessChip(Chip):
     def open(self) -> None:
         bridge = self._chats.bridge
         bridge.run(bridge.service.config.sandbox_problem(), self._offer)
+
+    def step(self) -> None:
+        """Ask, Plan, the sandbox, and round again. Full access is never one stray key away."""
+        chats, chat = self._chats, self._chats.current
+
+        def leave_plan(sandbox_problem: str | None) -> None:
+            if chats.current_id == chat.id:
+                chats.change(access="ask" if sandbox_problem else "sandbox")
+
+        if chat.parent_id:
+            self.open()
+        elif chat.access == "plan":
+            chats.bridge.run(chats.bridge.service.config.sandbox_problem(), leave_plan, owner=self)
+        else:
+            chats.change(access="plan" if chat.access == "ask" else "ask")
 
     @property
     def _grants(self) -> tuple[Grant, ...]:
@@ -90,7 +106,7 @@ class AccessChip(Chip):
         else:
             colour = {"full": "warning", "plan": "accent_text"}.get(mode.value, "text_muted")
             self.show_text(mode.label, mode.icon, colour)
-        lines = (f"{mode.label}: {mode.about}", *map(_allowed, grants))
+        lines = (f"{mode.label}: {mode.about}", *map(_allowed, grants), _KEYS)
         self.setToolTip(plain_tooltip("\n".join(lines)))
 
 

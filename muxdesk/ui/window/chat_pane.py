@@ -4,8 +4,8 @@ from collections.abc import Callable
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import Signal
-from PySide6.QtGui import QDragEnterEvent, QDropEvent, QResizeEvent
+from PySide6.QtCore import QTimer, Signal
+from PySide6.QtGui import QDragEnterEvent, QDropEvent, QResizeEvent, QShowEvent
 from PySide6.QtWidgets import QSizePolicy, QStackedWidget, QWidget
 
 from muxdesk.conversation.sessions import Page, SearchHit
@@ -31,6 +31,14 @@ if TYPE_CHECKING:
 MIN_WIDTH = 380
 
 
+class _Approvals:
+    def __init__(self, view: "TranscriptView") -> None:
+        self._view, self.focus_request = view, view.focus_approval
+
+    def answer(self, *, yes: bool) -> None:
+        self._view.answer_approval("once" if yes else "deny")
+
+
 class ChatPane(Panel):
     log_requested = Signal(str, object)
     changes_requested = Signal(str)
@@ -41,6 +49,7 @@ class ChatPane(Panel):
     def __init__(self, chats: Chats, commands: CommandRegistry) -> None:
         super().__init__("background")
         self._chats = chats
+        self._just_shown = False
         self.transcript_if_built: TranscriptView | None = None
         # The terminal panel, once it is built.
         self.below: QWidget | None = None
@@ -60,6 +69,7 @@ class ChatPane(Panel):
         self.setup.instructions.skills_read.connect(partial(offer_skills, commands, self.composer))
         self.composer.sent.connect(lambda: self.transcript.jump_to_latest())
         self.composer.edit_requested.connect(lambda: self.transcript.edit_last_message())
+        self.composer.next_access_requested.connect(self.setup.access.step)
         chats.started.connect(self.show_current)
         chats.outdated.connect(self.show_current)
         chats.switched.connect(self.show_current)
@@ -106,6 +116,24 @@ class ChatPane(Panel):
         card = QuestionCard(self._chats, self.composer)
         self._composer_row.insertWidget(self._composer_row.indexOf(self.composer), card)
         return card
+
+    @property
+    def request(self) -> "_Approvals | QuestionCard | PlanCard | None":
+        """What shows the approval, question or plan that the chat in view waits on."""
+        if self._chats.live.approvals:
+            return _Approvals(self.transcript)
+        if self._chats.live.questions:
+            return self.question
+        return self.plan if "plan" in self.__dict__ and not self.plan.isHidden() else None
+
+    def answer(self, *, yes: bool) -> None:
+        if (request := self.request) and not self._just_shown:
+            request.answer(yes=yes)
+
+    def showEvent(self, event: QShowEvent) -> None:
+        # A command first brings the chat into view, too late for the user to have seen it.
+        self._just_shown = True
+        QTimer.singleShot(0, self, lambda: setattr(self, "_just_shown", False))
 
     def _watch_for_cards(self) -> None:
         """Each card above the composer is built when it first has something to show."""

@@ -193,6 +193,10 @@ class MainWindow(QMainWindow):
             super().keyPressEvent(event)
         elif self._pages.currentWidget() is not self.columns:
             self.show_chat()
+        elif self._focus_is_in(self.columns.inspector):
+            self.commands.run("toggle_inspector")
+        elif self._focus_is_in(self.sidebar) or self._focus_is_in(self.chat.below):
+            self.chat.composer.setFocus()
         elif self.chats.activity != "idle":
             self.chats.stop()
         else:
@@ -216,6 +220,13 @@ class MainWindow(QMainWindow):
         if not self._painted:
             self._painted = True
             QTimer.singleShot(0, self, self._after_first_paint)
+
+    def _focus_is_in(self, panel: QWidget | None) -> bool:
+        return (
+            panel is not None
+            and panel.isVisible()
+            and panel.isAncestorOf(self.focusWidget() or self)
+        )
 
     def _quit_and_keep_working(self) -> None:
         self.chats.bridge.run(keep_working(), lambda _: self.quit(), owner=self)

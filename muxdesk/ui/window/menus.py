@@ -34,6 +34,9 @@ class Menus(QObject):
                 menu.addSeparator()
             menu.addActions(actions)
         for title, menu in self._menus.items():
+            # Only while it is open: a disabled entry would also swallow its shortcut.
+            menu.aboutToShow.connect(self._grey_out)
+            menu.aboutToHide.connect(self._refresh)
             # A mnemonic would do the same, but its underline shows all the time.
             open_menu = partial(self._window.menuBar().setActiveAction, menu.menuAction())
             QShortcut(QKeySequence.mnemonic(f"&{title}"), self._window).activated.connect(open_menu)
@@ -51,6 +54,10 @@ class Menus(QObject):
         action.triggered.connect(self._commands.runner(command.id))
         self._actions.append((command, action))
         return action
+
+    def _grey_out(self) -> None:
+        for command, action in self._actions:
+            action.setEnabled(self._commands.applies(command))
 
     def _refresh(self) -> None:
         for command, action in self._actions:

@@ -2,39 +2,43 @@
 
 from functools import partial
 
-from PySide6.QtWidgets import QWidget
+from PySide6.QtCore import Qt
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation.approvals import AccessMode
+from muxdesk.conversation.parts import Text
 from muxdesk.ui.chats import NEW_CHAT, Chats
+from muxdesk.ui.composer.composer import Composer
 from muxdesk.ui.theme import Space
-from muxdesk.ui.transcript.editor import MessageEditor
 from muxdesk.ui.widgets.access_modes import access_modes
 from muxdesk.ui.widgets.buttons import Button
 from muxdesk.ui.widgets.labels import ElidedLabel, IconLabel
-from muxdesk.ui.widgets.layout import Panel, column, row
+from muxdesk.ui.widgets.layout import Panel, row
 from muxdesk.ui.widgets.popup import ChoicePopup
+
+# A chat's id and its plan.
+_Plan = tuple[str, str]
 
 
 class PlanCard(Panel):
-    def __init__(self, chats: Chats, composer: QWidget) -> None:
-        edit, reject = Button("Edit plan", "ghost"), Button("Reject plan", "ghost")
-        self._accept = Button("Accept plan…", "primary")
-        title = ElidedLabel("Go ahead with this plan?", "strong")
-        line = row(IconLabel("book", "accent_text", 14), title, edit, reject, self._accept)
-        line.setStretchFactor(title, 1)
-        self._question = QWidget()
-        self._question.setLayout(line)
-        self._content = column(self._question, margins=(Space.M, Space.S))
-        super().__init__("card", self._content)
+    def __init__(self, chats: Chats, composer: Composer) -> None:
+        self._edit, reject = Button("Edit", "ghost"), Button("Reject", "ghost")
+        self._accept = Button("Accept…", "primary")
+        self._title = ElidedLabel(role="strong")
+        icon = IconLabel("book", "accent_text", 14)
+        line = row(icon, self._title, self._edit, reject, self._accept, margins=(Space.M, Space.S))
+        line.setStretchFactor(self._title, 1)
+        super().__init__("card", line)
         self.setAccessibleName("Proposed plan")
         self._chats, self._composer = chats, composer
-        # The chat's id and its plan. An edit of one is kept while the user looks elsewhere.
-        self._shown: tuple[str, str] | None = None
-        self._editors: dict[tuple[str, str], MessageEditor] = {}
-        edit.clicked.connect(self.edit)
+        self._shown: _Plan | None = None
+        # Those whose text is their chat's draft.
+        self._being_edited: set[_Plan] = set()
+        self._edit.clicked.connect(self.edit)
         reject.clicked.connect(self.reject)
         self._accept.clicked.connect(self.accept)
+        composer.plan_edited.connect(self.accept)
+        composer.editor.restarted.connect(lambda _: self._end_edit(self._shown))
         self.hide()
 
     def refresh(self) -> None:
@@ -46,57 +50,65 @@ class PlanCard(Panel):
             work = chats.bridge.service.plans.proposed(chat.id)
             chats.bridge.run(work, partial(self._show, chat.id), owner=self)
 
+    def focus_request(self) -> None:
+        self._accept.setFocus(Qt.FocusReason.TabFocusReason)
+
+    def answer(self, *, yes: bool) -> None:
+        (self.accept if yes else self.reject)()
+
     def accept(self) -> None:
         bridge, waiting = self._chats.bridge, self._waiting()
         bridge.run(bridge.service.config.sandbox_problem(), partial(self._offer_modes, waiting))
 
     def edit(self) -> None:
-        waiting = self._waiting()
-        if waiting not in self._editors:
-            editor = MessageEditor(waiting[1], "Plan", "Accept plan…", self, enter_submits=False)
-            editor.submitted.connect(self.accept)
-            editor.cancelled.connect(partial(self._drop_edit, waiting))
-            editor.grown.connect(lambda: editor.setFixedHeight(editor.fit(self.width())))
-            editor.grown.emit()
-            self._content.addWidget(editor)
-            self._editors[waiting] = editor
-        self._arrange()
-        self._editors[waiting].setFocus()
+        waiting, editor = self._waiting(), self._composer.editor
+        self._composer.setFocus()
+        if not editor.text.strip():
+            editor.set_text(waiting[1])
+            self._being_edited.add(waiting)
+            self._arrange()
+        elif waiting not in self._being_edited:
+            self._chats.bridge.alert(
+                "The plan is edited in the composer. Send or clear your draft first."
+            )
 
     def reject(self) -> None:
         bridge, waiting = self._chats.bridge, self._waiting()
-        self._answered(waiting)
+        self._composer.setFocus()
+        self._end_edit(waiting)
         bridge.run(bridge.service.plans.reject(waiting[0]), lambda _: self.refresh(), owner=self)
 
-    def _waiting(self) -> tuple[str, str]:
+    def _waiting(self) -> _Plan:
         if self._shown is None:
             raise MuxdeskError("No plan is waiting for an answer. Ask for one with /plan.")
         return self._shown
 
-    def _offer_modes(self, waiting: tuple[str, str], sandbox_problem: str | None) -> None:
+    def _offer_modes(self, waiting: _Plan, sandbox_problem: str | None) -> None:
         known = access_modes(sandbox_problem, allow_reads=self._chats.settings.tools.allow_reads)
         modes = [each for each in known if each.value not in ("plan", "chat")]
-        editor = self._editors.get(waiting)
-        anchor = editor.confirm if editor else self._accept
-        popup = ChoicePopup(anchor, modes, name="Carry it out with", width=340)
-        popup.chosen.connect(partial(self._carry_out, waiting))
-        popup.open()
+        if waiting == self._shown:
+            popup = ChoicePopup(self._accept, modes, name="Carry it out with", width=340)
+            popup.chosen.connect(partial(self._carry_out, waiting))
+            popup.open()
 
-    def _carry_out(self, waiting: tuple[str, str], access: AccessMode) -> None:
-        bridge, editor = self._chats.bridge, self._editors.get(waiting)
-        work = bridge.service.plans.accept(waiting[0], access, editor.text if editor else None)
-        bridge.run(work, lambda _: self._answered(waiting), owner=self)
+    def _carry_out(self, waiting: _Plan, access: AccessMode) -> None:
+        bridge, composer, edited = self._chats.bridge, self._composer, None
+        composer.setFocus()
+        if waiting == self._shown and waiting in self._being_edited and composer.editor.text:
+            edited = composer.editor.text
+            composer.editor.clear()
 
-    def _answered(self, waiting: tuple[str, str]) -> None:
-        self._composer.setFocus()
-        self._drop_edit(waiting)
+        def give_back(error: MuxdeskError) -> None:
+            composer.drafts.add(waiting[0], (Text(edited),) if edited else ())
+            bridge.show_error(error)
 
-    def _drop_edit(self, waiting: tuple[str, str]) -> None:
-        if editor := self._editors.pop(waiting, None):
-            self._composer.setFocus()
-            editor.hide()
-            editor.deleteLater()
-        self._arrange()
+        work = bridge.service.plans.accept(waiting[0], access, edited)
+        bridge.run(work, lambda _: self._end_edit(waiting), give_back, owner=self)
+
+    def _end_edit(self, plan: _Plan | None) -> None:
+        if plan in self._being_edited:
+            self._being_edited.remove(plan)
+            self._arrange()
 
     def _show(self, session_id: str, plan: str | None) -> None:
         if session_id == self._chats.current_id:
@@ -104,7 +116,8 @@ class PlanCard(Panel):
             self._arrange()
 
     def _arrange(self) -> None:
-        for waiting, editor in self._editors.items():
-            editor.setVisible(waiting == self._shown)
-        self._question.setVisible(self._shown not in self._editors)
+        edited = self._shown in self._being_edited
+        self._title.setText("Go ahead as edited below?" if edited else "Go ahead with this plan?")
+        self._edit.setVisible(not edited)
         self.setVisible(self._shown is not None)
+        self._composer.show_plan("edited" if edited else "proposed" if self._shown else None)

@@ -1,10 +1,11 @@
 """Above the composer: a question that the chat in view waits on."""
 
 from functools import partial
+from itertools import pairwise
 
 from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QResizeEvent
-from PySide6.QtWidgets import QLineEdit, QSizePolicy
+from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from muxdesk.conversation.approvals import Question
 from muxdesk.ui.chats import Chats
@@ -24,22 +25,24 @@ class QuestionCard(Panel):
         self._body = column(spacing=Space.XS)
         self._scrolled = Scrolled(self._body)
         self._scrolled.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        self.field = QLineEdit()
-        self.field.setAccessibleName("Your answer")
-        self._send, skip = Button("Answer", "primary"), Button("Skip", "ghost")
-        foot = row(self.field, skip, self._send, spacing=Space.XS)
-        super().__init__("card", column(self._scrolled, foot, margins=Space.M))
+        super().__init__("card", column(self._scrolled, margins=Space.M))
         self.setAccessibleName("Question")
-        self.setFocusProxy(self.field)
         self._chats, self._composer = chats, composer
         self._question: Question | None = None
-        # By question, for a user who looks at another chat before answering.
-        self._typed: dict[str, str] = {}
-        self.field.textChanged.connect(self._on_typed)
-        self.field.returnPressed.connect(self._send.click)
-        self._send.clicked.connect(lambda: self._answer(self.field.text()))
-        skip.clicked.connect(lambda: self._answer(None))
+        self._choices: list[Button] = []
         self.hide()
+
+    def focus_request(self) -> None:
+        (self._choices[0] if self._choices else self._composer).setFocus(
+            Qt.FocusReason.TabFocusReason
+        )
+
+    def answer(self, *, yes: bool) -> None:
+        """No choice is the obvious yes, so that only puts the keyboard on the first."""
+        if yes:
+            self.focus_request()
+        else:
+            self._answer(None)
 
     def refresh(self) -> None:
         question = next(iter(self._chats.live.questions), None)
@@ -58,36 +61,30 @@ class QuestionCard(Panel):
     def _show(self, question: Question) -> None:
         clear_layout(self._body)
         text = Label(question.text, "strong", wrap=True, selectable=True)
-        heading = row(IconLabel("help", "accent_text"), text, margins=(0, 0, 0, Space.XS))
+        skip = Button("Skip", "ghost")
+        skip.setToolTip("Leave it to the model  (Alt+N)")
+        skip.clicked.connect(partial(self._answer, None))
+        heading = row(IconLabel("help", "accent_text"), text, skip)
         heading.setStretchFactor(text, 1)
         self._body.addLayout(heading)
-        for choice in question.choices:
-            button = _Choice(choice)
+        self._choices = [_Choice(choice) for choice in question.choices]
+        for choice, button in zip(question.choices, self._choices, strict=True):
             button.clicked.connect(partial(self._answer, choice))
             self._body.addWidget(button)
-            button.show()
-        text.show()
-        self.field.setPlaceholderText("Or type your own" if question.choices else "Your answer")
-        self.field.setText(self._typed.get(question.id, ""))
-        self._on_typed(self.field.text())
+        for widget in (text, skip, *self._choices):
+            widget.show()
+        for earlier, later in pairwise([*self._choices, skip]):
+            QWidget.setTabOrder(earlier, later)
         self._fit()
         announce(self, question.text)
-        # Not from a user who is in the middle of a sentence.
-        if self._composer.editor.hasFocus() and not self._composer.editor.text:
-            self.setFocus()
 
     def _fit(self) -> None:
         wanted = max(0, self._body.heightForWidth(self.width() - 2 * Space.M - 2))
         self._scrolled.setFixedHeight(min(wanted, int(self.window().height() * _MOST_SHARE)))
 
-    def _on_typed(self, text: str) -> None:
-        self._send.setEnabled(bool(text.strip()))
-        if self._question is not None:
-            self._typed[self._question.id] = text
-
     def _answer(self, text: str | None, _checked: bool = False) -> None:
         if (question := self._question) is not None:
-            self._typed.pop(question.id, None)
+            self._composer.setFocus()
             bridge = self._chats.bridge
             chat = bridge.service.chat
             bridge.run(chat.answer_question(self._chats.current_id, question.id, text))

@@ -143,7 +143,9 @@ def test_an_unavailable_sandbox_says_why_and_cannot_be_chosen(window, monkeypatc
     assert window.chats.current.access == "ask"
 
 
-def test_the_header_shows_the_instruction_files_that_the_model_gets(open_window, server, tmp_path):
+def test_the_set_up_bar_shows_the_instruction_files_that_the_model_gets(
+    open_window, server, tmp_path
+):
     (tmp_path / "AGENTS.md").write_text("Always rhyme.")
     window = open_window(str(tmp_path))
     assert named(window, "Instructions").accessibleDescription() == "AGENTS.md"
@@ -186,7 +188,7 @@ def test_every_control_has_a_name_and_is_reached_by_tab(window):
     named(window, "Context")
     controls = [
         each
-        for part in (window.sidebar, window.chat.header, window.chat.composer)
+        for part in (window.sidebar, window.chat.header, window.chat.composer, window.chat.setup)
         for kind in (QAbstractButton, QLineEdit)
         for each in part.findChildren(kind)
         if each.isVisible()
