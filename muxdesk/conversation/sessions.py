@@ -141,6 +141,13 @@ class Job:
     waiting: bool = False
     # The user ran it, with `!`.
     by_user: bool = False
+    # The TCP ports that it listens on, while it runs in the background.
+    ports: tuple[int, ...] = ()
+    can_restart: bool = False
+    # The user has restarted it, and the job that replaces it has yet to start.
+    restarting: bool = False
+    # The process id of the job that it was restarted from.
+    replaces: str = ""
 
     @property
     def has_ended(self) -> bool:

@@ -28,18 +28,23 @@ class JobBook:
     def record(self, job: Job) -> None:
         changes: dict[str, object] = {}
         for note in self._store.job_notes(self._session_id):
-            if note.job.process_id == job.process_id and note.job.has_ended:
+            outlived = note.job.has_ended and note.job.status == "running" != job.status
+            if note.job.process_id == job.process_id and outlived:
                 changes = {"outlived_shell": True, "end_told_at": None}
-        # The script is in the call, and can be long.
-        self.change(job, job=replace(job, script=""), **changes)
+        self.change(job, job=_as_stored(job), **changes)
 
     def change(self, of: Job, /, **changes: object) -> None:
         # On a full disk the job runs on, and the model can still ask about it.
         with suppress(StorageError):
             notes = {note.job.process_id: note for note in self._store.job_notes(self._session_id)}
-            note = notes.get(of.process_id) or JobNote(replace(of, script=""), os.getpid())
+            note = notes.get(of.process_id) or JobNote(_as_stored(of), os.getpid())
             notes[of.process_id] = replace(note, **changes)  # type: ignore[arg-type]
             self._store.save_job_notes(self._session_id, list(notes.values())[-_REMEMBERED:])
+
+
+def _as_stored(job: Job) -> Job:
+    """The script is in the call, and can be long. The rest holds only in this process."""
+    return replace(job, script="", ports=(), can_restart=False, restarting=False)
 
 
 def _is_alive(pid: int) -> bool:

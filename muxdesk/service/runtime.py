@@ -162,7 +162,8 @@ class Runtime:
 
     def refresh(self) -> None:
         """Catches up with what a crash, a full disk or another process has left."""
-        jobs = tuple(note.job for note in self.job_book.notes())
+        own = {job.process_id: job for job in self.toolbox.jobs()} if self.has_tools else {}
+        jobs = tuple(own.get(note.job.process_id, note.job) for note in self.job_book.notes())
         self.live = replace(self.live, queue=self.stored_queue(), jobs=jobs)
         unfinished = self.core.store.checkpointed(self.session_id) is not None
         if unfinished or self.core.journal.holds(self.session_id):

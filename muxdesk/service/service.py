@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from muxdesk.service.api.first_run import FirstRun
     from muxdesk.service.api.logs import Logs
     from muxdesk.service.api.mcp_servers import McpServers
+    from muxdesk.service.api.ports import Ports
     from muxdesk.service.api.providers import Providers
     from muxdesk.service.api.repository import Repository
     from muxdesk.service.api.terminals import Terminals
@@ -79,6 +80,12 @@ class Service:
         from muxdesk.service.api.logs import Logs
 
         return Logs(self.core.home)
+
+    @cached_property
+    def ports(self) -> "Ports":
+        from muxdesk.service.api.ports import Ports
+
+        return Ports(self._runtimes)
 
     @cached_property
     def mcp(self) -> "McpServers":

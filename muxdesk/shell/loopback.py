@@ -2,8 +2,11 @@
 
 import contextlib
 import os
+import socket
 import subprocess
 import threading
+
+from muxdesk.shell.keeper.launch import start_helper
 
 
 class Loopback:
@@ -12,6 +15,7 @@ class Loopback:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._descriptor: int | None = None
+        self._helper: tuple[subprocess.Popen[bytes], socket.socket] | None = None
 
     def path(self, bubblewrap: str) -> str | None:
         """Where a keeper finds it, or None if it cannot be made. The first call blocks."""
@@ -19,12 +23,34 @@ class Loopback:
             if self._descriptor is None:
                 with contextlib.suppress(OSError, ValueError):
                     self._descriptor = _new_namespace(bubblewrap)
-            if self._descriptor is None:
-                return None
-            return f"/proc/{os.getpid()}/fd/{self._descriptor}"
+            return None if self._descriptor is None else self._path
+
+    def new_socket(self, family: int) -> socket.socket:
+        """An unconnected one inside it. This blocks."""
+        with self._lock:
+            if self._helper is None or self._helper[0].poll() is not None:
+                self._end_helper()
+                self._helper = start_helper("sockets", self._path)
+            self._helper[1].sendall(bytes([family]))
+            if not (descriptors := socket.recv_fds(self._helper[1], 1, 1)[1]):
+                raise OSError("the sandbox's network cannot be joined")
+        os.set_inheritable(descriptors[0], False)
+        return socket.socket(fileno=descriptors[0])
+
+    @property
+    def _path(self) -> str:
+        return f"/proc/{os.getpid()}/fd/{self._descriptor}"
+
+    def _end_helper(self) -> None:
+        if self._helper is not None:
+            (process, channel), self._helper = self._helper, None
+            channel.close()
+            process.kill()
+            process.wait()
 
     def close(self) -> None:
         with self._lock:
+            self._end_helper()
             if self._descriptor is not None:
                 os.close(self._descriptor)
                 self._descriptor = None

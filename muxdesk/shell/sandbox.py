@@ -89,7 +89,7 @@ class Sandbox:
         self._home = home
         self._logs = home.session_logs(session_id)
         self._temp = home.data / "sandbox" / session_id
-        self._loopback = Loopback()
+        self.loopback = Loopback()
         # Remembered, so that removing a link to a secret does not uncover it.
         self._secrets: frozenset[Path] = frozenset()
         # By folder. Those that a command makes later are its own, and it may remove them again.
@@ -112,7 +112,7 @@ class Sandbox:
             raise MuxdeskError(
                 f"The command was not run, because its sandbox cannot be set up: {error}."
             ) from error
-        loopback = None if network or read_only else self._loopback.path(program)
+        loopback = None if network or read_only else self.loopback.path(program)
         unset = _AGENT_VARIABLES if network else (*_AGENT_VARIABLES, *_PROXY_VARIABLES)
         argv = (
             *(program, *_ISOLATE, *(["--share-net"] if network or loopback else []), *mounts),
@@ -125,7 +125,7 @@ class Sandbox:
         return Confinement(argv, loopback, tuple(within_reach))
 
     async def close(self) -> None:
-        self._loopback.close()
+        self.loopback.close()
         # If this instance was never used, the folder may be another process's.
         if self._secrets:
             await asyncio.to_thread(shutil.rmtree, self._temp, ignore_errors=True)

@@ -3,23 +3,27 @@
 import asyncio
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from muxdesk.base.records import record
 from muxdesk.base.terminal import decode_line, render_line
 from muxdesk.conversation.sessions import Job, JobStatus
 from muxdesk.shell.keeper.protocol import CommandState, Order
+from muxdesk.shell.ports import PortFinder
 from muxdesk.shell.process import Process
 
 if TYPE_CHECKING:
+    from muxdesk.protocol.settings.tables import Settings
     from muxdesk.shell.terminal.dialogue import Dialogue
     from muxdesk.shell.terminal.terminal import Terminal
 
 _PROMPT_BYTES = 4096
+# A new job is looked at often, since that is when a server starts to listen.
+_FIRST_LOOK_SECS, _SLOWEST_LOOK_SECS = 0.1, 2.0
 
 
 @record
@@ -44,6 +48,12 @@ class Task:
         self.job = job
         self.log = log
         self.sandboxed = order.sandboxed
+        # It has a sandbox's own network.
+        self.is_cut_off = order.loopback is not None
+        # For each port that it has listened on. A server that reloads itself leaves it briefly.
+        self.addresses: dict[int, str] = {}
+        # Starts it once more. It is given today's settings.
+        self.again: Callable[[Settings], Awaitable[Task]] | None = None
         # It was allowed only to read.
         self.read_only = False
         self.log_cap = order.log_cap
@@ -68,6 +78,8 @@ class Task:
         self._timer: asyncio.TimerHandle | None = None
         if timeout_secs is not None:
             self._timer = asyncio.get_running_loop().call_later(timeout_secs, self.end, "timeout")
+        self._finder: PortFinder | None = None
+        self._port_watcher: asyncio.Task[None] | None = None
 
     @property
     def id(self) -> str:
@@ -121,6 +133,30 @@ class Task:
             self._cancel_timer()
             self._change(replace(self.job, background=True))
 
+    async def look_for_ports(self) -> dict[int, str]:
+        """Each that it listens on now, with its address."""
+        if not self.running or self.report.keeper_pid is None:
+            return {}
+        self._finder = self._finder or PortFinder(self.report.keeper_pid)
+        found = await asyncio.to_thread(self._finder.find)
+        # The keeper may have gone on to another command meanwhile.
+        if not self.running:
+            return {}
+        self.addresses |= found
+        self.amend(ports=tuple(found))
+        return found
+
+    def amend(self, **changes: Any) -> None:
+        if (job := replace(self.job, **changes)) != self.job:
+            self._change(job)
+
+    async def _watch_ports(self) -> None:
+        pause = _FIRST_LOOK_SECS
+        while self.running:
+            await self.wait_until_gone(pause)
+            await self.look_for_ports()
+            pause = min(pause * 1.3, _SLOWEST_LOOK_SECS)
+
     async def wait_until(self, done: Callable[[], bool], seconds: float | None = None) -> None:
         """Returns when the time is up, too. `done` is asked after every change."""
         deadline = time.monotonic() + (math.inf if seconds is None else seconds)
@@ -146,7 +182,8 @@ class Task:
             self._cancel_timer()
             cut_short = self._ending or ("terminated" if report.problem else None)
             status: JobStatus = "log_cap" if report.capped else cut_short or "exited"
-            job = replace(job, status=status, ended_at=time.time())
+            job = replace(job, status=status, ended_at=time.time(), ports=())
+            self.again = self.again if job.background else None
         elif report.exit_code is not None and not job.background and self._ending is None:
             # The shell left something running, such as `server &`. That is a job like any other.
             self._cancel_timer()
@@ -158,6 +195,8 @@ class Task:
         self.changes += 1
         self._changed.set_result(None)
         self._changed = asyncio.Future()
+        if job.background and self._port_watcher is None:
+            self._port_watcher = asyncio.create_task(self._watch_ports())
         if job != before:
             self._on_job(job)
 

@@ -38,6 +38,8 @@ class Tasks:
         background: bool,
         timeout_secs: float | None,
         by_user: bool = False,
+        can_restart: bool = False,
+        replaces: str = "",
     ) -> Task:
         if self._closed:
             raise MuxdeskError("The command was not run, because the session is closing.")
@@ -60,6 +62,8 @@ class Tasks:
             started_at=time.time(),
             interactive=order.on_terminal,
             by_user=by_user,
+            can_restart=can_restart,
+            replaces=replaces,
         )
         log = self._home.log_path(self._session_id, log_id)
         task = self._tasks[job.process_id] = Task(job, order, log, timeout_secs, self._announce)
@@ -89,8 +93,8 @@ class Tasks:
         self._emit(JobChanged(self._session_id, job))
 
     def _forget_oldest(self, ended: list[Task]) -> None:
-        # A job whose end the model has not heard of goes last.
-        ended.sort(key=lambda task: task.job.background and not task.exit_delivered)
+        # Jobs can be restarted, so they go last, and last of all one that the model still awaits.
+        ended.sort(key=lambda task: task.job.background * (2 - task.exit_delivered))
         for task in ended[: max(len(ended) - MAX_ENDED + 1, 0)]:
             del self._tasks[task.job.process_id]
 

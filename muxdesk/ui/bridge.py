@@ -5,8 +5,8 @@ from collections import deque
 from collections.abc import Callable, Coroutine
 from concurrent.futures import Future
 from contextlib import suppress
-from functools import partial
-from typing import Any, Literal, TypeVar
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 import shiboken6
 from PySide6.QtCore import QObject, Qt, QTimer, Signal
@@ -19,6 +19,9 @@ from muxdesk.protocol.channel import Channel
 from muxdesk.protocol.client import SERVICE, Client, ServiceStoppedError, in_thread
 from muxdesk.protocol.errors import NoSessionError
 from muxdesk.ui.live_states import LiveStates
+
+if TYPE_CHECKING:
+    from muxdesk.ui.forwards import Forwards
 
 T = TypeVar("T")
 # A flood of events is delivered in slices, with key presses and painting in between.
@@ -98,6 +101,12 @@ class Bridge:
         """True while a call is under way or anything waits to be delivered."""
         return self._client.busy or bool(self._mailbox.letters)
 
+    @cached_property
+    def forwards(self) -> "Forwards":
+        from muxdesk.ui.forwards import Forwards
+
+        return Forwards(self)
+
     def start(self, then: Callable[[], object]) -> None:
         """Returns at once. `then` follows, and its calls wait for the service."""
         self._start()
@@ -158,6 +167,8 @@ class Bridge:
         if self._restart.isActive() and self._client.busy:
             with suppress(MuxdeskError):
                 self._open_channel()
+        if "forwards" in self.__dict__:
+            self.forwards.close()
         self._closed = True
         self._restart.stop()
         self._client.close()

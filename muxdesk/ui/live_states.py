@@ -10,7 +10,7 @@ from muxdesk.conversation.live import LiveState
 
 _IDLE = LiveState()
 _outside_the_transcript = attrgetter(
-    "activity", "queue", "questions", "grants", "running_jobs", "ended_jobs"
+    "activity", "queue", "questions", "grants", "running_jobs", "jobs"
 )
 
 

@@ -35,6 +35,23 @@ class Jobs:
     async def terminate(self, session_id: str, process_id: str) -> None:
         await self._runtimes[session_id].toolbox.terminate(process_id)
 
+    async def restart(self, session_id: str, process_id: str) -> Job:
+        """Ends the job if it runs, and starts it again as it was started. Returns the new one."""
+        task = self._runtimes[session_id].toolbox.kit.tasks.find(process_id)
+        if task.job.restarting:
+            return task.job
+        if task.again is None:
+            raise MuxdeskError("This job cannot be restarted. Run its command again.")
+        settings = self._core.settings_for(self._core.store.session(session_id))
+        task.amend(restarting=True)
+        try:
+            task.end()
+            await task.wait_until_gone()
+            heir, task.again = await task.again(settings), None
+        finally:
+            task.amend(restarting=False, can_restart=task.again is not None)
+        return heir.job
+
     async def origin(self, session_id: str, log_id: str) -> ToolCall | None:
         """The finished call on the branch that created this log."""
         call_id = None
@@ -98,4 +115,6 @@ class Jobs:
         async for message in self._core.journal.newest_first(session_id):
             made_by |= {each.call_id: each.log_id for each in message.results if each.log_id}
             logs |= {made_by.pop(c.id): c for c in message.calls[::-1] if c.id in made_by}
-        return logs
+        # No call made the log of a commit, a set-up script or a restarted job.
+        others = (*self._runtimes[session_id].live.jobs, *await self.list(session_id))
+        return logs | {job.log_id: None for job in others[::-1] if job.log_id not in logs}

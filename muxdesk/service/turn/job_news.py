@@ -34,6 +34,11 @@ class JobNews(TurnHook):
     async def before_request(self) -> None:
         self._note_what_was_heard()
         turn = self.turn
+        for job in turn.runtime.live.running_jobs:
+            if job.replaces and (topic := f"restart {job.process_id}") not in turn.told():
+                turn.tell(
+                    topic, f"The user restarted bash:{job.replaces} as bash:{job.process_id}."
+                )
         for count, note in enumerate(news(turn.runtime)):
             job, text = note.job, f"Background task bash:{note.job.process_id} ({note.job.name})"
             if note.line is not None and not job.has_ended:

@@ -59,7 +59,10 @@ def _meaning(access: AccessMode, limits: ToolSettings) -> str:
             return "The user approves commands and writes."
         case "sandbox":
             network = "with" if limits.sandbox_network else "without"
-            return f"Commands run unasked, {network} network, and write only in the folder or /tmp."
+            return (
+                f"Commands run unasked, {network} network, and write only in the folder or /tmp. "
+                "The user can open a server's http://localhost:PORT link."
+            )
         case "full":
             return "Calls run unasked."
         case "chat":

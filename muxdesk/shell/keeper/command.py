@@ -136,7 +136,7 @@ class _Keeper:
         os.close(stdout)
         self._readable = {app.fileno(), self._output}
         self._writable = {self._input}
-        self._state = CommandState(pid=self._tree.root.pid)
+        self._state = CommandState(pid=self._tree.root.pid, keeper_pid=os.getpid())
         self._reported = CommandState()
         self._next_report = 0.0
         self._settled_at: float | None = None

@@ -18,8 +18,20 @@ def main(arguments: list[str]) -> int:
     platform.adopt_orphans()
     if arguments[:1] == ["guard"]:
         return _guard(int(arguments[1]), arguments[2:])
-    _fork_keepers(socket.socket(fileno=sys.stdin.fileno()))
+    app = socket.socket(fileno=sys.stdin.fileno())
+    if arguments[:1] == ["sockets"]:
+        _make_sockets(app, arguments[1])
+    else:
+        _fork_keepers(app)
     return 0
+
+
+def _make_sockets(app: socket.socket, network: str) -> None:
+    """A socket stays in the network that it was made in. The app has threads, so cannot join."""
+    platform.join_network(network)
+    while family := app.recv(1):
+        with socket.socket(family[0]) as made:
+            socket.send_fds(app, [family], [made.fileno()])
 
 
 def _fork_keepers(app: socket.socket) -> None:

@@ -24,6 +24,22 @@ def guarded(argv: Sequence[str]) -> list[str]:
     return [*_helper(), "guard", str(os.getpid()), *argv]
 
 
+def start_helper(*arguments: str) -> tuple["subprocess.Popen[bytes]", socket.socket]:
+    """With the app's end of its input. It exits when that is closed."""
+    ours, theirs = socket.socketpair()
+    with theirs:
+        # In its own session, it survives a signal to the app's whole process group.
+        process = subprocess.Popen(
+            [*_helper(), *arguments],
+            cwd="/",
+            stdin=theirs.fileno(),
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
+    return process, ours
+
+
 def _helper() -> list[str]:
     if platform.bundle_folder() is not None:
         return [sys.executable, "--keeper"]
@@ -92,18 +108,7 @@ class _Keepers:
         if self._running is not None and self._running[0].poll() is not None:
             self._stop()
         if self._running is None:
-            ours, theirs = socket.socketpair()
-            with theirs:
-                # In its own session, it survives a signal to the app's whole process group.
-                process = subprocess.Popen(
-                    _helper(),
-                    cwd="/",
-                    stdin=theirs.fileno(),
-                    stdout=subprocess.DEVNULL,
-                    stderr=subprocess.DEVNULL,
-                    start_new_session=True,
-                )
-            self._running = process, ours
+            self._running = start_helper()
         return self._running[1]
 
     def _stop(self) -> None:

@@ -43,6 +43,7 @@ class CommandState(NamedTuple):
     problem: str = ""
     # The command is gone, and the keeper waits for another.
     is_free: bool = False
+    keeper_pid: int | None = None
 
 
 def encode(message: Order | CommandState) -> bytes:

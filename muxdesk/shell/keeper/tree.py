@@ -138,11 +138,11 @@ def _start_on_lifeline(
     return child, writer
 
 
-def descendants() -> list[int]:
+def descendants(of: int | None = None) -> list[int]:
     children: dict[int, list[int]] = {}
     for pid, parent in platform.process_parents().items():
         children.setdefault(parent, []).append(pid)
-    found = children.pop(os.getpid(), [])
+    found = children.pop(of or os.getpid(), [])
     for pid in found:
         found.extend(children.pop(pid, []))
     return found

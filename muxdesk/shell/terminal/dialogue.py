@@ -188,6 +188,7 @@ class Dialogue:
             self._transcript.log_screen()
         self.report = self.report._replace(
             pid=kept.pid,
+            keeper_pid=kept.keeper_pid,
             exit_code=kept.exit_code,
             gone=kept.gone,
             problem=self.report.problem or kept.problem,

@@ -8,6 +8,7 @@ import shlex
 import time
 from collections.abc import AsyncIterator, Collection
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -26,6 +27,7 @@ from muxdesk.shell.task import Task
 from muxdesk.shell.terminal import attended
 from muxdesk.shell.terminal.waiting import is_idle
 from muxdesk.storage.known_secrets import masker_for
+from muxdesk.storage.settings import Settings
 from muxdesk.tools.arguments import Seconds, quote
 from muxdesk.tools.builtin import BuiltinTool
 from muxdesk.tools.commands.aliases import BASH
@@ -116,7 +118,6 @@ class Bash(BuiltinTool):
         pattern = arguments.wake_on_line
         query = await compile_pattern(pattern) if pattern else None
         task, hooks = await self._start(arguments, context)
-        hooks.watch(task, self.kit.watchers)
         try:
             result = await hooks.told_in(await self._follow(task, arguments, context), task)
             if "No such file" in result.content:
@@ -141,7 +142,25 @@ class Bash(BuiltinTool):
         watcher.add_done_callback(self.kit.watchers.discard)
         return "You may end your turn: you will be woken."
 
-    async def _start(self, arguments: Arguments, context: CallContext) -> tuple[Task, NewHooks]:
+    async def _restart(
+        self, old: str, arguments: Arguments, context: CallContext, settings: Settings
+    ) -> Task:
+        """In the same folder and sandbox. It has the network only if it had, and still may."""
+        network = settings.tools.sandbox_network and context.settings.tools.sandbox_network
+        settings = replace(settings, tools=replace(settings.tools, sandbox_network=network))
+        context = replace(context, settings=settings)
+        # A command that was sent to the background has lost its time-out.
+        timeout_secs = arguments.timeout_secs if arguments.run_in_background else None
+        arguments = replace(arguments, run_in_background=True, timeout_secs=timeout_secs)
+        check_script(arguments.script, context.folder)
+        task, _ = await self._start(arguments, context, old)
+        if arguments.wake_on_exit:
+            self._watch(task, None, True, context)
+        return task
+
+    async def _start(
+        self, arguments: Arguments, context: CallContext, replaces: str = ""
+    ) -> tuple[Task, NewHooks]:
         command, folder, limits = (
             context.allowed(RunCommand),
             context.folder,
@@ -190,6 +209,12 @@ class Bash(BuiltinTool):
             background=background,
             timeout_secs=None if arguments.interactive else timeout_secs,
             by_user=context.by_user,
+            can_restart=True,
+            replaces=replaces,
+        )
+        hooks.watch(task, self.kit.watchers)
+        task.again = partial(
+            self._restart, task.job.process_id, arguments, replace(context, branch=())
         )
         task.read_only = command.read_only
         return task, hooks
@@ -289,7 +314,10 @@ def _in_background(task: Task, context: CallContext, how: str) -> ToolResult:
         "Read its output with bash_output, or wait for its end with task_await.",
     ]
     if task.sandboxed and not context.settings.tools.sandbox_network:
-        lines.append("Only this chat's sandboxed commands can reach its ports, not the user.")
+        lines.append(
+            "Its ports are open to this chat's sandboxed commands, and to the user once they "
+            "click a http://localhost:PORT link in your reply."
+        )
     return context.result("\n".join(lines), "background")
 
 

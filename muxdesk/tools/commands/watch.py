@@ -50,7 +50,8 @@ async def watch(
             host.wake(task.job, masker.mask(match.prompt) or "".join(lines[-1:]))
     if on_exit or not match:
         await task.wait_until(lambda: task.shell_ended)
-        host.wake(task.job, None)
+        if not task.job.restarting:
+            host.wake(task.job, None)
 
 
 async def first_match(

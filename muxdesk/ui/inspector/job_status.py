@@ -25,9 +25,8 @@ UNKNOWN = Status("", "log", "text_muted")
 
 
 def job_status(job: Job) -> Status:
-    if job.status == "running":
-        words = "Running in the background" if job.background else "Running"
-        return Status(words, "activity", "accent_text")
+    if job.status == "running" or job.restarting:
+        return Status("Restarting" if job.restarting else "Running", "activity", "accent_text")
     return _ENDINGS.get(job.status) or _exited(job.exit_code)
 
 
@@ -36,8 +35,8 @@ def result_status(result: ToolResult) -> Status:
 
 
 def job_duration(job: Job) -> str:
-    if job.ended_at is not None:
-        return format_duration(job.ended_at - job.started_at)
+    if job.status != "running":
+        return format_duration(job.ended_at - job.started_at) if job.ended_at else ""
     seconds = max(int(time.time() - job.started_at), 0)
     return f"{seconds} s" if seconds < 60 else format_duration(seconds)
 

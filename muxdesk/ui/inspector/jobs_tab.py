@@ -1,4 +1,6 @@
-"""The Jobs tab: the commands that a session runs or lately ran."""
+"""The Jobs tab: a chat's background commands, with their ports."""
+
+from functools import partial
 
 from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtGui import QHideEvent, QMouseEvent, QShowEvent
@@ -8,47 +10,78 @@ from muxdesk.conversation.sessions import Job
 from muxdesk.ui.bridge import Bridge
 from muxdesk.ui.inspector.job_status import job_duration, job_status
 from muxdesk.ui.theme import Space
-from muxdesk.ui.widgets.buttons import IconButton
+from muxdesk.ui.transcript.links import open_link
+from muxdesk.ui.widgets.buttons import Button, IconButton
 from muxdesk.ui.widgets.empty_state import EmptyState
-from muxdesk.ui.widgets.labels import ElidedLabel, IconLabel, Label, plain_tooltip
+from muxdesk.ui.widgets.labels import ElidedLabel, IconLabel, plain_tooltip
 from muxdesk.ui.widgets.layout import STRETCH, Panel, Scrolled, column, row
 
 _MAX_TOOLTIP_CHARS = 1500
+_MOST_PORTS = 8
+
+
+class PortRow(QWidget):
+    def __init__(self, bridge: Bridge, session_id: str, port: int) -> None:
+        super().__init__()
+        self.address, button = ElidedLabel("", "mono"), Button("Open")
+        button.setAccessibleName(f"Open port {port}")
+        button.clicked.connect(lambda: open_link(f"http://localhost:{port}/", bridge, session_id))
+        layout = row(button, margins=(0, Space.S, 0, 0))
+        layout.insertWidget(0, self.address, 1)
+        self.setLayout(layout)
 
 
 class JobCard(Panel):
     log_requested = Signal(str)
 
     def __init__(self, bridge: Bridge, session_id: str, job: Job) -> None:
+        self._bridge, self._new_row = bridge, partial(PortRow, bridge, session_id)
         self._icon = IconLabel("activity")
         self._status = ElidedLabel("", "small")
-        self._background = IconButton("background", "Send to background")
+        self._restart = IconButton("refresh", "Restart job")
         self._stop = IconButton("stop", "Stop job")
+        self._ports: dict[int, PortRow] = {}
         log = IconButton("log", "Open log")
-        is_named = job.name and not job.script.lstrip().startswith(job.name.rstrip("…. "))
+        is_named = not job.script.lstrip().startswith(job.name.rstrip("…. "))
         title = ElidedLabel(job.name, "strong") if is_named else ElidedLabel(job.script, "mono")
-        layout = row(self._icon, 10, spacing=0, margins=(10, Space.S, 6, Space.S))
-        layout.addLayout(column(title, self._status, spacing=2), 1)
-        for button in (self._background, self._stop, log):
-            layout.addWidget(button)
-        super().__init__("card", layout)
+        top = row(self._icon, 10, spacing=0)
+        top.addLayout(column(title, self._status, spacing=2), 1)
+        for button in (self._restart, self._stop, log):
+            top.addWidget(button)
+        self._lines = column(top, spacing=0, margins=(10, Space.S, Space.S, Space.S))
+        super().__init__("card", self._lines)
         self.setAccessibleName(title.text()[:200])
         self.setToolTip(plain_tooltip(job.script[:_MAX_TOOLTIP_CHARS]))
         self.setCursor(Qt.CursorShape.PointingHandCursor)
-        jobs, ids = bridge.service.jobs, (session_id, job.process_id)
-        self._background.clicked.connect(lambda: bridge.run(jobs.to_background(*ids)))
-        self._stop.clicked.connect(lambda: bridge.run(jobs.terminate(*ids)))
-        log.clicked.connect(lambda: self.log_requested.emit(job.log_id))
+        jobs = bridge.service.jobs
+        self._restart.clicked.connect(
+            lambda: bridge.run(jobs.restart(session_id, self.job.process_id))
+        )
+        self._stop.clicked.connect(
+            lambda: bridge.run(jobs.terminate(session_id, self.job.process_id))
+        )
+        log.clicked.connect(lambda: self.log_requested.emit(self.job.log_id))
         self.show_job(job)
 
     def show_job(self, job: Job) -> None:
         self.job = job
-        status, running = job_status(job), job.status == "running"
+        status = job_status(job)
         self._icon.set_icon(status.icon, status.colour)
-        task = f"bash:{job.process_id}" if job.background and not running else ""
-        self._status.setText(" · ".join(filter(None, (status.words, job_duration(job), task))))
-        self._background.setVisible(running and not job.background)
-        self._stop.setVisible(running)
+        self._status.setText(" · ".join(filter(None, (status.words, job_duration(job)))))
+        self._restart.setVisible(job.can_restart)
+        self._stop.setVisible(job.status == "running")
+        ports = job.ports[:_MOST_PORTS]
+        for port in self._ports.keys() - ports:
+            gone = self._ports.pop(port)
+            gone.hide()
+            gone.deleteLater()
+        for place, port in enumerate(ports, 1):
+            if port not in self._ports:
+                self._ports[port] = self._new_row(port)
+                self._lines.insertWidget(place, self._ports[port])
+            local = self._bridge.forwards.local_port(job.process_id, port)
+            note = "" if not local else " · forwarded" if local == port else f" → {local}"
+            self._ports[port].address.setText(f"localhost:{port}{note}")
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
         if event.button() == Qt.MouseButton.LeftButton:
@@ -66,19 +99,15 @@ class JobsTab(QWidget):
         self._bridge = bridge
         self._session_id = ""
         self._cards: dict[str, JobCard] = {}
-        self._running_title, self._ended_title = (
-            Label("Running", "caption"),
-            Label("Ended", "caption"),
-        )
-        self._running, self._ended = column(spacing=6), column(spacing=6)
-        sections = (self._running_title, self._running, self._ended_title, self._ended, STRETCH)
-        self._list = Scrolled(column(*sections, margins=Space.M))
-        hint = "This chat has run no command since muxdesk started. Older logs open from the chat."
+        self._column = column(spacing=6)
+        self._list = Scrolled(column(self._column, STRETCH, margins=Space.M))
+        hint = "Servers and other background commands appear here, with their ports."
         self._empty = EmptyState("terminal", "No jobs", hint)
         self.setLayout(column(self._list, self._empty, spacing=0))
         self._clock = QTimer(self, interval=1000)
         self._clock.timeout.connect(self._show)
         bridge.live.changed.connect(self._on_changed)
+        bridge.forwards.changed.connect(self._show)
 
     def show_session(self, session_id: str | None) -> None:
         self._session_id = session_id or ""
@@ -95,25 +124,25 @@ class JobsTab(QWidget):
             self._show()
 
     def _show(self) -> None:
-        live = self._bridge.live[self._session_id]
-        running, ended = live.running_jobs[::-1], live.ended_jobs[::-1]
-        jobs = running + ended
-        self.running_changed.emit(len(running))
-        for log_id in self._cards.keys() - {job.log_id for job in jobs}:
-            gone = self._cards.pop(log_id)
+        # A restarted job keeps the card, and the place, of the one that it replaces.
+        first: dict[str, str] = {}
+        jobs: dict[str, Job] = {}
+        for job in self._bridge.live[self._session_id].jobs:
+            first[job.process_id] = first.get(job.replaces, job.process_id)
+            jobs[first[job.process_id]] = job
+        running = sum(job.status == "running" for job in jobs.values())
+        self.running_changed.emit(running)
+        for key in self._cards.keys() - jobs.keys():
+            gone = self._cards.pop(key)
             gone.hide()
             gone.deleteLater()
         if not self.isVisible():
             return
-        for layout, section in ((self._running, running), (self._ended, ended)):
-            for index, job in enumerate(section):
-                card = self._card(job)
-                if layout.indexOf(card) != index:
-                    self._running.removeWidget(card)
-                    self._ended.removeWidget(card)
-                    layout.insertWidget(index, card)
-        self._running_title.setVisible(bool(running))
-        self._ended_title.setVisible(bool(ended))
+        ended = {key for key, job in jobs.items() if job.status != "running" and not job.restarting}
+        for place, key in enumerate(sorted([*jobs][::-1], key=ended.__contains__)):
+            if self._column.indexOf(card := self._card(key, jobs[key])) != place:
+                self._column.removeWidget(card)
+                self._column.insertWidget(place, card)
         self._list.setVisible(bool(jobs))
         self._empty.setVisible(not jobs)
         if not running:
@@ -121,10 +150,10 @@ class JobsTab(QWidget):
         elif not self._clock.isActive():
             self._clock.start()
 
-    def _card(self, job: Job) -> JobCard:
-        card = self._cards.get(job.log_id)
+    def _card(self, key: str, job: Job) -> JobCard:
+        card = self._cards.get(key)
         if card is None:
-            card = self._cards[job.log_id] = JobCard(self._bridge, self._session_id, job)
+            card = self._cards[key] = JobCard(self._bridge, self._session_id, job)
             card.log_requested.connect(self.log_requested)
         elif job.status == "running" or job != card.job:
             card.show_job(job)

@@ -12,7 +12,11 @@ from muxdesk.ui.markdown.styled import Span, Styled
 References = Mapping[str, Any]
 
 _OPENABLE = re.compile(r"https?://[^\s/?#]|mailto:\S", re.IGNORECASE)
-_BARE_URL = re.compile(r"https?://[^\s<>\"`\u3000-\u303f\uff00-\uffef]+")
+_IN_URL = r"[^\s<>\"`\u3000-\u303f\uff00-\uffef]"
+_BARE_URL = re.compile(
+    rf"https?://{_IN_URL}+"
+    rf"|(?<![\w./@:-])(?P<local>localhost|127\.0\.0\.1|0\.0\.0\.0):\d{{2,5}}\b(?:/{_IN_URL}*)?"
+)
 _MARKUP = re.compile(r"[\\`*_~\[<&$\n]")
 _STYLES = {"strong": "strong", "em": "em", "s": "strike"}
 # Brackets that never close cost the parser a scan each. No real paragraph has this many.
@@ -81,6 +85,6 @@ def bare_links(text: str, offset: int) -> Iterator[Span]:
         url = match.group().rstrip(".,;:!?'*]")
         if surplus := max(0, url.count(")") - url.count("(")):
             url = url[: max(len(url.rstrip(")")), len(url) - surplus)].rstrip(".,;:!?")
-        if can_open(url):
+        if can_open(target := f"http://{url}" if match["local"] else url):
             start = offset + match.start()
-            yield Span(start, start + len(url), "link", url)
+            yield Span(start, start + len(url), "link", target)

@@ -34,7 +34,7 @@ def link_at(rows: Sequence[Row], column: int, y: int) -> Link | None:
                 line += text
                 places += [(number, start, start + width)] * len(text)
     found: list[tuple[int, int, FileLine | str]]
-    found = [(start, end, line[start:end]) for start, end, *_ in bare_links(line, 0)]
+    found = [(each.start, each.end, each.target) for each in bare_links(line, 0)]
     for start, end, target in (*found, *file_lines(line)):
         if any(row == y and left <= column < right for row, left, right in places[start:end]):
             return Link(target, tuple(places[start:end]))

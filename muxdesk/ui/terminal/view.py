@@ -47,7 +47,6 @@ from muxdesk.ui.terminal import keys
 from muxdesk.ui.terminal.painting import Grid
 from muxdesk.ui.terminal.rows import Link, link_at, row_text
 from muxdesk.ui.theme import current_theme
-from muxdesk.ui.transcript.links import open_link
 
 # Three rows to a notch of the wheel.
 _WHEEL_UNITS_PER_ROW = 40
@@ -77,6 +76,8 @@ class TerminalView(QWidget):
     # One of `keys.Action` that concerns more than the screen.
     action_requested = Signal(str)
     file_requested = Signal(object)
+    # A web address, and whether the terminal is the user's own.
+    link_requested = Signal(str, bool)
     selection_changed = Signal()
     # Enter or Esc was pressed after the program had ended.
     dismissed = Signal()
@@ -398,7 +399,7 @@ class TerminalView(QWidget):
 
     def _open(self, target: FileLine | str) -> None:
         if isinstance(target, str):
-            open_link(target)
+            self.link_requested.emit(target, not self._is_borrowed)
         else:
             work = self._service.locate(self.terminal_id, target)
             self._bridge.run(work, self.file_requested.emit, owner=self)

@@ -76,6 +76,6 @@ class LogSearch(ChoicePopup):
 
 def _option(match: LogMatch) -> Option:
     summary = summarise(match.call) if match.call else None
-    source = (summary.subject or summary.title) if summary else "Running"
+    source = (summary.subject or summary.title) if summary else "a job"
     detail = f"line {match.line:,} of {short_line(source, _COMMAND_CHARS)}"
     return Option(f"{match.log_id}:{match.line}", match.text, detail)

@@ -23,6 +23,7 @@ from muxdesk.protocol.terminals import (
 )
 from muxdesk.ui.chats import NEW_CHAT, Chats
 from muxdesk.ui.editor import open_in_editor
+from muxdesk.ui.transcript.links import open_link
 from muxdesk.ui.window.chat_pane import ChatPane
 
 if TYPE_CHECKING:
@@ -235,6 +236,11 @@ class TerminalDock(QObject):
 
         if terminal_id not in self._views:
             view = TerminalView(self._bridge, is_borrowed=terminal_id in self._commands())
+            view.link_requested.connect(
+                lambda link, own: open_link(
+                    link, self._bridge, self._chats.current_id, prefer_own=own
+                )
+            )
             view.action_requested.connect(self._perform)
             view.file_requested.connect(self._open_file)
             view.selection_changed.connect(self.panel.show_selection)
