@@ -14,8 +14,6 @@ from muxdesk.conversation.parts import Part, Reasoning, Text, ToolCall
 from muxdesk.conversation.requests import ReplyPart
 from muxdesk.conversation.sessions import Activity, ChildRun, Draft, Job
 
-_MOST_ENDED_JOBS = 100
-
 
 @record
 class LiveState:
@@ -30,9 +28,8 @@ class LiveState:
     jobs: tuple[Job, ...] = ()
     children: tuple[ChildRun, ...] = ()
     grants: tuple[Grant, ...] = ()
-    # In the foreground or the background: all that run, and the last that ended.
+    # In the foreground or the background.
     running_jobs: tuple[Job, ...] = ()
-    ended_jobs: tuple[Job, ...] = ()
 
     def after(self, event: events.SessionEvent) -> "LiveState":
         match event:
@@ -69,10 +66,7 @@ class LiveState:
             case events.JobChanged(_, job):
                 jobs = _with(self.jobs, job) if job.background else self.jobs
                 running = tuple(e for e in _with(self.running_jobs, job) if e.status == "running")
-                ended = self.ended_jobs
-                if job.status != "running":
-                    ended = _with(ended, job)[-_MOST_ENDED_JOBS:]
-                return replace(self, jobs=jobs, running_jobs=running, ended_jobs=ended)
+                return replace(self, jobs=jobs, running_jobs=running)
             case events.GrantsChanged():
                 return replace(self, grants=event.grants)
             case events.ChildChanged():

@@ -46,7 +46,7 @@ async def fails_clearly(driver, session, disk):
     assert disk.words in failure.message
     assert disk.words in driver.seen(events.Alert)[-1].text
     _, live = await driver.service.sessions.open(session)
-    assert live == LiveState(ended_jobs=live.ended_jobs)
+    assert live == LiveState()
     with pytest.raises(MuxdeskError, match=disk.words):
         await driver.begin(session, "Not yet")
 

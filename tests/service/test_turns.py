@@ -224,7 +224,7 @@ async def test_stop_answers_every_call(driver, server, access):
     assert ("begun" in results[0].content) == (access == "full")
     assert not (driver.folder / "late.txt").exists()
     _, live = await driver.service.sessions.open(session)
-    assert live == LiveState(ended_jobs=live.ended_jobs)
+    assert live == LiveState()
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,7 @@ from muxdesk.ui.widgets.labels import ElidedLabel, IconLabel, plain_tooltip
 from muxdesk.ui.widgets.layout import STRETCH, Panel, Scrolled, column, row
 
 _MAX_TOOLTIP_CHARS = 1500
-_MOST_PORTS = 8
+_MOST_PORTS, _MOST_JOBS = 8, 100
 
 
 class PortRow(QWidget):
@@ -139,7 +139,8 @@ class JobsTab(QWidget):
         if not self.isVisible():
             return
         ended = {key for key, job in jobs.items() if job.status != "running" and not job.restarting}
-        for place, key in enumerate(sorted([*jobs][::-1], key=ended.__contains__)):
+        order = sorted(jobs, key=lambda key: key not in ended)[::-1][:_MOST_JOBS]
+        for place, key in enumerate(order):
             if self._column.indexOf(card := self._card(key, jobs[key])) != place:
                 self._column.removeWidget(card)
                 self._column.insertWidget(place, card)

@@ -55,8 +55,8 @@ def test_it_says_why_system1_failed_open(inspecting):
 def test_a_running_command_is_followed_and_marked_when_its_result_arrives(inspecting):
     script = "seq 100; until [ -e go ]; do sleep 0.01; done; echo finished"
     inspecting.start_turn("bash", script=script)
-    inspecting.panel.show_tab("jobs")
-    click(named(inspecting.panel, "Open log"))
+    (job,) = until(lambda: inspecting.bridge.live[inspecting.session.id].running_jobs)
+    inspecting.panel.show_log(job.log_id)
     inspecting.says("Not sent to the model yet")
     until(lambda: inspecting.screen()[-1:] == ["100"])
     assert not named(inspecting.panel, "As sent").isEnabled()

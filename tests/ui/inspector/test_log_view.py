@@ -189,7 +189,7 @@ def test_the_inspector_fits_a_narrow_column_whatever_it_shows(inspecting):
     inspecting.says("100,000+")
     assert inspecting.panel.minimumSizeHint().width() <= 340
     inspecting.panel.resize(340, 400)
-    inspecting.turn("bash", script="echo " + "long" * 100)
+    inspecting.turn("bash", script="echo " + "long" * 100, run_in_background=True)
     for tab, words in (("jobs", "Exit 0"), ("context", "Usage in this chat")):
         inspecting.panel.show_tab(tab)
         inspecting.says(words)

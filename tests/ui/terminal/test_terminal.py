@@ -310,7 +310,7 @@ def test_a_link_opens_vim_here_at_its_line(window, home, tmp_path, monkeypatch):
     run(view, "cd sub; clear; echo a.py:2; echo http://localhost:1/x.", "http://localhost:1/x.")
     QTest.mouseClick(view, LEFT, pos=cell_of(view, "http"))
     QTest.mouseClick(view, LEFT, CONTROL, cell_of(view, "http"))
-    assert opened == ["http://localhost:1/x"]
+    assert until(lambda: opened) == ["http://localhost:1/x"]
     QTest.mouseClick(view, LEFT, CONTROL, cell_of(view, "a.py:2"))
     until(lambda: "three" in named(window, "Terminal").text())
     type_text("dd:wq")

@@ -68,8 +68,7 @@ def test_the_windows_fold_agrees_with_the_services_also_for_a_chat_out_of_view(
     assert agree() and bridge.live[chat_id].queue and bridge.live[chat_id].tools
     (tmp_path / "gate").touch()
     until(lambda: len(server.requests) == 3 and not window.chats.activities)
-    (job,) = bridge.live[chat_id].ended_jobs
-    assert agree() and job.has_ended and bridge.live[chat_id] == LiveState(ended_jobs=(job,))
+    assert agree() and bridge.live[chat_id] == LiveState()
 
 
 def test_a_command_can_begin_a_chat_and_shows_its_output(window, server):
