@@ -42,7 +42,7 @@ DISPLAYS = {
     "skill": Display("book", "Skill", "name", group="Looking things up"),
     "search_history": Display("search", "Search history", group="Looking things up"),
     "todo_write": Display("checklist", "Update to-do list", "", group="Planning"),
-    "ask_user": Display("help", "Ask you", "question", group="Planning"),
+    "ask_user": Display("help", "Question", "question", group="Planning"),
     "task": Display(
         "subagent", "Sub-agent", "prompt", label_argument="display_name", group="Sub-agents"
     ),

@@ -19,6 +19,7 @@ from muxdesk.conversation.approvals import AccessMode, Grant
 from muxdesk.conversation.events import SessionChanged, SessionRemoved
 from muxdesk.conversation.live import LiveState
 from muxdesk.conversation.messages import Message
+from muxdesk.conversation.outline import outline_of
 from muxdesk.conversation.parts import (
     Attachment,
     Image,
@@ -152,6 +153,11 @@ class Sessions:
 
     async def page(self, session_id: str, start: int | None, count: int) -> Page:
         return self._store.page(session_id, start, count)
+
+    async def outline(self, session_id: str, start: int, count: int) -> Page:
+        """A page without the bulk of its messages."""
+        page = await asyncio.to_thread(self._store.page, session_id, start, count)
+        return replace(page, entries=tuple(map(outline_of, page.entries)))
 
     async def last_message(self, session_id: str, role: str) -> Message | None:
         async for message in self._core.journal.newest_first(session_id):
@@ -301,6 +307,8 @@ def _shown_texts(message: Message) -> Iterator[tuple[str, bool]]:
         match part:
             case Text() | Reasoning() | Attachment():
                 yield part.text, message.role in ("assistant", "compaction")
+            case ToolCall(name="todo_write") | ToolResult(name="todo_write", status="ok"):
+                pass
             case ToolCall():
                 if display_for(part.name).body != "diff":
                     yield shown_request(part)[0], False

@@ -58,6 +58,12 @@ class Actions(QObject):
         self._state.folds[fold] = not self._state.folds.get(fold, False)
         self.opened.emit()
 
+    def toggle_run(self, fold: Fold, inside: list[Fold]) -> None:
+        if self._state.folds.get(fold):
+            for each in inside:
+                self._state.folds.pop(each, None)
+        self.toggle(fold)
+
     def follow(self, link: str) -> None:
         if place := parse_file_line(link):
             open_in_editor(self._bridge, *place, session_id=self._state.session_id)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from muxdesk.conversation.messages import Message
+from muxdesk.conversation.outline import outline_of
 from muxdesk.conversation.parts import ToolCall, ToolResult
 from muxdesk.conversation.sessions import Entry
 
@@ -14,24 +15,46 @@ class Branch:
     def __init__(self, total: int = 0, entries: Iterable[Entry] = ()) -> None:
         self.total = total
         self.entries: dict[int, Entry] = {}
+        # Of messages that were forgotten, or were only needed to fold or total their turn.
+        self._outlines: dict[int, Entry] = {}
+        # Counts the times that something new became known.
+        self.version = 0
+        self.pages_in_view: set[int] = set()
         self.add(entries)
 
     def add(self, entries: Iterable[Entry]) -> None:
+        self.version += 1
         for entry in entries:
             self.entries[entry.message.depth] = entry
             self.total = max(self.total, entry.message.depth + 1)
+
+    def add_outlines(self, entries: Iterable[Entry]) -> None:
+        self.version += 1
+        self._outlines.update((entry.message.depth, entry) for entry in entries)
+
+    def outline(self, depth: int) -> Message | None:
+        """The message, or at least its outline."""
+        entry = self.entries.get(depth) or self._outlines.get(depth)
+        return entry.message if entry else None
+
+    def has_siblings(self, depth: int) -> bool:
+        return len((self.entries.get(depth) or self._outlines[depth]).sibling_ids) > 1
 
     def message(self, depth: int) -> Message | None:
         entry = self.entries.get(depth)
         return entry.message if entry else None
 
     def trim(self, around: int) -> None:
-        """Forgets what is furthest from `around`, but never the last page."""
+        """Forgets what is furthest from `around`, but not the last page or one in view."""
         if len(self.entries) > MAX_LOADED:
-            older = [depth for depth in self.entries if depth < self.total - PAGE]
+            older = [
+                depth
+                for depth in self.entries
+                if depth < self.total - PAGE and depth // PAGE not in self.pages_in_view
+            ]
             older.sort(key=lambda depth: abs(depth - around))
-            for depth in older[MAX_LOADED - 2 * PAGE :]:
-                del self.entries[depth]
+            for depth in older[MAX_LOADED - 3 * PAGE :]:
+                self._outlines[depth] = outline_of(self.entries.pop(depth))
 
     def missing_pages(self, first: int, last: int) -> set[int]:
         depths = range(max(0, first), min(self.total, last + 1))
@@ -60,31 +83,23 @@ class Branch:
                 return False
         return True
 
-    def is_last_reply(self, reply: Message) -> bool:
-        """Of its turn, which goes on past a closing word while sub-agents are at work."""
-        depth = reply.depth
-        while (later := self.message(depth := depth + 1)) and later.turn_id == reply.turn_id:
-            if later.role == "assistant":
-                return False
-        return True
-
     def model_before(self, depth: int) -> str | None:
         """That of the last reply above, as far as the branch is loaded."""
-        while (message := self.message(depth := depth - 1)) is not None:
+        while (message := self.outline(depth := depth - 1)) is not None:
             if message.role == "assistant" and message.model:
                 return message.model
         return None
 
     def row_of(self, depth: int) -> int:
         """The depth at which a message is shown: for a result, that of its call."""
-        while depth and (message := self.message(depth)) is not None and message.role == "tool":
+        while depth and (message := self.outline(depth)) is not None and message.role == "tool":
             depth -= 1
         return depth
 
     def orphans(self, message: Message) -> list[ToolResult]:
         """Those of its results that are known to answer no call."""
         for depth in range(message.depth - 1, -1, -1):
-            earlier = self.message(depth)
+            earlier = self.outline(depth)
             if earlier is None:
                 return []
             if earlier.starts_step:

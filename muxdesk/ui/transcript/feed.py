@@ -1,7 +1,9 @@
 """Keeps the state in step with the service: the tail first, other pages as they near the view."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from functools import partial
+from itertools import islice
+from typing import Any
 
 from PySide6.QtCore import QObject, Signal
 
@@ -11,9 +13,14 @@ from muxdesk.conversation import events
 from muxdesk.conversation.live import LiveState
 from muxdesk.conversation.messages import Message
 from muxdesk.conversation.sessions import Page
+from muxdesk.conversation.usage import Usage, UsageReport
 from muxdesk.ui.bridge import Bridge
 from muxdesk.ui.transcript.branch import PAGE, Branch
 from muxdesk.ui.transcript.state import State
+
+# Rows beyond either edge of the view whose pages are loaded, and messages in one request.
+_ROWS_AHEAD = 12
+_OUTLINED_AT_ONCE = 5 * PAGE
 
 
 class Feed(QObject):
@@ -61,20 +68,52 @@ class Feed(QObject):
         """These depths are in view. One page is asked for at a time, the most urgent first."""
         if self.opening:
             return
-        state, service = self._state, self._bridge.service
-        first, last = min(first, state.branch.total), min(last, state.branch.total)
-        state.branch.trim(first)
-        self._want_summaries(first, last)
-        pages = state.branch.missing_pages(first - PAGE // 2, last + PAGE // 2) - self._failed
-        if pages and not self._paging:
-            self._paging = True
-            page = min(pages, key=lambda each: abs(each - first // PAGE))
-            self._bridge.run(
-                service.sessions.page(state.session_id, page * PAGE, PAGE),
-                partial(self._on_page, self._generation, page),
-                partial(self._on_failed, self._generation, page),
-                owner=self,
-            )
+        state, sessions = self._state, self._bridge.service.sessions
+        branch, shown = state.branch, state.turns.shown
+        first, last = min(first, branch.total), min(last, branch.total)
+        in_view = list(shown(range(first, last + 1)))
+        near = [
+            *in_view,
+            *islice(shown(range(first - 1, -1, -1)), _ROWS_AHEAD),
+            *islice(shown(range(last + 1, branch.total)), _ROWS_AHEAD),
+        ]
+        # With each row, the results of its calls.
+        pages: dict[int, None] = {}
+        for depth in near:
+            calls = len(message.calls) if (message := branch.outline(depth)) else 0
+            end = min(depth + calls + PAGE // 4, branch.total - 1)
+            pages |= dict.fromkeys(range(depth // PAGE, end // PAGE + 1))
+        branch.pages_in_view = set(pages)
+        branch.trim(first)
+        self._want_summaries(in_view)
+        turns = list(dict.fromkeys(map(state.turns.at, near)))
+        self._want_child_usage([chat for turn in turns for chat in turn.child_chats])
+        if self._paging:
+            return
+        # Outlines come first, since they may show that a page is folded away.
+        for turn in turns:
+            if turn.unread is not None and turn.unread // PAGE not in self._failed:
+                is_above = turn.unread < turn.depths[0]
+                count = min(_OUTLINED_AT_ONCE, max(PAGE, 2 * len(turn.depths)))
+                start = max(0, turn.unread + 1 - count) if is_above else turn.unread
+                work = sessions.outline(state.session_id, start, count)
+                self._ask(work, turn.unread // PAGE, is_outline=True)
+                return
+        for page in pages:
+            if page not in self._failed and branch.missing_pages(
+                page * PAGE, (page + 1) * PAGE - 1
+            ):
+                self._ask(sessions.page(state.session_id, page * PAGE, PAGE), page)
+                return
+
+    def _ask(self, work: Coroutine[Any, Any, Page], page: int, *, is_outline: bool = False) -> None:
+        self._paging = True
+        self._bridge.run(
+            work,
+            partial(self._on_page, self._generation, page, is_outline),
+            partial(self._on_failed, self._generation, page),
+            owner=self,
+        )
 
     def find_last(self, role: str, then: Callable[[Message], object]) -> None:
         """`then` gets the branch's last message of that role, loaded or not, if there is one."""
@@ -87,9 +126,9 @@ class Feed(QObject):
         work = self._bridge.service.sessions.last_message(session_id, role)
         self._bridge.run(work, found, owner=self)
 
-    def _want_summaries(self, first: int, last: int) -> None:
+    def _want_summaries(self, depths: list[int]) -> None:
         state = self._state
-        for message in filter(None, map(state.branch.message, range(first, last + 1))):
+        for message in filter(None, map(state.branch.message, depths)):
             if (message.compaction or message.shelving) and message.id not in state.summaries:
                 state.summaries[message.id] = message.text
                 self._bridge.run(
@@ -98,6 +137,17 @@ class Feed(QObject):
                     owner=self,
                 )
 
+    def _want_child_usage(self, chats: list[str]) -> None:
+        def counted(chat: str, report: UsageReport) -> None:
+            self._state.child_usage[chat] = report.main + report.system1 + report.compaction
+            self.changed.emit()
+
+        for chat in set(chats) - self._state.child_usage.keys():
+            self._state.child_usage[chat] = Usage()
+            work = self._bridge.service.context.usage(chat)
+            # An import has the call, but not the sub-agent's chat.
+            self._bridge.run(work, partial(counted, chat), lambda _: None, owner=self)
+
     def _on_opened(self, generation: int, session_id: str, opened: tuple[Page, LiveState]) -> None:
         page, live = opened
         self._bridge.live.set(session_id, live)
@@ -105,6 +155,7 @@ class Feed(QObject):
             self._state.live = live
             self._state.branch = Branch(page.total, page.entries)
             self._state.summaries.clear()
+            self._state.child_usage.clear()
             self.opening = False
             self.opened.emit(page.entries)
             self._want_changes()
@@ -119,7 +170,7 @@ class Feed(QObject):
         work = self._bridge.service.changes.counts(self._state.session_id)
         self._bridge.run(work, partial(counted, self._generation), owner=self)
 
-    def _on_page(self, generation: int, number: int, page: Page) -> None:
+    def _on_page(self, generation: int, number: int, is_outline: bool, page: Page) -> None:
         if generation != self._generation:
             return
         self._paging = False
@@ -129,8 +180,14 @@ class Feed(QObject):
             return
         if not page.entries:
             self._failed.add(number)
-        self._state.branch.add(page.entries)
-        self.loaded.emit(page.entries)
+        branch = self._state.branch
+        if is_outline:
+            unread = [each for each in page.entries if not branch.outline(each.message.depth)]
+            branch.add_outlines(unread)
+            self.loaded.emit(unread)
+        else:
+            branch.add(page.entries)
+            self.loaded.emit(page.entries)
 
     def _on_summary(self, generation: int, compaction_id: str, summary: str | None) -> None:
         if generation == self._generation:
@@ -152,6 +209,7 @@ class Feed(QObject):
         if self.opening:
             return
         if isinstance(event, events.TurnEnded):
+            state.child_usage.clear()
             self._want_changes()
         if isinstance(event, events.MessageAdded):
             self._on_message(event)

@@ -183,7 +183,7 @@ class FindBar(Panel):
 
     def _enter(self, depth: int, forward: bool) -> bool:
         if not self._is_loaded(depth):
-            self._awaited = (depth, forward)
+            self._awaited, self._surface.state.sought = (depth, forward), depth
             self._surface.scroll_to(Anchor(BlockAddress(depth)))
             return True
         if matches := self._count(depth):
@@ -194,12 +194,13 @@ class FindBar(Panel):
     def _on_arranged(self) -> None:
         if self._awaited is not None and self._is_loaded(self._awaited[0]):
             (depth, forward), self._awaited = self._awaited, None
+            self._surface.state.sought = None
             if not self._enter(depth, forward):
                 self._enter_next(depth, forward)
 
     def _is_loaded(self, depth: int) -> bool:
-        first = next(self._surface.flow.blocks_of(depth), None)
-        return first is None or first[1].loaded
+        sections = self._surface.flow.row(depth).sections.values()
+        return all(block.loaded for blocks in sections for block in blocks[:1])
 
     def _count(self, depth: int) -> RowMatches:
         """The row's matches as shown, which corrects what the scan made of its source."""

@@ -9,7 +9,7 @@ from muxdesk.conversation.messages import Message
 from muxdesk.conversation.parts import ToolCall
 from muxdesk.conversation.sessions import Entry
 from muxdesk.ui.transcript.actions import Actions
-from muxdesk.ui.transcript.blocks.block import Block, Skeleton
+from muxdesk.ui.transcript.blocks.block import Block
 from muxdesk.ui.transcript.rows.calls import add_call
 from muxdesk.ui.transcript.rows.notes import (
     add_compaction,
@@ -19,6 +19,7 @@ from muxdesk.ui.transcript.rows.notes import (
 )
 from muxdesk.ui.transcript.rows.reply import add_reply, add_reply_parts
 from muxdesk.ui.transcript.rows.row import Row
+from muxdesk.ui.transcript.rows.runs import skeleton
 from muxdesk.ui.transcript.rows.status import add_status
 from muxdesk.ui.transcript.rows.user import add_user
 from muxdesk.ui.transcript.state import END_DEPTH, BlockAddress, State
@@ -47,8 +48,7 @@ class Flow:
         self._fresh.clear()
 
     def message(self, depth: int) -> Message | None:
-        branch = self.state.branch
-        return self.state.live.reply if depth == branch.total else branch.message(depth)
+        return self.state.message(depth)
 
     def row(self, depth: int) -> Row:
         if depth not in self._rows:
@@ -70,7 +70,10 @@ class Flow:
     def forwards(self, start: BlockAddress) -> Iterator[tuple[BlockAddress, Block]]:
         """From `start`, or from the next block if that one is gone."""
         last = [END_DEPTH] if start.depth <= END_DEPTH else []
-        for depths in (range(start.depth, self.state.branch.total + 1), last):
+        for depths in (
+            self.state.turns.shown(range(start.depth, self.state.branch.total + 1)),
+            last,
+        ):
             for depth in depths:
                 for section, blocks in self.row(depth).sections.items():
                     if (depth, section) >= start[:2]:
@@ -81,7 +84,8 @@ class Flow:
     def backwards(self, end: BlockAddress) -> Iterator[tuple[BlockAddress, Block]]:
         """From the block before `end`."""
         first = [END_DEPTH] if end.depth >= END_DEPTH else []
-        for depths in (first, range(min(end.depth, self.state.branch.total), -1, -1)):
+        earlier = range(min(end.depth, self.state.branch.total), -1, -1)
+        for depths in (first, self.state.turns.shown(earlier)):
             for depth in depths:
                 for section, blocks in reversed(self.row(depth).sections.items()):
                     if (depth, section) <= end[:2]:
@@ -97,9 +101,9 @@ class Flow:
         elif depth >= branch.total:
             if reply is not None:
                 add_model_switch(row, reply, depth)
-                add_reply_parts(row, reply, (), latest=True, streaming=True)
+                add_reply_parts(row, reply, depth, (), latest=True, streaming=True)
         elif entry is None:
-            row.add(0, _skeleton)
+            row.add(0, skeleton)
         else:
             self._add_message(row, entry)
 
@@ -110,7 +114,7 @@ class Flow:
                 add_user(row, entry)
             case "assistant":
                 if (results := self.state.branch.results_of(message.depth)) is None:
-                    row.add(0, _skeleton)
+                    row.add(0, skeleton)
                 else:
                     add_model_switch(row, message, message.depth)
                     add_reply(row, entry, results)
@@ -130,7 +134,3 @@ class Flow:
         for index, result in enumerate(self.state.branch.orphans(message)):
             call = ToolCall(result.call_id, result.name, "")
             add_call(row, (message.id, index), call, result, latest=False, streaming=False)
-
-
-def _skeleton() -> list[Block]:
-    return [Skeleton()]

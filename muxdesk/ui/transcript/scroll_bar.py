@@ -54,7 +54,9 @@ class TranscriptScrollBar(QScrollBar):
             return
         self._resize()
         first, total = viewport.placed[0], self._flow.state.branch.total
-        for depth in range(first.place.depth, min(viewport.placed[-1].place.depth, total) + 1):
+        depths = range(first.place.depth, min(viewport.placed[-1].place.depth, total) + 1)
+        self._heights[depths.start : depths.stop] = [0] * len(depths)
+        for depth in self._flow.state.turns.shown(depths):
             self._heights[depth] = self._flow.row(depth).height
         self._heights[-1] = self._flow.row(END_DEPTH).height
         above = sum(self._heights[: min(first.place.depth, total + 1)]) - first.top
@@ -106,7 +108,9 @@ def _guess(message: Message) -> int:
         return 0
     if message.role in ("compaction", "notice"):
         return 40
-    text = message.text
+    if not (text := message.text) and message.calls:
+        # Most such replies are folded away.
+        return 6
     height = 19 * text.count("\n") + 23 * (len(text) // 130)
     return (
         85 + min(height, 550) if message.role == "user" else 28 * len(message.parts) + 24 + height

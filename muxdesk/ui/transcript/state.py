@@ -5,10 +5,14 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from muxdesk.conversation.live import LiveState
+from muxdesk.conversation.messages import Message
+from muxdesk.conversation.usage import Usage
 from muxdesk.ui.markdown.needle import Needle
 from muxdesk.ui.transcript.approval_bar import ApprovalBar
 from muxdesk.ui.transcript.branch import Branch
 from muxdesk.ui.transcript.editor import MessageEditor
+from muxdesk.ui.transcript.turns import Fold as Fold
+from muxdesk.ui.transcript.turns import Turns
 
 # The depth of the row after every message, which holds approvals and what the turn is doing.
 END_DEPTH = sys.maxsize
@@ -27,10 +31,6 @@ class Position(NamedTuple):
     offset: int
 
 
-# A message's id, and which of its parts.
-Fold = tuple[str, int]
-
-
 @dataclass
 class State:
     session_id: str = ""
@@ -47,6 +47,18 @@ class State:
     approval_bars: dict[str, ApprovalBar] = field(default_factory=dict)
     # By turn: a few words on what it changed in the files.
     changed_files: dict[str, str] = field(default_factory=dict)
+    # By chat: what a sub-agent has used.
+    child_usage: dict[str, Usage] = field(default_factory=dict)
+    # Calls and reasoning that were being read when their run would have folded.
+    spared: set[Fold] = field(default_factory=set)
+    # A depth that must load for Find, though it may be folded away.
+    sought: int | None = None
+
+    def __post_init__(self) -> None:
+        self.turns = Turns(self)
+
+    def message(self, depth: int) -> Message | None:
+        return self.live.reply if depth == self.branch.total else self.branch.message(depth)
 
     def is_open(self, fold: Fold, *content: str) -> bool:
         if (

@@ -67,6 +67,7 @@ class Surface(QWidget):
 
     def clear(self) -> None:
         self.flow.clear()
+        self.state.spared.clear()
         self.viewport.clear()
         self.overlay.clear()
         self._place_widgets()
@@ -135,6 +136,8 @@ class Surface(QWidget):
         viewport.height = self.height()
         self._left = (self.width() - viewport.width) // 2
         viewport.arrange()
+        if not viewport.following and self.state.live.activity != "idle":
+            self.state.turns.spare({each.place.depth for each in viewport.placed})
         if not viewport.prepared:
             self._frame.start(_FRAME_MS)
         elif not viewport.following:

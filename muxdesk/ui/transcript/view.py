@@ -212,6 +212,9 @@ class TranscriptView(QWidget):
 
         surface = self.surface
         depth = surface.overlay.current_depth = self._state.branch.row_of(depth)
+        if message := self._state.message(depth):
+            for index in range(len(message.parts) if message.role == "assistant" else 0):
+                self._state.folds.setdefault((message.id, index), False)
         surface.viewport.move_to(Anchor(BlockAddress(depth), self.height() // 5))
         if text and (matches := RowMatches(surface, depth, Needle(text))):
             surface.overlay.selection = matches[0]

@@ -117,4 +117,6 @@ def test_a_patch_is_one_question_and_one_row_that_names_each_file(chat, server):
     chat.finish()
     text = visible_text(chat.view)
     assert "a.py, gone.py, old.py, moved.py, b.py" in text and "old.py → moved.py" in text
+    click_control(chat.view, "Expand Patch*")
+    text = visible_text(chat.view)
     assert "deleted" in text and "+++ 2" in text and "Begin Patch" not in text

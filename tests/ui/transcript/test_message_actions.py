@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 
 import pytest
@@ -64,12 +65,12 @@ def test_regenerating_with_the_same_model_and_with_another(chat, server):
     chat.open([user("Question"), reply("First")])
     click_control(chat.view, "Regenerate")
     chat.finish()
-    assert "Second\n2 / 2" in visible_text(chat.view)
+    assert re.search(r"Second\n.*2 / 2", visible_text(chat.view))
     click_control(chat.view, "Regenerate with another model")
     search = open_popup(chat.view).search
     QTest.keyClicks(search, GEMINI)
     QTest.keyClick(search, Qt.Key.Key_Return)
-    wait_for_text(chat.view, "Third\n3 / 3")
+    until(lambda: re.search(r"Third\n.*3 / 3", visible_text(chat.view)))
     assert chat.branch()[-1].model == GEMINI
 
 

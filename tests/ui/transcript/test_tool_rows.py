@@ -93,14 +93,12 @@ def test_a_running_command_shows_its_tail_and_can_go_to_the_background(chat, ser
     assert "sleep 600  background" in visible_text(chat.view)
 
 
-def test_a_written_file_shows_as_a_diff_whose_rest_is_a_click_away(chat, server):
+def test_a_written_file_is_one_row_whose_diff_is_a_click_away(chat, server):
     content = "".join(f"line {number}\n" for number in range(1, 21))
     server.script(Answer(calls=[Call("file_write", {"path": "a.txt", "content": content})]))
     chat.view.resize(820, 900)
     chat.open()
     chat.say()
-    # A slow write shows its duration too.
-    assert re.search(r"Write  a.txt  \+20  −0.*\n\+line 1\n", visible_text(chat.view))
-    assert "+line 20" not in visible_text(chat.view)
-    click_control(chat.view, "Show 6 more lines")
-    assert "+line 20" in visible_text(chat.view)
+    assert re.search(r"Write  a.txt  \+20  −0.*\nok", visible_text(chat.view))
+    click_control(chat.view, "Expand Write*")
+    assert "line 20" in visible_text(chat.view)

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any
@@ -28,6 +29,17 @@ _JOB_ENDINGS: dict[str, ToolStatus] = {
 }
 _CHILD_ENDINGS: dict[str, ToolStatus] = {"done": "ok", "stopped": "stopped"}
 _SUBJECT_CHARS = 200
+# How a run's line counts the calls of each tool, in the order that it names them.
+_DEEDS = {
+    "file_read": ("read", "file"),
+    "bash": ("ran", "command"),
+    "edit": ("edited", "file"),
+    "read_log": ("read", "log"),
+    "web_fetch": ("fetched", "page"),
+    "task": ("ran", "sub-agent"),
+    "skill": ("loaded", "skill"),
+    "ask_user": ("asked", "question"),
+}
 
 
 @record
@@ -103,10 +115,34 @@ def detail(result: ToolResult, name: str) -> str:
 
 
 def badge(result: ToolResult) -> tuple[str, str] | None:
-    """Its text and its tone: success, danger, warning, accent or none."""
-    if result.exit_code is not None and result.status in ("ok", "error"):
-        return f"exit {result.exit_code}", "danger" if result.exit_code else "success"
+    """Its text and its tone: danger, warning, accent or none. Success has no badge."""
+    if result.exit_code and result.status in ("ok", "error"):
+        return f"exit {result.exit_code}", "danger"
     return _STATUSES.get(result.status)
+
+
+def describe(calls: Sequence[tuple[ToolCall, ToolResult]]) -> str:
+    """Such as "Read 14 files, ran 6 commands, edited 2 files". It claims only what was done."""
+    done: dict[str, set[object]] = {name: set() for name in _DEEDS}
+    others = undone = 0
+    for number, (call, result) in enumerate(calls):
+        if result.change:
+            done["edit"].update(each.path for each in result.changes if each.diff)
+        elif result.status == "denied" or (result.is_error and not result.log_id):
+            undone += 1
+        elif call.name not in done or call.name == "edit":
+            others += 1
+        elif call.name in ("file_read", "read_log", "web_fetch"):
+            done[call.name].add(_unfinished(call.arguments, display_for(call.name).subject or ""))
+        else:
+            done[call.name].add(number)
+    deeds = [
+        f"{verb} {format_count(len(done[k]), n)}" for k, (verb, n) in _DEEDS.items() if done[k]
+    ]
+    if others:
+        deeds.append(f"made {format_count(others, 'other call' if deeds else 'tool call')}")
+    words = ", ".join(deeds) or f"tried {format_count(undone, 'tool call')}"
+    return words[0].upper() + words[1:]
 
 
 def chooser(outputs: tuple[Filtering, ...]) -> str:

@@ -8,6 +8,7 @@ from typing import Literal
 
 from muxdesk.base.amounts import format_count
 from muxdesk.conversation.events import ToolProgress
+from muxdesk.conversation.outputs import Filtering
 from muxdesk.conversation.parts import ToolCall, ToolResult
 from muxdesk.ui.markdown.diff import DiffIndex
 from muxdesk.ui.markdown.styled import reveal
@@ -40,7 +41,6 @@ _PHASES: dict[Phase, str] = {
 }
 _OUTER = (INDENT,)
 _INSIDE = (INDENT, PANEL)
-_FOLDED_DIFF_LINES = 14
 _FOLDED_FILES = 4
 _NO_FILE = "/dev/null"
 _TAIL_LINES = 6
@@ -55,7 +55,10 @@ def add_call(
     latest: bool,
     streaming: bool,
     by_user: bool = False,
+    folded: bool = False,
 ) -> None:
+    if folded and not row.state.seeking:
+        return
     actions, live = row.actions, row.state.live
     section, summary = part_section(fold[1]), summarise(call)
     if by_user:
@@ -65,6 +68,8 @@ def add_call(
     diffs = result.diffs if result else ()
     shown = diffs or (summary.request, result.content if result else "")
     is_open = row.state.is_open(fold, *shown)
+    if folded and not is_open:
+        return
     # Ids repeat between replies, so only the latest reply's calls can be the ones at work.
     at_work = result is None and latest and not streaming and live.activity != "idle"
     progress = next((each for each in live.tools if at_work and each.call.id == call.id), None)
@@ -159,13 +164,7 @@ def _finished_bar(
     logs = log_ids(result)
     if result.change is not None:
         items += _counts(result.diffs)
-    if cut := kept(result.outputs):
-        brief = cut.removeprefix("kept ").rpartition(" ")[0]
-        # In a narrow row only the icon is left to say who cut.
-        icon = "sparkle" if any(each.method == "system1" for each in result.outputs) else "filter"
-        items.append(
-            Item(chooser(result.outputs) + cut, icon, "text_faint", brief=brief, fit="optional")
-        )
+    items += cut_label(result.outputs)
     if any(each.failure for each in result.outputs):
         items.append(Item("System 1 failed", colour="warning", fit="optional"))
     if isinstance(warning := (result.details or {}).get("warning"), str):
@@ -174,7 +173,7 @@ def _finished_bar(
         text, tone = mark
         colour = {"": "text_muted", "accent": "accent_text"}.get(tone, tone)
         items.append(Item(text, "", colour, "caption", f"{tone}_soft" if tone else "hover"))
-    if result.seconds >= (0.001 if logs else 0.1):
+    if result.seconds >= 1:
         items.append(Item(format_duration(result.seconds), colour="text_faint", fit="optional"))
     if len(logs) == 1:
         items += [Item(), _log_button(actions, logs[0], result)]
@@ -185,6 +184,15 @@ def _finished_bar(
     if len(logs) > 1:
         blocks += [_output_bar(actions, log_id, result) for log_id in logs]
     return blocks
+
+
+def cut_label(outputs: tuple[Filtering, ...]) -> list[Item]:
+    if not (cut := kept(outputs)):
+        return []
+    brief = cut.removeprefix("kept ").rpartition(" ")[0]
+    # In a narrow row only the icon is left to say who cut.
+    icon = "sparkle" if any(each.method == "system1" for each in outputs) else "filter"
+    return [Item(chooser(outputs) + cut, icon, "text_faint", brief=brief, fit="optional")]
 
 
 def _output_bar(actions: Actions, log_id: str, result: ToolResult) -> Bar:
@@ -244,27 +252,20 @@ def _changes(actions: Actions, diffs: tuple[str, ...], fold: Fold, is_open: bool
             title = Item(reveal(name).text, face="mono", fit="elastic")
             items = [title, Item(fate, colour="text_faint"), STRETCH, *_counts([diff])]
             blocks.append(Bar(_OUTER, items, size=24))
-        blocks += _change(actions, diff, fold, is_open)
+        blocks += _change(diff) if is_open else []
     if hidden := len(diffs) - len(shown):
         label, toggle = f"Show {hidden:,} more files", partial(actions.toggle, fold)
         blocks.append(Bar(_OUTER, [Item(label, colour="accent_text", action=toggle)], size=24))
     return blocks
 
 
-def _change(actions: Actions, diff: str, fold: Fold, is_open: bool) -> list[Block]:
+def _change(diff: str) -> list[Block]:
     lines = split_lines(diff.replace("\r\n", "\n"))
     # The row above names the file, and the gutter has the first hunk's line numbers.
     first = next((index for index, line in enumerate(lines) if line.startswith("@@")), None)
     if first is None:
         return []
-    hidden = 0 if is_open else len(lines) - first - 1 - _FOLDED_DIFF_LINES
-    shown = lines[first : len(lines) - hidden] if hidden > 3 else lines[first:]
-    blocks = diff_lines(_INSIDE, shown)[1:]
-    if hidden > 3:
-        label, toggle = f"Show {hidden:,} more lines", partial(actions.toggle, fold)
-        more = Item(label, colour="accent_text", action=toggle, flush=True)
-        blocks += [Gap(4, _INSIDE), Bar(_INSIDE, [more], size=22)]
-    return _panel(blocks)
+    return _panel(diff_lines(_INSIDE, lines[first:])[1:])
 
 
 def _tail(progress: ToolProgress) -> list[Block]:

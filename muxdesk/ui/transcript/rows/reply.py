@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import assert_never
 
-from muxdesk.base.amounts import format_cost, format_count
+from muxdesk.base.amounts import format_cost, format_tokens
 from muxdesk.conversation.failures import FailureKind
 from muxdesk.conversation.messages import Message, StopReason
 from muxdesk.conversation.parts import Attachment, Image, Reasoning, Text, ToolCall, ToolResult
@@ -20,8 +20,10 @@ from muxdesk.ui.transcript.paint.text_box import Lettering
 from muxdesk.ui.transcript.rows import pieces
 from muxdesk.ui.transcript.rows.calls import add_call
 from muxdesk.ui.transcript.rows.row import CLOSING, Row, part_section
+from muxdesk.ui.transcript.rows.runs import add_run
 from muxdesk.ui.transcript.state import Fold
-from muxdesk.ui.widgets.formatting import format_duration
+from muxdesk.ui.transcript.turns import Turn, is_todo_update
+from muxdesk.ui.widgets.formatting import format_elapsed
 
 _THOUGHT = (Frame(6), Frame(16, bar="border"))
 _ERROR = Frame(14, 14, "danger_soft")
@@ -51,12 +53,9 @@ _NEEDS_SETTINGS: tuple[FailureKind, ...] = ("setup", "auth", "model_not_found", 
 def add_reply(row: Row, entry: Entry, results: Sequence[ToolResult]) -> None:
     message, state, actions = entry.message, row.state, row.actions
     latest = state.branch.is_latest(message.depth)
-    add_reply_parts(row, message, results, latest=latest, streaming=False)
+    add_reply_parts(row, message, message.depth, results, latest=latest, streaming=False)
     can_go_on = latest and state.live.activity == "idle"
     opening = _opening(row, message) if can_go_on else None
-    changed = state.changed_files.get(message.turn_id or "")
-    if changed and (can_go_on or (not message.calls and state.branch.is_last_reply(message))):
-        row.add(CLOSING - 2, _changes, actions, message.turn_id, changed)
     if message.warnings:
         row.add(CLOSING - 1, _warnings, message.warnings)
     if message.failure is not None:
@@ -69,17 +68,29 @@ def add_reply(row: Row, entry: Entry, results: Sequence[ToolResult]) -> None:
         row.add(CLOSING, _mark, actions, "stopped", can_go_on)
     if message.caching and message.caching.miss:
         row.add(1, _cache_miss, message.caching.miss)
-    if (not message.calls and message.failure is None) or len(entry.sibling_ids) > 1:
-        row.add(CLOSING + 1, _footer, actions, entry, can_go_on)
+    turn = state.turns.at(message.depth)
+    totals = _totals(row, message, turn) if turn.closing == message.depth else ()
+    has_tools = (not message.calls and message.failure is None) or len(entry.sibling_ids) > 1
+    if has_tools or any(totals):
+        row.add(CLOSING + 1, _footer, actions, entry, has_tools, can_go_on, *totals)
 
 
 def add_reply_parts(
-    row: Row, message: Message, results: Sequence[ToolResult], *, latest: bool, streaming: bool
+    row: Row,
+    message: Message,
+    depth: int,
+    results: Sequence[ToolResult],
+    *,
+    latest: bool,
+    streaming: bool,
 ) -> None:
-    answers = result_for_each(message.calls, results)
+    answers, turn = result_for_each(message.calls, results), row.state.turns.at(depth)
     for index, part in enumerate(message.parts):
         section, fold = part_section(index), (message.id, index)
         growing = streaming and index == len(message.parts) - 1
+        if (run := turn.runs.get(fold)) and run.is_foldable and run.steps[0].fold == fold:
+            add_run(row, run)
+        folded = fold in turn.folded
         match part:
             case Text() | Reasoning(is_note=True):
                 if part.text and not part.text.isspace():
@@ -87,10 +98,13 @@ def add_reply_parts(
                     row.add_markdown(section + 1, part.text, (), Lettering(), finished=not growing)
                     row.add(section + 2, pieces.gap, 6)
             case Reasoning():
-                if growing or part.text.strip():
+                if row.state.is_open(fold, part.text) if folded else growing or part.text.strip():
                     _add_reasoning(row, fold, part.text, growing)
             case ToolCall():
-                add_call(row, fold, part, answers.pop(0), latest=latest, streaming=streaming)
+                if not is_todo_update(part, result := answers.pop(0)):
+                    add_call(
+                        row, fold, part, result, latest=latest, streaming=streaming, folded=folded
+                    )
             case Image() | Attachment() | ToolResult():
                 pass
             case _:
@@ -201,12 +215,25 @@ def _failure(
     return [Gap(6), *capped((), _ERROR, blocks, 11), Gap(4)]
 
 
-def _changes(actions: Actions, turn_id: str, words: str) -> list[Block]:
-    review = partial(actions.changes_requested.emit, turn_id)
-    return [Gap(2), Bar((), [button(words, "diff", review)], size=30), Gap(4)]
+def _totals(row: Row, closing: Message, turn: Turn) -> tuple[str, str]:
+    """What the turn changed, and what all of its requests took, its sub-agents' too."""
+    children = filter(None, map(row.state.child_usage.get, turn.child_chats))
+    usage, facts = sum(children, turn.usage), []
+    if usage.total_tokens:
+        facts += [f"{format_tokens(usage.total_tokens)} tokens"]
+        facts += [format_cost(usage.cost)] if usage.cost else []
+        facts += [format_elapsed(round(turn.seconds))] if turn.seconds >= 1 else []
+    return row.state.changed_files.get(closing.turn_id or "", ""), "  ·  ".join(facts)
 
 
-def _footer(actions: Actions, entry: Entry, prominent: bool) -> list[Block]:
+def _footer(
+    actions: Actions,
+    entry: Entry,
+    has_tools: bool,
+    prominent: bool,
+    changed: str = "",
+    totals: str = "",
+) -> list[Block]:
     message = entry.message
     tools = [
         icon_button("copy", "Copy message", partial(actions.copy, message.text)),
@@ -216,19 +243,17 @@ def _footer(actions: Actions, entry: Entry, prominent: bool) -> list[Block]:
         ),
         icon_button("branch", "Fork from here", partial(actions.fork, message)),
     ]
+    review = partial(actions.changes_requested.emit, message.turn_id)
+    model = (message.model or "").partition(":")[2]
     items = [
-        *pieces.branch_stepper(actions, entry),
-        *(replace(item, quiet=not prominent) for item in tools),
+        *([Item(changed, "diff", "accent_text", action=review), Item()] if changed else []),
+        *([Item(totals, colour="text_faint", fit="elastic")] if totals else []),
         STRETCH,
-        Item(_facts(message), colour="text_faint", fit="elastic", quiet=True),
+        Item(model, colour="text_faint", fit="optional", quiet=True),
+        Item(),
+        *(replace(item, quiet=not prominent) for item in tools if has_tools),
+        *pieces.branch_stepper(actions, entry),
     ]
-    items[0] = replace(items[0], flush=True)
+    if changed:
+        items[0] = replace(items[0], flush=True)
     return [Bar((), items, size=26)]
-
-
-def _facts(message: Message) -> str:
-    facts = [(message.model or "").partition(":")[2]]
-    if (usage := message.usage) is not None and usage.output_tokens:
-        facts += [format_count(usage.output_tokens, "token"), format_duration(usage.seconds)]
-        facts += [format_cost(usage.cost)] if usage.cost else []
-    return "  ·  ".join(filter(None, facts))

@@ -17,6 +17,7 @@ from muxdesk.ui.transcript.paint.text_box import Lettering
 from muxdesk.ui.transcript.rows import pieces
 from muxdesk.ui.transcript.rows.row import CLOSING, Row
 from muxdesk.ui.transcript.state import State
+from muxdesk.ui.transcript.turns import is_todo_update
 from muxdesk.ui.widgets.formatting import format_elapsed
 
 _QUESTION = Frame(14, 14, "surface", "accent")
@@ -45,9 +46,13 @@ def add_status(row: Row) -> None:
 
 def _shows_no_progress(state: State) -> bool:
     live = state.live
-    if live.activity != "running" or live.tools or live.approvals:
+    if live.activity != "running" or live.approvals:
         return False
+    if live.tools:
+        return all(is_todo_update(each.call, None) for each in live.tools)
     if live.reply is not None:
+        if calls := live.reply.calls:
+            return all(is_todo_update(call, None) for call in calls)
         return all(isinstance(part, Text) and not part.text.strip() for part in live.reply.parts)
     # Straight after a reply, either its calls start or the turn ends: a row here would flicker.
     last = state.branch.message(state.branch.total - 1)
