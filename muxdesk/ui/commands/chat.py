@@ -31,7 +31,7 @@ def write_message(composer: Composer) -> None:
     composer.setFocus()
 
 
-@command("Attach files…", "attach", menu="File/open", shortcut="Ctrl+U", needs="chat")
+@command("Attach files…", "attach", menu="File/transfer", shortcut="Ctrl+U", needs="chat")
 def attach_files(composer: Composer) -> None:
     composer.choose_files()
 
@@ -188,6 +188,6 @@ def delete_chat(chats: Chats, operations: ChatOperations) -> None:
     operations.delete(chats.current)
 
 
-@command("Restore deleted chat", "undo", menu="File/open", shortcut="Ctrl+Shift+T")
+@command("Restore deleted chat", "undo", menu="File/transfer", shortcut="Ctrl+Shift+T")
 def restore_deleted_chat(operations: ChatOperations) -> None:
     operations.restore_last()

@@ -2,6 +2,7 @@
 
 from PySide6.QtWidgets import QWidget
 
+from muxdesk.conversation.model_names import model_name
 from muxdesk.protocol.experiments import EXPERIMENTS, for_chat
 from muxdesk.protocol.settings.schema import SettingInfo, describe_settings, value_of
 from muxdesk.ui.chats import Chats
@@ -49,7 +50,7 @@ def _offer_cheap_model(chats: Chats, toasts: Toasts, text: str, key: str) -> Non
     def offer(cheap: object) -> None:
         if isinstance(cheap, str) and cheap != model:
             use = (
-                f"Use {cheap.partition(':')[2]}",
+                f"Use {model_name(cheap)}",
                 lambda: bridge.run(bridge.service.config.set(key, cheap)),
             )
             toasts.show(f"{text} A cheaper model than the chat's would do.", action=use)

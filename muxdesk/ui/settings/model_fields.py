@@ -3,6 +3,7 @@
 from functools import partial
 
 from muxdesk.base.errors import MuxdeskError
+from muxdesk.conversation.model_names import model_name
 from muxdesk.conversation.models import ModelFacts
 from muxdesk.conversation.thinking import LEVELS, ThinkingLevel
 from muxdesk.protocol.providers import ProviderStatus
@@ -65,13 +66,13 @@ class System1ModelField(ModelField):
     def _advise(self, cheap: str | None = None, keyless: str = "") -> None:
         self._cheap, own = cheap or "", self.live.session_model
         is_offered = self._cheap not in ("", own) and not self._picker.value
-        self._suggestion.setText(f"Use {self._cheap.partition(':')[2]}")
+        self._suggestion.setText(f"Use {model_name(self._cheap)}")
         self._suggestion.setVisible(is_offered)
         if keyless:
             text = f"System 1 cannot run: {keyless} has no key. Add one under Providers."
             self._advice.say(text, "warning")
         else:
-            text = f"Each call now goes to {own.partition(':')[2]}. A small model costs less."
+            text = f"Each call now goes to {model_name(own)}. A small model costs less."
             self._advice.say(text if is_offered else "", "small")
 
 
@@ -107,7 +108,7 @@ class LevelField(BoundField):
         self._dropdown.show_level(stored, levels)
         about = self.info.shape.about
         if self._dropdown.value != stored:
-            name = model.partition(":")[2]
+            name = model_name(model)
             about = f"{name} has no “{LEVEL_LABELS[stored]}”, so it gets the nearest level."
         self.about.say(about, "small")
 

@@ -8,6 +8,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QWidget
 
 from muxdesk.base.errors import MuxdeskError
+from muxdesk.conversation.model_names import model_name
 from muxdesk.conversation.models import split_model
 from muxdesk.ui.bridge import Bridge
 from muxdesk.ui.settings.form import Field, Note
@@ -41,7 +42,9 @@ class ModelTrial(Field):
         self.hide()
 
     def offer(self, models: Sequence[str]) -> None:
-        self._model.set_options([Option(model, split_model(model)[1]) for model in models])
+        self._model.set_options(
+            [Option(model, model_name(model), split_model(model)[1]) for model in models]
+        )
         if models:
             self._model.set_value(models[0])
         self.setVisible(bool(models))

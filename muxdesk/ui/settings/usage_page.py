@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QWidget
 
 from muxdesk.base.amounts import format_count, format_tokens
 from muxdesk.base.labels import format_path
+from muxdesk.conversation.model_names import model_name
 from muxdesk.conversation.usage import MISS_REASONS, PURPOSES
 from muxdesk.protocol.spending import SpendingReport, Spent, cost_label
 from muxdesk.ui.settings.declared import DeclaredRows
@@ -104,7 +105,7 @@ class UsagePage(Page):
         self._rank(
             "By project", report.by_project, lambda name: format_path(name) if name else "No folder"
         )
-        self._rank("By model", report.by_model, str)
+        self._rank("By model", report.by_model, model_name, with_ids=True)
         self._rank("By purpose", report.by_purpose, PURPOSES.__getitem__)
         self._rank("Cache misses", misses, lambda reason: MISS_REASONS[reason].capitalize())
 
@@ -118,19 +119,29 @@ class UsagePage(Page):
         unpriced = format_tokens(total.unpriced_tokens)
         return f"The price of {unpriced} tokens is unknown, so the costs leave them out."
 
-    def _rank(self, title: str, spent: Sequence[Spent], label: Callable[[str], str]) -> None:
+    def _rank(
+        self,
+        title: str,
+        spent: Sequence[Spent],
+        label: Callable[[str], str],
+        *,
+        with_ids: bool = False,
+    ) -> None:
         ranked = sorted(spent, key=lambda each: self._datum("", each).value, reverse=True)
         shown = len(ranked) if len(ranked) <= _MOST_BARS else _MOST_BARS - 1
-        data = [self._datum(label(each.name), each) for each in ranked[:shown]]
+        data = [
+            self._datum(label(each.name), each, f"  ·  {each.name}" * with_ids)
+            for each in ranked[:shown]
+        ]
         if rest := ranked[shown:]:
             data.append(self._datum(f"{len(rest):,} others", Spent.sum_of("", rest)))
         self._bars[title].show_data(data)
         self._sections[title].setVisible(bool(data))
 
-    def _datum(self, label: str, spent: Spent) -> Datum:
+    def _datum(self, label: str, spent: Spent, more: str = "") -> Datum:
         tokens, requests = (
             format_tokens(spent.total_tokens),
-            format_count(spent.requests, "request"),
+            format_count(spent.requests, "request") + more,
         )
         if self._measure.value == "cost":
             return Datum(label, spent.cost, cost_label(spent), f"{tokens} tokens  ·  {requests}")

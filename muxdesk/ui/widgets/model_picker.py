@@ -9,7 +9,8 @@ from PySide6.QtWidgets import QWidget
 from muxdesk.base.amounts import format_tokens
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation.events import Event, SettingsChanged
-from muxdesk.conversation.models import ModelFacts, normalize_model, split_model
+from muxdesk.conversation.model_names import model_name
+from muxdesk.conversation.models import ModelFacts, normalize_model
 from muxdesk.ui.bridge import Bridge
 from muxdesk.ui.widgets.buttons import Chip
 from muxdesk.ui.widgets.labels import plain_tooltip
@@ -35,7 +36,7 @@ class ModelPopup(ChoicePopup):
             anchor,
             (),
             name="Models",
-            width=400,
+            width=480,
             placeholder="Search, or type provider:model",
             nothing="No known model matches. Type provider:model, or add a provider in Settings.",
             typed=_typed_model,
@@ -66,12 +67,10 @@ class ModelPopup(ChoicePopup):
     def _show_models(self, models: Sequence[ModelFacts]) -> None:
         options = [Option("", self._inherit, checked=not self._current)] if self._inherit else []
         for facts in models:
-            provider, name = split_model(facts.id)
             window = f" · {format_tokens(facts.context_window)}" if facts.window_known else ""
-            window += "" if facts.accepts_tools else " · no tools"
-            options.append(
-                Option(facts.id, name, provider + window, checked=facts.id == self._current)
-            )
+            detail = f"{'' if facts.accepts_tools else 'no tools · '}{facts.id}{window}"
+            checked = facts.id == self._current
+            options.append(Option(facts.id, model_name(facts.id), detail, checked=checked))
         self.set_options(options)
 
     def _check(self, model: str) -> None:
@@ -97,7 +96,7 @@ class ModelPicker(Chip):
 
     def set_value(self, model: str) -> None:
         self.value = model
-        self.show_text(model or self._inherit or "Choose a model")
+        self.show_text(model_name(model) or self._inherit or "Choose a model")
         self.setToolTip(plain_tooltip(model))
 
     def open(self, query: str = "") -> None:

@@ -218,7 +218,7 @@ def test_the_picked_model_and_level_are_sent_and_only_its_levels_are_offered(
     window = open_window()
     click(named(window, "Model"))
     type_text("deepseek flash")
-    pick(window, "deepseek-v4-flash")
+    pick(window, "DeepSeek V4 Flash")
     settle(window.chats.bridge)
     level = named(window, "Reasoning level")
     assert "Medium" not in [each.label for each in level.options]

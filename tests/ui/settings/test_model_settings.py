@@ -41,13 +41,13 @@ def test_turning_system1_on_reveals_its_model_and_suggests_a_cheap_one(pane, hom
     suggestion = named(pane, "Use the suggested model")
     until(lambda: not suggestion.size().isEmpty())
     click(suggestion)
-    until(lambda: picker.text() == "anthropic:claude-haiku-5-5")
+    until(lambda: picker.text() == "Claude Haiku 5.5")
     assert not all_named(pane, "Use the suggested model")
     click(named(pane, "Advanced"))
     fill(pane, "Kept size", "1.5\r")
     until(lambda: stored(home).system1.max_kept_bytes == 1536)
     assert stored(home).experiments.system1
-    assert stored(home).system1.model == picker.text()
+    assert stored(home).system1.model == picker.value
 
 
 @pytest.mark.parametrize(
@@ -62,7 +62,7 @@ def test_reasoning_offers_only_what_its_own_model_supports(
     reasoning = named(pane, f"{name} Reasoning")
     assert levels_of(bridge, CLAUDE) != levels_of(bridge, DEEPSEEK)
     until(lambda: offered(reasoning) == inherited + levels_of(bridge, CLAUDE))
-    choose(named(pane, f"{name} Model"), "deepseek-v4-flash")
+    choose(named(pane, f"{name} Model"), "DeepSeek V4 Flash")
     until(lambda: offered(reasoning) == inherited + levels_of(bridge, DEEPSEEK))
     choose(reasoning, "High")
     table = "system1" if page == "experiments" else page
@@ -72,8 +72,8 @@ def test_reasoning_offers_only_what_its_own_model_supports(
 
 def test_a_level_that_the_model_lacks_is_explained(pane):
     pane.show_page("models")
-    choose(named(pane, "Default Model"), "deepseek-v4-flash")
-    says(pane, "deepseek-v4-flash has no “Medium”")
+    choose(named(pane, "Default Model"), "DeepSeek V4 Flash")
+    says(pane, "DeepSeek V4 Flash has no “Medium”")
 
 
 def test_a_stored_model_of_a_removed_provider_is_flagged(pane, bridge):

@@ -257,7 +257,7 @@ def test_a_message_with_no_model_stays_and_leads_to_the_set_up(open_window, home
 def test_the_model_picker_asks_the_users_own_servers_what_they_hold(window, server):
     server.listings["llamacpp"] = [{"id": "just-loaded"}]
     press("Ctrl+Shift+M")
-    pick(window, "just-loaded")
+    pick(window, "Just Loaded")
     until(lambda: window.chats.current.model == "llamacpp:just-loaded")
 
 

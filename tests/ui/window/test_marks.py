@@ -1,6 +1,7 @@
 """What tells chats, models and summaries apart."""
 
 from muxdesk.conversation.messages import Compaction, Message
+from muxdesk.conversation.model_names import model_name
 from muxdesk.conversation.parts import Text
 from tests.support.driving import named, until
 from tests.support.strict_server import MODELS
@@ -20,7 +21,8 @@ def test_each_fork_has_a_title_of_its_own(window):
 def test_a_switch_of_model_is_marked_once_and_the_composer_names_the_provider(window):
     chat(window, "one")
     enter(window, f"/model {MODELS['responses']}")
-    assert named(window, "Model").text() == MODELS["responses"]
+    assert named(window, "Model").text() == model_name(MODELS["responses"])
+    assert named(window, "Model").toolTip() == MODELS["responses"]
     chat(window, "two")
     chat(window, "three")
     text = visible_text(window)

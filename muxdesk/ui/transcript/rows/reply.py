@@ -8,6 +8,7 @@ from typing import assert_never
 from muxdesk.base.amounts import format_cost, format_tokens
 from muxdesk.conversation.failures import FailureKind
 from muxdesk.conversation.messages import Message, StopReason
+from muxdesk.conversation.model_names import model_name
 from muxdesk.conversation.parts import Attachment, Image, Reasoning, Text, ToolCall, ToolResult
 from muxdesk.conversation.sessions import Entry
 from muxdesk.conversation.usage import CacheMiss
@@ -244,7 +245,7 @@ def _footer(
         icon_button("branch", "Fork from here", partial(actions.fork, message)),
     ]
     review = partial(actions.changes_requested.emit, message.turn_id)
-    model = (message.model or "").partition(":")[2]
+    model = model_name(message.model or "")
     items = [
         *([Item(changed, "diff", "accent_text", action=review), Item()] if changed else []),
         *([Item(totals, colour="text_faint", fit="elastic")] if totals else []),
