@@ -2,6 +2,8 @@
 
 import sys
 
+_DRAWERS = {"pdf": "muxdesk.workplace.viewing.pdf_child", "svg": "muxdesk.ui.pictures.svg_child"}
+
 
 def main() -> int:
     # A bundle has no separate Python, so it runs its helper processes through this entry point.
@@ -13,6 +15,12 @@ def main() -> int:
         from muxdesk.ui.markdown.mermaid_child import main as draw
 
         return draw()
+    if sys.argv[1:2] == ["--draw"]:
+        from importlib import import_module
+
+        from muxdesk.base.children import draw_for_parent
+
+        return draw_for_parent(import_module(_DRAWERS[sys.argv[2]]).draw, *sys.argv[3:])
     from muxdesk.cli.main import run_command_line
 
     return run_command_line(sys.argv[1:], open_window=_open_window)

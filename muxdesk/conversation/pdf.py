@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from pypdfium2 import PdfDocument, PdfPage
 
 MAX_PAGES = 5000
+_MAX_PIXELS, _MAX_SIDE = 16_000_000, 16_000
 _NO_TEXT = "[No text: the page is blank, a picture or a scan.]"
 # PDFium keeps global state.
 _one_at_a_time = threading.Lock()
@@ -39,6 +40,18 @@ class OpenPdf:
             found = "\n".join([text.get_text_range(errors="replace"), *_annotations(opened)])
         # PDFium joins a word that a line's end has split, and marks the place.
         return found.replace("\r\n", "\n").replace("\ufffe", "-").replace("\0", "").strip()
+
+    def sizes(self) -> list[tuple[float, float]]:
+        return [self._document.get_page_size(index) for index in range(self.page_count)]
+
+    def picture(self, page: int, width: int) -> bytes:
+        """As a PPM file, that many pixels wide unless it would be too large."""
+        self._document.init_forms()
+        with closing(self._document[page - 1]) as opened:
+            across, down = opened.get_size()
+            scale = min(width / across, (_MAX_PIXELS / across / down) ** 0.5, _MAX_SIDE / down)
+            with closing(opened.render(scale, rev_byteorder=True)) as drawn:
+                return f"P6 {drawn.width} {drawn.height} 255\n".encode() + bytes(drawn.buffer)
 
     def part(self, first: int, last: int) -> Attachment:
         """Those pages, as a PDF of their own."""

@@ -130,5 +130,8 @@ class LogAccess:
             self._kept = dict([*self._kept.items(), (path, opened)][-self._most :])
         return await OpenLog(*opened).run(work)
 
+    def forget(self, path: Path) -> None:
+        self._kept.pop(path, None)
+
     def close(self) -> None:
         self._kept.clear()

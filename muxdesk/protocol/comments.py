@@ -1,14 +1,16 @@
-"""The user's comments on lines of a diff, and the one message that they become."""
+"""The user's comments on lines of a diff or a file, and the one message that they become."""
 
 import json
 import os
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Sequence
 from dataclasses import astuple, field
 
 from muxdesk.base.fences import fence_for
 from muxdesk.base.ids import new_id
 from muxdesk.base.records import record
 
+QUOTED_CHARS = 400
 _MOST_QUOTED = 40
 
 
@@ -23,7 +25,7 @@ class Comment:
     quote: str
     text: str = ""
     id: str = field(default_factory=lambda: new_id("comment"))
-    # Its file is ignored, and may hold secrets, so the quote is not sent.
+    # Its file may hold secrets, as an ignored one may, so the quote is not sent.
     is_private: bool = False
 
     @property
@@ -35,8 +37,9 @@ class Comment:
         return self.quote.rpartition("\n")[2]
 
 
-def as_message(comments: Iterable[Comment], folder: str | None) -> str:
-    parts = ["My review of the changes:"]
+def as_message(comments: Sequence[Comment], folder: str | None) -> str:
+    has_changes = any(re.search("(?m)^[-+]", each.quote) for each in comments)
+    parts = ["My review of the changes:" if has_changes else "My comments on these lines:"]
     for each in sorted(comments, key=lambda each: (each.path, each.first)):
         name = os.path.relpath(each.path, os.path.realpath(folder)) if folder else each.path
         lines = each.quote.split("\n")

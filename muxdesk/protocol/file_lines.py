@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
+from urllib.parse import unquote
 
 _REFERENCE = re.compile(
     r"""File\ "(?P<quoted>[^"<\n]{1,500})",\ line\ (?P<quoted_line>\d{1,9})
@@ -50,6 +51,15 @@ def parse_file_line(target: str) -> FileLine | None:
     if match is None or not _is_file(match[1]):
         return None
     return FileLine(match[1], int(match[2]), int(match[3]) if match[3] else None)
+
+
+def linked_file(target: str) -> FileLine | None:
+    """What a Markdown link names, if that is a file: with a line, or without."""
+    if place := parse_file_line(target):
+        return place
+    path = re.split("[?#]", target.removeprefix("file://"))[0]
+    is_address = re.match(r"[\w+.-]+:|//|www\.", path) or _HOST.fullmatch(path.partition("/")[0])
+    return FileLine(unquote(path)) if path and not is_address and _is_file(path) else None
 
 
 def _is_file(path: str, *, called: bool = False) -> bool:

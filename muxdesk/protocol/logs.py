@@ -17,6 +17,8 @@ class StoredLog:
     log_id: str
     # As far as the client has seen it. Answers are about at least that much.
     extent: Extent
+    # The id is the path of a file that is too large for the viewer to hold.
+    is_file: bool = False
 
 
 # Bytes are a text that the client holds, such as a result as it was sent.

@@ -2,22 +2,15 @@
 
 import socket
 import subprocess
-import sys
 import threading
-from pathlib import Path
 
 from muxdesk import __version__
+from muxdesk.base.children import own_command
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.home import Home
-from muxdesk.base.platform import bundle_folder
 from muxdesk.protocol import wire
 from muxdesk.protocol.channel import Channel, attach
 
-# It runs this very copy of muxdesk, and never one in the folder that the window was started in.
-_BOOTSTRAP = """import sys
-if (root := sys.argv.pop(1)) not in sys.path: sys.path.insert(0, root)
-from muxdesk.__main__ import main
-sys.exit(main())"""
 _ANSWER_SECS = 20
 
 
@@ -27,11 +20,10 @@ def reach_service(home: Home) -> Channel:
         with connection:
             if _is_at_work(connection):
                 return Channel.over(connection.dup())
-    python = [] if bundle_folder() else ["-P", "-c", _BOOTSTRAP, str(Path(__file__).parents[2])]
     try:
         # It ends when its input does, however the window ends. Ctrl+C is for the window alone.
         child = subprocess.Popen(
-            [sys.executable, *python, "serve", "--stdio"],
+            own_command("serve", "--stdio"),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             start_new_session=True,

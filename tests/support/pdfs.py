@@ -25,3 +25,10 @@ def make_pdf(*pages, annotations=""):
     size = len(objects) + 1
     trailer = f"trailer\n<< /Size {size} /Root 1 0 R >>\nstartxref\n{len(body)}\n%%EOF\n"
     return f"{body}xref\n0 {size}\n{table}{trailer}".encode("cp1252")
+
+
+def with_password(pdf):
+    """Its trailer names a key that the empty password does not give."""
+    keys = f"/O <{'ab' * 32}> /U <{'cd' * 32}>"
+    entry = f"/ID [<01> <01>] /Encrypt << /Filter /Standard /V 1 /R 2 /P -4 {keys} >>"
+    return pdf.replace(b"/Root 1 0 R", f"/Root 1 0 R {entry}".encode())

@@ -4,7 +4,7 @@ import pytest
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation.pdf import opened_pdf
-from tests.support.pdfs import make_pdf
+from tests.support.pdfs import make_pdf, with_password
 
 BOOK = make_pdf("Café\nline two", "", "Third")
 
@@ -28,9 +28,7 @@ def test_some_pages_are_a_pdf_of_their_own():
 
 
 def test_a_damaged_or_locked_file_is_refused_with_the_way_out():
-    keys = b"/O <" + b"11" * 32 + b"> /U <" + b"22" * 32 + b">"
-    lock = b"/Encrypt << /Filter /Standard /V 1 /R 2 /P -4 " + keys + b" >> /Root"
-    for data, reason in ((BOOK[:60], "damaged"), (BOOK.replace(b"/Root", lock), "password")):
+    for data, reason in ((BOOK[:60], "damaged"), (with_password(BOOK), "password")):
         with pytest.raises(MuxdeskError, match=reason), opened_pdf("a.pdf", data):
             pass
 

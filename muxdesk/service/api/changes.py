@@ -84,6 +84,21 @@ class Changes:
 
         return await asyncio.to_thread(read_all)
 
+    async def versions(
+        self, session_id: str, review: Review, entry: ChangedFile
+    ) -> list[bytes | None]:
+        """A file's bytes before and after, for a picture. None where there was no file."""
+
+        def read_both() -> list[bytes | None]:
+            ends = entry.file.runs[0].before, entry.file.runs[-1].after
+            if review.scope in ("turn", "chat"):
+                ledger = FileLedger(self._core.home, session_id)
+                return [ledger.snapshot(each.digest) if each else None for each in ends]
+            read = uncommitted.reader(Path(review.checkout or ""), [entry])
+            return [read(entry.path, each).data if each else None for each in ends]
+
+        return await asyncio.to_thread(read_both)
+
     async def counts(self, session_id: str) -> dict[str, int | None]:
         """For each turn that changed files, how many stand. None if its checkpoint is missing."""
         return await asyncio.to_thread(listing.counts, await self._history(session_id))

@@ -77,9 +77,19 @@ class Chat:
 
     async def send_review(self, session_id: str, review: Sequence[comments.Comment]) -> None:
         """As one message. The comments that were kept for the chat are then dropped."""
-        folder = self._core.store.session(session_id).folder
-        await self.send(session_id, [Text(comments.as_message(review, folder))])
+        await self.send(session_id, [Text(await self.review_text(session_id, review))])
         self._core.store.set_state(comments.state_key(session_id), "")
+
+    async def review_text(self, session_id: str | None, review: Sequence[comments.Comment]) -> str:
+        """The message that these comments become. It quotes no secrets."""
+        from muxdesk.workplace.viewing.privacy import without_secrets
+        from muxdesk.workplace.workplace import Workplace
+
+        session = self._core.store.session(session_id) if session_id else None
+        workplace = Workplace.of(session, self._core.home) if session else None
+        safe = without_secrets(workplace, review, self._core.masker(session_id))
+        folder = session.folder if session else None
+        return comments.as_message(await asyncio.to_thread(list, safe), folder)
 
     async def run_command(self, session_id: str, script: str) -> None:
         """Runs it as the user, after any turn. The model sees it with the next message."""

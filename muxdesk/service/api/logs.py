@@ -132,7 +132,15 @@ class Logs:
         for offset in range(0, reader.current_size(), PIECE_BYTES):
             await sink(await asyncio.to_thread(reader.read_at, offset, PIECE_BYTES))
 
+    def forget(self, path: Path) -> None:
+        """For a file that has been rewritten, which a log never is."""
+        self._access.forget(path)
+
     async def _path_of(self, log: StoredLog) -> Path:
+        if log.is_file:
+            if not Path(log.log_id).is_file():
+                raise MuxdeskError(f"There is no file {log.log_id}.")
+            return Path(log.log_id)
         path = self._paths.get(log.log_id)
         if path is None or not path.exists():
             path = await asyncio.to_thread(self._home.find_log, log.log_id)
