@@ -3,8 +3,15 @@
 import pytest
 
 
+@pytest.fixture(scope="session")
+def contained_errors(qapp):
+    from muxdesk.ui.desktop.handlers import contain_errors
+
+    contain_errors()
+
+
 @pytest.fixture
-def theme(qapp):
+def theme(contained_errors):
     """The light theme at 100%, whatever an earlier test left."""
     from muxdesk.ui.theme import current_theme
 

@@ -26,6 +26,9 @@ def start_qt() -> "QApplication":
         problem = _missing_libraries() or f"Qt cannot be loaded ({error}). Install muxdesk again."
         raise MuxdeskError(problem) from error
     remove_import_hook()
+    from muxdesk.ui.desktop.handlers import contain_errors
+
+    contain_errors()
 
     def on_start_message(kind: "QtMsgType", _context: object, _text: str) -> None:
         if kind == QtMsgType.QtFatalMsg:

@@ -43,6 +43,19 @@ def test_context_opens_by_clicks_and_colours_come_from_the_whole_file(qtbot, hom
     assert point_at(view, "class A:")
 
 
+def test_an_error_in_a_handler_is_reported_and_the_view_goes_on(
+    qtbot, theme, home, tmp_path, monkeypatch
+):
+    view = view_of(qtbot, home, tmp_path, {"a": "one\n"}, "echo two > a")
+    monkeypatch.setattr("muxdesk.ui.review.marking.Marking.take_word", lambda _: [][0])
+    with qtbot.captureExceptions() as reported:
+        for text in ("one", "two"):
+            QTest.mouseDClick(view.viewport(), Qt.MouseButton.LeftButton, pos=point_at(view, text))
+    assert [kind for kind, *_ in reported] == [IndexError] * 2
+    QTest.mouseClick(view.viewport(), Qt.MouseButton.LeftButton, pos=point_at(view, "one"))
+    assert view.marking.text() == "one"
+
+
 def test_random_use_of_awkward_files_breaks_nothing(qtbot, home, tmp_path):
     files = {"long": "x" * 9000, "odd": "a\u202eb\t😀\r\n\n" * 30, "gone": "1\n", "a.py": SOURCE}
     script = """printf y >> long; sed -i '3s/a/c/;40d' odd; rm gone
