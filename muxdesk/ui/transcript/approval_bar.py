@@ -11,8 +11,8 @@ from muxdesk.conversation.approvals import ApprovalRequest, Choice, Decision
 from muxdesk.ui.markdown.styled import reveal
 from muxdesk.ui.theme import Space
 from muxdesk.ui.widgets.buttons import Button
-from muxdesk.ui.widgets.labels import ElidedLabel, IconLabel
-from muxdesk.ui.widgets.layout import STRETCH, Divider, column, row
+from muxdesk.ui.widgets.labels import ElidedLabel
+from muxdesk.ui.widgets.layout import Divider, column, row
 from muxdesk.ui.widgets.options import Option
 from muxdesk.ui.widgets.popup import ChoicePopup
 
@@ -22,6 +22,8 @@ _serials = count()
 
 class ApprovalBar(QWidget):
     decided = Signal(str, object)
+    # One of its own buttons decided, and not a shortcut.
+    pressed = Signal()
 
     def __init__(self, request: ApprovalRequest, parent: QWidget) -> None:
         super().__init__(parent)
@@ -38,11 +40,17 @@ class ApprovalBar(QWidget):
         deny.clicked.connect(partial(self._decide, "deny"))
         self._always.clicked.connect(self._offer_lasting_answers)
         self.stops = [allow, self._always, deny] if _lasting_answers(request) else [allow, deny]
-        self.setLayout(row(*self.stops, STRETCH))
+        self.title = ElidedLabel("", "muted")
+        self.setLayout(line := row(*self.stops, Space.XS, self.title))
+        line.setStretchFactor(self.title, 1)
         for earlier, later in pairwise([parent, *self.stops]):
             QWidget.setTabOrder(earlier, later)
             later.installEventFilter(self)
         self.hide()
+
+    def show_title(self, shown: bool) -> None:
+        """For when the card's own has scrolled out of view."""
+        self.title.setText(f"↑ {reveal(self.request.title).text}" if shown else "")
 
     def fit(self, width: int) -> int:
         return self.sizeHint().height()
@@ -58,6 +66,7 @@ class ApprovalBar(QWidget):
 
     def _decide(self, choice: Choice, _checked: bool = False) -> None:
         self.decided.emit(self.request.id, Decision(choice))
+        self.pressed.emit()
 
 
 def _lasting_answers(request: ApprovalRequest) -> list[Option]:
@@ -83,21 +92,16 @@ def _shortened(text: str) -> str:
 class ApprovalDock(QWidget):
     """Keeps a long request's title and answers in view while the user scrolls through it."""
 
-    chosen = Signal(str)
+    chosen = Signal(bool)
 
     def __init__(self, parent: QWidget) -> None:
         super().__init__(parent)
-        self._title = ElidedLabel("", "strong")
+        self.title = ElidedLabel("", "muted")
         allow, deny = Button("Allow", "primary"), Button("Deny")
-        icon = IconLabel("shield", "text_muted", 14)
-        line = row(icon, self._title, allow, deny, margins=(Space.XL, Space.S))
-        line.setStretchFactor(self._title, 1)
+        line = row(allow, deny, Space.XS, self.title, margins=(Space.XL, Space.S))
+        line.setStretchFactor(self.title, 1)
         self.setLayout(column(Divider(), line, spacing=0))
         self.setAccessibleName("Request in view")
-        allow.clicked.connect(lambda: self.chosen.emit("once"))
-        deny.clicked.connect(lambda: self.chosen.emit("deny"))
+        allow.clicked.connect(lambda: self.chosen.emit(True))
+        deny.clicked.connect(lambda: self.chosen.emit(False))
         self.hide()
-
-    def show_request(self, request: ApprovalRequest | None) -> None:
-        self._title.setText(reveal(request.title).text if request else "")
-        self.setVisible(request is not None)

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QPoint, Qt, QTimer, Signal
-from PySide6.QtGui import QResizeEvent, QShowEvent
+from PySide6.QtCore import QPoint, Qt, Signal
+from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QWidget
 
-from muxdesk.conversation.approvals import Choice, Decision
+from muxdesk.conversation.approvals import Decision
 from muxdesk.conversation.live import LiveState
 from muxdesk.conversation.messages import Message
 from muxdesk.conversation.sessions import Entry, Page
@@ -24,6 +24,7 @@ from muxdesk.ui.transcript.copying import Copier
 from muxdesk.ui.transcript.feed import Feed
 from muxdesk.ui.transcript.keyboard import Keyboard
 from muxdesk.ui.transcript.pointer import Pointer
+from muxdesk.ui.transcript.rows.status import ApprovalTitle
 from muxdesk.ui.transcript.state import END_DEPTH, BlockAddress, Position, State
 from muxdesk.ui.transcript.surface import Surface
 from muxdesk.ui.transcript.viewport import Anchor, Placed
@@ -37,6 +38,8 @@ _REMEMBERED_POSITIONS = 100
 
 
 class TranscriptView(QWidget):
+    # A card's button has done its work, so the keyboard can go back to the composer.
+    answered = Signal()
     log_requested = Signal(str, object)
     changes_requested = Signal(str)
     session_requested = Signal(str)
@@ -56,8 +59,8 @@ class TranscriptView(QWidget):
         surface.floating_button = self._latest
         self._latest.clicked.connect(self.jump_to_latest)
         self._dock = ApprovalDock(self)
-        self._dock.chosen.connect(self.answer_approval)
-        self._just_shown = False
+        self._dock.chosen.connect(lambda yes: self.answer(yes=yes))
+        self._dock.chosen.connect(self.answered)
         self.setFocusProxy(surface)
 
         self._feed = feed = Feed(bridge, self._state, self._depth_in_view, self)
@@ -76,6 +79,7 @@ class TranscriptView(QWidget):
         actions.changed.connect(surface.refresh)
         actions.opened.connect(self._on_toggled)
         actions.turn_started.connect(self.jump_to_latest)
+        actions.turn_started.connect(self.answered)
         actions.stepping.connect(self._on_stepping)
         actions.editor_opened.connect(self._on_editor_opened)
         actions.log_requested.connect(self.log_requested)
@@ -124,29 +128,19 @@ class TranscriptView(QWidget):
             self.surface.setFocus()
         self.surface.scroll_to(None)
 
-    def focus_approval(self) -> bool:
+    def focus_request(self) -> None:
         """Brings the oldest open request into view and puts the keyboard on its first answer."""
-        bar = next(iter(self._state.approval_bars.values()), None)
-        if bar is not None:
-            self._restore_focus_later()
+        if bar := next(iter(self._state.approval_bars.values()), None):
             self._reveal_widget(END_DEPTH, bar)
             bar.stops[0].setFocus(Qt.FocusReason.ShortcutFocusReason)
-        return bar is not None
 
-    def answer_approval(self, choice: Choice) -> None:
+    def answer(self, *, yes: bool) -> None:
         """Answers the oldest open request. One that is out of sight is only brought into view."""
         bar = next(iter(self._state.approval_bars.values()), None)
-        if bar is None:
-            return
-        if (bar.isVisible() or self._dock.isVisible()) and not self._just_shown:
-            bar.decided.emit(bar.request.id, Decision(choice))
-        else:
+        if bar and (bar.isVisible() or self._dock.isVisible()):
+            bar.decided.emit(bar.request.id, Decision("once" if yes else "deny"))
+        elif bar:
             self._reveal_widget(END_DEPTH, bar)
-
-    def showEvent(self, event: QShowEvent) -> None:
-        # A command first brings the chat into view, too late for the user to have seen it.
-        self._just_shown = True
-        QTimer.singleShot(0, self, lambda: setattr(self, "_just_shown", False))
 
     def edit_last_message(self) -> None:
         def edit(message: Message) -> None:
@@ -227,7 +221,10 @@ class TranscriptView(QWidget):
     def _on_changed(self) -> None:
         surface = self.surface
         surface.awaiting_branch = surface.awaiting_branch and self._feed.opening
+        known = set(self._state.approval_bars)
         surface.flow.actions.sync_approvals()
+        for request_id in self._state.approval_bars.keys() - known:
+            self._state.approval_bars[request_id].pressed.connect(self.answered)
         surface.refresh()
 
     def _on_arranged(self) -> None:
@@ -247,7 +244,17 @@ class TranscriptView(QWidget):
         )
         # With two requests open, it would not be clear which one the dock answers.
         docks = len(bars) == 1 and bars[0].isHidden() and is_being_read
-        self._dock.show_request(bars[0].request if docks else None)
+        titled = {
+            each.place.section
+            for each in self.surface.viewport.placed
+            if each.place.depth == END_DEPTH
+            and isinstance(each.block, ApprovalTitle)
+            and each.top >= 0
+        }
+        for bar in bars:
+            bar.show_title(bar.serial not in titled)
+        self._dock.setVisible(docks)
+        self._dock.title.setText(bars[0].title.text() if docks else "")
         if self._dock.isHidden() != was_hidden:
             self._place_children()
 

@@ -31,14 +31,6 @@ if TYPE_CHECKING:
 MIN_WIDTH = 380
 
 
-class _Approvals:
-    def __init__(self, view: "TranscriptView") -> None:
-        self._view, self.focus_request = view, view.focus_approval
-
-    def answer(self, *, yes: bool) -> None:
-        self._view.answer_approval("once" if yes else "deny")
-
-
 class ChatPane(Panel):
     log_requested = Signal(str, object)
     changes_requested = Signal(str)
@@ -88,6 +80,7 @@ class ChatPane(Panel):
             view.changes_requested.connect(self.changes_requested)
             view.surface.flow.actions.undo_offered.connect(self._offer_undo)
             view.settings_requested.connect(self.settings_requested)
+            view.answered.connect(self.composer.setFocus)
             view.session_requested.connect(self._chats.open)
             self._pages.addWidget(view)
             QWidget.setTabOrder(self.header.inspector_button, view)
@@ -118,10 +111,10 @@ class ChatPane(Panel):
         return card
 
     @property
-    def request(self) -> "_Approvals | QuestionCard | PlanCard | None":
+    def request(self) -> "TranscriptView | QuestionCard | PlanCard | None":
         """What shows the approval, question or plan that the chat in view waits on."""
         if self._chats.live.approvals:
-            return _Approvals(self.transcript)
+            return self.transcript
         if self._chats.live.questions:
             return self.question
         return self.plan if "plan" in self.__dict__ and not self.plan.isHidden() else None

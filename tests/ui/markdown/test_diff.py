@@ -1,23 +1,17 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from muxdesk.ui.markdown.diff import DiffIndex, numbered_kinds
+from muxdesk.ui.markdown.diff import DiffIndex
+from muxdesk.workplace.lines import unified_diff
 
-LINES = [
-    "--- a/x",
-    "+++ b/x",
-    "@@ -3,2 +7,2 @@",
-    "@@ -20 +31 @@",
-    " same",
-    "+new",
-    "-old",
-    "",
-    "\\ No",
-]
+FILES = st.lists(st.sampled_from(["a\n", "b\n", "@@ -1 +1 @@\n", "-- c\n"]), max_size=25)
 
 
-@given(st.lists(st.sampled_from(LINES), max_size=12), st.integers(0, 12))
-def test_numbering_from_any_line_agrees_with_the_walk_from_the_top(lines, first):
-    whole, index, first = list(numbered_kinds(lines)), DiffIndex(lines), min(first, len(lines))
-    assert list(numbered_kinds(lines[first:], *index.numbers_at(first))) == whole[first:]
-    assert index.count("+") == sum(kind == "added" for kind, _ in whole)
+@given(FILES, FILES)
+def test_each_line_of_a_diff_gets_its_number_in_its_version(old, new):
+    lines = unified_diff("x", "".join(old), "".join(new)).splitlines(keepends=True)[2:]
+    index = DiffIndex(lines)
+    for at, line in enumerate(lines):
+        if line[0] != "@":
+            is_new = line[0] != "-"
+            assert (old, new)[is_new][index.numbers_at(at)[is_new] - 1] == line[1:]

@@ -41,13 +41,12 @@ def test_the_whole_command_is_shown_with_hidden_characters_spelled_out(chat, ser
 def test_a_write_can_be_denied_by_keyboard_alone(chat, server):
     ask(chat, server, Call("file_write", {"path": "a.txt", "content": "new\n"}))
     assert "new" in visible_text(chat.view)
-    assert chat.view.focus_approval()
+    chat.view.focus_request()
     for key in (Qt.Key.Key_Tab, Qt.Key.Key_Tab, Qt.Key.Key_Return):
         chat.press(key)
     chat.finish()
     assert not (chat.folder / "a.txt").exists()
     assert "denied" in visible_text(chat.view)
-    assert not chat.view.focus_approval()
     assert chat.view.focusWidget() is chat.surface
 
 
@@ -112,11 +111,12 @@ def test_a_patch_is_one_question_and_one_row_that_names_each_file(chat, server):
     chat.view.resize(820, 900)
     ask(chat, server, Call("apply_patch", {"patchText": patch}))
     text = visible_text(chat.view)
-    assert "Write 4 files?" in text and "--- a/old.py\n+++ b/moved.py" in text
+    assert "Write 4 files?" in text and "old.py → moved.py" in text
+    assert "one\n-- two\n++ 2\nthree" in text and "@@" not in text and "a/" not in text
     click_control(chat.view, "Allow")
     chat.finish()
     text = visible_text(chat.view)
     assert "a.py, gone.py, old.py, moved.py, b.py" in text and "old.py → moved.py" in text
     click_control(chat.view, "Expand Patch*")
     text = visible_text(chat.view)
-    assert "deleted" in text and "+++ 2" in text and "Begin Patch" not in text
+    assert "deleted" in text and "++ 2" in text and "Begin Patch" not in text

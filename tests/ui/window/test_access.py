@@ -1,12 +1,15 @@
 """Grants, reads, shortcuts, long requests and plans, as a user meets them."""
 
+from PySide6.QtCore import QPoint
+
 from muxdesk.ui.transcript.view import TranscriptView
 from tests.support.driving import all_named, click, named, pick, settle, shown_text, until
 from tests.support.forms import fill, says, stored
 from tests.support.made_up_secrets import github_token
 from tests.support.strict_server import Answer, Call
-from tests.support.transcript import visible_text, wait_for_text, wheel
+from tests.support.transcript import rect_of, visible_text, wait_for_text, wheel
 from tests.support.window_driver import (
+    allow,
     allow_always,
     answer_dialog,
     chat,
@@ -63,7 +66,7 @@ def test_a_long_request_keeps_its_file_and_buttons_in_view(open_window, server, 
     enter(window, "go")
     named(window, "Allow")
     view = window.findChild(TranscriptView)
-    until(lambda: "Write long.txt?" in visible_text(view))
+    until(lambda: "Write long.txt?" in shown_text(view))
     assert "line 299" in visible_text(view) and "line 5\n" not in visible_text(view)
     wheel(view, -20)
     dock = named(window, "Request in view")
@@ -72,6 +75,34 @@ def test_a_long_request_keeps_its_file_and_buttons_in_view(open_window, server, 
     finish_turn(window)
     assert (tmp_path / "long.txt").read_text() == content
     until(lambda: not all_named(window, "Request in view"))
+
+
+def test_a_short_edit_has_one_title_marks_its_word_and_gives_the_keys_back(
+    open_window, server, tmp_path
+):
+    (tmp_path / "a.py").write_text("".join(f"size_{number} = {number}\n" for number in range(20)))
+    window = open_window(str(tmp_path))
+    edit = {"path": "a.py", "old_text": "size_9 = 9", "new_text": "size_9 = nine"}
+    server.script(
+        *(
+            Answer(calls=[each])
+            for each in (Call("file_read", {"path": "a.py"}), Call("file_edit", edit))
+        )
+    )
+    enter(window, "go")
+    wait_for_text(window, "size_9 = 9\nsize_9 = nine")
+    view = window.findChild(TranscriptView)
+    assert (visible_text(view) + shown_text(view)).count("Write a.py?") == 1
+    picture = view.surface.grab().toImage()
+
+    def wash(text):
+        return picture.pixelColor(rect_of(view, text).topLeft().toPoint() + QPoint(3, 2)).name()
+
+    assert len({wash("nine"), wash("size_9 = nine"), wash("size_10")}) == 3
+    view.setFocus()
+    allow(window)
+    type_text("next")
+    assert window.chat.composer.editor.text == "next"
 
 
 def test_the_shortcut_does_not_answer_a_request_that_is_out_of_sight(open_window, server, tmp_path):

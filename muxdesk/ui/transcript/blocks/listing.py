@@ -1,4 +1,4 @@
-"""Code, output and diffs: one block a line, so that only visible lines cost anything.
+"""Code and output: one block a line, so that only visible lines cost anything.
 
 Far down a long listing one block stands for a run of lines, so that making them costs little too.
 """
@@ -8,7 +8,7 @@ from functools import cached_property, partial
 
 from PySide6.QtCore import QRectF
 
-from muxdesk.ui.markdown.diff import DiffIndex, LineKind, loose_kind, numbered_kinds
+from muxdesk.ui.markdown.diff import LineKind, loose_kind
 from muxdesk.ui.markdown.highlight import Highlighter
 from muxdesk.ui.markdown.styled import PIECE_CHARS, Span, Styled, hides_something, pieces, reveal
 from muxdesk.ui.transcript.blocks.block import Block, Frames, bled
@@ -31,8 +31,6 @@ class Line(Block):
     selectable = True
     colour = "text"
     wash = ""
-    # A line number, and the room for one in digits.
-    gutter: tuple[int | None, int] = (None, 0)
     # The highlighter, and this line's index in it.
     syntax: tuple[Highlighter, int] | None = None
     revealing = False
@@ -57,15 +55,10 @@ class Line(Block):
 
     def draw(self, sheet: Sheet, area: QRectF, start: int = 0) -> int:
         styled = reveal(self._text) if self.revealing else Styled(self._text)
-        number, digits = self.gutter
-        room = sheet.label_width("0" * digits, "mono") + sheet.px(12) if digits else 0
-        if number is not None:
-            box = QRectF(area.x(), area.y(), room, sheet.look.line_heights["mono"])
-            sheet.label(f"{number:>{digits}}", box, "mono", "text_faint")
         # Spelling characters out has moved the rest, so such a line goes without syntax colours.
         shown = styled if styled.spans else Styled(styled.text, self.spans)
         lettering = Lettering("mono", self.colour)
-        height = sheet.text(shown, lettering, area.adjusted(room, 0, 0, 0), start)
+        height = sheet.text(shown, lettering, area, start)
         if self.wash:
             sheet.fill(bled(sheet, self.frames, area.adjusted(0, 0, 0, height)), self.wash)
         return height
@@ -104,7 +97,7 @@ class _Run(Block):
         return top
 
 
-def _in_runs(
+def in_runs(
     frames: Frames,
     lines: Sequence[str],
     first: int,
@@ -147,7 +140,7 @@ class Listing:
         if self._highlighter is not None:
             self._highlighter.grow(lines)
         del self.blocks[first_block:]
-        for index, blocks in _in_runs(self._frames, lines, first, self._make, self._revealing):
+        for index, blocks in in_runs(self._frames, lines, first, self._make, self._revealing):
             self._last = (index, len(self.blocks))
             for block in blocks:
                 block.code = self.lines
@@ -180,23 +173,6 @@ class Listing:
 
 def split_lines(text: str) -> list[str]:
     return text.removesuffix("\n").split("\n")
-
-
-def diff_lines(frames: Frames, lines: Sequence[str], *, revealing: bool = False) -> list[Block]:
-    index = DiffIndex(lines)
-    digits = len(str(max(*index.numbers_at(len(lines)), 1) - 1))
-
-    def make(first: int, run: Sequence[str]) -> list[Line]:
-        blocks = []
-        kinds = numbered_kinds(run, *index.numbers_at(first))
-        for line, (kind, number) in zip(run, kinds, strict=True):
-            for block in _line_blocks(frames, line, revealing):
-                block.colour, block.wash = _DIFF_COLOURS[kind]
-                block.gutter = (number if block.lead else None, digits)
-                blocks.append(block)
-        return blocks
-
-    return [block for _, run in _in_runs(frames, lines, 0, make, revealing) for block in run]
 
 
 def _line_blocks(frames: Frames, line: str, revealing: bool) -> list[Line]:

@@ -1,7 +1,6 @@
 """A tool call with its result: one quiet row, and what that opens into."""
 
 import time
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Literal
@@ -10,12 +9,11 @@ from muxdesk.base.amounts import format_count
 from muxdesk.conversation.events import ToolProgress
 from muxdesk.conversation.outputs import Filtering
 from muxdesk.conversation.parts import ToolCall, ToolResult
-from muxdesk.ui.markdown.diff import DiffIndex
-from muxdesk.ui.markdown.styled import reveal
 from muxdesk.ui.transcript.actions import Actions
 from muxdesk.ui.transcript.blocks.bar import STRETCH, Bar, Item, icon_button
 from muxdesk.ui.transcript.blocks.block import INDENT, PANEL, Block, Gap, Hairline, capped
-from muxdesk.ui.transcript.blocks.listing import Listing, Tail, diff_lines, split_lines
+from muxdesk.ui.transcript.blocks.diff import counts, diff_lines, file_heading
+from muxdesk.ui.transcript.blocks.listing import Listing, Tail, split_lines
 from muxdesk.ui.transcript.rows import pieces
 from muxdesk.ui.transcript.rows.call_summary import (
     CallSummary,
@@ -42,7 +40,6 @@ _PHASES: dict[Phase, str] = {
 _OUTER = (INDENT,)
 _INSIDE = (INDENT, PANEL)
 _FOLDED_FILES = 4
-_NO_FILE = "/dev/null"
 _TAIL_LINES = 6
 
 
@@ -163,7 +160,7 @@ def _finished_bar(
     items = _heading(summary, summary.icon)
     logs = log_ids(result)
     if result.change is not None:
-        items += _counts(result.diffs)
+        items += counts(result.diffs)
     items += cut_label(result.outputs)
     if any(each.failure for each in result.outputs):
         items.append(Item("System 1 failed", colour="warning", fit="optional"))
@@ -229,43 +226,17 @@ def _details(actions: Actions, summary: CallSummary, result: ToolResult | None) 
     return _panel([*blocks, Gap(2, _INSIDE)])
 
 
-def _counts(diffs: Sequence[str]) -> list[Item]:
-    indexes = [DiffIndex(split_lines(diff)) for diff in diffs]
-    return [
-        Item(f"+{sum(each.count('+') for each in indexes):,}", colour="diff_added"),
-        Item(f"−{sum(each.count('-') for each in indexes):,}", colour="diff_removed"),
-    ]
-
-
 def _changes(actions: Actions, diffs: tuple[str, ...], fold: Fold, is_open: bool) -> list[Block]:
-    """A file is named where the row does not say it all: among several, deleted or moved."""
     blocks: list[Block] = []
     shown = diffs if is_open or len(diffs) <= _FOLDED_FILES + 1 else diffs[:_FOLDED_FILES]
     for diff in shown:
-        old, new = (line[4:] for line in [*diff.split("\n", 2), ""][:2])
-        name, fate = new[2:], "new" if old == _NO_FILE else ""
-        if new == _NO_FILE:
-            name, fate = old[2:], "deleted"
-        elif not fate and old[2:] != name:
-            name, fate = f"{old[2:]} → {name}", "moved"
-        if len(diffs) > 1 or fate in ("deleted", "moved"):
-            title = Item(reveal(name).text, face="mono", fit="elastic")
-            items = [title, Item(fate, colour="text_faint"), STRETCH, *_counts([diff])]
-            blocks.append(Bar(_OUTER, items, size=24))
-        blocks += _change(diff) if is_open else []
+        blocks += file_heading(_OUTER, diff, alone=len(diffs) == 1)
+        if is_open and (lines := diff_lines(_INSIDE, diff.replace("\r\n", "\n"))):
+            blocks += _panel(lines)
     if hidden := len(diffs) - len(shown):
         label, toggle = f"Show {hidden:,} more files", partial(actions.toggle, fold)
         blocks.append(Bar(_OUTER, [Item(label, colour="accent_text", action=toggle)], size=24))
     return blocks
-
-
-def _change(diff: str) -> list[Block]:
-    lines = split_lines(diff.replace("\r\n", "\n"))
-    # The row above names the file, and the gutter has the first hunk's line numbers.
-    first = next((index for index, line in enumerate(lines) if line.startswith("@@")), None)
-    if first is None:
-        return []
-    return _panel(diff_lines(_INSIDE, lines[first:])[1:])
 
 
 def _tail(progress: ToolProgress) -> list[Block]:

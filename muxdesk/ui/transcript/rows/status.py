@@ -6,12 +6,13 @@ import time
 from muxdesk.base.amounts import format_count
 from muxdesk.conversation.events import RetryScheduled
 from muxdesk.conversation.parts import Text
-from muxdesk.ui.markdown.styled import reveal
+from muxdesk.ui.markdown.styled import hides_something, reveal
 from muxdesk.ui.transcript.actions import Actions
 from muxdesk.ui.transcript.approval_bar import ApprovalBar
 from muxdesk.ui.transcript.blocks.bar import STRETCH, Bar, Item
 from muxdesk.ui.transcript.blocks.block import PANEL, Block, Embedded, Frame, Gap, capped
-from muxdesk.ui.transcript.blocks.listing import Listing, diff_lines, split_lines
+from muxdesk.ui.transcript.blocks.diff import diff_lines, file_heading
+from muxdesk.ui.transcript.blocks.listing import Listing, split_lines
 from muxdesk.ui.transcript.blocks.prose import Paragraph, plain_text
 from muxdesk.ui.transcript.paint.text_box import Lettering
 from muxdesk.ui.transcript.rows import pieces
@@ -22,7 +23,6 @@ from muxdesk.ui.widgets.formatting import format_elapsed
 
 _QUESTION = Frame(14, 14, "surface", "accent")
 _RETRY = Frame(14, 10, "warning_soft")
-_LONG_LINES, _LONG_CHARS = 10, 800
 _PATIENCE_SECS = 5
 _HIDDEN = "This holds invisible or direction-changing characters. They are spelled out in red."
 
@@ -94,30 +94,26 @@ def _retry(actions: Actions, retry: RetryScheduled, seconds: int) -> list[Block]
 
 def _approval(bar: ApprovalBar) -> list[Block]:
     request, card = bar.request, (_QUESTION,)
-    inside, lines = (*card, PANEL), split_lines(request.detail)
+    inside = (*card, PANEL)
+    blocks: list[Block] = [ApprovalTitle(request.title), Gap(6, card)]
     if request.detail_kind == "diff":
         # An empty line parts the files, and no diff has one.
-        files = map(split_lines, request.detail.split("\n\n"))
-        detail = [
-            b for f in files for b in (Gap(8, inside), *diff_lines(inside, f, revealing=True))
-        ]
-        del detail[0]
+        files = request.detail.split("\n\n")
+        for diff in files:
+            blocks += file_heading(card, diff, alone=len(files) == 1)
+            if lines := diff_lines(inside, diff):
+                blocks += [*capped(card, PANEL, lines), Gap(8, card)]
     else:
         language = "bash" if request.detail_kind == "command" else ""
-        detail = Listing(inside, language, revealing=True).grow(lines)
-    blocks = [_title(request.title), Gap(8, card), *capped(card, PANEL, detail), Gap(10, card)]
-    if len(lines) > _LONG_LINES or len(request.detail) > _LONG_CHARS:
-        # The view follows the buttons, and the first title has scrolled away.
-        size = "This is long. Scroll up to read all of it."
-        note = plain_text((*card, Frame(22)), size, Lettering("small", "text_muted"))
-        blocks += [_title(request.title), Gap(2, card), *note, Gap(10, card)]
-    if any(reveal(line).spans for line in lines):
+        lines = Listing(inside, language, revealing=True).grow(split_lines(request.detail))
+        blocks += [*capped(card, PANEL, lines), Gap(8, card)]
+    if hides_something(request.detail):
         blocks += [*pieces.remark("warning", _HIDDEN, "danger", card), Gap(10, card)]
     blocks.append(Embedded(card, bar, bar.fit))
     return [Gap(8), *capped((), _QUESTION, blocks, 12)]
 
 
-def _title(text: str) -> Block:
-    title = Paragraph((_QUESTION, Frame(22)), text, reveal, Lettering("strong"), "\n\n")
-    title.icon = "shield"
-    return title
+class ApprovalTitle(Paragraph):
+    def __init__(self, text: str) -> None:
+        super().__init__((_QUESTION, Frame(22)), text, reveal, Lettering("strong"), "\n\n")
+        self.icon = "shield"

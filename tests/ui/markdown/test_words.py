@@ -1,6 +1,6 @@
 import pytest
 
-from muxdesk.ui.review.words import changed_words, pieces
+from muxdesk.ui.markdown.words import changed_words, pieces
 
 
 def emphasised(old, new):

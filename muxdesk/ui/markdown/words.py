@@ -1,6 +1,7 @@
 """Which removed line became which added one, and which of their words are the change."""
 
 import re
+from bisect import bisect_right
 from collections.abc import Sequence
 from itertools import accumulate
 
@@ -13,6 +14,24 @@ _MAX_CHARS = 6000
 _LEAST_KEPT = 0.2
 _LEAST_ALIKE = 62
 _MAX_COMPARED = 400
+
+
+class WordMarks:
+    """Compares only the lines that are asked about."""
+
+    def __init__(self, old: Sequence[str], new: Sequence[str]) -> None:
+        self._old, self._new = old, new
+        self._pieces: dict[Difference, list[Difference]] = {}
+        self._words: dict[Difference, tuple[list[Stretches], list[Stretches]]] = {}
+
+    def of(self, block: Difference, index: int, *, is_new: bool) -> Stretches:
+        if block not in self._pieces:
+            self._pieces[block] = pieces(self._old, self._new, block)
+        found, edge = self._pieces[block], 2 * is_new
+        a, b, c, d = piece = found[bisect_right(found, index, key=lambda each: each[edge + 1])]
+        if piece not in self._words:
+            self._words[piece] = changed_words(self._old[a:b], self._new[c:d])
+        return self._words[piece][is_new][index - piece[edge]]
 
 
 def pieces(old: Sequence[str], new: Sequence[str], block: Difference) -> list[Difference]:
@@ -46,10 +65,10 @@ def changed_words(
     old: Sequence[str], new: Sequence[str]
 ) -> tuple[list[Stretches], list[Stretches]]:
     """For each line of either side. Words are compared across lines, so a rewrap is no change."""
-    texts = "".join(old), "".join(new)
-    if not old or not new or max(map(len, texts)) > _MAX_CHARS:
+    if not old or not new or max(sum(map(len, each)) for each in (old, new)) > _MAX_CHARS:
         return [[]] * len(old), [[]] * len(new)
-    before, after = map(_TOKEN.findall, texts)
+    old, new = ([line.rstrip("\r\n") + "\n" for line in each] for each in (old, new))
+    before, after = _TOKEN.findall("".join(old)), _TOKEN.findall("".join(new))
     found = list(differences(before, after))
     return (
         _by_line(old, before, [(a, b) for a, b, _, _ in found]),
