@@ -52,6 +52,8 @@ class Composer(QWidget):
         self._facts: ModelFacts | None = None
         self._send_when_read: Callable[[], None] | None = None
         self._plan: PlanState = None
+        # Why that very text was not sent.
+        self._refused: dict[str, str] = {}
         self.editor = Editor("Message")
         self._answers = Answers(chats, self.editor)
         self._strip = AttachmentStrip()
@@ -60,6 +62,8 @@ class Composer(QWidget):
         self._queue = QueueView(chats, self.drafts)
         self.model = ModelPicker(chats.bridge, "Model", framed=False)
         self.level = LevelDropdown("Reasoning level", framed=False)
+        self._choices = QWidget()
+        self._choices.setLayout(row(self.model, self.level, spacing=2))
         self._attach = IconButton("attach", "Attach files", shortcut="Ctrl+U")
         self._meter = ContextMeter(chats)
         self._compact = Chip("Compact", "compact")
@@ -91,6 +95,13 @@ class Composer(QWidget):
             failed = partial(self._on_failed, chat_id, (Text(task),))
             bridge.run(bridge.service.chat.send(chat_id, [Text(task)]), failed=failed, owner=self)
 
+    def answer_if_meant(self, request_id: str) -> bool:
+        """Gives the text if it was typed for that request, so that Deny does not drop a reason."""
+        request = self._answers.request if self._answers.is_meant and self._could_answer() else None
+        if is_given := request is not None and request.id == request_id:
+            self._give_answer()
+        return is_given
+
     def show_plan(self, state: PlanState) -> None:
         self._plan = state
         self._show_chat()
@@ -102,7 +113,8 @@ class Composer(QWidget):
         try:
             command = slash.parse(self.editor.text, self._commands.by_slash_name)
         except MuxdeskError as error:
-            self._warning.say(str(error))
+            self._refused = {self.editor.text: str(error)}
+            self._refresh_buttons()
             return
         if command:
             self.editor.clear()
@@ -151,7 +163,7 @@ class Composer(QWidget):
 
     def _lay_out(self) -> None:
         bar = row(
-            *(self._attach, self.model, self.level, STRETCH),
+            *(self._attach, self._choices, STRETCH),
             *(
                 self._compact,
                 self._meter,
@@ -272,13 +284,18 @@ class Composer(QWidget):
         request = self._answers.request if self._could_answer() else None
         is_answer = request is not None and self._answers.is_meant
         self._answer.setVisible(request is not None)
+        # They have no say in an answer, and its button needs their room.
+        self._choices.setVisible(request is None)
         if request:
             self._answer.set_text(request.label)
             restyle(self._answer, "kind", "primary" if is_answer else "default")
         self._send.setVisible((idle or bool(parts)) and not is_answer and self._plan != "edited")
         self._stop.setVisible(not idle)
         self._compact.setVisible(idle and self._meter.share >= _OFFER_COMPACT_SHARE)
-        self._warning.say(self._what_is_lost(parts) or _EARLIER * bool(request and not is_answer))
+        earlier = _EARLIER if request and not is_answer else ""
+        self._warning.say(
+            self._refused.get(self.editor.text) or self._what_is_lost(parts) or earlier
+        )
 
     def _what_is_lost(self, parts: Parts) -> str:
         if (facts := self._facts) is None:

@@ -1,5 +1,6 @@
 """The answers to an approval request. They are real widgets, for the keyboard's sake."""
 
+from collections.abc import Callable
 from functools import partial
 from itertools import count, pairwise
 
@@ -28,6 +29,8 @@ class ApprovalBar(QWidget):
     def __init__(self, request: ApprovalRequest, parent: QWidget) -> None:
         super().__init__(parent)
         self.request = request
+        # Gets the request's id, and returns True if it has denied it with a typed reason.
+        self.deny_with_reason: Callable[[str], bool] = lambda request_id: False
         # Orders the requests that are open together, and stays put when one of them closes.
         self.serial = next(_serials)
         self.setAccessibleName(request.title)
@@ -36,8 +39,8 @@ class ApprovalBar(QWidget):
         self._always.setAccessibleName("Always")
         allow.setToolTip("Allow this once  (Alt+Y)")
         deny.setToolTip("Deny  (Alt+N)")
-        allow.clicked.connect(partial(self._decide, "once"))
-        deny.clicked.connect(partial(self._decide, "deny"))
+        allow.clicked.connect(partial(self._press, "once"))
+        deny.clicked.connect(partial(self._press, "deny"))
         self._always.clicked.connect(self._offer_lasting_answers)
         self.stops = [allow, self._always, deny] if _lasting_answers(request) else [allow, deny]
         self.title = ElidedLabel("", "muted")
@@ -52,6 +55,10 @@ class ApprovalBar(QWidget):
         """For when the card's own has scrolled out of view."""
         self.title.setText(f"↑ {reveal(self.request.title).text}" if shown else "")
 
+    def decide(self, choice: Choice) -> None:
+        if choice != "deny" or not self.deny_with_reason(self.request.id):
+            self.decided.emit(self.request.id, Decision(choice))
+
     def fit(self, width: int) -> int:
         return self.sizeHint().height()
 
@@ -61,11 +68,11 @@ class ApprovalBar(QWidget):
 
     def _offer_lasting_answers(self) -> None:
         popup = ChoicePopup(self._always, _lasting_answers(self.request), name="Always", width=380)
-        popup.chosen.connect(self._decide)
+        popup.chosen.connect(self._press)
         popup.open()
 
-    def _decide(self, choice: Choice, _checked: bool = False) -> None:
-        self.decided.emit(self.request.id, Decision(choice))
+    def _press(self, choice: Choice, _checked: bool = False) -> None:
+        self.decide(choice)
         self.pressed.emit()
 
 

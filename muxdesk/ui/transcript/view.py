@@ -1,6 +1,6 @@
 """The transcript as the window sees it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -8,7 +8,6 @@ from PySide6.QtCore import QPoint, Qt, Signal
 from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QWidget
 
-from muxdesk.conversation.approvals import Decision
 from muxdesk.conversation.live import LiveState
 from muxdesk.conversation.messages import Message
 from muxdesk.conversation.sessions import Entry, Page
@@ -49,6 +48,7 @@ class TranscriptView(QWidget):
         super().__init__(parent)
         self._bridge = bridge
         self._state = State()
+        self.deny_with_reason: Callable[[str], bool] = lambda request_id: False
         self._positions: dict[str, Anchor] = {}
         self._hit: tuple[int, str] | None = None
         self._to_edit: Message | None = None
@@ -138,7 +138,7 @@ class TranscriptView(QWidget):
         """Answers the oldest open request. One that is out of sight is only brought into view."""
         bar = next(iter(self._state.approval_bars.values()), None)
         if bar and (bar.isVisible() or self._dock.isVisible()):
-            bar.decided.emit(bar.request.id, Decision("once" if yes else "deny"))
+            bar.decide("once" if yes else "deny")
         elif bar:
             self._reveal_widget(END_DEPTH, bar)
 
@@ -224,7 +224,9 @@ class TranscriptView(QWidget):
         known = set(self._state.approval_bars)
         surface.flow.actions.sync_approvals()
         for request_id in self._state.approval_bars.keys() - known:
-            self._state.approval_bars[request_id].pressed.connect(self.answered)
+            bar = self._state.approval_bars[request_id]
+            bar.deny_with_reason = self.deny_with_reason
+            bar.pressed.connect(self.answered)
         surface.refresh()
 
     def _on_arranged(self) -> None:

@@ -80,6 +80,7 @@ class ChatPane(Panel):
             view.changes_requested.connect(self.changes_requested)
             view.surface.flow.actions.undo_offered.connect(self._offer_undo)
             view.settings_requested.connect(self.settings_requested)
+            view.deny_with_reason = self.composer.answer_if_meant
             view.answered.connect(self.composer.setFocus)
             view.session_requested.connect(self._chats.open)
             self._pages.addWidget(view)

@@ -3,7 +3,7 @@
 import pytest
 
 from muxdesk.conversation.parts import Attachment
-from tests.support.driving import named, pick, settle, shown_text, until
+from tests.support.driving import click, named, pick, settle, shown_text, until
 from tests.support.strict_server import Answer, Call, Gate
 from tests.support.window_driver import chat, enter, finish_turn, hold_turn, press, type_text
 
@@ -34,6 +34,14 @@ def test_typing_answers_and_attachments_go_along(window, server, call, hint):
     assert "the green one" in server.requests[1].results[0]
     assert "the llama census" in server.requests[1].text
     assert len(server.requests) == 2 and not window.chat.composer.drafts.parts
+
+
+def test_the_deny_button_takes_the_reason_that_was_typed_for_it(window, server):
+    editor = ask(window, server, TOUCH)
+    type_text("not there")
+    click(named(window, "Deny"))
+    finish_turn(window)
+    assert "not there" in server.requests[1].results[0] and not editor.text
 
 
 def test_a_draft_from_before_the_request_answers_only_when_told_to(window, server):

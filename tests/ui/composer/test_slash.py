@@ -50,6 +50,7 @@ def test_what_is_nearly_a_command_is_refused_with_a_hint(text, hint):
 
 def test_a_mistyped_command_stays_in_the_composer(window, server):
     enter(window, "/wroktree Add a tagline")
+    window.chats.changed.emit()
     assert "Did you mean /worktree?" in shown_text(window.chat.composer)
     assert window.chat.composer.editor.text == "/wroktree Add a tagline" and not server.requests
 

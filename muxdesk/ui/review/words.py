@@ -1,0 +1,3 @@
+from muxdesk.ui.markdown.words import Stretches, changed_words, pieces
+
+__all__ = ["Stretches", "changed_words", "pieces"]
