@@ -1,4 +1,4 @@
-"""The access modes in the words that the header and the settings share."""
+"""The access modes in the words that the chip and the settings share."""
 
 from dataclasses import replace
 

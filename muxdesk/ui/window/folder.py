@@ -1,4 +1,4 @@
-"""The header's choice of the folder that a chat works in."""
+"""The choice of the folder that a chat works in."""
 
 import os
 

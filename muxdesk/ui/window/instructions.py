@@ -1,4 +1,4 @@
-"""The header's account of the instructions, skills and custom commands that a chat has."""
+"""An account of the instructions, skills and custom commands that a chat has."""
 
 import os
 from collections.abc import Sequence

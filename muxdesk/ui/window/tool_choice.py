@@ -1,4 +1,4 @@
-"""The header's choice of the tools and MCP servers that a chat offers its model."""
+"""The choice of the tools and MCP servers that a chat offers its model."""
 
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QCheckBox, QGridLayout, QLayout
