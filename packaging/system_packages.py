@@ -35,6 +35,7 @@ EXTRAS = {
         name: (partial(shutil.which, name), PackageNames(name, name, name))
         for name in ("zsh", "fish", "direnv", "zoxide", "git-lfs", "git-crypt")
     },
+    "gh": (lambda: shutil.which("gh"), PackageNames("gh", "gh", "github-cli")),
     "sandbox": (
         lambda: shutil.which("bwrap"),
         PackageNames("bubblewrap", "bubblewrap", "bubblewrap"),

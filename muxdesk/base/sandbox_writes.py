@@ -20,7 +20,7 @@ from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.home import Home
 from muxdesk.base.repositories import holds_home
 
-_PERIODS = "%periods"
+_PERIODS, _MADE = "%periods", "%made"
 # Linux stamps files by CLOCK_REALTIME_COARSE, which lags behind the usual clock.
 _FILE_CLOCK = 5 if sys.platform == "linux" else time.CLOCK_REALTIME
 _SECOND = 10**9
@@ -130,6 +130,26 @@ def exposed_folders(root: Path) -> list[str]:
 
 def is_being_written(root: Path) -> bool:
     return any(periods.is_open for periods in _periods_of(exposed_folders(root)))
+
+
+def was_written(path: Path) -> bool:
+    above = [*_exposed_above(os.path.normpath(path)), *_exposed_above(os.path.realpath(path))]
+    return any(_has_changed(str(path), each) for each in _periods_of(above))
+
+
+def note_new_repository(git_dir: Path) -> None:
+    """Call it within the period. The note lasts until the user trusts the project."""
+    with suppress(OSError):
+        os.makedirs(folder := f"{_records()}{git_dir}", mode=0o700, exist_ok=True)
+        Path(folder, _MADE).touch()
+
+
+def is_sandbox_made(git_dir: Path) -> bool:
+    real = os.path.realpath(git_dir)
+    # Git writes the description once. It tells of a repository below the chat's folder.
+    traces = (f"{_records()}{real}/{_MADE}", f"{real}/description")
+    periods = _periods_of(list(_exposed_above(real)))
+    return any(_has_changed(trace, each) for trace in traces for each in periods)
 
 
 def trust(root: Path) -> None:

@@ -18,6 +18,7 @@ StopReason = Literal["end", "tool_use", "length", "refusal", "stopped", "interru
 # Of all notices, the model reads only `files_reverted`, `command` and `reported`.
 # A `command` holds a call that the user made, and reaches the model with its result.
 # `reported` says in one line how a background sub-agent ended. Its report follows.
+# `git` records a commit, merge, switch, pull or push that the user made.
 # `woken` begins a turn that a background job asked for.
 NoticeKind = Literal[
     "info",
@@ -32,6 +33,7 @@ NoticeKind = Literal[
     "shelved",
     "shelving_undone",
     "secrets_masked",
+    "git",
 ]
 
 

@@ -61,6 +61,10 @@ class WorktreeConflictError(MuxdeskError):
         self.verb = verb
 
 
+class UncommittedInSourceError(WorktreeConflictError):
+    """Committing these files in the checkout would clear the way."""
+
+
 @record
 class WorktreeStatus:
     path: str

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from muxdesk.service.api.mcp_servers import McpServers
     from muxdesk.service.api.ports import Ports
     from muxdesk.service.api.providers import Providers
+    from muxdesk.service.api.pull_requests import PullRequests
     from muxdesk.service.api.repository import Repository
     from muxdesk.service.api.terminals import Terminals
     from muxdesk.service.api.usage import UsageHistory
@@ -104,6 +105,12 @@ class Service:
         from muxdesk.service.api.repository import Repository
 
         return Repository(self.core, self._runtimes)
+
+    @cached_property
+    def pull_requests(self) -> "PullRequests":
+        from muxdesk.service.api.pull_requests import PullRequests
+
+        return PullRequests(self.core, self._runtimes, self.chat)
 
     @cached_property
     def files(self) -> "Files":

@@ -2,7 +2,7 @@
 
 import os
 import shlex
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 
 from muxdesk.base.errors import MuxdeskError
@@ -10,10 +10,13 @@ from muxdesk.base.files import decode_text, looks_binary
 from muxdesk.protocol.repository import FileStatus
 from muxdesk.workplace.checkout import Checkout
 from muxdesk.workplace.git import Git
+from muxdesk.workplace.partial_commit import index_for
+from muxdesk.workplace.planted import refuse_planted
 
 _RECENT_SUBJECTS = 10
-_MOST_LISTED = 200
-_MOST_SHOWN = 40
+MOST_LISTED = 200
+MOST_SHOWN = 40
+PLAIN_DIFF = ("--no-ext-diff", "--no-textconv", "--no-color", "--find-renames")
 
 
 def choose(checkout: Checkout, paths: Collection[str]) -> tuple[list[FileStatus], bool]:
@@ -29,16 +32,20 @@ def choose(checkout: Checkout, paths: Collection[str]) -> tuple[list[FileStatus]
     return chosen, all(each.path in wanted or each.code[0] in " ?" for each in status)
 
 
-def commit_script(checkout: Checkout, paths: Collection[str], message: str, spare: Path) -> str:
+def commit_script(
+    checkout: Checkout, paths: Collection[str], blobs: Mapping[str, str], message: str, spare: Path
+) -> str:
     """It commits the files as they are on disk, and leaves the index as it was if that fails.
 
+    Those in `blobs` go in with that content, through another index.
     What it reads is put in the folder `spare`.
     """
     if not message.strip():
         raise MuxdeskError("The commit needs a message.")
+    refuse_planted(checkout)
     chosen, all_staged = choose(checkout, paths)
     merging = checkout.resolve("MERGE_HEAD") or checkout.resolve("CHERRY_PICK_HEAD")
-    if merging and not all_staged:
+    if merging and (blobs or not all_staged):
         raise MuxdeskError("A merge is under way, so its commit must take every staged file.")
 
     def listed(name: str, names: Sequence[str]) -> str:
@@ -48,6 +55,10 @@ def commit_script(checkout: Checkout, paths: Collection[str], message: str, spar
 
     (spare / "message").write_bytes(message.replace("\0", "").encode(errors="replace"))
     commit = f"git commit --file={shlex.quote(str(spare / 'message'))}"
+    if blobs:
+        whole = _names([each for each in chosen if each.path not in blobs])
+        index_for(checkout, whole, blobs, spare / "index")
+        return f"GIT_INDEX_FILE={shlex.quote(str(spare / 'index'))} {commit}"
     if not merging:
         commit += f" --only {listed('all', _names(chosen))}"
     elif unstaged := [each.path for each in chosen if each.code[1] != " "]:
@@ -60,7 +71,11 @@ def commit_script(checkout: Checkout, paths: Collection[str], message: str, spar
 
 
 def describe_change(
-    checkout: Checkout, paths: Collection[str], chars: int, shown_as: Callable[[Path, str], str]
+    checkout: Checkout,
+    paths: Collection[str],
+    blobs: Mapping[str, str],
+    chars: int,
+    shown_as: Callable[[Path, str], str],
 ) -> str:
     """Recent subjects for their style, then the files and about `chars` of their differences.
 
@@ -69,27 +84,34 @@ def describe_change(
     chosen, _ = choose(checkout, paths)
     git, head = checkout.git, checkout.resolve("HEAD")
     recent = head and git.run("log", f"-{_RECENT_SUBJECTS}", "--no-merges", "--format=%s").stdout
-    shown = chosen[:_MOST_SHOWN]
-    texts = (shown_as(git.folder / e.path, _difference(git, head, e, chars)) for e in shown)
-    # Shortest first, so that a lock file takes only what the others leave.
-    differences = sorted(texts, key=len)
+    shown = (
+        (e.path, _difference(git, head, e, blobs.get(e.path), chars)) for e in chosen[:MOST_SHOWN]
+    )
+    return tagged(
+        recent_subjects=shown_as(git.folder, decode_text(recent or b"")),
+        files="\n".join(f"{each.code} {each.path}" for each in chosen[:MOST_LISTED]),
+        diff=fitted([shown_as(git.folder / name, text) for name, text in shown], chars),
+    )
+
+
+def fitted(differences: Sequence[str], chars: int) -> str:
     kept = []
-    for left, text in zip(range(len(shown), 0, -1), differences, strict=True):
-        share = chars // left
+    # Shortest first, so that a lock file takes only what the others leave.
+    for done, text in enumerate(sorted(differences, key=len)):
+        share = chars // (len(differences) - done)
         kept.append(text if len(text) <= share else f"{text[:share]}\n[cut]")
         chars -= min(len(text), share)
-    sections = {
-        "recent_subjects": decode_text(recent or b""),
-        "files": "\n".join(f"{each.code} {each.path}" for each in chosen[:_MOST_LISTED]),
-        "diff": "\n".join(kept),
-    }
+    return "\n".join(kept)
+
+
+def tagged(**sections: str) -> str:
     return "\n\n".join(f"<{tag}>\n{text.strip()}\n</{tag}>" for tag, text in sections.items())
 
 
-def _difference(git: Git, head: str | None, file: FileStatus, chars: int) -> str:
+def _difference(git: Git, head: str | None, file: FileStatus, blob: str | None, chars: int) -> str:
     if head and not file.untracked:
-        plain = ("--no-ext-diff", "--no-textconv", "--no-color", "--find-renames")
-        return decode_text(git.run("diff", *plain, head, "--", *_names([file])).stdout[: 4 * chars])
+        sides = (f"{head}:{file.path}", blob) if blob else (head, "--", *_names([file]))
+        return decode_text(git.run("diff", *PLAIN_DIFF, *sides).stdout[: 4 * chars])
     path, text = git.folder / file.path, ""
     if path.is_file() and not path.is_symlink() and os.access(path, os.R_OK):
         with path.open("rb") as opened:

@@ -27,7 +27,9 @@ _GRACE_SECS = 2.0
 _KEPT_VARIABLES = (
     *("GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL"),
     *("GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM", "GIT_EXEC_PATH"),
-    *("GIT_CEILING_DIRECTORIES", "GIT_SSH", "GIT_SSH_COMMAND"),
+    *("GIT_CEILING_DIRECTORIES", "GIT_SSH", "GIT_SSH_COMMAND", "GIT_SSH_VARIANT"),
+    *("GIT_SSL_CAINFO", "GIT_SSL_CAPATH", "GIT_SSL_CERT", "GIT_SSL_KEY", "GIT_SSL_NO_VERIFY"),
+    *("GIT_PROXY_COMMAND", "GIT_PROXY_SSL_CAINFO", "GIT_LFS_SKIP_SMUDGE"),
 )
 _UNATTENDED = {
     "GIT_TERMINAL_PROMPT": "0",
@@ -56,6 +58,7 @@ _COMPARING = ("status", "diff", "diff-files", "diff-index")
 _WITHOUT_PROGRAMS = (
     *("config", "rev-parse", "symbolic-ref", "for-each-ref", "rev-list", "merge-base"),
     *("cat-file", "ls-tree", "commit-tree", "ls-files", "check-attr", "version"),
+    *("remote", "check-ref-format", "merge-file"),
 )
 _FILTER_FAILED = re.compile(r"filter .*failed")
 _FILTER_HINT = (

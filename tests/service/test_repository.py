@@ -103,3 +103,44 @@ async def test_the_model_hears_of_untracked_files_that_git_is_told_to_hide(
     write(repo, {"new": ""})
     await driver.say(chat)
     assert "1 untracked" in server.requests[0].text
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+async def test_chosen_hunks_leave_the_rest_as_it_was(driver, server, service, chat, repo, line_end):
+    def text(*changed):
+        return "".join(f"{'new ' * (n in changed)}{n}\n" for n in range(60))
+
+    def put(*changed):
+        (repo / "a").write_text(text(*changed), newline=line_end)
+
+    git(repo, "config", "core.autocrlf", str(line_end != "\n"))
+    put()
+    commit(repo, {})
+    put(50)
+    write(repo, {"b": "staged\n"})
+    git(repo, "add", "a", "b")
+    put(5, 25, 50)
+    write(repo, {"new": "whole\n"})
+    (repo / "pkg/c").unlink()
+    first = (await service.repository.difference(chat, "a")).parts[0].hunks[0]
+    paths, hunks = ["a", "new", "pkg/c"], {"a": [block.id for block in first]}
+    server.script(Answer("Part"))
+    await service.repository.draft_message(chat, paths, hunks)
+    assert "+new 5" in str(server.requests[0].body) and "new 25" not in str(server.requests[0].body)
+
+    hook(repo, "test -e .git/fine")
+    assert not (await service.repository.commit(chat, paths, "Part", hunks)).commit
+    assert git(repo, "status", "--porcelain") == "MM a\nM  b\n D pkg/c\n?? new"
+    write(repo, {".git/fine": ""})
+    done = await service.repository.commit(chat, paths, "Part", hunks)
+    assert (git(repo, "show", "HEAD:a"), git(repo, "show", ":a")) == (
+        text(5)[:-1],
+        text(5, 50)[:-1],
+    )
+    assert (repo / "a").read_text() == text(5, 25, 50)
+    assert git(repo, "status", "--porcelain") == "MM a\nM  b"
+    assert [each.text for each in driver.branch(chat)] == [
+        f"Committed {done.commit[:8]} on main: Part"
+    ]
+    with pytest.raises(MuxdeskError, match="a has changed since you chose"):
+        await service.repository.commit(chat, ["a"], "Again", hunks)

@@ -52,12 +52,14 @@ class Chat:
         parts: Sequence[UserPart],
         worktree: WorktreeStart | None = None,
         kind: DraftKind = "message",
+        worktree_base: str = "",
     ) -> Session:
         """Stores a chat with these options and its first message, or nothing at all."""
         _not_empty(parts)
         session = await self._sessions.create(
             **chosen_options(unsaved),
             worktree=worktree,
+            worktree_base=worktree_base,
             worktree_name=unsaved.title or self._title_for(parts),
         )
         try:

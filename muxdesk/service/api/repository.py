@@ -1,88 +1,114 @@
-"""The repository that a chat works in: its branch, and committing chosen files."""
+"""The repository that a chat works in: its branches, committing, pulling and pushing."""
 
 import asyncio
-import re
 import tempfile
-from collections.abc import Collection
-from contextlib import aclosing
-from dataclasses import replace
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from muxdesk.base.errors import MuxdeskError
-from muxdesk.base.resources import prompt
-from muxdesk.conversation.messages import Message
-from muxdesk.conversation.parts import Text
-from muxdesk.conversation.projection import project
-from muxdesk.conversation.requests import Reply
-from muxdesk.conversation.thinking import clamp_level
-from muxdesk.protocol.repository import Committed, FileStatus, Head
-from muxdesk.service.core import Core
-from muxdesk.service.runtime import Runtimes
-from muxdesk.workplace.checkout import Checkout, checkout_at, find_checkout
+from muxdesk.base.ids import new_id
+from muxdesk.base.labels import short_line
+from muxdesk.protocol.changes import FileDiff
+from muxdesk.protocol.repository import Branch, Committed, FileStatus, Head, Joining, Standing
+from muxdesk.service.git_work import GitWork
+from muxdesk.workplace.branches import Branches, create_branch, switch_branch
+from muxdesk.workplace.checkout import Checkout, find_checkout
 from muxdesk.workplace.committing import commit_script, describe_change
-from muxdesk.workplace.workplace import Workplace
+from muxdesk.workplace.partial_commit import catch_up_index, choosable_diff, partial_blobs
+from muxdesk.workplace.syncing import Syncing
 
 COMMIT_JOB = "git commit"
-_DIFF_CHARS = 24_000
-_REQUESTS, _REQUEST_CHARS = 3, 600
-_LONE_WORD = re.compile(r"^[+-]?([^\s+-]\S*)$", re.MULTILINE)
-_DRAFT_TOKENS = 2000
 _TAIL_BYTES, _TAIL_LINES = 2048, 4
 
 
-class Repository:
-    def __init__(self, core: Core, runtimes: Runtimes) -> None:
-        self._core = core
-        self._runtimes = runtimes
+class Repository(GitWork):
+    """Files are named from the root. `hunks` has the chosen ones of files that go in only in part.
+
+    With `folder`, a chat commits there, as in the checkout that its worktree came from.
+    """
 
     async def head_in(self, folder: str) -> Head | None:
         """None outside a repository."""
         checkout = await asyncio.to_thread(find_checkout, Path(folder))
         return await asyncio.to_thread(checkout.head) if checkout else None
 
-    async def uncommitted(self, session_id: str) -> list[FileStatus]:
-        return await asyncio.to_thread((await self._checkout(session_id)).status)
+    async def standing(self, where: str) -> Standing:
+        checkout = await self._checkout(where)
+        return await asyncio.to_thread(
+            lambda: Branches(checkout).standing(self._started_from(checkout))
+        )
 
-    async def draft_message(self, session_id: str, paths: Collection[str]) -> str:
-        """The chat's model words it, from the files' differences and the user's last requests."""
-        from muxdesk.tools.denials import Denials
+    async def branches(self, where: str) -> list[Branch]:
+        checkout = await self._checkout(where)
+        return await asyncio.to_thread(lambda: list(Branches(checkout).all.values()))
 
-        checkout = await self._checkout(session_id)
-        facts = self._core.facts(self._core.store.session(session_id).model)
-        if facts.scripted:
-            return ""
-        chars = min(_DIFF_CHARS, facts.context_window)
-        session, masker = self._core.store.session(session_id), self._core.masker(session_id)
-        from_home = self._core.settings.tools.set_up_from_home
-        denials = Denials(Workplace.of(session, self._core.home), from_home=from_home)
+    async def switch(self, where: str, name: str, *, create: bool = False) -> str:
+        """Returns what it did, as do `pull` and `push`."""
+        checkout = await self._checkout(where)
+        self._refuse_under_a_turn(checkout.root)
+        name = await asyncio.to_thread(create_branch if create else switch_branch, checkout, name)
+        said = f"Switched to {'a new branch, ' * create}{name}."
+        self._tell(where, said, checkout.root)
+        return said
 
-        def shown_as(path: Path, difference: str) -> str:
-            # The file may hold nothing but a secret, as it was and as it is.
-            for word in _LONE_WORD.findall(difference)[:2]:
-                masker.recognise(str(path), word)
-            return "" if denials.against_file(path) else masker.mask(difference)
+    async def pull(self, where: str, how: Joining | None = None) -> str:
+        """With `how`, it joins what the pull that raised DivergedError had fetched."""
+        checkout = await self._checkout(where)
+        self._refuse_under_a_turn(checkout.root)
+        syncing = await self._syncing(where, checkout)
+        if how is None:
+            await syncing.fetch()
+        self._refuse_under_a_turn(checkout.root)
+        said = await syncing.take_fetched(how)
+        self._tell(where, said, checkout.root)
+        return said
 
-        change = await asyncio.to_thread(describe_change, checkout, paths, chars, shown_as)
-        asked = [
-            each.text for each in self._core.journal.history(session_id) if each.role == "user"
-        ]
-        requests = "\n\n".join(masker.mask(text)[:_REQUEST_CHARS] for text in asked[-_REQUESTS:])
-        question = Message("user", (Text(f"<requests>\n{requests}\n</requests>\n\n{change}"),))
-        thinking = clamp_level("off", facts.levels)
-        request = project([question], facts, system=prompt("commit"), thinking=thinking)
-        request = replace(request, max_output_tokens=_DRAFT_TOKENS)
-        async with aclosing(self._core.stream(request, session_id, "main")) as stream:
-            replies = [item.text async for item in stream if isinstance(item, Reply)]
-        return _unfenced(replies[-1])
+    async def push(self, where: str, remote: str = "") -> str:
+        checkout = await self._checkout(where)
+        said = await (await self._syncing(where, checkout)).push(remote)
+        self._tell(where, said, checkout.root)
+        return said
 
-    async def commit(self, session_id: str, paths: Collection[str], message: str) -> Committed:
-        """Only these files, named from the root. It is a job of the chat; cancelling ends it."""
+    async def uncommitted(self, where: str) -> list[FileStatus]:
+        return await asyncio.to_thread((await self._checkout(where)).status)
+
+    async def difference(self, where: str, path: str) -> FileDiff | None:
+        """To choose hunks from."""
+        return await asyncio.to_thread(choosable_diff, await self._checkout(where), path)
+
+    async def draft_message(
+        self,
+        session_id: str,
+        paths: Collection[str],
+        hunks: Mapping[str, Collection[str]] | None = None,
+        folder: str = "",
+    ) -> str:
+        checkout = await self._checkout(folder or session_id)
+        blobs = await asyncio.to_thread(partial_blobs, checkout, hunks or {})
+        return await self._draft(
+            session_id, "commit", partial(describe_change, checkout, paths, blobs)
+        )
+
+    async def commit(
+        self,
+        session_id: str,
+        paths: Collection[str],
+        message: str,
+        hunks: Mapping[str, Collection[str]] | None = None,
+        folder: str = "",
+    ) -> Committed:
+        """It is a job of the chat; cancelling ends it."""
         from muxdesk.logs.access import last_lines
         from muxdesk.service.own_commands import start_own_command
 
-        checkout, runtime = await self._checkout(session_id), self._runtimes[session_id]
-        with tempfile.TemporaryDirectory(prefix="muxdesk-") as spare:
-            script = await asyncio.to_thread(commit_script, checkout, paths, message, Path(spare))
+        checkout, runtime = await self._checkout(folder or session_id), self._runtimes[session_id]
+        before = await asyncio.to_thread(checkout.head)
+        blobs = await asyncio.to_thread(partial_blobs, checkout, hunks or {})
+        with tempfile.TemporaryDirectory(prefix="muxdesk-") as name:
+            spare = Path(name)
+            script = await asyncio.to_thread(commit_script, checkout, paths, blobs, message, spare)
             task = await start_own_command(runtime, COMMIT_JOB, script, checkout.root, {})
             try:
                 await task.wait_until(lambda: task.shell_ended)
@@ -90,19 +116,29 @@ class Repository:
                 task.end()
                 await task.wait_until_gone()
                 raise
-        succeeded = task.report.exit_code == 0
-        commit = await asyncio.to_thread(checkout.resolve, "HEAD") if succeeded else None
+            finally:
+                # A commit stands even if a later hook is stopped.
+                commit = await asyncio.to_thread(checkout.resolve, "HEAD")
+                if commit and commit != before.commit:
+                    subject = short_line(message.strip().partition("\n")[0], 100)
+                    said = f"Committed {commit[:8]} on {before.label or 'HEAD'}: {subject}"
+                    if blobs and before.commit:
+                        await asyncio.to_thread(
+                            catch_up_index, checkout, before.commit, blobs, spare
+                        )
+                    self._tell(session_id, said, checkout.root)
         tail = last_lines(task.log, task.report.size, _TAIL_BYTES)[-_TAIL_LINES:]
-        return Committed(task.job.log_id, commit, "\n".join(tail) or task.report.problem)
+        made = commit if task.report.exit_code == 0 else None
+        return Committed(task.job.log_id, made, "\n".join(tail) or task.report.problem)
 
-    async def _checkout(self, session_id: str) -> Checkout:
-        folder = self._core.store.session(session_id).folder
-        if not folder:
-            raise MuxdeskError("This chat has no folder, so it is not in a git repository.")
-        return await asyncio.to_thread(checkout_at, Path(folder))
+    async def _syncing(self, where: str, checkout: Checkout) -> Syncing:
+        return Syncing(checkout, await self._as_user(checkout), partial(self._keep_log, where))
 
+    def _keep_log(self, where: str, text: str) -> str:
+        from muxdesk.logs.reader import write_log
 
-def _unfenced(reply: str) -> str:
-    lines = reply.strip().split("\n")
-    is_fenced = lines[0].startswith("```") and lines[-1] == "```"
-    return "\n".join(lines[1:-1] if is_fenced else lines).strip()
+        if not Path(where).is_absolute():
+            with suppress(MuxdeskError):
+                write_log(self._core.home.log_path(where, log_id := new_id("log")), text)
+                return log_id
+        return ""

@@ -73,7 +73,7 @@ async def checked(core: Core, options: Mapping[str, Any]) -> dict[str, Any]:
 
 
 async def in_new_worktree(
-    core: Core, session: Session, start: WorktreeStart, name: str
+    core: Core, session: Session, start: WorktreeStart, name: str, base: str = ""
 ) -> dict[str, Any]:
     """Makes a worktree of the session's folder, and returns the options that put it there."""
     from muxdesk.workplace.worktrees.making import make_worktree
@@ -81,7 +81,12 @@ async def in_new_worktree(
     if not session.folder:
         raise MuxdeskError("A worktree needs a repository. Choose this chat's folder first.")
     made = await asyncio.to_thread(
-        make_worktree, core.home, Path(session.folder), name, with_changes=start == "with_changes"
+        make_worktree,
+        core.home,
+        Path(session.folder),
+        name,
+        with_changes=start == "with_changes",
+        base=base,
     )
     return await checked(core, {"folder": made})
 

@@ -80,6 +80,7 @@ class Sessions:
         access: AccessMode | None = None,
         worktree: WorktreeStart | None = None,
         worktree_name: str = "",
+        worktree_base: str = "",
         **others: Any,
     ) -> Session:
         """With `worktree`, it works in a new one of the folder, named after these words."""
@@ -88,7 +89,9 @@ class Sessions:
         session = await session_options.new_session(self._core, given)
         if worktree:
             name = worktree_name or session.title
-            options = await session_options.in_new_worktree(self._core, session, worktree, name)
+            options = await session_options.in_new_worktree(
+                self._core, session, worktree, name, worktree_base
+            )
             session = replace(session, **options)
         self._store.add_session(session)
         return self._announce(session)

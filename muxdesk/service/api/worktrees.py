@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Literal
 
+from muxdesk.base.amounts import format_count
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.ids import new_id
 from muxdesk.base.records import record
@@ -18,6 +19,7 @@ from muxdesk.protocol.worktrees import WorktreeStatus
 from muxdesk.service.api import session_options
 from muxdesk.service.api.chat import Chat
 from muxdesk.service.core import Core
+from muxdesk.service.git_work import GitWork
 from muxdesk.service.runtime import Runtimes
 from muxdesk.tools.host import Author
 from muxdesk.tools.places import Places
@@ -47,27 +49,28 @@ class HandedBack:
     generated: tuple[str, ...] = ()
 
 
-class Worktrees:
+class Worktrees(GitWork):
     """A worktree is named by a chat's id, or by its own path."""
 
     def __init__(self, core: Core, runtimes: Runtimes, chat: Chat) -> None:
-        self._core = core
-        self._runtimes = runtimes
+        super().__init__(core, runtimes)
         self._chat = chat
 
-    async def move_into_one(self, session_id: str, start: WorktreeStart = "clean") -> Session:
+    async def move_into_one(
+        self, session_id: str, start: WorktreeStart = "clean", base: str = ""
+    ) -> Session:
         with self._runtimes[session_id].driving():
             session = self._core.store.session(session_id)
             options = await session_options.in_new_worktree(
-                self._core, session, start, session.title
+                self._core, session, start, session.title, base
             )
             return self._core.journal.update(session_id, **options)
 
-    async def carry_on_in_one(self, session_id: str, start: WorktreeStart) -> None:
+    async def carry_on_in_one(self, session_id: str, start: WorktreeStart, base: str = "") -> None:
         """As `move_into_one`, but a running turn is stopped, and goes on in the worktree."""
         was_running = self._runtimes[session_id].busy
         await self._chat.stop(session_id)
-        await self.move_into_one(session_id, start)
+        await self.move_into_one(session_id, start, base)
         if was_running:
             await self._chat.resume(session_id)
 
@@ -86,16 +89,27 @@ class Worktrees:
         """
         worktree = self._find(which)
         chats = self._chats_in(worktree)
+        chat = min(chats, key=lambda c: (c.id != which, bool(c.parent_id)), default=None)
         with self._driving(chats):
+            own, target = await asyncio.to_thread(_branches_of, worktree)
             if how == "merge":
-                return await asyncio.to_thread(merge_back, worktree)
-            chat = min(chats, key=lambda c: (c.id != which, bool(c.parent_id)), default=None)
-            author = Author(chat.id, new_id("msg"), _BRINGING_BACK, "") if chat else None
-            on_written = partial(self._record, author) if author else None
-            return await asyncio.to_thread(bring_back_changes, worktree, on_written)
+                self._refuse_under_a_turn(Path(worktree.source))
+                files = await asyncio.to_thread(merge_back, worktree)
+                said = f"Merged {own} into {target}."
+            else:
+                author = Author(chat.id, new_id("msg"), _BRINGING_BACK, "") if chat else None
+                on_written = partial(self._record, author) if author else None
+                files = await asyncio.to_thread(bring_back_changes, worktree, on_written)
+                count = format_count(len(files), "file")
+                said = f"Brought {count} back to {target}, uncommitted." * bool(files)
+            self._tell(chat.id if chat else which, said, worktree.path, worktree.source)
+        return files
 
     async def undo_merge(self, which: str) -> None:
-        await asyncio.to_thread(undo_merge, self._find(which))
+        worktree = self._find(which)
+        self._refuse_under_a_turn(Path(worktree.source))
+        await asyncio.to_thread(undo_merge, worktree)
+        self._tell(which, "Undid the merge.", worktree.path, worktree.source)
 
     def _record(self, author: Author, written: Written) -> None:
         ledger = FileLedger(self._core.home, author.session_id)
@@ -202,12 +216,16 @@ class ChildWorktrees(Worktrees):
                 )
 
 
+def _branches_of(worktree: Worktree) -> tuple[str, str]:
+    own, source = worktree.checkouts()
+    return own.head().label, source.head().label
+
+
 def _status(worktree: Worktree, chats: tuple[Session, ...]) -> WorktreeStatus:
     work, status = None, partial(WorktreeStatus, worktree.path, worktree.source, chats)
     try:
         work = work_in(worktree)
-        own, source = worktree.checkouts()
-        branches = (own.head().label, source.head().label)
-        return status(work, "", *branches, can_undo_merge(worktree, source))
+        can_undo = can_undo_merge(worktree, worktree.checkouts()[1])
+        return status(work, "", *_branches_of(worktree), can_undo)
     except MuxdeskError as error:
         return status(work, str(error), worktree.branch, worktree.base)

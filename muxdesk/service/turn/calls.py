@@ -13,6 +13,7 @@ from muxdesk.conversation.messages import Message
 from muxdesk.conversation.parts import ToolCall, ToolResult
 from muxdesk.conversation.usage import BYTES_PER_TOKEN, Usage
 from muxdesk.protocol.errors import StorageError
+from muxdesk.service.core import Core
 from muxdesk.service.recovery import close_calls, interrupted_result
 from muxdesk.service.turn.hooks import Turn, TurnHook
 from muxdesk.storage.errors import explained
@@ -36,6 +37,16 @@ async def run_calls(
         close_calls(turn.core, turn.session_id, "This call was not run: the user stopped the turn.")
         raise
     return batch.results
+
+
+def count_savings(core: Core, session_id: str, result: ToolResult) -> None:
+    for output in result.outputs:
+        saved = round(max(0, output.original_bytes - output.sent_bytes) / BYTES_PER_TOKEN)
+        if saved or output.usage:
+            usage = output.usage or Usage()
+            core.store.add_usage(
+                session_id, "system1", usage, saved_tokens=saved, model=output.model
+            )
 
 
 def _waves(
@@ -81,16 +92,7 @@ class _Batch:
         self.results.append(result)
         del self._open[call.id]
         self._checkpoint()
-        for output in result.outputs:
-            saved = round(max(0, output.original_bytes - output.sent_bytes) / BYTES_PER_TOKEN)
-            if saved or output.usage:
-                self._core.store.add_usage(
-                    self._id,
-                    "system1",
-                    output.usage or Usage(),
-                    saved_tokens=saved,
-                    model=output.model,
-                )
+        count_savings(self._core, self._id, result)
 
     def _context(self, call: ToolCall) -> CallContext:
         # Taking access or a server away, or a rule just saved, must not wait for the next turn.

@@ -3,12 +3,18 @@
 import hashlib
 import os
 from contextlib import suppress
+from pathlib import Path
 
+from muxdesk.base.home import Home
 from muxdesk.base.repositories import is_repository
 from muxdesk.conversation.events import FolderShared
 from muxdesk.protocol.errors import StorageError
 from muxdesk.protocol.locks import FileLock
 from muxdesk.service.turn.hooks import Turn, TurnHook
+
+
+def folder_lock(home: Home, root: Path) -> FileLock:
+    return FileLock(home, f"folder-{hashlib.sha256(os.fsencode(root)).hexdigest()[:16]}")
 
 
 class SharedFolder(TurnHook):
@@ -26,8 +32,7 @@ class SharedFolder(TurnHook):
         session = turn.setup.session
         if not session.folder or session.access not in ("ask", "sandbox", "full"):
             return
-        name = hashlib.sha256(os.fsencode(root)).hexdigest()[:16]
-        self._lock = FileLock(turn.core.home, f"folder-{name}")
+        self._lock = folder_lock(turn.core.home, root)
         with suppress(StorageError):
             alone = self._lock.take()
             self._lock.take(shared=True)

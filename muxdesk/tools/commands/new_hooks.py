@@ -13,7 +13,8 @@ from itertools import count
 from pathlib import Path
 
 from muxdesk.base.errors import MuxdeskError
-from muxdesk.base.sandbox_writes import WritingPeriod, file_clock
+from muxdesk.base.repositories import git_dir_of
+from muxdesk.base.sandbox_writes import WritingPeriod, file_clock, note_new_repository
 from muxdesk.conversation.events import Alert
 from muxdesk.conversation.parts import ToolResult
 from muxdesk.shell.guarded import resolved
@@ -37,6 +38,7 @@ class NewHooks:
         self._began, self._first_stamp = time.time_ns(), file_clock()
         self._before = _targets(paths)
         self._links = {link: os.readlink(link) for path in paths for link in _links_on(path)}
+        self._git_dir = git_dir_of(context.folder) if paths else None
         self._notes: list[str] = []
         self._watcher: asyncio.Task[None] | None = None
 
@@ -68,6 +70,8 @@ class NewHooks:
             self._set_aside()
 
     def _set_aside(self) -> None:
+        if (git_dir := git_dir_of(self._context.folder)) and git_dir != self._git_dir:
+            note_new_repository(git_dir)
         now = _targets(self._before)
         made = [path for path, target in now.items() if target not in (None, self._before[path])]
         ledger = FileLedger(self._context.home, self._context.author.session_id)

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from muxdesk.base.records import record
-from muxdesk.protocol.worktrees import WorktreeConflictError
+from muxdesk.protocol.worktrees import UncommittedInSourceError, WorktreeConflictError
 from muxdesk.workplace.checkout import Checkout
 from muxdesk.workplace.git import FOR_BRINGING_BACK, Git, GitError, require_git
 from muxdesk.workplace.worktrees.backup import Backup, Written, is_file_or_link
@@ -188,5 +188,5 @@ def _explained(
     uncommitted = {each.path for each in source.status()}
     if local := [name for name in conflicts if name in uncommitted]:
         why = f"this chat's work conflicts with uncommitted changes in {source.root.name}, to"
-        return WorktreeConflictError(why, local, "Commit or undo those, then try again.")
+        return UncommittedInSourceError(why, local, "Commit or undo those, then try again.")
     return committed_conflict(source, ours, conflicts)

@@ -11,6 +11,7 @@ from pathlib import Path
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.files import read_configuration
 from muxdesk.base.home import Home
+from muxdesk.protocol.repository import Head
 from muxdesk.workplace.checkout import Checkout, checkout_at
 from muxdesk.workplace.git import FOR_FILES, GitError, require_git
 from muxdesk.workplace.worktrees.records import Worktree, changed_at
@@ -34,14 +35,23 @@ _INSTRUCTIONS = (
 )
 
 
-def make_worktree(home: Home, folder: Path, about: str, *, with_changes: bool = False) -> Path:
-    """Starts at the checkout's HEAD. Returns the new folder that stands for `folder`."""
+def make_worktree(
+    home: Home, folder: Path, about: str, *, with_changes: bool = False, base: str = ""
+) -> Path:
+    """Starts at the branch `base`, or HEAD. Returns the new folder that stands for `folder`."""
     try:
         source = checkout_at(folder)
     except GitError as error:
         raise MuxdeskError(f"A worktree needs a git repository. {error}") from error
     require_git(FOR_FILES, "A worktree")
     head = source.head()
+    if base and base != head.branch:
+        commits = (source.resolve(f"refs/{kind}/{base}") for kind in ("heads", "remotes"))
+        head = Head(base, next(filter(None, commits), None))
+        if head.commit is None:
+            raise MuxdeskError(f"There is no branch {base} to start the worktree from.")
+        if with_changes:
+            raise MuxdeskError("Uncommitted changes can only come along from their own branch.")
     if head.commit is None:
         raise MuxdeskError(f"A worktree starts from a commit. Make the first one in {source.root}.")
     try:

@@ -4,9 +4,10 @@ from contextlib import suppress
 from functools import partial
 
 from muxdesk.base.errors import MuxdeskError
-from muxdesk.protocol.worktrees import WorktreeConflictError
+from muxdesk.protocol.worktrees import UncommittedInSourceError, WorktreeConflictError
 from muxdesk.workplace.checkout import Checkout
 from muxdesk.workplace.git import FOR_BRINGING_BACK, Git, GitError, require_git
+from muxdesk.workplace.planted import refuse_planted
 from muxdesk.workplace.worktrees.backup import Backup
 from muxdesk.workplace.worktrees.conflicts import (
     changed_names,
@@ -36,6 +37,7 @@ def merge_back(worktree: Worktree) -> list[str]:
         )
     if source.resolve("MERGE_HEAD"):
         raise MuxdeskError(f"A merge is under way in {source.root}. Finish or abort it first.")
+    refuse_planted(source)
     # Only the user asks for a merge, and expects their filters and merge drivers in it.
     git = Git(source.root, trusted=True)
     merged, conflicts = merge_trees(git, ours, theirs)
@@ -46,7 +48,7 @@ def merge_back(worktree: Worktree) -> list[str]:
     status = source.status()
     local = [each for each in status if each.path in changed or each.code[0] not in " ?"]
     if local:
-        raise WorktreeConflictError(
+        raise UncommittedInSourceError(
             f"{source.root.name} has uncommitted changes to",
             [each.path for each in local],
             "Commit or stash them, or bring the work back as uncommitted changes.",
@@ -106,6 +108,7 @@ def undo_merge(worktree: Worktree) -> None:
         why = f"{source.root.name} has uncommitted changes to"
         raise WorktreeConflictError(why, local, "Commit or stash them, then try again.")
     spare_ignored_files(source, changed)
+    refuse_planted(source)
     git = Git(source.root, trusted=True)
 
     def move_back() -> None:
