@@ -55,6 +55,8 @@ class Chats(QObject):
         if snapshot.layout.picked_model and not settings.model:
             self._choices["model"] = snapshot.layout.picked_model
         self._worktree_start: WorktreeStart | None = None
+        # The branch that this worktree starts from, if not the one that is checked out.
+        self.worktree_base = ""
         self._sends_waiting: list[Callable[[], None]] | None = None
         self._before_start, self._has_started = True, False
         self._heads: dict[str | None, Head | None] = {}
@@ -124,8 +126,8 @@ class Chats(QObject):
         self.open(NEW_CHAT)
         self.changed.emit()
 
-    def choose_worktree(self, start: WorktreeStart | None) -> None:
-        self._worktree_start = start
+    def choose_worktree(self, start: WorktreeStart | None, base: str = "") -> None:
+        self._worktree_start, self.worktree_base = start, base
         self.changed.emit()
 
     def change(self, **changes: Any) -> None:
@@ -202,7 +204,9 @@ class Chats(QObject):
 
         self._sends_waiting = []
         chat = self.bridge.service.chat
-        work = chat.start(self.current, draft.parts, self.worktree_start, draft.kind)
+        work = chat.start(
+            self.current, draft.parts, self.worktree_start, draft.kind, self.worktree_base
+        )
         self.bridge.run(work, on_ended, on_ended, owner=self)
 
     def _open_found(self, hit: SearchHit | None, session: Session) -> None:
@@ -270,6 +274,10 @@ class Chats(QObject):
         match event:
             case events.SettingsChanged():
                 self._read_settings()
+                return
+            case events.RepositoryChanged():
+                self._head_read_for = None
+                self._read_head()
                 return
             case events.SessionChanged():
                 self.sessions[event.session_id] = event.session

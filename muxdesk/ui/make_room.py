@@ -51,6 +51,7 @@ class MakeRoom(QDialog):
         show.clicked.connect(lambda: open_path(use.folder))
         leave.clicked.connect(self.reject)
         again.clicked.connect(self.accept)
+        again.setFocus()
 
     def _delete(self) -> None:
         try:

@@ -3,6 +3,7 @@
 from muxdesk.ui.command_registry import Command
 from muxdesk.ui.commands import (
     access,
+    branches,
     changes,
     chat,
     edit,
@@ -23,6 +24,7 @@ _MODULES = (
     changes,
     access,
     git,
+    branches,
     usage,
     help,
 )

@@ -36,7 +36,9 @@ def commit(chats: Chats, pane: ChatPane, toasts: Toasts) -> None:
     needs="chat",
 )
 def use_worktree(chats: Chats, toasts: Toasts, composer: Composer, task: str) -> Pending | None:
-    return _use(chats, toasts, "clean", partial(composer.send_task, chats.current_id, task))
+    return move_to_worktree(
+        chats, toasts, "clean", partial(composer.send_task, chats.current_id, task)
+    )
 
 
 @command("Worktree or checkout", "branch", shortcut="Ctrl+Shift+W", needs="chat")
@@ -45,14 +47,14 @@ def toggle_worktree(chats: Chats, toasts: Toasts, setup: SetupBar) -> None:
     if chats.worktree_start:
         chats.choose_worktree(None)
     elif chats.current_id == NEW_CHAT or chats.head is None:
-        _use(chats, toasts, "clean")
+        move_to_worktree(chats, toasts, "clean")
     else:
         setup.branch.open()
 
 
 @command("Work in a new worktree, with my changes", "branch", needs="chat")
 def use_worktree_with_changes(chats: Chats, toasts: Toasts) -> Pending | None:
-    return _use(chats, toasts, "with_changes")
+    return move_to_worktree(chats, toasts, "with_changes")
 
 
 @command("Work in this checkout", "folder", needs="chat", in_palette=False)
@@ -62,12 +64,12 @@ def use_checkout(chats: Chats) -> None:
 
 @command("Bring the worktree's work back…", "download", menu="Project/git", needs="stored")
 def bring_work_back(
-    chats: Chats, composer: Composer, toasts: Toasts, commands: CommandRegistry
+    chats: Chats, pane: ChatPane, toasts: Toasts, commands: CommandRegistry
 ) -> Pending:
     from muxdesk.ui.commands.dialogs.bring_back import BringBackDialog
 
     status = chats.bridge.service.worktrees.status(chats.current_id)
-    dialog = partial(BringBackDialog, chats, toasts, commands, composer)
+    dialog = partial(BringBackDialog, chats, toasts, commands, pane)
     return Pending(status, lambda found: dialog(found).open())
 
 
@@ -78,20 +80,24 @@ def remove_worktree(window: QWidget, chats: Chats) -> None:
     confirm_removal(window, chats, chats.current_id)
 
 
-def _use(
-    chats: Chats, toasts: Toasts, start: WorktreeStart, then: Callable[[], None] = lambda: None
+def move_to_worktree(
+    chats: Chats,
+    toasts: Toasts,
+    start: WorktreeStart,
+    then: Callable[[], None] = lambda: None,
+    base: str = "",
 ) -> Pending | None:
     if chats.head is None:
         raise MuxdeskError("A worktree needs a git repository, and this chat's folder is in none.")
     if chats.current_id == NEW_CHAT:
-        chats.choose_worktree(start)
+        chats.choose_worktree(start, base)
         then()
         return None
     if chats.current.project:
         raise MuxdeskError("This chat already has its own worktree.")
     left = " Uncommitted changes stayed in the checkout." * (start == "clean")
     said = f"This chat now works in its own worktree.{left}"
-    work = chats.bridge.service.worktrees.carry_on_in_one(chats.current_id, start)
+    work = chats.bridge.service.worktrees.carry_on_in_one(chats.current_id, start, base)
 
     def moved(_: object) -> None:
         toasts.show(said)

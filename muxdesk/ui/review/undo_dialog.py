@@ -60,8 +60,8 @@ class UndoDialog(Popup):
         self._sections = [_section(each, len(preview.outcomes)) for each in preview.outcomes]
         self._view = DiffView("Preview", preview=True)
         self._problem = Label(role="danger", wrap=True, selectable=True)
-        self._confirm, cancel = Button(self._verb, "primary"), Button("Cancel", "ghost")
-        keep = Button("Keep the files")
+        self._confirm = Button(self._verb, "default" if go_on else "primary")
+        keep, cancel = Button("Keep the files", "primary"), Button("Cancel", "ghost")
         notes = Notes()
         what = "this hunk" if preview.selection.hunks else "these changes"
         title = Label("Rewind the files too?" if go_on else f"{self._verb} {what}?", "heading")
@@ -69,7 +69,7 @@ class UndoDialog(Popup):
         content.addLayout(column(title, hint, spacing=Space.XS, margins=(Space.L, Space.M)))
         for widget in (notes, Divider(), self._view, Divider()):
             content.addWidget(widget)
-        buttons = row(STRETCH, cancel, keep, self._confirm)
+        buttons = row(STRETCH, cancel, self._confirm, keep)
         self._maybe = [each for each in self._sections if each.shared and not each.conflict]
         self._with_shared = Toggle("Include what may be yours")
         group = self._maybe_group()

@@ -8,6 +8,7 @@ from PySide6.QtGui import QColor, QKeyEvent, QMouseEvent, QPainter, QPaintEvent
 from PySide6.QtWidgets import QApplication, QLayout, QLineEdit, QWidget
 
 from muxdesk.ui.theme import Space, current_theme
+from muxdesk.ui.widgets.buttons import ENTER_KEYS, Button
 from muxdesk.ui.widgets.labels import IconLabel, Label
 from muxdesk.ui.widgets.layout import Divider, Panel, column, row
 from muxdesk.ui.widgets.options import Option, OptionList, match_options
@@ -56,7 +57,13 @@ class Popup(QWidget):
         self.show()
         self.raise_()
         self.place()
-        self.setFocus()
+        (self.focusProxy() or self.filled_button or self).setFocus()
+
+    @property
+    def filled_button(self) -> Button | None:
+        """What Enter presses, unless the focused control has its own use for it."""
+        shown = (each for each in self.card.findChildren(Button) if each.isVisibleTo(self))
+        return next((e for e in shown if e.property("kind") == "primary" and e.isEnabled()), None)
 
     def dismiss(self) -> None:
         give_focus_back(self._previous_focus)
@@ -88,6 +95,12 @@ class Popup(QWidget):
             event.accept()
             return True
         return super().event(event)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() not in ENTER_KEYS:
+            super().keyPressEvent(event)
+        elif (button := self.filled_button) and not event.isAutoRepeat():
+            button.click()
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         if watched is self.parent() and event.type() == QEvent.Type.Resize and self.isVisible():

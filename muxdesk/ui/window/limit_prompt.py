@@ -38,6 +38,5 @@ def ask_for_limit(window: QWidget, present: float, choose: Callable[[str], None]
             popup.dismiss()
 
     popup.setFocusProxy(entry)
-    entry.returnPressed.connect(commit)
     save.clicked.connect(commit)
     popup.open()

@@ -27,6 +27,7 @@ _ICONS = {
     "compaction_undone": "undo",
     "shelving_undone": "undo",
     "files_reverted": "undo",
+    "git": "branch",
 }
 
 
