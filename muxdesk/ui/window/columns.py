@@ -7,13 +7,14 @@ from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QSplitter, QWidget
 
 from muxdesk.ui.snapshot import SavedLayout
-from muxdesk.ui.theme import current_theme
+from muxdesk.ui.theme import PROSE_WIDTH, Space, current_theme
 
 if TYPE_CHECKING:
     from muxdesk.ui.inspector.panel import Inspector
 
 _SIDEBAR_LIMITS = (170, 520)
 _INSPECTOR_MIN = 360
+_INSPECTOR_MOST_UNASKED = 1200
 _COMFORTABLE_CHAT = 460
 _SLIDE_MS = 140
 
@@ -126,14 +127,20 @@ class Columns(QSplitter):
     def _inspector_share(self) -> int:
         if self._is_wide:
             return self.width()
-        spare = self.width() - self._left() - current_theme().px(_COMFORTABLE_CHAT)
-        return max(_INSPECTOR_MIN, min(current_theme().px(self.inspector_width), spare))
+        px, room = current_theme().px, self.width() - self._left()
+        wanted = px(self.inspector_width)
+        if self.inspector_width == SavedLayout().inspector_width:
+            # Until the user drags it, it takes what would be the chat's empty margins.
+            margins = room - px(PROSE_WIDTH) - 3 * Space.XL
+            wanted = max(wanted, min(margins, px(_INSPECTOR_MOST_UNASKED)))
+        return max(_INSPECTOR_MIN, min(wanted, room - px(_COMFORTABLE_CHAT)))
 
     def _share_out(self, right: int) -> None:
         left = self._left()
         self.setSizes([left, max(self.width() - left - right - bool(left) - bool(right), 0), right])
 
-    def _remember_widths(self) -> None:
+    def _remember_widths(self, _position: int, handle: int) -> None:
         left, _, right = (round(size / current_theme().zoom) for size in self.sizes())
         self.sidebar_width = left or self.sidebar_width
-        self.inspector_width = right or self.inspector_width
+        if handle == self.indexOf(self._drawer):
+            self.inspector_width = right or self.inspector_width
