@@ -30,7 +30,7 @@ from muxdesk.storage.store import Store
 from muxdesk.ui.app import run_window
 from tests.support.driver import CLAUDE, ONE_PER_PROTOCOL
 from tests.support.driving import named
-from tests.support.transcript import wheel
+from tests.support.transcript import visible_text, wheel
 from tests.support.transcript_chat import call, reply, result, store_messages, user
 
 STALLS = "p99 ≤ 16 ms, worst ≤ 100 ms"
@@ -71,9 +71,16 @@ def turns():
         yield reply(prose() + code(4) + sentence(30))
 
 
-def add_session(store, size):
+def one_long_turn():
+    yield user(sentence(20))
+    for number in count(1):
+        yield reply(Reasoning(sentence(60)), call("a", script=f"make test{number}"))
+        yield result("a", sentence(200), exit_code=int(number % 200 == 0), log_id="log_1")
+
+
+def add_session(store, size, source=turns):
     messages = []
-    for depth, message in enumerate(islice(turns(), size)):
+    for depth, message in enumerate(islice(source(), size)):
         messages.append(
             replace(message, depth=depth, parent_id=messages[-1].id if messages else None)
         )
@@ -179,6 +186,15 @@ class Bench:
         report_stalls("Scrolling it at 10,000 px/s", spin(after(8)))
         turning.stop()
 
+    def folding(self):
+        with closing(Store(self.home)) as store:
+            session_id = add_session(store, 2001, one_long_turn)
+        started = time.perf_counter()
+        self.window.open_chat(session_id)
+        stalls = spin(lambda: "Ran 1,000 commands" in visible_text(self.view))
+        print(f"Open and fold a turn of 1,000 calls | {time.perf_counter() - started:.2f} s | none")
+        report_stalls("The window meanwhile", stalls)
+
     def finding(self):
         rows = "".join(f"+row {number} of the data file\n" for number in range(200_000))
         change = FileChange("data.txt", f"@@ -0,0 +1,200000 @@\n{rows}", None, "0")
@@ -263,6 +279,7 @@ def measure(window, home, short, long):
     bench = Bench(window, home)
     bench.opening(short, long)
     bench.scrolling(long)
+    bench.folding()
     bench.finding()
     bench.streaming()
     bench.crowd()
