@@ -4,10 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import fields, replace
 
 from muxdesk.base.records import record
+from muxdesk.conversation.outputs import Filtering
 from muxdesk.conversation.sessions import Session
 from muxdesk.protocol.settings.declaring import Experiment
 from muxdesk.protocol.settings.experiments import ExperimentSettings
-from muxdesk.protocol.settings.tables import Settings
+from muxdesk.protocol.settings.tables import OutputSettings, Settings
 
 EXPERIMENTS: Mapping[str, Experiment] = {
     each.name: each.metadata["experiment"] for each in fields(ExperimentSettings)
@@ -85,9 +86,30 @@ class TrialOutcome:
     replayed: Effect
 
 
+def bytes_without_filter(output: Filtering, limits: OutputSettings) -> int:
+    """What every saving is measured against. A long log is never sent whole, filter or not."""
+    is_noise = output.kind in ("noise", None)
+    return min(output.original_bytes, limits.unfiltered_bytes if is_noise else limits.asked_bytes)
+
+
+def standing_in(settings: Settings, experiment: str) -> list[str]:
+    """The experiments that are on, and so do this one's work."""
+    return [
+        name for name in EXPERIMENTS[experiment].yields_to if getattr(settings.experiments, name)
+    ]
+
+
+def is_in_use(settings: Settings, experiment: str) -> bool:
+    return getattr(settings.experiments, experiment) and not standing_in(settings, experiment)
+
+
+def switches_for(experiment: str) -> dict[str, bool]:
+    """What it takes to put it to use."""
+    return dict.fromkeys(EXPERIMENTS[experiment].yields_to, False) | {experiment: True}
+
+
 def switched_on(settings: Settings, experiment: str) -> Settings:
-    switches = dict.fromkeys(EXPERIMENTS[experiment].yields_to, False) | {experiment: True}
-    return replace(settings, experiments=replace(settings.experiments, **switches))
+    return replace(settings, experiments=replace(settings.experiments, **switches_for(experiment)))
 
 
 def for_chat(settings: Settings, session: Session) -> Settings:

@@ -28,7 +28,7 @@ class Display:
 # The built-in tools, in the order of the Tools menu.
 DISPLAYS = {
     "bash": Display("terminal", "Bash", "script", "script", label_argument="display_name"),
-    "bash_input": Display("terminal", "Type", "text"),
+    "bash_input": Display("terminal", "Send input", "text"),
     "bash_output": Display("terminal", "Check output", "process_id", group="Background jobs"),
     "task_await": Display("clock", "Wait for tasks", "task_ids", group="Background jobs"),
     "task_list": Display("activity", "List tasks", group="Background jobs"),

@@ -80,13 +80,17 @@ class LocalFilter:
         if self._settings.experiments.local_filter:
             most = self._unfiltered_budget if self.decision.is_counted else self._ranker_budget
             whole = self._composer.whole(most, "whole")
-            return self._told(whole, "it fits the budget") if whole else self._told(self._ranked())
+            return (
+                self._told(whole, "It was short enough to send whole")
+                if whole
+                else self._told(self._ranked())
+            )
         budget = self._unfiltered_budget
         result = self._composer.whole(budget, "whole")
         if not result:
             rows = [*self._standouts(budget // 3), *self._ends(budget, 1)]
             result = self._composer.cut(rows, budget, "head_tail")
-        return self._told(result, "both filters are off")
+        return self._told(result, "Both filters are off")
 
     def failed_open(self) -> Filtered:
         if self.decision.kind != "noise":
@@ -203,7 +207,7 @@ class LocalFilter:
             result = self._mixed()
         if result := result or self._composer.whole(self._asked_budget, method):
             return self._told(result)
-        return self._told(self._too_large("asked"), "it is too long to send whole")
+        return self._told(self._too_large("asked"), "It was too long to send whole")
 
     def _findings(self) -> Filtered | None:
         if self._stretch.size > _MOST_REPORT_BYTES:

@@ -14,6 +14,7 @@ from muxdesk.conversation.parts import Attachment, Text, ToolCall, ToolResult
 from muxdesk.conversation.sessions import Session
 from muxdesk.conversation.usage import CacheMiss, Caching, Usage
 from muxdesk.protocol.settings.tables import OutputSettings
+from muxdesk.providers import tour
 from muxdesk.service.evidence.findings import effect_of, suggest
 from muxdesk.service.evidence.weighing import weigh
 from muxdesk.storage.settings import Settings
@@ -49,6 +50,13 @@ def weighed(*messages, created_at=0):
 
 def micros(*messages, **options):
     return round(effect_of(weighed(*messages, **options)[0], PRICES).saved * 1e6)
+
+
+def test_what_the_tour_did_does_not_count_but_what_follows_in_its_chat_does():
+    asking, answer = command()
+    toured = [replace(asking, model=tour.MODEL), answer, reply(model=tour.MODEL)]
+    assert weighed(*toured, reply()) == ([], [])
+    assert micros(*toured, *command(), reply()) == micros(*command(), reply()) > 0
 
 
 def test_each_later_request_counts_at_its_own_price_less_the_side_models_cost():

@@ -20,7 +20,7 @@ def test_after_signing_in_a_prompt_fills_the_composer(window, monkeypatch):
         result_of(bridge, bridge.service.mcp.add_server("shop", McpServerConfig(url=server.url)))
         window.chats.change(mcp_servers=("shop",))
         window.show_settings("mcp")
-        until(lambda: "Needs you to sign in" in shown_text(window))
+        until(lambda: "Sign-in needed" in shown_text(window))
         click(named(window, "Sign in"))
         until(
             lambda: all_named(window, "Sign out") and "shop:review" in window.commands.by_slash_name

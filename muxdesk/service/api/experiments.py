@@ -125,4 +125,5 @@ class Experiments:
 
 
 def _basis(limits: OutputSettings) -> str:
-    return f"{limits.unfiltered_bytes} {limits.asked_bytes}"
+    """The first number counts changes to how chats are weighed."""
+    return f"2 {limits.unfiltered_bytes} {limits.asked_bytes}"

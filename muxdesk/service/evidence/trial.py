@@ -14,6 +14,7 @@ from muxdesk.conversation.sessions import Session
 from muxdesk.conversation.usage import Usage
 from muxdesk.protocol.experiments import EXPERIMENTS, Quote, TrialOutcome, switched_on
 from muxdesk.protocol.settings.experiments.shelving import ShelvingSettings
+from muxdesk.providers import tour
 from muxdesk.service.core import Core
 from muxdesk.service.evidence.findings import effect_of, prices_of
 from muxdesk.service.evidence.replay import StoredOutput, refiltered, reshelved, stored_outputs
@@ -128,10 +129,12 @@ async def quote_for(core: Core, outputs: Sequence[StoredOutput], settings: Setti
 
 def _read(core: Core, session: Session) -> _Chat:
     branch = core.store.branch(session.id)
+    if all(each.model == tour.MODEL for each in branch if each.role == "assistant"):
+        return _Chat(session, (), ())
     own = [
         each
         for each in stored_outputs(core.home, session, branch)
-        if each.message.created_at >= session.created_at
+        if each.message.created_at >= session.created_at and each.branch[-1].model != tour.MODEL
     ]
     return _Chat(session, branch, own)
 

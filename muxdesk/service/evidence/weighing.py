@@ -2,6 +2,7 @@
 
 Text that is cut once is missing from every later request, until a summary or a stub would have
 replaced it anyway. Each of those requests has its own model, and found the text cached or not.
+What the tour's script did is not the user's work, and does not count.
 """
 
 import re
@@ -19,9 +20,10 @@ from muxdesk.conversation.repair import arguments_of
 from muxdesk.conversation.sessions import Session
 from muxdesk.conversation.tokens import part_tokens
 from muxdesk.conversation.usage import BYTES_PER_TOKEN, Usage
-from muxdesk.protocol.experiments import EXPERIMENTS, Miss
+from muxdesk.protocol.experiments import EXPERIMENTS, Miss, bytes_without_filter
 from muxdesk.protocol.settings.declaring import Trace
 from muxdesk.protocol.settings.tables import OutputSettings
+from muxdesk.providers import tour
 from muxdesk.storage.evidence import Tally
 from muxdesk.tools.search_history import SearchHistory
 
@@ -103,6 +105,8 @@ class _Scales:
             kept = (each for each in context.removers if each.id != message.notice.compaction_id)
             context = replace(context, removers=tuple(kept))
         for result in message.results:
+            if context.reply and context.reply.model == tour.MODEL:
+                continue
             cuts += self._fetched(message, result, context)
             cuts += self._filtered(message, result, context)
         self._contexts[message.id] = (
@@ -113,9 +117,7 @@ class _Scales:
         for output in result.outputs:
             if (experiment := _experiment_of(output)) is None:
                 continue
-            is_noise = output.kind in ("noise", None)
-            most = self._limits.unfiltered_bytes if is_noise else self._limits.asked_bytes
-            before = min(output.original_bytes, most)
+            before = bytes_without_filter(output, self._limits)
             size = 1 << max(0, output.original_bytes - 1).bit_length()
             tokens = round((before - output.sent_bytes) / BYTES_PER_TOKEN)
             cut = _Cut(
@@ -141,7 +143,7 @@ class _Scales:
             yield cut
 
     def _request(self, reply: Message, context: _Context) -> None:
-        if not (context.cuts and reply.usage and reply.model):
+        if not (context.cuts and reply.usage and reply.model) or reply.model == tour.MODEL:
             return
         miss = reply.caching.miss if reply.caching else None
         uncached = "written" if reply.usage.cache_write_tokens else "fresh"

@@ -15,14 +15,14 @@ from muxdesk.system1.rows import CUT_BEFORE, Row
 from muxdesk.system1.stretch import Stretch
 
 _NAMES: dict[OutputKind, str] = {
-    "noise": "Noise",
-    "data": "Data",
-    "findings": "Findings",
-    "mixed": "A mix",
-    "unknown": "In doubt",
+    "noise": "Treated as a log",
+    "data": "Treated as data",
+    "findings": "Treated as a list of findings",
+    "mixed": "Treated as part log, part data",
+    "unknown": "Treated as data",
 }
 _DESCRIBED: dict[Form, str] = {
-    "logged": "a program's logging",
+    "logged": "log entries",
     "passing": "passing tests",
     "progress": "progress",
     "filler": "filler",
@@ -51,7 +51,7 @@ _CRASH_DETAIL = re.compile(
 @record
 class Decision:
     kind: OutputKind
-    # A clause for the user.
+    # For the user. It follows "because".
     why: str
     # Whether it was surely asked for, so that no model need judge it.
     is_sure: bool = False
@@ -60,17 +60,17 @@ class Decision:
     is_counted: bool = False
 
     def told(self, remark: str = "") -> str:
-        return f"{_NAMES[self.kind]}: {self.why}{'; ' * bool(remark)}{remark}"
+        return f"{_NAMES[self.kind]} because {self.why}{'. ' * bool(remark)}{remark}"
 
 
-_IN_DOUBT = Decision("unknown", "nothing shows it to be noise")
+_IN_DOUBT = Decision("unknown", "it does not look like a log")
 
 
 def decide(stretch: Stretch, most_whole: int) -> Decision:
     """`most_whole` is the size beyond which not even data can be sent whole."""
     output = stretch.output
     if output.full:
-        return Decision("data", "the call asked for the full output", is_sure=True)
+        return Decision("data", "the model asked for the full output", is_sure=True)
     if stretch.starts_binary:
         return Decision("noise", "it is binary")
     programs = purposes(output.command if output.is_script else "")
@@ -85,7 +85,7 @@ def decide(stretch: Stretch, most_whole: int) -> Decision:
     is_logging = content.is_logging(is_large, names_a_log)
     is_one_output = is_end or programs.keys() in ({"read"}, {"unknown"}, {"run"})
     if is_logging and is_one_output and (is_end or is_large):
-        return Decision("noise", "it is a program's logging", is_logging=True, is_counted=is_end)
+        return Decision("noise", "most lines are log entries", is_logging=True, is_counted=is_end)
     return replace(_by_purposes(programs, content, is_large, is_logging), is_logging=is_logging)
 
 
@@ -98,7 +98,7 @@ def _by_purposes(
     if "read" in programs or "run_end" in programs:
         if programs.keys() <= {"read", "unknown"} and not (is_large and is_logging):
             return Decision("data", f"the script reads with {programs['read']}", is_sure=True)
-        return Decision("mixed", "the script both runs and reads", is_sure=True)
+        return Decision("mixed", "the command both runs a program and prints data", is_sure=True)
     if "." in programs.get("run", ""):
         # A script called `test_idea.py` may well print data, so its name alone is no evidence.
         programs.setdefault("unknown", programs.pop("run"))
@@ -146,11 +146,11 @@ class _Content:
         # In a build, warnings are part of the noise.
         findings = self._share_of_findings(count_warnings=not (runner or is_long_failure))
         if findings >= (0.5 if self._share(ROUTINE) < 0.15 else 0.8):
-            return Decision("findings", "most of it is findings with their places", bool(checker))
+            return Decision("findings", "most lines point to a place in a file", bool(checker))
         if findings and (runner or checker) and findings + self._share(ROUTINE) >= 0.8:
             return Decision("mixed", "it has both routine lines and findings")
         if checker and checker not in COMPILERS and self._share(ROUTINE) < 0.3:
-            return Decision("findings", f"it is the report of {checker}", is_sure=True)
+            return Decision("findings", f"it is a report from {checker}", is_sure=True)
         if any(_CONFLICT.match(row.text) for row in self._rows) and not self._lines["diff"]:
             return Decision("noise", "it reports merge conflicts among routine lines")
         is_only_run = programs.keys() == {"run"}
@@ -166,7 +166,7 @@ class _Content:
         if runner and not is_only_run:
             return Decision("mixed", f"the script runs {runner} and something else")
         if runner:
-            return Decision("noise", f"{runner} prints a log here")
+            return Decision("noise", f"it comes from running {runner}")
         return self._by_routine() or _IN_DOUBT
 
     def _after_failure(self, programs: Mapping[Purpose, str]) -> Decision:
@@ -188,16 +188,16 @@ class _Content:
         )
         if not is_log and self._size <= _SHORT_RUN_BYTES:
             return _IN_DOUBT
-        return Decision("noise", "it is a long run that failed")
+        return Decision("noise", "the command failed with a lot of output")
 
     def _by_routine(self) -> Decision | None:
         if self._is_routine():
             form = max(ROUTINE, key=self._lines.__getitem__)
             return Decision("noise", f"much of it is {_DESCRIBED[form]}")
         if self._has_tally():
-            return Decision("noise", "it ends in a tally of tests")
+            return Decision("noise", "it ends with a test summary")
         if self._size > _HUGE_BYTES and self._is_one_pattern():
-            return Decision("noise", "it is thousands of lines in one pattern")
+            return Decision("noise", "it has thousands of similar lines")
         return None
 
     def _share(self, forms: Sequence[Form]) -> float:

@@ -32,7 +32,7 @@ def review_changes(pages: Pages, columns: Columns, inspector: "Inspector") -> No
     "Undo the last turn's changes…",
     "undo",
     menu="Project/changes",
-    slash=Slash("undo", "Take back what the last turn changed in the files"),
+    slash=Slash("undo", "Undo the last turn's changes to files"),
     needs="stored",
 )
 def undo_changes(window: QWidget, chats: Chats) -> Pending:
@@ -44,7 +44,7 @@ def undo_changes(window: QWidget, chats: Chats) -> Pending:
     "Redo undone changes…",
     "redo",
     menu="Project/changes",
-    slash=Slash("redo", "Take back the last undo"),
+    slash=Slash("redo", "Redo what was last undone"),
     needs="stored",
 )
 def redo_changes(window: QWidget, chats: Chats) -> Pending:

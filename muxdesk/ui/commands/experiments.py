@@ -3,7 +3,7 @@
 from PySide6.QtWidgets import QWidget
 
 from muxdesk.conversation.model_names import model_name
-from muxdesk.protocol.experiments import EXPERIMENTS, for_chat
+from muxdesk.protocol.experiments import EXPERIMENTS, for_chat, is_in_use, switches_for
 from muxdesk.protocol.settings.schema import SettingInfo, describe_settings, value_of
 from muxdesk.ui.chats import Chats
 from muxdesk.ui.command_registry import Command, CommandRegistry, command
@@ -16,14 +16,15 @@ def _switch(info: SettingInfo) -> Command:
     name = info.key.partition(".")[2]
 
     def is_on(chats: Chats) -> bool:
-        return bool(getattr(for_chat(chats.settings, chats.current).experiments, name))
+        return is_in_use(for_chat(chats.settings, chats.current), name)
 
     def toggle(chats: Chats, toasts: Toasts) -> None:
         wanted = not is_on(chats)
-        own = {**dict(chats.current.experiments), name: wanted}
+        own = dict(chats.current.experiments) | (switches_for(name) if wanted else {name: False})
         # Back at what Settings says, the chat follows Settings again.
-        if wanted == getattr(chats.settings.experiments, name):
-            del own[name]
+        for each in switches_for(name) if wanted else [name]:
+            if own[each] == getattr(chats.settings.experiments, each):
+                del own[each]
         chats.change(experiments=tuple(own.items()))
         text = f"{info.row.title} is {'on' if wanted else 'off'} in this chat."
         if wanted and (key := EXPERIMENTS[name].model_key) and not value_of(chats.settings, key):

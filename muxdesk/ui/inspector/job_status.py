@@ -19,7 +19,7 @@ _ENDINGS = {
     "terminated": _STOPPED,
     "stopped": _STOPPED,
     "timeout": Status("Timed out", "clock", "warning"),
-    "log_cap": Status("Stopped at the log cap", "warning", "warning"),
+    "log_cap": Status("Stopped: log too large", "warning", "warning"),
 }
 UNKNOWN = Status("", "log", "text_muted")
 

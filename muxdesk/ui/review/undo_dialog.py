@@ -23,7 +23,7 @@ _WIDTH = 820
 _MEASURED_ROWS = 60
 _MOST_UNFOLDED = 3
 _HINT = "This is what would happen. Later edits are kept, and what is replaced goes to the trash."
-_MAYBE_HINT = "Changed while the chat was at work, but nothing shows that its commands did it."
+_MAYBE_HINT = "Changed while the chat was working, but possibly not by the chat."
 _REWIND_HINT = (
     "The messages that you are replacing changed these files. Rewinding takes those changes back, "
     "as shown, and keeps edits made since."

@@ -57,7 +57,9 @@ def _field(live: LiveSettings, info: SettingInfo) -> BoundField:
     name = info.key.rpartition(".")[2]
     match info.shape.kind:
         case "switch":
-            return fields.SwitchField(live, info)
+            return (fields.ExperimentField if info.shape.experiment else fields.SwitchField)(
+                live, info
+            )
         case "integer" | "number":
             return fields.NumberField(live, info)
         case "choice":

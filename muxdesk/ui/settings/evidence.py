@@ -17,7 +17,7 @@ from muxdesk.ui.widgets.disclosure import Disclosure
 from muxdesk.ui.widgets.formatting import format_age, format_bytes, format_duration
 from muxdesk.ui.widgets.labels import ElidedLabel, Label
 from muxdesk.ui.widgets.layout import STRETCH, clear_layout, column, row
-from muxdesk.ui.widgets.savings import saved_by_model, saving
+from muxdesk.ui.widgets.savings import saving, sent_instead
 
 FIGURES: dict[str, Callable[[Effect], str]] = {
     "Saved, net": saving,
@@ -42,7 +42,7 @@ class EvidenceRow(QWidget):
         self._labels = {name: Label("", "heading") for name in FIGURES}
         self._figures = figures(self._labels)
         self._figures.hide()
-        self._note = Note("Looking at your chats…")
+        self._note = Note("Reading your chats…")
         self._suggestion = column()
         self._misses = column(spacing=2, margins=(Space.L, 0, Space.S, Space.S))
         self._latest = Disclosure("Latest misses", self._misses)
@@ -89,7 +89,7 @@ class EvidenceRow(QWidget):
         self._suggestion.addLayout(line)
 
     def _add_miss(self, miss: Miss) -> None:
-        who = "You sent it" if miss.by_user else "The model went back"
+        who = "You sent it" if miss.by_user else "The model asked for it"
         show = Button("Open log" if miss.log_id else "Open chat", "ghost")
         show.clicked.connect(partial(self._choose, miss))
         when = Label(f"{who}  ·  {format_age(miss.at)}", "small")
@@ -101,7 +101,6 @@ class EvidenceRow(QWidget):
 
 def _remark(effect: Effect) -> str:
     if not effect.calls:
-        return "It has not been at work in your chats yet."
-    sizes = f"{format_bytes(effect.bytes_before)} became {format_bytes(effect.bytes_after)}."
-    failed = f"{format_count(effect.failures, 'call')} failed." if effect.failures else ""
-    return " ".join(filter(None, (sizes, failed, saved_by_model(effect))))
+        return "Not used in your chats yet."
+    failed = f" {format_count(effect.failures, 'call')} failed." if effect.failures else ""
+    return f"{sent_instead(effect.bytes_before, effect.bytes_after)}.{failed}"

@@ -41,9 +41,9 @@ class ExperimentsPage(QWidget):
             self._evidence[name] = shown
         self._overview = Page(
             "Experiments",
-            "Each sends the model less, and nothing is lost: what it cuts stays in the chat and "
-            "its logs. Changes apply from the next message. The Chat menu switches one for a "
-            "single chat.",
+            "These send less text to the model. What they cut stays in the chat and its logs. "
+            "Changes apply from the next message. To switch one for a single chat, use the Chat "
+            "menu.",
             self._progress,
             *rows.sections(),
         )

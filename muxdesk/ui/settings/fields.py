@@ -7,6 +7,7 @@ from PySide6.QtCore import Qt, QTimer
 from PySide6.QtGui import QHideEvent
 from PySide6.QtWidgets import QPlainTextEdit, QWidget
 
+from muxdesk.protocol.experiments import EXPERIMENTS, standing_in
 from muxdesk.protocol.settings.declaring import KIB
 from muxdesk.protocol.settings.schema import SettingInfo, value_of
 from muxdesk.ui.settings.form import CONTROL_WIDTH, Field, TextEntry
@@ -58,6 +59,22 @@ class SwitchField(BoundField):
 
     def show_value(self, value: bool) -> None:
         self.toggle.setChecked(value)
+
+
+class ExperimentField(SwitchField):
+    """It shows as off while another experiment does its work. Turning it on turns that off."""
+
+    def show_value(self, value: bool) -> None:
+        others = standing_in(self.live.current, self.key.partition(".")[2])
+        self.toggle.setChecked(value and not others)
+        titles = " and ".join(EXPERIMENTS[name].title for name in others)
+        replaced = f" {titles} is used instead while it is on." if others else ""
+        self.about.say(self.info.shape.about + replaced)
+
+    def save(self, value: object) -> None:
+        for name in standing_in(self.live.current, self.key.partition(".")[2]) if value else ():
+            self.live.save(f"experiments.{name}", False, self.show_problem, self)
+        super().save(value)
 
 
 class ChoiceField(BoundField):

@@ -24,7 +24,7 @@ _LOOKS = {
     "running": ("dot", "success", "Running"),
     "failed": ("error", "danger", "Failed"),
 }
-_SIGNED_OUT = ("key", "warning", "Needs you to sign in")
+_SIGNED_OUT = ("key", "warning", "Sign-in needed")
 
 
 class TextBox(QPlainTextEdit):

@@ -109,7 +109,7 @@ class LevelField(BoundField):
         about = self.info.shape.about
         if self._dropdown.value != stored:
             name = model_name(model)
-            about = f"{name} has no “{LEVEL_LABELS[stored]}”, so it gets the nearest level."
+            about = f"{name} has no “{LEVEL_LABELS[stored]}”, so the nearest level is used."
         self.about.say(about, "small")
 
     def _on_failed(self, error: MuxdeskError) -> None:

@@ -88,7 +88,7 @@ class RulesSection(Section):
         def added(is_broad: bool) -> None:
             if is_broad:
                 self._note.say(
-                    f"Added. Mind that “{rule.prefix}” can run nearly anything.", "warning"
+                    f"Added. Note that “{rule.prefix}” can run nearly anything.", "warning"
                 )
             else:
                 self._note.say(_ABOUT, "small")

@@ -22,9 +22,9 @@ from muxdesk.ui.theme import Space
 from muxdesk.ui.widgets.buttons import Button
 from muxdesk.ui.widgets.labels import Label
 from muxdesk.ui.widgets.layout import STRETCH, column, row
-from muxdesk.ui.widgets.savings import quoted, saved_by_model
+from muxdesk.ui.widgets.savings import quoted
 
-_BOUND = "The replies stay as they were, so it cannot show what a model would have missed."
+_BOUND = "A replay keeps the original replies, so it cannot show new misses."
 
 
 class _Draft(LiveSettings):
@@ -70,7 +70,7 @@ class TrialPage(Page):
         values = Section("Values to try")
         super().__init__(
             f"Try {switch.row.title}",
-            "Replays your latest chats with these values. No chat and no setting changes.",
+            "Replays your latest chats with these values. Your chats and settings stay unchanged.",
             values,
             actions,
         )
@@ -144,7 +144,7 @@ class TrialPage(Page):
 
     def _on_prepared(self, trial: Trial) -> None:
         if not trial.chats:
-            self._status.say("None of your latest chats has output to try it on yet.")
+            self._status.say("Your latest chats have no output to replay.")
         elif trial.quote.calls:
             self._quoted = trial
             self._status.say(quoted(trial.quote), "body")
@@ -170,9 +170,8 @@ class TrialPage(Page):
             ("As it happened", outcome.recorded),
             ("With these values", outcome.replayed),
         ):
-            failed = f"{format_count(effect.failures, 'call')} failed." if effect.failures else ""
-            if more := f"{failed} {saved_by_model(effect)}".strip():
-                lines.append(f"{name}: {more}")
+            if effect.failures:
+                lines.append(f"{name}: {format_count(effect.failures, 'call')} failed.")
         self._status.say("\n".join(lines), "small")
         self._table.show()
         self._keep.show()

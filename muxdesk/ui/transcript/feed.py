@@ -174,7 +174,8 @@ class Feed(QObject):
         if generation != self._generation:
             return
         self._paging = False
-        if page.total != self._state.branch.total:
+        # An outline is read in a thread, so messages may have been added since.
+        if page.total != self._state.branch.total and not is_outline:
             # Another process has changed the session, and its events do not come here.
             self.open()
             return

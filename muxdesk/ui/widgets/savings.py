@@ -3,26 +3,21 @@
 from typing import TYPE_CHECKING
 
 from muxdesk.base.amounts import format_cost, format_tokens
+from muxdesk.ui.widgets.formatting import format_bytes
 
 if TYPE_CHECKING:
     from muxdesk.protocol.experiments import Effect, Quote
 
 
 def saving(effect: "Effect") -> str:
-    """Money, if a price is known for all of it. Tokens of different models do not add up."""
-    if not effect.saved_tokens:
-        return _dollars(effect.saved)
-    if len(effect.saved_tokens) == 1 and not effect.saved:
-        return _tokens(*effect.saved_tokens.values())
-    return "See below"
+    """In money, and in tokens for the models that are free or have no known price."""
+    tokens = sum(effect.saved_tokens.values())
+    parts = [_dollars(effect.saved)] if effect.saved or not tokens else []
+    return " and ".join([*parts, _tokens(tokens)] if tokens else parts)
 
 
-def saved_by_model(effect: "Effect") -> str:
-    """A sentence, for where some model has no price."""
-    parts = [f"{_tokens(count)} on {model}" for model, count in effect.saved_tokens.items()]
-    if parts and effect.saved:
-        parts.append(f"{_dollars(effect.saved)} on models with a price")
-    return f"Saved: {'; '.join(parts)}." if parts else ""
+def sent_instead(before: int, after: int) -> str:
+    return f"Sent {format_bytes(after)} instead of {format_bytes(before)}"
 
 
 def _dollars(amount: float) -> str:

@@ -44,7 +44,7 @@ def ask_to_quit(
     stay, leave = Button("Cancel"), Button("Stop and quit", "danger")
     background = Button("Keep working in the background")
     explanation = (
-        "In the background it goes on, and approvals wait until you open muxdesk again. "
+        "Work can continue in the background, where approvals wait until you open muxdesk again. "
         "If you stop it, messages and logs so far are kept."
     )
     listed = [

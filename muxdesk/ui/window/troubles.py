@@ -88,4 +88,4 @@ class TroubleBars(QObject):
         reset = ConfirmButton("Reset…", "Reset providers, model and rules")
         reset.confirmed.connect(lambda: bridge.run(bridge.service.config.reset(), on_reset))
         more = f" There are {len(others) + 1} mistakes in all." if others else ""
-        return _Bar("Nothing is sent until the settings are mended", fault + more, edit, reset)
+        return _Bar("Nothing is sent until the settings are fixed", fault + more, edit, reset)

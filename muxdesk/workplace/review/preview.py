@@ -65,7 +65,7 @@ def _outcome(history: History, each: FilePlan, shared: bool, with_lines: bool) -
         else:
             diff = FileDiff(outcome, remarks=(f"Only {_MAX_DIFFS:,} files' lines are previewed.",))
     else:
-        diff = FileDiff(entry, remarks=("It is that way already, so nothing happens to it.",))
+        diff = FileDiff(entry, remarks=("It already has this content, so it stays unchanged.",))
     return UndoOutcome(diff, each.file.edits, each.conflict, shared, bool(each.steps))
 
 

@@ -97,7 +97,7 @@ def test_a_failing_exit_code_does_not_make_data_noise(output_of, name):
 def test_noise_is_told_by_its_content(output_of, name):
     result = filtered(output_of(NOISE[name], "python work.py", 0))
     assert (result.record.kind, result.record.method) == ("noise", "ranker")
-    assert result.record.reason.startswith("Noise: much of it is ")
+    assert result.record.reason.startswith("Treated as a log because much of it is ")
 
 
 @pytest.mark.parametrize("filling", ["{n:>6}  {a:<12}  {b:<12}  kept", "{a}.c:{n}:1: warning: {b}"])

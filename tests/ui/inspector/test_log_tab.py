@@ -24,7 +24,7 @@ def test_it_shows_who_filtered_which_lines_and_the_exact_text(inspecting):
     inspecting.panel.show_log(result.log_id)
     inspecting.says(f"System 1 kept {result.outputs[0].kept_lines} of 3,000 lines")
     inspecting.says("deepseek:deepseek-v4-flash · reasoning off")
-    inspecting.says("Noise: it is a long run that failed.")
+    inspecting.says("Treated as a log because the command failed with a lot of output.")
     inspecting.says("Exit 3")
     inspecting.says(NOISY)
     click(named(inspecting.panel, "Kept"))

@@ -2,15 +2,29 @@
 
 import shlex
 import sys
+from dataclasses import replace
 
 import pytest
 
-from muxdesk.protocol.experiments import Effect
+from muxdesk.conversation.parts import Text
+from muxdesk.protocol.experiments import EXPERIMENTS, Effect
+from muxdesk.providers import tour
 from muxdesk.ui.settings.evidence import FIGURES
+from muxdesk.ui.theme import PROSE_WIDTH
 from tests.support import noisy_output
 from tests.support.driver import CLAUDE, GPT
-from tests.support.driving import all_named, click, named, pick, settle, shown_text, until
+from tests.support.driving import (
+    all_named,
+    click,
+    named,
+    pick,
+    result_of,
+    settle,
+    shown_text,
+    until,
+)
 from tests.support.forms import fill, says, stored
+from tests.support.launching import served
 from tests.support.strict_server import Answer, Call, Gate
 from tests.support.window_driver import chat, run_command, toast_with
 
@@ -47,6 +61,68 @@ def test_a_miss_leads_to_its_log(used, server):
     click(named(card, "Open log"))
     says(window.inspector, "noisy_output.py")
     assert window.chats.current.title == "Which number?"
+
+
+def test_a_saving_is_always_a_figure():
+    def shown(dollars, **tokens):
+        return FIGURES["Saved, net"](Effect(2, 0, 0, 900, 90, 0, dollars, tokens))
+
+    assert shown(0.5) == "$0.50"
+    assert shown(0, one=3000, other=-1000) == "2k tokens"
+    assert shown(-0.5, free=3000) == "−$0.50 and 3k tokens"
+
+
+def test_the_tour_is_neither_evidence_nor_replayed(open_window, home, server):
+    server.write_settings(home, f'model = "{CLAUDE}"')
+    window = open_window()
+    bridge = window.chats.bridge
+    session = result_of(bridge, bridge.service.sessions.create(model=tour.MODEL, access="full"))
+    result_of(bridge, bridge.service.chat.send(session.id, [Text(tour.OPENING)]))
+    store = served(bridge).core.store
+    until(lambda: any(each.results for each in store.branch(session.id)))
+    result_of(bridge, bridge.service.chat.stop(session.id))
+    result_of(bridge, bridge.service.experiments.catch_up())
+    window.show_settings("experiments")
+    says(named(window, "Local filter evidence"), "Not used in your chats yet.")
+    open_trial(window, "System 1")
+    click(named(window, "Replay"))
+    says(window, "Your latest chats have no output to replay.")
+
+
+def test_only_the_filter_in_use_shows_as_on(pane, home):
+    pane.show_page("experiments")
+    system1, local = named(pane, "System 1"), named(pane, "Local filter")
+    click(system1)
+    says(pane, "System 1 is used instead")
+    assert (system1.isChecked(), local.isChecked()) == (True, False)
+    click(system1)
+    until(local.isChecked)
+    click(system1)
+    until(lambda: not local.isChecked())
+    click(local)
+    until(lambda: local.isChecked() and not system1.isChecked())
+    assert not stored(home).experiments.system1
+
+
+def test_a_third_filter_joins_the_comparison(used, monkeypatch):
+    window, _ = used
+    third = replace(EXPERIMENTS["shelving"], title="Third", method="head_tail")
+    monkeypatch.setitem(EXPERIMENTS, "shelving", third)
+    window.show_inspector("log")
+    click(named(window, "Compare the filters on this log"))
+    says(window, "Only Local filter: 0. Only Third: 0.")
+    named(window, "Run System 1")
+
+
+def test_the_log_takes_the_chats_empty_margins_until_it_is_dragged(used):
+    window, _ = used
+    window.resize(1920, 1080)
+    window.show_inspector("log")
+    until(lambda: window.columns.sizes()[2] == window.inspector.width() > 800)
+    assert window.chat.transcript.surface.viewport.width == PROSE_WIDTH
+    window.columns.moveSplitter(1400, 2)
+    window.resize(1900, 1080)
+    until(lambda: window.width() == 1900 and window.inspector.width() == 519)
 
 
 def test_work_that_was_not_timed_does_not_pass_for_instant():
@@ -95,6 +171,15 @@ def test_system1_for_one_chat_offers_a_cheap_model(open_window, home, server):
     run_command(window, "Choose this chat's experiments…")
     pick(window, "System 1 in this chat")
     until(lambda: window.chats.current.experiments == ())
+
+
+def test_choosing_the_local_filter_for_one_chat_turns_system1_off_there(open_window, home, server):
+    server.write_settings(home, f'model = "{CLAUDE}"\nexperiments.system1 = true')
+    window = open_window()
+    run_command(window, "Choose this chat's experiments…")
+    pick(window, "Local filter in this chat")
+    toast_with(window, "Local filter is on in this chat.")
+    assert window.chats.current.experiments == (("system1", False),)
 
 
 def test_system1s_numbers_are_under_advanced(pane):

@@ -13,7 +13,7 @@ from tests.support.sample_session import write_log
 from tests.support.window_driver import chat, enter, store_chat, toast_with
 
 MODEL = "deepseek:deepseek-v4-flash"
-BAR = "Nothing is sent until the settings are mended"
+BAR = "Nothing is sent until the settings are fixed"
 
 
 def test_a_message_waits_in_the_composer_until_the_file_is_mended(open_window, home, server):

@@ -13,8 +13,7 @@ def _claims(trace: Trace) -> bool:
 
 EXPERIMENT = Experiment(
     "Local filter",
-    "While System 1 is off, finds errors and summaries on this computer, "
-    "with no model, key or network.",
+    "Finds errors and summaries in noisy output on this computer, with no model, key or network.",
     claims=_claims,
     on_by_default=True,
     method="ranker",

@@ -9,7 +9,7 @@ from muxdesk.protocol.settings.declaring import Experiment, Trace, setting
 @record
 class ShelvingSettings:
     keep_results: int = setting(
-        8, "So many of the latest results always stay.", 0, 1000, title="Recent results"
+        8, "How many recent results are never shelved.", 0, 1000, title="Recent results"
     )
     min_tokens: int = setting(
         8000,
@@ -21,7 +21,7 @@ class ShelvingSettings:
     )
     horizon: int = setting(
         30,
-        "A batch must pay for the cache that it breaks within so many requests.",
+        "A batch must pay for the cache that it breaks within this many requests.",
         1,
         1000,
         title="Pays back within",
@@ -36,7 +36,7 @@ def _claims(trace: Trace) -> bool:
 
 EXPERIMENT = Experiment(
     "Shelving",
-    "Now and then replaces old tool results with short stubs, which the model can fetch again.",
+    "Periodically replaces old tool results with short stubs, which the model can fetch again.",
     claims=_claims,
     options=ShelvingSettings,
     replays="requests",

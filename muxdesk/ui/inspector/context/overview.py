@@ -16,7 +16,7 @@ from muxdesk.ui.theme import Space
 from muxdesk.ui.widgets.buttons import Button
 from muxdesk.ui.widgets.labels import ElidedLabel, Figure, IconLabel, Label, plain_tooltip
 from muxdesk.ui.widgets.layout import STRETCH, Divider, Scrolled, clear_layout, column, row
-from muxdesk.ui.widgets.savings import saved_by_model, saving
+from muxdesk.ui.widgets.savings import saving, sent_instead
 
 if TYPE_CHECKING:
     from muxdesk.protocol.experiments import Effect
@@ -54,9 +54,9 @@ class UsageTable(QWidget):
         grid.addWidget(Divider(), 4, 0, 1, len(_COLUMNS) + 1)
         self._hits, self._saved = Figure("Cache hits"), Figure("Saved by experiments")
         self._saved.setToolTip(
-            "Over all later requests, less their own cost. It is updated after each turn."
+            "Saved on all later requests, minus what the experiments cost. Updated after each turn."
         )
-        self._by_model = Label("", "small", wrap=True)
+        self._sizes = Label("", "small", wrap=True)
         self._unknown = Label("", "small", wrap=True)
         self.setLayout(
             column(
@@ -65,7 +65,7 @@ class UsageTable(QWidget):
                 Space.S,
                 row(ElidedLabel("Cache hits", "muted"), STRETCH, self._hits),
                 row(ElidedLabel("Saved by experiments, net", "muted"), STRETCH, self._saved),
-                self._by_model,
+                self._sizes,
                 spacing=6,
             )
         )
@@ -88,7 +88,8 @@ class UsageTable(QWidget):
         hits = total.cached_tokens / max(total.input_tokens, 1)
         self._hits.setText(f"{hits:.0%} of input" if total.input_tokens else "–")
         self._saved.setText(saving(effect) if effect.calls else "–")
-        self._by_model.say(saved_by_model(effect))
+        sizes = sent_instead(effect.bytes_before, effect.bytes_after)
+        self._sizes.say(f"{sizes}." if effect.calls else "")
 
 
 class Overview(Scrolled):

@@ -90,7 +90,7 @@ def _notice(actions: Actions, message: Message, can_go_on: bool) -> list[Block]:
 
 
 def _shelved(actions: Actions, message: Message, is_undone: bool, is_idle: bool) -> list[Block]:
-    text = "Shelved old results, which are back now" if is_undone else message.text
+    text = "Shelved old results (undone)" if is_undone else message.text
     items = [Item(text, "archive", colour="text_faint", fit="elastic")]
     if is_idle and not is_undone:
         undo = partial(actions.undo_shelving, message)

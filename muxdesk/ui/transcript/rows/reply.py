@@ -95,7 +95,7 @@ def add_reply_parts(
         match part:
             case Text() | Reasoning(is_note=True):
                 if part.text and not part.text.isspace():
-                    row.add(section, pieces.gap, 6)
+                    row.add(section, pieces.gap, 10)
                     row.add_markdown(section + 1, part.text, (), Lettering(), finished=not growing)
                     row.add(section + 2, pieces.gap, 6)
             case Reasoning():
