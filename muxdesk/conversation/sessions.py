@@ -15,6 +15,8 @@ Activity = Literal["idle", "running", "waiting", "compacting"]
 # A new worktree starts from the last commit, or also gets the uncommitted changes.
 WorktreeStart = Literal["clean", "with_changes"]
 JobStatus = Literal["running", "exited", "terminated", "timeout", "log_cap"]
+# Of a chat's last turn. Empty if it left nothing to deal with. `planned` has proposed a plan.
+Outcome = Literal["", "running", "failed", "paused", "planned"]
 TodoStatus = Literal["pending", "in_progress", "completed"]
 # In a busy chat, `steering` goes with the next request, and the others wait for the turn's end.
 # A `command` is a script that the user runs.
@@ -69,6 +71,9 @@ class Session:
     spending_allowed: float = field(default=0.0, metadata=NOT_FORKED | NOT_IMPORTED)
     # The experiments that are on or off here whatever the settings say, by name.
     experiments: tuple[tuple[str, bool], ...] = field(default=(), metadata=NOT_IMPORTED)
+    outcome: Outcome = field(default="", metadata=NOT_FORKED | NOT_IMPORTED)
+    # The title was cut from the first message, so a model may write a better one.
+    title_is_draft: bool = field(default=False, metadata=NOT_FORKED | NOT_IMPORTED)
 
     @property
     def project_folder(self) -> str | None:

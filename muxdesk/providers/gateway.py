@@ -105,6 +105,11 @@ class Gateway:
         cheap = next((each for each in endpoint.preset.cheap_models if each in known), None)
         return cheap and f"{endpoint.info.name}:{cheap}"
 
+    def is_vendors_own(self, provider: str) -> bool:
+        """False behind a gateway, or on a server of the user's."""
+        endpoint = find_endpoint(self._endpoints, provider)
+        return endpoint.address.roots[0] == endpoint.preset.base_url
+
     async def discover(self, provider: str, *, key: str | None = None) -> tuple[str, ...]:
         """The models that the server lists. `key` is tried in place of the usual one."""
         self._check()

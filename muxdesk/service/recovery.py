@@ -1,11 +1,15 @@
 """Closes a turn that a crash or a full disk left open."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import replace
 
+from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation.history import open_calls
 from muxdesk.conversation.messages import Message, StopReason
 from muxdesk.conversation.parts import ToolCall, ToolResult
+from muxdesk.conversation.sessions import Session
+from muxdesk.protocol.locks import SessionLock
 from muxdesk.service.core import Core
 
 NOT_RUN = "This call was not run: the reply that made it did not finish."
@@ -28,6 +32,19 @@ def close_calls(
     for call in open_calls(core.journal.history(session_id)):
         result = by_call.get(call.id) or ToolResult(call.id, call.name, content, "stopped")
         core.journal.append(session_id, Message("tool", (result,)))
+
+
+def mark_interrupted(core: Core, sessions: Iterable[Session]) -> None:
+    """A turn that no process is running, and that never ended, has failed."""
+    for session in (each for each in sessions if each.outcome == "running"):
+        lock = SessionLock(core.home, session.id)
+        with suppress(MuxdeskError):
+            lock.acquire()
+            try:
+                if core.store.session(session.id).outcome == "running":
+                    core.journal.update(session.id, outcome="failed", unread=not session.parent_id)
+            finally:
+                lock.release()
 
 
 def recover(core: Core, session_id: str, stop: StopReason = "interrupted") -> None:

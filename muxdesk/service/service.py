@@ -14,6 +14,7 @@ from muxdesk.service.api.jobs import Jobs
 from muxdesk.service.api.plans import Plans
 from muxdesk.service.api.sessions import Sessions
 from muxdesk.service.core import Core
+from muxdesk.service.recovery import mark_interrupted
 from muxdesk.service.runtime import Runtime, Runtimes
 
 if TYPE_CHECKING:
@@ -25,12 +26,14 @@ if TYPE_CHECKING:
     from muxdesk.service.api.first_run import FirstRun
     from muxdesk.service.api.logs import Logs
     from muxdesk.service.api.mcp_servers import McpServers
+    from muxdesk.service.api.model_titles import ModelTitles
     from muxdesk.service.api.ports import Ports
     from muxdesk.service.api.providers import Providers
     from muxdesk.service.api.pull_requests import PullRequests
     from muxdesk.service.api.repository import Repository
     from muxdesk.service.api.terminals import Terminals
     from muxdesk.service.api.usage import UsageHistory
+    from muxdesk.service.api.worktree_summaries import WorktreeSummaries
     from muxdesk.service.api.worktrees import Worktrees
     from muxdesk.tools.host import Host
 
@@ -101,6 +104,18 @@ class Service:
         return Worktrees(self.core, self._runtimes, self.chat)
 
     @cached_property
+    def worktree_summaries(self) -> "WorktreeSummaries":
+        from muxdesk.service.api.worktree_summaries import WorktreeSummaries
+
+        return WorktreeSummaries(self.core)
+
+    @cached_property
+    def titles(self) -> "ModelTitles":
+        from muxdesk.service.api.model_titles import ModelTitles
+
+        return ModelTitles(self.core)
+
+    @cached_property
     def repository(self) -> "Repository":
         from muxdesk.service.api.repository import Repository
 
@@ -147,6 +162,7 @@ class Service:
         self.core.announce_notices()
         # Housekeeping can wait for the next start if the disk is full or read-only.
         with suppress(MuxdeskError):
+            mark_interrupted(self.core, await asyncio.to_thread(self.core.store.sessions))
             await asyncio.to_thread(self.core.store.purge_deleted, _UNDO_DELETE_SECS)
             await self.config.apply_retention()
             if self.core.home.worktrees.exists():

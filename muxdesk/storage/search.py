@@ -1,4 +1,4 @@
-"""Full-text search over messages, newest first.
+"""Full-text search over messages: the user's words, then replies, then the rest, each newest first.
 
 The index holds trigrams, which find any substring of three characters or more. To reach shorter
 ones, text and query are both spaced out: a word stays whole, while each symbol and each character
@@ -30,6 +30,8 @@ _TERM = re.compile(r'(?<!\S)["“„]([^"“”]+)["“”](?!\S)|(\S+)')
 _WHOLE_CHARS = 100_000
 _MAX_QUERY_CHARS = 300
 _CHARS_BEFORE, _CHARS_AFTER = 40, 120
+# Ranking has to look at each message, so it takes only this many of the newest that match.
+_MOST_RANKED = 1000
 
 
 class _Folding(dict[int, str]):
@@ -88,18 +90,26 @@ def search(
         return []
     rows = db.execute(
         """
-        SELECT s.id, s.title, b.json FROM search
-        CROSS JOIN messages m INDEXED BY messages_by_body ON m.body_id = search.rowid
-        CROSS JOIN sessions s ON s.id = m.session_id
-        CROSS JOIN bodies b ON b.id = m.body_id
-        WHERE search MATCH :match AND search.rowid BETWEEN :low AND :high
-            AND (:session IS NULL OR m.session_id = :session) AND s.deleted_at IS NULL
-        ORDER BY search.rowid DESC LIMIT :limit
+        SELECT found.id, title, json FROM (
+            SELECT s.id, s.title, m.body_id FROM search
+            CROSS JOIN messages m INDEXED BY messages_by_body ON m.body_id = search.rowid
+            CROSS JOIN sessions s ON s.id = m.session_id
+            WHERE search MATCH :match AND search.rowid BETWEEN :low AND :high
+                AND (:session IS NULL OR m.session_id = :session) AND s.deleted_at IS NULL
+            ORDER BY search.rowid DESC LIMIT :ranked
+        ) found CROSS JOIN bodies b ON b.id = body_id
+        ORDER BY
+            CASE substr(CAST(json AS TEXT), 1, 13)
+                WHEN '{"role":"user' THEN 0 WHEN '{"role":"assi' THEN 1 ELSE 2
+            END,
+            body_id DESC
+        LIMIT :limit
         """,
         {
             "match": " AND ".join(term.phrase for term in terms),
             "session": session_id,
-            "limit": limit,
+            "limit": limit * 2,
+            "ranked": max(limit, _MOST_RANKED),
             **_body_range(db, session_id),
         },
     ).fetchall()
@@ -107,16 +117,23 @@ def search(
     as_typed = _Term(tuple(token for term in terms for token in term.tokens))
     longest = max(terms, key=lambda term: len(term.phrase))
     patterns = [re.compile(term.pattern) for term in dict.fromkeys((as_typed, longest))]
-    hits = []
+    hits: list[list[SearchHit]] = [[], [], []]
     for found_in, title, body in rows:
         try:
             message = load(Message, body)
         except StorageError:
             # Opening its session will say so. It must not hide the hits in all the others.
             continue
-        snippet, span = _snippet(_searchable(message), patterns)
-        hits.append(SearchHit(found_in, unpack(title), message.id, message.depth, snippet, span))
-    return hits
+        # The match may be in a file that was attached, or in a call.
+        said = unicodedata.normalize("NFC", message.text)
+        is_said = message.role in ("user", "assistant") and patterns[-1].search(
+            said.translate(_FOLDING)
+        )
+        snippet, span = _snippet(said if is_said else _searchable(message), patterns)
+        hits[message.role != "user" if is_said else 2].append(
+            SearchHit(found_in, unpack(title), message.id, message.depth, snippet, span)
+        )
+    return [hit for rank in hits for hit in rank][:limit]
 
 
 def _body_range(db: sqlite3.Connection, session_id: str | None) -> dict[str, int]:
@@ -179,7 +196,7 @@ def _snippet(text: str, patterns: list[re.Pattern[str]]) -> tuple[str, tuple[int
     match = _one_line(text[start:end])
     after = _one_line(text[end : end + _CHARS_AFTER]).rstrip()
     if start > _CHARS_BEFORE:
-        before = f"…{before}"
+        before = "…" + re.sub(r"^\S{1,15} ", "", before)
     if end + _CHARS_AFTER < len(text):
         after = f"{after}…"
     return before + match + after, (len(before), len(before) + len(match))

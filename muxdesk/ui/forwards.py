@@ -25,10 +25,14 @@ class Forwards(QObject):
     changed = Signal()
 
     def __init__(self, bridge: Bridge) -> None:
-        super().__init__()
+        super().__init__(bridge.live)
         self._bridge = bridge
         self._forwards: list[_Forward] = []
         bridge.live.changed.connect(self._follow_jobs)
+
+    @classmethod
+    def of(cls, bridge: Bridge) -> "Forwards":
+        return bridge.live.findChild(cls) or cls(bridge)
 
     def open(self, url: QUrl, session_id: str, *, prefer_own: bool = False) -> None:
         """With `prefer_own`, a server outside the sandbox comes before the chat's."""

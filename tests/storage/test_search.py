@@ -2,6 +2,7 @@ import pytest
 from hypothesis import assume, example, given
 from hypothesis import strategies as st
 
+from muxdesk.conversation.messages import Message
 from muxdesk.conversation.parts import Attachment, Reasoning, ToolCall, ToolResult
 from tests.support.sample_session import add_chain, new_session, say
 
@@ -80,13 +81,22 @@ def test_commands_results_and_attachments_are_searched_but_not_reasoning(store):
         assert [hit.depth for hit in store.search(query)] == depths, query
 
 
-def test_hits_come_newest_first_within_the_limit_and_the_session(store):
+def test_the_users_hits_come_first_and_then_the_newest_within_the_limit_and_the_session(store):
     first, second = add_chain(store, ["needle"] * 3), add_chain(store, ["needle"] * 2)
     say(store, first, "needle")
     places = [(hit.session_id, hit.depth) for hit in store.search("needle", limit=3)]
-    assert places == [(first, 3), (second, 1), (second, 0)]
-    assert [hit.depth for hit in store.search("needle", session_id=first)] == [3, 2, 1, 0]
+    assert places == [(first, 3), (second, 0), (first, 2)]
+    assert [hit.depth for hit in store.search("needle", session_id=first)] == [3, 2, 0, 1]
     assert store.search("needle", session_id=new_session(store)) == []
+
+
+def test_what_was_said_ranks_above_any_number_of_newer_files(store):
+    chat = add_chain(store, ["Where is the needle?", "The needle is here."])
+    read = ToolResult("1", "file_read", "needle = 1")
+    for role, parts in [("tool", (read,))] * 30 + [("user", (Attachment("a", "needle"),))]:
+        head = store.message(chat, store.head_id(chat))
+        store.append(chat, Message(role, parts, parent_id=head.id, depth=head.depth + 1))
+    assert [hit.depth for hit in store.search("needle", limit=3)] == [0, 1, 32]
 
 
 def test_the_end_of_a_huge_paste_is_found(store):

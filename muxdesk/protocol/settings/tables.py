@@ -220,6 +220,12 @@ class AppearanceSettings:
         "Tell me when a chat that is out of view finishes or needs approval.",
         title="Notifications",
     )
+    titles: Literal["auto", "model", "local"] = setting(
+        "auto",
+        "Model has the cheap model of a chat's own provider write its title. Local cuts it from "
+        "your first message. Auto uses the model unless the provider has a custom address.",
+        title="Chat titles",
+    )
 
 
 @record

@@ -17,8 +17,9 @@ from muxdesk.conversation.history import in_context
 from muxdesk.conversation.messages import Message, Notice
 from muxdesk.conversation.models import normalize_model
 from muxdesk.conversation.parts import Text, ToolCall, UserPart
+from muxdesk.conversation.plans import proposed_plan
 from muxdesk.conversation.projection import CONTINUE
-from muxdesk.conversation.sessions import Draft, DraftKind, JobNote, Session, WorktreeStart
+from muxdesk.conversation.sessions import Draft, DraftKind, JobNote, Outcome, Session, WorktreeStart
 from muxdesk.protocol import comments
 from muxdesk.protocol.errors import StorageError
 from muxdesk.service.api.session_options import chosen_options
@@ -217,6 +218,7 @@ class Chat:
             runtime.wakes = None
             text += f" Jobs have woken the model {limit} times in a row, so it waits for you."
             self._core.journal.note(runtime.session_id, "paused", text)
+            self._core.journal.update(runtime.session_id, outcome="paused")
             return
         woken = Message("notice", (Text(f"{text} The model goes on."),), notice=Notice("woken"))
         self._core.journal.append(runtime.session_id, replace(woken, turn_id=woken.id))
@@ -269,8 +271,10 @@ class Chat:
         # The message is stored, so a failure from here on must not look like a failed send.
         with suppress(StorageError):
             self._promise_reply(session_id)
-            title = self._core.store.session(session_id).title or self._title_for(parts)
-            self._core.journal.update(session_id, title=title, archived=False)
+            changes: dict[str, object] = {"archived": False, "outcome": "running"}
+            if not self._core.store.session(session_id).title:
+                changes |= {"title": self._title_for(parts), "title_is_draft": True}
+            self._core.journal.update(session_id, **changes)
         self._start(runtime)
 
     def _title_for(self, parts: Sequence[UserPart]) -> str:
@@ -285,7 +289,17 @@ class Chat:
 
     def _start(self, runtime: Runtime, wakes: int = 0) -> None:
         runtime.wakes = wakes
+        with suppress(StorageError):
+            if self._core.store.session(runtime.session_id).outcome != "running":
+                self._core.journal.update(runtime.session_id, outcome="running")
         runtime.start("running", run_turn(runtime), partial(self._on_finished, runtime))
+
+    def _outcome(self, ended: TurnEnded) -> Outcome:
+        if ended.outcome == "failed" or ended.outcome == "paused":
+            return ended.outcome
+        is_planning = self._core.store.session(ended.session_id).access == "plan"
+        last = self._core.journal.history(ended.session_id)[-1:] if is_planning else ()
+        return "planned" if any(map(proposed_plan, last)) else ""
 
     def _on_finished(self, runtime: Runtime, task: "asyncio.Task[TurnEnded]") -> None:
         session_id = runtime.session_id
@@ -294,7 +308,7 @@ class Chat:
             if task.cancelled():
                 recover(self._core, session_id, "stopped")
             unread = ended.outcome != "stopped" and runtime.delegation is None
-            self._core.journal.update(session_id, unread=unread)
+            self._core.journal.update(session_id, unread=unread, outcome=self._outcome(ended))
             if ended.outcome != "done" and runtime.steering():
                 # They were meant for this turn, and must not slip into another.
                 runtime.set_queue(tuple(map(_no_longer_steering, runtime.stored_queue())))

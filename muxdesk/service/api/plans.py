@@ -47,6 +47,7 @@ class Plans:
         await self._waiting(session_id)
         with self._runtimes[session_id].driving():
             self._core.journal.append(session_id, Message("user", (Text("I reject this plan."),)))
+            self._core.journal.update(session_id, outcome="")
 
     async def _waiting(self, session_id: str) -> str:
         if (plan := await self.proposed(session_id)) is None:

@@ -52,6 +52,7 @@ async def checked(core: Core, options: Mapping[str, Any]) -> dict[str, Any]:
         clean["thinking"] = parse_level(clean["thinking"])
     if "title" in clean:
         clean["title"] = " ".join(clean["title"].split())[:_MAX_TITLE_CHARS]
+        clean["title_is_draft"] = False
     if clean.get("folder"):
         clean["folder"] = _existing_folder(clean["folder"])
     if "folder" in clean:

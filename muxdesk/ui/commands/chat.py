@@ -10,6 +10,7 @@ from muxdesk.ui.command_registry import Pending, Slash, command
 from muxdesk.ui.composer.composer import Composer
 from muxdesk.ui.sessions.operations import ChatOperations
 from muxdesk.ui.sessions.sidebar import Sidebar
+from muxdesk.ui.widgets.toast import Toasts
 from muxdesk.ui.window.chat_pane import ChatPane
 from muxdesk.ui.window.header import Header
 from muxdesk.ui.window.setup_bar import SetupBar
@@ -154,6 +155,15 @@ def next_chat(sidebar: Sidebar) -> None:
 )
 def previous_chat(sidebar: Sidebar) -> None:
     sidebar.step(-1)
+
+
+@command("Next chat that needs you", "help", menu="Go/chats", shortcut="Ctrl+Shift+J", needs="chat")
+def next_chat_in_need(chats: Chats, sidebar: Sidebar, toasts: Toasts) -> None:
+    if session_id := sidebar.next_in_need():
+        chats.open(session_id)
+        sidebar.picked.emit()
+    else:
+        toasts.show("No other chat needs you.")
 
 
 @command(

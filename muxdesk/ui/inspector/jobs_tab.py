@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QWidget
 
 from muxdesk.conversation.sessions import Job
 from muxdesk.ui.bridge import Bridge
+from muxdesk.ui.forwards import Forwards
 from muxdesk.ui.inspector.job_status import job_duration, job_status
 from muxdesk.ui.theme import Space
 from muxdesk.ui.transcript.links import open_link
@@ -79,7 +80,7 @@ class JobCard(Panel):
             if port not in self._ports:
                 self._ports[port] = self._new_row(port)
                 self._lines.insertWidget(place, self._ports[port])
-            local = self._bridge.forwards.local_port(job.process_id, port)
+            local = Forwards.of(self._bridge).local_port(job.process_id, port)
             note = "" if not local else " · forwarded" if local == port else f" → {local}"
             self._ports[port].address.setText(f"localhost:{port}{note}")
 
@@ -107,7 +108,7 @@ class JobsTab(QWidget):
         self._clock = QTimer(self, interval=1000)
         self._clock.timeout.connect(self._show)
         bridge.live.changed.connect(self._on_changed)
-        bridge.forwards.changed.connect(self._show)
+        Forwards.of(bridge).changed.connect(self._show)
 
     def show_session(self, session_id: str | None) -> None:
         self._session_id = session_id or ""

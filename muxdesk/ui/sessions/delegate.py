@@ -1,46 +1,35 @@
 """Draws the rows of the chat list."""
 
-from collections.abc import Callable, Sequence
-from typing import Literal
+from bisect import bisect
+from collections.abc import Callable
+from itertools import pairwise
 
 from PySide6 import QtWidgets
-from PySide6.QtCore import QRect, QSize, Qt
+from PySide6.QtCore import QRect, QSize
 from PySide6.QtGui import QFontMetrics, QPainter
 from PySide6.QtWidgets import QListView, QStyledItemDelegate, QStyleOptionViewItem
 
-from muxdesk.conversation.sessions import SearchHit
+from muxdesk.conversation.sessions import SearchHit, Session
+from muxdesk.protocol.worktree_summary import WorktreeSummary
 from muxdesk.ui.chats import Chats, title_of
 from muxdesk.ui.sessions.rows import ARCHIVED, PINNED, ChatRow, GroupRow, MoreRow, Row
+from muxdesk.ui.sessions.status import Mark, Worktrees, mark_of, most_urgent, worktree_words
 from muxdesk.ui.theme import RADIUS, Space, current_theme, paint_icon
 from muxdesk.ui.widgets.formatting import format_age
 from muxdesk.ui.widgets.options import Index
 from muxdesk.ui.widgets.painting import draw_line, fill_rounded
 
-Mark = Literal["waiting for approval", "running", "unread", "has background jobs"]
-# In order of urgency. They differ in shape, not in colour alone.
+# They differ in shape, not in colour alone.
 _MARKS: dict[Mark, tuple[str, str]] = {
-    "waiting for approval": ("error", "warning"),
+    "needs you": ("help", "warning"),
     "running": ("spinner", "accent_text"),
-    "unread": ("dot", "accent_text"),
-    "has background jobs": ("activity", "success"),
+    "failed": ("warning", "danger"),
+    "done": ("dot", "accent_text"),
+    "has background jobs": ("activity", "text_muted"),
 }
 _GROUP_ICONS = {PINNED: "pin", ARCHIVED: "archive"}
-_ROW_HEIGHT, _HIT_HEIGHT = 30, 48
-_CHARS_BEFORE_MATCH = 12
-
-
-def mark_of(chats: Chats, session_ids: Sequence[str]) -> Mark | None:
-    """The most urgent mark among these chats."""
-    activities = {chats.bridge.live[each].activity for each in session_ids}
-    if "waiting" in activities:
-        return "waiting for approval"
-    if activities - {"idle"}:
-        return "running"
-    known = filter(None, map(chats.sessions.get, session_ids))
-    if any(session.unread for session in known):
-        return "unread"
-    has_jobs = any(map(chats.background_jobs, session_ids))
-    return "has background jobs" if has_jobs else None
+_ROW_HEIGHT, _LINE_HEIGHT = 30, 17
+_HIT_LINES = 3
 
 
 def action_box(row_box: QRect) -> QRect:
@@ -49,13 +38,20 @@ def action_box(row_box: QRect) -> QRect:
 
 
 class RowDelegate(QStyledItemDelegate):
-    def __init__(self, chats: Chats, row_at: Callable[[Index], Row], view: QListView) -> None:
+    def __init__(
+        self, chats: Chats, worktrees: Worktrees, row_at: Callable[[Index], Row], view: QListView
+    ) -> None:
         super().__init__(view)
+        self._worktrees = worktrees
         self._chats, self._row_at, self._view = chats, row_at, view
 
     def sizeHint(self, style: QStyleOptionViewItem, index: Index) -> QSize:
-        tall = isinstance(self._row_at(index), SearchHit)
-        return QSize(0, current_theme().px(_HIT_HEIGHT if tall else _ROW_HEIGHT))
+        row, px = self._row_at(index), current_theme().px
+        if isinstance(row, SearchHit):
+            lines = len(_hit_lines(row, self._view.viewport().width() - 2 * px(Space.S)))
+        else:
+            lines = isinstance(row, ChatRow) and row.in_worktree
+        return QSize(0, px(_ROW_HEIGHT) + lines * px(_LINE_HEIGHT))
 
     def paint(self, painter: QPainter, style: QStyleOptionViewItem, index: Index) -> None:
         row, box = self._row_at(index), style.rect.adjusted(0, 1, 0, -1)
@@ -79,7 +75,13 @@ class RowDelegate(QStyledItemDelegate):
                 self._paint_group(painter, box, row, hovered)
             case ChatRow():
                 box.setLeft(box.left() + row.depth * current_theme().px(Space.L))
-                self._paint_chat(painter, box, row.session_id, hovered, chosen)
+                below = _text_box(box)
+                box.setHeight(current_theme().px(_ROW_HEIGHT) - 2)
+                below.setTop(box.bottom() - current_theme().px(Space.S))
+                if session := self._chats.sessions.get(row.session_id):
+                    self._paint_chat(painter, box, session, hovered, chosen)
+                if row.in_worktree and (summary := self._worktrees.by_chat.get(row.session_id)):
+                    _paint_worktree(painter, below, summary)
             case MoreRow():
                 draw_line(
                     painter, _text_box(box), f"Show {row.count:,} more", "small", "text_faint"
@@ -99,27 +101,25 @@ class RowDelegate(QStyledItemDelegate):
             paint_icon(painter, arrow, after, "text_faint", 12)
         if hovered and row.key not in _GROUP_ICONS:
             paint_icon(painter, "plus", action_box(box), "text_muted", 14)
-        elif row.collapsed and (mark := mark_of(self._chats, row.session_ids)):
+        elif row.collapsed and (mark := most_urgent(self._chats, row.session_ids)):
             paint_icon(painter, _MARKS[mark][0], action_box(box), _MARKS[mark][1], 14)
         elif row.collapsed:
             count = f"{len(row.session_ids):,}"
             draw_line(painter, _text_box(box), count, "caption", "text_faint", right=True)
 
     def _paint_chat(
-        self, painter: QPainter, box: QRect, session_id: str, hovered: bool, chosen: bool
+        self, painter: QPainter, box: QRect, session: Session, hovered: bool, chosen: bool
     ) -> None:
-        if (session := self._chats.sessions.get(session_id)) is None:
-            return
-        if mark := mark_of(self._chats, [session_id]):
+        if mark := mark_of(self._chats, session):
             paint_icon(painter, _MARKS[mark][0], _mark_box(box), _MARKS[mark][1], 14)
         elif session.parent_id:
             paint_icon(painter, "subagent", _mark_box(box), "text_faint", 14)
         text = _text_box(box)
         if hovered:
             paint_icon(painter, "more", action_box(box), "text_muted", 14)
-        elif mark != "has background jobs" and self._chats.background_jobs(session_id):
+        elif mark != "has background jobs" and self._chats.background_jobs(session.id):
             # A more urgent mark has taken its place.
-            paint_icon(painter, "activity", action_box(box), "success", 14)
+            paint_icon(painter, "activity", action_box(box), "text_muted", 14)
         else:
             age = format_age(session.updated_at)
             draw_line(painter, text, age, "caption", "text_faint", right=True)
@@ -128,24 +128,44 @@ class RowDelegate(QStyledItemDelegate):
         draw_line(painter, text, title_of(session), "strong" if session.unread else "ui", colour)
 
 
+def _paint_worktree(painter: QPainter, box: QRect, summary: WorktreeSummary) -> None:
+    gap = current_theme().px(Space.XS)
+    for words, colour in reversed(worktree_words(summary)):
+        box.setRight(
+            box.right() - draw_line(painter, box, words, "small", colour, right=True) - gap
+        )
+    box.setRight(box.right() - gap)
+    draw_line(painter, box, summary.branch.removeprefix("muxdesk/"), "small", "text_faint")
+
+
 def _paint_hit(painter: QPainter, box: QRect, hit: SearchHit) -> None:
     theme = current_theme()
-    inner = box.adjusted(theme.px(Space.S), theme.px(5), -theme.px(Space.S), -theme.px(5))
-    line = QRect(inner.left(), inner.top(), inner.width(), inner.height() // 2)
+    line = box.adjusted(theme.px(Space.S), theme.px(5), -theme.px(Space.S), 0)
+    line.setHeight(theme.px(_LINE_HEIGHT))
     draw_line(painter, line, hit.session_title, "caption", "text_faint")
-    line.translate(0, line.height())
-    start, end = hit.span
-    before, found = hit.snippet[:start], hit.snippet[start:end]
-    if len(before) > _CHARS_BEFORE_MATCH:
-        before = "…" + before[-_CHARS_BEFORE_MATCH:]
-    line.setLeft(line.left() + draw_line(painter, line, before, "small", "text_muted"))
     metrics = QFontMetrics(theme.font("small"))
-    width = metrics.horizontalAdvance(
-        metrics.elidedText(found, Qt.TextElideMode.ElideRight, line.width())
-    )
-    fill_rounded(painter, QRect(line.left(), line.top(), width, line.height()), "match", 3)
-    line.setLeft(line.left() + draw_line(painter, line, found, "small"))
-    draw_line(painter, line, hit.snippet[end:], "small", "text_muted")
+    for start, text in _hit_lines(hit, line.width()):
+        line.translate(0, line.height())
+        left, right = (
+            min(metrics.horizontalAdvance(text[: max(end - start, 0)]), line.width())
+            for end in hit.span
+        )
+        if right > left:
+            found = QRect(line.left() + left, line.top(), right - left, line.height())
+            fill_rounded(painter, found, "match", 3)
+        draw_line(painter, line, text, "small", "text_muted")
+
+
+def _hit_lines(hit: SearchHit, width: int) -> list[tuple[int, str]]:
+    """The snippet, wrapped, each line with its start. The match begins by the second."""
+    metrics, text = QFontMetrics(current_theme().font("small")), hit.snippet
+    starts = [0]
+    while metrics.horizontalAdvance(rest := text[starts[-1] :]) > width and len(rest) > 1:
+        fits = bisect(range(1, len(rest)), width, key=lambda n: metrics.horizontalAdvance(rest[:n]))
+        starts.append(starts[-1] + (rest.rfind(" ", fits // 2, fits + 1) + 1 or max(fits, 1)))
+    first = max(bisect(starts, hit.span[0]) - 2, 0)
+    shown = starts[first : first + _HIT_LINES]
+    return [(a, text[a:b].rstrip()) for a, b in pairwise((*shown, len(text)))]
 
 
 def _mark_box(box: QRect) -> QRect:

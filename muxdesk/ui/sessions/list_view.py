@@ -9,8 +9,9 @@ from PySide6.QtWidgets import QListView
 from muxdesk.base.labels import format_path
 from muxdesk.conversation.sessions import SearchHit
 from muxdesk.ui.chats import Chats, title_of
-from muxdesk.ui.sessions.delegate import RowDelegate, action_box, mark_of
+from muxdesk.ui.sessions.delegate import RowDelegate, action_box
 from muxdesk.ui.sessions.rows import ARCHIVED, PINNED, ChatRow, GroupRow, MoreRow, Row
+from muxdesk.ui.sessions.status import Worktrees, mark_of, worktree_words
 from muxdesk.ui.theme import current_theme
 from muxdesk.ui.widgets.buttons import ENTER_KEYS
 from muxdesk.ui.widgets.labels import plain_tooltip
@@ -18,9 +19,9 @@ from muxdesk.ui.widgets.options import NO_PARENT, Index
 
 
 class _RowModel(QAbstractListModel):
-    def __init__(self, chats: Chats, parent: QObject) -> None:
+    def __init__(self, chats: Chats, worktrees: Worktrees, parent: QObject) -> None:
         super().__init__(parent)
-        self._chats = chats
+        self._chats, self._worktrees = chats, worktrees
         self.rows: Sequence[Row] = ()
 
     def rowCount(self, parent: Index = NO_PARENT) -> int:
@@ -41,9 +42,13 @@ class _RowModel(QAbstractListModel):
                 return f"Show {row.count:,} more"
             case SearchHit():
                 return f"{row.session_title}: {row.snippet}"
-        session = self._chats.sessions.get(row.session_id)
-        mark = mark_of(self._chats, [row.session_id])
-        return ", ".join(filter(None, (title_of(session) if session else None, mark)))
+        if (session := self._chats.sessions.get(row.session_id)) is None:
+            return ""
+        parts = [title_of(session), mark_of(self._chats, session)]
+        if row.in_worktree and (summary := self._worktrees.by_chat.get(session.id)):
+            state = " ".join(words for words, _ in worktree_words(summary))
+            parts += [summary.branch, state + " not merged" * (summary.state == "unmerged")]
+        return ", ".join(filter(None, parts))
 
 
 class ChatList(QListView):
@@ -55,13 +60,18 @@ class ChatList(QListView):
 
     def __init__(self, chats: Chats) -> None:
         super().__init__()
-        self._model = _RowModel(chats, self)
+        self.worktrees = worktrees = Worktrees(chats, self)
+        self._model = _RowModel(chats, worktrees, self)
+        self._tall: Sequence[Row] = ()
         self.setAccessibleName("Chats")
         self.setModel(self._model)
-        self.setItemDelegate(RowDelegate(chats, lambda index: self.rows[index.row()], self))
+        self.setItemDelegate(
+            RowDelegate(chats, worktrees, lambda index: self.rows[index.row()], self)
+        )
         self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.setVerticalScrollMode(QListView.ScrollMode.ScrollPerPixel)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.setResizeMode(QListView.ResizeMode.Adjust)
         current_theme().changed.connect(self.doItemsLayout)
 
     @property
@@ -69,12 +79,14 @@ class ChatList(QListView):
         return self._model.rows
 
     def show_rows(self, rows: Sequence[Row]) -> None:
-        if rows != self.rows:
+        tall = [row for row in rows if isinstance(row, SearchHit) or _in_worktree(row)]
+        if rows != self.rows or tall != self._tall:
+            self._tall = tall
             place, scrolled = self.currentIndex().row(), self.verticalScrollBar().value()
             cursor = self.rows[place] if place >= 0 else None
             self._model.beginResetModel()
             self._model.rows = rows
-            self.setUniformItemSizes(not rows or not isinstance(rows[-1], SearchHit))
+            self.setUniformItemSizes(not tall)
             self._model.endResetModel()
             if cursor is not None:
                 place = rows.index(cursor) if cursor in rows else min(place, len(rows) - 1)
@@ -124,6 +136,10 @@ class ChatList(QListView):
 
     def _row(self, index: QModelIndex) -> Row | None:
         return self.rows[index.row()] if index.isValid() else None
+
+
+def _in_worktree(row: Row) -> bool:
+    return isinstance(row, ChatRow) and row.in_worktree
 
 
 def _takes_chats(group: GroupRow) -> bool:

@@ -2,8 +2,9 @@
 
 import os
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import field
+from operator import attrgetter
 
 from muxdesk.base.records import record
 from muxdesk.conversation.sessions import SearchHit, Session
@@ -14,6 +15,7 @@ _LABELS = {PINNED: "Pinned", NO_FOLDER: "Chats", ARCHIVED: "Archived"}
 # So that one busy folder does not push all the others out of sight.
 SHOWN_PER_GROUP = 8
 _MOST_TITLE_MATCHES = 20
+_DAY = 86_400
 
 
 @record
@@ -33,6 +35,8 @@ class ChatRow:
     session_id: str
     # How many chats it is a sub-agent below.
     depth: int = field(default=0, compare=False)
+    # It has a second line.
+    in_worktree: bool = field(default=False, compare=False)
 
 
 @record
@@ -44,27 +48,39 @@ class MoreRow:
 Row = GroupRow | ChatRow | MoreRow | SearchHit
 
 
+class Places(dict[str, float]):
+    """What rows are sorted by. A chat keeps its place, unless it is taken up again after a day."""
+
+    def __call__(self, session: Session) -> float:
+        place = self.setdefault(session.id, session.recency)
+        if session.outcome == "running" and session.recency > place + _DAY:
+            place = self[session.id] = session.recency
+        return place
+
+
 def grouped_rows(
     sessions: Iterable[Session],
     collapsed: Collection[str] = (),
     unfolded: Collection[str] = (),
-    always_shown: Collection[str] = (),
+    in_use: Collection[str] = (),
+    never_folded: Callable[[Session], object] = attrgetter("unread"),
+    place_of: Callable[[Session], float] = attrgetter("recency"),
 ) -> list[Row]:
-    """Groups and chats go by recent use. `unfolded` groups show all of their chats."""
+    """`unfolded` groups show all of their chats, and the others those that were used last."""
     groups: dict[str, list[Session]] = {PINNED: []}
-    by_id = {session.id: session for session in _newest_first(sessions)}
+    by_id = {session.id: session for session in sorted(sessions, key=place_of, reverse=True)}
     children: dict[str, list[Session]] = {}
     for session in by_id.values():
         if session.parent_id in by_id:
             children.setdefault(session.parent_id, []).append(session)
         else:
             groups.setdefault(group_of(session), []).append(session)
-    always_shown = {each for one in always_shown for each in _with_ancestors(one, by_id)}
+    in_use = {each for one in in_use for each in _with_ancestors(one, by_id)}
 
     def with_children(session_id: str, depth: int = 0) -> Iterator[ChatRow]:
         """Sub-agents show only below a chat that is in use, or the list would fill with them."""
-        yield ChatRow(session_id, depth)
-        if session_id in always_shown:
+        yield ChatRow(session_id, depth, has_own_worktree(by_id[session_id], by_id))
+        if session_id in in_use:
             for child in sorted(children.get(session_id, ()), key=lambda each: each.created_at):
                 yield from with_children(child.id, depth + 1)
 
@@ -78,17 +94,22 @@ def grouped_rows(
         if key in collapsed:
             continue
         whole = key in (PINNED, ARCHIVED, last) or key in unfolded
-        shown = [
-            session
-            for place, session in enumerate(members)
-            if whole or place < SHOWN_PER_GROUP or session.unread or session.id in always_shown
-        ]
+        kept = in_use | {session.id for session in _newest_first(members)[:SHOWN_PER_GROUP]}
+        shown = [each for each in members if whole or each.id in kept or never_folded(each)]
         # "Show 1 more" would take the row that it saves.
         hidden = len(members) - len(shown)
         rows += [row for s in (shown if hidden > 1 else members) for row in with_children(s.id)]
         if hidden > 1:
             rows.append(MoreRow(key, hidden))
     return rows
+
+
+def has_own_worktree(session: Session, by_id: Mapping[str, Session]) -> bool:
+    """One that the list describes: a sub-agent's row does not repeat its parent's."""
+    if not session.project or session.archived:
+        return False
+    parent = by_id.get(session.parent_id or "")
+    return parent is None or parent.folder != session.folder
 
 
 def _with_ancestors(session_id: str | None, by_id: Mapping[str, Session]) -> Iterator[str]:

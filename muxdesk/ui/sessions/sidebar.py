@@ -7,12 +7,14 @@ from PySide6.QtCore import QEvent, QObject, QPoint, Qt, QTimer, Signal
 from PySide6.QtGui import QAction, QKeyEvent
 from PySide6.QtWidgets import QLineEdit, QMenu
 
-from muxdesk.conversation.sessions import SearchHit
+from muxdesk.conversation.events import Event, SessionChanged
+from muxdesk.conversation.sessions import SearchHit, Session
 from muxdesk.ui.chats import NEW_CHAT, Chats, title_of
 from muxdesk.ui.sessions import rows
 from muxdesk.ui.sessions.list_view import ChatList
 from muxdesk.ui.sessions.operations import ChatOperations
 from muxdesk.ui.sessions.rows import ChatRow, GroupRow, MoreRow, Row
+from muxdesk.ui.sessions.status import mark_of
 from muxdesk.ui.theme import Space, icon
 from muxdesk.ui.widgets.buttons import ENTER_KEYS, Chip, IconButton
 from muxdesk.ui.widgets.empty_state import EmptyState
@@ -32,6 +34,7 @@ class Sidebar(Panel):
         self._chats, self._operations = chats, operations
         self.collapsed = set(collapsed)
         self._unfolded: set[str] = set()
+        self._places = rows.Places()
         # None until the first answer to a search. They stay while the next is awaited.
         self._hits: Sequence[SearchHit] | None = None
         self.list = ChatList(chats)
@@ -57,7 +60,12 @@ class Sidebar(Panel):
         else:
             in_use = {chats.current_id, *chats.activities}
             shown = rows.grouped_rows(
-                chats.sessions.values(), self.collapsed, self._unfolded, in_use
+                chats.sessions.values(),
+                self.collapsed,
+                self._unfolded,
+                in_use,
+                self._never_folded,
+                self._places,
             )
             self._empty.set_text("No chats yet", "They appear here, grouped by folder.")
         self.list.show_rows(shown)
@@ -72,6 +80,24 @@ class Sidebar(Panel):
             current = self._chats.current_id
             place = ids.index(current) if current in ids else -1 if by > 0 else 0
             self._chats.open(ids[(place + by) % len(ids)])
+
+    def next_in_need(self) -> str | None:
+        """The next chat down the list that waits or has just failed, or else that has finished."""
+        chats, current = self._chats, self._chats.current_id
+        everything = rows.grouped_rows(
+            chats.sessions.values(), never_folded=bool, place_of=self._places
+        )
+        ids = [each.session_id for each in everything if isinstance(each, ChatRow)]
+        after = ids.index(current) + 1 if current in ids else 0
+        others = [chats.sessions[each] for each in ids[after:] + ids[:after] if each != current]
+
+        def urgency(session: Session) -> int:
+            mark = mark_of(chats, session)
+            is_urgent = mark == "needs you" or (mark == "failed" and session.unread)
+            return 2 if is_urgent else mark == "done"
+
+        chosen = max(others, key=urgency, default=None)
+        return chosen.id if chosen and urgency(chosen) else None
 
     def rename(self, session_id: str) -> None:
         title = title_of(self._chats.sessions[session_id])
@@ -100,6 +126,9 @@ class Sidebar(Panel):
             return False
         return True
 
+    def _never_folded(self, session: Session) -> bool:
+        return bool(mark_of(self._chats, session)) or self.list.worktrees.may_hold_work(session)
+
     def _lay_out(self) -> None:
         name = (IconLabel("muxdesk", size=20), Label("muxdesk", "heading"))
         top = TopBar(row(*name, STRETCH, self.new_button, margins=(Space.M, 0, Space.S, 0)))
@@ -114,6 +143,8 @@ class Sidebar(Panel):
         self._rebuild_timer.timeout.connect(self.rebuild)
         self._search_timer.timeout.connect(self._find)
         self._chats.listed.connect(self._rebuild_timer.start)
+        self.list.worktrees.changed.connect(self._rebuild_timer.start)
+        self._chats.bridge.event.connect(self._ask_for_title)
         self._chats.switched.connect(self._on_switched)
         self.search.textChanged.connect(self._on_query)
         self.search.installEventFilter(self)
@@ -122,6 +153,15 @@ class Sidebar(Panel):
         self.list.menu_requested.connect(self._show_menu)
         self.list.new_chat_requested.connect(self._new_chat_in)
         self.list.delete_requested.connect(self._delete)
+
+    def _ask_for_title(self, event: Event) -> None:
+        """The window asks, so a turn from the CLI or a program makes no such request."""
+        match event:
+            case SessionChanged(_, session) if (
+                session.title_is_draft and session.outcome == "running"
+            ):
+                bridge = self._chats.bridge
+                bridge.run(bridge.service.titles.write(session.id))
 
     def _on_switched(self) -> None:
         self.rebuild()

@@ -15,6 +15,8 @@ def open_link(
         return
     url = QtCore.QUrl(link)
     if bridge and (is_loopback(url.host()) or url.host().endswith(".localhost")):
-        bridge.forwards.open(url, session_id, prefer_own=prefer_own)
+        from muxdesk.ui.forwards import Forwards
+
+        Forwards.of(bridge).open(url, session_id, prefer_own=prefer_own)
     else:
         QtGui.QDesktopServices.openUrl(url)

@@ -13,6 +13,9 @@ from muxdesk.shell.sandbox import sandbox_problem
 from muxdesk.ui.markdown.inline import with_links
 from muxdesk.ui.transcript.links import open_link
 from tests.support.driving import click, named, result_of, until
+from tests.support.strict_server import Answer, Call
+from tests.support.transcript import click_control
+from tests.support.window_driver import chat
 
 pytestmark = pytest.mark.skipif(bool(sandbox_problem()), reason="needs the sandbox")
 
@@ -167,3 +170,19 @@ def test_an_address_on_this_computer_is_a_link_without_its_scheme():
     text = "See localhost:5173/app, (127.0.0.1:80) but not redis://localhost:6379 or localhost:x."
     targets = [span.target for span in with_links(text).spans]
     assert targets == ["http://localhost:5173/app", "http://127.0.0.1:80"]
+
+
+def test_the_models_link_to_its_sandboxed_server_opens(
+    open_window, server, tmp_path, browser, port
+):
+    (tmp_path / "server.py").write_text(SERVER)
+    window = open_window(str(tmp_path))
+    window.chats.change(access="sandbox")
+    start = {"script": f"python3 server.py 127.0.0.1 {port}", "run_in_background": True}
+    server.script(Answer(calls=[Call("bash", start)]), Answer(f"It is at `localhost:{port}`."))
+    chat(window, "Start it")
+    assert "click a http://localhost:PORT link" in str(server.requests[-1].body)
+    until(lambda: any(job.ports for job in window.chats.live.running_jobs))
+    click_control(window, f"Open http://localhost:{port}")
+    assert until(lambda: browser) == [f"http://localhost:{port}"]
+    assert aside(greeting, port)[1] != os.readlink("/proc/self/ns/net")

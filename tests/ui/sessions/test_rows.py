@@ -40,7 +40,7 @@ def test_groups_run_from_pinned_through_recent_folders_to_the_archive():
 
 def test_a_long_group_is_cut_short_but_never_hides_a_chat_in_use():
     chats = [Session("a:b", id=str(n), folder="/app", updated_at=99 - n) for n in range(20)]
-    rows = grouped_rows([*chats, Session("a:b", updated_at=0)], always_shown={"15"})
+    rows = grouped_rows([*chats, Session("a:b", updated_at=0)], in_use={"15"})
     assert rows[8:11] == [ChatRow("7"), ChatRow("15"), MoreRow("/app", 11)]
 
 

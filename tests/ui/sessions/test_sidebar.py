@@ -97,7 +97,7 @@ def test_a_chat_out_of_view_is_marked_and_announced_until_it_is_read(window, ser
     press("Ctrl+N")
     assert "Slow one, running" in listed(window)
     gate.open()
-    until(lambda: "Slow one, unread" in listed(window))
+    until(lambda: "Slow one, done" in listed(window))
     assert "Slow one Finished" in until(notifications)
     assert "Watched" not in notifications()
     click_row(window, slow)
@@ -110,7 +110,7 @@ def test_a_question_out_of_view_is_marked_and_announced(window, server, notifica
     enter(window, "and then")
     press("Ctrl+,")
     gate.open()
-    until(lambda: "Needs me, waiting for approval" in listed(window))
+    until(lambda: "Needs me, needs you" in listed(window))
     until(lambda: "Needs me Waits for your answer" in notifications())
 
 
