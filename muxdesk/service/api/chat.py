@@ -166,17 +166,21 @@ class Chat:
     async def wait(self, session_id: str) -> None:
         await self._runtimes[session_id].wait()
 
-    async def answer(self, session_id: str, request_id: str, decision: Decision) -> None:
+    async def answer(self, session_id: str, request_id: str, decision: Decision) -> bool:
+        """False if the request had already closed."""
         runtime = self._runtimes[session_id]
-        offered = (each.choices for each in runtime.live.approvals if each.id == request_id)
-        allows_reads = decision.choice == "reads" and "reads" in next(offered, ())
+        asked = next((each for each in runtime.live.approvals if each.id == request_id), None)
         runtime.answer(request_id, decision)
-        if allows_reads:
+        if asked and decision.choice == "reads" and "reads" in asked.choices:
             self._core.change_setting("tools.allow_reads", True)
+        return asked is not None
 
-    async def answer_question(self, session_id: str, question_id: str, text: str | None) -> None:
-        """None, or no words, skips it."""
-        self._runtimes[session_id].answer_question(question_id, (text or "").strip() or None)
+    async def answer_question(self, session_id: str, question_id: str, text: str | None) -> bool:
+        """None, or no words, skips it. False if the question had already closed."""
+        runtime = self._runtimes[session_id]
+        is_open = any(each.id == question_id for each in runtime.live.questions)
+        runtime.answer_question(question_id, (text or "").strip() or None)
+        return is_open
 
     async def edit_queued(self, session_id: str, draft: Draft) -> None:
         runtime = self._runtimes[session_id]

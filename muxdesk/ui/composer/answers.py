@@ -20,7 +20,7 @@ class Request:
     # On the button that gives the text.
     label: str
     # Gives the text, and says whether the request was still open.
-    answer: Callable[[str], Coroutine[Any, Any, bool | None]]
+    answer: Callable[[str], Coroutine[Any, Any, bool]]
 
 
 class Answers(QObject):

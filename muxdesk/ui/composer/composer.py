@@ -146,8 +146,8 @@ class Composer(QWidget):
         text, attachments = self.editor.text.strip(), self._strip.parts
         failed = partial(self._on_failed, self._chats.current_id, (Text(text),))
 
-        def check(was_open: bool | None) -> None:
-            if was_open is False:
+        def check(was_open: bool) -> None:
+            if not was_open:
                 failed(MuxdeskError("That request had already closed. Your words are kept."))
 
         self.drafts.clear()

@@ -124,3 +124,13 @@ def test_shift_tab_steps_through_the_modes_but_never_to_full_access(window):
         settle(window.chats.bridge)
         seen.append(window.chats.current.access)
     assert seen[:2] == ["ask", "plan"] and "full" not in seen
+
+
+def test_an_answer_that_comes_too_late_returns_to_the_composer(window, server):
+    editor, bridge = ask(window, server, QUESTION), window.chats.bridge
+    type_text("green")
+    (question,) = window.chats.live.questions
+    bridge.run(bridge.service.chat.answer_question(window.chats.current_id, question.id, "Red"))
+    press("Return")
+    finish_turn(window)
+    assert editor.text == "green" and "answered: Red" in server.requests[1].results[0]

@@ -120,3 +120,10 @@ def test_a_patch_is_one_question_and_one_row_that_names_each_file(chat, server):
     click_control(chat.view, "Expand Patch*")
     text = visible_text(chat.view)
     assert "deleted" in text and "++ 2" in text and "Begin Patch" not in text
+
+
+def test_a_diff_shows_all_of_a_long_line_and_spells_out_hidden_characters(chat, server):
+    line = "word " * 700 + "\u202eend"
+    ask(chat, server, Call("file_write", {"path": "a.txt", "content": line}))
+    assert "word ‹U+202E›end" in visible_text(chat.view)
+    assert "invisible or direction-changing" in visible_text(chat.view)

@@ -28,7 +28,9 @@ def test_a_switch_of_model_is_marked_once_and_the_composer_names_the_provider(wi
     text = visible_text(window)
     assert text.count("Switched") == 1
     assert (
-        text.index("two") < text.index(f"Switched to {MODELS['responses']}") < text.index("three")
+        text.index("two")
+        < text.index(f"Switched to {model_name(MODELS['responses'])}")
+        < text.index("three")
     )
 
 

@@ -5,6 +5,7 @@ from functools import partial
 
 from muxdesk.base.amounts import format_tokens
 from muxdesk.conversation.messages import Compaction, Message
+from muxdesk.conversation.model_names import model_name
 from muxdesk.conversation.sessions import Entry
 from muxdesk.ui.transcript.actions import Actions
 from muxdesk.ui.transcript.blocks.bar import RULE, STRETCH, Bar, Item, button
@@ -147,11 +148,12 @@ def _references(compaction: Compaction | None) -> list[Block]:
 def add_model_switch(row: Row, reply: Message, depth: int) -> None:
     earlier = row.state.branch.model_before(depth)
     if earlier and reply.model and reply.model != earlier:
-        row.add(0, _model_switch, reply.model)
+        row.add(0, _model_switch, reply.model, earlier)
 
 
-def _model_switch(model: str) -> list[Block]:
-    switched = Item(f"Switched to {model}", "sparkle", "text_faint", fit="elastic")
+def _model_switch(model: str, earlier: str) -> list[Block]:
+    name = model if model_name(model) == model_name(earlier) else model_name(model)
+    switched = Item(f"Switched to {name}", "sparkle", "text_faint", fit="elastic")
     return [Bar((), [RULE, switched, RULE])]
 
 
