@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from muxdesk.service.api.repository import Repository
     from muxdesk.service.api.terminals import Terminals
     from muxdesk.service.api.usage import UsageHistory
+    from muxdesk.service.api.viewer import Viewer
     from muxdesk.service.api.worktree_summaries import WorktreeSummaries
     from muxdesk.service.api.worktrees import Worktrees
     from muxdesk.tools.host import Host
@@ -132,6 +133,12 @@ class Service:
         from muxdesk.service.api.files import Files
 
         return Files()
+
+    @cached_property
+    def viewer(self) -> "Viewer":
+        from muxdesk.service.api.viewer import Viewer
+
+        return Viewer(self.core, self.logs)
 
     @cached_property
     def editor(self) -> "Editor":

@@ -42,6 +42,7 @@ class _Mailbox(QObject):
     delivered = Signal(object)
     restarted = Signal()
     gave_up = Signal(str)
+    file_wanted = Signal(object)
     _woken = Signal()
 
     def __init__(self) -> None:
@@ -84,6 +85,8 @@ class Bridge:
         self._mailbox = mailbox = _Mailbox()
         self.event, self.restarted = mailbox.delivered, mailbox.restarted
         self.gave_up = mailbox.gave_up
+        # Any view may ask the window to show a `FileLine`.
+        self.file_wanted = mailbox.file_wanted
         # Connected first, so that every other listener finds the event folded in.
         self.live = LiveStates()
         self.event.connect(self.live.take)

@@ -1,9 +1,14 @@
-"""The window's one way to the user's editor."""
+"""The window's one way to a file: in its own viewer, or in the user's editor."""
 
 from pathlib import Path
 
 from muxdesk.protocol.file_lines import FileLine
 from muxdesk.ui.bridge import Bridge
+
+
+def open_in_viewer(bridge: Bridge, place: FileLine) -> None:
+    """A relative path belongs to the chat in view."""
+    bridge.file_wanted.emit(place)
 
 
 def open_in_editor(

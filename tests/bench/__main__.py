@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 USUAL = ("launch", "transcript", "log_inspector", "search", "pages", "ranker", "commands", "stop")
-USUAL += ("checkpoints", "review", "diffs", "steps", "terminal")
+USUAL += ("checkpoints", "review", "viewer", "diffs", "steps", "terminal")
 
 
 def main():

@@ -171,6 +171,8 @@ def test_a_commit_keeps_its_edited_message_until_the_hook_agrees(window, server,
 def test_lines_of_files_open_from_a_reply_and_from_a_log(window, server, repo, tmp_path):
     opened, bridge = tmp_path / "opened", window.chats.bridge
     opened.touch()
+    for name in ("cart.py", "src/tax.py"):
+        (repo / name).write_text("pass\n" * 9)
     editor = f"""sh -c 'echo "$0" >> {opened}' {{file}}:{{line}}"""
     result_of(bridge, bridge.service.config.set("editor", editor))
     reply = "See `cart.py:3` and [the tax](src/tax.py#L4).\n\n```\ngone.py:1\n```"
@@ -181,14 +183,17 @@ def test_lines_of_files_open_from_a_reply_and_from_a_log(window, server, repo, t
         QTest.mouseClick(window.chat.transcript.surface, LEFT, modifier, point)
         settle(bridge)
 
-    click_text("cart.py:3")
-    click_text("the tax")
+    for text in ("cart.py:3", "the tax"):
+        click_text(text)
+        press("O")
     click_text("gone.py:1", CONTROL)
-    toast_with(window, "There is no file gone.py")
+    assert "There is no file gone.py" in shown_text(window)
     window.show_inspector("log")
     settle(bridge)
     view = named(window, "Log text")
     until(lambda: view.document.count)
     QTest.mouseClick(view.viewport(), LEFT, CONTROL, QPoint(view.gutter + 10, 10))
+    settle(bridge)
+    press("O")
     places = {str(repo / each) for each in ("cart.py:3", "src/tax.py:4", "src/tax.py:9")}
     until(lambda: set(opened.read_text().split()) == places)

@@ -32,9 +32,9 @@ def show_palette(palette: "Palette") -> None:
     palette.show_everything()
 
 
-@command("Go to chat…", "chat", menu="Go/chats", shortcut="Ctrl+P")
-def go_to_chat(palette: "Palette") -> None:
-    palette.show_chats()
+@command("Go to file or chat…", "search", menu="Go/chats", shortcut="Ctrl+P")
+def quick_open(palette: "Palette") -> None:
+    palette.quick_open()
 
 
 @command("Toggle sidebar", "sidebar", menu="View/panes", shortcut="Ctrl+B", needs="chat")

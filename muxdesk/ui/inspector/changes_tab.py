@@ -8,11 +8,9 @@ from PySide6.QtCore import QEvent, Qt, Signal
 from PySide6.QtGui import QHideEvent, QKeyEvent, QKeySequence, QResizeEvent, QShowEvent
 from PySide6.QtWidgets import QApplication, QSplitter, QWidget
 
-from muxdesk.base.amounts import format_count
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.labels import listed
 from muxdesk.conversation.events import ApprovalRequested, Event
-from muxdesk.protocol import comments
 from muxdesk.protocol.changes import MAX_SNAPSHOT_BYTES, Review, Scope, UndoSelection
 from muxdesk.ui.bridge import Bridge
 from muxdesk.ui.editor import open_in_editor
@@ -23,6 +21,7 @@ from muxdesk.ui.review.notes import Notes
 from muxdesk.ui.review.section import Section
 from muxdesk.ui.review.toolbar import Toolbar
 from muxdesk.ui.review.undo_dialog import offer_undo
+from muxdesk.ui.review.unsent import CommentButtons, UnsentComments
 from muxdesk.ui.review.view import DiffView
 from muxdesk.ui.theme import Space, current_theme
 from muxdesk.ui.widgets.buttons import Button
@@ -38,8 +37,8 @@ _NOTHING = {
         "What a turn's edits and commands change appears here, with a way back.",
     ),
     "chat": ("No changes", "What this chat's edits and commands change appears here."),
-    "uncommitted": ("Nothing uncommitted", "The files are as the last commit has them."),
-    "branch": ("No changes on this branch", "The files are as its base has them."),
+    "uncommitted": ("Nothing uncommitted", "Everything is committed."),
+    "branch": ("No changes on this branch", "This branch matches its base."),
 }
 _LEFT_OUT = (
     "Checkpoints leave out dependencies, build output "
@@ -51,13 +50,13 @@ class ChangesTab(QWidget):
     """It reads the disk only while it shows."""
 
     widen_requested = Signal(bool)
+    view_requested = Signal(str, object)
     commit_requested = Signal()
 
-    def __init__(self, bridge: Bridge) -> None:
+    def __init__(self, bridge: Bridge, unsent: UnsentComments) -> None:
         super().__init__()
-        self._bridge = bridge
+        self._bridge, self._unsent = bridge, unsent
         self._widened = False
-        self._discarded: list[comments.Comment] = []
         self._feed = ReviewFeed(bridge, self)
         self._toolbar, self._notes, self._find = Toolbar(), Notes(), FindBar()
         self._list, self._view = FileList(), DiffView("Diff")
@@ -69,10 +68,9 @@ class ChangesTab(QWidget):
         self._empty = EmptyState("diff", "")
         self._status = ElidedLabel("", "caption")
         self._redo = Button("Redo", "ghost", "redo")
-        self._discard, self._send = Button("Discard", "ghost"), Button("Send", "primary")
-        self._restore = Button("Restore comments", "ghost")
-        buttons = (self._redo, self._restore, self._discard, self._send)
-        footer = row(self._status, STRETCH, *buttons, spacing=Space.XS)
+        buttons = CommentButtons(unsent)
+        buttons.acting.connect(self.take_focus)
+        footer = row(self._status, STRETCH, self._redo, buttons, spacing=Space.XS)
         footer.setContentsMargins(Space.M, Space.XS, Space.S, Space.XS)
         footer.addStrut(30)
         top = (self._toolbar, self._notes, self._find, Divider())
@@ -85,14 +83,8 @@ class ChangesTab(QWidget):
         self._show([])
 
     def show_session(self, session_id: str | None) -> None:
-        self._view.comments.finish()
-        self._view.comments.set_comments([])
-        self._discarded = []
         self._toolbar.offer_checkout(False)
         self._show_scope(session_id, "chat" if self._feed.scope == "chat" else "turn")
-        if session_id:
-            stored = self._bridge.service.sessions.state(comments.state_key(session_id))
-            self._bridge.run(stored, partial(self._on_comments_read, session_id), owner=self)
 
     def show_turn(self, turn_id: str) -> None:
         self._show_scope(self._feed.session_id, "turn", turn_id)
@@ -104,13 +96,11 @@ class ChangesTab(QWidget):
         self._widened = widened
         label = "Back to the chat" if widened else "Use the whole window"
         self._toolbar.widen.set_icon("narrow" if widened else "widen", label, "Esc" * widened)
-        if widened:
-            self.take_focus()
 
     def take_focus(self) -> None:
-        (
-            self._view if self._feed.sections else self._toolbar.scope.buttons[self._feed.scope]
-        ).setFocus()
+        """Also while the diff is on its way. Without changes, the scopes have the keys."""
+        scope = self._toolbar.scope.buttons[self._feed.scope]
+        (scope if self._body.isHidden() else self._view).setFocus()
 
     def showEvent(self, event: QShowEvent) -> None:
         self._feed.watch(True)
@@ -164,16 +154,15 @@ class ChangesTab(QWidget):
         toolbar.commit.clicked.connect(self.commit_requested)
         view.undo_requested.connect(self._undo)
         view.open_requested.connect(partial(open_in_editor, self._bridge))
-        view.comments.edited.connect(self._keep_comments)
+        view.view_requested.connect(self.view_requested)
+        self._unsent.show_in(view.comments)
+        self._unsent.changed.connect(self._show_footer)
         view.scrolled.connect(self._follow)
         self._list.chosen.connect(view.go_to_file)
         self._find.edited.connect(partial(self._find_next, 0))
         self._find.stepped.connect(self._find_next)
         self._find.closed.connect(self._close_find)
         self._redo.clicked.connect(self._redo_last)
-        self._discard.clicked.connect(self._swap_discarded)
-        self._restore.clicked.connect(self._swap_discarded)
-        self._send.clicked.connect(self._send_comments)
 
     def _on_event(self, event: Event) -> None:
         is_question = (
@@ -202,14 +191,14 @@ class ChangesTab(QWidget):
         self._empty.setVisible(not feed.sections and not waiting)
         self._show_footer()
         # Qt hands a hidden button's focus to whatever comes next, such as New chat.
-        if was_ours and focused is not None and focused.isHidden():
+        if was_ours and focused is not None and not focused.isVisibleTo(self):
             self.take_focus()
 
     def _show_footer(self) -> None:
-        count = len(self._view.comments.written)
+        count = len(self._unsent.written)
         undone = None if count else self._review.last_undo
         if count:
-            status = f"{format_count(count, 'comment')} not sent yet"
+            status = self._unsent.status
         elif undone:
             what = "a hunk of" if undone.redo.hunks else "changes to"
             status = f"You undid {what} {listed(undone.names, 2)}."
@@ -218,10 +207,6 @@ class ChangesTab(QWidget):
         self._status.setText(status.encode(errors="replace").decode())
         self._status.set_role("small" if count or undone else "caption")
         self._redo.setVisible(undone is not None)
-        self._restore.setVisible(bool(self._discarded) and not count)
-        self._send.set_text(f"Send {format_count(count, 'comment')}")
-        for button in (self._discard, self._send):
-            button.setVisible(count > 0)
 
     def _fit(self) -> None:
         width = self.width() / current_theme().zoom
@@ -257,42 +242,3 @@ class ChangesTab(QWidget):
     def _close_find(self) -> None:
         self.take_focus()
         self._find.hide()
-
-    def _on_comments_read(self, session_id: str, stored: str | None) -> None:
-        if session_id == self._feed.session_id:
-            self._view.comments.set_comments([*comments.load(stored), *self._view.comments.placed])
-            self._show_footer()
-
-    def _keep_comments(self) -> None:
-        if session_id := self._feed.session_id:
-            stored = comments.dump(self._view.comments.written)
-            self._bridge.run(
-                self._bridge.service.sessions.set_state(comments.state_key(session_id), stored)
-            )
-        self._show_footer()
-
-    def _swap_discarded(self) -> None:
-        self._view.comments.finish()
-        self.take_focus()
-        written = self._view.comments.written
-        self._view.comments.set_comments([] if written else self._discarded)
-        self._discarded = written
-        self._keep_comments()
-
-    def _send_comments(self) -> None:
-        self._view.comments.finish()
-        session_id, unsent = self._feed.session_id, self._view.comments.written
-        if not (session_id and unsent):
-            return
-
-        def refused(error: MuxdeskError) -> None:
-            self._on_comments_read(session_id, comments.dump(unsent))
-            self._bridge.show_error(error)
-
-        # They leave the view at once, so that a second click sends nothing.
-        self.take_focus()
-        self._view.comments.set_comments([])
-        self._discarded = []
-        self._show_footer()
-        work = self._bridge.service.chat.send_review(session_id, unsent)
-        self._bridge.run(work, lambda _: self.widen_requested.emit(False), refused, owner=self)

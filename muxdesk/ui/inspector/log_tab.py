@@ -12,7 +12,7 @@ from muxdesk.conversation.outputs import Filtered
 from muxdesk.conversation.parts import ToolResult
 from muxdesk.protocol.logs import LogFacts
 from muxdesk.ui.bridge import Bridge
-from muxdesk.ui.editor import open_in_editor
+from muxdesk.ui.editor import open_in_viewer
 from muxdesk.ui.inspector.job_status import UNKNOWN, job_status, result_status
 from muxdesk.ui.inspector.log.line_set import LineSet
 from muxdesk.ui.inspector.log.log_panel import LogPanel
@@ -70,9 +70,7 @@ class LogTab(QWidget):
         self.setLayout(layout)
         self.setFocusProxy(self.panel)
         self.panel.attach_requested.connect(self.attach_requested)
-        self.panel.view.file_requested.connect(
-            lambda place: open_in_editor(bridge, *place, session_id=self._session_id)
-        )
+        self.panel.view.file_requested.connect(lambda place: open_in_viewer(bridge, place))
         self.panel.lost.connect(self._on_lost)
         self.panel.cut_short.connect(self._open_file)
         self._verdict.stepped.connect(self._step_reading)

@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping
 from functools import cached_property, partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
 from PySide6.QtCore import QRect, QSize, Qt, Signal
 from PySide6.QtGui import QFontMetrics, QPainter, QPaintEvent, QShowEvent
 from PySide6.QtWidgets import QStackedWidget, QWidget
 
 from muxdesk.conversation.parts import ToolResult
+from muxdesk.protocol.file_lines import FileLine
 from muxdesk.ui.bridge import Bridge
 from muxdesk.ui.inspector.jobs_tab import JobsTab
 from muxdesk.ui.theme import BAR_HEIGHT, Space, current_theme
@@ -20,11 +21,17 @@ from muxdesk.ui.widgets.tab_order import OrderedPanel, turn_to
 if TYPE_CHECKING:
     from muxdesk.ui.inspector.changes_tab import ChangesTab
     from muxdesk.ui.inspector.context.tab import ContextTab
+    from muxdesk.ui.inspector.file.tab import FileTab
     from muxdesk.ui.inspector.log_tab import LogTab
+    from muxdesk.ui.review.unsent import UnsentComments
 
-_TABS = {"log": "Log", "jobs": "Jobs", "changes": "Changes", "context": "Context"}
+_TABS = {"log": "Log", "jobs": "Jobs", "changes": "Changes", "context": "Context", "file": "File"}
 _PADDING = 9
 _BADGE = 16
+
+
+class _Follower(Protocol):
+    def show_session(self, session_id: str | None) -> None: ...
 
 
 class _Tab(FlatChoice):
@@ -77,6 +84,9 @@ class TabBar(QWidget):
         self._tabs[value].check()
         self.setFocusProxy(self._tabs[value])
 
+    def offer(self, value: str, offered: bool) -> None:
+        self._tabs[value].setVisible(offered)
+
     def set_count(self, value: str, count: int) -> None:
         tab = self._tabs[value]
         tab.count = count
@@ -100,12 +110,14 @@ class Inspector(OrderedPanel):
         super().__init__("background")
         self._bridge = bridge
         self._session_id: str | None = None
+        self._widened = False
         self.setAccessibleName("Inspector")
         self._bar = TabBar("Inspector tabs", _TABS)
         close = IconButton("close", "Close inspector")
         # Its count shows in the bar.
         self._jobs = JobsTab(bridge)
-        self._built: list[LogTab | JobsTab | ChangesTab | ContextTab] = [self._jobs]
+        self._built: list[_Follower] = [self._jobs]
+        self._bar.offer("file", False)
         self._pages = QStackedWidget()
         self._pages.addWidget(self._jobs)
         top = row(self._bar, STRETCH, close, spacing=0, margins=(Space.XS, 0, Space.S, 0))
@@ -129,6 +141,14 @@ class Inspector(OrderedPanel):
             self._session_id = session_id
             for page in self._built:
                 page.show_session(session_id)
+            self._bar.offer("file", self._has_file)
+            if self.tab == "file" and not self._has_file:
+                self.show_tab("changes")
+
+    def show_file(self, place: FileLine) -> None:
+        self._file.show_file(place)
+        self._bar.offer("file", True)
+        self.show_tab("file")
 
     def show_log(self, log_id: str, result: ToolResult | None = None, line: int = 0) -> None:
         self._log.show_log(log_id, result)
@@ -143,30 +163,57 @@ class Inspector(OrderedPanel):
 
     def show_tab(self, tab: str) -> None:
         # The name may come from a stored layout.
-        tab = tab if tab in _TABS else "log"
+        tab = tab if tab in _TABS and (tab != "file" or self._has_file) else "log"
         self._bar.set_value(tab)
-        if tab != "changes":
+        if tab not in ("changes", "file"):
             self.widen_requested.emit(False)
         turn_to(self._pages, getattr(self, f"_{tab}"))
 
     def focus_page(self) -> None:
         """A log or a diff takes the keyboard itself. The other pages are one Tab from their bar."""
-        if self.tab == "changes":
-            self._changes.take_focus()
+        if self.tab in ("changes", "file"):
+            (self._file if self.tab == "file" else self._changes).take_focus()
             return
         on_log = self.tab == "log" and self._log.panel.isVisible()
         (self._log if on_log else self._bar).setFocus(Qt.FocusReason.TabFocusReason)
 
     def set_widened(self, widened: bool) -> None:
-        self._changes.set_widened(widened)
+        self._widened = widened
+        for name in vars(self).keys() & {"_changes", "_file"}:
+            getattr(self, name).set_widened(widened)
+        if widened:
+            self.focus_page()
 
     def show_find(self) -> None:
-        if self.tab == "log":
-            self._log.show_find()
-        elif self.tab == "context":
-            self._context.show_find()
-        elif self.tab == "changes":
-            self._changes.show_find()
+        if self.tab != "jobs":
+            getattr(self, f"_{self.tab}").show_find()
+
+    @property
+    def _has_file(self) -> bool:
+        return "_file" in vars(self) and self._file.has_file
+
+    @cached_property
+    def _unsent(self) -> "UnsentComments":
+        from muxdesk.ui.review.unsent import UnsentComments
+
+        self._built.append(unsent := UnsentComments(self._bridge, self))
+        unsent.show_session(self._session_id)
+        unsent.sent.connect(lambda: self.widen_requested.emit(False))
+        unsent.attach_requested.connect(self.attach_requested)
+        return unsent
+
+    @cached_property
+    def _file(self) -> "FileTab":
+        from muxdesk.ui.inspector.file.tab import FileTab
+
+        self._add(page := FileTab(self._bridge, self._unsent))
+        page.set_widened(self._widened)
+        page.widen_requested.connect(self.widen_requested)
+        return page
+
+    def _view_changed_file(self, path: str, line: int | None) -> None:
+        self.show_file(FileLine(path, line))
+        self.focus_page()
 
     @cached_property
     def _log(self) -> "LogTab":
@@ -180,7 +227,9 @@ class Inspector(OrderedPanel):
     def _changes(self) -> "ChangesTab":
         from muxdesk.ui.inspector.changes_tab import ChangesTab
 
-        self._add(page := ChangesTab(self._bridge))
+        self._add(page := ChangesTab(self._bridge, self._unsent))
+        page.set_widened(self._widened)
+        page.view_requested.connect(self._view_changed_file)
         page.commit_requested.connect(self.commit_requested)
         page.widen_requested.connect(self.widen_requested)
         return page
@@ -192,7 +241,7 @@ class Inspector(OrderedPanel):
         self._add(page := ContextTab(self._bridge))
         return page
 
-    def _add(self, page: "LogTab | ChangesTab | ContextTab") -> None:
+    def _add(self, page: "LogTab | ChangesTab | ContextTab | FileTab") -> None:
         self._built.append(page)
         self._pages.addWidget(page)
         page.show_session(self._session_id)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 from urllib.parse import unquote
 
-from muxdesk.protocol.file_lines import file_lines, parse_file_line
+from muxdesk.protocol.file_lines import file_lines, linked_file, parse_file_line
 from muxdesk.ui.markdown.parser import parser
 from muxdesk.ui.markdown.styled import Span, Styled
 
@@ -32,7 +32,10 @@ def with_links(text: str) -> Styled:
     return Styled(text, (*bare_links(text, 0), *_file_links(text, 0)))
 
 
-def parse_inline(source: str, references: References, *, cell: bool = False) -> Styled:
+def parse_inline(
+    source: str, references: References, *, cell: bool = False, joins_lines: bool = False
+) -> Styled:
+    """A file's lines are joined, as it was wrapped for an editor. A reply's stay apart."""
     if not _MARKUP.search(source) or source.count("[") - source.count("]") > _MAX_UNCLOSED_BRACKETS:
         return with_links(source)
     tokens = (
@@ -51,7 +54,7 @@ def parse_inline(source: str, references: References, *, cell: bool = False) -> 
             start, style, target = opened.pop()
             spans.append(Span(start, len(text), style, target))
         elif token.type in ("softbreak", "hardbreak"):
-            text += "\n"
+            text += " " if joins_lines and token.type == "softbreak" else "\n"
         elif token.type == "image":
             target = str(token.attrs["src"])
             text += f"[image: {token.content}]" if token.content else "[image]"
@@ -71,8 +74,16 @@ def parse_inline(source: str, references: References, *, cell: bool = False) -> 
     return Styled(text, tuple(spans))
 
 
+def linked_pictures(source: str, references: References) -> tuple[list[str], bool]:
+    """The images that name a file, and whether one of them is all that the text holds."""
+    tokens = parser().parseInline(source, {"references": references})[0].children or []
+    places = (linked_file(str(each.attrs["src"])) for each in tokens if each.type == "image")
+    paths = [place.path for place in places if place]
+    return paths, len(paths) == 1 and sum(not each.nesting for each in tokens) == 1
+
+
 def _link_style(target: str) -> str:
-    return "link" if can_open(target) or parse_file_line(target) else "dead_link"
+    return "link" if can_open(target) or linked_file(target) else "dead_link"
 
 
 def _file_links(text: str, offset: int) -> Iterator[Span]:

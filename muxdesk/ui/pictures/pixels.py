@@ -4,7 +4,15 @@ from functools import cache, partial
 from typing import NamedTuple
 
 from PySide6.QtCore import QBuffer, QByteArray, QRectF, QSize, Qt
-from PySide6.QtGui import QBrush, QImage, QImageIOHandler, QImageReader, QPainter
+from PySide6.QtGui import (
+    QBrush,
+    QImage,
+    QImageIOHandler,
+    QImageReader,
+    QPainter,
+    QPixmap,
+    QPixmapCache,
+)
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.protocol.client import in_thread
@@ -76,6 +84,13 @@ def paint_picture(image: QImage, rect: QRectF, painter: QPainter) -> None:
     if image.hasAlphaChannel():
         painter.setBrushOrigin(rect.topLeft())
         painter.fillRect(rect, QBrush(_squares()))
+    if (width := round(rect.width() * painter.device().devicePixelRatio())) < image.width():
+        # Painting would skip pixels. Scaling averages them, and takes too long for every frame.
+        key = f"picture {image.cacheKey()} {width}"
+        if not QPixmapCache.find(key, scaled := QPixmap()):
+            smooth = Qt.TransformationMode.SmoothTransformation
+            QPixmapCache.insert(key, scaled := QPixmap(image.scaledToWidth(width, smooth)))
+        image = scaled.toImage()
     # An icon that is blown up keeps its pixels sharp.
     painter.setRenderHint(
         QPainter.RenderHint.SmoothPixmapTransform, rect.width() < 3 * image.width()

@@ -3,16 +3,22 @@
 import time
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
+from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QObject, QTimer, Signal
+from PySide6.QtCore import QObject, QSize, QTimer, Signal
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation.events import Event, MessageAdded, TurnEnded
 from muxdesk.protocol.changes import FileDiff, Review, Scope
+from muxdesk.protocol.viewing import is_picture_name
 from muxdesk.ui.bridge import Bridge
 from muxdesk.ui.review.section import Section
 
+if TYPE_CHECKING:
+    from muxdesk.ui.pictures.pixels import Pixels
+
+_MOST_PIXELS = QSize(1600, 520)
 # The first screen comes by itself, ahead of the rest.
 _FIRST_FILES, _LATER_FILES = 6, 24
 # Diffs further from the view than this wait until it nears them.
@@ -136,6 +142,31 @@ class ReviewFeed(QObject):
             self._reading, read = False, set(sections)
             for section, diff in zip(sections, diffs, strict=True):
                 section.set_diff(diff)
+                # Only once they are painted, since a review may have hundreds.
+                load = cache(partial(self._load_pictures, section, diff))
+                is_picture = is_picture_name(diff.entry.name) and (diff.is_binary or diff.parts)
+                section.load_pictures = load if is_picture else None
             self.changed.emit([each for each in self.sections if each in read or not each.rows])
             # Behind the paint that has just been asked for.
             QTimer.singleShot(0, self, partial(self._read_diffs, _LATER_FILES))
+
+    def _load_pictures(self, section: Section, diff: FileDiff) -> None:
+        if not (self.review and self.session_id):
+            return
+        entry, review = diff.entry, replace(self.review, entries=())
+        versions = self._bridge.service.changes.versions(self.session_id, review, entry)
+
+        async def read() -> "list[Pixels | str | None]":
+            from muxdesk.ui.pictures.pixels import pixels_of
+
+            return [
+                None if data is None else await pixels_of(data, entry.name, _MOST_PIXELS)
+                for data in await versions
+            ]
+
+        def show(sides: "list[Pixels | str | None] | MuxdeskError") -> None:
+            if section.diff is diff:
+                section.pictures = [None, str(sides)] if isinstance(sides, MuxdeskError) else sides
+                self.changed.emit([])
+
+        self._bridge.run(read(), show, show, owner=self)

@@ -4,11 +4,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from muxdesk.protocol.comments import Comment
+from muxdesk.protocol.comments import QUOTED_CHARS, Comment
 from muxdesk.ui.review.section import Line, Row, Section, Side, shown_text
 
 WHOLE_LINE = (0, 1 << 30)
-_QUOTED_CHARS = 400
 
 
 class Spot(NamedTuple):
@@ -73,7 +72,7 @@ class Marking:
             return None
         kept = [line.new or 0 for line, side in lines if side == "new" or not line.block]
         numbers = kept or [line.old or 0 for line, _ in lines]
-        quote = "\n".join(self.section.marked(line, side)[:_QUOTED_CHARS] for line, side in lines)
+        quote = "\n".join(self.section.marked(line, side)[:QUOTED_CHARS] for line, side in lines)
         entry, first, last = self.section.entry, numbers[0] + 1, numbers[-1] + 1
         return Comment(entry.path, first, last, not kept, quote, is_private=entry.ignored)
 

@@ -13,7 +13,7 @@ from muxdesk.protocol.comments import Comment
 from muxdesk.ui.markdown.styled import Styled, reveal
 from muxdesk.ui.review.cells import Cell, faded
 from muxdesk.ui.review.marking import Marking
-from muxdesk.ui.review.section import End, Gap, Header, Line, Remark, Row, Section, Side
+from muxdesk.ui.review.section import End, Gap, Header, Line, Pictures, Remark, Row, Section, Side
 from muxdesk.ui.theme import FontRole, Space, current_theme, paint_icon
 from muxdesk.ui.transcript.paint.look import current_look
 from muxdesk.ui.transcript.paint.text_box import Lettering, TextBox
@@ -21,6 +21,7 @@ from muxdesk.ui.widgets.painting import draw_line, fill_rounded
 
 HEADER_HEIGHT = 34
 _GAP_HEIGHT, _END_HEIGHT, _BUTTON = 26, 10, 24
+_PICTURES_HEIGHT = 280
 _MAX_LINES_KEPT = 1000
 _LEXING_SECS = 0.008
 _UNDONE_OPACITY = 0.4
@@ -80,6 +81,8 @@ class Canvas:
                 return px(_GAP_HEIGHT)
             case End():
                 return px(_END_HEIGHT)
+            case Pictures():
+                return self._pictures_height(section)
             case Remark():
                 return round(self._remark_box(row).rect.bottom()) + px(6)
             case Comment():
@@ -227,6 +230,40 @@ class Canvas:
 
     def remark(self, painter: QPainter, band: QRect, remark: Remark) -> None:
         _paint_at(painter, band.top(), self._remark_box(remark))
+
+    def _pictures_height(self, section: Section) -> int:
+        px = current_theme().px
+        sides = [each for each in section.pictures if each]
+        room = self.width // max(len(sides), 1) - px(Space.M)
+        sizes = [each.size for each in sides if not isinstance(each, str)]
+        heights = (s.height() * min(room / s.width(), 1) for s in sizes)
+        tallest = max(heights, default=0) if len(sizes) == len(sides) > 0 else px(_PICTURES_HEIGHT)
+        return min(round(tallest) + px(33), px(_PICTURES_HEIGHT))
+
+    def pictures(self, painter: QPainter, band: QRect, section: Section) -> None:
+        from muxdesk.ui.pictures.pixels import fitted, paint_picture
+
+        if section.load_pictures:
+            section.load_pictures()
+        px, both = current_theme().px, section.pictures
+        looks = ("Before", "diff_removed"), ("After", "diff_added")
+        sides = [(*look, each) for look, each in zip(looks, both, strict=False) if each]
+        for index, (title, colour, pixels) in enumerate(sides):
+            width = (band.width() - px(Space.M)) // len(sides)
+            box = QRect(px(Space.M) + index * width, band.top(), width - px(Space.M), px(28))
+            used = draw_line(painter, box, title, "caption", colour) + px(Space.S)
+            room = QRect(
+                box.left(), box.bottom(), box.width(), band.bottom() - box.bottom() - px(4)
+            )
+            if isinstance(pixels, str):
+                painter.setPen(current_theme().colours.text_muted)
+                painter.drawText(room, Qt.TextFlag.TextWordWrap, pixels)
+                continue
+            box.setLeft(box.left() + used)
+            draw_line(painter, box, pixels.dimensions, "caption", "text_faint")
+            room.setSize(fitted(pixels.size, room.size()))
+            painter.fillRect(room.adjusted(-1, -1, 1, 1), current_theme().colours.border_strong)
+            paint_picture(pixels.image, QRectF(room), painter)
 
     def comment_card(self, band: QRect, comment: Comment) -> QRect:
         """Side by side, it is under its own side."""

@@ -5,7 +5,7 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import zip_longest
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from muxdesk.base.alignment import Difference
 from muxdesk.base.query import ROW_TIMEOUT_SECS, Query
@@ -17,10 +17,13 @@ from muxdesk.protocol.changes import (
     RunDiff,
     UndoSelection,
 )
-from muxdesk.protocol.comments import Comment
+from muxdesk.protocol.comments import QUOTED_CHARS, Comment
 from muxdesk.ui.markdown.highlight import Highlighter
 from muxdesk.ui.markdown.styled import Span, Styled, reveal
 from muxdesk.ui.review.words import Stretches, changed_words, pieces
+
+if TYPE_CHECKING:
+    from muxdesk.ui.pictures.pixels import Pixels
 
 Side = Literal["old", "new"]
 # A longer diff, such as a lock file's, waits to be asked for.
@@ -77,18 +80,22 @@ class Line(NamedTuple):
         return "new" if side == "old" else "old"
 
 
+class Pictures(NamedTuple):
+    """The file before and after."""
+
+
 class End(NamedTuple):
     pass
 
 
-Row = Header | Remark | Gap | Line | Comment | End
+Row = Header | Remark | Pictures | Gap | Line | Comment | End
 
 
 class Section:
     def __init__(self, entry: ChangedFile, diff: FileDiff | None = None) -> None:
         self.entry = entry
         self.diff: FileDiff | None = None
-        self.rows: list[Row] = []
+        self.rows: Sequence[Row] = []
         # Grows whenever the rows are made again.
         self.version = 0
         # None until the user has chosen.
@@ -97,6 +104,9 @@ class Section:
         self.ticked: bool | None = None
         self.conflict = ""
         self.shared = self.is_outcome = False
+        # Only for a picture. Each side then gets pixels, or why it has none, or None for no file.
+        self.load_pictures: Callable[[], None] | None = None
+        self.pictures: Sequence[Pixels | str | None] = ()
         self._opened: dict[tuple[int, int], int] = {}
         self._lexers: dict[tuple[int, Side, int], tuple[int, Highlighter]] = {}
         self._pieces: dict[tuple[int, ChangedLines], list[Difference]] = {}
@@ -136,6 +146,7 @@ class Section:
         if self.conflict:
             rows.append(Remark(self.conflict, "danger"))
         if self.diff is not None and not self.is_folded:
+            rows += [Pictures()] if self.load_pictures else []
             rows += map(Remark, self.diff.remarks)
             for index, part in enumerate(self.diff.parts):
                 rows += [Remark(_PAUSE, "text_faint")] if index else []
@@ -207,13 +218,20 @@ class Section:
     def matches(self, row: int, query: Query) -> list[tuple[Side, int, int]]:
         if not isinstance(line := self.rows[row], Line):
             return []
-        texts = ((side, self.text(line, side)) for side in line.sides)
         return [
             (side, *span)
-            for side, text in texts
-            if query.matches(text, len(text))
-            for span in query.spans(shown_text(text).text, ROW_TIMEOUT_SECS)
+            for side in line.sides
+            for span in self.spans(self.text(line, side), query)
         ]
+
+    @staticmethod
+    def spans(text: str, query: Query) -> list[tuple[int, int]]:
+        """A match in the part of a long line that is cut marks the words that say so."""
+        if not query.matches(text, len(text)):
+            return []
+        shown = shown_text(text).text
+        spans = query.spans(shown, ROW_TIMEOUT_SECS)
+        return spans or [(shown.rfind("…"), len(shown))] * (len(text) > _MAX_LINE_CHARS)
 
     def line_on_disk(self, row: Row | None) -> int:
         """From 1. A removed line stands for where it was, and no line for the first change."""
@@ -287,7 +305,7 @@ class Section:
                     (abs(number + 1 - comment.last), at)
                     for at, row in enumerate(rows)
                     if isinstance(row, Line) and (number := row.on(side)) is not None
-                    if self.text(row, side) == comment.last_line[1:]
+                    if self.text(row, side)[: QUOTED_CHARS - 1] == comment.last_line[1:]
                 ]
                 at = min(fitting)[1] + 1 if fitting else 1
                 while isinstance(rows[at], Comment):

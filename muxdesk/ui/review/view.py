@@ -24,7 +24,7 @@ from muxdesk.ui.review.commenting import Commenting
 from muxdesk.ui.review.marking import Marking, Spot
 from muxdesk.ui.review.painting import HEADER_HEIGHT, Control
 from muxdesk.ui.review.scroller import RowAddress, Scroller
-from muxdesk.ui.review.section import End, Gap, Header, Line, Remark, Row, Section, Side
+from muxdesk.ui.review.section import End, Gap, Header, Line, Pictures, Remark, Row, Section, Side
 from muxdesk.ui.theme import current_theme
 from muxdesk.ui.widgets.labels import plain_tooltip
 from muxdesk.ui.widgets.speech import announce
@@ -44,6 +44,7 @@ class DiffView(Scroller):
     """In a `preview` files are ticked, and there is nothing to comment on, open or undo."""
 
     open_requested = Signal(str, int)
+    view_requested = Signal(str, object)
     undo_requested = Signal(object)
     ticks_changed = Signal()
 
@@ -236,6 +237,7 @@ class DiffView(Scroller):
             if not self._preview:
                 yield Action("Comment", "C", self._comment)
         if not self._preview and section.entry.kind != "deleted":
+            yield Action("View file", "V", partial(self._view_file, section, row))
             yield Action("Open in editor", "O", partial(self._open, section, row))
         if self.can_undo:
             if isinstance(row, Line) and (hunk := section.hunk_selection(row.part, row.hunk)):
@@ -259,6 +261,8 @@ class DiffView(Scroller):
                     canvas.comment_button(painter, band, section, row, comment)
             case Gap():
                 canvas.gap(painter, band, section, row, partial(self._open_gap, section, row))
+            case Pictures():
+                canvas.pictures(painter, band, section)
             case Remark():
                 canvas.remark(painter, band, row)
             case Comment():
@@ -287,7 +291,7 @@ class DiffView(Scroller):
             label, _, undo = self._undo_action(section.selection, name)
             buttons.append(("redo" if section.entry.undone else "undo", label, undo))
         if not self._preview and section.entry.kind != "deleted":
-            buttons.append(("open-file", f"Open {name} in editor", partial(self._open, section)))
+            buttons.append(("file-text", f"View {name}", partial(self._view_file, section)))
         fold, tick = partial(self._fold, section), partial(self._tick, section)
         self.canvas.header(painter, band, section, fold, tick, buttons)
 
@@ -391,6 +395,14 @@ class DiffView(Scroller):
 
     def _open(self, section: Section, row: Row | None = None) -> None:
         self.open_requested.emit(section.entry.path, section.line_on_disk(row))
+
+    def _view_file(self, section: Section, row: Row | None = None) -> None:
+        """From its header, Markdown or an SVG opens drawn."""
+        is_drawn = section.load_pictures or section.entry.name.lower().endswith(".md")
+        has_line = isinstance(row, Line) or (not is_drawn and section.diff and section.diff.parts)
+        self.view_requested.emit(
+            section.entry.path, section.line_on_disk(row) if has_line else None
+        )
 
     def _comment_at(self, section: Section, row: int, side: Side) -> None:
         self._mark_unless_marked(section, row, side)

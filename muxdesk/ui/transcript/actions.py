@@ -1,10 +1,11 @@
 """What the transcript's controls do."""
 
+import os
 from collections.abc import Callable, Coroutine
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from PySide6.QtCore import QObject, Signal
+from PySide6.QtCore import QObject, QSize, Signal
 from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QWidget
 from shiboken6 import isValid
@@ -14,9 +15,9 @@ from muxdesk.conversation.messages import Message
 from muxdesk.conversation.parts import Attachment, Image, Text, UserPart
 from muxdesk.conversation.sessions import Entry
 from muxdesk.protocol.client import RemoteService
-from muxdesk.protocol.file_lines import parse_file_line
+from muxdesk.protocol.file_lines import FileLine, linked_file
 from muxdesk.ui.bridge import Bridge
-from muxdesk.ui.editor import open_in_editor
+from muxdesk.ui.editor import open_in_editor, open_in_viewer
 from muxdesk.ui.transcript.approval_bar import ApprovalBar
 from muxdesk.ui.transcript.editor import MessageEditor
 from muxdesk.ui.transcript.links import open_link
@@ -24,7 +25,12 @@ from muxdesk.ui.transcript.state import Fold, State
 from muxdesk.ui.widgets.model_picker import ModelPopup
 
 if TYPE_CHECKING:
+    from concurrent.futures import Future
+
     from muxdesk.protocol.changes import UndoPreview
+    from muxdesk.ui.pictures.pixels import Pixels
+
+_MOST_PIXELS = QSize(1520, 960)
 
 
 class Actions(QObject):
@@ -47,6 +53,8 @@ class Actions(QObject):
         """`host` is the parent of the widgets that sit among the blocks."""
         super().__init__(host)
         self._bridge, self._state, self._host = bridge, state, host
+        # The Markdown file that relative links start from. In a chat, they start from its folder.
+        self.beside = ""
         # Where the keyboard goes back to once an approval is answered, such as the composer.
         self.focus_to_restore: QWidget | None = None
 
@@ -65,10 +73,29 @@ class Actions(QObject):
         self.toggle(fold)
 
     def follow(self, link: str) -> None:
-        if place := parse_file_line(link):
-            open_in_editor(self._bridge, *place, session_id=self._state.session_id)
+        if place := linked_file(link):
+            self.view_file(*place[:2])
         else:
             open_link(link)
+
+    def view_file(self, path: str, line: int | None = None) -> None:
+        open_in_viewer(
+            self._bridge, FileLine(os.path.join(os.path.dirname(self.beside), path), line)
+        )
+
+    def edit_file(self, place: FileLine) -> None:
+        open_in_editor(self._bridge, *place, session_id=self._state.session_id)
+
+    def picture(self, path: str) -> "tuple[Future[Pixels | str], Callable[[], object]]":
+        """Starts to load one that Markdown names. The service refuses all but the project's."""
+        from muxdesk.ui.pictures.pixels import pixels_of
+
+        async def load() -> "Pixels | str":
+            session_id = self._state.session_id or None
+            data = await self._service.viewer.picture(session_id, path, self.beside or None)
+            return await pixels_of(data, path, _MOST_PIXELS)
+
+        return self._bridge.run(load(), failed=lambda _: None), partial(self.view_file, path)
 
     def copy(self, text: str) -> None:
         QGuiApplication.clipboard().setText(text)

@@ -7,7 +7,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QMenu
 
 from muxdesk.conversation.sessions import Entry
-from muxdesk.protocol.file_lines import parse_file_line
+from muxdesk.protocol.file_lines import linked_file
 from muxdesk.ui.markdown.inline import can_open
 from muxdesk.ui.transcript.copying import Copier
 from muxdesk.ui.transcript.rows.call_summary import log_ids
@@ -30,8 +30,9 @@ def build_menu(
     entry = None if depth is None else surface.state.branch.entries.get(depth)
     message = None if depth is None else surface.flow.message(depth)
     links: _Choices = []
-    if link is not None and parse_file_line(link):
-        links.append(("Open in editor", partial(actions.follow, link)))
+    if link is not None and (place := linked_file(link)):
+        links.append(("View file", partial(actions.follow, link)))
+        links.append(("Open in editor", partial(actions.edit_file, place)))
     elif link is not None:
         links += [("Open link", partial(actions.follow, link))] if can_open(link) else []
         links.append(("Copy link address", partial(actions.copy, link)))

@@ -6,7 +6,7 @@ from PySide6.QtCore import QEvent, QObject, QPoint, QPointF, QRectF, Qt, QTimer,
 from PySide6.QtGui import QContextMenuEvent, QHelpEvent, QMouseEvent, QWheelEvent
 from PySide6.QtWidgets import QApplication, QToolTip
 
-from muxdesk.protocol.file_lines import file_line_at, parse_file_line
+from muxdesk.protocol.file_lines import file_line_at, linked_file
 from muxdesk.ui.markdown.inline import can_open
 from muxdesk.ui.markdown.styled import Span
 from muxdesk.ui.theme import current_theme
@@ -166,7 +166,7 @@ class Pointer(QObject):
         if (span := self._span_at(point)) and span.tip:
             text = span.tip
         elif link and not _opens(link):
-            text += "\nOnly web and mail links, and lines of files, open."
+            text += "\nOnly web and mail links, and files, open."
         QToolTip.showText(event.globalPos(), plain_tooltip(text), self._surface)
 
     def _ask_for_menu(self, event: QContextMenuEvent) -> None:
@@ -270,7 +270,7 @@ def _distance(rect: QRectF, point: QPointF) -> tuple[float, float]:
 
 
 def _opens(link: str) -> bool:
-    return can_open(link) or parse_file_line(link) is not None
+    return can_open(link) or linked_file(link) is not None
 
 
 def _extended(seed: Selection, position: Position) -> Selection:

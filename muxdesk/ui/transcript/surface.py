@@ -32,10 +32,12 @@ _PARKED = -100_000
 class Surface(QWidget):
     arranged = Signal()
 
-    def __init__(self, bridge: Bridge, state: State, parent: QWidget) -> None:
+    def __init__(
+        self, bridge: Bridge, state: State, parent: QWidget, flow_type: type[Flow] = Flow
+    ) -> None:
         super().__init__(parent)
         self.state = state
-        self.flow = Flow(state, Actions(bridge, state, self))
+        self.flow = flow_type(state, Actions(bridge, state, self))
         self.viewport = Viewport(self.flow)
         self.overlay = Overlay()
         self.scroll_bar = TranscriptScrollBar(self.flow, self.viewport, self)

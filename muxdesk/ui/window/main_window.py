@@ -31,6 +31,7 @@ from muxdesk.ui.window.prompts import ask_to_quit, unfinished_work
 
 if TYPE_CHECKING:
     from muxdesk.protocol.experiments import Miss
+    from muxdesk.protocol.file_lines import FileLine
     from muxdesk.ui.inspector.panel import Inspector
     from muxdesk.ui.settings.pane import SettingsPane
     from muxdesk.ui.welcome.page import WelcomePage
@@ -262,6 +263,7 @@ class MainWindow(QMainWindow):
         self.commands.starting.connect(self._prepare_for)
         self.commands.refused.connect(self._on_command_refused)
         self.chats.bridge.event.connect(self._on_event)
+        self.chats.bridge.file_wanted.connect(self._show_file)
         self.chats.started.connect(self._finish_starting)
         self.chats.started_without_model.connect(self._welcome_new_user)
         self.chats.changed.connect(self._show_title)
@@ -305,6 +307,13 @@ class MainWindow(QMainWindow):
     def _show_log(self, log_id: str, result: ToolResult | None) -> None:
         self.inspector.show_log(log_id, result)
         self.columns.show_inspector(True)
+
+    def _show_file(self, place: "FileLine") -> None:
+        self._pages.setCurrentWidget(self.columns)
+        self.inspector.show_file(place)
+        if not self.columns.inspector_open:
+            self.columns.show_inspector(True)
+        self.inspector.focus_page()
 
     def _show_miss(self, miss: "Miss") -> None:
         def show(depth: int) -> None:

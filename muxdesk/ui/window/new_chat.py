@@ -19,7 +19,7 @@ _IN_A_FOLDER = {
     "chat": "The model has no tools in this chat.",
 }
 _NO_FOLDER = "Ask anything, or open a folder so that the model can work on your files."
-_SHORTCUTS = {"Ctrl+K": "Commands", "Ctrl+P": "Go to chat", "Ctrl+J": "Inspector"}
+_SHORTCUTS = {"Ctrl+K": "Commands", "Ctrl+P": "Go to file or chat", "Ctrl+J": "Inspector"}
 
 
 class NewChatPage(QWidget):

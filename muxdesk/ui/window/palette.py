@@ -4,8 +4,10 @@ from PySide6.QtCore import QObject, Signal
 from PySide6.QtGui import QKeySequence
 from PySide6.QtWidgets import QWidget
 
+from muxdesk.protocol.file_lines import FileLine
 from muxdesk.ui.chats import Chats, title_of
 from muxdesk.ui.command_registry import Command, CommandRegistry
+from muxdesk.ui.editor import open_in_viewer
 from muxdesk.ui.sessions.rows import folder_name
 from muxdesk.ui.widgets.options import Option
 from muxdesk.ui.widgets.popup import ChoicePopup
@@ -35,8 +37,12 @@ class Palette(QObject):
         ]
         self._offer([*commands, *pages, *self._chat_options()], "Type a command, or a chat's title")
 
-    def show_chats(self) -> None:
-        self._offer(self._chat_options(), "Go to a chat")
+    def quick_open(self) -> None:
+        from muxdesk.ui.window.quick_open import QuickOpen
+
+        popup = QuickOpen(self._window, self._chats, self._chat_options(), _WIDTH)
+        popup.chosen.connect(self._on_chosen)
+        popup.open()
 
     def _chat_options(self) -> list[Option]:
         sessions = sorted(self._chats.sessions.values(), key=lambda each: -each.recency)
@@ -61,6 +67,9 @@ class Palette(QObject):
         kind, _, name = value.partition(":")
         if kind == "command":
             self._commands.run(name)
+        elif kind == "file":
+            line, _, path = name.partition(":")
+            open_in_viewer(self._chats.bridge, FileLine(path, int(line) or None))
         elif kind == "settings":
             self.settings_requested.emit(name)
         else:

@@ -22,7 +22,7 @@ from muxdesk.protocol.terminals import (
     task_terminal_id,
 )
 from muxdesk.ui.chats import NEW_CHAT, Chats
-from muxdesk.ui.editor import open_in_editor
+from muxdesk.ui.editor import open_in_viewer
 from muxdesk.ui.transcript.links import open_link
 from muxdesk.ui.window.chat_pane import ChatPane
 
@@ -261,7 +261,7 @@ class TerminalDock(QObject):
             self.show(ids[(ids.index(self.panel.view.terminal_id) + step) % len(ids)])
 
     def _open_file(self, place: FileLine) -> None:
-        open_in_editor(self._bridge, *place, session_id=self._chats.current_id or None)
+        open_in_viewer(self._bridge, place)
 
     def _attach(self) -> None:
         def add(attachment: Attachment) -> None:

@@ -200,8 +200,9 @@ def test_text_is_selected_copied_found_and_opened_at_its_line(window, turn, proj
     until(lambda: view.marking.text() == "line 21")
     press("Esc")
     press("O")
-    click_control(view, "Open a in editor")
-    assert opened == [(str(project / "a"), 22), (str(project / "a"), 3)]
+    assert opened == [(str(project / "a"), 22)]
+    click_control(view, "View a")
+    until(lambda: any(getattr(each, "line", 0) == 3 for each in all_named(window, "File")))
     assert not window.chat.isVisible()
 
 

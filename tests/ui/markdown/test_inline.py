@@ -26,7 +26,9 @@ def test_styles_cover_their_words():
 )
 def test_only_web_and_mail_links_can_open(url):
     assert not can_open(url)
-    assert marked(parse_inline(f"[x]({url})", {})) == [("x", "dead_link", url)]
+    # A file goes to the viewer, and never to another program.
+    style = "link" if url in ("file:///etc/passwd", "src/a.py") else "dead_link"
+    assert marked(parse_inline(f"[x]({url})", {})) == [("x", style, url)]
     assert can_open("HTTPS://example.org")
     assert can_open("mailto:a@example.org")
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import psutil
 import pytest
-from PySide6.QtCore import QPoint, Qt
+from PySide6.QtCore import QPoint, Qt, QVariantAnimation
 from PySide6.QtGui import QDesktopServices, QInputMethodEvent, QKeyEvent
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
@@ -306,12 +306,18 @@ def test_a_link_opens_vim_here_at_its_line(window, home, tmp_path, monkeypatch):
     SettingsFile(home).set("editor", "vim -u NONE -N")
     (tmp_path / "sub").mkdir()
     (tmp_path / "sub/a.py").write_text("one\ntwo\nthree\n")
+    # The viewer's panel would otherwise slide in later, and resize the shell.
+    window.show_inspector("log")
+    slide = window.columns.findChild(QVariantAnimation)
+    until(lambda: slide.state() == slide.State.Stopped)
     view = open_terminal(window)
     run(view, "cd sub; clear; echo a.py:2; echo http://localhost:1/x.", "http://localhost:1/x.")
     QTest.mouseClick(view, LEFT, pos=cell_of(view, "http"))
     QTest.mouseClick(view, LEFT, CONTROL, cell_of(view, "http"))
     assert until(lambda: opened) == ["http://localhost:1/x"]
     QTest.mouseClick(view, LEFT, CONTROL, cell_of(view, "a.py:2"))
+    until(lambda: "3 lines" in shown_text(window))
+    press("O")
     until(lambda: "three" in named(window, "Terminal").text())
     type_text("dd:wq")
     press("Return")

@@ -46,7 +46,7 @@ class LogPanel(TextPanel):
             self._modes.buttons[mode].setToolTip(tip)
         entries = self.menu_entries
         entries[0].insert(0, MenuEntry("Send to chat", "Ctrl+Return", self._send, self._shows_log))
-        entries[0].append(MenuEntry("Open in editor", "F4", self._open_file, self._names_a_file))
+        entries[0].append(MenuEntry("View file", "F4", self._open_file, self._names_a_file))
         entries.insert(
             2,
             [

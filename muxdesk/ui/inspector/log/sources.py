@@ -56,9 +56,11 @@ class LogRows(QObject):
     # With a MuxdeskError if the file cannot be read, or None if it is gone.
     lost = Signal(object)
 
-    def __init__(self, bridge: Bridge, log_id: str, parent: QObject) -> None:
+    def __init__(
+        self, bridge: Bridge, log_id: str, parent: QObject, *, is_file: bool = False
+    ) -> None:
         super().__init__(parent)
-        self._bridge, self._log_id = bridge, log_id
+        self._bridge, self._log_id, self._is_file = bridge, log_id, is_file
         self.extent = Extent()
         self.path: Path | None = None
         self.indexed_share = 0.0
@@ -83,7 +85,7 @@ class LogRows(QObject):
 
     @property
     def subject(self) -> StoredLog:
-        return StoredLog(self._log_id, self.extent)
+        return StoredLog(self._log_id, self.extent, self._is_file)
 
     def row(self, index: int) -> ShownRow | None:
         if found := self._rows.pop(index, None):

@@ -53,7 +53,7 @@ class TextPanel(QWidget):
         # What the save dialog suggests.
         self.file_name = ""
         self.finder = Finder(bridge, self)
-        self.find_bar, self._go_to_bar = FindBar(), GoToBar()
+        self.find_bar, self.go_to_bar = FindBar(), GoToBar()
         # False while lines may yet be indexed, so a line past the end is worth waiting for.
         self.complete = True
         # A step that was asked for while the one before it was still being sought.
@@ -78,7 +78,7 @@ class TextPanel(QWidget):
                 MenuEntry("Find…", "Ctrl+F", self.open_find),
                 MenuEntry("Next match", "F3", lambda: self.step(1), self._has_query),
                 MenuEntry("Previous match", "Shift+F3", lambda: self.step(-1), self._has_query),
-                MenuEntry("Go to line…", "Ctrl+G", self._go_to_bar.open),
+                MenuEntry("Go to line…", "Ctrl+G", self.go_to_bar.open),
             ],
             [
                 MenuEntry("Wrap lines", "Alt+Z", self.wrap_button.toggle),
@@ -86,7 +86,7 @@ class TextPanel(QWidget):
             ],
         ]
         body = row(self.view, Strip(self.view, self.finder), spacing=0)
-        bars = (self.toolbar, self.find_bar, self._go_to_bar)
+        bars = (self.toolbar, self.find_bar, self.go_to_bar)
         layout = column(*bars, Divider(), body, self.footer, spacing=0)
         layout.setStretchFactor(body, 1)
         self.setLayout(layout)
@@ -101,8 +101,8 @@ class TextPanel(QWidget):
         self.find_bar.edited.connect(self._on_query_edited)
         self.find_bar.stepped.connect(self.step)
         self.find_bar.closed.connect(self._close_bars)
-        self._go_to_bar.chosen.connect(self.go_to_line)
-        self._go_to_bar.closed.connect(self._close_bars)
+        self.go_to_bar.chosen.connect(self.go_to_line)
+        self.go_to_bar.closed.connect(self._close_bars)
         self.finder.found.connect(self._on_found)
         self.finder.counted.connect(self._show_count)
         self.finder.failed.connect(self._on_search_failed)
@@ -162,7 +162,7 @@ class TextPanel(QWidget):
                 self.view.jump_to(row)
             return row is not None
 
-        self._go_to_bar.hide()
+        self.go_to_bar.hide()
         self.view.setFocus()
         self.view.when_loaded(go)
 
@@ -219,11 +219,11 @@ class TextPanel(QWidget):
         return self.finder.query is not None
 
     def _has_open_bar(self) -> bool:
-        return self.find_bar.isVisible() or self._go_to_bar.isVisible()
+        return self.find_bar.isVisible() or self.go_to_bar.isVisible()
 
     def _close_bars(self) -> None:
         self.view.setFocus()
-        self._go_to_bar.hide()
+        self.go_to_bar.hide()
         self.find_bar.hide()
         self._search()
 

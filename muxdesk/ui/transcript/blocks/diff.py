@@ -35,15 +35,14 @@ def counts(diffs: Sequence[str]) -> list[Item]:
     return [Item(f"+{added:,}", colour="diff_added"), Item(f"−{removed:,}", colour="diff_removed")]
 
 
-def file_heading(frames: Frames, diff: str, *, alone: bool) -> list[Block]:
+def file_heading(frames: Frames, diff: str, *buttons: Item, alone: bool) -> list[Block]:
     """A file is named where the title does not say it all: among several, deleted or moved."""
     name, fate = _name_and_fate(diff)
     if alone and fate not in ("deleted", "moved"):
         return []
     title = Item(reveal(name).text, face="mono", fit="elastic")
-    return [
-        Bar(frames, [title, Item(fate, colour="text_faint"), STRETCH, *counts([diff])], size=24)
-    ]
+    items = [title, Item(fate, colour="text_faint"), STRETCH, *counts([diff]), *buttons]
+    return [Bar(frames, items, size=24)]
 
 
 def _name_and_fate(diff: str) -> tuple[str, str]:

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from typing import TYPE_CHECKING, assert_never
 
 from muxdesk.ui.markdown.document import MarkdownDocument
-from muxdesk.ui.markdown.inline import parse_inline
+from muxdesk.ui.markdown.inline import linked_pictures, parse_inline
 from muxdesk.ui.markdown.nodes import (
     BULLET,
     AlertKind,
@@ -39,11 +39,13 @@ from muxdesk.ui.transcript.paint.look import Face
 from muxdesk.ui.transcript.paint.text_box import Lettering
 
 if TYPE_CHECKING:
+    from muxdesk.ui.transcript.blocks.picture import Loader
     from muxdesk.ui.transcript.blocks.table import Columns, TableRow
 
 # Whatever a single text holds beyond either limit is shown as typed.
 MAX_CHARS = 400_000
 MAX_LINES = 10_000
+_MOST_PICTURES = 20
 _HEADINGS: dict[int, Face] = {1: "h1", 2: "h2"}
 # The icon and colour of each.
 _ALERTS: dict[AlertKind, tuple[str, str]] = {
@@ -74,8 +76,19 @@ class _Group:
 
 
 class MarkdownBlocks:
-    def __init__(self, frames: Frames, lettering: Lettering, copy: Callable[[str], object]) -> None:
+    def __init__(
+        self,
+        frames: Frames,
+        lettering: Lettering,
+        copy: Callable[[str], object],
+        load_picture: "Loader | None" = None,
+        *,
+        joins_lines: bool = False,
+    ) -> None:
         self.frames, self.lettering, self._copy = frames, lettering, copy
+        # A paragraph that is still growing is made again and again.
+        self._load_picture = load_picture and cache(load_picture)
+        self._inline = partial(parse_inline, joins_lines=joins_lines)
         self._reset()
 
     def _reset(self) -> None:
@@ -86,7 +99,7 @@ class MarkdownBlocks:
         self._blocks: list[Block] = []
         self._settled_blocks = 0
         self._targets: dict[str, str] = {}
-        self._parse = partial(parse_inline, references={})
+        self._parse = partial(self._inline, references={})
 
     def blocks(self, text: str, *, finished: bool = True) -> list[Block]:
         if text != self._text:
@@ -111,7 +124,7 @@ class MarkdownBlocks:
             # A definition can turn any earlier text into a link.
             self._targets, self._parse = (
                 targets,
-                partial(parse_inline, references=document.references),
+                partial(self._inline, references=document.references),
             )
             first, self._groups, self._settled_blocks = 0, [], 0
         earlier, self._groups = self._groups, self._groups[:first]
@@ -216,15 +229,29 @@ class MarkdownBlocks:
             face = _HEADINGS.get(node.heading, "h3") if lettering.face == "prose" else "header"
             lettering = replace(lettering, face=face)
         blocks = paragraphs(frames, node.source, self._parse, lettering)
+        pictures: list[Paragraph] = []
+        if self._load_picture and "![" in node.source and len(blocks) == 1:
+            from muxdesk.ui.transcript.blocks.picture import LinkedPicture
+
+            paths, is_alone = linked_pictures(node.source, self._document.references)
+            is_alone = is_alone and not node.nesting.marker
+            pictures = [
+                LinkedPicture(
+                    frames, node.source * is_alone, self._parse, lettering, path, self._load_picture
+                )
+                for path in paths[:_MOST_PICTURES]
+            ]
+            if is_alone:
+                return [*pictures]
         if marker := node.nesting.marker:
             indent = "  " * (node.nesting.containers.count("item") - 1)
             blocks[0].marker = marker
             blocks[0].lead = f"\n{indent}{'-' if marker == BULLET else marker} "
         # A very long paragraph comes in pieces, and only the last of them grows.
         for index, (old, new) in enumerate(zip(earlier, blocks, strict=False)):
-            if isinstance(old, Paragraph) and (old.source, old.lead) == (new.source, new.lead):
+            if type(old) is Paragraph and (old.source, old.lead) == (new.source, new.lead):
                 blocks[index] = old
-        return [*blocks]
+        return [*blocks, *pictures]
 
     def _maths(self, typed: str, frames: Frames, *, closed: bool) -> list[Block]:
         if closed and len(typed) <= PIECE_CHARS:

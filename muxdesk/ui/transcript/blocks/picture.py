@@ -1,23 +1,30 @@
-"""An image that the user attached or a tool returned. It is decoded off the UI thread."""
+"""An attached image, a tool's, or one that Markdown names. It is decoded off the UI thread."""
 
 import binascii
 from collections.abc import Callable
 from concurrent.futures import Future
 from functools import cached_property, partial
 
-from PySide6.QtCore import QBuffer, QByteArray, QRectF, QSize, Qt
-from PySide6.QtGui import QGuiApplication, QImage, QImageIOHandler, QImageReader, QPainter
+from PySide6.QtCore import QBuffer, QByteArray, QRectF, QSize
+from PySide6.QtGui import QGuiApplication, QImage, QImageIOHandler, QImageReader
 
 from muxdesk.conversation.parts import Image
+from muxdesk.ui.markdown.styled import Styled
 from muxdesk.ui.markdown.worker import in_background
+from muxdesk.ui.pictures.pixels import Pixels, fitted, paint_picture
 from muxdesk.ui.theme import PROSE_WIDTH, current_theme
 from muxdesk.ui.transcript.blocks.block import Block, Frames
+from muxdesk.ui.transcript.blocks.prose import Paragraph
 from muxdesk.ui.transcript.paint.sheet import Control, Sheet
+from muxdesk.ui.transcript.paint.text_box import Lettering
 
 _FORMATS = {"image/png": b"png", "image/jpeg": b"jpeg", "image/gif": b"gif", "image/webp": b"webp"}
 _THUMBNAIL = QSize(360, 200)
 _ENLARGED = QSize(PROSE_WIDTH, 1600)
+_LINKED_HEIGHT = 480
 _MARGIN = 4
+# Takes a path. Gives its pixels or why there are none, and what opens it.
+Loader = Callable[[str], tuple[Future[Pixels | str], Callable[[], object]]]
 
 
 class Picture(Block):
@@ -40,7 +47,7 @@ class Picture(Block):
         if self._decoding is None:
             # Once, at the most that any width shows, so that a resize only scales it.
             ratio = max(screen.devicePixelRatio() for screen in QGuiApplication.screens())
-            size = _fitted(self._size, self._limit * (ratio * current_theme().zoom))
+            size = fitted(self._size, self._limit * (ratio * current_theme().zoom))
             self._decoding = in_background(partial(_decode, self._image, size))
         if not self._decoded and self._decoding.done():
             self._decoded, self.sheet = True, None
@@ -54,14 +61,50 @@ class Picture(Block):
             sheet.label(f"This image cannot be shown: {name}", box, "small", "text_faint")
             return sheet.px(24)
         width = min(int(area.width()), sheet.px(self._limit.width()))
-        size = _fitted(self._size, QSize(width, sheet.px(self._limit.height())))
+        size = fitted(self._size, QSize(width, sheet.px(self._limit.height())))
         margin = sheet.px(_MARGIN)
         rect = QRectF(area.x(), margin, size.width(), size.height())
         sheet.rounded(rect.adjusted(-1, -1, 1, 1), "hover", "border_strong", radius=2)
         if pixels is not None:
-            sheet.layers["front"].append(partial(_paint, pixels, rect))
+            sheet.layers["front"].append(partial(paint_picture, pixels, rect))
         label = f"{'Shrink' if self._limit is _ENLARGED else 'Enlarge'} {name}"
         sheet.controls.append(Control(label, rect, self._toggle, label))
+        return size.height() + 2 * margin
+
+
+class LinkedPicture(Paragraph):
+    """It shows as its text, if it has any, unless its path turns out to be a project's picture."""
+
+    def __init__(
+        self,
+        frames: Frames,
+        source: str,
+        parse: Callable[[str], Styled],
+        lettering: Lettering,
+        path: str,
+        load: Loader,
+    ) -> None:
+        super().__init__(frames, source, parse, lettering, "\n\n" if source else "")
+        self._path, self._load = path, load
+        self.pixels: Pixels | None = None
+
+    def prepare(self, deadline: float) -> bool:
+        loading = self._load(self._path)[0]
+        has_arrived = loading.done() and not loading.cancelled() and not loading.exception()
+        if has_arrived and self.pixels is None and isinstance(found := loading.result(), Pixels):
+            self.pixels, self.sheet = found, None
+        return loading.done()
+
+    def draw(self, sheet: Sheet, area: QRectF) -> int:
+        if self.pixels is None:
+            return super().draw(sheet, area) if self.source else 0
+        own = self.pixels.size * current_theme().zoom
+        size = fitted(own, QSize(int(area.width()) - 2, sheet.px(_LINKED_HEIGHT)))
+        margin, label = sheet.px(_MARGIN), f"View {self._path}"
+        rect = sheet.stands_for_text = QRectF(area.x() + 1, margin, size.width(), size.height())
+        sheet.rounded(rect.adjusted(-1, -1, 1, 1), "hover", "border_strong", radius=2)
+        sheet.layers["front"].append(partial(paint_picture, self.pixels.image, rect))
+        sheet.controls.append(Control(label, rect, self._load(self._path)[1], label))
         return size.height() + 2 * margin
 
 
@@ -91,18 +134,8 @@ def _is_on_its_side(reader: QImageReader) -> bool:
     return bool(reader.transformation() & QImageIOHandler.Transformation.TransformationRotate90)
 
 
-def _fitted(size: QSize, room: QSize) -> QSize:
-    scaled = size.scaled(size.boundedTo(room), Qt.AspectRatioMode.KeepAspectRatio)
-    return scaled.expandedTo(QSize(1, 1))
-
-
 def _decode(image: Image, size: QSize) -> QImage:
     with _Reader(image) as reader:
         reader.setScaledSize(size.transposed() if _is_on_its_side(reader) else size)
         reader.setQuality(100)
         return reader.read()
-
-
-def _paint(pixels: QImage, rect: QRectF, painter: QPainter) -> None:
-    painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
-    painter.drawImage(rect, pixels)

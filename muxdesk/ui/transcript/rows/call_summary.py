@@ -12,6 +12,7 @@ from muxdesk.base.records import record
 from muxdesk.conversation.live import LiveState
 from muxdesk.conversation.outputs import Filtering
 from muxdesk.conversation.parts import ToolCall, ToolResult, ToolStatus
+from muxdesk.protocol.file_lines import FileLine
 from muxdesk.protocol.tool_displays import display_for, patched_paths, shown_request, subject_of
 from muxdesk.ui.markdown.styled import reveal
 
@@ -51,6 +52,8 @@ class CallSummary:
     request: str
     language: str
     by_user: bool = False
+    # The one that it reads or writes.
+    file: FileLine | None = None
 
 
 @lru_cache(maxsize=128)
@@ -69,7 +72,13 @@ def summarise(call: ToolCall) -> CallSummary:
         title, subject = display.label, _one_line(patched_paths(start))
     else:
         title, subject = display.label, _unfinished(call.arguments, key)
-    return CallSummary(display.icon, title, subject, request, language)
+    file = _named_file(json.loads(call.arguments)) if language and key == "path" else None
+    return CallSummary(display.icon, title, subject, request, language, file=file)
+
+
+def _named_file(arguments: dict[str, Any]) -> FileLine | None:
+    path, line = arguments.get("path"), arguments.get("start_line")
+    return FileLine(path, line if type(line) is int else None) if isinstance(path, str) else None
 
 
 def _unfinished(arguments: str, key: str) -> str:

@@ -1,5 +1,6 @@
 """A tool call with its result: one quiet row, and what that opens into."""
 
+import re
 import time
 from dataclasses import replace
 from functools import partial
@@ -9,6 +10,7 @@ from muxdesk.base.amounts import format_count
 from muxdesk.conversation.events import ToolProgress
 from muxdesk.conversation.outputs import Filtering
 from muxdesk.conversation.parts import ToolCall, ToolResult
+from muxdesk.protocol.file_lines import FileLine
 from muxdesk.ui.transcript.actions import Actions
 from muxdesk.ui.transcript.blocks.bar import STRETCH, Bar, Item, icon_button
 from muxdesk.ui.transcript.blocks.block import INDENT, PANEL, Block, Gap, Hairline, capped
@@ -41,6 +43,7 @@ _OUTER = (INDENT,)
 _INSIDE = (INDENT, PANEL)
 _FOLDED_FILES = 4
 _TAIL_LINES = 6
+_FIRST_CHANGE = re.compile(r"\n\+\+\+ b/(.+)\n@@ -(\d+)\S* \+(\d{1,9}).*\n((?: .*\n)*)")
 
 
 def add_call(
@@ -115,6 +118,16 @@ def _log_button(actions: Actions, log_id: str, result: ToolResult | None) -> Ite
     return icon_button("log", "Open full log", partial(actions.log_requested.emit, log_id, result))
 
 
+def _file_button(actions: Actions, diff: str, named: FileLine | None = None) -> list[Item]:
+    """It goes to the first line that the diff changes. A new file opens as a whole."""
+    found = _FIRST_CHANGE.search(diff)
+    path, line, _ = named or FileLine(found[1] if found else "")
+    if found and found[2] != "0":
+        line = int(found[3]) + found[4].count("\n")
+    view = partial(actions.view_file, path, line)
+    return [icon_button("file-text", f"View {path}", view, quiet=True)] if path else []
+
+
 def _child_button(actions: Actions, chat_id: str) -> list[Item]:
     show = partial(actions.session_requested.emit, chat_id)
     return (
@@ -174,6 +187,10 @@ def _finished_bar(
         items.append(Item(format_duration(result.seconds), colour="text_faint", fit="optional"))
     if len(logs) == 1:
         items += [Item(), _log_button(actions, logs[0], result)]
+    if result.status == "ok" and len(result.diffs) == 1:
+        items += _file_button(actions, result.diffs[0], summary.file)
+    elif result.status == "ok" and summary.file:
+        items += _file_button(actions, "", summary.file)
     items += _child_button(actions, child)
     blocks: list[Block] = [_row(actions, summary, fold, is_open, items)]
     if remark := detail(result, "remark"):
@@ -230,7 +247,8 @@ def _changes(actions: Actions, diffs: tuple[str, ...], fold: Fold, is_open: bool
     blocks: list[Block] = []
     shown = diffs if is_open or len(diffs) <= _FOLDED_FILES + 1 else diffs[:_FOLDED_FILES]
     for diff in shown:
-        blocks += file_heading(_OUTER, diff, alone=len(diffs) == 1)
+        view = _file_button(actions, diff) if len(diffs) > 1 else []
+        blocks += file_heading(_OUTER, diff, *view, alone=len(diffs) == 1)
         if is_open and (lines := diff_lines(_INSIDE, diff.replace("\r\n", "\n"))):
             blocks += _panel(lines)
     if hidden := len(diffs) - len(shown):

@@ -52,7 +52,8 @@ class Row:
     ) -> None:
         known = self._markdown.get(section)
         if known is None or (known.frames, known.lettering) != (frames, lettering):
-            known = self._markdown[section] = MarkdownBlocks(frames, lettering, self.actions.copy)
+            known = MarkdownBlocks(frames, lettering, self.actions.copy, self.actions.picture)
+            self._markdown[section] = known
         self.sections[section] = known.blocks(text, finished=finished)
 
     def add_pictures(
