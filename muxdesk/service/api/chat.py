@@ -217,14 +217,14 @@ class Chat:
     def _wake(self, runtime: Runtime, note: JobNote, earlier: int) -> None:
         self._core.check_settings()
         job, limit = note.job, self._core.settings.tools.wake_limit
-        text = f"“{job.name}” {job.ending if job.has_ended else 'printed the awaited line'}."
+        text = f"“{job.name}” {job.ending if job.has_ended else 'printed the expected line'}."
         if earlier >= limit:
             runtime.wakes = None
             text += f" Jobs have woken the model {limit} times in a row, so it waits for you."
             self._core.journal.note(runtime.session_id, "paused", text)
             self._core.journal.update(runtime.session_id, outcome="paused")
             return
-        woken = Message("notice", (Text(f"{text} The model goes on."),), notice=Notice("woken"))
+        woken = Message("notice", (Text(f"{text} The model continues."),), notice=Notice("woken"))
         self._core.journal.append(runtime.session_id, replace(woken, turn_id=woken.id))
         self._promise_reply(runtime.session_id)
         self._start(runtime, wakes=earlier + 1)

@@ -51,7 +51,7 @@ class LogTab(QWidget):
         self._icon = IconLabel("log", size=14)
         self._command = ElidedLabel("", "mono")
         self._status = Label("", "small")
-        self._verdict = Verdict()
+        self._verdict = Verdict(bridge)
         self._warning = Label("", "warning", wrap=True)
         self._comparison = column()
         self._header = QWidget()

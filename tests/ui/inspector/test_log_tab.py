@@ -23,7 +23,7 @@ def test_it_shows_who_filtered_which_lines_and_the_exact_text(inspecting):
     result = inspecting.turn("bash", script=NOISY)
     inspecting.panel.show_log(result.log_id)
     inspecting.says(f"System 1 kept {result.outputs[0].kept_lines} of 3,000 lines")
-    inspecting.says("deepseek:deepseek-v4-flash · reasoning off")
+    inspecting.says("DeepSeek V4 Flash · reasoning off")
     inspecting.says("Treated as a log because the command failed with a lot of output.")
     inspecting.says("Exit 3")
     inspecting.says(NOISY)
@@ -87,7 +87,7 @@ def test_every_read_of_a_job_is_marked_and_can_be_stepped_through(inspecting):
     first = inspecting.turn("bash_output", process_id=process_id)
     (inspecting.folder / "go").touch()
     second = inspecting.turn("task_await", task_ids=[f"bash:{process_id}"])
-    inspecting.says("Read 2 of 2 · task_await · lines 2–2")
+    inspecting.says("Read 2 of 2 · Wait for tasks · lines 2–2")
     assert inspecting.view.document.kept.ranges == [(1, 2)]
     click(named(inspecting.panel, "As sent"))
     assert inspecting.screen() == second.content.splitlines()

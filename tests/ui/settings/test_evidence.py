@@ -1,5 +1,6 @@
 """Evidence, trials and the comparison, as a user reaches them."""
 
+import re
 import shlex
 import sys
 from dataclasses import replace
@@ -61,6 +62,20 @@ def test_a_miss_leads_to_its_log(used, server):
     click(named(card, "Open log"))
     says(window.inspector, "noisy_output.py")
     assert window.chats.current.title == "Which number?"
+
+
+def test_the_inspector_and_the_card_give_one_account_of_a_saving(open_window, home, server):
+    server.write_settings(home, f'model = "{CLAUDE}"\ntools.access = "full"')
+    window = open_window()
+    failing = "seq -f 'compiling module %g' 9000; exit 1"
+    server.script(Answer(calls=[Call("bash", {"script": failing})]), Answer("It fails."))
+    chat(window, "Build it")
+    window.show_inspector("log")
+    (told,) = until(lambda: re.findall(r"Sent [\d.]+ K?B instead of 16 KB", shown_text(window)))
+    window.show_inspector("context")
+    says(window.inspector, told)
+    window.show_settings("experiments")
+    says(named(window, "Local filter evidence"), told)
 
 
 def test_a_saving_is_always_a_figure():

@@ -8,16 +8,23 @@ from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from muxdesk.base.amounts import format_cost, format_count
 from muxdesk.base.secrets.masks import describe_masks
+from muxdesk.conversation.model_names import model_name
 from muxdesk.conversation.omissions import Omission, omissions_in
 from muxdesk.conversation.outputs import Filtering, FilterMethod
 from muxdesk.conversation.parts import ToolResult
+from muxdesk.protocol.experiments import EXPERIMENTS, bytes_without_filter
+from muxdesk.protocol.settings.tables import OutputSettings
+from muxdesk.protocol.tool_displays import display_for
+from muxdesk.ui.bridge import Bridge
 from muxdesk.ui.inspector.log.line_set import LineSet
+from muxdesk.ui.settings.live_settings import LiveSettings
 from muxdesk.ui.theme import Space
 from muxdesk.ui.widgets.buttons import Chip, IconButton
 from muxdesk.ui.widgets.dropdown import LEVEL_LABELS
 from muxdesk.ui.widgets.formatting import format_bytes, format_duration
 from muxdesk.ui.widgets.labels import ElidedLabel, IconLabel, Label, plain_tooltip
 from muxdesk.ui.widgets.layout import Panel, clear_layout, column, row
+from muxdesk.ui.widgets.savings import sent_instead
 
 _CHOOSERS: dict[FilterMethod, str] = {
     "whole": "Sent",
@@ -62,17 +69,28 @@ def headline(record: Filtering) -> str:
 def figures(record: Filtering) -> list[str]:
     found = []
     if record.model:
-        found.append(record.model)
+        found.append(model_name(record.model))
     if record.thinking:
         found.append(f"reasoning {LEVEL_LABELS[record.thinking].lower()}")
-    if record.model or record.method == "ranker":
+    if record.model:
         found.append(format_duration(record.seconds))
     if record.usage:
         cost = record.usage.cost
         found.append("cost unknown" if cost is None else format_cost(cost))
-    if record.sent_bytes < record.original_bytes:
-        found.append(f"{format_bytes(record.original_bytes)} → {format_bytes(record.sent_bytes)}")
     return found
+
+
+def _sizes(record: Filtering, limits: OutputSettings) -> str:
+    """The same two sizes that the experiment's evidence counts."""
+    if not any(each.claims(record) for each in EXPERIMENTS.values()):
+        is_cut = record.sent_bytes < record.original_bytes
+        sent, whole = format_bytes(record.sent_bytes), format_bytes(record.original_bytes)
+        return f"Sent {sent} of {whole}." if is_cut else ""
+    before = bytes_without_filter(record, limits)
+    limit = ", the limit without a filter" if before < record.original_bytes else ""
+    return (
+        f"{sent_instead(before, record.sent_bytes)}{limit}." if before != record.sent_bytes else ""
+    )
 
 
 class Verdict(Panel):
@@ -82,7 +100,7 @@ class Verdict(Panel):
     # The template of a kind of omitted line.
     kind_chosen = Signal(str)
 
-    def __init__(self) -> None:
+    def __init__(self, bridge: Bridge) -> None:
         self._icon = IconLabel("filter", "accent_text", 14)
         self._headline = ElidedLabel("", "strong")
         self._details = Label("", "small", wrap=True, selectable=True)
@@ -105,8 +123,13 @@ class Verdict(Panel):
         self._omitted.chosen.connect(self.kind_chosen)
         self._earlier.clicked.connect(lambda: self.stepped.emit(-1))
         self._later.clicked.connect(lambda: self.stepped.emit(1))
+        self._shown: tuple[Sequence[Reading], int] | None = None
+        self._settings = LiveSettings(bridge, self)
+        self._settings.changed.connect(lambda: self._shown and self.show_reading(*self._shown))
+        self._settings.load()
 
     def show_unread(self, running: bool) -> None:
+        self._shown = None
         self._icon.set_icon("clock" if running else "eye")
         self._headline.setText("Not sent to the model yet" if running else "Not sent to the model")
         self._details.setText("The lines that it reads will be marked here.")
@@ -117,6 +140,7 @@ class Verdict(Panel):
         self._compare.hide()
 
     def show_reading(self, readings: Sequence[Reading], index: int) -> None:
+        self._shown = readings, index
         result, record = readings[index]
         filtered = record.method in ("system1", "ranker", "head_tail")
         self._icon.set_icon(
@@ -133,15 +157,18 @@ class Verdict(Panel):
             if record.method == "system1" and not record.kind
             else record.reason.rstrip(".") + "."
         )
+        sizes = _sizes(record, self._settings.current.output)
         titles = ", ".join(describe_masks(result.content))
-        masked = titles and f"Masked for the model: {titles}. This log is whole."
-        self._details.setText("\n".join(filter(None, (reason, numbers, masked))))
+        masked = titles and f"Masked for the model: {titles}. This log shows everything."
+        self._details.setText("\n".join(filter(None, (reason, sizes, numbers, masked))))
         self._details.show()
         self._failure.say((record.failure or "")[:_MAX_FAILURE_CHARS])
         self._omitted.show_omissions(omissions_in(result.content, record.log_id))
         last = record.first_line + record.total_lines - 1
         lines = f" · lines {record.first_line:,}–{last:,}" if record.total_lines else ""
-        self._place.setText(f"Read {index + 1} of {len(readings)} · {result.name}{lines}")
+        self._place.setText(
+            f"Read {index + 1} of {len(readings)} · {display_for(result.name).label}{lines}"
+        )
         self._earlier.setEnabled(index > 0)
         self._later.setEnabled(index < len(readings) - 1)
         self._stepper.setVisible(len(readings) > 1)
