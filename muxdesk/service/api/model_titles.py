@@ -59,9 +59,10 @@ class ModelTitles:
         await core.shell_variables.wait()
         if session.parent_id or not (model := self._model_for(session)):
             return ""
-        asked = [each.text for each in core.journal.history(session.id) if each.role == "user"]
+        history = core.journal.history(session.id)
+        asked = [each.text for each in history if each.role == "user"]
         # A chat that is well under way is known by the title that it has.
-        if len(asked) != 1 or len(asked[0]) <= _SHORT_CHARS:
+        if len(asked) != 1 or history[0].depth or len(asked[0]) <= _SHORT_CHARS:
             return ""
         # A secret that the user's shell exports must be known before anything is sent.
         await user_start_up()

@@ -151,6 +151,15 @@ def test_a_link_reaches_an_ipv6_server_whose_port_is_taken_here(inspecting, brow
     inspecting.says(f"localhost:{port} → {moved}")
 
 
+def test_a_server_on_a_terminal_is_found_and_restarted(inspecting, browser, port):
+    start_server(inspecting, port, interactive=True)
+    click(named(inspecting.panel, "Restart job"))
+    live, chat_id = inspecting.bridge.live, inspecting.session.id
+    until(lambda: [job for job in live[chat_id].running_jobs if job.replaces and job.ports])
+    click(named(inspecting.panel, f"Open port {port}"))
+    assert until(lambda: browser) and aside(greeting, port)
+
+
 def test_a_server_outside_the_sandbox_needs_no_forward(inspecting, browser, port):
     start_server(inspecting, port, access="full")
     open_link(f"http://0.0.0.0:{port}", inspecting.bridge, inspecting.session.id)

@@ -126,11 +126,16 @@ def test_a_title_of_the_users_is_never_replaced(window, home, server):
 
 @pytest.mark.parametrize(
     ("choice", "answer", "requests"),
-    [("auto", "Unasked", 1), ("local", "Unasked", 1), ("model", "Sure!\nFirst, I will", 2)],
+    [
+        ("auto", Answer("Unasked"), 1),
+        ("local", Answer("Unasked"), 1),
+        ("model", Answer("Sure!\nFirst, I will"), 2),
+        ("model", Answer("No", stop="refusal"), 2),
+    ],
 )
 def test_the_local_title_stays_otherwise(window, home, server, choice, answer, requests):
     SettingsFile(home).set("appearance.titles", choice)
-    answer_titles(server, Answer(answer))
+    answer_titles(server, answer)
     window.chats.change(model=CLAUDE)
     chat(window, REQUEST)
     assert window.chats.current.title.startswith("The checkout page has been")
