@@ -5,8 +5,8 @@ from collections import deque
 from collections.abc import Callable, Coroutine
 from concurrent.futures import Future
 from contextlib import suppress
-from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, Literal, TypeVar
+from functools import partial
+from typing import Any, Literal, TypeVar
 
 import shiboken6
 from PySide6.QtCore import QObject, Qt, QTimer, Signal
@@ -19,9 +19,6 @@ from muxdesk.protocol.channel import Channel
 from muxdesk.protocol.client import SERVICE, Client, ServiceStoppedError, in_thread
 from muxdesk.protocol.errors import NoSessionError
 from muxdesk.ui.live_states import LiveStates
-
-if TYPE_CHECKING:
-    from muxdesk.ui.forwards import Forwards
 
 T = TypeVar("T")
 # A flood of events is delivered in slices, with key presses and painting in between.
@@ -42,6 +39,7 @@ class _Mailbox(QObject):
     delivered = Signal(object)
     restarted = Signal()
     gave_up = Signal(str)
+    closing = Signal()
     file_wanted = Signal(object)
     _woken = Signal()
 
@@ -84,7 +82,7 @@ class Bridge:
         self.home, self._reach_service = home, reach_service
         self._mailbox = mailbox = _Mailbox()
         self.event, self.restarted = mailbox.delivered, mailbox.restarted
-        self.gave_up = mailbox.gave_up
+        self.gave_up, self.closing = mailbox.gave_up, mailbox.closing
         # Any view may ask the window to show a `FileLine`.
         self.file_wanted = mailbox.file_wanted
         # Connected first, so that every other listener finds the event folded in.
@@ -103,12 +101,6 @@ class Bridge:
     def busy(self) -> bool:
         """True while a call is under way or anything waits to be delivered."""
         return self._client.busy or bool(self._mailbox.letters)
-
-    @cached_property
-    def forwards(self) -> "Forwards":
-        from muxdesk.ui.forwards import Forwards
-
-        return Forwards(self)
 
     def start(self, then: Callable[[], object]) -> None:
         """Returns at once. `then` follows, and its calls wait for the service."""
@@ -170,8 +162,7 @@ class Bridge:
         if self._restart.isActive() and self._client.busy:
             with suppress(MuxdeskError):
                 self._open_channel()
-        if "forwards" in self.__dict__:
-            self.forwards.close()
+        self.closing.emit()
         self._closed = True
         self._restart.stop()
         self._client.close()

@@ -29,6 +29,7 @@ class Forwards(QObject):
         self._bridge = bridge
         self._forwards: list[_Forward] = []
         bridge.live.changed.connect(self._follow_jobs)
+        bridge.closing.connect(self.close)
 
     @classmethod
     def of(cls, bridge: Bridge) -> "Forwards":

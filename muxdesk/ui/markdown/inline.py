@@ -17,6 +17,7 @@ _BARE_URL = re.compile(
     rf"https?://{_IN_URL}+"
     rf"|(?<![\w./@:-])(?P<local>localhost|127\.0\.0\.1|0\.0\.0\.0):\d{{2,5}}\b(?:/{_IN_URL}*)?"
 )
+_LOCAL_URL = re.compile(r"(?:https?://)?(?:localhost|127\.0\.0\.1|0\.0\.0\.0|\[::1?\]):\d\S*")
 _MARKUP = re.compile(r"[\\`*_~\[<&$\n]")
 _STYLES = {"strong": "strong", "em": "em", "s": "strike"}
 # Brackets that never close cost the parser a scan each. No real paragraph has this many.
@@ -63,6 +64,9 @@ def parse_inline(
             text += token.content
             if token.type == "code_inline":
                 spans.append(Span(start, len(text), "code"))
+                # Models put a server's address in backticks.
+                if _LOCAL_URL.fullmatch(token.content) and not any(link for _, _, link in opened):
+                    spans += bare_links(token.content, start)
             elif token.type == "formula":
                 spans.append(Span(start, len(text), "formula"))
             elif token.type == "footnote_mark":
