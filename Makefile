@@ -3,7 +3,7 @@ BIN := .venv/bin
 READY := .venv/.ready
 ON_XVFB := xvfb-run -a -s "-screen 0 1920x1080x24"
 
-.PHONY: run test test-live test-install bench check format dist bundle screenshot lock system
+.PHONY: run test test-live test-agents test-install bench check format dist bundle screenshot lock system
 
 run: $(READY) system
 	@# Python does not cache bytecode under PYTHONDONTWRITEBYTECODE, which doubles the launch time.
@@ -16,6 +16,9 @@ test: $(READY)
 
 test-live: $(READY)
 	$(BIN)/pytest -v -m live tests/live $(ARGS)
+
+test-agents: $(READY)
+	$(BIN)/python -m tests.agents $(ARGS)
 
 test-install: dist bundle
 	@$(PYTHON) packaging/system_packages.py --with xvfb xdotool git

@@ -49,6 +49,11 @@ class Home:
         return self.data / "worktrees"
 
     @property
+    def agents(self) -> Path:
+        """Where agents start, and reach muxdesk's tools."""
+        return self.data / "agents"
+
+    @property
     def service_socket(self) -> Path:
         """Where a service in the background listens. The sandbox hides all of `data`."""
         return self.data / "background" / "socket"

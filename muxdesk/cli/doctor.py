@@ -58,6 +58,8 @@ async def _try_model(home: Home, model: str) -> list[ModelFinding]:
     findings: list[ModelFinding] = []
     service = Service(home)
     try:
+        if (await service.config.facts(model)).agent:
+            return [_show(await _agent(service, model))]
         await service.providers.check_model(model, lambda finding: findings.append(_show(finding)))
     finally:
         await service.close()
@@ -140,13 +142,34 @@ async def _settings_and_providers(service: Service) -> list[ModelFinding]:
             _noticed("Settings", str(core.home.settings_file), core.settings_file.notices),
             *await _models(config, core.settings),
         ]
+        agents = await _agents(service)
+        findings += agents
         configured = [each for each in await config.providers() if each.configured]
-        if not configured:
+        if not configured and not any(each.verdict == "ok" for each in agents):
             fix = "Set ANTHROPIC_API_KEY or OPENAI_API_KEY, or run `muxdesk` and add one there."
             return [*findings, ModelFinding("warn", "Providers", f"None is set up. {fix}")]
         return [*findings, *await asyncio.gather(*(_provider(config, each) for each in configured))]
     finally:
         await service.close()
+
+
+async def _agents(service: Service) -> list[ModelFinding]:
+    """Only those that the user has chosen are started."""
+    settings, findings = service.core.settings, []
+    for agent in await service.agents.statuses():
+        if agent.name in settings.agents or f"{settings.model}:".startswith(f"{agent.model}:"):
+            findings.append(await _agent(service, agent.model))
+        elif agent.path:
+            text = f"{agent.path}\nTo start it: muxdesk doctor --model {agent.model}"
+            findings.append(ModelFinding("ok", agent.model, text))
+    return findings
+
+
+async def _agent(service: Service, model: str) -> ModelFinding:
+    try:
+        return ModelFinding("ok", model, await service.agents.check(model))
+    except MuxdeskError as error:
+        return ModelFinding("FAIL", model, str(error))
 
 
 def _noticed(subject: str, place: str, notices: list[str]) -> ModelFinding:

@@ -35,7 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     level: dict[str, Any] = {"metavar": "L", "choices": LEVELS, "type": _word}
     add, modes = parser.add_argument, get_args(AccessMode)
     add("prompt", metavar="PROMPT", help="the message, or - to read it from standard input")
-    add("--model", metavar="M", help="the model, as provider:model")
+    add("--model", metavar="M", help="the model, as provider:model, or an agent, as agent:NAME")
     add("--thinking", **level, help=f"its thinking level: {', '.join(LEVELS)}")
     add("--system1-model", metavar="M", help="turn System 1 on for this run, with this model")
     add("--system1-thinking", **level, help="System 1's thinking level for this run")

@@ -10,6 +10,9 @@ from muxdesk.conversation.thinking import ThinkingLevel
 from muxdesk.conversation.usage import Usage
 
 WireProtocol = Literal["anthropic", "responses", "chat"]
+# Of what runs a turn. With `compaction`, muxdesk decides what stays in the context. With
+# `requests`, it sees each request, and can make others to the same model.
+Ability = Literal["compaction", "steering", "requests"]
 
 
 @record
@@ -69,6 +72,9 @@ class ModelFacts:
     # If not, it gets the text of a PDF.
     accepts_documents: bool = False
     accepts_tools: bool = True
+    # The title of the program that runs its turns. Empty for muxdesk's own loop.
+    agent: str = ""
+    lacks: tuple[Ability, ...] = ()
 
 
 def split_model(model: str) -> tuple[str, str]:

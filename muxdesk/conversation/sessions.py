@@ -74,6 +74,8 @@ class Session:
     outcome: Outcome = field(default="", metadata=NOT_FORKED | NOT_IMPORTED)
     # The title was cut from the first message, so a model may write a better one.
     title_is_draft: bool = field(default=False, metadata=NOT_FORKED | NOT_IMPORTED)
+    # The values chosen for agents' own options, each under the agent's name and the option's id.
+    agent_options: tuple[tuple[str, str], ...] = field(default=(), metadata=NOT_IMPORTED)
 
     @property
     def project_folder(self) -> str | None:

@@ -6,6 +6,7 @@ import socket
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from queue import SimpleQueue
 from typing import IO
 
@@ -85,7 +86,7 @@ def attach(home: Home) -> socket.socket | None:
     """A connection to the service that works in the background for this home, if one does."""
     connection = socket.socket(socket.AF_UNIX)
     try:
-        with socket_address(home) as address:
+        with socket_address(home.service_socket) as address:
             connection.connect(address)
     except OSError:
         connection.close()
@@ -94,8 +95,7 @@ def attach(home: Home) -> socket.socket | None:
 
 
 @contextmanager
-def socket_address(home: Home) -> Iterator[str]:
-    path = home.service_socket
+def socket_address(path: Path) -> Iterator[str]:
     if len(os.fsencode(path)) <= _MAX_SOCKET_PATH or not IS_LINUX:
         yield str(path)
         return

@@ -49,8 +49,17 @@ DISPLAYS = {
 }
 
 
+# A call that an agent made with a tool of its own is named by this and its kind.
+OWN_PREFIX = "agent_"
+_OWN_ICONS = {"edit": "edit", "execute": "terminal", "read": "file-text", "fetch": "globe"}
+
+
 def display_for(name: str) -> Display:
     """Any other name is an MCP server's tool, or one that the model made up."""
+    if (kind := name.removeprefix(OWN_PREFIX)) != name:
+        word = {"execute": "command", "other": "tool"}.get(kind, kind.replace("_", " "))
+        body: Any = {"edit": "diff", "execute": "script"}.get(kind, "arguments")
+        return Display(_OWN_ICONS.get(kind, "plug"), f"Agent's {word}", "subject", body)
     return DISPLAYS.get(name) or Display("plug", name or "Tool")
 
 

@@ -11,6 +11,7 @@ from muxdesk.base.home import Home
 from muxdesk.conversation.masking import masked_request
 from muxdesk.conversation.models import ModelFacts, ProviderConfig, split_model
 from muxdesk.conversation.requests import Reply, Request, StreamItem
+from muxdesk.protocol.agents import PROVIDER as AGENT
 from muxdesk.protocol.providers import ProviderInfo
 from muxdesk.providers import tour
 from muxdesk.providers.catalog.catalog import Catalog
@@ -37,9 +38,11 @@ class Gateway:
         stored_key: Callable[[str], str | None],
         masker: "Callable[[], Masker] | None" = None,
         check: Callable[[], object] = lambda: None,
+        agent_model: Callable[[str], Model] | None = None,
     ) -> None:
         """`check` comes before all that reaches a server, and may raise MuxdeskError to refuse."""
         self._masker, self._check = masker, check
+        self._agent_model = agent_model
         self._endpoints = resolve_endpoints({})
         self._catalog = Catalog(home, self._endpoints)
         self._pool = ConnectionPool(stored_key)
@@ -170,6 +173,9 @@ class Gateway:
     def _model(self, model: str) -> Model:
         if model in _BUILT_IN:
             return _BUILT_IN[model]
+        # A provider that the user has named so keeps the name.
+        if self._agent_model and model.startswith(f"{AGENT}:") and AGENT not in self._endpoints:
+            return self._agent_model(model)
         return ServedModel(*self._locate(model), self._catalog, self._pool)
 
     def _locate(self, model: str) -> tuple[Endpoint, str]:

@@ -28,6 +28,7 @@ from muxdesk.storage.store import Store
 
 if TYPE_CHECKING:
     from muxdesk.base.secrets.masker import Masker
+    from muxdesk.providers.model import Model
     from muxdesk.system1.output_filter import OutputFilter
     from muxdesk.tools.mcp.hub import McpHub
 
@@ -41,7 +42,9 @@ class Core:
         self.journal = Journal(self.store, self.events, self.masker)
         self.settings_file = SettingsFile(home)
         self.keys = KeyStore()
-        self.gateway = Gateway(home, self.keys.get, self.masker, self.check_settings)
+        self.gateway = Gateway(
+            home, self.keys.get, self.masker, self.check_settings, self._agent_model
+        )
         self._override: Callable[[Settings], Settings] = lambda settings: settings
         self._keys_sought: set[str] = set()
         self._seeking_keys = asyncio.Lock()
@@ -146,6 +149,11 @@ class Core:
             await self.mcp.close()
         await self.gateway.close()
         self.store.close()
+
+    def _agent_model(self, model: str) -> "Model":
+        from muxdesk.agents.catalog import AgentModel
+
+        return AgentModel(self.settings_file.current, self.store, model)
 
     def _configure_gateway(self) -> list[str]:
         settings = self.settings_file.current

@@ -23,11 +23,14 @@ from muxdesk.service.job_book import JobBook
 from muxdesk.service.recovery import recover
 
 if TYPE_CHECKING:
+    from muxdesk.agents.link import Link
     from muxdesk.tools.host import Author, Host
     from muxdesk.tools.toolbox import Toolbox
 
 # The tools of this many sessions keep their MCP servers running and their large logs open.
 WARM_SESSIONS = 8
+# An idle agent takes hundreds of megabytes, and can resume its session.
+_AGENT_IDLE_SECS = 300
 
 
 HostFactory = Callable[["Runtime"], "Host"]
@@ -61,6 +64,9 @@ class Runtime:
         self.delegation: Delegation | None = None
         # Sub-agents at any depth below it: those of this turn, and those that run now.
         self.children_started = self.children_running = 0
+        # The program that runs its turns, if it is not muxdesk.
+        self.agent: Link | None = None
+        self._agent_ends: asyncio.TimerHandle | None = None
         self._host_for = host_for
         self._lock = SessionLock(core.home, session_id)
         self._lock_depth = 0
@@ -117,6 +123,8 @@ class Runtime:
         """Call while `driving`. `finished` may start more work, and no idle moment shows."""
         self._acquire()
         self._idle.clear()
+        if self._agent_ends:
+            self._agent_ends.cancel()
         task = self._task = asyncio.create_task(work)
         # A callback also runs for a task that is stopped before its first step.
         task.add_done_callback(lambda _: self._finish(task, finished))
@@ -229,12 +237,18 @@ class Runtime:
     async def close(self) -> None:
         """Ends its turn and its jobs. It can be used again afterwards."""
         await self.stop()
+        await self.end_agent()
         await self.files_settled()
         if self.core.journal.holds(self.session_id):
             self._try_to_recover()
         if self.has_tools:
             await self.toolbox.close()
             self.__dict__.pop("toolbox", None)
+
+    async def end_agent(self) -> None:
+        if agent := self.agent:
+            await agent.close()
+            self.agent = None if self.agent is agent else self.agent
 
     def _try_to_recover(self) -> None:
         # Taking the lock recovers. If it is refused, the turn is still running, here or elsewhere.
@@ -253,6 +267,9 @@ class Runtime:
                 self._sync_store()
                 self.set_activity("idle")
                 self._idle.set()
+                if self.agent:
+                    loop = asyncio.get_running_loop()
+                    self._agent_ends = loop.call_later(_AGENT_IDLE_SECS, self.agent.end)
 
     def _sync_store(self) -> None:
         """The message that starts work, and all that it led to, should survive a power cut."""

@@ -142,7 +142,7 @@ class Server:
             path.parent.mkdir(mode=0o700, exist_ok=True)
             path.parent.chmod(0o700)
             path.unlink(missing_ok=True)
-            with socket_address(self.home) as address:
+            with socket_address(path) as address:
                 listener.bind(address)
             path.chmod(0o600)
             listener.listen()

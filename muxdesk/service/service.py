@@ -18,6 +18,7 @@ from muxdesk.service.recovery import mark_interrupted
 from muxdesk.service.runtime import Runtime, Runtimes
 
 if TYPE_CHECKING:
+    from muxdesk.service.api.agents import Agents
     from muxdesk.service.api.changes import Changes
     from muxdesk.service.api.config import Config
     from muxdesk.service.api.editor import Editor
@@ -67,6 +68,12 @@ class Service:
         from muxdesk.service.api.providers import Providers
 
         return Providers(self.core)
+
+    @cached_property
+    def agents(self) -> "Agents":
+        from muxdesk.service.api.agents import Agents
+
+        return Agents(self.core)
 
     @cached_property
     def first_run(self) -> "FirstRun":

@@ -122,7 +122,7 @@ async def set_up_turn(runtime: Runtime, session: Session | None = None) -> TurnS
         room = int(facts.context_window * _SKILLS_SHARE * BYTES_PER_TOKEN)
         skills = await asyncio.to_thread(lambda: listing(model_skills(session, settings), room))
         tools = tuple(tool for tool in tools if skills or tool != LoadSkill.spec)
-    system = await asyncio.to_thread(_system_prompt, session, settings, tools, skills)
+    system = await asyncio.to_thread(_system_prompt, session, settings, facts, tools, skills)
     await core.learn_stored_keys()
     if tools and settings.tools.mask_secrets:
         # A file may hold a secret that only the user's shell exports.
@@ -140,10 +140,10 @@ async def set_up_turn(runtime: Runtime, session: Session | None = None) -> TurnS
 
 
 def _system_prompt(
-    session: Session, settings: Settings, tools: Sequence[ToolSpec], skills: str
+    session: Session, settings: Settings, facts: ModelFacts, tools: Sequence[ToolSpec], skills: str
 ) -> str:
     """Holds no date, time or id: one changed byte voids the cache and signed reasoning."""
-    sections = [prompt("chat")]
+    sections = [prompt("agent" if facts.agent else "chat")]
     if tools:
         place = session.folder or "an empty scratch folder"
         sections.append(prompt("tools"))

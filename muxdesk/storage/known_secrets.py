@@ -94,6 +94,7 @@ def _candidates(settings: Settings, values: Mapping[str, str]) -> Iterator[tuple
     yield from (("api-key", key) for key in kept_secrets())
     slots = [slot for each in settings.providers.values() for slot in each.headers.items()]
     slots += (slot for each in settings.mcp.values() for slot in _slots(each))
+    slots += (slot for each in settings.agents.values() for slot in each.env.items())
     for slot, value in slots:
         is_secret = _SECRET_SLOT.search(slot) or _URL_PASSWORD.search(value)
         if is_secret and not PLACEHOLDER.search(value):

@@ -104,6 +104,10 @@ class Toolbox:
             return result
         return replace(result, seconds=time.monotonic() - started)
 
+    async def clear(self, tool: Tool, context: CallContext) -> None:
+        """For a call that an agent runs by itself. Raises Denied unless it may."""
+        await self._permissions.clear(tool, None, context)
+
     def revoke_grants(self, grant: Grant | None = None) -> None:
         self._permissions.revoke_grants(grant)
 

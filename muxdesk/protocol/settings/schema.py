@@ -97,8 +97,8 @@ def field_name(written: str) -> str:
 
 
 def entry_name(table: KeyPath, written: str) -> str:
-    """A name of the user's choosing. Only providers' names ignore case."""
-    return written.strip().lower() if table == ("providers",) else written.strip()
+    """A name of the user's choosing. Only providers' and agents' names ignore case."""
+    return written.strip().lower() if table in (("providers",), ("agents",)) else written.strip()
 
 
 def resolve(key: str) -> tuple[KeyPath, Shape]:

@@ -278,6 +278,16 @@ class McpServerConfig:
     oauth: Mapping[str, str] = field(default_factory=dict)
 
 
+@record
+class AgentConfig:
+    """An `[agents.NAME]` table. Empty fields come from the preset, which defaults to NAME."""
+
+    command: str = ""
+    args: tuple[str, ...] = ()
+    env: Mapping[str, str] = field(default_factory=dict)
+    preset: Literal["", "claude", "codex", "opencode"] = ""
+
+
 def _with_experiment_tables(settings: type[T]) -> type[T]:
     """Adds a field for the options of each experiment, which sit under its switch."""
     for each in fields(ExperimentSettings):
@@ -338,6 +348,7 @@ class Settings:
     )
     worktrees: WorktreeSettings = table(WorktreeSettings, page="tools", section="Projects")
     usage: UsageSettings = table(UsageSettings, page="usage", section="Spending limit")
+    agents: Mapping[str, AgentConfig] = field(default_factory=dict, metadata=GUARDED)
 
     def options(self, kind: type[T]) -> T:
         """An experiment's table, by its class."""

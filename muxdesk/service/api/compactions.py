@@ -27,6 +27,11 @@ class Compactions:
 
         async def work() -> Message:
             setup = await set_up_turn(runtime)
+            if "compaction" in setup.facts.lacks:
+                raise MuxdeskError(
+                    f"{setup.facts.agent} keeps its own context, so muxdesk cannot compact it. "
+                    "If it has a command for that, send it as a message, such as /compact."
+                )
             return await compact(runtime, setup, automatic=False, focus=focus, model=model)
 
         with runtime.driving():

@@ -25,7 +25,15 @@ class Context:
         self._runtimes = runtimes
 
     async def report(self, session_id: str) -> ContextReport:
-        return (await self._prepare(session_id))[1]
+        store = self._core.store
+        if "compaction" not in self._core.facts(store.session(session_id).model).lacks:
+            return (await self._prepare(session_id))[1]
+        from muxdesk.service.turn.outside.handover import Place
+
+        place = Place.of(store, session_id)
+        if not place.window:
+            raise MuxdeskError("The agent keeps its own context, and has not yet said its size.")
+        return ContextReport(place.tokens, place.window, True, 0, 0, place.tokens, 0, 0)
 
     async def usage(self, session_id: str) -> UsageReport:
         return self._core.store.usage(session_id)

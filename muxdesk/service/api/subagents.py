@@ -79,6 +79,8 @@ class Subagents:
     def _cheap_model(self, parent: Session) -> str:
         """Another vendor only if the user names it: a model must not choose where text goes."""
         chosen = self.core.settings.tools.subagent_model
+        if "requests" in self.core.facts(parent.model).lacks:
+            return chosen or parent.model
         return chosen or self.core.gateway.cheap_model(split_model(parent.model)[0]) or parent.model
 
 

@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import aclosing
 from dataclasses import replace
 
@@ -10,7 +10,7 @@ from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.resources import prompt
 from muxdesk.conversation.events import ActivityChanged
 from muxdesk.conversation.messages import Message, Remark
-from muxdesk.conversation.models import normalize_model
+from muxdesk.conversation.models import ModelFacts, normalize_model
 from muxdesk.conversation.parts import Text, ToolCall, ToolResult
 from muxdesk.conversation.projection import CONTINUE, project
 from muxdesk.conversation.repair import clip_middle
@@ -52,7 +52,8 @@ class Summarizer:
 
     async def summarize(self, summary: str, messages: Sequence[Message]) -> str:
         """A new summary that covers `summary` and then `messages`."""
-        rest = await asyncio.to_thread(self._transcript, messages)
+        mask, limit = self._runtime.core.masker().mask, self._settings.tool_output_max_chars
+        rest = await asyncio.to_thread(transcript_of, messages, self.facts, mask, limit)
         window = self.facts.context_window
         overflows = 0
         while True:
@@ -72,37 +73,6 @@ class Summarizer:
             rest = rest[len(stage) :]
             if not rest:
                 return summary
-
-    def _transcript(self, messages: Sequence[Message]) -> str:
-        """As text, so that any model can read any stretch of it and none tries to carry it on."""
-        from muxdesk.system1.excerpt import shorten
-
-        limit = self._settings.tool_output_max_chars
-        # An older chat may hold a secret, which must be masked before anything is cut.
-        mask = self._runtime.core.masker().mask
-        projected = project(
-            [replace(message, briefing=_told_once(message)) for message in messages],
-            self.facts,
-            system="",
-            thinking=self.thinking,
-            strip_reasoning=True,
-            strip_media=True,
-            tool_output_max_chars=limit,
-            shorten=lambda content, most: shorten(mask(content), most),
-        ).messages
-        blocks: list[tuple[str, str]] = []
-        for message in projected:
-            for part in message.parts:
-                if isinstance(part, Text) and part.text != CONTINUE:
-                    blocks.append((message.role, part.text))
-                elif isinstance(part, ToolCall):
-                    blocks.append(
-                        (f"call of {part.name}", clip_middle(mask(part.arguments), limit))
-                    )
-                elif isinstance(part, ToolResult):
-                    blocks.append((f"result of {part.name}: {part.status}", part.content))
-        quoted = (f"[{label}]\n" + _MARKUP.sub(r"\\", mask(text)) for label, text in blocks)
-        return "\n\n".join(quoted)
 
     def _question(self, summary: str, transcript: str) -> str:
         sections = [f"<summary_so_far>\n{summary}\n</summary_so_far>"] if summary else []
@@ -141,6 +111,36 @@ class Summarizer:
             f"{_UNCHANGED} The summary from {self.facts.id} {problem}. "
             "Try again, or choose another Compaction Model in Settings."
         )
+
+
+def transcript_of(
+    messages: Sequence[Message], facts: ModelFacts, mask: Callable[[str], str], limit: int
+) -> str:
+    """As text, so that any model can read any stretch of it and none tries to carry it on."""
+    from muxdesk.system1.excerpt import shorten
+
+    # An older chat may hold a secret, which must be masked before anything is cut.
+    projected = project(
+        [replace(message, briefing=_told_once(message)) for message in messages],
+        facts,
+        system="",
+        thinking="off",
+        strip_reasoning=True,
+        strip_media=True,
+        tool_output_max_chars=limit,
+        shorten=lambda content, most: shorten(mask(content), most),
+    ).messages
+    blocks: list[tuple[str, str]] = []
+    for message in projected:
+        for part in message.parts:
+            if isinstance(part, Text) and part.text != CONTINUE:
+                blocks.append((message.role, part.text))
+            elif isinstance(part, ToolCall):
+                blocks.append((f"call of {part.name}", clip_middle(mask(part.arguments), limit)))
+            elif isinstance(part, ToolResult):
+                blocks.append((f"result of {part.name}: {part.status}", part.content))
+    quoted = (f"[{label}]\n" + _MARKUP.sub(r"\\", mask(text)) for label, text in blocks)
+    return "\n\n".join(quoted)
 
 
 def _first_stage(transcript: str, tokens: int) -> str:

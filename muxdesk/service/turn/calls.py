@@ -58,43 +58,26 @@ def _waves(
         yield from [wave] if reads else ([call] for call in wave)
 
 
-class _Batch:
+class CallContexts:
+    """What each of a reply's `count` calls is given to work with."""
+
     def __init__(
-        self, turn: Turn, calls: Sequence[ToolCall], hooks: Sequence[TurnHook], by_user: bool
+        self, turn: Turn, count: int, hooks: Sequence[TurnHook], by_user: bool = False
     ) -> None:
         self._by_user = by_user
-        self.results: list[ToolResult] = []
         self._hooks = hooks
         self._turn = turn
         self._runtime = turn.runtime
         self._core = turn.core
         self._id = turn.session_id
         self._setup = turn.setup
-        self._settings = turn.setup.settings_for(len(calls))
+        self._settings = turn.setup.settings_for(count)
         self._branch = turn.history
         # System 1 reads the user's goal from the branch, also once a summary has replaced it.
         if turn.opening and turn.opening.depth < self._branch[0].depth:
             self._branch = (turn.opening, *self._branch)
-        self._open = {call.id: interrupted_result(call, None) for call in calls}
-        # If even this cannot be written, nothing runs.
-        self._checkpoint()
 
-    async def run_together(self, calls: Sequence[ToolCall]) -> None:
-        tasks = [asyncio.create_task(self._run(call)) for call in calls]
-        # On a stop, gather cancels each call and waits while it hands in what it has.
-        for outcome in await asyncio.gather(*tasks, return_exceptions=True):
-            if isinstance(outcome, BaseException):
-                raise outcome
-
-    async def _run(self, call: ToolCall) -> None:
-        result = await self._runtime.toolbox.run(self._context(call))
-        self._core.journal.append_or_hold(self._id, Message("tool", (result,)))
-        self.results.append(result)
-        del self._open[call.id]
-        self._checkpoint()
-        count_savings(self._core, self._id, result)
-
-    def _context(self, call: ToolCall) -> CallContext:
+    def of(self, call: ToolCall) -> CallContext:
         # Taking access or a server away, or a rule just saved, must not wait for the next turn.
         session, settings = self._core.store.session(self._id), self._core.settings
         tools = replace(
@@ -136,6 +119,35 @@ class _Batch:
         with explained(scratch):
             scratch.mkdir(mode=0o700, parents=True, exist_ok=True)
         return scratch
+
+    def _on_event(self, event: Event) -> None:
+        self._core.events.emit(event)
+
+
+class _Batch(CallContexts):
+    def __init__(
+        self, turn: Turn, calls: Sequence[ToolCall], hooks: Sequence[TurnHook], by_user: bool
+    ) -> None:
+        super().__init__(turn, len(calls), hooks, by_user)
+        self.results: list[ToolResult] = []
+        self._open = {call.id: interrupted_result(call, None) for call in calls}
+        # If even this cannot be written, nothing runs.
+        self._checkpoint()
+
+    async def run_together(self, calls: Sequence[ToolCall]) -> None:
+        tasks = [asyncio.create_task(self._run(call)) for call in calls]
+        # On a stop, gather cancels each call and waits while it hands in what it has.
+        for outcome in await asyncio.gather(*tasks, return_exceptions=True):
+            if isinstance(outcome, BaseException):
+                raise outcome
+
+    async def _run(self, call: ToolCall) -> None:
+        result = await self._runtime.toolbox.run(self.of(call))
+        self._core.journal.append_or_hold(self._id, Message("tool", (result,)))
+        self.results.append(result)
+        del self._open[call.id]
+        self._checkpoint()
+        count_savings(self._core, self._id, result)
 
     def _on_event(self, event: Event) -> None:
         if isinstance(event, ToolProgress):

@@ -9,6 +9,8 @@ _MOST_NAMED = 8
 
 
 class ChangedTools(TurnHook):
+    needs = "requests"
+
     async def before_request(self) -> None:
         turn, setup = self.turn, self.turn.setup
         if not setup.session.mcp_servers or setup.session.access == "chat":

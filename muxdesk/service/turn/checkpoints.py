@@ -94,6 +94,21 @@ class Checkpoints(TurnHook):
         elif spans and is_unknown:
             spans.close(goes_on=True)
 
+    async def before_own_call(self, script: str) -> None:
+        if self._own:
+            self._own.own_calls += 1
+            await self._own.before_writes()
+        if spans := _running.get(self._owner_id):
+            await spans.expect(script, may_open=self._own is not None)
+
+    async def after_own_call(self, script: str, started: float) -> None:
+        if spans := _running.get(self._owner_id):
+            folder = str(self.turn.workplace.folder)
+            spans.other_calls += [Call(script, folder, started, time.time())] * bool(script)
+        if self._own:
+            self._own.own_calls -= 1
+            self._own.close()
+
     async def end(self) -> None:
         if self._own:
             _running.pop(self._owner_id, None)
@@ -129,6 +144,8 @@ class _Spans:
         # The turn's own, and its sub-agents'. They know when each command ran.
         self.toolboxes = [turn.runtime.toolbox]
         self.other_calls: list[Call] = []
+        # An agent's own calls that are under way. Like jobs, they keep a span open.
+        self.own_calls = 0
         self._delays: dict[str, float] = {}
         self._began = self._opened_at = self._idle_since = time.time()
         self._earlier = set(turn.runtime.file_work)
@@ -187,6 +204,7 @@ class _Spans:
         if self._open:
             calls = self._take_calls()
             self._open = goes_on or any(job.status == "running" for job in self._jobs())
+            self._open |= self.own_calls > 0
             children = self._turn.runtime.toolbox.kit.children
             self._open |= any(child.background and child.running for child in children)
             self._spans += self._open

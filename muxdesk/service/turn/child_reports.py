@@ -15,6 +15,8 @@ _ENDINGS = {"done": "has finished", "stopped": "was stopped"}
 
 
 class ChildReports(TurnHook):
+    adds_messages = True
+
     async def start(self) -> None:
         turn = self.turn
         turn.runtime.children_started = 0

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from muxdesk.conversation.history import in_context
 from muxdesk.conversation.messages import Message, Remark
+from muxdesk.conversation.models import Ability
 from muxdesk.conversation.parts import ToolCall, ToolResult
 from muxdesk.service.runtime import Runtime
 from muxdesk.service.turn_setup import TurnSetup
@@ -48,12 +49,17 @@ class Turn:
 class TurnHook:
     """Made for each turn from the list in `loop.py`. Between start and end it may raise Pause."""
 
+    # What the turn's agent must be able to do for it.
+    needs: Ability | None = None
+    # Its `before_request` may store what the user says, which an agent takes only in a prompt.
+    adds_messages = False
+
     def __init__(self, turn: Turn) -> None:
         self.turn = turn
 
     @classmethod
     def applies_to(cls, turn: Turn) -> bool:
-        return True
+        return cls.needs not in turn.setup.facts.lacks
 
     async def start(self) -> None:
         """Also when a turn is continued or regenerated, under the id that it had."""
@@ -81,6 +87,12 @@ class TurnHook:
 
     async def after_calls(self, calls: Sequence[ToolCall], results: Sequence[ToolResult]) -> None:
         """The results are stored."""
+
+    async def before_own_call(self, script: str) -> None:
+        """An agent is about to use a tool of its own, to the effect of this script if known."""
+
+    async def after_own_call(self, script: str, started: float) -> None:
+        """That call has ended."""
 
     async def has_more(self) -> bool:
         """The model has finished. True asks it again, and this may wait until there is a reason."""

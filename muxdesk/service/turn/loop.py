@@ -1,5 +1,7 @@
 """The turn loop: ask the model, run its calls, and go round until it is done."""
 
+import asyncio
+import importlib
 import logging
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack, suppress
@@ -13,18 +15,17 @@ from muxdesk.protocol.errors import StorageError
 from muxdesk.providers.errors import ProviderError
 from muxdesk.service.recovery import NOT_RUN, close_calls
 from muxdesk.service.runtime import Runtime
+from muxdesk.service.turn.agent import Agent, OwnLoop
 from muxdesk.service.turn.calls import run_calls
 from muxdesk.service.turn.changed_tools import ChangedTools
 from muxdesk.service.turn.checkpoints import Checkpoints
 from muxdesk.service.turn.child_reports import ChildReports
 from muxdesk.service.turn.environment import EnvironmentProblems, load_environment
-from muxdesk.service.turn.fitting import WindowFitter
 from muxdesk.service.turn.hooks import Pause, Turn, TurnHook
 from muxdesk.service.turn.job_news import JobNews
 from muxdesk.service.turn.limits import RepeatLimit, SpendingLimit
 from muxdesk.service.turn.masks import MaskSecrets
 from muxdesk.service.turn.nested_instructions import NestedInstructions
-from muxdesk.service.turn.repairs import get_reply
 from muxdesk.service.turn.shared_folder import SharedFolder
 from muxdesk.service.turn.shelve import Shelve
 from muxdesk.service.turn.situation import Situation
@@ -48,6 +49,8 @@ class InspectModel(TurnHook):
 
 class Steering(TurnHook):
     """Passes on what the user types during a turn, with the next request."""
+
+    adds_messages = True
 
     async def before_request(self) -> None:
         turn = self.turn
@@ -133,29 +136,29 @@ async def _with_failure_recorded(
 
 
 async def _go_round(turn: Turn, hooks: Sequence[TurnHook]) -> TurnEnded:
-    window = WindowFitter(turn, hooks)
+    agent = await _agent_for(turn, hooks)
     try:
         while True:
-            for hook in hooks:
-                await hook.before_request()
-            reply = await get_reply(turn, window)
-            if reply.stop != "tool_use":
-                close_calls(turn.core, turn.session_id, NOT_RUN)
+            reply = await agent.answer()
             if reply.stop == "refusal":
                 return TurnEnded(turn.session_id, "failed", _REFUSED)
             if reply.stop == "length":
                 raise Pause("The reply reached the model's token limit.")
-            if reply.stop != "tool_use" or not reply.calls:
-                if any([await hook.has_more() for hook in hooks]):
-                    continue
+            if not any([await hook.has_more() for hook in hooks]):
                 return TurnEnded(turn.session_id, "done")
-            results = await run_calls(turn, reply.calls, hooks)
-            for hook in hooks:
-                await hook.after_calls(reply.calls, results)
     except Pause as pause:
         close_calls(turn.core, turn.session_id, "This call was not run: the turn was paused.")
         turn.core.journal.note(turn.session_id, "paused", str(pause))
         return TurnEnded(turn.session_id, "paused")
+
+
+async def _agent_for(turn: Turn, hooks: Sequence[TurnHook]) -> Agent:
+    if not turn.setup.facts.agent:
+        return OwnLoop(turn, hooks)
+    await asyncio.to_thread(importlib.import_module, "acp")
+    from muxdesk.service.turn.outside.agent import OutsideAgent
+
+    return OutsideAgent(turn, hooks)
 
 
 def _record_failure(runtime: Runtime, failure: Failure) -> None:

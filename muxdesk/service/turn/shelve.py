@@ -11,6 +11,8 @@ from muxdesk.tools.search_history import SearchHistory
 
 
 class Shelve(TurnHook):
+    needs = "compaction"
+
     async def before_request(self) -> None:
         turn, setup = self.turn, self.turn.setup
         # A stub is of use only to a model that can fetch what it stands for.

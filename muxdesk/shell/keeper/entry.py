@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import select
 import signal
 import socket
 import sys
@@ -18,6 +19,8 @@ def main(arguments: list[str]) -> int:
     platform.adopt_orphans()
     if arguments[:1] == ["guard"]:
         return _guard(int(arguments[1]), arguments[2:])
+    if arguments[:1] == ["relay"]:
+        return _relay(arguments[1])
     app = socket.socket(fileno=sys.stdin.fileno())
     if arguments[:1] == ["sockets"]:
         _make_sockets(app, arguments[1])
@@ -80,6 +83,17 @@ def _guard(app_pid: int, argv: list[str]) -> int:
             tree.end()
         tree.wait(_APP_POLL_SECS)
     return 1 if tree.exit_code is None else tree.exit_code
+
+
+def _relay(path: str) -> int:
+    # The whole path may be too long for a socket's address.
+    os.chdir(os.path.dirname(path))
+    with socket.socket(socket.AF_UNIX) as app, contextlib.suppress(ConnectionError):
+        app.connect(os.path.basename(path))
+        while data := os.read(source := select.select([0, app.fileno()], [], [])[0][0], 65536):
+            while data:
+                data = data[os.write(1 if source else app.fileno(), data) :]
+    return 0
 
 
 def _exists(pid: int) -> bool:

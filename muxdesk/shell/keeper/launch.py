@@ -24,6 +24,11 @@ def guarded(argv: Sequence[str]) -> list[str]:
     return [*_helper(), "guard", str(os.getpid()), *argv]
 
 
+def relay_to(path: Path) -> list[str]:
+    """A program that joins its input and output to the socket at this path."""
+    return [*_helper(), "relay", str(path)]
+
+
 def start_helper(*arguments: str) -> tuple["subprocess.Popen[bytes]", socket.socket]:
     """With the app's end of its input. It exits when that is closed."""
     ours, theirs = socket.socketpair()

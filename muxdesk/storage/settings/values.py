@@ -27,6 +27,7 @@ _SWITCH_WORDS = dict.fromkeys(("true", "on", "yes", "1"), True) | dict.fromkeys(
 )
 # Spaces at the ends of these may be meant.
 _VERBATIM = ("instructions", "args", "env", "folder")
+_NAMED = {"providers": "a provider", "agents": "an agent"}
 _KEY_FIELDS = ("api_key", "apikey", "key", "token")
 
 
@@ -65,9 +66,9 @@ class Reader:
         return _scalar(shape, value, path)
 
     def _table(self, shape: Shape, table: Mapping[str, Any], path: KeyPath) -> Any:
-        if len(path) == 2 and path[0] == "providers" and not re.fullmatch(r"[\w.-]+", path[1]):
+        if len(path) == 2 and path[0] in _NAMED and not re.fullmatch(r"[\w.-]+", path[1]):
             raise InvalidSettingError(
-                f"{path[1]!r} cannot name a provider. Use letters, digits, dots and hyphens."
+                f"{path[1]!r} cannot name {_NAMED[path[0]]}. Use letters, digits, dots and hyphens."
             )
         values: dict[str, Any] = {}
         for written, value in table.items():
@@ -190,5 +191,5 @@ def _show(value: object, path: KeyPath) -> str:
         return "a list"
     if isinstance(value, str):
         # A provider's or a server's table may hold a key, and messages end up in logs.
-        return "text" if path[0] in ("providers", "mcp") else f"the text {value[:40]!r}"
+        return "text" if path[0] in (*_NAMED, "mcp") else f"the text {value[:40]!r}"
     return str(value).lower()[:40]

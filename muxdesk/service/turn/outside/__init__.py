@@ -1,0 +1,1 @@
+"""A turn that another program runs with muxdesk's tools."""
