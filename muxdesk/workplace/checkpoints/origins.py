@@ -131,6 +131,9 @@ class NamedFiles:
             }
             if paths := _at_or_below(written, places) if places else ():
                 placed.add(source)
+                if size and all(_size_of(each) != size for each in paths):
+                    # Someone may have renamed the copy, and put another file in its place.
+                    paths = tuple({*paths, *(each.path for each in written if each.shared)})
                 yield Origin(paths, {source: size})
             elif action.kind != "reads" or any(each.outputs or each.targets for each in actions):
                 unplaced[source] = size
@@ -221,7 +224,11 @@ def what_is_gone(origin: Origin, root: str, name: Callable[[str], str]) -> str:
 
 def _is_gone(path: str, size: int) -> bool:
     """Or has become smaller than that."""
-    return (stamp_of(os.path.realpath(path)) or (0, -1))[1] < size
+    return _size_of(path) < size
+
+
+def _size_of(path: str) -> int:
+    return (stamp_of(os.path.realpath(path)) or (0, -1))[1]
 
 
 def _written_by(action: Action, new_folders: Collection[str]) -> Iterator[str]:

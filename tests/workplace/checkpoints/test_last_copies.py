@@ -84,6 +84,15 @@ def test_a_file_goes_if_its_source_is_safe(chat, script):
     assert contents(chat.folder) == before
 
 
+def test_a_copy_stays_when_the_user_renames_it_and_reuses_its_name(chat):
+    script = "cp ~/Downloads/d.csv x && rm ~/Downloads/d.csv"
+    with chat.turn(), chat.command(), chat.running(f"{script}; pytest"):
+        chat.shell(script)
+        (chat.folder / "x").rename(chat.folder / "y")
+        write(chat.folder, {"x": "something else\n"})
+    assert len(chat.history.last_copies) == 2
+
+
 def test_a_copy_stays_once_its_original_has_gone(chat):
     turn = chat.run("cp ~/Downloads/d.csv .")
     assert chat.notes(turn) == ""
