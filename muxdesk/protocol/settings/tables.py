@@ -33,7 +33,7 @@ class OutputSettings:
     )
     unfiltered_bytes: int = setting(
         16 * KIB,
-        "The most that is sent of noise, also when no filter is at work.",
+        "The most of a noisy log that is sent, even with no filter on.",
         KIB,
         256 * KIB,
         title="Unfiltered output",
@@ -53,7 +53,7 @@ class OutputSettings:
 class CompactionSettings:
     auto: bool = setting(
         True,
-        "When the context fills up, also in the middle of a turn, which then carries on.",
+        "Compact when the context fills up, even in the middle of a turn.",
         title="Compact automatically",
         section="When",
     )
@@ -166,7 +166,7 @@ class ToolSettings:
     )
     subagent_model: str = setting(
         "",
-        "For sub-agents that are started on a cheap model.",
+        "Used when the model asks for a cheap sub-agent.",
         title="Cheap Model",
         empty="The provider's cheap model",
         page="models",
@@ -185,7 +185,7 @@ class ToolSettings:
 class NetworkSettings:
     attempts: int = setting(
         5,
-        "Tries for each request, while another can succeed.",
+        "How often a request is tried after a temporary error.",
         1,
         20,
         title="Attempts",
@@ -201,7 +201,7 @@ class NetworkSettings:
     )
     stall_secs: float = setting(
         300.0,
-        "A reply that is silent this long has failed.",
+        "A request fails after this long without data.",
         0.1,
         3600,
         title="Stall limit",
