@@ -11,7 +11,7 @@ from muxdesk.base.platform import notification_command, without_bundle
 from muxdesk.conversation.events import ActivityChanged, Event, TurnEnded
 from muxdesk.ui.chats import Chats, title_of
 
-_OUTCOMES = {"done": "Finished", "failed": "Failed", "paused": "Paused, and waits for you"}
+_OUTCOMES = {"done": "Finished", "failed": "Failed", "paused": "Paused and waiting for you"}
 
 
 class Attention(QObject):
@@ -43,7 +43,7 @@ class Attention(QObject):
         if isinstance(event, TurnEnded) and event.outcome in _OUTCOMES:
             self._tell(event.session_id, _OUTCOMES[event.outcome])
         elif isinstance(event, ActivityChanged) and event.activity == "waiting":
-            self._tell(event.session_id, "Waits for your answer")
+            self._tell(event.session_id, "Waiting for your answer")
 
     def _tell(self, session_id: str, news: str) -> None:
         session = self._chats.sessions.get(session_id)

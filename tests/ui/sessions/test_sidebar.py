@@ -111,7 +111,7 @@ def test_a_question_out_of_view_is_marked_and_announced(window, server, notifica
     press("Ctrl+,")
     gate.open()
     until(lambda: "Needs me, needs you" in listed(window))
-    until(lambda: "Needs me Waits for your answer" in notifications())
+    until(lambda: "Needs me Waiting for your answer" in notifications())
 
 
 def test_search_finds_titles_and_messages_and_jumps_to_the_hit(open_window, home):
