@@ -2,12 +2,13 @@
 
 import re
 from bisect import bisect_left
-from collections.abc import Sequence
+from itertools import accumulate
 from typing import Literal
 
 LineKind = Literal["added", "removed", "hunk", "meta", "context"]
 
-_HUNK = re.compile(r"@@ -(\d{1,12})(?:,\d+)? \+(\d{1,12})")
+_HUNK = re.compile(r"@ -(\d{1,12})(?:,\d+)? \+(\d{1,12})")
+_NO_NEWLINE = "\n\\ No newline at end of file"
 _KINDS: dict[str, LineKind] = {"+": "added", "-": "removed", "@": "hunk", "\\": "meta"}
 
 
@@ -19,12 +20,19 @@ def loose_kind(line: str) -> LineKind:
 
 
 class DiffIndex:
-    """The line numbers at any line of one file's exact diff, without the walk to it."""
+    """One file's exact diff from its first hunk on, with the line numbers at any of its lines."""
 
-    def __init__(self, lines: Sequence[str]) -> None:
-        self.marks = "".join([line[:1] or " " for line in lines])
+    def __init__(self, diff: str) -> None:
+        body = f"\n{diff}".removesuffix("\n")
+        *ended, rest = (
+            body[start:].split(_NO_NEWLINE) if (start := body.find("\n@@")) >= 0 else [""]
+        )
+        # The lines that have no line break.
+        self.unended = [*accumulate((each.count("\n") for each in ended), initial=-1)][1:]
+        parts = re.split(r"\n(.)", "".join([*ended, rest]))
+        self.marks, self.texts = "".join(parts[1::2]), parts[2::2]
         at_signs = (found.start() for found in re.finditer("@", self.marks))
-        self._hunks = {at: hunk for at in at_signs if (hunk := _HUNK.match(lines[at]))}
+        self._hunks = {at: hunk for at in at_signs if (hunk := _HUNK.match(self.texts[at]))}
         self._starts = list(self._hunks)
 
     def numbers_at(self, index: int) -> tuple[int, int]:

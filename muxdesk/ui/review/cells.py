@@ -11,8 +11,6 @@ from muxdesk.ui.theme import current_theme
 from muxdesk.ui.transcript.paint.diff_cell import DiffCell, DiffLine, faded
 from muxdesk.ui.transcript.paint.text_box import TextBox
 
-__all__ = ["Cell", "faded"]
-
 
 class Cell:
     """Its top is at zero. `box` is None where the side has no line."""

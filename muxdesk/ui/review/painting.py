@@ -11,10 +11,11 @@ from PySide6.QtGui import QPainter
 from muxdesk.base.amounts import format_count
 from muxdesk.protocol.comments import Comment
 from muxdesk.ui.markdown.styled import Styled, reveal
-from muxdesk.ui.review.cells import Cell, faded
+from muxdesk.ui.review.cells import Cell
 from muxdesk.ui.review.marking import Marking
 from muxdesk.ui.review.section import End, Gap, Header, Line, Pictures, Remark, Row, Section, Side
 from muxdesk.ui.theme import FontRole, Space, current_theme, paint_icon
+from muxdesk.ui.transcript.paint.diff_cell import faded
 from muxdesk.ui.transcript.paint.look import current_look
 from muxdesk.ui.transcript.paint.text_box import Lettering, TextBox
 from muxdesk.ui.widgets.painting import draw_line, fill_rounded

@@ -1,13 +1,11 @@
 """One file of a review as rows. It knows nothing of pixels."""
 
 import os
-from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import zip_longest
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from muxdesk.base.alignment import Difference
 from muxdesk.base.query import ROW_TIMEOUT_SECS, Query
 from muxdesk.protocol.changes import (
     CONTEXT_LINES,
@@ -20,7 +18,7 @@ from muxdesk.protocol.changes import (
 from muxdesk.protocol.comments import QUOTED_CHARS, Comment
 from muxdesk.ui.markdown.highlight import Highlighter
 from muxdesk.ui.markdown.styled import Span, Styled, reveal
-from muxdesk.ui.review.words import Stretches, changed_words, pieces
+from muxdesk.ui.markdown.words import Stretches, WordMarks, pieces
 
 if TYPE_CHECKING:
     from muxdesk.ui.pictures.pixels import Pixels
@@ -109,8 +107,7 @@ class Section:
         self.pictures: Sequence[Pixels | str | None] = ()
         self._opened: dict[tuple[int, int], int] = {}
         self._lexers: dict[tuple[int, Side, int], tuple[int, Highlighter]] = {}
-        self._pieces: dict[tuple[int, ChangedLines], list[Difference]] = {}
-        self._words: dict[tuple[int, Difference], tuple[list[Stretches], list[Stretches]]] = {}
+        self._word_marks: list[WordMarks] = []
         self._split = False
         if diff is not None:
             self.set_diff(diff)
@@ -131,8 +128,7 @@ class Section:
             self._opened.clear()
         self.diff = diff
         self._lexers.clear()
-        self._pieces.clear()
-        self._words.clear()
+        self._word_marks = [WordMarks(part.old, part.new) for part in diff.parts]
 
     @property
     def selection(self) -> UndoSelection:
@@ -201,16 +197,9 @@ class Section:
         return lexer.spans(index - start) if lexer.advance(index - start, deadline) else None
 
     def words(self, line: Line, side: Side) -> Stretches:
-        block, index, part = line.block, line.on(side), self.part(line.part)
-        if block is None or index is None:
+        if line.block is None or (index := line.on(side)) is None:
             return []
-        if (line.part, block) not in self._pieces:
-            self._pieces[line.part, block] = pieces(part.old, part.new, block[:4])
-        found, edge = self._pieces[line.part, block], 0 if side == "old" else 2
-        a, b, c, d = piece = found[bisect_right(found, index, key=lambda each: each[edge + 1])]
-        if (line.part, piece) not in self._words:
-            self._words[line.part, piece] = changed_words(part.old[a:b], part.new[c:d])
-        return self._words[line.part, piece][side == "new"][index - piece[edge]]
+        return self._word_marks[line.part].of(line.block[:4], index, is_new=side == "new")
 
     def heading(self, gap: Gap) -> str:
         return _heading(self.part(gap.part).old, gap.end)

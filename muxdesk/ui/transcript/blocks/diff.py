@@ -15,12 +15,11 @@ from muxdesk.ui.markdown.styled import PIECE_CHARS, Styled, pieces, reveal
 from muxdesk.ui.markdown.words import Stretches, WordMarks
 from muxdesk.ui.transcript.blocks.bar import STRETCH, Bar, Item
 from muxdesk.ui.transcript.blocks.block import Block, Frames, bled
-from muxdesk.ui.transcript.blocks.listing import Line, in_runs, split_lines
+from muxdesk.ui.transcript.blocks.listing import Line, in_runs
 from muxdesk.ui.transcript.paint.diff_cell import DiffCell, DiffLine
 from muxdesk.ui.transcript.paint.sheet import Sheet
 
 _NO_FILE = "/dev/null"
-_NO_NEWLINE = "\\ No newline at end of file"
 
 
 def diff_lines(frames: Frames, diff: str) -> list[Block]:
@@ -30,8 +29,8 @@ def diff_lines(frames: Frames, diff: str) -> list[Block]:
 
 
 def counts(diffs: Sequence[str]) -> list[Item]:
-    bodies = [f"\n{diff}".partition("\n@@")[2] for diff in diffs]
-    added, removed = (sum(body.count(f"\n{mark}") for body in bodies) for mark in "+-")
+    hunks = [(diff, 0 if diff.startswith("@@") else diff.find("\n@@")) for diff in diffs]
+    added, removed = (sum(diff.count(f"\n{mark}", at) for diff, at in hunks) for mark in "+-")
     return [Item(f"+{added:,}", colour="diff_added"), Item(f"−{removed:,}", colour="diff_removed")]
 
 
@@ -58,22 +57,17 @@ class _File:
     def __init__(self, frames: Frames, diff: str) -> None:
         name, fate = _name_and_fate(diff)
         self._frames, self._language = frames, os.path.basename(name).rpartition(".")[2]
-        lines = split_lines("".join(f"\n{diff}".partition("\n@@")[1:])[1:])
-        unended = []
-        while _NO_NEWLINE in lines:
-            del lines[at := lines.index(_NO_NEWLINE)]
-            unended.append(at - 2)
+        self._index = index = DiffIndex(diff)
         # It is said only where it is part of the change.
-        self._unended = unended if len(unended) == 1 and fate not in ("new", "deleted") else []
-        self._index = DiffIndex(lines)
+        is_change = len(index.unended) == 1 and fate not in ("new", "deleted")
+        self._unended = index.unended if is_change else []
         # The gutter says where the first hunk starts, so its line is left out.
-        self._marks = self._index.marks[1:]
-        self.texts = [line[1:] for line in lines[1:]]
+        self._marks, self.texts = index.marks[1:], index.texts[1:]
         for hunk in re.finditer("@", self._marks):
             at = hunk.start()
             skipped = self._index.numbers_at(at + 2)[0] - self._index.numbers_at(at + 1)[0]
             self.texts[at] = format_count(skipped, "line")
-        self._last_number = max(self._index.numbers_at(len(lines))) - 1
+        self._last_number = max(self._index.numbers_at(len(index.marks))) - 1
         self._word_marks = WordMarks(self.texts, self.texts)
         self._lexers: dict[str, Highlighter] = {}
 
@@ -101,7 +95,7 @@ class _File:
             self._index.numbers_at(at + 1)[mark != "-"] if first else None,
             self._last_number,
             partial(self._words, at) if whole else list,
-            whole and mark != " " and at in self._unended,
+            whole and mark != " " and at + 1 in self._unended,
         )
 
     def lexer(self, at: int) -> Highlighter:
