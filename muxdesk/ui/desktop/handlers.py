@@ -1,7 +1,7 @@
 """Keeps an exception in an event handler from reaching Qt.
 
 PySide leaves it pending if Python is further up the stack, as under `viewportEvent`. Qt then calls
-more handlers in that state, and the traceback outlives the event that it points to.
+more handlers in that state, and PySide can crash in the next one.
 """
 
 import sys

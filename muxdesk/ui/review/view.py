@@ -202,6 +202,9 @@ class DiffView(Scroller):
             Key.Key_End: partial(self.verticalScrollBar().setValue, self.row_count),
         }
         pressed = QKeySequence(event.keyCombination())
+        if self.marking is None and pressed.toString() in ("C", "V"):
+            # With nothing selected, they are about the first change in view.
+            self._step(1, self._starts_change)
         if action := next((a for a in self._actions() if QKeySequence(a.key) == pressed), None):
             action.run()
         elif event.key() in moves and self.row_count:

@@ -79,12 +79,14 @@ class Actions(QObject):
             open_link(link)
 
     def view_file(self, path: str, line: int | None = None) -> None:
-        open_in_viewer(
-            self._bridge, FileLine(os.path.join(os.path.dirname(self.beside), path), line)
-        )
+        open_in_viewer(self._bridge, FileLine(self._path_of(path), line))
 
     def edit_file(self, place: FileLine) -> None:
-        open_in_editor(self._bridge, *place, session_id=self._state.session_id)
+        path, session_id = self._path_of(place.path), self._state.session_id
+        open_in_editor(self._bridge, path, place.line, place.column, session_id=session_id)
+
+    def _path_of(self, linked: str) -> str:
+        return os.path.normpath(os.path.join(os.path.dirname(self.beside), linked))
 
     def picture(self, path: str) -> "tuple[Future[Pixels | str], Callable[[], object]]":
         """Starts to load one that Markdown names. The service refuses all but the project's."""

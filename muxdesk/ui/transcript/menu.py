@@ -41,7 +41,8 @@ def build_menu(
         copies.append(("Copy code", partial(actions.copy, "\n".join(source))))
     if message is not None and message.text:
         copies.append(("Copy message", partial(actions.copy, message.text)))
-    general: _Choices = [("Select all", copier.select_all), ("Find in chat…", find)]
+    general: _Choices = [("Select all", copier.select_all)]
+    general.append(("Find…" if actions.beside else "Find in chat…", find))
     menu = QMenu(surface)
     menu.setAccessibleName("Message actions")
     menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)

@@ -104,7 +104,6 @@ def test_comments_are_those_of_changes_and_quote_no_secret(window, server, proje
     say(window, server, script="sed -i 2s/2$/two/ src/app.py")
     press("Ctrl+Shift+D")
     diff = loaded(window)
-    press("N")
     comment("From the diff")
     press("V")
     code = code_of(window)
@@ -162,6 +161,11 @@ def test_a_reply_shows_the_projects_pictures_and_links_to_its_files(window, serv
     assert named(window, "Document").hasFocus()
     click(named(window, "Show source"))
     assert code_of(window).section.lines[3] == "# Guide"
+    press("S")
+    press("Shift+F10")
+    menu = named(window, "Message actions")
+    assert [each.text() for each in menu.actions() if each.text()] == ["Select all", "Find…"]
+    menu.close()
 
 
 def test_pictures_and_pdfs_are_drawn_and_followed(window, project):

@@ -8,7 +8,7 @@ from operator import itemgetter
 from typing import Any, cast
 
 from PySide6.QtCore import QRect
-from PySide6.QtGui import QPainter
+from PySide6.QtGui import QKeyEvent, QPainter
 
 from muxdesk.base.query import Query
 from muxdesk.protocol.changes import ChangedFile, FileDiff, FileRuns, Run, RunDiff, Version
@@ -155,6 +155,13 @@ class CodeView(DiffView):
         self._show(Marking(self.section, Spot(row, first), Spot(row, last), by_line=False))
         return at
 
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        """It has no changes and no other files to step to."""
+        if event.text().lower() in ("n", "p", "[", "]"):
+            event.ignore()
+        else:
+            super().keyPressEvent(event)
+
     def height_of(self, place: RowAddress) -> int:
         # The tab's own bar names the file.
         return super().height_of(place) if place.row else current_theme().px(Space.XS)
@@ -162,7 +169,9 @@ class CodeView(DiffView):
     def _show(self, marking: Marking) -> None:
         self._mark(marking)
         place, height = RowAddress(0, marking.caret.row), self.viewport().height()
-        if not any(at == place and band.bottom() < height for at, band in self.in_view()):
+        # A row far from those in view is known to be outside without laying them out.
+        bands = self.in_view() if 0 <= place.row - self.top.row < height else ()
+        if not any(at == place and band.bottom() < height for at, band in bands):
             self.scroll_to(place)
             self.scroll_by(-height // 3)
 
@@ -176,8 +185,8 @@ class CodeView(DiffView):
     def _is_stop(self, place: RowAddress) -> bool:
         return bool(place.row) and super()._is_stop(place)
 
-    def _fold(self, section: Section) -> None:
-        pass
+    def _starts_change(self, place: RowAddress) -> bool:
+        return self._is_stop(place)
 
 
 def _entry(file: ViewedFile) -> ChangedFile:

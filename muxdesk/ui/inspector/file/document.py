@@ -1,7 +1,9 @@
 """A Markdown file, drawn as a reply is."""
 
 import re
+from collections.abc import Callable
 
+from PySide6.QtCore import QPoint
 from PySide6.QtWidgets import QWidget
 
 from muxdesk.protocol.viewing import ViewedFile
@@ -12,12 +14,13 @@ from muxdesk.ui.transcript.blocks.markdown import MarkdownBlocks
 from muxdesk.ui.transcript.copying import Copier
 from muxdesk.ui.transcript.flow import START, Flow
 from muxdesk.ui.transcript.keyboard import Keyboard
+from muxdesk.ui.transcript.menu import build_menu
 from muxdesk.ui.transcript.paint.text_box import Lettering
 from muxdesk.ui.transcript.pointer import Pointer
 from muxdesk.ui.transcript.rows.row import Row
 from muxdesk.ui.transcript.state import State
 from muxdesk.ui.transcript.surface import Surface
-from muxdesk.ui.transcript.viewport import Anchor
+from muxdesk.ui.transcript.viewport import Anchor, Placed
 
 _FRONT_MATTER = re.compile(r"\A---\n(\w[^`]*?\n)---\n")
 _COMMENT = re.compile(r"^(```|~~~).*?^\1|^<!--.*?-->", re.DOTALL | re.MULTILINE)
@@ -36,12 +39,20 @@ class _DocumentFlow(Flow):
 class DocumentView(Surface):
     flow: _DocumentFlow
 
-    def __init__(self, bridge: Bridge, parent: QWidget) -> None:
+    def __init__(self, bridge: Bridge, find: Callable[[], object], parent: QWidget) -> None:
         super().__init__(bridge, State(), parent, _DocumentFlow)
         self.setAccessibleName("Document")
         copier = Copier(bridge, self)
-        Keyboard(self, copier)
-        Pointer(self).selected.connect(copier.offer_to_middle_click)
+        pointer, keyboard = Pointer(self), Keyboard(self, copier)
+        pointer.selected.connect(copier.offer_to_middle_click)
+
+        def open_menu(
+            where: QPoint, _: object, under: Placed | None = None, link: str | None = None
+        ) -> None:
+            build_menu(self, copier, find, None, under, link).popup(where)
+
+        for source in (pointer, keyboard):
+            source.menu_requested.connect(open_menu)
 
     def show_file(self, file: ViewedFile, session_id: str | None) -> None:
         actions = self.flow.actions

@@ -107,6 +107,8 @@ class FileTab(QWidget):
         earlier = [each for each in self._trail[-_REMEMBERED:] if each.path != place.path]
         self._trails[self._session_id] = [*earlier, place]
         self._begin(place)
+        # The service reads while the tab comes into view.
+        self._look(even_hidden=True)
 
     def show_find(self) -> None:
         self._open_bar(self._find)
@@ -175,7 +177,7 @@ class FileTab(QWidget):
     def _document(self) -> "DocumentView":
         from muxdesk.ui.inspector.file.document import DocumentView
 
-        return self._add(DocumentView(self._bridge, self))
+        return self._add(DocumentView(self._bridge, self.show_find, self))
 
     @cached_property
     def _large(self) -> "LargeText":
@@ -225,11 +227,11 @@ class FileTab(QWidget):
         self._turn_to(self._empty, blank=True)
         self._look()
 
-    def _look(self) -> None:
+    def _look(self, *, even_hidden: bool = False) -> None:
         file, place = self.file, self._wanted
-        name = file.named if file else place and place.path
-        if name and self.isVisible() and not self._read.busy:
-            work = self._bridge.service.viewer.read(self._session_id, name, file and file.stamp)
+        name, stamp = (file.named, file.stamp) if file else (place.path if place else "", None)
+        if name and (even_hidden or self.isVisible()) and not self._read.busy:
+            work = self._bridge.service.viewer.read(self._session_id, name, stamp)
             self._read.start(work, partial(self._on_read, time.monotonic()))
 
     def _on_read(self, asked_at: float, file: ViewedFile | None) -> None:
