@@ -76,7 +76,7 @@ class Actions(QObject):
         if place := linked_file(link):
             self.view_file(*place[:2])
         else:
-            open_link(link)
+            open_link(link, self._bridge, self._state.session_id)
 
     def view_file(self, path: str, line: int | None = None) -> None:
         open_in_viewer(self._bridge, FileLine(self._path_of(path), line))
