@@ -11,7 +11,7 @@ import sys
 import threading
 import time
 from bisect import bisect_right
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from itertools import accumulate, count
 from pathlib import Path
@@ -135,6 +135,14 @@ def is_being_written(root: Path) -> bool:
 def was_written(path: Path) -> bool:
     above = [*_exposed_above(os.path.normpath(path)), *_exposed_above(os.path.realpath(path))]
     return any(_has_changed(str(path), each) for each in _periods_of(above))
+
+
+def writer_among(file: Path, folders: Iterable[Path]) -> Path | None:
+    """One of them in which a sandboxed chat was at work when the file changed."""
+    periods = (
+        (folder, each) for folder in folders for each in _periods_of(exposed_folders(folder))
+    )
+    return next((folder for folder, each in periods if _has_changed(str(file), each)), None)
 
 
 def note_new_repository(git_dir: Path) -> None:

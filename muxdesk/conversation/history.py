@@ -143,6 +143,11 @@ def open_calls(branch: Sequence[Message]) -> tuple[ToolCall, ...]:
     return ()
 
 
+def last_said(branch: Sequence[Message]) -> Message | None:
+    """The line of a commit or a switch does not answer what came before it."""
+    return next((e for e in reversed(branch) if not (e.notice and e.notice.kind == "git")), None)
+
+
 def _as_told_by_the_user(command: Message, result: Message) -> Message:
     output = "\n".join(each.content for each in result.results)
     fence = fence_for(command.text + output)

@@ -12,7 +12,7 @@ from muxdesk.protocol.repository import Branch, Standing
 from muxdesk.workplace.checkout import Checkout
 from muxdesk.workplace.forges import Address, parse_address
 from muxdesk.workplace.git import Git, GitError
-from muxdesk.workplace.planted import refuse_planted
+from muxdesk.workplace.planted import refuse_planted, sharing_folders
 from muxdesk.workplace.worktrees.snapshots import LONG_SECS
 
 _TRUNKS = ("main", "master", "trunk", "develop")
@@ -218,7 +218,7 @@ def remember_upstream(checkout: Checkout, branch: str, remote: str) -> None:
     """Unless it has one. A new config file, as git writes, would be open to running sandboxes."""
     has_one = checkout.git.ask("config", f"branch.{branch}.merge")
     # A change now would look like a sandboxed command's.
-    if has_one or is_being_written(checkout.common_dir):
+    if has_one or any(map(is_being_written, sharing_folders(checkout.common_dir))):
         return
     branch, remote = (each.replace("\\", r"\\").replace('"', r"\"") for each in (branch, remote))
     lines = f'\n[branch "{branch}"]\n\tremote = "{remote}"\n\tmerge = "refs/heads/{branch}"\n'

@@ -116,6 +116,8 @@ class GitHub:
             return ran.stdout
         if _SIGNED_OUT.search(ran.stderr):
             raise WithoutGhError(f"gh is no longer signed in to {self._address.host}.")
+        if path.startswith("pulls?") and re.search(r"HTTP 40[34]", ran.stderr):
+            raise WithoutGhError(f"gh's account has no access to {self._address.path}.")
         # GitHub gives the reason for a refusal only in the body.
         reasons = re.findall(r'"message":\s*"([^"]+)"', ran.stdout.partition('"errors"')[2])
         said = " ".join((ran.stderr.strip().removeprefix("gh: "), *reasons))

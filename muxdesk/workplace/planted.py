@@ -11,8 +11,8 @@ from pathlib import Path
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.labels import format_path, listed
-from muxdesk.base.repositories import is_repository
-from muxdesk.base.sandbox_writes import exposed_folders, is_sandbox_made, was_written
+from muxdesk.base.repositories import is_repository, read_git_file
+from muxdesk.base.sandbox_writes import exposed_folders, is_sandbox_made, was_written, writer_among
 from muxdesk.workplace.checkout import Checkout
 from muxdesk.workplace.forges import parse_address
 from muxdesk.workplace.git import Git
@@ -31,26 +31,36 @@ _ADDRESS = re.compile(r"remote\..+\.(url|pushurl)")
 
 def refuse_planted(checkout: Checkout, remote: str = "") -> None:
     """With `remote`, also if that is a repository on this disk, whose hooks would run here."""
-    found = list(_planted(checkout.root))
+    found = dict(_planted(checkout.root))
     for option in ("--push", "--all") if remote else ():
         for url in checkout.git.text("remote", "get-url", "--all", option, "--", remote).split(
             "\n"
         ):
             path = checkout.root / os.path.expanduser(url.removeprefix("file://"))
             for each in () if parse_address(url) else (path, Path(f"{path}.git")):
-                found += _planted(each) if each.is_dir() else ()
+                found.update(_planted(each) if each.is_dir() else ())
     if found:
         raise MuxdeskError(
-            f"A sandboxed chat may have written {listed(list(dict.fromkeys(found)))}, which git "
+            f"A sandboxed chat may have written {listed(list(found))}, which git "
             "would use outside the sandbox. Check that, then run `muxdesk trust` in "
-            f"{format_path(checkout.root)}."
+            f"{format_path(next(iter(found.values())))}."
         )
 
 
-def _planted(root: Path) -> Iterator[str]:
+def sharing_folders(git_dir: Path) -> list[Path]:
+    """The checkouts from whose sandbox this git directory can be reached."""
+    linked = (each.parent / read_git_file(each) for each in git_dir.glob("worktrees/*/gitdir"))
+    return [git_dir.parent if git_dir.name == ".git" else git_dir, *(e.parent for e in linked)]
+
+
+def _planted(root: Path) -> Iterator[tuple[str, Path]]:
+    """Each with the folder to trust, which for a worktree may be its repository's."""
     git = Git(root)
     shared = root / git.text("rev-parse", "--git-common-dir")
+    owner = shared.parent if shared.name == ".git" else root
     hooks, is_made = shared / "hooks", is_sandbox_made(shared)
+    # Once git has replaced its config, that is no longer read-only in a sandbox that runs on.
+    writer = writer_among(shared / "config", sharing_folders(shared))
     words = git.fields("config", "-z", "--list", "--show-scope", "--show-origin")
     for scope, origin, entry in zip(words[::3], words[1::3], words[2::3], strict=True):
         key, _, value = entry.partition("\n")
@@ -61,11 +71,11 @@ def _planted(root: Path) -> Iterator[str]:
         # Git writes its config anew for each change, so the file's time alone can miss it.
         is_own = scope in ("local", "worktree")
         file = root / origin.removeprefix("file:")
-        if (is_own and is_made) or (origin.startswith("file:") and was_written(file)):
-            yield f"the git setting {re.sub('//[^/]*@', '//', key)}"
+        if (is_own and (is_made or writer)) or (origin.startswith("file:") and was_written(file)):
+            yield f"the git setting {re.sub('//[^/]*@', '//', key)}", writer or owner
     for hook in hooks.iterdir() if hooks.is_dir() else ():
         if "." not in hook.name and hook.is_file() and was_written(hook):
-            yield f"the hook {hook.name}"
+            yield f"the hook {hook.name}", root if hook.is_relative_to(root) else owner
     # To see whether a submodule has changes, git runs there too.
     if is_repository(root) and exposed_folders(root):
         for entry in git.fields("ls-files", "-z", "--stage"):

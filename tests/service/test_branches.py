@@ -284,3 +284,21 @@ async def test_a_planted_hook_in_a_remote_on_this_disk_does_not_run(calls, chat,
         script(bare / "hooks/pre-receive", "true")
     with pytest.raises(MuxdeskError, match="the hook pre-receive"):
         await calls.push(chat)
+
+
+async def test_a_plan_still_waits_after_a_branch_was_made_for_it(driver, server, calls, repo):
+    chat = await driver.session(folder=repo, access="plan")
+    server.script(Answer("# Plan\n1. Do it"))
+    await driver.say(chat)
+    await calls.switch(chat, "planned", create=True)
+    assert await driver.service.plans.proposed(chat) == "# Plan\n1. Do it"
+
+
+async def test_a_setting_from_the_time_of_a_worktrees_sandbox_is_refused(calls, chat, repo, bare):
+    git(repo, "worktree", "add", "-q", linked := repo.with_name("linked"))
+    with sandbox_writes.writing_period(linked):
+        git(linked, "config", "core.sshCommand", "planted")
+    with pytest.raises(MuxdeskError, match=r"core\.sshcommand.*trust` in .*linked"):
+        await calls.push(chat)
+    sandbox_writes.trust(linked)
+    assert await calls.push(chat) == ""

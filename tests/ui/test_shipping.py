@@ -159,3 +159,12 @@ def test_enter_commits_what_is_in_the_way_and_then_merges(window, server, repo):
     transcript.wait_for_text(window, "Merged muxdesk/fix-the-cart into main.")
     assert git(repo, "log", "--first-parent", "-2", "--format=%s").endswith("\nMine")
     assert git(repo, "status", "--porcelain") == "?? notes"
+
+
+def test_a_late_question_does_not_take_the_keys_from_a_message(window, repo, tmp_path):
+    add_remote(repo, tmp_path / "bare.git")
+    git(repo, "commit", "-q", "--amend", "-m", "Reworded")
+    window.commands.run("push")
+    type_text("and then ")
+    toast_with(window, "Pull first")
+    assert window.chat.composer.editor.hasFocus()

@@ -2,6 +2,7 @@
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation.approvals import AccessMode
+from muxdesk.conversation.history import last_said
 from muxdesk.conversation.messages import Message
 from muxdesk.conversation.parts import Text
 from muxdesk.conversation.plans import proposed_plan
@@ -22,8 +23,7 @@ class Plans:
         """The plan that waits for an answer, if one does."""
         if self._core.store.session(session_id).access != "plan" or self._runtimes[session_id].busy:
             return None
-        history = self._core.journal.history(session_id)
-        return proposed_plan(history[-1] if history else None)
+        return proposed_plan(last_said(self._core.journal.history(session_id)))
 
     async def accept(self, session_id: str, access: AccessMode, edited: str | None = None) -> None:
         """Switches to `access`, and starts a turn that carries the plan out."""

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from muxdesk.base.amounts import format_cost
 from muxdesk.conversation.events import Alert
+from muxdesk.conversation.history import last_said
 from muxdesk.conversation.parts import ToolCall, ToolResult
 from muxdesk.service.turn.hooks import Pause, TurnHook
 
@@ -32,9 +33,9 @@ class SpendingLimit(TurnHook):
             f"This chat has cost {format_cost(spent.cost)}, and its spending limit is "
             f"{format_cost(ceiling)}. Continue to allow {format_cost(limit)} more."
         )
-        last = self.turn.history[-1]
+        last = last_said(self.turn.history)
         # Only Continue starts a turn right after the question.
-        if not (last.notice and last.text == question):
+        if not (last and last.notice and last.text == question):
             raise Pause(question)
         core.journal.update(session_id, spending_allowed=spent.cost + limit)
 

@@ -41,7 +41,7 @@ def watch_checks(chats: Chats, toasts: Toasts, chat_id: str) -> None:
     """After a push or a new pull request: says when one fails, or when all have passed."""
     for earlier in toasts.findChildren(QTimer, f"checks {chat_id}"):
         earlier.deleteLater()
-    timer, polls = QTimer(toasts, interval=POLL_MS, singleShot=True), count(1)
+    timer, polls, failures = QTimer(toasts, interval=POLL_MS, singleShot=True), count(1), count(1)
     timer.setObjectName(f"checks {chat_id}")
 
     def on_read(found: Proposal) -> None:
@@ -58,9 +58,13 @@ def watch_checks(chats: Chats, toasts: Toasts, chat_id: str) -> None:
         elif made and next(polls) < (_MOST_POLLS if states else _POLLS_FOR_NONE):
             timer.start()
 
+    def on_failed(_: MuxdeskError) -> None:
+        if next(failures) < _POLLS_FOR_NONE:
+            timer.start()
+
     def poll() -> None:
         work = chats.bridge.service.pull_requests.proposal(chat_id)
-        chats.bridge.run(work, on_read, lambda _: None, owner=timer)
+        chats.bridge.run(work, on_read, on_failed, owner=timer)
 
     timer.timeout.connect(poll)
     timer.start()

@@ -28,8 +28,17 @@ _unfinished: dict[tuple[str, str | None], tuple[str, str]] = {}
 def show_pull_request(window: QWidget, chats: Chats, toasts: Toasts, syncing: Syncing) -> None:
     """Its checks if the branch has one, and otherwise the form."""
     chat_id, bridge = chats.current_id, chats.bridge
+    # It holds the keys meanwhile, so that none meant for the composer can answer what follows.
+    waiting = Popup(
+        window, column(Label("Looking for a pull request…", "muted"), margins=Space.L), 520
+    )
+
+    def failed(error: MuxdeskError) -> None:
+        waiting.dismiss()
+        bridge.show_error(error)
 
     def show(found: Proposal) -> None:
+        waiting.dismiss()
         standing, existing = found.standing, found.existing
         remember(chats, chat_id, standing.head.branch, existing)
         if chat_id != chats.current_id:
@@ -45,7 +54,8 @@ def show_pull_request(window: QWidget, chats: Chats, toasts: Toasts, syncing: Sy
         else:
             toasts.show(f"{standing.head.label} has no branch to go into. Create a new one first.")
 
-    bridge.run(bridge.service.pull_requests.proposal(chat_id), show, owner=window)
+    bridge.run(bridge.service.pull_requests.proposal(chat_id), show, failed, owner=waiting)
+    waiting.open()
 
 
 class PullRequestDialog(Popup):

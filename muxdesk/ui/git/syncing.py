@@ -4,7 +4,7 @@ from collections.abc import Callable, Coroutine, Sequence
 from functools import partial
 from typing import Any
 
-from PySide6.QtWidgets import QWidget
+from PySide6.QtWidgets import QApplication, QPlainTextEdit, QTextEdit, QWidget
 from shiboken6 import isValid
 
 from muxdesk.base.errors import MuxdeskError
@@ -63,6 +63,7 @@ class Syncing:
         self._window, self._chats, self._toasts = window, chats, toasts
         self._open_log, self._suggest = open_log, suggest
         self._where, self._chat_id = place_of(chats), chats.current_id
+        self._focused: QWidget | None = None
         self._repository = chats.bridge.service.repository
 
     def switch(self, name: str, *, create: bool = False) -> None:
@@ -95,7 +96,7 @@ class Syncing:
         nothing: str,
         then: Callable[[], object] | None = None,
     ) -> None:
-        chats = self._chats
+        chats, self._focused = self._chats, QApplication.focusWidget()
 
         def ended(outcome: str | MuxdeskError) -> None:
             if progress and isValid(progress):
@@ -115,11 +116,9 @@ class Syncing:
             progress.show_progress(doing)
 
     def _explain(self, error: MuxdeskError) -> None:
-        # A question must not take the keys from another chat.
-        is_in_view = self._chat_id == self._chats.current_id
-        if isinstance(error, BehindError) and is_in_view:
+        if isinstance(error, BehindError):
             self._ask("The remote branch has moved on", str(error), [("Pull", self.pull)])
-        elif isinstance(error, DivergedError) and is_in_view:
+        elif isinstance(error, DivergedError):
             request = (
                 f"Merge {error.upstream} into this branch, resolve the conflicts so that both "
                 "sides' changes hold, and commit the merge."
@@ -133,10 +132,22 @@ class Syncing:
         else:
             self._chats.bridge.show_error(error)
 
+    def _has_moved_on(self) -> bool:
+        focused = QApplication.focusWidget()
+        is_typing = isinstance(focused, QPlainTextEdit | QTextEdit) and bool(focused.toPlainText())
+        is_elsewhere = (
+            focused not in (self._focused, None) or self._chat_id != self._chats.current_id
+        )
+        return is_typing or is_elsewhere
+
     def _ask(
         self, title: str, text: str, answers: Sequence[tuple[str, Callable[[], object]]]
     ) -> None:
         """The first answer is the filled button."""
+        if self._has_moved_on():
+            # Or the keys that the user is typing would answer it.
+            self._toasts.show(text, "warning", answers[0])
+            return
         cancel, line = Button("Cancel", "ghost"), row(STRETCH)
         words = Label(title, "heading"), Label(text, "muted", wrap=True)
         popup = Popup(self._window, column(*words, line, margins=Space.L), 440)

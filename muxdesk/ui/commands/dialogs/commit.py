@@ -126,7 +126,8 @@ class CommitDialog(Popup):
 
     def place(self) -> None:
         """The diff gives way to what a hook has said."""
-        self._body.setFixedHeight(wanted := current_theme().px(_DIFF_HEIGHT))
+        wanted = max(current_theme().px(_DIFF_HEIGHT), self.height() * 3 // 5)
+        self._body.setFixedHeight(wanted)
         super().place()
         excess = self.card.height() + 2 * Space.XL - self.height()
         self._body.setFixedHeight(max(wanted - max(excess, 0), wanted // 3))
@@ -189,7 +190,7 @@ class CommitDialog(Popup):
         self._commit.set_text("Committing…" if self._committing else "Commit")
         # A draft that nobody touched would be stale by the next time.
         keeps = self._message.document().isModified() or self._committing or self._log_id
-        if keeps or self._key in _unfinished:
+        if keeps or self._hunks or self._key in _unfinished:
             left_out = set(self._paths).difference(chosen)
             _unfinished[self._key] = _Unfinished(message, left_out, dict(self._hunks))
 
