@@ -286,6 +286,7 @@ class Canvas:
         title = QRect(card.left() + px(10), card.top() + px(3), card.width() - px(10), px(26))
         noun = "line" if comment.first == comment.last else "lines"
         text = f"Comment on {'removed ' * comment.removed}{noun} {comment.lines.replace('-', '–')}"
+        text += " · sent without a quote" * comment.is_private
         draw_line(painter, title, text, "caption", "text_faint")
         if buttons:
             self._icon_buttons(painter, title, buttons)

@@ -175,8 +175,12 @@ def test_pictures_and_pdfs_are_drawn_and_followed(window, project):
     until(lambda: shows(pages, "12ab34"))
     press("+")
     assert pages.status == "60 × 40 · 125%"
-    (project / "a.png").write_bytes(make_png(30, 40, "ab1234"))
+    (project / "a.png").write_bytes(make_png(2000, 900, "ab1234"))
     until(lambda: shows(pages, "ab1234"))
+    press("0")
+    QTest.mouseDClick(pages.viewport(), Qt.MouseButton.LeftButton)
+    across = pages.horizontalScrollBar()
+    assert "100%" in pages.status and abs(across.value() - across.maximum() / 2) < 9
     (project / "a.svg").write_bytes(make_svg('<rect width="40" height="20" fill="#3412ab"/>'))
     view(window, project / "a.svg")
     until(lambda: shows(pages, "3412ab"))

@@ -86,10 +86,11 @@ def test_only_web_and_mail_links_open(chat, opened_urls, tmp_path):
     assert opened_urls == ["https://a.example", "mailto:me@a.example"]
 
 
-def test_an_attached_image_is_shown_and_one_named_by_the_model_is_not(chat, tmp_path):
-    (tmp_path / "a.png").write_bytes(png())
+def test_an_attached_image_is_shown_and_one_from_outside_or_in_html_is_not(chat, tmp_path, home):
+    for folder in (tmp_path, home.data):
+        (folder / "a.png").write_bytes(png())
     data = base64.b64encode(png()).decode()
-    chat.open([reply(f"![a]({tmp_path}/a.png) <img src='{tmp_path}/a.png'>")])
+    chat.open([reply(f"![a]({home.data}/a.png) <img src='{tmp_path}/a.png'>")])
     assert MAGENTA.rgb() not in colours(chat)
     assert "[image: a]" in visible_text(chat.view)
 

@@ -127,8 +127,16 @@ class PageView(QAbstractScrollArea):
         self.changed.emit()
 
     def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
-        self._zoom = None if self._zoom else 1 if self._scale < 1 else 2 * self._scale
-        self._lay_out()
+        """What was clicked stays under the pointer."""
+        point, scale = event.position(), self._scale
+        if under := [(index, rect) for index, rect in self._in_view() if rect.contains(point)]:
+            index, rect = under[0]
+            self._zoom = None if self._zoom else 1 if scale < 1 else 2 * scale
+            self._lay_out()
+            to = (point - rect.topLeft()) * (self._scale / scale) - point
+            gap = current_theme().px(Space.M)
+            self.horizontalScrollBar().setValue(round(gap + to.x()))
+            self.verticalScrollBar().setValue(round(gap + self._tops[index] + to.y()))
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         bar, steps = self.verticalScrollBar(), {"+": 1, "=": 1, "-": -1, "0": 0}

@@ -317,7 +317,7 @@ class FileTab(QWidget):
             facts = [format_count(len(self._code.section.lines), "line"), file.encoding]
         elif file and file.size:
             facts = [format_bytes(file.size), file.encoding]
-        self._status.setText(self._unsent.status or " · ".join(filter(None, facts)))
+        self._status.setText(" · ".join(filter(None, (self._unsent.status, *facts))))
         # The log's view has a footer of its own.
         self._footer.setVisible(not self._shows("_large"))
         self._status.set_role("small" if self._unsent.written else "caption")
