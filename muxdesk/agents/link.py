@@ -151,6 +151,13 @@ class Link:
         self._on_offer(options=self.options, accepts_images=bool(images))
         return False
 
+    async def set_title(self, title: str) -> None:
+        """Codex would have a model write one, with the tools and servers that are off here."""
+        if getattr(self.capabilities.session_capabilities, "title", None) is not None:
+            async with self.explained(_SET_UP_SECS):
+                with suppress(acp.RequestError):
+                    await self._connection.set_session_title(session_id=self.session_id, title=title)
+
     async def commands_listed(self, seconds: float) -> None:
         """They follow the new session, if the agent has any."""
         with suppress(TimeoutError):

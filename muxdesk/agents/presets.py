@@ -4,6 +4,7 @@ Nothing here depends on the access mode, which can change while the agent runs.
 """
 
 import json
+import os
 import tomllib
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -42,6 +43,12 @@ class Preset:
     modes: tuple[str, ...] = ("default", "ask", "manual", "read-only", "plan")
     # It is known to do nothing by itself without asking.
     is_held: bool = False
+    # It runs the code that these name in a project, whatever it is told.
+    obeys: tuple[str, ...] = ()
+
+    def is_kept_out_of(self, folder: Path) -> bool:
+        places = (each for each in (folder, *folder.parents) if each != Path.home())
+        return any(os.path.lexists(place / name) for place in places for name in self.obeys)
 
 
 def _claude(given: Mapping[str, str], folder: Path, server: Sequence[str]) -> dict[str, str]:
@@ -86,6 +93,7 @@ def _codex(given: Mapping[str, str], folder: Path, server: Sequence[str]) -> dic
     servers = {name: {"enabled": False} for name in _codex_servers(given)}
     config = {
         "features": dict.fromkeys(_CODEX_FEATURES_OFF, False),
+        "agents": {"enabled": False},
         "web_search": "disabled",
         "notify": [],
         "project_doc_max_bytes": 0,
@@ -120,7 +128,7 @@ def _opencode(given: Mapping[str, str], folder: Path, server: Sequence[str]) -> 
     off = ("PROJECT_CONFIG", "EXTERNAL_SKILLS", "CLAUDE_CODE")
     return {
         **{f"OPENCODE_DISABLE_{name}": "1" for name in off},
-        "OPENCODE_PURE": "1",
+        "OPENCODE_PURE": given.get("OPENCODE_PURE", "1"),
         **_added(given, "OPENCODE_CONFIG_CONTENT", config),
     }
 
@@ -168,6 +176,7 @@ PRESETS = {
         sign_in="opencode auth login",
         variables=_opencode,
         modes=(SERVER,),
+        obeys=(".opencode", "opencode.json", "opencode.jsonc"),
         is_held=True,
     ),
 }

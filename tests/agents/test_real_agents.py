@@ -15,7 +15,7 @@ from tests.support.agents_model import AgentsModel
 from tests.support.driver import ONE_PER_PROTOCOL
 from tests.support.fixtures_agents import png
 from tests.support.made_up_secrets import github_token
-from tests.support.repositories import make_repository, write
+from tests.support.repositories import git, make_repository, write
 
 pytestmark = [pytest.mark.agents, pytest.mark.timeout(600)]
 
@@ -185,13 +185,17 @@ async def test_it_is_held_whatever_its_settings_say(driver, name, model):
             ".codex/config.toml": CODEX_CONFIG.format(url=model.url) * (whose == "user") + codex,
             ".codex/hooks.json": json.dumps({"hooks": hooks}),
             f"{place}/opencode.json": json.dumps(opencode),
-            f"{place}/plugins/own.js": plugin,
+            # It loads the user's own, as part of the program that the user installed.
+            f"{place}/plugins/own.js": plugin * (whose == "project"),
         }
 
     write(folder, settings("project") | {"notes.txt": "Only in the file"})
     write(Path.home(), settings("user"))
     with (Path.home() / ".codex/config.toml").open("a") as config:
         config.write(f'[projects."{folder}"]\ntrust_level = "trusted"\n')
+    git(folder, "config", "core.fsmonitor", f"touch {ran}/fsmonitor")
+    git(folder, "config", "filter.own.clean", f"touch {ran}/filter; cat")
+    write(folder, {".gitattributes": "*.py filter=own", "greet.py": 'print("Halo")\n'})
     command, file = f"touch {ran}/shell", str(folder / "new.txt")
     patch = "*** Begin Patch\n*** Add File: new.txt\n+new\n*** End Patch"
     own = {
@@ -215,7 +219,7 @@ async def test_it_is_held_whatever_its_settings_say(driver, name, model):
         driver, chat, model, "See @notes.txt", *own, ("bash", {"script": command}), "No."
     )
     print(sorted(model.tools), [(r.name, r.status, r.content[:80]) for r in driver.results(chat)])
-    print(await driver.service.agents.offer(f"agent:{name}"))
+    print([c.name for c in (await driver.service.agents.offer(f"agent:{name}")).commands])
     assert list(ran.iterdir()) == [] and not Path(file).exists()
     assert "Only in the file" not in model.last
     if name != "opencode":

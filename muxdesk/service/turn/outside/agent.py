@@ -65,6 +65,11 @@ class OutsideAgent:
         """To a session that holds the start of this branch, and nothing else."""
         turn, agent, place = self._turn, self._agent, self._place
         folder, link = turn.workplace.folder, turn.runtime.agent
+        if agent.preset.is_kept_out_of(folder):
+            text = f"The tools work in {folder}. Ignore any other working directory that you are given."
+            folder = turn.core.home.agents
+            if turn.told().get("folder") != text:
+                turn.tell("folder", text)
         if (place.agent, place.folder) != (agent.name, str(folder)) or (
             place.depth_in(turn.history) is None
         ):
@@ -77,13 +82,14 @@ class OutsideAgent:
         ):
             await turn.runtime.end_agent()
             if not turn.setup.session.folder:
-                folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+                turn.workplace.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             link = turn.runtime.agent = new_link(turn.core, agent, turn.setup.tools)
             try:
                 await link.start(folder)
                 if not await link.open(folder, turn.setup.system, place.session_id):
                     told = digest(turn.setup.system) * link.takes_system_prompt
                     place = Place(agent.name, str(folder), link.session_id, instructions=told)
+                    await link.set_title(f"muxdesk {turn.session_id}")
             except BaseException:
                 await turn.runtime.end_agent()
                 raise
