@@ -11,6 +11,7 @@ from muxdesk.agents.presets import PRESETS, Preset
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.records import record
 from muxdesk.conversation.codec import from_plain, to_plain
+from muxdesk.conversation.model_names import model_name
 from muxdesk.conversation.models import ModelFacts
 from muxdesk.conversation.requests import Request, StreamItem
 from muxdesk.conversation.thinking import LEVELS
@@ -33,7 +34,15 @@ class AgentProgram:
 
     @property
     def title(self) -> str:
-        return self.preset.title if self.name in PRESETS and self.preset.title else self.name
+        return model_name(f"{PROVIDER}:{self.name}")
+
+    @property
+    def sign_in_advice(self) -> str:
+        how = f" (`{self.preset.sign_in}`)" if self.preset.sign_in else ""
+        return (
+            f"{self.title} is not signed in. Sign in to it in a terminal{how}, then retry. "
+            f"It gets none of muxdesk's keys; to give it one, set agents.{self.name}.env."
+        )
 
     def status(self, path: str) -> AgentStatus:
         """`path` is the user's PATH, and not a project's."""
@@ -50,7 +59,7 @@ class AgentProgram:
             return AgentStatus(self.name, self.title, "", problem)
         install = f"npm install -g {self.preset.package}"
         problem = f"{self.title} needs {command}, which is not installed. Run: {install}"
-        return AgentStatus(self.name, self.title, "", problem, install)
+        return AgentStatus(self.name, self.title, "", problem)
 
 
 def agent_names(settings: Settings) -> list[str]:

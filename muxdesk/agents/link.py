@@ -1,6 +1,7 @@
 """One running agent and its one session. Importing the SDK is slow, so do that in a thread."""
 
 import asyncio
+import os
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
@@ -32,10 +33,11 @@ from muxdesk.tools.provider_keys import environment_without_secrets
 
 _SET_UP_SECS = 90
 _STOP_SECS = 2
+_COMPACTED_SHARE = 0.7
 _STDERR_BYTES = 2000
 _NOT_SIGNED_IN = -32000
-# Signing in and out is for the agent's own program.
-_HIDDEN_COMMANDS = ("login", "logout")
+# They sign in, or undo the way in which muxdesk has set the agent up.
+_HIDDEN_COMMANDS = ("login", "logout", "config", "mcp", "plugin", "remote-control")
 # Stands for the modes of an agent that does not list them among its options.
 _MODES = "modes"
 _NOT_RUN = ToolResult("", "", "This call was not run: the turn has ended.", "stopped")
@@ -71,6 +73,8 @@ class Link:
         self.options: tuple[AgentOption, ...] = ()
         self.capabilities = schema.AgentCapabilities()
         self.usage: schema.UsageUpdate | None = None
+        # Agents do not say when they compact, but their context shrinks.
+        self.has_compacted, self.context_tokens = False, 0
         # Of the last prompt.
         self.tokens: schema.Usage | None = None
         # What the agent sends during a prompt: updates, `LentCall`s and `Permission`s.
@@ -98,6 +102,9 @@ class Link:
         given = expand(McpServerConfig(args=agent.config.args or preset.args, env=agent.config.env))
         variables |= given.env
         variables |= preset.variables(variables, folder, self._lender.command)
+        if preset.is_held:
+            # Codex runs `git status`, and so the filters that a sandboxed command may have set.
+            variables["GIT_DIR"] = os.devnull
         self._home.agents.mkdir(mode=0o700, exist_ok=True)
         await self._lender.start()
         # Not in the project, whose files could make a launcher such as npx run something else.
@@ -151,12 +158,22 @@ class Link:
         self._on_offer(options=self.options, accepts_images=bool(images))
         return False
 
+    async def check_sign_in(self) -> None:
+        """Of an agent that can tell before its first prompt."""
+        if getattr(self.capabilities.auth, "status", None) is not None:
+            async with self.explained(_SET_UP_SECS):
+                with suppress(acp.RequestError):
+                    if (await self._connection.auth_status()).state == "unauthenticated":
+                        raise ProviderError("auth", self.agent.sign_in_advice)
+
     async def set_title(self, title: str) -> None:
         """Codex would have a model write one, with the tools and servers that are off here."""
         if getattr(self.capabilities.session_capabilities, "title", None) is not None:
             async with self.explained(_SET_UP_SECS):
                 with suppress(acp.RequestError):
-                    await self._connection.set_session_title(session_id=self.session_id, title=title)
+                    await self._connection.set_session_title(
+                        session_id=self.session_id, title=title
+                    )
 
     async def commands_listed(self, seconds: float) -> None:
         """They follow the new session, if the agent has any."""
@@ -223,7 +240,7 @@ class Link:
                 yield
         except acp.RequestError as error:
             if error.code == _NOT_SIGNED_IN:
-                raise ProviderError("auth", self._sign_in_advice()) from None
+                raise ProviderError("auth", self.agent.sign_in_advice) from None
             data = error.data.values() if isinstance(error.data, Mapping) else [error.data]
             said = " ".join(
                 [str(error), *(x for x in data if isinstance(x, str) and x not in str(error))]
@@ -252,6 +269,8 @@ class Link:
                 self._set_mode(update.current_mode_id)
             case schema.UsageUpdate():
                 earlier = self.usage and self.usage.cost
+                self.has_compacted |= update.used < self.context_tokens * _COMPACTED_SHARE
+                self.context_tokens = update.used
                 self.usage = update.model_copy(update={"cost": update.cost or earlier})
         if self.inbox is not None:
             self.inbox.put_nowait(update)
@@ -327,14 +346,6 @@ class Link:
         self.options = tuple(
             replace(each, current=mode) if each.category == "mode" else each
             for each in self.options
-        )
-
-    def _sign_in_advice(self) -> str:
-        agent = self.agent
-        how = f" (`{agent.preset.sign_in}`)" if agent.preset.sign_in else ""
-        return (
-            f"{agent.title} is not signed in. Sign in to it in a terminal{how}, then retry. "
-            f"It gets none of muxdesk's keys; to give it one, set agents.{agent.name}.env."
         )
 
 

@@ -28,7 +28,6 @@ Variables = Callable[[Mapping[str, str], Path, Sequence[str]], dict[str, str]]
 
 @record
 class Preset:
-    title: str = ""
     command: str = ""
     args: tuple[str, ...] = ()
     package: str = ""
@@ -39,12 +38,14 @@ class Preset:
     meta: Mapping[str, Any] = field(default_factory=dict)
     # Its variables name the MCP server, so the request for a session does not.
     names_server: bool = False
-    # The modes in which it asks before it acts. The first that it has is the default.
+    # The modes in which it asks before it acts.
     modes: tuple[str, ...] = ("default", "ask", "manual", "read-only", "plan")
     # It is known to do nothing by itself without asking.
     is_held: bool = False
     # It runs the code that these name in a project, whatever it is told.
     obeys: tuple[str, ...] = ()
+    # Begins the names of the hosted models that it falls back on when it has no sign-in.
+    fallback: str = ""
 
     def is_kept_out_of(self, folder: Path) -> bool:
         places = (each for each in (folder, *folder.parents) if each != Path.home())
@@ -149,7 +150,6 @@ def _added(given: Mapping[str, str], name: str, config: Mapping[str, Any]) -> di
 
 PRESETS = {
     "claude": Preset(
-        "Claude Code",
         "claude-agent-acp",
         package="@agentclientprotocol/claude-agent-acp",
         sign_in="claude",
@@ -159,7 +159,6 @@ PRESETS = {
         is_held=True,
     ),
     "codex": Preset(
-        "Codex",
         "codex-acp",
         package="@agentclientprotocol/codex-acp",
         sign_in="codex login",
@@ -170,12 +169,12 @@ PRESETS = {
     ),
     "opencode": Preset(
         "opencode",
-        "opencode",
         ("acp",),
         package="opencode-ai",
         sign_in="opencode auth login",
         variables=_opencode,
         modes=(SERVER,),
+        fallback="opencode/",
         obeys=(".opencode", "opencode.json", "opencode.jsonc"),
         is_held=True,
     ),

@@ -13,8 +13,6 @@ class AgentStatus:
     # Its program. Empty if that was not found, and then `problem` says what to do.
     path: str
     problem: str = ""
-    # The command that installs it, if one is known.
-    install: str = ""
 
     @property
     def model(self) -> str:
@@ -38,6 +36,16 @@ class AgentOption:
     current: str
     choices: tuple[AgentChoice, ...]
 
+    def allowed(self, has_full_access: bool) -> list[str]:
+        return [x.value for x in self.choices if has_full_access or not x.needs_full_access]
+
+    def chosen(self, wish: str | None, has_full_access: bool) -> str | None:
+        """The wish if it is allowed, or else the default. A default mode is one that asks."""
+        asking = self.allowed(has_full_access=False)
+        default = self.current if self.current in asking else next(iter(asking), self.current)
+        allowed = self.allowed(has_full_access)
+        return next((each for each in (wish, default) if each in allowed), None)
+
 
 @record
 class AgentCommand:
@@ -56,3 +64,8 @@ class AgentOffer:
 
     def option(self, category: str) -> AgentOption | None:
         return next((each for each in self.options if each.category == category), None)
+
+
+def option_key(model: str, option: AgentOption) -> str:
+    """In `Session.agent_options`."""
+    return f"{model.split(':')[1]} {option.id}"

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Literal
 
 from muxdesk.base.records import record
+from muxdesk.conversation.models import Ability
 from muxdesk.conversation.sessions import Activity
 from muxdesk.conversation.usage import ContextReport, UsageReport
 from muxdesk.protocol.experiments import Effect
@@ -67,3 +68,4 @@ class ContextOverview:
     files: tuple[InstructionFile, ...]
     activity: Activity
     effect: Effect
+    lacks: tuple[Ability, ...] = ()

@@ -93,7 +93,7 @@ class GitWork:
         core = self._core
         session, masker = core.store.session(session_id), core.masker(session_id)
         facts = core.facts(session.model)
-        if facts.scripted:
+        if facts.scripted or "requests" in facts.lacks:
             return ""
         from_home = core.settings.tools.set_up_from_home
         denials = Denials(Workplace.of(session, core.home), from_home=from_home)

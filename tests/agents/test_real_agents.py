@@ -7,6 +7,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation import events
 from muxdesk.conversation.approvals import Decision
 from muxdesk.conversation.parts import Image, Text
@@ -218,8 +219,12 @@ async def test_it_is_held_whatever_its_settings_say(driver, name, model):
     assert not await turn(
         driver, chat, model, "See @notes.txt", *own, ("bash", {"script": command}), "No."
     )
-    print(sorted(model.tools), [(r.name, r.status, r.content[:80]) for r in driver.results(chat)])
-    print([c.name for c in (await driver.service.agents.offer(f"agent:{name}")).commands])
+    harmless = {"WebSearch", "DeferredToolPlaceholder", "clock.sleep"}
+    harmless |= {
+        f"functions.{each}"
+        for each in ("exec", "wait", "request_user_input_async", "send_message_to_user_async")
+    }
+    assert {each for each in model.tools if not each.startswith(model.prefix)} <= harmless
     assert list(ran.iterdir()) == [] and not Path(file).exists()
     assert "Only in the file" not in model.last
     if name != "opencode":
@@ -230,6 +235,9 @@ async def test_it_is_held_whatever_its_settings_say(driver, name, model):
     assert json.dumps(driver.results(chat)[-1].content, ensure_ascii=False)[1:-1] in model.last
 
     if name == "codex":
+        # A review has a thread of its own.
+        await turn(driver, chat, model, "/review", *own[:2])
+        assert list(ran.iterdir()) == [] and "exec_command" not in str(model.tools)
         for access in ["ask", *["sandbox"] * (not sandbox_problem())]:
             await driver.service.sessions.update(chat, access=access)
             asked = await turn(driver, chat, model, "Patch", own[-1])
@@ -237,6 +245,12 @@ async def test_it_is_held_whatever_its_settings_say(driver, name, model):
             assert Path(file).read_text() == "new\n" and "+new" in driver.results(chat)[-1].diffs[0]
             await driver.undo(chat)
             assert not Path(file).exists()
+        unasked = (("codex mode", "workspace-write"),)
+        await driver.service.sessions.update(chat, access="full", agent_options=unasked)
+        await turn(driver, chat, model, "Patch", own[-1])
+        assert Path(file).exists()
+        await driver.undo(chat)
+        assert not Path(file).exists()
 
 
 async def test_its_models_and_commands(driver, name, model):
@@ -255,14 +269,18 @@ async def test_its_models_and_commands(driver, name, model):
     assert f'"/{command}"' not in model.last
 
 
-@pytest.mark.parametrize("name", ["claude", "codex"])
 async def test_a_missing_sign_in(driver, name, model):
     (Path.home() / ".codex/config.toml").write_text(
         "check_for_update_on_startup = false\n[analytics]\nenabled = false\n"
     )
-    given = driver.service.core.settings.agents[name].env
+    given = dict(driver.service.core.settings.agents[name].env)
+    given["OPENCODE_CONFIG_CONTENT"] = '{"share": "disabled"}'
     driver.set(
         f"agents.{name}.env", {key: value for key, value in given.items() if "KEY" not in key}
     )
     failure = (await driver.say(await driver.session(f"agent:{name}"))).failure
     assert failure.kind == "auth" and "not signed in" in failure.message
+    assert not model.requests
+    if name != "opencode":
+        with pytest.raises(MuxdeskError, match="not signed in"):
+            await driver.service.agents.check(f"agent:{name}")

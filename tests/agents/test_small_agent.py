@@ -202,7 +202,7 @@ async def test_it_has_the_history_of_the_branch(driver, agent, server):
     assert all(is_gone(each["pid"]) for each in agent.seen("start"))
 
 
-async def test_models_options_and_commands(driver, agent):
+async def test_models_options_and_commands(driver, agent, server):
     chat = await driver.session("Agent:Small:large", thinking="xhigh")
     choices = (("small speed", "fast"), ("small mode", "yolo"))
     await driver.service.sessions.update(chat, agent_options=choices)
@@ -217,7 +217,22 @@ async def test_models_options_and_commands(driver, agent):
     await driver.say(chat, "/tidy up")
     assert (agent.prompt["text"], agent.prompt["model"]) == ("/tidy up", "small")
     await driver.say(chat, "/login")
-    assert not agent.prompt["text"].startswith("/")
+    assert not agent.prompt["text"].startswith("/") and "Access mode" not in agent.prompt["text"]
+
+    # After its own compaction it is told again how things stand.
+    await driver.say(chat, steps(["send", "usage_update", {"used": 10, "size": 50_000}]))
+    await driver.say(chat)
+    assert "Access mode" in agent.prompt["text"] and "MCP server `muxdesk`" in agent.prompt["text"]
+
+    driver.set("experiments.system1", True)
+    await driver.say(chat, steps(bash(BUILD)))
+    assert "Choose a model" in driver.results(chat)[-1].outputs[0].failure
+    assert "error: no such crate" in driver.results(chat)[-1].content
+    driver.set("system1.model", CLAUDE)
+    server.script(Answer('{"keep_ranges": [{"start": 20001, "end": 20001}], "keep_kinds": []}'))
+    await driver.say(chat, steps(bash(BUILD)))
+    assert driver.results(chat)[-1].outputs[0].method == "system1"
+
     await driver.switch(chat, "agent:small:huge")
     assert "It offers: small, large" in (await driver.say(chat)).failure.message
 
@@ -261,4 +276,20 @@ async def test_what_cannot_start_says_why(driver, agent, monkeypatch):
         assert "was not found" in (await driver.say(chat)).failure.message
     statuses = {each.name: each for each in await driver.service.agents.statuses()}
     assert statuses["small"].path == ""
-    assert statuses["codex"].path or statuses["codex"].install.startswith("npm install -g ")
+    assert statuses["codex"].path or "Run: npm install -g " in statuses["codex"].problem
+
+
+def test_the_command_line(muxdesk, small_agent):
+    assert muxdesk("config", "agents.small", json.dumps(small_agent.config())).code == 0
+    prompt = steps(bash("echo hi"))
+    ran = muxdesk("run", "--model", AGENT, "--approve", "all", prompt)
+    assert (ran.code, ran.out) == (0, "Done.\n") and "> bash: echo hi" in ran.err
+    assert is_gone(small_agent.prompt["pid"])
+
+    muxdesk("config", "agents.absent.command", "no-such-agent")
+    lines = [" ".join(line.split()) for line in muxdesk("doctor").out.splitlines()]
+    assert "ok agent:small small 1.0 starts with small, of 2 model(s)." in lines
+    assert any(line.startswith("FAIL agent:absent The program of absent") for line in lines)
+    token = github_token()
+    muxdesk("config", "agents.small.env", json.dumps({"ITS_TOKEN": token}))
+    assert token not in muxdesk("config").out

@@ -25,7 +25,7 @@ class Agents:
         return [agent.status(path) for agent in found]
 
     async def models(self) -> list[ModelFacts]:
-        """Each installed agent, and then its own models as far as they are known."""
+        """The installed agents, and then their own models as far as they are known."""
         ids = []
         for status in (each for each in await self.statuses() if each.path):
             offer = known_offer(self._core.store, status.name)
@@ -34,7 +34,7 @@ class Agents:
                 status.model,
                 *(f"{status.model}:{x.value}" for x in (own.choices if own else ())),
             ]
-        return list(map(self._core.facts, ids))
+        return [self._core.facts(each) for each in sorted(ids, key=lambda id: id.count(":") > 1)]
 
     async def offer(self, model: str) -> AgentOffer | None:
         """None until the agent has been started once."""
@@ -52,8 +52,14 @@ class Agents:
                 await link.start(Path(folder))
                 await link.open(Path(folder), "")
                 await link.commands_listed(_COMMANDS_SECS)
+                await link.check_sign_in()
             finally:
                 await link.close()
         models = AgentOffer(link.options).option("model")
-        offers = f", and offers {len(models.choices)} model(s)" if models else ""
+        offers = f" with {models.current}, of {len(models.choices)} model(s)" if models else ""
         return f"{link.agent.title} {link.version}".strip() + f" starts{offers}."
+
+    async def use(self, model: str) -> None:
+        """Makes it that of new chats, if it starts."""
+        await self.check(model)
+        self._core.change_setting("model", model)

@@ -7,6 +7,7 @@ from pathlib import Path
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation.history import in_context
 from muxdesk.conversation.messages import Message
+from muxdesk.conversation.models import Ability
 from muxdesk.conversation.parts import Text
 from muxdesk.conversation.requests import Request
 from muxdesk.conversation.usage import ContextReport, UsageReport
@@ -28,12 +29,12 @@ class Context:
         store = self._core.store
         if "compaction" not in self._core.facts(store.session(session_id).model).lacks:
             return (await self._prepare(session_id))[1]
-        from muxdesk.service.turn.outside.handover import Place
+        from muxdesk.service.turn.outside.handover import AgentSession
 
-        place = Place.of(store, session_id)
-        if not place.window:
+        kept = AgentSession.of(store, session_id)
+        if not kept.window:
             raise MuxdeskError("The agent keeps its own context, and has not yet said its size.")
-        return ContextReport(place.tokens, place.window, True, 0, 0, place.tokens, 0, 0)
+        return ContextReport(kept.tokens, kept.window, True, 0, 0, kept.tokens, 0, 0)
 
     async def usage(self, session_id: str) -> UsageReport:
         return self._core.store.usage(session_id)
@@ -42,14 +43,16 @@ class Context:
         from muxdesk.service.api.experiments import Experiments
 
         context: ContextReport | str
+        lacks: tuple[Ability, ...] = ()
         try:
+            lacks = self._core.facts(self._core.store.session(session_id).model).lacks
             context = await self.report(session_id)
         except MuxdeskError as error:
             context = str(error)
         files, runtime = await self.instructions(session_id), self._runtimes[session_id]
         effect = await Experiments(self._core).effect_in(session_id, refresh=not runtime.busy)
         usage, own = self._core.store.usage(session_id), self._core.settings.instructions.strip()
-        return ContextOverview(context, usage, own, files, runtime.live.activity, effect)
+        return ContextOverview(context, usage, own, files, runtime.live.activity, effect, lacks)
 
     async def next_request(self, session_id: str) -> str:
         """The body as JSON. Keys travel in headers, which are not part of it."""

@@ -47,7 +47,8 @@ class ModelTitles:
 
     def _model_for(self, session: Session) -> str | None:
         choice, gateway = self._core.settings.appearance.titles, self._core.gateway
-        if choice == "local" or self._core.facts(session.model).scripted:
+        facts = self._core.facts(session.model)
+        if choice == "local" or facts.scripted or "requests" in facts.lacks:
             return None
         provider = split_model(session.model)[0]
         # A gateway or a server of the user's may not have that model, or expect the request.

@@ -79,7 +79,10 @@ def regenerate_last_reply(transcript: "TranscriptView") -> None:
     needs="stored",
     applies=_is_idle,
 )
-def compact(chats: Chats, focus: str) -> Pending:
+def compact(chats: Chats, composer: Composer, focus: str) -> Pending | None:
+    if composer.agent_options and composer.agent_options.has_command("compact"):
+        composer.send_task(chats.current_id, f"/compact {focus}".strip())
+        return None
     return Pending(chats.bridge.service.compaction.compact(chats.current_id, focus))
 
 

@@ -2,14 +2,14 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QWidget
 
 from muxdesk.base.errors import MuxdeskError
-from muxdesk.conversation.models import ModelFacts
+from muxdesk.conversation.models import Ability, ModelFacts
 from muxdesk.conversation.parts import Image, Text, pdfs_in
 from muxdesk.conversation.sessions import Draft, DraftKind
 from muxdesk.conversation.thinking import LEVELS
@@ -32,6 +32,9 @@ from muxdesk.ui.widgets.dropdown import LevelDropdown
 from muxdesk.ui.widgets.labels import Label
 from muxdesk.ui.widgets.layout import STRETCH, Panel, column, restyle, row
 from muxdesk.ui.widgets.model_picker import ModelPicker
+
+if TYPE_CHECKING:
+    from muxdesk.ui.composer.agent_options import AgentOptions
 
 _OFFER_COMPACT_SHARE = 0.5
 _EARLIER = "You began this before the request. Enter sends a message, Ctrl+Enter answers with it."
@@ -63,7 +66,10 @@ class Composer(QWidget):
         self.model = ModelPicker(chats.bridge, "Model", framed=False)
         self.level = LevelDropdown("Reasoning level", framed=False)
         self._choices = QWidget()
-        self._choices.setLayout(row(self.model, self.level, spacing=2))
+        self._choices_row = row(self.model, self.level, spacing=2)
+        self._choices.setLayout(self._choices_row)
+        # Made when a chat first has an agent.
+        self.agent_options: AgentOptions | None = None
         self._attach = IconButton("attach", "Attach files", shortcut="Ctrl+U")
         self._meter = ContextMeter(chats)
         self._compact = Chip("Compact", "compact")
@@ -128,7 +134,7 @@ class Composer(QWidget):
         elif parts := self._message():
             # The editor empties at once, so that the next keys start the next message.
             self.drafts.clear()
-            self._send_draft(_draft(parts, kind), parts)
+            self._send_draft(_draft(parts, "message" if self._lacks("steering") else kind), parts)
 
     def _send_draft(self, draft: Draft, typed: Parts) -> None:
         failed = partial(self._on_failed, self._chats.current_id, typed)
@@ -271,6 +277,8 @@ class Composer(QWidget):
             self.editor.set_placeholder(
                 "Ask anything. Type @ for files, / for actions, ! for a command"
             )
+        elif self._lacks("steering"):
+            self.editor.set_placeholder("Enter queues, Esc stops")
         else:
             self.editor.set_placeholder("Enter steers, Alt+Enter queues, Esc stops")
         self._refresh_buttons()
@@ -279,7 +287,8 @@ class Composer(QWidget):
         idle, parts = self._chats.activity == "idle", self._message()
         self._send.setEnabled(bool(parts))
         is_command = _draft(parts, "message").kind == "command"
-        label = "Run command" if is_command else "Send" if idle else "Steer"
+        while_busy = "Queue" if self._lacks("steering") else "Steer"
+        label = "Run command" if is_command else "Send" if idle else while_busy
         self._send.set_icon("terminal" if is_command else "arrow-up", label, "Enter")
         request = self._answers.request if self._could_answer() else None
         is_answer = request is not None and self._answers.is_meant
@@ -291,7 +300,8 @@ class Composer(QWidget):
             restyle(self._answer, "kind", "primary" if is_answer else "default")
         self._send.setVisible((idle or bool(parts)) and not is_answer and self._plan != "edited")
         self._stop.setVisible(not idle)
-        self._compact.setVisible(idle and self._meter.share >= _OFFER_COMPACT_SHARE)
+        is_full = self._meter.share >= _OFFER_COMPACT_SHARE and not self._lacks("compaction")
+        self._compact.setVisible(idle and is_full)
         earlier = _EARLIER if request and not is_answer else ""
         self._warning.say(
             self._refused.get(self.editor.text) or self._what_is_lost(parts) or earlier
@@ -316,6 +326,17 @@ class Composer(QWidget):
         if facts.id == self._chats.current.model:
             self._facts = facts
             self._show_chat()
+            if facts.agent and self.agent_options is None:
+                from muxdesk.ui.composer.agent_options import AgentOptions
+
+                self.agent_options = AgentOptions(self._chats, self._commands, self.editor)
+                self._choices_row.addWidget(self.agent_options)
+                QWidget.setTabOrder(self.level, self.agent_options)
+            if self.agent_options:
+                self.agent_options.follow(facts.id if facts.agent else "")
+
+    def _lacks(self, ability: Ability) -> bool:
+        return self._facts is not None and ability in self._facts.lacks
 
 
 def _draft(parts: Parts, kind: DraftKind) -> Draft:

@@ -37,6 +37,10 @@ class Editor(QPlainTextEdit):
         # toPlainText would turn no-break spaces into ordinary ones.
         return self.document().toRawText().replace("\u2029", "\n").replace("\u2028", "\n")
 
+    def start_with(self, words: str) -> None:
+        self.set_text(words + self.text)
+        self.setFocus()
+
     def set_text(self, text: str) -> None:
         self.setPlainText(text)
         self.moveCursor(QTextCursor.MoveOperation.End)

@@ -14,17 +14,13 @@ _SOURCE = "skills"
 
 
 def offer_skills(commands: CommandRegistry, composer: Composer, skills: "Sequence[Skill]") -> None:
-    def start_message(name: str) -> None:
-        composer.editor.set_text(f"/{name} {composer.editor.text}")
-        composer.setFocus()
-
     def as_command(skill: "Skill") -> Command:
         name = f"skill:{skill.name}" if skill.name.lower() in taken else skill.name
         return Command(
             f"skill:{skill.name}",
             f"{'Command' if skill.is_command else 'Skill'}: {skill.name}",
             "command" if skill.is_command else "book",
-            partial(start_message, name),
+            partial(composer.editor.start_with, f"/{name} "),
             slash=Slash(name, skill.description, skill.argument_hint, is_message=True),
             needs="chat",
         )

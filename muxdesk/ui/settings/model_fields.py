@@ -20,7 +20,9 @@ from muxdesk.ui.widgets.model_picker import ModelPicker
 
 class ModelField(BoundField):
     def __init__(self, live: LiveSettings, info: SettingInfo) -> None:
-        self._picker = ModelPicker(live.bridge, info.row.title, inherit=info.row.empty)
+        self._picker = ModelPicker(
+            live.bridge, info.row.title, inherit=info.row.empty, with_agents=info.key == "model"
+        )
         super().__init__(live, info, wide(self._picker))
         self._picker.changed.connect(self.save)
 

@@ -11,7 +11,7 @@ class PageName(NamedTuple):
 
 
 PAGES = {
-    "providers": PageName("Providers", "key", "API keys, local servers, gateways"),
+    "providers": PageName("Providers", "key", "API keys, local servers, gateways, agents"),
     "models": PageName("Models", "sparkle", "Default model and reasoning"),
     "experiments": PageName("Experiments", "flask", "Savings, misses, System 1, local filter"),
     "compaction": PageName("Compaction", "compact", "Summary model, threshold"),

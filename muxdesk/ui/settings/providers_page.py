@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QWidget
 
 from muxdesk.protocol.presets import PRESETS
 from muxdesk.protocol.providers import ProviderStatus
+from muxdesk.ui.settings.agent_rows import AgentRows
 from muxdesk.ui.settings.declared import DeclaredRows
 from muxdesk.ui.settings.form import Note, Page, Section
 from muxdesk.ui.settings.gateway_form import GatewayForm
@@ -103,7 +104,16 @@ class ProvidersPage(Page):
         self._gateways.hide()
         adding = Section("Add a gateway", form)
         declared = DeclaredRows(live, "providers").sections()
-        sections = (self._notice, self._hosted, self._local, self._gateways, adding, *declared)
+        agents = AgentRows(live.bridge)
+        sections = (
+            self._notice,
+            self._hosted,
+            self._local,
+            agents,
+            self._gateways,
+            adding,
+            *declared,
+        )
         super().__init__("Providers", "Where models come from. Open one to set it up.", *sections)
         form.added.connect(self._on_added)
         live.changed.connect(self._load)

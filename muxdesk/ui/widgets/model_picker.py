@@ -1,6 +1,7 @@
 """Choosing a model from those that are known, or by typing provider:model."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import Signal
@@ -31,6 +32,8 @@ class ModelPopup(ChoicePopup):
         current: str,
         then: Callable[[str], object],
         inherit: str = "",
+        *,
+        with_agents: bool = True,
     ) -> None:
         super().__init__(
             anchor,
@@ -42,6 +45,8 @@ class ModelPopup(ChoicePopup):
             typed=_typed_model,
         )
         self._bridge, self._current, self._then, self._inherit = bridge, current, then, inherit
+        self._with_agents = with_agents
+        self._lists: dict[str, Sequence[ModelFacts]] = {"models": (), "agents": ()}
         self.chosen.connect(self._check)
         bridge.event.connect(self._on_event)
         self._load()
@@ -62,15 +67,24 @@ class ModelPopup(ChoicePopup):
             self._load()
 
     def _load(self) -> None:
-        self._bridge.run(self._bridge.service.config.models(), self._show_models)
+        bridge = self._bridge
+        bridge.run(bridge.service.config.models(), partial(self._show, "models"), owner=self)
+        if self._with_agents:
+            # Apart, since finding them waits for the user's shell.
+            bridge.run(bridge.service.agents.models(), partial(self._show, "agents"), owner=self)
 
-    def _show_models(self, models: Sequence[ModelFacts]) -> None:
+    def _show(self, kind: str, listed: Sequence[ModelFacts]) -> None:
+        if kind == "agents" and listed == (self._lists[kind] or []):
+            return
+        self._lists[kind] = listed
         options = [Option("", self._inherit, checked=not self._current)] if self._inherit else []
-        for facts in models:
+        for facts in (*self._lists["models"], *self._lists["agents"]):
             window = f" · {format_tokens(facts.context_window)}" if facts.window_known else ""
             detail = f"{'' if facts.accepts_tools else 'no tools · '}{facts.id}{window}"
             checked = facts.id == self._current
-            options.append(Option(facts.id, model_name(facts.id), detail, checked=checked))
+            options.append(
+                Option(facts.id, facts.agent or model_name(facts.id), detail, checked=checked)
+            )
         self.set_options(options)
 
     def _check(self, model: str) -> None:
@@ -87,10 +101,16 @@ class ModelPicker(Chip):
     changed = Signal(str)
 
     def __init__(
-        self, bridge: Bridge, name: str, *, inherit: str = "", framed: bool = True
+        self,
+        bridge: Bridge,
+        name: str,
+        *,
+        inherit: str = "",
+        framed: bool = True,
+        with_agents: bool = True,
     ) -> None:
         super().__init__(name, None if framed else "sparkle", chevron=True, framed=framed)
-        self._bridge, self._inherit = bridge, inherit
+        self._bridge, self._inherit, self._with_agents = bridge, inherit, with_agents
         self.set_value("")
         self.clicked.connect(lambda: self.open())
 
@@ -100,7 +120,14 @@ class ModelPicker(Chip):
         self.setToolTip(plain_tooltip(model))
 
     def open(self, query: str = "") -> None:
-        popup = ModelPopup(self._bridge, self, self.value, self._on_chosen, self._inherit)
+        popup = ModelPopup(
+            self._bridge,
+            self,
+            self.value,
+            self._on_chosen,
+            self._inherit,
+            with_agents=self._with_agents,
+        )
         popup.search.setText(query)
         popup.open()
 

@@ -5,6 +5,7 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from muxdesk.agents.catalog import AgentProgram, find_agent, keep_offer, known_offer
@@ -19,8 +20,8 @@ from muxdesk.protocol.errors import StorageError
 from muxdesk.service.core import Core
 from muxdesk.service.turn.hooks import Pause, Turn, TurnHook
 from muxdesk.service.turn.outside.exchange import Exchange
-from muxdesk.service.turn.outside.handover import Place, digest, prompt_for
-from muxdesk.service.turn.outside.holding import apply_options, refusal
+from muxdesk.service.turn.outside.handover import AgentSession, digest, prompt_for
+from muxdesk.service.turn.outside.holding import apply_options, may_act_unasked, refusal
 
 _STOPS: dict[str, StopReason] = {"max_tokens": "length", "refusal": "refusal"}
 # Some agents end their turn at a denial, and so never hear its reason.
@@ -40,20 +41,19 @@ class OutsideAgent:
     def __init__(self, turn: Turn, hooks: Sequence[TurnHook]) -> None:
         self._turn, self._hooks, self._store = turn, hooks, turn.core.store
         self._agent, self._model = find_agent(turn.setup.settings, turn.setup.facts.id)
-        self._place = Place.of(self._store, turn.session_id)
+        self._kept = AgentSession.of(self._store, turn.session_id)
 
     async def answer(self) -> Message:
         turn = self._turn
         if why := refusal(self._agent, self._store.session(turn.session_id)):
             raise MuxdeskError(why)
-        if not self._agent.preset.is_held:
-            for hook in self._hooks:
-                # It may write at any moment, so the whole turn is one call to the checkpoints.
-                await hook.before_own_call("")
         for _ in range(_MOST_DENIALS):
             for hook in self._hooks:
                 await hook.before_request()
             exchange = Exchange(turn, self._hooks, link := await self._connect())
+            for hook in self._hooks if may_act_unasked(link) else ():
+                # It may write at any moment, so the whole turn is one call to the checkpoints.
+                await hook.before_own_call("")
             reply = await self._ask(link, exchange)
             if exchange.response and exchange.response.stop_reason == "max_turn_requests":
                 raise Pause(f"{self._agent.title} has reached its limit of steps for one turn.")
@@ -63,62 +63,71 @@ class OutsideAgent:
 
     async def _connect(self) -> Link:
         """To a session that holds the start of this branch, and nothing else."""
-        turn, agent, place = self._turn, self._agent, self._place
+        turn, agent, kept = self._turn, self._agent, self._kept
         folder, link = turn.workplace.folder, turn.runtime.agent
         if agent.preset.is_kept_out_of(folder):
-            text = f"The tools work in {folder}. Ignore any other working directory that you are given."
+            text = f"The tools work in {folder}. Ignore any other working directory."
             folder = turn.core.home.agents
             if turn.told().get("folder") != text:
                 turn.tell("folder", text)
-        if (place.agent, place.folder) != (agent.name, str(folder)) or (
-            place.depth_in(turn.history) is None
+        if (kept.agent, kept.folder) != (agent.name, str(folder)) or (
+            kept.depth_in(turn.history) is None
         ):
-            place = Place(agent.name, str(folder))
-        wanted = (agent, turn.setup.tools, place.session_id, place.head_id)
-        if not (
-            link
-            and link.is_alive
-            and wanted == (link.agent, link.tools, link.session_id, link.head_id)
+            kept = AgentSession(agent.name, str(folder))
+        self._kept, has = kept, link and (link.agent, link.tools, link.session_id, link.head_id)
+        if not (link and link.is_alive) or has != (
+            agent,
+            turn.setup.tools,
+            kept.session_id,
+            kept.head_id,
         ):
-            await turn.runtime.end_agent()
-            if not turn.setup.session.folder:
-                turn.workplace.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            link = turn.runtime.agent = new_link(turn.core, agent, turn.setup.tools)
-            try:
-                await link.start(folder)
-                if not await link.open(folder, turn.setup.system, place.session_id):
-                    told = digest(turn.setup.system) * link.takes_system_prompt
-                    place = Place(agent.name, str(folder), link.session_id, instructions=told)
-                    await link.set_title(f"muxdesk {turn.session_id}")
-            except BaseException:
-                await turn.runtime.end_agent()
-                raise
-        self._place = place
+            link = await self._start(folder)
         offer = known_offer(self._store, agent.name) or AgentOffer()
-        session = replace(
-            self._store.session(turn.session_id), thinking=turn.setup.session.thinking
-        )
+        session = replace(turn.setup.session, access=self._store.session(turn.session_id).access)
         if why := refusal(agent, session):
             raise MuxdeskError(why)
         await apply_options(link, session, self._model, offer)
         turn.setup = replace(turn.setup, facts=turn.core.facts(turn.setup.facts.id))
         return link
 
+    async def _start(self, folder: Path) -> Link:
+        turn, agent, kept = self._turn, self._agent, self._kept
+        await turn.runtime.end_agent()
+        if not turn.setup.session.folder:
+            turn.workplace.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        link = turn.runtime.agent = new_link(turn.core, agent, turn.setup.tools)
+        try:
+            await link.start(folder)
+            if not await link.open(folder, turn.setup.system, kept.session_id):
+                told = digest(turn.setup.system) * link.takes_system_prompt
+                kept = AgentSession(agent.name, str(folder), link.session_id, instructions=told)
+                await link.set_title(f"muxdesk {turn.session_id}")
+        except BaseException:
+            await turn.runtime.end_agent()
+            raise
+        self._kept, link.context_tokens = kept, kept.tokens
+        return link
+
     async def _ask(self, link: Link, exchange: Exchange) -> Message:
-        turn, place, began = self._turn, self._place, time.monotonic()
+        turn, kept, began = self._turn, self._kept, time.monotonic()
         offer = known_offer(self._store, self._agent.name) or AgentOffer()
         commands = [each.name for each in offer.commands]
-        prompt = await asyncio.to_thread(prompt_for, turn, turn.history, place, commands)
+        prompt = await asyncio.to_thread(prompt_for, turn, turn.history, kept, commands)
         if prompt.is_command:
             turn.briefing.clear()
         else:
-            place = replace(place, instructions=digest(turn.setup.system))
-        self._keep(link, replace(place, head_id=""))
+            kept = replace(kept, instructions=digest(turn.setup.system), has_compacted=False)
+        self._keep(link, replace(kept, head_id=""))
         stop: StopReason = "stopped"
         try:
             await exchange.run(prompt)
             stop = _STOPS.get(exchange.response.stop_reason if exchange.response else "", "end")
-        except (asyncio.CancelledError, Pause):
+            # More follows, so the reply is no answer that is missing.
+            stop = "tool_use" if stop == "end" and exchange.owes_denial else stop
+        except asyncio.CancelledError:
+            raise
+        except Pause:
+            stop = "tool_use"
             raise
         except BaseException:
             stop = "error"
@@ -131,23 +140,29 @@ class OutsideAgent:
                 warnings = _warnings(turn, self._agent.title)
                 reply = exchange.steps.store(stop=stop, usage=usage, warnings=warnings)
                 has_all = stop == "end" or (stop != "refusal" and exchange.has_begun)
-                if has_all and exchange.response and not prompt.more:
-                    self._keep(link, replace(self._place, head_id=exchange.heard_until or reply.id))
+                if has_all and exchange.response:
+                    head_id = exchange.heard_until or reply.id
+                    head_id = head_id if prompt.head_id is None else prompt.head_id
+                    self._keep(link, replace(self._kept, head_id=head_id))
         return reply
 
-    def _keep(self, link: Link, place: Place) -> None:
-        self._place, link.head_id = place, place.head_id
-        place.save(self._store, self._turn.session_id)
+    def _keep(self, link: Link, kept: AgentSession) -> None:
+        self._kept, link.head_id = kept, kept.head_id
+        kept.save(self._store, self._turn.session_id)
 
     def _bill(self, link: Link, seconds: float) -> Usage | None:
-        place, said, cost = self._place, link.usage, None
+        kept, said, cost = self._kept, link.usage, None
         if said:
-            place = replace(place, tokens=said.used, window=said.size)
+            kept = replace(kept, tokens=said.used, window=said.size)
+        if link.has_compacted:
+            link.has_compacted = False
+            told = kept.instructions * link.takes_system_prompt
+            kept = replace(kept, has_compacted=True, instructions=told)
         if said and said.cost and said.cost.currency == "USD":
             # A total, which an agent may count from nothing again once it has been restarted.
             total = said.cost.amount
-            cost = total - place.cost if total >= place.cost else total
-            place = replace(place, cost=total)
+            cost = total - kept.cost if total >= kept.cost else total
+            kept = replace(kept, cost=total)
         tokens = link.tokens
         usage = Usage(cost=cost, seconds=seconds)
         if tokens:
@@ -156,7 +171,7 @@ class OutsideAgent:
             usage = Usage(sent, read, written, received, tokens.thought_tokens or 0, cost, seconds)
         # A full disk must not cost the reply, and storing that reports it.
         with suppress(StorageError):
-            self._keep(link, place)
+            self._keep(link, kept)
             if tokens or cost:
                 turn = self._turn
                 self._store.add_usage(turn.session_id, "main", usage, model=turn.setup.facts.id)

@@ -17,14 +17,14 @@ from muxdesk.base.ids import new_id
 from muxdesk.base.sandbox_writes import writing_period
 from muxdesk.conversation.approvals import ApprovalRequest, Decision
 from muxdesk.conversation.events import Event, SessionChanged
-from muxdesk.conversation.messages import Message
+from muxdesk.conversation.messages import Message, Remark
 from muxdesk.conversation.parts import Reasoning, Text, ToolCall, ToolResult, ToolStatus
 from muxdesk.conversation.projection import briefing_text
 from muxdesk.logs.reader import write_log
 from muxdesk.protocol.tool_displays import OWN_PREFIX
 from muxdesk.service.turn.calls import CallContexts, run_calls
 from muxdesk.service.turn.hooks import Pause, Turn, TurnHook
-from muxdesk.service.turn.outside.handover import Prompt
+from muxdesk.service.turn.outside.handover import Prompt, remarks_for
 from muxdesk.service.turn.outside.holding import oversteps
 from muxdesk.service.turn.outside.steps import Steps
 from muxdesk.system1.excerpt import shorten
@@ -97,6 +97,8 @@ class Exchange:
             case schema.AgentMessageChunk() if images := tuple(images_in([item.content])):
                 call = ToolCall(new_id("call"), f"{OWN_PREFIX}image", '{"subject": ""}')
                 self._store(call, ToolResult(call.id, call.name, "An image.", images=images))
+            case schema.AgentMessageChunk(content=schema.ResourceContentBlock(uri=address)):
+                self.steps.say(Text(address), item.message_id)
             case schema.ToolCallStart() | schema.ToolCallProgress():
                 await self._follow(item)
             case schema.AgentPlanUpdate() if "todo_write" in self._lent_names:
@@ -145,9 +147,13 @@ class Exchange:
         for hook in self._hooks:
             if not hook.adds_messages:
                 await hook.before_request()
-        if turn.briefing:
-            news = briefing_text(list(turn.briefing.values()))
-            result = replace(result, content=f"{result.content}\n\n{news}")
+        link = self._link
+        news = remarks_for(turn, again=link.has_compacted)
+        if link.has_compacted and not link.takes_system_prompt:
+            news.insert(0, Remark("instructions", turn.setup.system))
+        link.has_compacted = False
+        if news:
+            result = replace(result, content=f"{result.content}\n\n{briefing_text(news)}")
         self.steps.begin()
         if not lent.answer.done():
             lent.answer.set_result(result)
@@ -194,7 +200,12 @@ class Exchange:
             return
         was_asked = update.tool_call_id in self._allowed
         await self._finish(update.tool_call_id, "ok" if own.status == "completed" else "error")
-        if not (was_asked or self._link.agent.preset.is_held) and own.kind != "other":
+        if self._link.agent.preset.is_held:
+            # A later version may have a tool that its preset does not turn off.
+            has_acted = own.status == "completed" and bool(own.script)
+        else:
+            has_acted = own.kind == "execute" or (own.status == "completed" and own.kind != "other")
+        if has_acted and not was_asked:
             await self._check_afterwards(own)
 
     async def _permit(self, request: Permission) -> None:
@@ -240,7 +251,7 @@ class Exchange:
         return True
 
     async def _check_afterwards(self, own: OwnCall) -> None:
-        """An agent without a preset may act unasked. It is stopped the first time that it does."""
+        """Stops an agent that has done unasked what the access mode would have asked about."""
 
         async def refuse(request: ApprovalRequest) -> Decision:
             return Decision("deny")

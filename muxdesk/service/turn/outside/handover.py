@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from itertools import takewhile
@@ -29,7 +30,7 @@ _HEADING = (
 
 
 @record
-class Place:
+class AgentSession:
     """Stored by the chat's id, so that a fork or an import starts a session of its own."""
 
     agent: str = ""
@@ -43,9 +44,11 @@ class Place:
     cost: float = 0.0
     tokens: int = 0
     window: int = 0
+    # It has summarised its context since it was last told how things stand.
+    has_compacted: bool = False
 
     @classmethod
-    def of(cls, store: Store, chat_id: str) -> "Place":
+    def of(cls, store: Store, chat_id: str) -> "AgentSession":
         return from_plain(cls, json.loads(store.state(f"agent-session:{chat_id}") or "{}"))
 
     def save(self, store: Store, chat_id: str) -> None:
@@ -66,40 +69,53 @@ class Place:
 class Prompt:
     text: str
     images: tuple[Image, ...]
-    # After one of the agent's commands, which must come first. The agent may ignore it.
+    # After one of the agent's commands, which must come first.
     more: str = ""
     is_command: bool = False
+    # The last message that the session then has, if that is not the reply.
+    head_id: str | None = None
 
 
 def digest(instructions: str) -> str:
     return hashlib.sha256(instructions.encode(errors="replace")).hexdigest()[:32]
 
 
+def remarks_for(turn: Turn, *, again: bool) -> list[Remark]:
+    """What the app has to say now, and with `again` all that it has said and that still holds."""
+    told = turn.told() if again else {}
+    earlier = {topic: Remark(topic, text) for topic, text in told.items() if topic != "denial"}
+    return list((earlier | turn.briefing).values())
+
+
 def prompt_for(
-    turn: Turn, history: Sequence[Message], place: Place, commands: Collection[str]
+    turn: Turn, history: Sequence[Message], kept: AgentSession, commands: Collection[str]
 ) -> Prompt:
-    context, depth = in_context(history), place.depth_in(history)
+    context, depth = in_context(history), kept.depth_in(history)
     messages = shelved(context.messages, context.shelvings)
     unseen = [each for each in messages if each.parts and (depth is None or each.depth > depth)]
     count = len(list(takewhile(lambda each: each.role == "user", reversed(unseen))))
     earlier, latest = unseen[: len(unseen) - count], unseen[len(unseen) - count :]
-    remarks = dict(turn.briefing)
-    if depth is None:
-        remarks = {topic: Remark(topic, text) for topic, text in turn.told().items()} | remarks
-        if context.compaction:
-            earlier.insert(0, Message("user", (Text(summary_text(context)),)))
+    remarks = remarks_for(turn, again=depth is None or kept.has_compacted)
+    if depth is None and context.compaction:
+        earlier.insert(0, Message("user", (Text(summary_text(context)),)))
     said = [_text_of(each) for each in latest] or [CONTINUE]
     before = [_transcript(turn, earlier)] if earlier else []
-    if place.instructions != digest(turn.setup.system):
+    if kept.instructions != digest(turn.setup.system):
         before.insert(0, briefing_text([Remark("instructions", turn.setup.system)]))
     images = (*_images(earlier)[-_EARLIER_IMAGES:], *_images(latest))
     images = images if turn.setup.facts.accepts_images else ()
-    word = next(iter(said[-1].split()), "")
+    # The window puts this before a name that one of its own commands has too.
+    command = re.sub("^/agent:", "/", said[-1])
+    word = next(iter(command.split()), "")
+    is_skill = any(getattr(part, "command", None) for each in latest[-1:] for part in each.parts)
     # A model's prompt for its sub-agent must not call what only the user may.
-    if word[:1] == "/" and word[1:] in commands and not turn.runtime.delegation:
-        return Prompt(said[-1], images, "\n\n".join([*before, *said[:-1]]), is_command=True)
+    if word[:1] == "/" and word[1:] in commands and not (is_skill or turn.runtime.delegation):
+        more = "\n\n".join([*before, *said[:-1]])
+        # An agent may ignore what follows a command, so its session does not count as having it.
+        head_id = kept.head_id if more else None
+        return Prompt(command, images, more * (depth is None), is_command=True, head_id=head_id)
     if remarks or (not before and said[0].lstrip().startswith("/")):
-        before.append(briefing_text(list(remarks.values())))
+        before.append(briefing_text(remarks))
     return Prompt("\n\n".join([*before, *said]), images)
 
 

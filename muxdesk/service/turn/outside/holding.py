@@ -1,11 +1,14 @@
 """Keeps an agent within the chat's rights, and on the options that the user chose."""
 
+from dataclasses import replace
+
 from muxdesk.agents.catalog import AgentProgram
 from muxdesk.agents.link import Link
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation.sessions import Session
 from muxdesk.conversation.thinking import LEVELS, clamp_level
-from muxdesk.protocol.agents import AgentOffer, AgentOption
+from muxdesk.protocol.agents import AgentOffer, AgentOption, option_key
+from muxdesk.providers.errors import ProviderError
 
 _STRICT_MODES = {"plan": "plan mode", "sandbox": "the sandbox", "chat": "a chat without tools"}
 
@@ -24,7 +27,7 @@ def refusal(agent: AgentProgram, session: Session) -> str:
 def oversteps(link: Link, session: Session) -> str:
     """The same for one that runs: the chat's mode, or its own, may have changed."""
     mode = AgentOffer(link.options).option("mode")
-    if mode and mode.current not in _modes(link, mode, session):
+    if mode and mode.current not in mode.allowed(_is_free(session)):
         return (
             f"{link.agent.title} was stopped, because its mode “{mode.current}” needs Full access. "
             "Continue to go on in a mode that asks."
@@ -51,23 +54,30 @@ def _wanted(
                 f"{link.agent.title} has no model {model!r}. It offers: {', '.join(values[:30])}."
             )
         return model
+    fallback = link.agent.preset.fallback
+    if option.category == "model" and fallback and all(x.startswith(fallback) for x in values):
+        raise ProviderError(
+            "auth",
+            f"{link.agent.sign_in_advice} To use one of its hosted models, choose that by name, "
+            f"as in agent:{link.agent.name}:{option.current}.",
+        )
     if option.category == "thought_level" and (levels := [x for x in LEVELS if x in values]):
         return clamp_level(session.thinking, levels) if levels != ["off"] else "off"
-    default = next((each.current for each in defaults.options if each.id == option.id), "")
-    wishes = [dict(session.agent_options).get(f"{link.agent.name} {option.id}"), default]
-    if option.category == "mode":
-        values, wishes = (
-            _modes(link, option, session),
-            [wishes[0], *link.agent.preset.modes, default],
+    default = next((each.current for each in defaults.options if each.id == option.id), None)
+    wish = dict(session.agent_options).get(option_key(session.model, option))
+    with_default = replace(option, current=default) if default in values else option
+    if (value := with_default.chosen(wish, _is_free(session))) is None and values:
+        raise MuxdeskError(
+            f"{link.agent.title} offers no mode in which it is known to ask first. "
+            "Choose Full access, or another agent."
         )
-        if not values:
-            raise MuxdeskError(
-                f"{link.agent.title} offers no mode in which it is known to ask first. "
-                "Choose Full access, or another agent."
-            )
-    return next((each for each in wishes if each in values), option.current)
+    return value or option.current
 
 
-def _modes(link: Link, option: AgentOption, session: Session) -> list[str]:
-    is_free = session.access == "full" and not session.read_only
-    return [each.value for each in option.choices if is_free or not each.needs_full_access]
+def may_act_unasked(link: Link) -> bool:
+    mode = AgentOffer(link.options).option("mode")
+    return not link.agent.preset.is_held or bool(mode and mode.current not in mode.allowed(False))
+
+
+def _is_free(session: Session) -> bool:
+    return session.access == "full" and not session.read_only
