@@ -13,7 +13,7 @@ COMMANDS = {
     "log": "Print a command's full log",
     "filter": "Run a command, or read a log, and print what a model would see",
     "export": "Print a session as Markdown or JSON",
-    "import": "Add a session from a JSON export",
+    "import": "Add chats from an export, or from another program",
     "config": "Show or change settings",
     "serve": "Run the service for a client, as the window does",
     "trust": "Let a project's environment use what sandboxed chats wrote there",

@@ -102,6 +102,8 @@ class UsageReport:
     tokens_saved: int
     # The part of the three above that sub-agents used.
     subagents: Usage = field(default_factory=Usage)
+    # The program that the chat was imported from, and what it used there. No total includes it.
+    imported: tuple[str, Usage] | None = None
 
 
 @record

@@ -2,7 +2,8 @@
 
 import asyncio
 import io
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from muxdesk.protocol.files import PIECE_BYTES
@@ -20,8 +21,13 @@ class ClientFile(io.RawIOBase):
 
     async def used_by(self, work: Callable[[], T]) -> T:
         """Runs `work` in a thread. If this is cancelled, its next read or write raises."""
-        try:
+        with self.in_use():
             return await asyncio.to_thread(work)
+
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        try:
+            yield
         finally:
             self.close()
             if self._pending:

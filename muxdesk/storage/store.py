@@ -1,7 +1,6 @@
 """Sessions, their messages, usage and drafts. Every failure is a `StorageError`."""
 
 import dataclasses
-import itertools
 import sqlite3
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -18,11 +17,12 @@ from muxdesk.protocol.errors import NoSessionError, StorageError
 from muxdesk.protocol.locks import SessionLock, SharedClaim
 from muxdesk.protocol.spending import SpendingReport, Spent
 from muxdesk.storage import log_files, pending, rows, session_rows, spending
+from muxdesk.storage.arrivals import Arrivals
 from muxdesk.storage.database import Database
 from muxdesk.storage.evidence import EvidenceCache
 from muxdesk.storage.search import search
 from muxdesk.storage.spending import Charge
-from muxdesk.storage.tree import Encoded, Tree
+from muxdesk.storage.tree import Encoded, Tree, batches
 
 T = TypeVar("T")
 # For each purpose, what it used and the tokens that it saved.
@@ -42,6 +42,7 @@ class Store:
         # Held by the processes that may still restore a deleted session, or finish adding one.
         self._restorable = SharedClaim(home, "restorable")
         self._arriving: set[str] = set()
+        self.arrivals = Arrivals(self._database, self._restorable, self._arriving)
         # The sessions whose heads only this store moves, and those of the heads that it has seen.
         self._driven: set[str] = set()
         self._heads: dict[str, str | None] = {}
@@ -162,7 +163,7 @@ class Store:
             session_rows.insert(db, session)
             session_rows.set_column(db, session.id, "deleted_at", time.time())
         try:
-            for batch in _batches(map(Encoded.of, messages)):
+            for batch in batches(messages):
                 with self._database.writing() as db:
                     for encoded in batch:
                         Tree(db, session.id).add(encoded)
@@ -331,7 +332,9 @@ class Store:
         main, system1, compaction = (
             ledger[purpose][0] + children.get(purpose, Usage()) for purpose in get_args(Purpose)
         )
-        return UsageReport(main, system1, compaction, saved, sum(children.values(), Usage()))
+        origin = self.arrivals.origin(session_id)
+        past = origin and (origin.program, origin.usage)
+        return UsageReport(main, system1, compaction, saved, sum(children.values(), Usage()), past)
 
     def draft(self, session_id: str) -> Draft | None:
         """The empty session id stands for the composer of a session yet to be made."""
@@ -432,8 +435,3 @@ def _ledger(db: sqlite3.Connection, session_id: str) -> Ledger:
     ):
         ledger[purpose] = (rows.load(Usage, usage), saved_tokens)
     return ledger
-
-
-def _batches(items: Iterator[T]) -> Iterator[list[T]]:
-    while batch := list(itertools.islice(items, _BATCH)):
-        yield batch

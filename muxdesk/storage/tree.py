@@ -1,7 +1,7 @@
 """One session's tree of messages, within one transaction."""
 
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from muxdesk.base.records import record
 from muxdesk.conversation.messages import Message
@@ -10,6 +10,8 @@ from muxdesk.protocol.errors import StorageError
 from muxdesk.storage.rows import dump, load, pack
 from muxdesk.storage.search import index_text
 
+# A transaction holds other writers up, so a long job's are no larger than this.
+_BATCH_MESSAGES, _BATCH_CHARS = 200, 250_000
 # Each walk also compares depths, so that it ends even if damage has bent the tree into a loop.
 _ANCESTRY = """
 WITH RECURSIVE ancestry AS (
@@ -55,6 +57,18 @@ class Encoded:
     @classmethod
     def of(cls, message: Message) -> "Encoded":
         return cls(message, dump(message), index_text(message))
+
+
+def batches(messages: Iterable[Message]) -> Iterator[list[Encoded]]:
+    batch, chars = list[Encoded](), 0
+    for encoded in map(Encoded.of, messages):
+        batch.append(encoded)
+        chars += len(encoded.json)
+        if len(batch) == _BATCH_MESSAGES or chars > _BATCH_CHARS:
+            yield batch
+            batch, chars = [], 0
+    if batch:
+        yield batch
 
 
 @record
@@ -177,6 +191,20 @@ class Tree:
             "SELECT id, body_id FROM messages WHERE session_id = ? LIMIT ?",
             (self.session_id, count),
         ).fetchall()
+        return self._remove(rows)
+
+    def remove_end(self, message_ids: Sequence[str]) -> None:
+        """Deletes a branch's last messages, unless they are in view or others follow them."""
+        marks = ", ".join("?" * len(message_ids))
+        rows = self.db.execute(
+            "SELECT id, body_id FROM messages "
+            f"WHERE session_id = ? AND (id IN ({marks}) OR parent_id IN ({marks}))",
+            (self.session_id, *message_ids, *message_ids),
+        ).fetchall()
+        if rows and len(rows) == len(message_ids) and not self.is_on_branch(message_ids[0]):
+            self._remove(rows)
+
+    def _remove(self, rows: Sequence[tuple[str, int]]) -> bool:
         before = self.db.total_changes
         # In rising order, or the search index would write a segment for each one.
         for message_id, body_id in sorted(rows, key=lambda row: row[1]):

@@ -28,7 +28,10 @@ MAX_LOGS = 100_000
 MAX_RECORD_CHARS = 128_000_000
 # Messages are held in memory until all of them have been checked. Logs are not.
 MAX_MESSAGE_CHARS = 1_000_000_000
-_NOT_AN_EXPORT = "It is not a muxdesk export. Make one with `muxdesk export SESSION --format json`."
+_NOT_AN_EXPORT = (
+    "It is not a muxdesk export, nor a chat of Claude Code, Codex, opencode, ChatGPT or claude.ai. "
+    "Make an export with `muxdesk export SESSION --format json`."
+)
 
 
 def import_json(

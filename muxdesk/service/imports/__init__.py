@@ -1,0 +1,1 @@
+"""Chats from other programs: a reader for each, one form between them, and one writer."""
