@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from muxdesk.service.api.experiments import Experiments
     from muxdesk.service.api.files import Files
     from muxdesk.service.api.first_run import FirstRun
+    from muxdesk.service.api.imports import Imports
     from muxdesk.service.api.logs import Logs
     from muxdesk.service.api.mcp_servers import McpServers
     from muxdesk.service.api.model_titles import ModelTitles
@@ -86,6 +87,12 @@ class Service:
         from muxdesk.service.api.changes import Changes
 
         return Changes(self.core, self._runtimes)
+
+    @cached_property
+    def imports(self) -> "Imports":
+        from muxdesk.service.api.imports import Imports
+
+        return Imports(self.core)
 
     @cached_property
     def logs(self) -> "Logs":

@@ -69,7 +69,8 @@ class JsonValues:
 
     def skip(self, mark: str) -> bool:
         """Passes this bracket if it comes next."""
-        self._at += (is_next := self._next() == mark)
+        is_next = self._next() == mark
+        self._at += is_next
         return is_next
 
     def value(self) -> Any:
