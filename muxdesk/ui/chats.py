@@ -118,6 +118,7 @@ class Chats(QObject):
             self.bridge.run(found, partial(self._open_found, hit), self._on_missing, owner=self)
         elif session_id != self.current_id or hit is not None:
             self.current_id = session_id
+            self._give_a_model()
             self.switched.emit(hit)
             self.changed.emit()
 
@@ -266,9 +267,15 @@ class Chats(QObject):
             if not self.current.model:
                 self.started_without_model.emit()
         self._before_start &= awaits_shell
+        self._give_a_model()
         self.settings_changed.emit()
         self.changed.emit()
         then()
+
+    def _give_a_model(self) -> None:
+        """A chat that was imported before any model was set up has none."""
+        if (chat := self.sessions.get(self.current_id)) and self.defaults.model and not chat.model:
+            self.update(chat.id, model=self.defaults.model)
 
     def _on_event(self, event: events.Event) -> None:
         match event:

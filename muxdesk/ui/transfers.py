@@ -29,7 +29,7 @@ class Transfer(QObject):
     def __init__(self, bridge: Bridge, parent: QWidget, path: str) -> None:
         super().__init__(parent.window())
         self._bridge, self._window, self._path = bridge, parent.window(), Path(path)
-        self._title, self._done, self._size = "", 0, 0
+        self._title, self._progress, self._done = "", "", 0
         self._toast: Toast | None = None
 
     def save(
@@ -51,7 +51,7 @@ class Transfer(QObject):
                 raise MuxdeskError(problem) from error
             return result
 
-        self._run("Saving", work(), then)
+        self.run("Saving", work(), then)
 
     def load(self, call: Callable[[Source], Awaitable[T]], then: Callable[[T], object]) -> None:
         async def work() -> T:
@@ -66,13 +66,13 @@ class Transfer(QObject):
             except OSError as error:
                 raise MuxdeskError(f"Cannot read {self._path}: {error.strerror}.") from error
 
-        self._run("Reading", work(), then)
+        self.run("Reading", work(), then)
 
-    def _run(self, verb: str, work: Coroutine[Any, Any, T], then: Callable[[T], object]) -> None:
+    def run(self, verb: str, work: Coroutine[Any, Any, T], then: Callable[[T], object]) -> None:
         def show() -> None:
             if toasts := self._window.findChild(Toasts):
                 self._toast = toasts.show(self._title, action=("Cancel", future.cancel))
-                self._advance(0, self._size)
+                self.say(self._progress or self._title)
 
         def end(_: object) -> None:
             if self._toast and shiboken6.isValid(self._toast):
@@ -89,7 +89,11 @@ class Transfer(QObject):
 
     def _advance(self, count: int, size: int) -> None:
         """An export's size is not known until its end."""
-        self._done, self._size = self._done + count, size
+        self._done += count
+        total = f" of {format_bytes(size)}" if size >= self._done and size else ""
+        self.say(f"{self._title}: {format_bytes(self._done)}{total}")
+
+    def say(self, progress: str) -> None:
+        self._progress = progress
         if self._toast and shiboken6.isValid(self._toast):
-            total = f" of {format_bytes(size)}" if size >= self._done and size else ""
-            self._toast.show_progress(f"{self._title}: {format_bytes(self._done)}{total}")
+            self._toast.show_progress(progress)

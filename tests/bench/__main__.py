@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 USUAL = ("launch", "transcript", "log_inspector", "search", "pages", "ranker", "commands", "stop")
-USUAL += ("checkpoints", "review", "viewer", "diffs", "steps", "terminal", "chat_list")
+USUAL += ("checkpoints", "review", "viewer", "diffs", "steps", "terminal", "imports", "chat_list")
 
 
 def main():

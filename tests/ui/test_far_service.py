@@ -226,4 +226,4 @@ def test_exports_and_logs_cross_as_bytes_and_a_cancel_leaves_nothing(
     assert all(each.level == "info" for each in window.toasts.shown)
     assert len([each for each in calls if isinstance(each, Reply)]) < 15
     # An import names its file, for messages only.
-    assert {each.name for each in calls if str(near) in str(each)} == {"sessions.receive_export"}
+    assert {each.name for each in calls if str(near) in str(each)} == {"imports.receive"}

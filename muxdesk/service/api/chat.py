@@ -22,7 +22,7 @@ from muxdesk.conversation.projection import CONTINUE
 from muxdesk.conversation.sessions import Draft, DraftKind, JobNote, Outcome, Session, WorktreeStart
 from muxdesk.protocol import comments
 from muxdesk.protocol.errors import StorageError
-from muxdesk.service.api.session_options import chosen_options
+from muxdesk.service.api.session_options import chosen_options, new_session
 from muxdesk.service.api.sessions import Sessions
 from muxdesk.service.api.titles import title_for
 from muxdesk.service.compaction.amendments import amendments_after, repeat_amendments
@@ -103,6 +103,9 @@ class Chat:
         await self._core.learn_stored_keys()
         runtime = self._runtimes[session_id]
         draft = self._checked(runtime, draft)
+        if not self._core.store.session(session_id).model:
+            # It was imported before any model was set up.
+            self._core.journal.update(session_id, model=(await new_session(self._core, {})).model)
         if runtime.busy:
             runtime.set_queue((*runtime.stored_queue(), draft))
             return

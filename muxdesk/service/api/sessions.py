@@ -9,7 +9,6 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any, Literal, assert_never
 
@@ -31,7 +30,7 @@ from muxdesk.conversation.parts import (
 )
 from muxdesk.conversation.sessions import Activity, Draft, Page, SearchHit, Session, WorktreeStart
 from muxdesk.conversation.thinking import ThinkingLevel
-from muxdesk.protocol.files import PIECE_BYTES, Sink, Source
+from muxdesk.protocol.files import PIECE_BYTES, Sink
 from muxdesk.protocol.tool_displays import display_for, shown_request
 from muxdesk.service.api import session_options
 from muxdesk.service.api.titles import fork_title
@@ -261,13 +260,11 @@ class Sessions:
         return await file.used_by(write)
 
     async def import_file(self, path: str | Path) -> Session:
-        """From a file on the service's machine."""
-        return await asyncio.to_thread(self._import, asyncio.get_running_loop(), Path(path))
+        """From an export of muxdesk's own, on the service's machine."""
+        from muxdesk.storage.exchange.json_import import import_json
 
-    async def receive_export(self, name: Path, source: Source) -> Session:
-        """Imports a file of the client's. `name` is only for messages."""
-        file, loop = ClientFile(source), asyncio.get_running_loop()
-        return await file.used_by(partial(self._import, loop, name, io.BufferedReader(file)))
+        home = self._core.home
+        return self._announce(await asyncio.to_thread(import_json, self._store, home, Path(path)))
 
     async def state(self, key: str) -> str | None:
         return self._store.state(key)
@@ -284,16 +281,6 @@ class Sessions:
 
     def _announce(self, session: Session) -> Session:
         self._core.events.emit(SessionChanged(session.id, session))
-        return session
-
-    def _import(
-        self, loop: asyncio.AbstractEventLoop, path: Path, file: io.BufferedReader | None = None
-    ) -> Session:
-        from muxdesk.storage.exchange.json_import import import_json
-
-        session = import_json(self._store, self._core.home, path, file)
-        # From the thread, as a chat that was read to its end is stored even after a cancel.
-        loop.call_soon_threadsafe(self._announce, session)
         return session
 
 

@@ -118,6 +118,9 @@ class _Scales:
             if (experiment := _experiment_of(output)) is None:
                 continue
             before = bytes_without_filter(output, self._limits)
+            if "imported" in (result.details or {}):
+                # The other program had its own limit, so this is what its model was sent.
+                before = min(output.original_bytes, len(result.content.encode(errors="replace")))
             size = 1 << max(0, output.original_bytes - 1).bit_length()
             tokens = round((before - output.sent_bytes) / BYTES_PER_TOKEN)
             cut = _Cut(

@@ -6,6 +6,7 @@ from muxdesk.ui.chats import Chats
 from muxdesk.ui.command_registry import Pages, Slash, command
 from muxdesk.ui.sessions.operations import ChatOperations
 from muxdesk.ui.widgets.dialogs import choose_folder
+from muxdesk.ui.widgets.toast import Toasts
 
 
 @command(
@@ -29,8 +30,10 @@ def open_folder(window: QWidget, pages: Pages, chats: Chats) -> None:
 
 
 @command("Import chats…", "upload", menu="File/transfer")
-def import_chats(operations: ChatOperations) -> None:
-    operations.import_chats()
+def import_chats(window: QWidget, pages: Pages, chats: Chats, toasts: Toasts) -> None:
+    from muxdesk.ui.imports.importing import Importing
+
+    Importing(chats, toasts, window, lambda: pages.show_settings("experiments")).start()
 
 
 @command(

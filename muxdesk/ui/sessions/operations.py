@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 from typing import Literal
 
 from PySide6.QtCore import QObject
@@ -12,7 +11,7 @@ from PySide6.QtWidgets import QWidget
 from muxdesk.base.labels import format_path
 from muxdesk.conversation.sessions import SearchHit, Session
 from muxdesk.ui.chats import Chats, title_of
-from muxdesk.ui.widgets.dialogs import choose_destination, choose_files
+from muxdesk.ui.widgets.dialogs import choose_destination
 from muxdesk.ui.widgets.toast import Toasts
 
 
@@ -83,18 +82,6 @@ class ChatOperations(QObject):
 
         stem = re.sub(r"\W+", "-", session.title.lower())[:60].strip("-") or "chat"
         choose_destination(self._window, "Export chat", f"{stem}.{kind}", write)
-
-    def import_chats(self) -> None:
-        def read(paths: list[str]) -> None:
-            from muxdesk.ui.transfers import Transfer
-
-            bridge = self._chats.bridge
-            for path in paths:
-                receive = partial(bridge.service.sessions.receive_export, Path(path))
-                Transfer(bridge, self._window, path).load(receive, self._open)
-
-        kinds = "Exported chats (*.json);;All files (*)"
-        choose_files(self._window, "Import chats", None, read, kinds)
 
     def jump_to(self, hit: SearchHit) -> None:
         work = self._chats.bridge.service.sessions.reveal(hit.session_id, hit.message_id)

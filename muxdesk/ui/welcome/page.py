@@ -7,6 +7,7 @@ from muxdesk.conversation.sessions import Session
 from muxdesk.ui.bridge import Bridge
 from muxdesk.ui.theme import Space, app_icon, current_theme
 from muxdesk.ui.welcome.card import Card
+from muxdesk.ui.welcome.import_card import ImportCard
 from muxdesk.ui.welcome.key_card import KeyCard
 from muxdesk.ui.welcome.local_card import LocalCard
 from muxdesk.ui.widgets.buttons import Button
@@ -19,6 +20,7 @@ _LOGO = 48
 
 class WelcomePage(QScrollArea):
     ready = Signal()
+    import_requested = Signal()
     session_requested = Signal(str)
     settings_requested = Signal(str)
 
@@ -26,6 +28,7 @@ class WelcomePage(QScrollArea):
         super().__init__()
         self._bridge = bridge
         key, local = KeyCard(bridge), LocalCard(bridge)
+        found = ImportCard(bridge)
         start_tour = Button("Take the tour")
         about_tour = "No key needed: a scripted assistant runs real commands."
         tour = Card("play", "Look around first", about_tour, start_tour)
@@ -37,6 +40,7 @@ class WelcomePage(QScrollArea):
                 self._heading(),
                 Space.S,
                 key,
+                found,
                 local,
                 tour,
                 row(STRETCH, settings, skip, STRETCH),
@@ -57,6 +61,7 @@ class WelcomePage(QScrollArea):
         current_theme().changed.connect(self._fit)
         for signal in (key.ready, local.ready, skip.clicked):
             signal.connect(self.ready)
+        found.button.clicked.connect(self.import_requested)
         start_tour.clicked.connect(self._start_tour)
         settings.clicked.connect(lambda: self.settings_requested.emit("providers"))
 

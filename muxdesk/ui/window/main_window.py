@@ -125,6 +125,7 @@ class MainWindow(QMainWindow):
 
         page = WelcomePage(self.chats.bridge)
         page.ready.connect(self.commands.runner("new_chat"))
+        page.import_requested.connect(self.commands.runner("import_chats"))
         page.session_requested.connect(self.open_chat)
         page.settings_requested.connect(self.show_settings)
         return page

@@ -57,11 +57,13 @@ class UsageTable(QWidget):
             "Saved on all later requests, minus what the experiments cost. Updated after each turn."
         )
         self._sizes = Label("", "small", wrap=True)
+        self._imported = Label("", "small", wrap=True)
         self._unknown = Label("", "small", wrap=True)
         self.setLayout(
             column(
                 grid,
                 self._unknown,
+                self._imported,
                 Space.S,
                 row(ElidedLabel("Cache hits", "muted"), STRETCH, self._hits),
                 row(ElidedLabel("Saved by experiments, net", "muted"), STRETCH, self._saved),
@@ -85,6 +87,10 @@ class UsageTable(QWidget):
         at_least = f" The rest cost {format_cost(known)}." if known else ""
         self._unknown.setText(f"A model's price is not known.{at_least}")
         self._unknown.setVisible(total.cost is None)
+        program, past = report.imported or ("", Usage())
+        cost = f", {format_cost(past.cost)}" if past.cost else ""
+        used = f"In {program} it used {format_tokens(past.total_tokens)} tokens{cost}."
+        self._imported.say(f"{used} No total includes that." if past.total_tokens else "")
         hits = total.cached_tokens / max(total.input_tokens, 1)
         self._hits.setText(f"{hits:.0%} of input" if total.input_tokens else "–")
         self._saved.setText(saving(effect) if effect.calls else "–")

@@ -120,7 +120,7 @@ def add_compaction(row: Row, entry: Entry) -> None:
 
 def _divider(actions: Actions, message: Message, undone: bool, is_open: bool) -> list[Block]:
     items = [Item("Compaction undone" if undone else "Compacted", "compact")]
-    if (sizes := message.compaction) is not None and not undone:
+    if (sizes := message.compaction) and sizes.tokens_after and not undone:
         before, after = format_tokens(sizes.tokens_before), format_tokens(sizes.tokens_after)
         items.append(Item(f"{before} → {after} tokens", colour="text_faint", fit="elastic"))
     whole = pieces.expander(is_open, "summary", partial(actions.toggle, (message.id, 0)))

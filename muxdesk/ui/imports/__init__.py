@@ -1,0 +1,1 @@
+"""Importing chats: choosing them, and following the import."""
