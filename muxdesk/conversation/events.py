@@ -32,6 +32,15 @@ class SettingsChanged(Event):
 
 
 @record
+class ImportAdvanced(Event):
+    """How far the import of a client's file is: the chats that are done, and the steps read."""
+
+    name: str
+    chats: int
+    steps: int
+
+
+@record
 class McpChanged(Event):
     server: str
 

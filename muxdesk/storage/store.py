@@ -333,7 +333,7 @@ class Store:
             ledger[purpose][0] + children.get(purpose, Usage()) for purpose in get_args(Purpose)
         )
         origin = self.arrivals.origin(session_id)
-        past = origin and (origin.program, origin.usage)
+        past = (origin.program, origin.usage) if origin else None
         return UsageReport(main, system1, compaction, saved, sum(children.values(), Usage()), past)
 
     def draft(self, session_id: str) -> Draft | None:

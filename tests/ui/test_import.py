@@ -1,7 +1,7 @@
 from PySide6.QtCore import Qt
 
 from tests.support import foreign_chats as foreign
-from tests.support.driving import all_named, click, named, open_popup, shown_text, until
+from tests.support.driving import all_named, click, named, shown_text, until
 from tests.support.window_driver import answer_dialog, press, run_command, toast_with, type_text
 
 
@@ -40,7 +40,7 @@ def test_chats_are_chosen_by_project_or_filter_or_come_from_a_file(window, home,
     foreign.codex_chat(home.data.parent / ".codex")
     run_command(window, "Import chats…")
     named(window, "Import 3 chats")
-    tree = named(open_popup(window), "Chats to import")
+    tree = named(window, "Chats to import")
     (other,) = tree.findItems("/nowhere/other", Qt.MatchFlag.MatchExactly)
     other.setCheckState(0, Qt.CheckState.Unchecked)
     named(window, "Import 2 chats")

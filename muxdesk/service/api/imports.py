@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, TypeVar
 
 from muxdesk.base.errors import MuxdeskError
-from muxdesk.conversation.events import BranchChanged, SessionChanged
+from muxdesk.conversation.events import BranchChanged, ImportAdvanced, SessionChanged
 from muxdesk.conversation.parts import Text
 from muxdesk.conversation.repair import well_formed
 from muxdesk.conversation.sessions import Session
@@ -112,8 +112,12 @@ class Imports:
 
         return await self._import(add, progress)
 
-    async def receive(self, name: Path, progress: Progress, source: Source) -> ImportReport:
-        """A file of the client's."""
+    async def receive(self, name: Path, source: Source) -> ImportReport:
+        """A file of the client's. A call has only one function, so its progress comes as events."""
+
+        def progress(chats: int, steps: int) -> None:
+            self._core.events.emit(ImportAdvanced(str(name), chats, steps))
+
         file = ClientFile(source)
         with file.in_use():
             return await self._import(partial(self._read, name=name, data=file), progress)
@@ -139,7 +143,8 @@ class Imports:
                     told_at = time.monotonic()
                     work.tell(progress, len(importer.session_ids), steps)
 
-            add(importer := Importer(self._core, usual, tick, stored))
+            project_of = partial(session_options.project_of, self._core)
+            add(importer := Importer(self._core, usual, title_for, project_of, tick, stored))
             return importer.report
 
         return await work.run(run)

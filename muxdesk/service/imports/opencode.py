@@ -50,7 +50,7 @@ class OpencodeChat(Chat):
             self.title = ""
         self.folder = text_of(info.get("directory"))
         self.is_child, self.updated = bool(info.get("parentID")), info["time"].get("updated")
-        self._undone = (info.get("revert") or {}).get("messageID")
+        self._undone = text_of((info.get("revert") or {}).get("messageID"))
         self._find, self._outputs = find, outputs
 
     def take(self, record: Any) -> None:
@@ -185,7 +185,7 @@ def _opened(path: Path) -> Iterator[sqlite3.Connection]:
 def in_file(path: Path) -> OpencodeChat:
     """An export, or a chat's own file in `storage/session`."""
     file = as_text(path.open("rb"))
-    values, members = JsonValues(file), {}
+    values, members = JsonValues(file), dict[Any, Any]()
     try:
         values.skip("{")
         while not values.skip("}"):

@@ -211,7 +211,7 @@ class ClaudeAiChat(Chat):
             ]
             step.parts += [_missing(name) for name in names if name not in texts]
             return
-        step, waiting = self.start("assistant", key), []
+        step, waiting = self.start("assistant", key), list[str]()
         for number, block in enumerate(blocks):
             if block["type"] == "tool_result":
                 step.results.append(result := result_of(block, self))

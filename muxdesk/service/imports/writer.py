@@ -7,7 +7,7 @@ the same ids, and a step that has grown since is another message.
 import os
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -22,8 +22,6 @@ from muxdesk.conversation.usage import Usage
 from muxdesk.protocol.errors import StorageError
 from muxdesk.protocol.imports import ImportReport
 from muxdesk.protocol.locks import SessionLock, one_at_a_time
-from muxdesk.service.api import session_options
-from muxdesk.service.api.titles import title_for
 from muxdesk.service.core import Core
 from muxdesk.service.imports.form import Chat, Picture, Step, stable_id
 from muxdesk.service.imports.messages import Converter, clean, tidy
@@ -51,11 +49,14 @@ class Importer:
         self,
         core: Core,
         usual: Session,
+        title_for: Callable[[Sequence[Text], Callable[[str], str]], str],
+        project_of: Callable[[str], str | None],
         tick: Callable[[], None],
         stored: Callable[[Session, bool], None],
     ) -> None:
         """`usual` is a new chat. `stored` gets each changed one, and whether it was there."""
         self.core, self.tick, self._stored = core, tick, stored
+        self.title_for, self.project_of = title_for, project_of
         self.skipped = Counter[str]()
         self.problems: list[str] = []
         self.session_ids: dict[str, None] = {}
@@ -202,7 +203,7 @@ class _Arrival:
         folder = str(Path(folder).resolve())
         return {
             "folder": folder,
-            "project": session_options.project_of(self._importer.core, folder),
+            "project": self._importer.project_of(folder),
         }
 
     def _new_messages(self) -> Iterator[Message]:
@@ -221,7 +222,7 @@ class _Arrival:
             )
             if not self._opening and step.role in ("user", "compaction"):
                 texts = [Text(clean(each.text)) for each in step.parts if isinstance(each, Text)]
-                self._opening = title_for(texts, self._masker.mask)
+                self._opening = self._importer.title_for(texts, self._masker.mask)
             yield from self._messages_of(step, parent)
 
     def _messages_of(self, step: Step, parent: _Place) -> Iterator[Message]:

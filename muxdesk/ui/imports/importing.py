@@ -8,7 +8,9 @@ from PySide6.QtWidgets import QWidget
 
 from muxdesk.base.amounts import format_count
 from muxdesk.base.records import record
+from muxdesk.conversation.events import Event, ImportAdvanced
 from muxdesk.protocol.imports import FoundChat, ImportReport
+from muxdesk.ui.bridge import Bridge
 from muxdesk.ui.chats import Chats
 from muxdesk.ui.transfers import Transfer
 from muxdesk.ui.widgets.dialogs import choose_files
@@ -38,18 +40,16 @@ class Importing:
 
     def _add(self, found: Sequence[FoundChat]) -> None:
         bridge = self.chats.bridge
-        transfer = Transfer(bridge, self.window, "chats")
-        progress = partial(_show_progress, transfer, f" of {len(found):,}")
+        transfer = _Import(bridge, self.window, "chats")
+        progress = partial(transfer.show_progress, f" of {len(found):,}")
         transfer.run("Importing", bridge.service.imports.add(found, progress), self._report)
 
     def _choose_files(self) -> None:
         def read(paths: list[str]) -> None:
             bridge = self.chats.bridge
             for path in paths:
-                transfer = Transfer(bridge, self.window, path)
-                progress = partial(_show_progress, transfer, "")
-                receive = partial(bridge.service.imports.receive, Path(path), progress)
-                transfer.load(receive, self._report)
+                transfer = _Import(bridge, self.window, path)
+                transfer.load(partial(bridge.service.imports.receive, Path(path)), self._report)
 
         choose_files(self.window, "Import chats", None, read, _KINDS)
 
@@ -63,5 +63,14 @@ class Importing:
             self.toasts.show(problems[0] + more * (len(problems) > 1), "error")
 
 
-def _show_progress(transfer: Transfer, of_all: str, chats: int, steps: int) -> None:
-    transfer.say(f"Importing chats: {chats:,}{of_all} done, {format_count(steps, 'message')} read")
+class _Import(Transfer):
+    def __init__(self, bridge: Bridge, window: QWidget, name: str) -> None:
+        super().__init__(bridge, window, name)
+        bridge.event.connect(self._on_event)
+
+    def show_progress(self, of_all: str, chats: int, steps: int) -> None:
+        self.say(f"Importing chats: {chats:,}{of_all} done, {format_count(steps, 'message')} read")
+
+    def _on_event(self, event: Event) -> None:
+        if isinstance(event, ImportAdvanced) and event.name == str(self._path):
+            self.show_progress("", event.chats, event.steps)

@@ -38,7 +38,9 @@ class ChatPicker(Popup):
         self._groups: dict[str, QTreeWidgetItem] = {}
         self._filter = QLineEdit(placeholderText="Filter by title, project or program")
         self._filter.setAccessibleName("Filter chats")
-        self._tree = QTreeWidget(columnCount=3, headerHidden=True, uniformRowHeights=True)
+        self._tree = QTreeWidget(columnCount=3)
+        self._tree.setHeaderHidden(True)
+        self._tree.setUniformRowHeights(True)
         self._tree.setAccessibleName("Chats to import")
         self._tree.header().setStretchLastSection(False)
         self._tree.header().setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
