@@ -35,7 +35,7 @@ def write_chat(path, size, chance):
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("w") as file:
         while file.tell() < size:
-            chat.user(stretch(150))
+            chat.user(f"Explain {stretch(150)}")
             for number in range(10):
                 call = foreign.use(f"t{number}", "Bash", command=stretch(80))
                 chat.reply(foreign.text(stretch(200)), call)
