@@ -284,3 +284,20 @@ async def test_a_missing_sign_in(driver, name, model):
     if name != "opencode":
         with pytest.raises(MuxdeskError, match="not signed in"):
             await driver.service.agents.check(f"agent:{name}")
+
+
+async def test_a_sub_agent_in_a_sandboxed_worktree(driver, name, model):
+    if problem := sandbox_problem():
+        pytest.skip(problem)
+    chat = await driver.session(f"agent:{name}", access="sandbox", worktree="clean")
+    sockets = driver.home.agents
+    script = f"echo new > made.txt; ls {sockets} | grep -c tools_"
+    steps = [("task", {"prompt": "Make it"}), ("bash", {"script": script}), "I made it.", "Fine."]
+    assert not await turn(driver, chat, model, "Delegate", *steps)
+    assert "I made it." in driver.results(chat)[0].content and "I made it." in model.last
+    assert set(await driver.diffs(chat)) == {"made.txt"}
+    assert not (driver.folder / "made.txt").exists()
+    (child,) = (each for each in await driver.service.sessions.list() if each.parent_id)
+    assert driver.results(child.id)[0].exit_code == 1 and list(sockets.glob("tools_*"))
+    if name != "codex":
+        assert driver.branch(chat)[1].parts[0].text == "A private thought."

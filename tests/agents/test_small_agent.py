@@ -72,8 +72,9 @@ async def test_lent_calls_are_like_our_own(driver, agent, server, monkeypatch):
     edit = ["lent", "file_edit", {"path": "a.txt", "old_text": "one", "new_text": "two"}]
     await answered(driver, chat, steps(edit), Decision("deny", "Not yet"))
     assert agent.seen("result")[-1]["isError"] and "Not yet" in str(agent.seen("result")[-1])
-    both = ["together", bash("cat .env"), bash("echo new > b.txt")]
+    both = ["together", [*bash("cat .env"), False, "Calling "], bash("echo new > b.txt")]
     await answered(driver, chat, steps(edit, both), Decision("once"))
+    assert [each.name for each in driver.results(chat)][2:] == ["file_edit", "bash", "bash"]
     assert set(await driver.diffs(chat)) == {"a.txt", "b.txt"}
     await driver.undo(chat)
     assert (driver.folder / "a.txt").read_text() == "one\n"

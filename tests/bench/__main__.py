@@ -6,7 +6,17 @@ import subprocess
 import sys
 
 USUAL = ("launch", "transcript", "log_inspector", "search", "pages", "ranker", "commands", "stop")
-USUAL += ("checkpoints", "review", "viewer", "diffs", "steps", "terminal", "imports", "chat_list")
+USUAL += (
+    "checkpoints",
+    "review",
+    "viewer",
+    "diffs",
+    "steps",
+    "agents",
+    "terminal",
+    "imports",
+    "chat_list",
+)
 
 
 def main():

@@ -134,8 +134,8 @@ class Agent:
         note("answer", option=(option := getattr(answer.outcome, "option_id", None)))
         return option == "allow_once"
 
-    async def lent(self, name, arguments, asks=True):
-        call = {"toolCallId": uuid.uuid4().hex, "title": f"mcp__muxdesk__{name}", "kind": "other"}
+    async def lent(self, name, arguments, asks=True, prefix="mcp__muxdesk__"):
+        call = {"toolCallId": uuid.uuid4().hex, "title": prefix + name, "kind": "other"}
         began = time.perf_counter()
         await self.update("tool_call", **call)
         if not asks or await self.ask(call):

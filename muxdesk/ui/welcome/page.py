@@ -6,6 +6,7 @@ from PySide6.QtWidgets import QLabel, QScrollArea, QWidget
 from muxdesk.conversation.sessions import Session
 from muxdesk.ui.bridge import Bridge
 from muxdesk.ui.theme import Space, app_icon, current_theme
+from muxdesk.ui.welcome.agent_card import AgentCard
 from muxdesk.ui.welcome.card import Card
 from muxdesk.ui.welcome.import_card import ImportCard
 from muxdesk.ui.welcome.key_card import KeyCard
@@ -27,7 +28,7 @@ class WelcomePage(QScrollArea):
     def __init__(self, bridge: Bridge) -> None:
         super().__init__()
         self._bridge = bridge
-        key, local = KeyCard(bridge), LocalCard(bridge)
+        key, agent, local = KeyCard(bridge), AgentCard(bridge), LocalCard(bridge)
         found = ImportCard(bridge)
         start_tour = Button("Take the tour")
         about_tour = "No key needed: a scripted assistant runs real commands."
@@ -41,6 +42,7 @@ class WelcomePage(QScrollArea):
                 Space.S,
                 key,
                 found,
+                agent,
                 local,
                 tour,
                 row(STRETCH, settings, skip, STRETCH),
@@ -59,7 +61,7 @@ class WelcomePage(QScrollArea):
         self._fit()
 
         current_theme().changed.connect(self._fit)
-        for signal in (key.ready, local.ready, skip.clicked):
+        for signal in (key.ready, agent.ready, local.ready, skip.clicked):
             signal.connect(self.ready)
         found.button.clicked.connect(self.import_requested)
         start_tour.clicked.connect(self._start_tour)

@@ -33,7 +33,7 @@ from muxdesk.tools.translation import translated_if_clear
 
 _OWN_RESULT_CHARS = 8000
 # A lent call comes by another way than the words before it, and may overtake them.
-_ANNOUNCEMENT_SECS = 0.25
+_ANNOUNCEMENT_SECS = 2.0
 # An agent that does not ask may have begun a call before muxdesk hears of it.
 _HEAD_START_SECS = 1.0
 
@@ -123,7 +123,7 @@ class Exchange:
 
     async def _lend(self, lent: LentCall) -> None:
         turn = self._turn
-        await self._catch_up()
+        await self._catch_up(lent.name)
         if lent.answer.done():
             return
         arguments = json.dumps(lent.arguments, ensure_ascii=False)
@@ -159,11 +159,11 @@ class Exchange:
             lent.answer.set_result(result)
         self.heard_until = earlier
 
-    async def _catch_up(self) -> None:
+    async def _catch_up(self, name: str) -> None:
         """Takes the updates up to the one that announces a lent call."""
         later: list[object] = []
         try:
-            while self._announces and self._announced < 1:
+            while self._announced < 1 and not self._recognise(name) and self._announces:
                 item = await asyncio.wait_for(self._inbox.get(), _ANNOUNCEMENT_SECS)
                 if isinstance(item, LentCall) or item is self._prompt:
                     later.append(item)
@@ -186,11 +186,22 @@ class Exchange:
         own.update(update)
         if not own.is_lent(self._lent_names):
             return own
+        self._count_as_lent(key)
+        return None
+
+    def _recognise(self, name: str) -> bool:
+        """Finds a lent call that the agent has announced under a name of its own making."""
+        for key, own in self._own.items():
+            if own.kind == "other" and name in own.title:
+                self._count_as_lent(key)
+                return True
+        return False
+
+    def _count_as_lent(self, key: str) -> None:
         self.steps.hide(self._own.pop(key).id)
         self._settled.add(key)
         self._lent_ids.add(key)
         self._announced, self._announces = self._announced + 1, True
-        return None
 
     async def _follow(self, update: Update) -> None:
         if (own := self._updated(update)) is None:

@@ -127,13 +127,24 @@ class Overview(Scrolled):
 
     def show_snapshot(self, snapshot: ContextOverview) -> None:
         context = snapshot.context
-        if isinstance(context, str):
-            self._problem.setText(context)
+        is_ours = "compaction" not in snapshot.lacks
+        if not is_ours:
+            size = (
+                ""
+                if isinstance(context, str)
+                else f": {format_tokens(context.tokens)} of {format_tokens(context.window)} tokens"
+            )
+            text = f"The agent keeps its own context{size}. Compaction and shelving do not apply."
+            self._problem.say(text, "muted")
+        elif isinstance(context, str):
+            self._problem.say(context, "warning")
         else:
             at = context.compacts_at
             self._meter.show_report(context, round(100 * at / context.window) if at else None)
-        self._problem.setVisible(isinstance(context, str))
-        self._meter.setVisible(not isinstance(context, str))
+            self._problem.say("")
+        self._meter.setVisible(is_ours and not isinstance(context, str))
+        self._compact.setVisible(is_ours)
+        self._request.setVisible("requests" not in snapshot.lacks)
         self._usage.show_report(snapshot.usage, snapshot.effect)
         self.show_activity(snapshot.activity)
         instructions = (snapshot.instructions, snapshot.files)
