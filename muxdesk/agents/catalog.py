@@ -57,8 +57,7 @@ class AgentProgram:
                 f"agents.{self.name}.command to its full path, or to a name on your PATH."
             )
             return AgentStatus(self.name, self.title, "", problem)
-        install = f"npm install -g {self.preset.package}"
-        problem = f"{self.title} needs {command}, which is not installed. Run: {install}"
+        problem = f"{command} is not installed. Run:\nnpm install -g {self.preset.package}"
         return AgentStatus(self.name, self.title, "", problem)
 
 

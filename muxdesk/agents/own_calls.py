@@ -26,7 +26,7 @@ from muxdesk.tools.needs import Effect, FetchPage, Need, ReadFile, RunCommand, W
 from muxdesk.tools.permissions import Denied
 from muxdesk.tools.tool import CallContext, Tool
 from muxdesk.tools.web.addresses import reach_of
-from muxdesk.workplace.disk import resolve
+from muxdesk.workplace.disk import read_file, resolve
 from muxdesk.workplace.lines import unified_diff
 
 # By ACP's kind: its effect, and the tools of which one must be on in the chat.
@@ -59,7 +59,7 @@ class OwnCall(Tool):
         self._fields |= {name: value for name, value in update if value}
         self._meta |= update.field_meta or {}
         diffs = [x for x in update.content or () if isinstance(x, schema.FileEditToolCallContent)]
-        self._diffs = diffs or self._diffs
+        self._diffs = list(map(self._with_old_text, diffs)) or self._diffs
         self.effect = _KINDS.get(self.kind, ("network", ()))[0]
 
     @property
@@ -138,6 +138,16 @@ class OwnCall(Tool):
         raw = raw if isinstance(raw, str) else json.dumps(raw, ensure_ascii=False)
         images = tuple(images_in(blocks))
         return text or ("" if images else raw), images
+
+    def _with_old_text(
+        self, diff: schema.FileEditToolCallContent
+    ) -> schema.FileEditToolCallContent:
+        """Codex shows a file that it is about to overwrite as a new one."""
+        with suppress(MuxdeskError):
+            if diff.old_text is None and (data := read_file(resolve(diff.path, self._folder))):
+                old = data.decode(errors="replace")
+                return diff if old == diff.new_text else diff.model_copy(update={"old_text": old})
+        return diff
 
     def _given(self, *names: str) -> str:
         given = self._fields.get("raw_input")

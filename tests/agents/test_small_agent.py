@@ -116,7 +116,7 @@ async def test_own_calls_are_asked_about_shown_and_undone(driver, agent, server)
     write = ["write", "a.txt", "two\n"]
 
     request = await answered(driver, chat, steps(write), Decision("deny", "Leave it be"))
-    assert request.title == "Write a.txt?" and "+two" in request.detail
+    assert request.title == "Write a.txt?" and "-one\n+two" in request.detail
     assert "Leave it be" in agent.prompt["text"]
     assert [each.status for each in driver.results(chat)] == ["denied"]
 
@@ -277,7 +277,7 @@ async def test_what_cannot_start_says_why(driver, agent, monkeypatch):
         assert "was not found" in (await driver.say(chat)).failure.message
     statuses = {each.name: each for each in await driver.service.agents.statuses()}
     assert statuses["small"].path == ""
-    assert statuses["codex"].path or "Run: npm install -g " in statuses["codex"].problem
+    assert statuses["codex"].path or "\nnpm install -g " in statuses["codex"].problem
 
 
 def test_the_command_line(muxdesk, small_agent):
@@ -294,3 +294,10 @@ def test_the_command_line(muxdesk, small_agent):
     token = github_token()
     muxdesk("config", "agents.small.env", json.dumps({"ITS_TOKEN": token}))
     assert token not in muxdesk("config").out
+
+
+async def test_no_commit_message_is_asked_of_an_agent(driver, agent, server):
+    chat = await driver.session(AGENT)
+    (driver.folder / "a.txt").write_text("two\n")
+    assert await driver.service.repository.draft_message(chat, ["a.txt"]) == ""
+    assert not server.requests and not agent.seen("start")

@@ -162,7 +162,6 @@ class Agent:
     async def write(self, name, text, asks=True):
         path = self.folder / name
         diff = {"type": "diff", "path": str(path), "newText": text}
-        diff["oldText"] = path.read_text() if path.exists() else None
         call = {"title": name, "kind": "edit", "content": [diff]}
         return await self.own(call, lambda: asyncio.to_thread(path.write_text, text), asks)
 

@@ -48,9 +48,11 @@ class AgentOptions(Chip):
         self.setVisible(bool(self._options()))
         self._commands.provide(_SOURCE, ())
         taken = self._commands.by_slash_name
-        self._commands.provide(
-            _SOURCE, [self._as_command(each, each.name in taken) for each in self._offer.commands]
-        )
+        commands = [self._as_command(each, each.name in taken) for each in self._offer.commands]
+        if self._options():
+            title = "Agent's options…"
+            commands.append(Command("agent_options", title, "settings", self._open, needs="chat"))
+        self._commands.provide(_SOURCE, commands)
 
     def _options(self) -> list[Option]:
         chat, listed = self._chats.current, []
