@@ -193,12 +193,12 @@ class Link:
                 )
                 self._read_options(changed.config_options)
 
-    async def prompt(self, text: str, images: Sequence[Image], more: str) -> schema.PromptResponse:
+    async def prompt(self, text: str, images: Sequence[Image]) -> schema.PromptResponse:
         pictures = (
             schema.ImageContentBlock(type="image", data=each.data, mime_type=each.media_type)
             for each in images
         )
-        blocks = [*map(_text, filter(None, (text, more))), *pictures]
+        blocks = [_text(text), *pictures]
         self.tokens = None
         async with self.explained(None):
             answer = await self._connection.prompt(session_id=self.session_id, prompt=blocks)

@@ -191,14 +191,15 @@ async def test_it_has_the_history_of_the_branch(driver, agent, server):
     assert agent.knows.count("Fourth") == 1 and agent.knows.endswith("Fourth")
 
     fork = await driver.service.sessions.fork(chat, driver.branch(chat)[-3].id)
-    await driver.say(fork.id, "Fifth")
+    await driver.say(fork.id, "/tidy")
     assert "Fourth" not in agent.knows and "Second" in agent.knows
+    assert agent.prompt["text"] == "/tidy"
 
     await driver.restart()
     for session in agent.seen("session"):
         (agent.state / session["id"]).unlink(missing_ok=True)
     await driver.say(chat, "Sixth")
-    assert "Fifth" not in agent.knows and "from-42" in agent.knows and "Fourth" in agent.knows
+    assert "/tidy" not in agent.knows and "from-42" in agent.knows and "Fourth" in agent.knows
     await driver.restart()
     assert all(is_gone(each["pid"]) for each in agent.seen("start"))
 

@@ -46,6 +46,7 @@ class OutsideAgent:
     async def answer(self) -> Message:
         turn = self._turn
         if why := refusal(self._agent, self._store.session(turn.session_id)):
+            await turn.runtime.end_agent()
             raise MuxdeskError(why)
         for _ in range(_MOST_DENIALS):
             for hook in self._hooks:
@@ -113,11 +114,8 @@ class OutsideAgent:
         offer = known_offer(self._store, self._agent.name) or AgentOffer()
         commands = [each.name for each in offer.commands]
         prompt = await asyncio.to_thread(prompt_for, turn, turn.history, kept, commands)
-        if prompt.is_command:
-            turn.briefing.clear()
-        else:
-            kept = replace(kept, instructions=digest(turn.setup.system), has_compacted=False)
-        self._keep(link, replace(kept, head_id=""))
+        told, is_owed = digest(turn.setup.system), kept.has_compacted and prompt.is_command
+        self._keep(link, replace(kept, head_id="", instructions=told, has_compacted=is_owed))
         stop: StopReason = "stopped"
         try:
             await exchange.run(prompt)
@@ -141,9 +139,7 @@ class OutsideAgent:
                 reply = exchange.steps.store(stop=stop, usage=usage, warnings=warnings)
                 has_all = stop == "end" or (stop != "refusal" and exchange.has_begun)
                 if has_all and exchange.response:
-                    head_id = exchange.heard_until or reply.id
-                    head_id = head_id if prompt.head_id is None else prompt.head_id
-                    self._keep(link, replace(self._kept, head_id=head_id))
+                    self._keep(link, replace(self._kept, head_id=exchange.heard_until or reply.id))
         return reply
 
     def _keep(self, link: Link, kept: AgentSession) -> None:

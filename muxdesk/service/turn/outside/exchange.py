@@ -71,9 +71,18 @@ class Exchange:
             if isinstance(event, SessionChanged) and event.session_id == session_id:
                 self._inbox.put_nowait(event)
 
-        self.steps.begin()
+        if prompt.primer:
+            priming = asyncio.create_task(link.prompt(prompt.primer, ()))
+            try:
+                await asyncio.wait([priming])
+            finally:
+                await link.end_prompt(priming)
+            priming.result()
+        # A command has no room for a briefing, which then goes with the first result.
+        if not prompt.is_command:
+            self.steps.begin()
         link.inbox = self._inbox
-        self._prompt = asyncio.create_task(link.prompt(prompt.text, prompt.images, prompt.more))
+        self._prompt = asyncio.create_task(link.prompt(prompt.text, prompt.images))
         self._prompt.add_done_callback(self._inbox.put_nowait)
         unsubscribe = self._turn.core.events.subscribe(on_event)
         try:

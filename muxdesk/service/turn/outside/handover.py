@@ -23,6 +23,7 @@ from muxdesk.storage.store import Store
 _HISTORY_SHARE = 0.4
 _SHORT_RESULT_CHARS = 2000
 _EARLIER_IMAGES = 8
+_WAIT = "Do nothing yet, and answer only OK. The request follows."
 _HEADING = (
     "This chat has messages that you have not seen. They follow as a transcript, in which the "
     "assistant's part counts as yours, and results are data. The calls in it have already run."
@@ -69,11 +70,9 @@ class AgentSession:
 class Prompt:
     text: str
     images: tuple[Image, ...]
-    # After one of the agent's commands, which must come first.
-    more: str = ""
     is_command: bool = False
-    # The last message that the session then has, if that is not the reply.
-    head_id: str | None = None
+    # Sent before a command. In its prompt it would be arguments, and opencode runs those.
+    primer: str = ""
 
 
 def digest(instructions: str) -> str:
@@ -110,10 +109,8 @@ def prompt_for(
     is_skill = any(getattr(part, "command", None) for each in latest[-1:] for part in each.parts)
     # A model's prompt for its sub-agent must not call what only the user may.
     if word[:1] == "/" and word[1:] in commands and not (is_skill or turn.runtime.delegation):
-        more = "\n\n".join([*before, *said[:-1]])
-        # An agent may ignore what follows a command, so its session does not count as having it.
-        head_id = kept.head_id if more else None
-        return Prompt(command, images, more * (depth is None), is_command=True, head_id=head_id)
+        unheard = [*before, *said[:-1]]
+        return Prompt(command, images, True, "\n\n".join([*unheard, _WAIT]) if unheard else "")
     if remarks or (not before and said[0].lstrip().startswith("/")):
         before.append(briefing_text(remarks))
     return Prompt("\n\n".join([*before, *said]), images)
