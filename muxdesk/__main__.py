@@ -21,6 +21,19 @@ def main() -> int:
         from muxdesk.base.children import draw_for_parent
 
         return draw_for_parent(import_module(_DRAWERS[sys.argv[2]]).draw, *sys.argv[3:])
+    # Every connection to a host waits for these, so they skip the parser.
+    if sys.argv[1:2] == ["--askpass"]:
+        from muxdesk.remote.askpass import main as ask
+
+        return ask(*sys.argv[2:4])
+    if sys.argv[1:3] == ["serve", "--link"]:
+        from muxdesk.remote.relay import main as relay
+
+        return relay(*sys.argv[3:4])
+    if sys.argv[1:3] == ["serve", "--linked"]:
+        from muxdesk.cli.linked import main as serve
+
+        return serve(*sys.argv[3:])
     from muxdesk.cli.main import run_command_line
 
     return run_command_line(sys.argv[1:], open_window=_open_window)

@@ -16,6 +16,12 @@ ICON = ROOT / "resources/icons/muxdesk.svg"
 FROM_THE_SYSTEM = ("libstdc++.so", "libgcc_s.so", "libgbm.so", "libfontconfig.so", "libfreetype.so")
 # Plugins that the app never loads. Each would bring large libraries with it.
 UNUSED_PLUGINS = ("egldeviceintegrations", "libqeglfs", "libqvnc", "libqgtk3", "libqpdf", "virtualkeyboard")
+# The source that a host is set up with. Nothing imports it from here.
+FOR_HOSTS = [
+    (str(path), str(Path("muxdesk/_source", path.parent.relative_to(ROOT / "muxdesk"))))
+    for path in (ROOT / "muxdesk").rglob("*.py")
+    if not path.is_relative_to(ROOT / "muxdesk/ui")
+]
 
 
 def is_needed(name):
@@ -31,7 +37,7 @@ def not_for_the_service(script):
         return script
     guarded = Path(workpath, f"{name}.py")
     hook = textwrap.indent(Path(source).read_text(), "    ")
-    guarded.write_text(f"import sys\nif sys.argv[1:2] != ['serve']:\n{hook}")
+    guarded.write_text(f"import sys\nif sys.argv[1:2] not in (['serve'], ['--askpass']):\n{hook}")
     return name, str(guarded), kind
 
 
@@ -62,7 +68,7 @@ def add_desktop_files(bundle):
 analysis = Analysis(
     [str(ROOT / "muxdesk/__main__.py")],
     pathex=[str(ROOT)],
-    datas=[(str(ROOT / "resources"), "muxdesk/_resources"), *copy_metadata("muxdesk", recursive=True), *collect_data_files("chardet")],
+    datas=[(str(ROOT / "resources"), "muxdesk/_resources"), *FOR_HOSTS, *copy_metadata("muxdesk", recursive=True), *collect_data_files("chardet")],
     binaries=collect_dynamic_libs("pyghostty"),
     # Much is imported by name, on first use, to keep start-up short.
     hiddenimports=[

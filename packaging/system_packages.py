@@ -33,9 +33,13 @@ EXTRAS = {
     # What the tests of shells' hooks and git's filters need.
     **{
         name: (partial(shutil.which, name), PackageNames(name, name, name))
-        for name in ("zsh", "fish", "direnv", "zoxide", "git-lfs", "git-crypt")
+        for name in ("zsh", "fish", "tcsh", "direnv", "zoxide", "git-lfs", "git-crypt")
     },
     "gh": (lambda: shutil.which("gh"), PackageNames("gh", "gh", "github-cli")),
+    "sshd": (
+        lambda: shutil.which("ssh") and shutil.which("sshd", path="/usr/sbin:/usr/bin"),
+        PackageNames("openssh-client openssh-server", "openssh-clients openssh-server", "openssh"),
+    ),
     "sandbox": (
         lambda: shutil.which("bwrap"),
         PackageNames("bubblewrap", "bubblewrap", "bubblewrap"),

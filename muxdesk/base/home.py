@@ -58,6 +58,11 @@ class Home:
         """Where a service in the background listens. The sandbox hides all of `data`."""
         return self.data / "background" / "socket"
 
+    @property
+    def only_linked(self) -> Path:
+        """It exists while only copies that another computer installed have used this home."""
+        return self.data / "only-linked"
+
     def create(self) -> None:
         for folder in (self.config, self.data, self.logs):
             try:

@@ -19,10 +19,10 @@ def one_line(text: str, width: int) -> str:
     return inert(short_line(text, width))
 
 
-def tell(text: str) -> None:
+def tell(text: str, end: str = "\n") -> None:
     """Progress is not worth failing for, so it may go unheard."""
     with suppress(OSError):
-        print(inert(text), file=sys.stderr, flush=True)
+        print(inert(text), end=end, file=sys.stderr, flush=True)
 
 
 def complain(text: str) -> None:

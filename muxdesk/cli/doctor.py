@@ -6,9 +6,11 @@ import shutil
 import sqlite3
 import tempfile
 import textwrap
+from collections.abc import Mapping
 from contextlib import closing, nullcontext
 from pathlib import Path
 
+from muxdesk import __version__
 from muxdesk.base.app_log import redact
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.home import Home
@@ -17,6 +19,7 @@ from muxdesk.cli.console import inert
 from muxdesk.protocol.providers import ModelFinding, ProviderStatus
 from muxdesk.service.api.config import Config
 from muxdesk.service.service import Service
+from muxdesk.service.visitor import Visitor
 from muxdesk.shell.environment import command_path
 from muxdesk.shell.sandbox import sandbox_problem
 from muxdesk.storage.keys import KeyStore
@@ -42,14 +45,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--model",
         help="try this provider:model instead, with three small requests, charged as usual",
     )
+    parser.add_argument("--host", help="check this machine instead, over SSH, and set it up")
     parser.epilog = "It asks each configured provider for its models, which costs nothing."
 
 
 def run(args: argparse.Namespace) -> int:
+    if args.host is not None and not Visitor.current:
+        from muxdesk.cli.on_host import run_on_host
+
+        return run_on_host(args)
     if args.model is not None:
         findings = asyncio.run(_try_model(Home.from_environment(), args.model))
     else:
-        findings = [_show(check()) for check in (_qt, _bash, _git, _sqlite, _keyring, _sandbox)]
+        first = _link if Visitor.current else _qt
+        findings = [_show(check()) for check in (first, _bash, _git, _sqlite, _keyring, _sandbox)]
         findings += map(_show, asyncio.run(_stored_and_providers(Home.from_environment())))
     return int(any(finding.verdict == "FAIL" for finding in findings))
 
@@ -71,6 +80,13 @@ def _show(finding: ModelFinding) -> ModelFinding:
     text = textwrap.indent(inert(redact(finding.text)), " " * len(head)).lstrip()
     print(head + text, flush=True)
     return finding
+
+
+def _link() -> ModelFinding:
+    assert Visitor.current is not None
+    visit = Visitor.current.visit
+    left = [f"{key} stays on your computer. {why}" for key, why in visit.left_behind.items()]
+    return _noticed(visit.host, f"muxdesk {__version__}, in {Path(__file__).parents[2]}", left)
 
 
 def _qt() -> ModelFinding:
@@ -148,7 +164,9 @@ async def _settings_and_providers(service: Service) -> list[ModelFinding]:
         if not configured and not any(each.verdict == "ok" for each in agents):
             fix = "Set ANTHROPIC_API_KEY or OPENAI_API_KEY, or run `muxdesk` and add one there."
             return [*findings, ModelFinding("warn", "Providers", f"None is set up. {fix}")]
-        return [*findings, *await asyncio.gather(*(_provider(config, each) for each in configured))]
+        withheld = core.visitor.withheld(core.settings_file.current) if core.visitor else {}
+        tries = (_provider(config, each, withheld) for each in configured)
+        return [*findings, *await asyncio.gather(*tries)]
     finally:
         await service.close()
 
@@ -193,7 +211,14 @@ async def _models(config: Config, settings: Settings) -> list[ModelFinding]:
     return findings
 
 
-async def _provider(config: Config, provider: ProviderStatus) -> ModelFinding:
+async def _provider(
+    config: Config, provider: ProviderStatus, withheld: Mapping[str, str]
+) -> ModelFinding:
+    if reason := withheld.get(provider.name):
+        return ModelFinding("warn", provider.name, reason)
+    if provider.key_source == "lent":
+        text = f"It would borrow your key. Try it with --model {provider.name}:MODEL"
+        return ModelFinding("ok", provider.name, text)
     try:
         async with asyncio.timeout(_PROVIDER_SECS):
             models = await config.list_models(provider.name)

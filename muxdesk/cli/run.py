@@ -22,6 +22,7 @@ from muxdesk.conversation.sessions import WorktreeStart
 from muxdesk.conversation.thinking import LEVELS
 from muxdesk.service.api.titles import title_for
 from muxdesk.service.service import Service
+from muxdesk.service.visitor import Visitor
 from muxdesk.storage.settings import Settings
 
 MAX_PROMPT_BYTES = 16 * 1024 * 1024
@@ -41,6 +42,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--system1-thinking", **level, help="System 1's thinking level for this run")
     add("--session", metavar="ID", type=str.strip, help="continue this session")
     add("--cwd", metavar="DIR", help="the session's folder; a new one gets the current folder")
+    add("--host", metavar="HOST", help="run on this machine over SSH; DIR and ID are then its own")
     add("--worktree", action="store_true", help="work in a new git worktree and branch")
     add("--tools", metavar="NAME,...", type=_names, help="offer only these built-in tools")
     add("--mcp", metavar="NAME,...", type=_servers, help="turn on these MCP servers from Settings")
@@ -51,9 +53,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    prompt = _read_prompt() if args.prompt == "-" else args.prompt
+    prompt = args.prompt = _read_prompt() if args.prompt == "-" else args.prompt
     if not prompt.strip():
         raise MuxdeskError("The prompt is empty.")
+    if args.host is not None and not Visitor.current:
+        from muxdesk.cli.on_host import run_on_host
+
+        return run_on_host(args)
     reporter = WithoutSubagents(JsonReporter() if args.json else TextReporter(), args.session)
     return serve(lambda service: _converse(service, prompt, args), reporter)
 
@@ -88,13 +94,11 @@ async def _converse(service: Service, prompt: str, args: argparse.Namespace) -> 
     # A failure that could not be stored has already been shown, as an alert.
     if event.failure and not any(event.failure.message in alert for alert in alerts):
         complain(event.failure.message)
+    again = f"muxdesk run{f' --host {args.host}' if args.host else ''} --session {session_id}"
     if not args.json and await service.plans.proposed(session_id):
-        tell(f"To accept: muxdesk run --session {session_id} --access MODE 'Carry out the plan.'")
+        tell(f"To accept: {again} --access MODE 'Carry out the plan.'")
     if not args.json and event.outcome == "paused":
-        tell(
-            f"To continue: muxdesk run --session {session_id} 'Go on.' "
-            "At a spending limit, add a higher `--limit`."
-        )
+        tell(f"To continue: {again} 'Go on.' At a spending limit, add a higher `--limit`.")
     return 0 if event.outcome == "done" else 1
 
 
@@ -151,6 +155,13 @@ def _configured(names: tuple[str, ...], settings: Settings) -> tuple[str, ...]:
     by_folded = {name.lower(): name for name in settings.mcp}
     found = [name if name in settings.mcp else by_folded.get(name.lower(), name) for name in names]
     for name in found:
+        if Visitor.current and name not in settings.mcp:
+            visit = Visitor.current.visit
+            if reason := visit.left_behind.get(f"mcp.{name}"):
+                raise MuxdeskError(
+                    f"The MCP server {name} stays on your computer. {reason} "
+                    f"Add it to the settings on {visit.host}."
+                )
         if name not in settings.mcp:
             choices = f"Choose from: {', '.join(settings.mcp)}. " if settings.mcp else ""
             raise MuxdeskError(

@@ -13,7 +13,14 @@ from muxdesk.cli.reporters import Reporter
 from muxdesk.conversation.events import Event
 from muxdesk.service.service import Service
 
-_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+# A normal exit would wait for threads, such as one that is importing an SDK.
+exit_at_once: Callable[[int], int] = os._exit
+
+
+def heard_signals() -> list[signal.Signals]:
+    """Under nohup, and in a script's background, the caller has chosen not to hear some."""
+    return [each for each in STOP_SIGNALS if signal.getsignal(each) is not signal.SIG_IGN]
 
 
 def serve(work: Callable[[Service], Coroutine[Any, Any, int]], reporter: Reporter) -> int:
@@ -36,10 +43,8 @@ async def _serve(work: Callable[[Service], Coroutine[Any, Any, int]], reporter: 
         except OSError as error:
             interrupt(error)
 
-    for number in _STOP_SIGNALS:
-        # Under nohup, and in a script's background, the caller has chosen not to hear these.
-        if signal.getsignal(number) is not signal.SIG_IGN:
-            loop.add_signal_handler(number, interrupt, number)
+    for number in heard_signals():
+        loop.add_signal_handler(number, interrupt, number)
     service = Service(Home.from_environment())
     try:
         service.events.subscribe(report)
@@ -57,5 +62,4 @@ async def _serve(work: Callable[[Service], Coroutine[Any, Any, int]], reporter: 
     if isinstance(cause, OSError):
         raise cause
     tell("Stopped.")
-    # All is stored. A normal exit would wait for threads, such as one that is importing an SDK.
-    os._exit(killed_by(cause))
+    return exit_at_once(killed_by(cause))

@@ -6,7 +6,7 @@ from typing import Literal
 from muxdesk.base.records import record
 from muxdesk.conversation.models import WireProtocol
 
-KeySource = Literal["environment", "keyring", "run"]
+KeySource = Literal["environment", "keyring", "run", "lent"]
 # A warning is about something that muxdesk can work without.
 Verdict = Literal["ok", "warn", "FAIL"]
 FROM_KEYRING = "${keyring}"

@@ -26,6 +26,8 @@ class Endpoint:
     typed_models: tuple[str, ...]
     # Why it cannot be used as configured, or empty.
     problem: str
+    # As the settings or the environment have it. Empty for the preset's.
+    given_url: str = field(default="", repr=False)
 
     @property
     def preset(self) -> Preset:
@@ -93,7 +95,7 @@ def _resolve(name: str, given: ProviderConfig | None) -> Endpoint:
     )
     typed = tuple(model.strip() for model in config.models if model.strip())
     problem = problem and f"The provider {name} cannot be used. {problem}"
-    return Endpoint(info, preset_name, address, headers, typed, problem)
+    return Endpoint(info, preset_name, address, headers, typed, problem, chosen_url)
 
 
 def _listening_url(preset: Preset) -> str:

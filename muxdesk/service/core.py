@@ -20,10 +20,12 @@ from muxdesk.providers.retries import RetryPolicy
 from muxdesk.service.event_stream import EventStream
 from muxdesk.service.journal import Journal
 from muxdesk.service.shell_variables import ShellVariables
+from muxdesk.service.visitor import Visitor
 from muxdesk.storage.keys import KeyStore
 from muxdesk.storage.settings import Settings
 from muxdesk.storage.settings.file import SettingsFile
 from muxdesk.storage.settings.strays import withheld_vendors
+from muxdesk.storage.settings.values import InvalidSettingError
 from muxdesk.storage.store import Store
 
 if TYPE_CHECKING:
@@ -42,9 +44,8 @@ class Core:
         self.journal = Journal(self.store, self.events, self.masker)
         self.settings_file = SettingsFile(home)
         self.keys = KeyStore()
-        self.gateway = Gateway(
-            home, self.keys.get, self.masker, self.check_settings, self._agent_model
-        )
+        self.visitor = Visitor.current
+        self.gateway = Gateway(home, self._key, self.masker, self.check_settings, self._agent_model)
         self._override: Callable[[Settings], Settings] = lambda settings: settings
         self._keys_sought: set[str] = set()
         self._seeking_keys = asyncio.Lock()
@@ -53,6 +54,12 @@ class Core:
         self._announced: set[str] = set()
         self.shell_variables = ShellVariables(self.settings_changed)
         self._model_notices = self._configure_gateway()
+        if self.visitor:
+            # `ssh` starts a command with a bare environment, and the host's own keys come first.
+            self.shell_variables.start_reading()
+        else:
+            with suppress(OSError):
+                home.only_linked.unlink()
 
     # The first paint needs neither of these two, so they are not even imported until used.
     @cached_property
@@ -70,12 +77,18 @@ class Core:
     @property
     def settings(self) -> Settings:
         self.reload_settings()
-        return self._override(self.settings_file.current)
+        return self._override(self.stored_settings)
+
+    @property
+    def stored_settings(self) -> Settings:
+        """As last read. On a host, with those that the user's computer has brought."""
+        own = self.settings_file.current
+        return self.visitor.applied_to(own) if self.visitor else own
 
     def settings_for(self, session: Session) -> Settings:
         """A chat's own choice goes over the file's, and this process's over both."""
         self.reload_settings()
-        return self._override(for_chat(self.settings_file.current, session))
+        return self._override(for_chat(self.stored_settings, session))
 
     def reload_settings(self) -> None:
         """The CLI or an editor may have changed the file."""
@@ -86,6 +99,8 @@ class Core:
         """Raises while a mistake in the file leaves it unknown where prompts may go."""
         self.reload_settings()
         self.settings_file.check()
+        if self.visitor and self.visitor.visit.refusal:
+            raise InvalidSettingError(self.visitor.visit.refusal)
 
     def change_setting(self, key: str, value: object) -> Settings:
         self.settings_file.set(key, value)
@@ -113,12 +128,12 @@ class Core:
         from muxdesk.storage.known_secrets import masker_for, memory_of
 
         memory = memory_of(self.store, self.home, session_id) if session_id else None
-        return masker_for(self._override(self.settings_file.current), memory)
+        return masker_for(self._override(self.stored_settings), memory)
 
     async def learn_stored_keys(self) -> None:
         """A key in the keyring can be masked only once it is read. Callers keep their order."""
         async with self._seeking_keys:
-            settings = self.settings_file.current
+            settings = self.stored_settings
             # A stored key has an entry in the settings, and needless look-ups wake the keyring.
             names = {
                 each.name
@@ -150,14 +165,35 @@ class Core:
         await self.gateway.close()
         self.store.close()
 
+    def _key(self, name: str) -> str | None:
+        """A provider's key, or a secret header. It may wait: call it in a thread."""
+        if (key := self.keys.get(name)) or not self.visitor:
+            return key
+        providers = {each.name: each for each in self.gateway.providers()}
+        if key := self.visitor.borrow(name, providers[name.partition("/")[0]].base_url):
+            # The turn may need its side models when the user's computer is gone.
+            for side in filter(None, map(providers.get, _side_providers(self.stored_settings))):
+                if not (os.environ.get(side.key_env) or self.keys.get(side.name)):
+                    self.visitor.borrow(side.name, side.base_url, wait=False)
+        return key
+
     def _agent_model(self, model: str) -> "Model":
         from muxdesk.agents.catalog import AgentModel
 
-        return AgentModel(self.settings_file.current, self.store, model)
+        return AgentModel(self.stored_settings, self.store, model)
 
     def _configure_gateway(self) -> list[str]:
-        settings = self.settings_file.current
+        settings = self.stored_settings
         self.shell_variables.adopt_for(settings)
         network = settings.network
         retry = RetryPolicy(network.attempts, network.retry_delay_secs, network.stall_secs)
-        return self.gateway.configure(settings.providers, retry, withheld_vendors(settings))
+        withheld = withheld_vendors(settings)
+        if self.visitor:
+            withheld |= self.visitor.withheld(self.settings_file.current)
+        return self.gateway.configure(settings.providers, retry, withheld)
+
+
+def _side_providers(settings: Settings) -> set[str]:
+    system1 = settings.system1.model * settings.experiments.system1
+    models = system1, settings.compaction.model, settings.tools.subagent_model
+    return {model.partition(":")[0] for model in models}

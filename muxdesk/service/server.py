@@ -53,7 +53,7 @@ class Server:
         # Made for the first client, which may have had to migrate or mend the store first.
         self.service: Service | None = None
         self.on_ending, self._on_left_alone = on_ending, on_left_alone
-        self._connections: set[_Connection] = set()
+        self._connections: set[Connection] = set()
         self._ending = asyncio.Event()
         self._listener: socket.socket | None = None
         self._idle_timer: asyncio.TimerHandle | None = None
@@ -62,8 +62,12 @@ class Server:
         self._under_way: set[object] = set()
         self._stop_standing_in: Callable[[], None] = lambda: None
 
-    async def run(self, channel: Channel) -> None:
-        self._connections.add(_Connection(self, channel))
+    def add(self, channel: Channel) -> None:
+        self._connections.add(Connection(self, channel))
+
+    async def run(self, *channels: Channel) -> None:
+        for channel in channels:
+            self.add(channel)
         await self._ending.wait()
         self._stop_listening()
         if calls := [call for each in self._connections for call in each.calls.values()]:
@@ -80,7 +84,7 @@ class Server:
         self.on_ending()
         self._ending.set()
 
-    def admit(self, connection: "_Connection", hello: wire.Hello) -> Callable[[], None]:
+    def admit(self, connection: "Connection", hello: wire.Hello) -> Callable[[], None]:
         """Returns what ends the client's subscription."""
         if hello.version != __version__:
             raise MuxdeskError(
@@ -97,9 +101,12 @@ class Server:
         return self.service.events.subscribe(connection.channel.send, hello.abilities)
 
     def keep_working(self, abilities: tuple[str, ...]) -> None:
-        assert self.service is not None
         self._listener = self._listener or self._listen()
-        # The client will be back, so its questions wait for it and its turns keep their tools.
+        self.stand_in(abilities)
+
+    def stand_in(self, abilities: tuple[str, ...]) -> None:
+        """The client will be back, so its questions wait for it and its turns keep their tools."""
+        assert self.service is not None
         self._stop_standing_in()
         self._stop_standing_in = self.service.events.subscribe(lambda _: None, abilities)
 
@@ -109,7 +116,7 @@ class Server:
             if each.hello and "browser" in each.hello.abilities:
                 each.channel.send(wire.PageRequested(url))
 
-    def let_go(self, connection: "_Connection") -> None:
+    def let_go(self, connection: "Connection") -> None:
         if connection.ends_the_service:
             self.end()
         elif not self._ending.is_set():
@@ -123,7 +130,7 @@ class Server:
     def is_in_background(self) -> bool:
         return self._listener is not None
 
-    def _forget(self, connection: "_Connection") -> None:
+    def _forget(self, connection: "Connection") -> None:
         self._connections.discard(connection)
         self._end_once_idle()
 
@@ -156,7 +163,7 @@ class Server:
         def accept() -> None:
             channel = Channel.over(listener.accept()[0])
             channel.send(wire.InBackground(__version__, os.getpid()))
-            self._connections.add(_Connection(self, channel))
+            self.add(channel)
 
         asyncio.get_running_loop().add_reader(listener, accept)
         return listener
@@ -195,7 +202,7 @@ class Server:
             self._idle_timer = asyncio.get_running_loop().call_later(IDLE_SECS, end_if_alone)
 
 
-class _Connection:
+class Connection:
     def __init__(self, server: Server, channel: Channel) -> None:
         self._server, self.channel = server, channel
         self.calls: dict[int, asyncio.Task[None]] = {}

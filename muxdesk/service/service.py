@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from muxdesk.service.api.experiments import Experiments
     from muxdesk.service.api.files import Files
     from muxdesk.service.api.first_run import FirstRun
+    from muxdesk.service.api.hosts import Hosts
     from muxdesk.service.api.imports import Imports
     from muxdesk.service.api.logs import Logs
     from muxdesk.service.api.mcp_servers import McpServers
@@ -81,6 +82,12 @@ class Service:
         from muxdesk.service.api.first_run import FirstRun
 
         return FirstRun(self.core, self.config, self.sessions, self.chat)
+
+    @cached_property
+    def hosts(self) -> "Hosts":
+        from muxdesk.service.api.hosts import Hosts
+
+        return Hosts(self.core, self.config)
 
     @cached_property
     def changes(self) -> "Changes":
@@ -181,6 +188,8 @@ class Service:
     async def start(self) -> None:
         """Call after subscribing: it announces what was wrong with the stored files."""
         self.core.announce_notices()
+        if self.core.visitor:
+            await self.core.shell_variables.wait()
         # Housekeeping can wait for the next start if the disk is full or read-only.
         with suppress(MuxdeskError):
             mark_interrupted(self.core, await asyncio.to_thread(self.core.store.sessions))

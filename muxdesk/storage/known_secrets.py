@@ -14,7 +14,7 @@ from muxdesk.base.home import Home
 from muxdesk.base.secrets.masker import Masker
 from muxdesk.base.secrets.memory import MaskMemory
 from muxdesk.base.user_environment import project_variables, variables
-from muxdesk.protocol.settings.tables import McpServerConfig
+from muxdesk.protocol.settings.tables import AgentConfig, McpServerConfig
 from muxdesk.storage.settings import Settings
 
 if TYPE_CHECKING:
@@ -84,6 +84,19 @@ def mcp_only_variables(settings: Settings) -> set[str]:
     return {name for name in names if not _USED_BY_COMMANDS.fullmatch(name)}
 
 
+def may_be_secret(slot: str, value: str, masker: Masker) -> bool:
+    """Wider than what is masked: a wrong yes only keeps a setting on this computer."""
+    written = PLACEHOLDER.sub(lambda found: found["default"] or "", value)
+    is_filled = re.sub(r"(?i)^(?:bearer|basic|token)\b", "", written).strip()
+    words = re.findall(r"[\w+=-]{20,}", written)
+    return bool(
+        (is_filled and _SECRET_SLOT.search(slot))
+        or _URL_PASSWORD.search(written)
+        or any(_RANDOM.fullmatch(word.replace("-", "")) for word in words)
+        or masker.find(written)
+    )
+
+
 def _candidates(settings: Settings, values: Mapping[str, str]) -> Iterator[tuple[str, str]]:
     own = [each.api_key_env.strip().lstrip("$") for each in settings.providers.values()]
     named = (name for name, value in values.items() if _is_secret_variable(name, value))
@@ -93,7 +106,7 @@ def _candidates(settings: Settings, values: Mapping[str, str]) -> Iterator[tuple
     yield from _project_secrets(project_variables(), frozenset((*own, *for_servers)))
     yield from (("api-key", key) for key in kept_secrets())
     slots = [slot for each in settings.providers.values() for slot in each.headers.items()]
-    slots += (slot for each in settings.mcp.values() for slot in _slots(each))
+    slots += (slot for each in settings.mcp.values() for slot in slots_of(each))
     slots += (slot for each in settings.agents.values() for slot in each.env.items())
     for slot, value in slots:
         is_secret = _SECRET_SLOT.search(slot) or _URL_PASSWORD.search(value)
@@ -121,7 +134,7 @@ def _is_secret_variable(name: str, value: str) -> bool:
 def _mcp_variables(settings: Settings, values: Mapping[str, str]) -> Iterator[str]:
     """Those that hold a secret, unlike `${HOME}` or `${REGION}`."""
     for server in settings.mcp.values():
-        for slot, text in _slots(server):
+        for slot, text in slots_of(server):
             for name in (found["name"] for found in PLACEHOLDER.finditer(text)):
                 value = values.get(name, "")
                 is_named = _SECRET_SLOT.search(name) or _SECRET_SLOT.search(slot)
@@ -133,12 +146,14 @@ def _mcp_variables(settings: Settings, values: Mapping[str, str]) -> Iterator[st
                     yield name
 
 
-def _slots(server: McpServerConfig) -> Iterator[tuple[str, str]]:
+def slots_of(server: McpServerConfig | AgentConfig) -> Iterator[tuple[str, str]]:
     """Each value that the server is given, with the name that it is given under."""
     yield from server.env.items()
-    yield from server.headers.items()
-    yield from server.oauth.items()
-    address, _, query = server.url.partition("?")
+    address = query = ""
+    if isinstance(server, McpServerConfig):
+        yield from server.headers.items()
+        yield from server.oauth.items()
+        address, _, query = server.url.partition("?")
     previous = ""
     for word in (*server.args, address, *query.split("&")):
         pair = re.fullmatch(r"([\w-]+)(?:=|: +)(.*)", word)

@@ -156,6 +156,8 @@ def _shape_of(hint: Any) -> Shape:
         return Shape("table", fields=fields, build=hint)
     if origin is Literal:
         return Shape("choice", choices=arguments)
+    if hint == bool | None:
+        return Shape("switch")
     if origin is Union:
         return Shape("choice", choices=tuple(each for part in arguments for each in get_args(part)))
     if origin is tuple:

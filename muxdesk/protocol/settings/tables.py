@@ -288,6 +288,16 @@ class AgentConfig:
     preset: Literal["", "claude", "codex", "opencode"] = ""
 
 
+@record
+class HostConfig:
+    """A `[hosts.NAME]` table, for the machine that `ssh NAME` reaches."""
+
+    # A muxdesk that is already there, as its login shell would start it. Empty: install one.
+    command: str = ""
+    # Unset: ask when the host first lacks a key.
+    lend_keys: bool | None = None
+
+
 def _with_experiment_tables(settings: type[T]) -> type[T]:
     """Adds a field for the options of each experiment, which sit under its switch."""
     for each in fields(ExperimentSettings):
@@ -349,6 +359,7 @@ class Settings:
     worktrees: WorktreeSettings = table(WorktreeSettings, page="tools", section="Projects")
     usage: UsageSettings = table(UsageSettings, page="usage", section="Spending limit")
     agents: Mapping[str, AgentConfig] = field(default_factory=dict, metadata=GUARDED)
+    hosts: Mapping[str, HostConfig] = field(default_factory=dict, metadata=GUARDED)
 
     def options(self, kind: type[T]) -> T:
         """An experiment's table, by its class."""

@@ -174,7 +174,8 @@ class Config:
             return None
 
         self._core.check_settings()
-        usable = [each.name for each in await self.providers() if each.usable]
+        # A list is not worth borrowing a key for.
+        usable = [it.name for it in await self.providers() if it.usable and it.key_source != "lent"]
         problems = await asyncio.gather(*map(refresh, usable))
         self._core.settings_changed()
         return list(filter(None, problems))
@@ -223,5 +224,7 @@ class Config:
         # A stored key has an entry in the settings, and needless look-ups wake the keyring.
         elif info.configured and (key := keys.get(info.name) or ""):
             source = "run" if keys.is_for_this_run(info.name) else "keyring"
+        elif self._core.visitor and self._core.visitor.offers(info.name, info.base_url):
+            source = "lent"
         answered = self._core.gateway.has_answered(info.name, key)
         return ProviderStatus(**asdict(info), key_source=source, answered=answered)

@@ -247,7 +247,7 @@ class Sessions:
         """True if it holds secrets, as JSON may unless they are to be masked."""
         self._runtimes[session_id].refresh()
         await self._core.learn_stored_keys()
-        home, settings, file = self._core.home, self._core.settings_file.current, ClientFile(sink)
+        home, settings, file = self._core.home, self._core.stored_settings, ClientFile(sink)
 
         def write() -> bool:
             from muxdesk.storage.exchange.exporting import write_export

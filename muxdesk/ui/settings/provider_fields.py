@@ -56,6 +56,7 @@ class KeyField(Field):
             "environment": f"From {status.key_env}, which comes before any key typed here.",
             "keyring": "Kept in your system's keyring.",
             "run": "Kept only until muxdesk quits.",
+            "lent": "Lent by your computer when it is needed.",
             None: f"Never saved in settings.{otherwise}",
         }
         self.about.say(about[status.key_source])

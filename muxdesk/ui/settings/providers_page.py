@@ -25,6 +25,7 @@ _KEY_SOURCES = {
     "environment": "Key from the environment",
     "keyring": "Key in the keyring",
     "run": "Key for this run",
+    "lent": "Key from your computer",
 }
 
 
