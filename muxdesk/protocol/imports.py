@@ -44,7 +44,7 @@ class ImportReport:
             (self.updated, "Added new messages to {}."),
             (unchanged, "Nothing was new in {}."),
             (self.branched, "You had gone on in {}, so the new messages are on another branch."),
-            (self.without_folder, "The folder of {} is not on this computer."),
+            (self.without_folder, "No folder was found here for {}."),
         )
         lines = [text.format(format_count(count, "chat")) for count, text in counts if count]
         kinds = sorted(self.skipped.items(), key=lambda each: -each[1])

@@ -3,6 +3,7 @@
 import sqlite3
 import time
 from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import field
 from typing import Any
 
@@ -13,7 +14,7 @@ from muxdesk.conversation.usage import Usage
 from muxdesk.protocol.locks import SharedClaim
 from muxdesk.storage import rows, session_rows
 from muxdesk.storage.database import Database
-from muxdesk.storage.tree import Tree, batches
+from muxdesk.storage.tree import Encoded, Tree, batches
 
 _KEY = "origin:"
 _DESCENDANTS = """
@@ -72,15 +73,23 @@ class Arrivals:
 
     def receive(self, blank: Session, messages: Iterable[Message]) -> None:
         """Parents first. A new session counts as deleted until `finish`, so a purge clears it."""
-        for batch in batches(messages):
+
+        def write(batch: list[Encoded]) -> None:
             with self._database.writing() as db:
                 if not _is_listed(db, blank.id, deleted_too=True):
                     session_rows.insert(db, blank)
                     session_rows.set_column(db, blank.id, "deleted_at", time.time())
-                for encoded in batch:
-                    Tree(db, blank.id).add(encoded)
-            # Python's locks are not fair: without a pause this thread would take the next turn too.
-            time.sleep(0.0002)
+                Tree(db, blank.id).add_unchecked(batch)
+
+        # SQLite indexes one batch while Python prepares the next.
+        with ThreadPoolExecutor(1) as writer:
+            writing: Future[None] | None = None
+            for batch in batches(messages):
+                if writing:
+                    writing.result()
+                writing = writer.submit(write, batch)
+            if writing:
+                writing.result()
 
     def session(self, session_id: str) -> tuple[Session, bool]:
         """Also one that is deleted or still arriving, and whether it is neither."""

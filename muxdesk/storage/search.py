@@ -25,6 +25,8 @@ _UNSPACED = (
     r"\u2e80-\u9fff\uac00-\ud7af\uf900-\ufaff\U00020000-\U0003ffff"
 )
 _LETTER = rf"[^\W_{_UNSPACED}]"
+# What `_token` finds in folded ASCII, but faster.
+_ASCII_TOKEN = re.compile(r"[a-z0-9]+|[^ ]")
 _TERM = re.compile(r'(?<!\S)["“„]([^"“”]+)["“”](?!\S)|(\S+)')
 # Past this, a message's words are indexed once each, which keeps a huge paste quick to store.
 _WHOLE_CHARS = 100_000
@@ -78,7 +80,8 @@ def index_text(message: Message) -> str:
     if len(text) > _WHOLE_CHARS:
         cut = text.rfind(" ", 0, _WHOLE_CHARS) + 1
         text = text[:cut] + " ".join(dict.fromkeys(text[cut:].split()))
-    return f" {' '.join(_token().findall(text))} "
+    token = _ASCII_TOKEN if text.isascii() else _token()
+    return f" {' '.join(token.findall(text))} "
 
 
 def search(

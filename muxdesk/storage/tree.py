@@ -11,7 +11,7 @@ from muxdesk.storage.rows import dump, load, pack
 from muxdesk.storage.search import index_text
 
 # A transaction holds other writers up, so a long job's are no larger than this.
-_BATCH_MESSAGES, _BATCH_CHARS = 200, 250_000
+_BATCH_MESSAGES, _BATCH_CHARS = 100, 250_000
 # Each walk also compares depths, so that it ends even if damage has bent the tree into a loop.
 _ANCESTRY = """
 WITH RECURSIVE ancestry AS (
@@ -81,14 +81,21 @@ class Tree:
         depth = 0 if message.parent_id is None else self.depth_of(message.parent_id) + 1
         if message.depth != depth:
             raise StorageError(f"Message {message.id} has depth {message.depth}, not {depth}.")
-        body_id = self.db.execute("INSERT INTO bodies (json) VALUES (?)", (encoded.json,)).lastrowid
-        self.db.execute(
-            "INSERT INTO messages VALUES (?, ?, ?, ?, ?)",
-            (self.session_id, message.id, message.parent_id, depth, body_id),
-        )
-        self.db.execute(
-            "INSERT INTO search (rowid, text) VALUES (?, ?)", (body_id, encoded.searchable)
-        )
+        self.add_unchecked([encoded])
+
+    def add_unchecked(self, batch: Sequence[Encoded]) -> None:
+        """In three statements, since a thread must wait for the interpreter after each one."""
+
+        def insert(into: str, rows: Sequence[tuple[object, ...]]) -> int:
+            marks = ", ".join([f"({', '.join('?' * len(rows[0]))})"] * len(rows))
+            values = [value for row in rows for value in row]
+            return self.db.execute(f"INSERT INTO {into} VALUES {marks}", values).lastrowid or 0
+
+        last = insert("bodies (json)", [(each.json,) for each in batch])
+        numbered = list(enumerate(batch, last - len(batch) + 1))
+        places = ((body_id, each.message) for body_id, each in numbered)
+        insert("messages", [(self.session_id, m.id, m.parent_id, m.depth, at) for at, m in places])
+        insert("search (rowid, text)", [(body_id, each.searchable) for body_id, each in numbered])
 
     def append(self, encoded: Encoded) -> None:
         """Adds the message and makes it the head."""

@@ -21,7 +21,7 @@ def test_a_newcomer_without_a_key_imports_and_sees_the_saving(open_window, home,
     until(lambda: "Found in Claude Code." in shown_text(window))
     click(named(named(window, "Welcome"), "Import chats…"))
     click(named(window, "Import 1 chat"))
-    click(named(toast_with(window, "Imported 1 chat."), "See what muxdesk would save"))
+    click(named(toast_with(window, "Imported 1 chat."), "See savings"))
     click(named(named(window, "Local filter evidence"), "Try it on my chats"))
     click(named(window, "Replay"))
     until(lambda: "From 1 chat." in shown_text(window))

@@ -16,7 +16,6 @@ from typing import IO, TYPE_CHECKING, Any, TypeVar
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation.events import BranchChanged, ImportAdvanced, SessionChanged
 from muxdesk.conversation.parts import Text
-from muxdesk.conversation.repair import well_formed
 from muxdesk.conversation.sessions import Session
 from muxdesk.protocol.files import Source
 from muxdesk.protocol.imports import FoundChat, ImportReport
@@ -25,7 +24,7 @@ from muxdesk.service.api.titles import title_for
 from muxdesk.service.client_files import ClientFile
 from muxdesk.service.core import Core
 from muxdesk.service.imports import sources
-from muxdesk.service.imports.form import Chat, stable_id
+from muxdesk.service.imports.form import Chat, one_line, stable_id
 from muxdesk.storage import log_files
 from muxdesk.storage.errors import explained
 
@@ -194,5 +193,5 @@ class Imports:
 def _title(chat: Chat, mask: Callable[[str], str]) -> str:
     """Empty for a chat in which the user said nothing."""
     if not (chat.title and chat.folder) and (opening := chat.opening()) and not chat.title:
-        return well_formed(title_for([p for p in opening.parts if isinstance(p, Text)], mask))
-    return well_formed(" ".join(mask(chat.title).split()))
+        return one_line(title_for([p for p in opening.parts if isinstance(p, Text)], mask))
+    return one_line(mask(chat.title))

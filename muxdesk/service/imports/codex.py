@@ -308,7 +308,7 @@ class CodexChat(Chat):
 
     def _take_usage(self, used: Any) -> None:
         cached = amount_of(used.get("cached_input_tokens"))
-        usage = usage_of(used["input_tokens"] - cached, cached, 0, used["output_tokens"])
+        usage = usage_of(amount_of(used["input_tokens"]) - cached, cached, 0, used["output_tokens"])
         thought = int(amount_of(used.get("reasoning_output_tokens")))
         usage = replace(usage, reasoning_tokens=thought)
         # Some versions count a reply before they write it.

@@ -1,6 +1,7 @@
 """What every reader gives: a chat as a stream of steps, parents first."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -13,6 +14,7 @@ from typing import Any, Literal
 
 from muxdesk.base.records import record
 from muxdesk.conversation.parts import Attachment, Reasoning, Text, ToolCall, ToolStatus
+from muxdesk.conversation.repair import well_formed
 from muxdesk.conversation.usage import Usage
 
 DAMAGED = "damaged or unfinished records"
@@ -21,6 +23,9 @@ MISSHAPEN = (TypeError, AttributeError, LookupError, ValueError, ArithmeticError
 # A `report` is what a background task told the model. A `note` is for the user alone.
 Role = Literal["user", "assistant", "compaction", "report", "note"]
 _OPENING_RECORDS = 200
+_MAX_TITLE_CHARS = 200
+_NOT_IN_TITLES = re.compile(r"\x1b\[[\d;]*m|[\x00-\x1f\x7f]")
+_NUMBER = re.compile(r"\d+(\.\d+)?")
 _YEAR_3000 = 32_503_680_000
 
 
@@ -150,7 +155,13 @@ def text_of(value: Any) -> str:
     return value if isinstance(value, str) else ""
 
 
+def one_line(title: str) -> str:
+    return " ".join(_NOT_IN_TITLES.sub(" ", well_formed(title)).split())[:_MAX_TITLE_CHARS]
+
+
 def amount_of(value: Any) -> float:
+    if isinstance(value, str) and _NUMBER.fullmatch(value):
+        value = float(value)
     return value if isinstance(value, int | float) and 0 <= value < 1e13 else 0
 
 

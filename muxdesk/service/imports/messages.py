@@ -98,8 +98,8 @@ class Converter:
         # Masked before it is cut, or the cut could hide a secret's shape.
         text = clip_middle(self._masker.mask(clean(result.text)), _MAX_RESULT_CHARS)
         code = result.exit_code
-        is_command = display.group == "Commands" and isinstance(code, int) and abs(code) < 2**32
-        code = code if is_command else None
+        is_command = display.group == "Commands" and isinstance(code, int | float)
+        code = int(code) if code is not None and is_command and abs(code) < 2**32 else None
         lines = [] if code is None else [f"Exit code: {code}"]
         outputs: tuple[Filtering, ...] = ()
         is_long = len(result.text) > _MAX_RESULT_CHARS

@@ -23,13 +23,12 @@ from muxdesk.protocol.errors import StorageError
 from muxdesk.protocol.imports import ImportReport
 from muxdesk.protocol.locks import SessionLock, one_at_a_time
 from muxdesk.service.core import Core
-from muxdesk.service.imports.form import Chat, Picture, Step, stable_id
+from muxdesk.service.imports.form import Chat, Picture, Step, one_line, stable_id
 from muxdesk.service.imports.messages import Converter, clean, tidy
 from muxdesk.service.imports.sources import cause_of
 from muxdesk.storage.arrivals import Origin
 from muxdesk.storage.errors import explained
 
-_MAX_TITLE_CHARS = 200
 _MAX_NESTING = 8
 
 
@@ -84,7 +83,10 @@ class Importer:
     def add_all(self, name: object, read: Callable[[], Iterable[Chat]]) -> None:
         with self.noting(name):
             if not sum(map(self._add, read())):
-                raise MuxdeskError("It holds no messages.")
+                raise MuxdeskError(
+                    "It holds no messages that can be read. If the file was reformatted, "
+                    "import it as the program wrote it."
+                )
 
     @contextmanager
     def noting(self, name: object) -> Iterator[None]:
@@ -158,8 +160,7 @@ class _Arrival:
         """The session, whether it was there before, and what happened to it."""
         arrivals, old, chat = self._store.arrivals, self._old, self._chat
         before, was_there = arrivals.session(self._blank.id)
-        title = " ".join(clean(self._masker.mask(chat.title)).split())[:_MAX_TITLE_CHARS]
-        title = title or self._opening or "Untitled"
+        title = one_line(self._masker.mask(chat.title)) or one_line(self._opening) or "Untitled"
         tip = self._places.get(chat.head, _Place()).last_id or self._last[1][-1]
         changes: dict[str, Any] = {}
         if not old.read_at:

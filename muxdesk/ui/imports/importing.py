@@ -56,7 +56,7 @@ class Importing:
     def _report(self, report: ImportReport) -> None:
         if report.session_ids:
             self.chats.open(report.session_ids[0])
-            offer = ("See what muxdesk would save", self.show_experiments)
+            offer = ("See savings", self.show_experiments)
             self.toasts.show(" ".join(report.lines), action=offer if report.added else None)
         if problems := report.problems:
             more = f" {format_count(len(problems) - 1, 'other file')} failed too."

@@ -40,6 +40,7 @@ class ChatPicker(Popup):
         self._filter.setAccessibleName("Filter chats")
         self._tree = QTreeWidget(columnCount=3)
         self._tree.setHeaderHidden(True)
+        self._tree.setStyleSheet(f"QTreeView::item {{ padding: {Space.XS}px 0; }}")
         self._tree.setUniformRowHeights(True)
         self._tree.setAccessibleName("Chats to import")
         self._tree.header().setStretchLastSection(False)
