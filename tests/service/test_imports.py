@@ -337,3 +337,31 @@ async def test_all_three_programs_chats_are_found(driver, home):
     os.utime(path, (time.time() + 5,) * 2)
     await imports.find((rows := []).extend)
     assert [each.state for each in rows] == ["changed", "imported", "imported", "imported"]
+
+
+async def test_a_sub_agent_that_arrives_later_has_its_parents_rights(driver, tmp_path):
+    whole = (path := foreign.claude_chat(tmp_path)).read_text()
+    path.write_text(whole.partition("\n")[0])
+    session_id, _ = await imported(driver, path)
+    await driver.service.sessions.update(session_id, access="plan")
+    path.write_text(whole)
+    await imported(driver, path)
+    assert [each.access for each in await driver.service.sessions.list()] == ["plan", "plan"]
+
+
+async def test_a_trial_measures_against_what_the_other_program_sent(driver, tmp_path, monkeypatch):
+    monkeypatch.setattr("muxdesk.service.evidence.trial._ENOUGH_MESSAGES", 3)
+    preview = "<persisted-output>\nFull output saved to: long.txt\n" + "Compiling\n" * 200
+    for name in ("one", "two"):
+        chat = foreign.Claude(name)
+        chat.user("Build it")
+        chat.command("make", preview)
+        lines = (f"Compiling module_{number}.c\n" for number in range(9000))
+        (tmp_path / name / "tool-results").mkdir(parents=True)
+        (tmp_path / name / "tool-results/long.txt").write_text("".join(lines))
+        await imported(driver, foreign.write_lines(tmp_path / f"{name}.jsonl", chat.records))
+    experiments = driver.service.experiments
+    trial = await experiments.prepare_trial("local_filter", driver.service.core.settings)
+    outcome = await experiments.run_trial(trial)
+    assert (outcome.chats, outcome.recorded.calls, outcome.replayed.calls) == (1, 0, 1)
+    assert len(preview) <= outcome.replayed.bytes_before < len(preview) + 100

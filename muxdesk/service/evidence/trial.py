@@ -23,6 +23,8 @@ from muxdesk.storage.evidence import Tally
 from muxdesk.storage.settings import Settings
 
 _MOST_CHATS, _MOST_LOOKED_AT, _MOST_PAID_CALLS = 20, 200, 40
+# No chat is added past this, so that a replay of long ones still ends within a minute.
+_ENOUGH_MESSAGES = 6000
 # For the price of a System 1 call: numbered log lines are dense, and the prompt comes on top.
 _LOG_BYTES_PER_TOKEN, _PROMPT_TOKENS, _ANSWER_TOKENS, _THINKING_TOKENS = 2, 1000, 200, 2000
 
@@ -52,7 +54,8 @@ async def prepare(core: Core, experiment: str, settings: Settings) -> PreparedTr
     chats: list[_Chat] = []
     paid: list[StoredOutput] = []
     for session in (await asyncio.to_thread(core.store.sessions))[:_MOST_LOOKED_AT]:
-        if len(chats) == _MOST_CHATS or len(paid) == _MOST_PAID_CALLS:
+        is_enough = sum(len(each.branch) for each in chats) >= _ENOUGH_MESSAGES
+        if is_enough or len(chats) == _MOST_CHATS or len(paid) == _MOST_PAID_CALLS:
             break
         # A damaged chat is no reason to refuse the others.
         with suppress(MuxdeskError):

@@ -174,8 +174,8 @@ def seconds_of(value: Any) -> float | None:
 
 
 def usage_of(fresh: Any, cached: Any, written: Any, output: Any, cost: Any = None) -> Usage:
-    counts = [int(amount_of(each)) for each in (fresh, cached, written, output)]
-    return Usage(sum(counts[:3]), *counts[1:], cost=None if cost is None else amount_of(cost))
+    new, read, put, out = (int(amount_of(each)) for each in (fresh, cached, written, output))
+    return Usage(new + read + put, read, put, out, cost=None if cost is None else amount_of(cost))
 
 
 def call_of(call_id: Any, name: Any, arguments: Any) -> ToolCall:

@@ -270,7 +270,10 @@ class _Arrival:
         child_id = stable_id("ses", self._blank.id, chat.key)
         child = next((each for each in self._family if each._blank.id == child_id), None)
         if child is None:
-            blank = replace(self._blank, id=child_id, parent_id=self._blank.id)
+            # A sub-agent has its parent's rights, which the user may have changed since.
+            own = self._store.arrivals.session(self._blank.id)[0] if self._known else self._blank
+            rights: dict[str, Any] = {"access": own.access, "tools": own.tools}
+            blank = replace(self._blank, id=child_id, parent_id=own.id, **rights)
             child = _Arrival(
                 self._importer, chat, blank, self._masker, self._family, self._nesting + 1
             )
