@@ -4,6 +4,7 @@ import sqlite3
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack
 from dataclasses import field
 from typing import Any
 
@@ -17,6 +18,8 @@ from muxdesk.storage.database import Database
 from muxdesk.storage.tree import Encoded, Tree, batches
 
 _KEY = "origin:"
+# For a long chat, SQLite merges its index and empties its journal less often, which is faster.
+_BULK_BATCHES, _FOR_BULK, _AS_USUAL = 10, (16, 64, 4000), (4, 16, 1000)
 _DESCENDANTS = """
 WITH RECURSIVE family(id) AS (
     SELECT ? UNION SELECT s.id FROM family f JOIN sessions s
@@ -82,14 +85,23 @@ class Arrivals:
                 Tree(db, blank.id).add_unchecked(batch)
 
         # SQLite indexes one batch while Python prepares the next.
-        with ThreadPoolExecutor(1) as writer:
+        with ExitStack() as tuning, ThreadPoolExecutor(1) as writer:
             writing: Future[None] | None = None
-            for batch in batches(messages):
+            for number, batch in enumerate(batches(messages)):
                 if writing:
                     writing.result()
+                if number == _BULK_BATCHES:
+                    self._tune(*_FOR_BULK)
+                    tuning.callback(self._tune, *_AS_USUAL)
                 writing = writer.submit(write, batch)
             if writing:
                 writing.result()
+
+    def _tune(self, automerge: int, crisismerge: int, checkpoint_pages: int) -> None:
+        with self._database.writing() as db:
+            options = (("automerge", automerge), ("crisismerge", crisismerge))
+            db.executemany("INSERT INTO search (search, rank) VALUES (?, ?)", options)
+            db.execute(f"PRAGMA wal_autocheckpoint = {checkpoint_pages}")
 
     def session(self, session_id: str) -> tuple[Session, bool]:
         """Also one that is deleted or still arriving, and whether it is neither."""

@@ -318,6 +318,17 @@ async def test_a_cancelled_import_leaves_no_half_chat(driver, tmp_path):
     assert await driver.service.sessions.list() == []
 
 
+async def test_a_long_chat_is_searchable_from_its_first_batch_to_its_last(driver, tmp_path):
+    chat = foreign.Claude()
+    for number in range(1200):
+        chat.user(f"word{number}x")
+    await imported(driver, foreign.write_lines(tmp_path / "c.jsonl", chat.records))
+    for number in (0, 99, 100, 1199):
+        assert [each.depth for each in await driver.service.sessions.search(f"word{number}x")] == [
+            number
+        ]
+
+
 async def test_all_three_programs_chats_are_found(driver, home):
     user, imports, rows = home.data.parent, driver.service.imports, []
     assert await imports.programs() == ()
