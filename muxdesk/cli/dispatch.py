@@ -86,10 +86,25 @@ def load_command(name: str) -> Command:
     return command
 
 
+def place_on_host(argv: Sequence[str]) -> str:
+    """As `HOST:FOLDER`."""
+    from muxdesk.remote.ssh_config import checked_name
+
+    about = "Open the window on a folder of another machine, over SSH."
+    parser = argparse.ArgumentParser("muxdesk", description=about, allow_abbrev=False)
+    parser.add_argument("--host", required=True, help="as you would name it to ssh")
+    parser.add_argument("folder", metavar="FOLDER", nargs="?", default="", help="a folder there")
+    given = parser.parse_args(argv)
+    try:
+        return f"{checked_name(given.host)}:{given.folder}"
+    except MuxdeskError as error:
+        parser.error(str(error))
+
+
 def _parse(argv: Sequence[str], commands: Mapping[str, str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="muxdesk",
-        usage="muxdesk [FOLDER]\n       muxdesk COMMAND ...",
+        usage="muxdesk [FOLDER]\n       muxdesk --host HOST [FOLDER]\n       muxdesk COMMAND ...",
         description="Chat with models that run real commands. With no command, the window opens.",
         epilog="`muxdesk COMMAND --help` describes a command.",
         allow_abbrev=False,

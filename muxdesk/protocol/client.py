@@ -38,40 +38,47 @@ class ServiceStoppedError(MuxdeskError):
         super().__init__("muxdesk's service stopped before it could answer. Try again.")
 
 
-class _Request(NamedTuple):
+class Request(NamedTuple):
     # The name of a call, or a function to run on a thread.
     target: str | Callable[[], object]
     arguments: tuple[Any, ...] = ()
     named: Mapping[str, Any] = {}
+    # The machine that the caller has chosen, if it has.
+    host: str | None = None
 
-    def __await__(self) -> Generator["_Request", Any, Any]:
+    def __await__(self) -> Generator["Request", Any, Any]:
         return (yield self)
 
 
 class _Name:
-    def __init__(self, name: str) -> None:
-        self._name = name
+    def __init__(self, name: str, host: str | None = None) -> None:
+        self._name, self._host = name, host
 
     def __getattr__(self, name: str) -> "_Name":
         if name.startswith("_"):
             raise AttributeError(name)
-        return _Name(f"{self._name}.{name}".lstrip("."))
+        return _Name(f"{self._name}.{name}".lstrip("."), self._host)
 
     async def __call__(self, /, *arguments: object, **named: object) -> Any:
-        return await _Request(self._name, arguments, named)
+        return await Request(self._name, arguments, named, self._host)
 
 
 SERVICE = cast("RemoteService", _Name(""))
 
 
+def service_on(host: str) -> RemoteService:
+    """For calls whose arguments do not say which machine they are for."""
+    return cast("RemoteService", _Name("", host))
+
+
 async def in_thread(function: Callable[[], T]) -> T:
     """For the client's own slow work, such as reading a file that the user has attached."""
-    return cast(T, await _Request(function))
+    return cast(T, await Request(function))
 
 
 async def keep_working() -> None:
     """Have the service go on with its work after this client has left."""
-    await _Request(wire.KEEP_WORKING)
+    await Request(wire.KEEP_WORKING)
 
 
 class _Task:
@@ -80,6 +87,8 @@ class _Task:
         self.future: Future[Any] = Future()
         self.call_id = 0
         self.report: Callable[..., Any] | None = None
+        # Its present call, if another client makes that.
+        self.elsewhere: Future[Any] | None = None
 
 
 class Client:
@@ -98,6 +107,13 @@ class Client:
         # Calls that no service has accepted yet. The next one gets them.
         self._unsent: dict[int, wire.Call] = {}
         self.is_connected = False
+        # It may name another client for a call, and the work that makes the call there.
+        self.detour: Callable[[Request], tuple[Client, Coroutine[Any, Any, Any]] | None] | None = (
+            None
+        )
+        # Each message passes through it, on the reading thread.
+        self.screen: Callable[[object], object] = lambda message: message
+        self.open_page: Callable[[str], object] | None = None
 
     @property
     def busy(self) -> bool:
@@ -123,12 +139,11 @@ class Client:
                     refusal = message.reason
                 case wire.Reply():
                     self._resume(message.id, message.result, message.error)
-                case wire.Progress() if task := self._waiting.get(message.id):
-                    assert task.report is not None
+                case wire.Progress() if (task := self._waiting.get(message.id)) and task.report:
                     if inspect.iscoroutine(work := task.report(*message.arguments)):
                         self.run(work, partial(self._answer, message.id))
                 case wire.PageRequested() if message.url.lower().startswith(_WEB):
-                    open_here(message.url)
+                    (self.open_page or open_here)(message.url)
                 case Event():
                     self._on_event(message)
 
@@ -144,7 +159,8 @@ class Client:
         for message in (wire.Hello(__version__, self._abilities), *self._unsent.values()):
             channel.send(message)
         channel.start(
-            lambda message: self._post(partial(on_message, message)), partial(self._post, on_ended)
+            lambda message: self._post(partial(on_message, self.screen(message))),
+            partial(self._post, on_ended),
         )
 
     def run(
@@ -160,9 +176,16 @@ class Client:
         """Gives up on all work, without a word to the service, and hangs up."""
         channel, self._channel = self._channel, None
         for task in list(self._waiting.values()):
+            task.elsewhere = None
             task.future.cancel()
         if channel is not None:
             channel.close()
+
+    def fail_all(self) -> None:
+        """For a service that will not be reached again."""
+        self._unsent.clear()
+        for call_id in list(self._waiting):
+            self._resume(call_id, None, ServiceStoppedError())
 
     def _answer(self, call_id: int, outcome: "Future[Any]") -> None:
         """A function that the service awaits has ended. Its failure is that of the call."""
@@ -201,14 +224,21 @@ class Client:
 
         end(conclude)
 
-    def _begin(self, task: _Task, request: _Request) -> None:
+    def _begin(self, task: _Task, request: Request) -> None:
         def for_the_wire(argument: Any) -> object:
             if not callable(argument):
                 return argument
             task.report = argument
             return wire.Reporter(inspect.iscoroutinefunction(argument))
 
-        if isinstance(request.target, str):
+        def on_answered(call_id: int, outcome: "Future[Any]") -> None:
+            error = cast(Exception | None, outcome.exception())
+            self._resume(call_id, None if error else outcome.result(), error)
+
+        if self.detour and (detour := self.detour(request)):
+            task.call_id = -next(self._ids)
+            task.elsewhere = detour[0].run(detour[1], partial(on_answered, task.call_id))
+        elif isinstance(request.target, str):
             task.call_id = next(self._ids)
             arguments = tuple(map(for_the_wire, request.arguments))
             named = {name: for_the_wire(value) for name, value in request.named.items()}
@@ -236,7 +266,9 @@ class Client:
 
     def _drop(self, task: _Task) -> None:
         self._unsent.pop(task.call_id, None)
-        if self._waiting.pop(task.call_id, None) and self._channel is not None:
+        if task.elsewhere is not None:
+            task.elsewhere.cancel()
+        if self._waiting.pop(task.call_id, None) and task.call_id > 0 and self._channel:
             self._channel.send(wire.Cancel(task.call_id))
         # It cannot be closed from within itself.
         with suppress(ValueError):

@@ -6,6 +6,7 @@ from muxdesk.base.records import record
 @record
 class Listener:
     session_id: str
+    # Empty for a program that is no job, such as one in a terminal.
     process_id: str
     port: int
     address: str

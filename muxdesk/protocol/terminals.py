@@ -105,6 +105,8 @@ class Frame:
 @record
 class TerminalsChanged(Event):
     terminals: tuple[TerminalInfo, ...]
+    # Whose list it is. A client of several services fills it in.
+    host: str = ""
 
 
 @record

@@ -13,8 +13,12 @@ from muxdesk.ui.service_process import reach_service
 
 
 def run_window(folder: str | None) -> int:
+    """`folder` is an absolute path, or `HOST:FOLDER`."""
     try:
-        _run(Home.from_environment(), _existing(folder) if folder else None)
+        _run(
+            Home.from_environment(),
+            _existing(folder) if folder and os.path.isabs(folder) else folder,
+        )
     except MuxdeskError as error:
         print(f"muxdesk: {error}", file=sys.stderr, flush=True)
         show_fatal(str(error))

@@ -1,12 +1,13 @@
 """The one crossing between the window, which only draws, and the service's process."""
 
+import threading
 import time
 from collections import deque
 from collections.abc import Callable, Coroutine
 from concurrent.futures import Future
 from contextlib import suppress
 from functools import partial
-from typing import Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 import shiboken6
 from PySide6.QtCore import QObject, Qt, QTimer, Signal
@@ -14,11 +15,23 @@ from PySide6.QtCore import QObject, Qt, QTimer, Signal
 from muxdesk.base.app_log import report_unexpected
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.home import Home
-from muxdesk.conversation.events import Alert, Event, SessionRemoved
+from muxdesk.conversation.events import Alert, Event, SessionRemoved, SettingsChanged
 from muxdesk.protocol.channel import Channel
-from muxdesk.protocol.client import SERVICE, Client, ServiceStoppedError, in_thread
+from muxdesk.protocol.client import (
+    SERVICE,
+    Client,
+    RemoteService,
+    Request,
+    ServiceStoppedError,
+    in_thread,
+    service_on,
+)
 from muxdesk.protocol.errors import NoSessionError
+from muxdesk.protocol.routing import THIS_COMPUTER, route
 from muxdesk.ui.live_states import LiveStates
+
+if TYPE_CHECKING:
+    from muxdesk.ui.host_client import Host
 
 T = TypeVar("T")
 # A flood of events is delivered in slices, with key presses and painting in between.
@@ -33,7 +46,7 @@ _RESTARTED = (
 )
 
 
-class _Mailbox(QObject):
+class Mailbox(QObject):
     """Runs on the UI thread what any thread posts, in order, with one wake-up per batch."""
 
     delivered = Signal(object)
@@ -41,6 +54,9 @@ class _Mailbox(QObject):
     gave_up = Signal(str)
     closing = Signal()
     file_wanted = Signal(object)
+    host_changed = Signal(str)
+    host_started = Signal(str)
+    page_offered = Signal(str, str, bool)
     _woken = Signal()
 
     def __init__(self) -> None:
@@ -73,6 +89,9 @@ class Bridge:
     `event` is a Qt signal that carries every service event. `restarted` says that all that was
     running is gone, and `gave_up` why the service never started. The bridge is not a QObject
     itself, because there `event` names a virtual method.
+
+    A call that names a host's chat, terminal or folder goes to that host, whose events join the
+    others. `host_started` says that what is known of it must be read afresh.
     """
 
     service = SERVICE
@@ -80,15 +99,23 @@ class Bridge:
     def __init__(self, home: Home, reach_service: Callable[[], Channel]) -> None:
         """`home` is the window's own. The service may have another, on another machine."""
         self.home, self._reach_service = home, reach_service
-        self._mailbox = mailbox = _Mailbox()
+        self._mailbox = mailbox = Mailbox()
         self.event, self.restarted = mailbox.delivered, mailbox.restarted
         self.gave_up, self.closing = mailbox.gave_up, mailbox.closing
         # Any view may ask the window to show a `FileLine`.
         self.file_wanted = mailbox.file_wanted
+        self.host_changed, self.host_started = mailbox.host_changed, mailbox.host_started
+        # A host, a page that it wants opened, and whether the user has asked to sign in there.
+        self.page_offered = mailbox.page_offered
+        self.hosts: dict[str, Host] = {}
+        self.host_in_view: Callable[[], str] = lambda: THIS_COMPUTER
+        # Unless the user says so, closing the window leaves the hosts at work.
+        self.hosts_to_stop: set[str] = set()
         # Connected first, so that every other listener finds the event folded in.
         self.live = LiveStates()
         self.event.connect(self.live.take)
         self._client = Client(self._post, self._on_event, ("questions", "browser"))
+        self._client.detour = self._detour
         self._channel: Channel | None = None
         self._restart = QTimer(mailbox, singleShot=True)
         self._restart.timeout.connect(self._connect)
@@ -101,6 +128,36 @@ class Bridge:
     def busy(self) -> bool:
         """True while a call is under way or anything waits to be delivered."""
         return self._client.busy or bool(self._mailbox.letters)
+
+    @property
+    def here(self) -> RemoteService:
+        """The service of the chat in view."""
+        return service_on(self.host_in_view())
+
+    @property
+    def online_hosts(self) -> list[str]:
+        return [name for name, host in self.hosts.items() if host.is_online]
+
+    on = staticmethod(service_on)
+
+    def add_host(self, name: str) -> "Host":
+        """It is not connected yet. Only the user's choice may lead here, never a name in data."""
+        from muxdesk.ui.host_client import Host
+
+        if name not in self.hosts:
+            self.hosts[name] = Host(self, name, Mailbox())
+        return self.hosts[name]
+
+    def remove_host(self, name: str) -> None:
+        if host := self.hosts.pop(name, None):
+            self.run_blocking(host.hang_up())
+            self.host_changed.emit(name)
+            host.client.fail_all()
+
+    def deliver(self, event: Event) -> None:
+        if isinstance(event, SessionRemoved):
+            self._removed_sessions.add(event.session_id)
+        self.event.emit(event)
 
     def start(self, then: Callable[[], object]) -> None:
         """Returns at once. `then` follows, and its calls wait for the service."""
@@ -165,10 +222,31 @@ class Bridge:
         self.closing.emit()
         self._closed = True
         self._restart.stop()
+        closers = [
+            each.hang_up(stop=each.name in self.hosts_to_stop) for each in self.hosts.values()
+        ]
         self._client.close()
+        leaving = [threading.Thread(target=each, daemon=True) for each in closers]
+        for thread in leaving:
+            thread.start()
         self._mailbox.letters.clear()
         if self._channel is not None:
             self._channel.ended.wait(_STOP_SECS)
+        for thread in leaving:
+            thread.join(_STOP_SECS)
+
+    def _detour(self, request: Request) -> tuple[Client, Coroutine[Any, Any, Any]] | None:
+        call, given, named, to = request
+        if not isinstance(call, str):
+            return None
+        try:
+            name, given, named = route(call, given, named, self.host_in_view(), to)
+            if name and name not in self.hosts:
+                raise MuxdeskError(f"{name} is not one of your hosts. Open a folder on it first.")
+        except MuxdeskError as error:
+            return self._client, _refuse(error)
+        host = self.hosts.get(name)
+        return (host.client, host.call(Request(call, given, named))) if host else None
 
     def _start(self) -> None:
         if not self._started and not self._closed:
@@ -211,9 +289,10 @@ class Bridge:
             self._mailbox.post(letter)
 
     def _on_event(self, event: Event) -> None:
-        if isinstance(event, SessionRemoved):
-            self._removed_sessions.add(event.session_id)
-        self.event.emit(event)
+        if isinstance(event, SettingsChanged):
+            for host in self.hosts.values():
+                host.settings_changed()
+        self.deliver(event)
 
     def _deliver(
         self, callback: Callable[[T], object] | None, value: T, owner: QObject | None
@@ -221,3 +300,7 @@ class Bridge:
         receiver = owner or getattr(callback, "__self__", None)
         if callback and (not isinstance(receiver, QObject) or shiboken6.isValid(receiver)):
             callback(value)
+
+
+async def _refuse(error: MuxdeskError) -> None:
+    raise error

@@ -1,11 +1,12 @@
 """What the window knows about sessions, and which one is in view. It holds no widgets."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from PySide6.QtCore import QObject, Signal
+from PySide6.QtCore import QObject, QTimer, Signal
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation import events
@@ -14,11 +15,13 @@ from muxdesk.conversation.sessions import Activity, Draft, Job, SearchHit, Sessi
 from muxdesk.protocol.config import Configuration
 from muxdesk.protocol.errors import NoSessionError
 from muxdesk.protocol.repository import Head
+from muxdesk.protocol.routing import THIS_COMPUTER, host_of
 from muxdesk.ui.bridge import Bridge
-from muxdesk.ui.snapshot import Snapshot
+from muxdesk.ui.snapshot import HOSTS_KEY, Snapshot, dump_hosts
 
 # The id of the chat that has no message yet, and so is not stored.
 NEW_CHAT = ""
+_SAVE_HOSTS_MS = 2000
 
 
 def title_of(session: Session) -> str:
@@ -49,6 +52,15 @@ class Chats(QObject):
         model = settings.model or snapshot.layout.default_model
         self.defaults = Session(model, settings.thinking, access=settings.tools.access)
         self.sessions = {session.id: session for session in snapshot.sessions}
+        self.sessions |= {each.id: each for chats in snapshot.hosts.values() for each in chats}
+        # The hosts whose chats are in the list, also after a restart.
+        self.listed_hosts = set(snapshot.hosts)
+        self._saved_hosts = snapshot.hosts
+        # Of a host's defaults only the model counts. It has no say in what a chat may do.
+        self._host_models: dict[str, str] = {}
+        self._save_soon: QTimer | None = None
+        # By the draft's id: what gives back a message that its host has yet to confirm.
+        self._unconfirmed: dict[str, Callable[[MuxdeskError], object]] = {}
         self.current_id = NEW_CHAT
         # What the user has picked for the new chat. The rest follows the defaults.
         self._choices: dict[str, Any] = {}
@@ -63,12 +75,19 @@ class Chats(QObject):
         self._head_read_for: object = None
         bridge.event.connect(self._on_event)
         bridge.live.changed.connect(self._announce)
+        bridge.host_in_view = lambda: self.host
 
     @property
     def current(self) -> Session:
         if self.current_id == NEW_CHAT:
-            return replace(self.defaults, id=NEW_CHAT, **self._choices)
+            model = self._host_models.get(self.host) or self.defaults.model
+            return replace(self.defaults, id=NEW_CHAT, **{"model": model, **self._choices})
         return self.sessions[self.current_id]
+
+    @property
+    def host(self) -> str:
+        """Of the chat in view."""
+        return host_of(self.current_id or self._choices.get("folder"))
 
     @property
     def live(self) -> LiveState:
@@ -110,7 +129,18 @@ class Chats(QObject):
     def start(self) -> None:
         self.changed.connect(self._read_head)
         self.bridge.restarted.connect(self._catch_up)
+        self.bridge.host_started.connect(self._catch_up_with)
+        self.bridge.host_changed.connect(self._on_host_changed)
         self.bridge.start(self._catch_up)
+        for name in self.listed_hosts:
+            with suppress(MuxdeskError):
+                self.bridge.add_host(name).connect(quietly=True)
+
+    def before_quitting(self) -> None:
+        for give_back in list(self._unconfirmed.values()):
+            give_back(MuxdeskError("The message may not have reached its host."))
+        self._unconfirmed.clear()
+        self._save_hosts()
 
     def open(self, session_id: str, hit: SearchHit | None = None) -> None:
         if session_id != NEW_CHAT and session_id not in self.sessions:
@@ -151,6 +181,13 @@ class Chats(QObject):
         sent: Callable[[], object],
         failed: Callable[[MuxdeskError], object],
     ) -> None:
+        def settled(then: Callable[..., object], *outcome: MuxdeskError) -> None:
+            self._unconfirmed.pop(draft.id, None)
+            then(*outcome)
+
+        if self.host and draft.id not in self._unconfirmed:
+            self._unconfirmed[draft.id] = failed
+            sent, failed = partial(settled, sent), partial(settled, failed)
         if self.current_id != NEW_CHAT:
             work = self.bridge.service.chat.submit(self.current_id, draft)
             self.bridge.run(work, lambda _: sent(), failed, owner=self)
@@ -167,8 +204,56 @@ class Chats(QObject):
     def refresh(self) -> None:
         """Catch up with what another process, such as the CLI, has changed."""
         self._head_read_for = None
-        self.bridge.run(self.bridge.service.sessions.list(), self._on_listed)
+        for host in (THIS_COMPUTER, *self.bridge.online_hosts):
+            self._list(host)
         self._read_settings()
+
+    def _list(self, host: str) -> None:
+        self.bridge.run(self.bridge.on(host).sessions.list(), partial(self._on_listed, host))
+
+    def _catch_up_with(self, host: str) -> None:
+        work = self.bridge.on(host).sessions.live()
+        self.bridge.run(work, partial(self.bridge.live.set_all, host=host))
+        self._list(host)
+        self._read_default_model(host)
+        if host == self.host and self._has_started:
+            self._head_read_for = None
+            self.outdated.emit()
+
+    def _read_default_model(self, host: str) -> None:
+        def keep(defaults: Session) -> None:
+            self._host_models[host] = defaults.model
+            self.changed.emit()
+
+        self.bridge.run(self.bridge.on(host).sessions.defaults(), keep, lambda _: None, owner=self)
+
+    def _on_host_changed(self, host: str) -> None:
+        if host not in self.bridge.hosts:
+            if self.host == host:
+                self.new_chat(None)
+            elif host_of(self._choices.get("folder")) == host:
+                del self._choices["folder"]
+            self.bridge.live.set_all({}, host)
+            self._on_listed(host, ())
+        self.listed.emit()
+        self.changed.emit()
+
+    def _save_hosts_soon(self) -> None:
+        if self._save_soon is None:
+            self._save_soon = QTimer(self, singleShot=True, interval=_SAVE_HOSTS_MS)
+            self._save_soon.timeout.connect(self._save_hosts)
+        if not self._save_soon.isActive():
+            self._save_soon.start()
+
+    def _save_hosts(self) -> None:
+        hosts = {
+            host: [each for each in self.sessions.values() if host_of(each.id) == host]
+            for host in self.listed_hosts
+        }
+        if hosts != self._saved_hosts:
+            self._saved_hosts = hosts
+            work = self.bridge.service.sessions.set_state(HOSTS_KEY, dump_hosts(hosts))
+            self.bridge.run(work, failed=lambda _: setattr(self, "_saved_hosts", {}))
 
     def _catch_up(self) -> None:
         """The service is new, or has been at work since an earlier window."""
@@ -176,7 +261,7 @@ class Chats(QObject):
         def on_read() -> None:
             was_started, self._has_started = self._has_started, True
             (self.outdated if was_started else self.started).emit()
-            self.bridge.run(self.bridge.service.sessions.list(), self._on_listed)
+            self._list(THIS_COMPUTER)
 
         self.bridge.run(self.bridge.service.sessions.live(), self.bridge.live.set_all)
         self._read_settings(on_read)
@@ -224,8 +309,14 @@ class Chats(QObject):
         # A control may already show the value that was refused.
         self.changed.emit()
 
-    def _on_listed(self, listed: Sequence[Session]) -> None:
-        sessions = {session.id: session for session in listed}
+    def _on_listed(self, host: str, listed: Sequence[Session]) -> None:
+        sessions = {key: each for key, each in self.sessions.items() if host_of(key) != host}
+        sessions |= {session.id: session for session in listed}
+        if host:
+            (self.listed_hosts.add if host in self.bridge.hosts else self.listed_hosts.discard)(
+                host
+            )
+            self._save_hosts_soon()
         if self.current_id != NEW_CHAT and self.current_id not in sessions:
             self.new_chat(self.current.project_folder)
         head_id, self.sessions = self.current.head_id, sessions
@@ -281,6 +372,8 @@ class Chats(QObject):
         match event:
             case events.SettingsChanged():
                 self._read_settings()
+                for host in self.bridge.online_hosts:
+                    self._read_default_model(host)
                 return
             case events.RepositoryChanged():
                 self._head_read_for = None
@@ -294,6 +387,8 @@ class Chats(QObject):
                 self.sessions.pop(event.session_id, None)
             case _:
                 return
+        if host_of(event.session_id):
+            self._save_hosts_soon()
         self._announce(event.session_id)
 
     def _announce(self, session_id: str) -> None:

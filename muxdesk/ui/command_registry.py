@@ -53,6 +53,7 @@ SUBJECTS: dict[str, Callable[[Any], object]] = {
     "commands": attrgetter("commands"),
     "composer": attrgetter("chat.composer"),
     "header": attrgetter("chat.header"),
+    "hosts": attrgetter("hosts"),
     "inspector": attrgetter("inspector"),
     "operations": attrgetter("operations"),
     "palette": attrgetter("command_palette"),

@@ -7,6 +7,7 @@ from PySide6.QtCore import QObject, Signal
 
 from muxdesk.conversation.events import Event, SessionEvent, SessionRemoved
 from muxdesk.conversation.live import LiveState
+from muxdesk.protocol.routing import THIS_COMPUTER, host_of
 
 _IDLE = LiveState()
 _outside_the_transcript = attrgetter(
@@ -37,6 +38,6 @@ class LiveStates(QObject):
         if _outside_the_transcript(before) != _outside_the_transcript(state):
             self.changed.emit(session_id)
 
-    def set_all(self, states: Mapping[str, LiveState]) -> None:
-        for session_id in {*self.by_chat, *states}:
+    def set_all(self, states: Mapping[str, LiveState], host: str = THIS_COMPUTER) -> None:
+        for session_id in {*(each for each in self.by_chat if host_of(each) == host), *states}:
             self.set(session_id, states.get(session_id, _IDLE))

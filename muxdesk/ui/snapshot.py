@@ -6,21 +6,24 @@ storage, covers the time until then.
 
 import json
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing, suppress
 from functools import partial
 from typing import NamedTuple
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.home import Home
+from muxdesk.conversation.codec import to_plain, trusted_fields
 from muxdesk.conversation.sessions import Page, Session
 from muxdesk.protocol.config import DiskUse
+from muxdesk.protocol.routing import host_of
 from muxdesk.protocol.settings.tables import Settings
 from muxdesk.storage.log_files import delete_logs, disk_use
 from muxdesk.storage.settings.file import SettingsFile
 from muxdesk.storage.store import Store
 
 LAYOUT_KEY = "layout"
+HOSTS_KEY = "hosts"
 # Enough for a screen. The service sends the rest.
 _LAST_MESSAGES = 20
 
@@ -73,21 +76,39 @@ class Snapshot(NamedTuple):
     # The end of the chat that was left open, if any.
     last_messages: Page | None
     has_faulty_settings: bool = False
+    # Each host's chats, as they were last listed.
+    hosts: Mapping[str, Sequence[Session]] = {}
+
+
+def dump_hosts(hosts: Mapping[str, Sequence[Session]]) -> str:
+    return json.dumps(to_plain(hosts))
+
+
+def _parse_hosts(stored: str | None) -> dict[str, list[Session]]:
+    try:
+        return {
+            host: [Session(**trusted_fields(Session, each)) for each in chats]
+            for host, chats in json.loads(stored or "{}").items()
+        }
+    except (ValueError, TypeError, AttributeError):
+        return {}
 
 
 def read_snapshot(home: Home) -> Snapshot:
     settings = SettingsFile(home)
     with closing(Store(home)) as store:
         layout = SavedLayout.parse(store.state(LAYOUT_KEY))
-        if not os.path.isdir(layout.folder):
+        hosts = _parse_hosts(store.state(HOSTS_KEY))
+        if host_of(layout.folder) not in hosts and not os.path.isdir(layout.folder):
             layout = layout._replace(folder="")
         notices = [*store.notices, *settings.warnings]
         page = None
         # The chat may be gone. Anything else that is wrong with it, the service reports.
         with suppress(MuxdeskError):
-            page = store.page(layout.chat_id, None, _LAST_MESSAGES, validate=False)
+            if not host_of(layout.chat_id):
+                page = store.page(layout.chat_id, None, _LAST_MESSAGES, validate=False)
         return Snapshot(
-            settings.current, store.sessions(), layout, notices, page, bool(settings.faults)
+            settings.current, store.sessions(), layout, notices, page, bool(settings.faults), hosts
         )
 
 

@@ -8,6 +8,7 @@ import threading
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
+from urllib.parse import quote
 
 from muxdesk.base import platform
 from muxdesk.base.errors import MuxdeskError
@@ -30,6 +31,14 @@ _WINDOWED = {
 _IN_A_TERMINAL = {
     **dict.fromkeys(("nvim", "vim", "vi", "nano", "micro", "kak"), _PLUS),
     **dict.fromkeys(("hx", "helix"), _COLONS),
+}
+# How those that can reach a host by themselves are told of a file there.
+_OVER_SSH = {
+    **dict.fromkeys(
+        ("code", "cursor", "windsurf", "codium", "code-insiders"),
+        ("--remote", "ssh-remote+{host}", "-g", "{file}:{line}:{column}"),
+    ),
+    **dict.fromkeys(("zed", "zeditor"), ("ssh://{host}{quoted}:{line}:{column}",)),
 }
 _NAME_ONE = "Set the editor in Settings, under Tools."
 # An editor that cannot start says so at once.
@@ -82,6 +91,29 @@ def editor_command(
         words = [word.replace(f"{{{key}}}", str(value or 1)) for word in words]
     is_textual = "emacs" in name and not {"-nw", "-t", "--tty"}.isdisjoint(words)
     return words, needs_terminal or is_textual
+
+
+def command_over_ssh(
+    setting: str, host: str, place: FileLine, environment: Mapping[str, str]
+) -> list[str] | None:
+    """None unless the user's editor can open a file on a host."""
+    with suppress(MuxdeskError):
+        program = editor_command(setting, place, environment)[0][0]
+        if (words := _OVER_SSH.get(Path(program).stem)) and place.path.startswith("/"):
+            names = {"host": host, "file": place.path, "quoted": quote(os.fsencode(place.path))}
+            at = {"line": place.line or 1, "column": place.column or 1}
+            return [program, *(word.format(**names, **at) for word in words)]
+    return None
+
+
+def terminal_editor(setting: str, place: FileLine, environment: Mapping[str, str]) -> list[str]:
+    """For a machine whose screen the user does not see."""
+    for chosen in (setting, "", _installed(_IN_A_TERMINAL, environment)):
+        with suppress(MuxdeskError):
+            command, needs_terminal = editor_command(chosen, place, environment)
+            if needs_terminal:
+                return command
+    raise MuxdeskError("This host has no editor for a terminal. Install one, such as nano or Vim.")
 
 
 def start_editor(command: list[str], folder: Path, environment: Mapping[str, str]) -> None:

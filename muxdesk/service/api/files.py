@@ -30,3 +30,16 @@ class Files:
         if not await asyncio.to_thread(os.path.isdir, folder):
             raise MuxdeskError(f"There is no folder {format_path(folder)}.")
         return os.path.realpath(folder)
+
+    async def folders(self, folder: str) -> list[str]:
+        """The names of those in it, with the hidden ones last."""
+
+        def read() -> list[str]:
+            with os.scandir(folder) as entries:
+                names = [each.name for each in entries if os.path.isdir(each)]
+            return sorted(names, key=lambda name: (name.startswith("."), name.casefold()))
+
+        try:
+            return await asyncio.to_thread(read)
+        except OSError as error:
+            raise MuxdeskError(f"Cannot list {format_path(folder)}: {error.strerror}.") from error

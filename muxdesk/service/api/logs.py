@@ -45,9 +45,16 @@ class Logs:
         self._indexers: dict[Path, asyncio.Task[None]] = {}
 
     async def read(
-        self, log: StoredLog, rows: tuple[RowRange, ...] = (), lines: tuple[int, ...] = ()
+        self,
+        log: StoredLog,
+        rows: tuple[RowRange, ...] = (),
+        lines: tuple[int, ...] = (),
+        tail: int = 0,
     ) -> LogPart | None:
-        """How far the log goes, these rows, and where these lines start. None if it is gone."""
+        """How far the log goes, these rows, and where these lines start. None if it is gone.
+
+        If it goes further than the client knows, its last `tail` rows come too.
+        """
         try:
             path = await self._path_of(log)
         except MuxdeskError:
@@ -58,7 +65,11 @@ class Logs:
             size = max(opened.reader.extent.size + at_once, log.extent.size)
             opened.index(until=lambda: opened.reader.extent.size >= size)
             reader = opened.reader.frozen()
-            shown = dict(each for first, stop in rows for each in shown_rows(reader, first, stop))
+            end = reader.extent.rows
+            wanted = (
+                (*rows, (max(end - tail, 0), end)) if tail and reader.extent != log.extent else rows
+            )
+            shown = dict(each for first, stop in wanted for each in shown_rows(reader, first, stop))
             starts = {n: reader.row_of_line(n) for n in lines if n <= reader.extent.lines}
             return LogPart(path, reader.current_size(), reader.extent, shown, starts)
 

@@ -48,19 +48,7 @@ class Ports:
         """Lasts as long as the connection. The client names it, so it can `send` at once."""
         connection = self._connections[connection_id] = _Connection()
         try:
-            kit = self._runtimes[to.session_id].toolbox.kit
-            task = kit.tasks.find(to.process_id)
-            if not task.running or (address := task.addresses.get(to.port)) is None:
-                raise MuxdeskError(f"The job does not listen on port {to.port}.")
-            family = socket.AF_INET6 if ":" in address else socket.AF_INET
-            make = kit.sandbox.loopback.new_socket if task.is_cut_off else socket.socket
-            with await asyncio.to_thread(make, family) as inside:
-                inside.setblocking(False)
-                inside.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-                await asyncio.get_running_loop().sock_connect(inside, (address, to.port))
-                reader, connection.writer = await asyncio.open_connection(
-                    sock=inside.dup(), limit=_PIECE_BYTES
-                )
+            reader, connection.writer = await self._open(to)
             # So that nothing is left unsent when the connection ends.
             connection.writer.transport.set_write_buffer_limits(0)
             connection.opened.set()
@@ -90,3 +78,18 @@ class Ports:
                 writer.write_eof()
         connection.all_sent.set()
         return False
+
+    async def _open(self, to: Listener) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
+        if not to.process_id:
+            return await asyncio.open_connection("localhost", to.port, limit=_PIECE_BYTES)
+        kit = self._runtimes[to.session_id].toolbox.kit
+        task = kit.tasks.find(to.process_id)
+        if not task.running or (address := task.addresses.get(to.port)) is None:
+            raise MuxdeskError(f"The job does not listen on port {to.port}.")
+        family = socket.AF_INET6 if ":" in address else socket.AF_INET
+        make = kit.sandbox.loopback.new_socket if task.is_cut_off else socket.socket
+        with await asyncio.to_thread(make, family) as inside:
+            inside.setblocking(False)
+            inside.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            await asyncio.get_running_loop().sock_connect(inside, (address, to.port))
+            return await asyncio.open_connection(sock=inside.dup(), limit=_PIECE_BYTES)

@@ -98,7 +98,7 @@ def switch_model(chats: Chats, composer: Composer, name: str) -> Pending | None:
     if ":" not in name:
         composer.model.open(name)
         return None
-    facts = chats.bridge.service.config.facts(normalize_model(name))
+    facts = chats.bridge.here.config.facts(normalize_model(name))
     return Pending(facts, lambda found: chats.change(model=found.id))
 
 

@@ -1,5 +1,7 @@
 """The File menu."""
 
+from typing import TYPE_CHECKING
+
 from PySide6.QtWidgets import QWidget
 
 from muxdesk.ui.chats import Chats
@@ -7,6 +9,9 @@ from muxdesk.ui.command_registry import Pages, Slash, command
 from muxdesk.ui.sessions.operations import ChatOperations
 from muxdesk.ui.widgets.dialogs import choose_folder
 from muxdesk.ui.widgets.toast import Toasts
+
+if TYPE_CHECKING:
+    from muxdesk.ui.hosts.opening import HostOpener
 
 
 @command(
@@ -27,6 +32,11 @@ def open_folder(window: QWidget, pages: Pages, chats: Chats) -> None:
         bridge.run(bridge.service.files.find_folder(folder), pages.new_chat)
 
     choose_folder(window, "Open a folder", chats.current.project_folder, start_there)
+
+
+@command("Open folder on a host…", "server", menu="File/open")
+def open_on_host(hosts: "HostOpener") -> None:
+    hosts.choose_host()
 
 
 @command("Import chats…", "upload", menu="File/transfer")

@@ -34,7 +34,7 @@ class AgentOptions(Chip):
             self._show(model, AgentOffer())
         if model:
             bridge = self._chats.bridge
-            bridge.run(bridge.service.agents.offer(model), partial(self._show, model), owner=self)
+            bridge.run(bridge.here.agents.offer(model), partial(self._show, model), owner=self)
 
     def _show(self, model: str, offer: AgentOffer | None) -> None:
         if model != self._model:
@@ -43,7 +43,7 @@ class AgentOptions(Chip):
             self._checked.add(model)
             # What it offers comes as SettingsChanged. A problem is told with the first message.
             bridge = self._chats.bridge
-            bridge.run(bridge.service.agents.check(model), failed=lambda _: None, owner=self)
+            bridge.run(bridge.here.agents.check(model), failed=lambda _: None, owner=self)
         self._offer = offer or AgentOffer()
         self.setVisible(bool(self._options()))
         self._commands.provide(_SOURCE, ())

@@ -58,6 +58,7 @@ class Composer(QWidget):
         # Why that very text was not sent.
         self._refused: dict[str, str] = {}
         self.editor = Editor("Message")
+        self._host = chats.host
         self._answers = Answers(chats, self.editor)
         self._strip = AttachmentStrip()
         self.drafts = Drafts(chats.bridge, chats.current_id, self.editor, self._strip)
@@ -258,7 +259,8 @@ class Composer(QWidget):
         self.drafts.show(self._chats.current_id)
 
     def _refresh(self) -> None:
-        if self._facts is None or self._facts.id != self._chats.current.model:
+        host, self._host = self._host, self._chats.host
+        if self._facts is None or self._facts.id != self._chats.current.model or host != self._host:
             self._load_facts()
         self._show_chat()
 
@@ -320,7 +322,7 @@ class Composer(QWidget):
         if model := self._chats.current.model:
             bridge = self._chats.bridge
             # A provider that was removed is reported when a message is sent.
-            bridge.run(bridge.service.config.facts(model), self._on_facts, lambda _: None)
+            bridge.run(bridge.here.config.facts(model), self._on_facts, lambda _: None)
 
     def _on_facts(self, facts: ModelFacts) -> None:
         if facts.id == self._chats.current.model:

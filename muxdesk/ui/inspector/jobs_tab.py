@@ -37,6 +37,7 @@ class JobCard(Panel):
 
     def __init__(self, bridge: Bridge, session_id: str, job: Job) -> None:
         self._bridge, self._new_row = bridge, partial(PortRow, bridge, session_id)
+        self._session_id = session_id
         self._icon = IconLabel("activity")
         self._status = ElidedLabel("", "small")
         self._restart = IconButton("refresh", "Restart job")
@@ -80,7 +81,7 @@ class JobCard(Panel):
             if port not in self._ports:
                 self._ports[port] = self._new_row(port)
                 self._lines.insertWidget(place, self._ports[port])
-            local = Forwards.of(self._bridge).local_port(job.process_id, port)
+            local = Forwards.of(self._bridge).local_port(self._session_id, job.process_id, port)
             note = "" if not local else " · forwarded" if local == port else f" → {local}"
             self._ports[port].address.setText(f"localhost:{port}{note}")
 

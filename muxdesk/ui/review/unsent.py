@@ -10,6 +10,7 @@ from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation.parts import Attachment
 from muxdesk.protocol import comments
 from muxdesk.protocol.comments import Comment
+from muxdesk.protocol.routing import host_of
 from muxdesk.ui.bridge import Bridge
 from muxdesk.ui.review.commenting import Commenting
 from muxdesk.ui.theme import Space
@@ -63,6 +64,12 @@ class UnsentComments(QObject):
             self._on_read(session_id, comments.dump(unsent))
             self._bridge.show_error(error)
 
+        def on_sent(_: None) -> None:
+            if host_of(session_id):
+                # They are kept on this computer, where the host cannot drop them.
+                self._store(session_id, self.written if session_id == self._session_id else [])
+            self.sent.emit()
+
         def attach(text: str) -> None:
             self._store(None, [])
             self.sent.emit()
@@ -74,7 +81,7 @@ class UnsentComments(QObject):
             self._show([])
         if unsent and session_id:
             work = chat.send_review(session_id, unsent)
-            self._bridge.run(work, lambda _: self.sent.emit(), refused, owner=self)
+            self._bridge.run(work, on_sent, refused, owner=self)
         elif unsent:
             self._bridge.run(chat.review_text(None, unsent), attach, refused, owner=self)
 

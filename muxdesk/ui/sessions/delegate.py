@@ -10,9 +10,10 @@ from PySide6.QtGui import QFontMetrics, QPainter
 from PySide6.QtWidgets import QListView, QStyledItemDelegate, QStyleOptionViewItem
 
 from muxdesk.conversation.sessions import SearchHit, Session
+from muxdesk.protocol.routing import host_of
 from muxdesk.protocol.worktree_summary import WorktreeSummary
 from muxdesk.ui.chats import Chats, title_of
-from muxdesk.ui.sessions.rows import ARCHIVED, PINNED, ChatRow, GroupRow, MoreRow, Row
+from muxdesk.ui.sessions.rows import ARCHIVED, PINNED, ChatRow, GroupRow, MoreRow, Row, group_of
 from muxdesk.ui.sessions.status import Mark, Worktrees, mark_of, most_urgent, worktree_words
 from muxdesk.ui.theme import RADIUS, Space, current_theme, paint_icon
 from muxdesk.ui.widgets.formatting import format_age
@@ -43,6 +44,7 @@ class RowDelegate(QStyledItemDelegate):
     ) -> None:
         super().__init__(view)
         self._worktrees = worktrees
+        self.is_ungrouped = False
         self._chats, self._row_at, self._view = chats, row_at, view
 
     def sizeHint(self, style: QStyleOptionViewItem, index: Index) -> QSize:
@@ -87,13 +89,34 @@ class RowDelegate(QStyledItemDelegate):
                     painter, _text_box(box), f"Show {row.count:,} more", "small", "text_faint"
                 )
             case SearchHit():
-                _paint_hit(painter, box, row)
+                px = current_theme().px
+                line = box.adjusted(px(Space.S), px(5), -px(Space.S), 0)
+                line.setHeight(px(_LINE_HEIGHT))
+                title = QRect(line)
+                self._paint_host(painter, title, host_of(row.session_id))
+                draw_line(painter, title, row.session_title, "caption", "text_faint")
+                _paint_snippet(painter, line, row)
+
+    def _paint_host(self, painter: QPainter, box: QRect, name: str) -> None:
+        """At the right of the box, which loses that room. A long title cannot push it out."""
+        if name:
+            is_offline = (host := self._chats.bridge.hosts.get(name)) and host.is_offline
+            words, colour = (f"{name} offline", "warning") if is_offline else (name, "text_faint")
+            room = box.adjusted(box.width() * 2 // 5, 0, 0, 0)
+            used = draw_line(painter, room, words, "small", colour, right=True)
+            box.setRight(box.right() - used - current_theme().px(Space.S))
 
     def _paint_group(self, painter: QPainter, box: QRect, row: GroupRow, hovered: bool) -> None:
-        name = _GROUP_ICONS.get(row.key, "folder" if row.folder else "chat")
+        host = host_of(row.folder)
+        name = _GROUP_ICONS.get(row.key, "server" if host else "folder" if row.folder else "chat")
         paint_icon(painter, name, _mark_box(box), "text_faint", 14)
         text = _text_box(box)
         text.setRight(action_box(box).left() - current_theme().px(Space.L))
+        if host:
+            is_free = not (row.collapsed or hovered)
+            text.setRight(_text_box(box).right() if is_free else action_box(box).left())
+            self._paint_host(painter, text, host)
+            text.setRight(text.right() - (0 if is_free else current_theme().px(Space.M)))
         used = draw_line(painter, text, row.label, "caption", "text_faint")
         if row.collapsed or hovered:
             after = QRect(text.left() + used, box.top(), current_theme().px(18), box.height())
@@ -124,6 +147,9 @@ class RowDelegate(QStyledItemDelegate):
             age = format_age(session.updated_at)
             draw_line(painter, text, age, "caption", "text_faint", right=True)
         text.setRight(action_box(box).left() - current_theme().px(Space.S))
+        # Under a host's folder, the group's row names it.
+        if self.is_ungrouped or not host_of(group_of(session)):
+            self._paint_host(painter, text, host_of(session.id))
         colour = "text" if chosen or mark else "text_muted"
         draw_line(painter, text, title_of(session), "strong" if session.unread else "ui", colour)
 
@@ -138,12 +164,9 @@ def _paint_worktree(painter: QPainter, box: QRect, summary: WorktreeSummary) -> 
     draw_line(painter, box, summary.branch.removeprefix("muxdesk/"), "small", "text_faint")
 
 
-def _paint_hit(painter: QPainter, box: QRect, hit: SearchHit) -> None:
-    theme = current_theme()
-    line = box.adjusted(theme.px(Space.S), theme.px(5), -theme.px(Space.S), 0)
-    line.setHeight(theme.px(_LINE_HEIGHT))
-    draw_line(painter, line, hit.session_title, "caption", "text_faint")
-    metrics = QFontMetrics(theme.font("small"))
+def _paint_snippet(painter: QPainter, line: QRect, hit: SearchHit) -> None:
+    """Below that line."""
+    metrics = QFontMetrics(current_theme().font("small"))
     for start, text in _hit_lines(hit, line.width()):
         line.translate(0, line.height())
         left, right = (

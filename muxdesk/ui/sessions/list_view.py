@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QListView
 
 from muxdesk.base.labels import format_path
 from muxdesk.conversation.sessions import SearchHit
+from muxdesk.protocol.routing import host_of
 from muxdesk.ui.chats import Chats, title_of
 from muxdesk.ui.sessions.delegate import RowDelegate, action_box
 from muxdesk.ui.sessions.rows import ARCHIVED, PINNED, ChatRow, GroupRow, MoreRow, Row
@@ -16,6 +17,10 @@ from muxdesk.ui.theme import current_theme
 from muxdesk.ui.widgets.buttons import ENTER_KEYS
 from muxdesk.ui.widgets.labels import plain_tooltip
 from muxdesk.ui.widgets.options import NO_PARENT, Index
+
+
+def _on(name: str | None) -> str:
+    return f" on {host}" if (host := host_of(name)) else ""
 
 
 class _RowModel(QAbstractListModel):
@@ -37,14 +42,15 @@ class _RowModel(QAbstractListModel):
     def _describe(self, row: Row) -> str:
         match row:
             case GroupRow():
-                return f"{row.label}, collapsed" if row.collapsed else row.label
+                label = row.label + _on(row.folder)
+                return f"{label}, collapsed" if row.collapsed else label
             case MoreRow():
                 return f"Show {row.count:,} more"
             case SearchHit():
-                return f"{row.session_title}: {row.snippet}"
+                return f"{row.session_title}{_on(row.session_id)}: {row.snippet}"
         if (session := self._chats.sessions.get(row.session_id)) is None:
             return ""
-        parts = [title_of(session), mark_of(self._chats, session)]
+        parts = [title_of(session) + _on(session.id), mark_of(self._chats, session)]
         if row.in_worktree and (summary := self._worktrees.by_chat.get(session.id)):
             state = " ".join(words for words, _ in worktree_words(summary))
             parts += [summary.branch, state + " not merged" * (summary.state == "unmerged")]
@@ -65,9 +71,8 @@ class ChatList(QListView):
         self._tall: Sequence[Row] = ()
         self.setAccessibleName("Chats")
         self.setModel(self._model)
-        self.setItemDelegate(
-            RowDelegate(chats, worktrees, lambda index: self.rows[index.row()], self)
-        )
+        self.delegate = RowDelegate(chats, worktrees, lambda index: self.rows[index.row()], self)
+        self.setItemDelegate(self.delegate)
         self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.setVerticalScrollMode(QListView.ScrollMode.ScrollPerPixel)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)

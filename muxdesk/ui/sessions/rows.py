@@ -8,6 +8,7 @@ from operator import attrgetter
 
 from muxdesk.base.records import record
 from muxdesk.conversation.sessions import SearchHit, Session
+from muxdesk.protocol.routing import bare, host_of
 
 # Any other group's key is its folder, an absolute path.
 PINNED, NO_FOLDER, ARCHIVED = "pinned", "none", "archived"
@@ -113,7 +114,10 @@ def has_own_worktree(session: Session, by_id: Mapping[str, Session]) -> bool:
 
 
 def _with_ancestors(session_id: str | None, by_id: Mapping[str, Session]) -> Iterator[str]:
-    while session_id is not None and session_id in by_id:
+    # A host could claim that a chat is its own ancestor.
+    seen = set()
+    while session_id is not None and session_id in by_id and session_id not in seen:
+        seen.add(session_id)
         yield session_id
         session_id = by_id[session_id].parent_id
 
@@ -140,7 +144,11 @@ def recent_folders(sessions: Iterable[Session]) -> list[str]:
 
 
 def folder_name(folder: str) -> str:
-    return os.path.basename(folder) or folder
+    return os.path.basename(folder) or bare(folder)
+
+
+def folder_label(folder: str) -> str:
+    return folder_name(folder) + (f" on {host}" if (host := host_of(folder)) else "")
 
 
 def _newest_first(sessions: Iterable[Session]) -> list[Session]:
@@ -149,9 +157,10 @@ def _newest_first(sessions: Iterable[Session]) -> list[Session]:
 
 def _folder_labels(folders: Collection[str]) -> dict[str, str]:
     """Folders of the same name also show their parent's."""
-    uses = Counter(map(folder_name, folders))
+    uses = Counter(map(folder_label, folders))
     return {
-        folder: "/".join(folder.split("/")[-2:]) if uses[name] > 1 else name
+        folder: "/".join(bare(folder).split("/")[-2:])
+        if uses[folder_label(folder)] > 1
+        else folder_name(folder)
         for folder in folders
-        for name in [folder_name(folder)]
     }

@@ -7,8 +7,10 @@ from PySide6.QtCore import QEvent, QObject, QPoint, Qt, QTimer, Signal
 from PySide6.QtGui import QAction, QKeyEvent
 from PySide6.QtWidgets import QLineEdit, QMenu
 
+from muxdesk.base.labels import listed
 from muxdesk.conversation.events import Event, SessionChanged
 from muxdesk.conversation.sessions import SearchHit, Session
+from muxdesk.protocol.routing import THIS_COMPUTER
 from muxdesk.ui.chats import NEW_CHAT, Chats, title_of
 from muxdesk.ui.sessions import rows
 from muxdesk.ui.sessions.list_view import ChatList
@@ -35,8 +37,8 @@ class Sidebar(Panel):
         self.collapsed = set(collapsed)
         self._unfolded: set[str] = set()
         self._places = rows.Places()
-        # None until the first answer to a search. They stay while the next is awaited.
-        self._hits: Sequence[SearchHit] | None = None
+        # By machine. None until the first answer to a search. They stay while the next is awaited.
+        self._hits: dict[str, Sequence[SearchHit]] | None = None
         self.list = ChatList(chats)
         self.search = QLineEdit(placeholderText="Search chats")
         self.search.setAccessibleName("Search chats")
@@ -55,8 +57,13 @@ class Sidebar(Panel):
     def rebuild(self) -> None:
         chats, query = self._chats, self.search.text().strip()
         if query:
-            shown = rows.found_rows(chats.sessions.values(), query, self._hits or ())
-            self._empty.set_text("Nothing found", "No title or message holds all of those words.")
+            hits = (hit for _, found in sorted((self._hits or {}).items()) for hit in found)
+            shown = rows.found_rows(chats.sessions.values(), query, hits)
+            away = sorted(chats.bridge.hosts.keys() - chats.bridge.online_hosts)
+            unread = f" Messages on {listed(away)} are out of reach." if away else ""
+            self._empty.set_text(
+                "Nothing found", f"No title or message holds all of those words.{unread}"
+            )
         else:
             in_use = {chats.current_id, *chats.activities}
             shown = rows.grouped_rows(
@@ -68,6 +75,7 @@ class Sidebar(Panel):
                 self._places,
             )
             self._empty.set_text("No chats yet", "They appear here, grouped by folder.")
+        self.list.delegate.is_ungrouped = bool(query)
         self.list.show_rows(shown)
         nothing = not shown and (not query or self._hits is not None)
         self.list.setVisible(not nothing)
@@ -188,14 +196,24 @@ class Sidebar(Panel):
 
     def _find(self) -> None:
         query, bridge = self.search.text(), self._chats.bridge
-        bridge.run(
-            bridge.service.sessions.search(query), partial(self._on_found, query), owner=self
-        )
+        answers: dict[str, Sequence[SearchHit]] = {}
+        for host in (THIS_COMPUTER, *bridge.online_hosts):
+            found = partial(self._on_found, query, answers, host)
+            bridge.run(bridge.on(host).sessions.search(query), found, owner=self)
 
-    def _on_found(self, query: str, hits: Sequence[SearchHit]) -> None:
-        if query == self.search.text():
-            self._hits = hits
-            self.rebuild()
+    def _on_found(
+        self,
+        query: str,
+        answers: dict[str, Sequence[SearchHit]],
+        host: str,
+        hits: Sequence[SearchHit],
+    ) -> None:
+        """Each machine's hits show as they come, so that a slow one holds up no other."""
+        if query != self.search.text():
+            return
+        answers[host], self._hits = hits, answers
+        self.rebuild()
+        if len(answers) == 1:
             self.list.selectionModel().clear()
             self.list.scrollToTop()
 

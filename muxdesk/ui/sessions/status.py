@@ -1,6 +1,7 @@
 """What the list says of each chat: its mark, and the state of its worktree."""
 
 from collections.abc import Iterable
+from functools import partial
 from typing import Literal, get_args
 
 from PySide6.QtCore import QEvent, QObject, QTimer, Signal
@@ -9,6 +10,7 @@ from PySide6.QtWidgets import QWidget
 from muxdesk.base.amounts import format_count
 from muxdesk.conversation.events import Event, RepositoryChanged, TurnEnded
 from muxdesk.conversation.sessions import Session
+from muxdesk.protocol.routing import host_of
 from muxdesk.protocol.worktree_summary import WorktreeSummary
 from muxdesk.ui.chats import Chats
 from muxdesk.ui.sessions.rows import has_own_worktree
@@ -53,7 +55,9 @@ class Worktrees(QObject):
         self.by_chat: dict[str, WorktreeSummary] = {}
         self._asked: set[str] = set()
         self._afresh: set[str] = set()
-        self._is_reading = self._is_wanted = False
+        # The machines that are being asked, and those to be asked again at once.
+        self._reading: set[str] = set()
+        self._wanted: set[str] = set()
         self._timer = QTimer(self, interval=_LOOK_MS)
         self._timer.timeout.connect(self._read)
         chats.started.connect(self._start)
@@ -92,30 +96,40 @@ class Worktrees(QObject):
             self._read()
 
     def _read(self) -> None:
-        self._is_wanted = self._is_reading
-        if self._is_reading:
-            return
         listed = self._listed()
         if not listed or not self._view.isVisible():
             self._timer.stop()
             return
+        for host in set(map(host_of, listed)):
+            if host in self._reading:
+                self._wanted.add(host)
+            else:
+                self._read_on(host, [each for each in listed if host_of(each) == host])
+
+    def _read_on(self, host: str, listed: list[str]) -> None:
         new = [each for each in listed if each not in self._asked]
         later = set(new[_BATCH:])
         ids = [each for each in listed if each not in later]
-        self._asked, self._is_reading, self._is_wanted = set(ids), True, bool(later)
-        afresh, self._afresh = tuple(self._afresh), set()
+        self._asked = {each for each in self._asked if host_of(each) != host} | set(ids)
+        self._reading.add(host)
+        (self._wanted.add if later else self._wanted.discard)(host)
+        afresh = tuple(each for each in self._afresh if host_of(each) == host)
+        self._afresh.difference_update(afresh)
         bridge = self._chats.bridge
         work = bridge.service.worktree_summaries.read(ids, afresh)
-        bridge.run(work, self._keep, lambda _: self._keep(self.by_chat), owner=self)
+        bridge.run(
+            work, partial(self._keep, host), lambda _: self._keep(host, self.by_chat), owner=self
+        )
 
-    def _keep(self, summaries: dict[str, WorktreeSummary]) -> None:
-        self._is_reading = False
+    def _keep(self, host: str, read: dict[str, WorktreeSummary]) -> None:
+        summaries = {key: each for key, each in self.by_chat.items() if host_of(key) != host} | read
+        self._reading.discard(host)
         self._timer.start()
         if summaries != self.by_chat:
             self.by_chat = summaries
             self.changed.emit()
-        if self._is_wanted:
-            self._read()
+        if host in self._wanted and (ids := [e for e in self._listed() if host_of(e) == host]):
+            self._read_on(host, ids)
 
 
 def worktree_words(summary: WorktreeSummary) -> list[tuple[str, str]]:

@@ -27,7 +27,7 @@ class ExperimentsPage(QWidget):
         # Asked for first, so that the queries run while the page is built.
         self._is_refreshing = True
         self._load(has_more=True)
-        self._progress = Note()
+        self._progress, self._scope = Note(), Note()
         self._evidence: dict[str, EvidenceRow] = {}
         rows = DeclaredRows(live, "experiments")
         for switch in (each for each in describe_settings() if each.shape.experiment):
@@ -44,6 +44,7 @@ class ExperimentsPage(QWidget):
             "These send less text to the model. What they cut stays in the chat and its logs. "
             "Changes apply from the next message. To switch one for a single chat, use the Chat "
             "menu.",
+            self._scope,
             self._progress,
             *rows.sections(),
         )
@@ -52,6 +53,8 @@ class ExperimentsPage(QWidget):
         live.changed.connect(self._refresh)
 
     def showEvent(self, event: QShowEvent) -> None:
+        scope = "The figures and trials cover the chats on this computer, and none on your hosts."
+        self._scope.say(scope if self._bridge.hosts else "")
         self._refresh()
 
     def _refresh(self) -> None:

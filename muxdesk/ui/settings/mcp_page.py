@@ -1,11 +1,16 @@
 """The MCP page: the user's servers, those that repositories suggest, and a way to add more."""
 
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QLineEdit, QWidget
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation.events import Event, McpChanged, SettingsChanged
 from muxdesk.protocol.mcp import ConfiguredServer, Offers, ParsedServers, is_url
+from muxdesk.protocol.routing import THIS_COMPUTER
 from muxdesk.ui.bridge import Bridge
 from muxdesk.ui.settings.form import Note, Page, Section, TextEntry, padded
 from muxdesk.ui.settings.mcp_rows import OfferRow, ServerRow, TextBox
@@ -80,7 +85,7 @@ class AddServerForm(QWidget):
         self._pairs.setPlaceholderText(f"{example}, one a line")
 
     def _on_add(self) -> None:
-        mcp = self._bridge.service.mcp
+        mcp = self._bridge.here.mcp
         if self._way.value == "json":
             work = mcp.import_json(self._json.toPlainText())
         else:
@@ -96,7 +101,7 @@ class AddServerForm(QWidget):
             for field in (self._name, self._target, self._pairs, self._json):
                 field.clear()
         for name in added.servers:
-            self._bridge.run(self._bridge.service.mcp.restart_server(name))
+            self._bridge.run(self._bridge.here.mcp.restart_server(name))
 
     def _on_refused(self, error: MuxdeskError) -> None:
         self._outcome.say(str(error), "danger")
@@ -107,23 +112,37 @@ class McpPage(Page):
         self._bridge = bridge
         self._rows: dict[str, ServerRow] = {}
         self._offers = Offers()
+        self._host, self._where = THIS_COMPUTER, Note(role="strong")
         self._servers = Section("Servers")
         self._suggested = Section("Suggested by repositories")
         self._servers.hide()
         self._suggested.hide()
         adding = Section("Add a server", AddServerForm(bridge))
-        super().__init__("MCP servers", _ABOUT, self._servers, self._suggested, adding)
+        super().__init__("MCP servers", _ABOUT, self._where, self._servers, self._suggested, adding)
         bridge.event.connect(self._on_event)
 
     def showEvent(self, event: QShowEvent) -> None:
+        if (host := self._bridge.host_in_view()) != self._host:
+            self._host = host
+            self._show_servers([])
+            self._show_offers(Offers())
+        self._where.say(host and f"These are the servers on {host}, where the open chat runs.")
         self._on_event(SettingsChanged())
 
     def _on_event(self, event: Event) -> None:
         if isinstance(event, McpChanged | SettingsChanged) and self.isVisible():
-            mcp = self._bridge.service.mcp
-            self._bridge.run(mcp.servers(), self._show_servers)
+            host, mcp = self._host, self._bridge.on(self._host).mcp
+
+            # A late answer from one machine must never be acted on at another.
+            def unless_late(show: Callable[[Any], None], answer: object) -> None:
+                if host == self._host == self._bridge.host_in_view():
+                    show(answer)
+
+            self._bridge.run(mcp.servers(), partial(unless_late, self._show_servers), owner=self)
             if isinstance(event, SettingsChanged):
-                self._bridge.run(mcp.recent_offers(), self._show_offers)
+                self._bridge.run(
+                    mcp.recent_offers(), partial(unless_late, self._show_offers), owner=self
+                )
 
     def _show_servers(self, servers: list[ConfiguredServer]) -> None:
         rows = self._servers.card.rows

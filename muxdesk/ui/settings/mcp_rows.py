@@ -94,7 +94,7 @@ class ServerRow(QWidget):
         self.setLayout(
             column(line, self._problem, self._removal, self._details, margins=(Space.L, 10))
         )
-        mcp = bridge.service.mcp
+        mcp = bridge.here.mcp
         details.toggled.connect(self._details.setVisible)
         self._restart.clicked.connect(lambda: bridge.run(mcp.restart_server(name)))
         self._sign_in.clicked.connect(lambda: self._start_signing_in(bridge, name))
@@ -127,7 +127,7 @@ class ServerRow(QWidget):
         if self._signing_in is not None:
             self._signing_in.cancel()
         self._state.setText("Waiting for you in the browser…")
-        self._signing_in = bridge.run(bridge.service.mcp.sign_in(name), failed=self._on_refused)
+        self._signing_in = bridge.run(bridge.here.mcp.sign_in(name), failed=self._on_refused)
 
     def _on_refused(self, error: MuxdeskError) -> None:
         self._state.setText(_SIGNED_OUT[2])
@@ -155,7 +155,8 @@ class OfferRow(QWidget):
         line = row(Space.L, trust)
         line.insertLayout(0, column(ElidedLabel(offer.name, "strong"), source, spacing=2), 1)
         self.setLayout(column(line, shown, margins=(Space.L, 10)))
-        trust.clicked.connect(lambda: bridge.run(bridge.service.mcp.accept_server(offer)))
+        mcp = bridge.here.mcp
+        trust.clicked.connect(lambda: bridge.run(mcp.accept_server(offer)))
 
 
 def _target(config: McpServerConfig) -> str:

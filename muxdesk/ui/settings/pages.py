@@ -17,6 +17,7 @@ PAGES = {
     "compaction": PageName("Compaction", "compact", "Summary model, threshold"),
     "tools": PageName("Tools", "terminal", "Sandbox, approval rules, instructions"),
     "mcp": PageName("MCP", "plug", "Tool servers"),
+    "hosts": PageName("Hosts", "server", "SSH, remote machines, lending keys"),
     "appearance": PageName("Appearance", "appearance", "Theme, zoom, notifications"),
     "usage": PageName("Usage", "chart", "Cost, tokens, cache misses, spending limit"),
     "storage": PageName("Storage", "database", "Disk use, log retention"),

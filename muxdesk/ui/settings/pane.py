@@ -11,6 +11,7 @@ from muxdesk.conversation.sessions import Session
 from muxdesk.ui.bridge import Bridge
 from muxdesk.ui.settings.declared import DeclaredRows
 from muxdesk.ui.settings.form import Page
+from muxdesk.ui.settings.hosts_page import HostsPage
 from muxdesk.ui.settings.live_settings import LiveSettings
 from muxdesk.ui.settings.models_page import ModelsPage
 from muxdesk.ui.settings.pages import PAGES
@@ -92,6 +93,7 @@ _BUILDERS: dict[str, Callable[[LiveSettings], QWidget]] = {
     "compaction": _compaction_page,
     "tools": ToolsPage,
     "mcp": _mcp_page,
+    "hosts": HostsPage,
     "appearance": lambda live: Page("Appearance", "", *DeclaredRows(live, "appearance").sections()),
     "usage": UsagePage,
     "storage": StoragePage,

@@ -11,6 +11,7 @@ from muxdesk.base.amounts import format_count
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.labels import format_path
 from muxdesk.protocol.config import DiskUse
+from muxdesk.protocol.routing import THIS_COMPUTER, host_of
 from muxdesk.protocol.worktrees import WorktreeStatus
 from muxdesk.ui.bridge import Bridge
 from muxdesk.ui.desktop.opening import open_path
@@ -43,7 +44,14 @@ class WorktreeList(Section):
         self.hide()
 
     def refresh(self) -> None:
-        self._bridge.run(self._bridge.service.worktrees.all(), self._show)
+        bridge, found = self._bridge, dict[str, Sequence[WorktreeStatus]]()
+
+        def keep(host: str, listed: Sequence[WorktreeStatus]) -> None:
+            found[host] = listed
+            self._show([each for name in sorted(found) for each in found[name]])
+
+        for host in (THIS_COMPUTER, *bridge.online_hosts):
+            bridge.run(bridge.on(host).worktrees.all(), partial(keep, host), owner=self)
 
     def _show(self, found: Sequence[WorktreeStatus]) -> None:
         clear_layout(self.card.rows)
@@ -55,6 +63,7 @@ class WorktreeList(Section):
         empty = status.is_empty
         show = IconButton("folder", "Open its folder")
         remove = ConfirmButton("Remove", "Remove for good" if empty else "Discard the work")
+        show.setEnabled(not host_of(status.path))
         show.clicked.connect(lambda: open_path(status.path))
         remove.confirmed.connect(partial(self._remove, status.path, not empty))
         about = f"{summary_of(status)} Used by {format_count(len(status.chats), 'chat')}."

@@ -1,6 +1,7 @@
 """The Tools page: what commands may do, and what models are told."""
 
 from dataclasses import replace
+from functools import partial
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QShowEvent
@@ -9,7 +10,9 @@ from PySide6.QtWidgets import QLineEdit, QWidget
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.labels import format_path
 from muxdesk.conversation.approvals import ApprovalRule
+from muxdesk.protocol.routing import bare, host_of, on_host
 from muxdesk.protocol.settings.schema import describe
+from muxdesk.protocol.settings.tables import Settings
 from muxdesk.ui.settings.declared import DeclaredRows
 from muxdesk.ui.settings.fields import ChoiceField
 from muxdesk.ui.settings.form import Field, Note, Page, Section
@@ -73,12 +76,15 @@ class RulesSection(Section):
         self._live = live
         self._shown: tuple[ApprovalRule, ...] = ()
         self._rows: list[QWidget] = []
+        # Each host keeps its own. Their folders carry its name.
+        self._on_hosts: dict[str, list[ApprovalRule]] = {}
         for signal in (add.clicked, self._prefix.returnPressed, self._folder.returnPressed):
             signal.connect(self._add)
         browse.clicked.connect(
             lambda: choose_folder(self, "The rule's folder", live.session_folder, self._set_folder)
         )
         live.changed.connect(self._refresh)
+        live.changed.connect(self._ask_hosts)
 
     def _set_folder(self, folder: str) -> None:
         self._folder.setText(format_path(folder))
@@ -98,13 +104,26 @@ class RulesSection(Section):
             self._note.say(str(error), "danger")
 
         bridge, rule = self._live.bridge, ApprovalRule(self._folder.text(), self._prefix.text())
-        bridge.run(bridge.service.config.add_rule(rule), added, refused, owner=self)
+        work = bridge.on(host_of(rule.folder)).config.add_rule(_as_stored(rule))
+        bridge.run(work, added, refused, owner=self)
+
+    def _ask_hosts(self) -> None:
+        def keep(host: str, settings: Settings) -> None:
+            self._on_hosts[host] = [
+                replace(e, folder=on_host(host, e.folder)) for e in settings.rules
+            ]
+            self._refresh()
+
+        bridge = self._live.bridge
+        for host in bridge.online_hosts:
+            bridge.run(bridge.on(host).config.settings(), partial(keep, host), owner=self)
 
     def _refresh(self) -> None:
         if not self._folder.isModified():
             folder = self._live.session_folder
             self._folder.setText(format_path(folder) if folder else "")
-        if (rules := self._live.current.rules) == self._shown:
+        far = (each for host in self._live.bridge.hosts for each in self._on_hosts.get(host, ()))
+        if (rules := (*self._live.current.rules, *far)) == self._shown:
             return
         for line in self._rows:
             line.hide()
@@ -117,7 +136,8 @@ class RulesSection(Section):
     def _row(self, rule: ApprovalRule) -> QWidget:
         bridge, folder = self._live.bridge, format_path(rule.folder)
         remove = IconButton("trash", f"Remove the rule for {rule.prefix} in {folder}")
-        remove.clicked.connect(lambda: bridge.run(bridge.service.config.remove_rule(rule)))
+        config = bridge.on(host_of(rule.folder)).config
+        remove.clicked.connect(lambda: bridge.run(config.remove_rule(_as_stored(rule))))
         where = ElidedLabel(folder, "small", mode=Qt.TextElideMode.ElideLeft)
         line = QWidget()
         margins = (Space.L, 6, Space.S, 6)
@@ -128,3 +148,7 @@ class RulesSection(Section):
             plain_tooltip(f"Commands that start with {rule.prefix} run unasked in {folder}")
         )
         return line
+
+
+def _as_stored(rule: ApprovalRule) -> ApprovalRule:
+    return replace(rule, folder=bare(rule.folder))

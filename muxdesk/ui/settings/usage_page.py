@@ -11,13 +11,16 @@ from muxdesk.base.amounts import format_count, format_tokens
 from muxdesk.base.labels import format_path
 from muxdesk.conversation.model_names import model_name
 from muxdesk.conversation.usage import MISS_REASONS, PURPOSES
+from muxdesk.protocol.routing import THIS_COMPUTER
 from muxdesk.protocol.spending import SpendingReport, Spent, cost_label
 from muxdesk.ui.settings.declared import DeclaredRows
 from muxdesk.ui.settings.form import Note, Page, Section
 from muxdesk.ui.settings.live_settings import LiveSettings
 from muxdesk.ui.widgets.charts import BarChart, ColumnChart, Datum, figures
+from muxdesk.ui.widgets.dropdown import Dropdown
 from muxdesk.ui.widgets.labels import Label
 from muxdesk.ui.widgets.layout import STRETCH, column, row
+from muxdesk.ui.widgets.options import Option
 from muxdesk.ui.widgets.segmented import SegmentedControl
 
 _PERIODS = {"7": "7 days", "30": "30 days", "90": "90 days", "0": "All time"}
@@ -32,6 +35,7 @@ class UsagePage(Page):
         self._period = SegmentedControl("Period", _PERIODS)
         self._period.set_value("30")
         self._measure = SegmentedControl("Measure", {"cost": "Cost", "tokens": "Tokens"})
+        self._machine = Dropdown("Machine", icon_name="server")
         self._is_measure_chosen = False
         self._uncounted = 0
         self._note = Note()
@@ -46,7 +50,14 @@ class UsagePage(Page):
         self._sections = {name: Section(name, chart) for name, chart in self._bars.items()}
         self._overview = Section("", figures(self._totals), self._days)
         top = QWidget()
-        top.setLayout(column(row(self._period, STRETCH, self._measure), self._note, self._overview))
+        top.setLayout(
+            column(
+                row(self._machine, STRETCH),
+                row(self._period, STRETCH, self._measure),
+                self._note,
+                self._overview,
+            )
+        )
         super().__init__(
             "Usage",
             "What your chats have used, at list prices. Deleting a chat does not change it.",
@@ -57,15 +68,29 @@ class UsagePage(Page):
         for section in (self._overview, *self._sections.values()):
             section.hide()
         self._period.changed.connect(self._load)
+        self._machine.changed.connect(self._load)
         self._measure.changed.connect(self._on_measure_chosen)
 
     def showEvent(self, event: QShowEvent) -> None:
+        hosts = self._bridge.online_hosts
+        options = [
+            Option(each, f"Chats on {each or 'this computer'}") for each in (THIS_COMPUTER, *hosts)
+        ]
+        self._machine.set_options(options)
+        self._machine.set_value(
+            self._machine.value if self._machine.value in hosts else THIS_COMPUTER
+        )
+        self._machine.setVisible(bool(self._bridge.hosts))
         self._load()
         self._bridge.run(self._bridge.service.usage.count_older_chats(0), self._on_counted)
 
     def _load(self) -> None:
-        days = int(self._period.value) or None
-        self._bridge.run(self._bridge.service.usage.report(days), self._show)
+        def show(report: SpendingReport) -> None:
+            if host == self._machine.value:
+                self._show(report)
+
+        days, host = int(self._period.value) or None, self._machine.value
+        self._bridge.run(self._bridge.on(host).usage.report(days), show, owner=self)
 
     def _on_counted(self, left: int) -> None:
         was_counting, self._uncounted = self._uncounted, left

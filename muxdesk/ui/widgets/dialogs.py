@@ -7,6 +7,7 @@ from PySide6 import QtWidgets
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QToolButton, QWidget
 
+from muxdesk.protocol.routing import host_of
 from muxdesk.ui.theme import current_theme, icon
 
 _BUTTON_ICONS = {
@@ -56,6 +57,8 @@ def choose_destination(
 def _dialog(
     parent: QWidget, title: str, start: str | None, name_filter: str
 ) -> "QtWidgets.QFileDialog":
+    # These show this computer's files, whichever machine the chat is on.
+    start = None if host_of(start) else start
     dialog = QtWidgets.QFileDialog(parent.window(), title, start or str(Path.home()), name_filter)
     dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
     # These exist only in Qt's own dialog, which stands in where the desktop has none.

@@ -34,6 +34,7 @@ class ModelPopup(ChoicePopup):
         inherit: str = "",
         *,
         with_agents: bool = True,
+        for_chat: bool = True,
     ) -> None:
         super().__init__(
             anchor,
@@ -46,11 +47,13 @@ class ModelPopup(ChoicePopup):
         )
         self._bridge, self._current, self._then, self._inherit = bridge, current, then, inherit
         self._with_agents = with_agents
+        # A chat's models are those of its machine, and those in Settings are this computer's.
+        self._service = bridge.here if for_chat else bridge.service
         self._lists: dict[str, Sequence[ModelFacts]] = {"models": (), "agents": ()}
         self.chosen.connect(self._check)
         bridge.event.connect(self._on_event)
         self._load()
-        bridge.run(bridge.service.config.providers(), self._discover)
+        bridge.run(self._service.config.providers(), self._discover)
 
     def _discover(self, providers: Sequence["ProviderStatus"]) -> None:
         """The table knows the hosted models. Only a server of the user's can say what it holds."""
@@ -59,7 +62,7 @@ class ModelPopup(ChoicePopup):
         for each in providers:
             if each.usable and (each.local or each.name not in PRESETS):
                 # An answer comes as SettingsChanged. A server that is down keeps its last list.
-                work = self._bridge.service.config.test_connection(each.name)
+                work = self._service.config.test_connection(each.name)
                 self._bridge.run(work, failed=lambda _: None)
 
     def _on_event(self, event: Event) -> None:
@@ -68,10 +71,10 @@ class ModelPopup(ChoicePopup):
 
     def _load(self) -> None:
         bridge = self._bridge
-        bridge.run(bridge.service.config.models(), partial(self._show, "models"), owner=self)
+        bridge.run(self._service.config.models(), partial(self._show, "models"), owner=self)
         if self._with_agents:
             # Apart, since finding them waits for the user's shell.
-            bridge.run(bridge.service.agents.models(), partial(self._show, "agents"), owner=self)
+            bridge.run(self._service.agents.models(), partial(self._show, "agents"), owner=self)
 
     def _show(self, kind: str, listed: Sequence[ModelFacts]) -> None:
         if kind == "agents" and listed == (self._lists[kind] or []):
@@ -90,7 +93,7 @@ class ModelPopup(ChoicePopup):
     def _check(self, model: str) -> None:
         then = self._then
         if model:
-            self._bridge.run(self._bridge.service.config.facts(model), lambda _: then(model))
+            self._bridge.run(self._service.config.facts(model), lambda _: then(model))
         else:
             then(model)
 
@@ -111,6 +114,7 @@ class ModelPicker(Chip):
     ) -> None:
         super().__init__(name, None if framed else "sparkle", chevron=True, framed=framed)
         self._bridge, self._inherit, self._with_agents = bridge, inherit, with_agents
+        self._is_in_a_form = framed
         self.set_value("")
         self.clicked.connect(lambda: self.open())
 
@@ -127,6 +131,7 @@ class ModelPicker(Chip):
             self._on_chosen,
             self._inherit,
             with_agents=self._with_agents,
+            for_chat=not self._is_in_a_form,
         )
         popup.search.setText(query)
         popup.open()

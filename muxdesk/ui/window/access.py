@@ -28,7 +28,7 @@ class AccessChip(Chip):
 
     def open(self) -> None:
         bridge = self._chats.bridge
-        bridge.run(bridge.service.config.sandbox_problem(), self._offer)
+        bridge.run(bridge.here.config.sandbox_problem(), self._offer)
 
     def step(self) -> None:
         """Ask, Plan, the sandbox, and round again. Full access is never one stray key away."""
@@ -41,7 +41,7 @@ class AccessChip(Chip):
         if chat.parent_id:
             self.open()
         elif chat.access == "plan":
-            chats.bridge.run(chats.bridge.service.config.sandbox_problem(), leave_plan, owner=self)
+            chats.bridge.run(chats.bridge.here.config.sandbox_problem(), leave_plan, owner=self)
         else:
             chats.change(access="plan" if chat.access == "ask" else "ask")
 

@@ -23,6 +23,7 @@ from muxdesk.ui.window.setup_bar import SetupBar
 
 if TYPE_CHECKING:
     from muxdesk.protocol.changes import UndoPreview
+    from muxdesk.ui.hosts.bar import HostBar
     from muxdesk.ui.transcript.view import TranscriptView
     from muxdesk.ui.window.plan_card import PlanCard
     from muxdesk.ui.window.question_card import QuestionCard
@@ -37,6 +38,7 @@ class ChatPane(Panel):
     settings_requested = Signal(str)
     folder_requested = Signal()
     setup_requested = Signal()
+    connect_requested = Signal(str)
 
     def __init__(self, chats: Chats, commands: CommandRegistry) -> None:
         super().__init__("background")
@@ -96,6 +98,15 @@ class ChatPane(Panel):
         return card
 
     @cached_property
+    def host_bar(self) -> "HostBar":
+        from muxdesk.ui.hosts.bar import HostBar
+
+        bar = HostBar(self._chats)
+        bar.connect_requested.connect(self.connect_requested)
+        self._composer_row.insertWidget(self._composer_row.indexOf(self.composer), bar)
+        return bar
+
+    @cached_property
     def todos(self) -> "TodoCard":
         from muxdesk.ui.window.todo_card import TodoCard
 
@@ -140,6 +151,8 @@ class ChatPane(Panel):
                 self.todos.refresh()
             if self._chats.live.questions or "question" in self.__dict__:
                 self.question.refresh()
+            if self._chats.host or "host_bar" in self.__dict__:
+                self.host_bar.refresh()
 
         self._chats.changed.connect(look)
         self._chats.outdated.connect(look)

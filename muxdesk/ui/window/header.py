@@ -21,10 +21,12 @@ class Header(TopBar):
         self.inspector_button = IconButton("inspector", "Toggle inspector", shortcut="Ctrl+J")
         self.terminal_button = IconButton("terminal", "Toggle terminal", shortcut="Ctrl+`")
         self._title = ElidedLabel(role="strong")
+        self._host = ElidedLabel(role="small")
+        self._host.setAccessibleName("Host")
         self.jobs = Chip("Running jobs", "activity")
         self.interactive = Chip("Watch the running program", "terminal")
         line = row(
-            *(self.sidebar_button, Space.XS, self._title, Space.S),
+            *(self.sidebar_button, Space.XS, self._title, Space.S, self._host, Space.S),
             *(self.interactive, self.jobs, self.terminal_button, self.inspector_button),
             spacing=2,
             margins=(Space.S, 0),
@@ -59,6 +61,8 @@ class Header(TopBar):
         chat = self._chats.current
         self._title.setText(title_of(chat))
         self._title.setToolTip(plain_tooltip(chat.title))
+        self._host.setText(f"on {self._chats.host}")
+        self._host.setVisible(bool(self._chats.host))
         self._show_interactive()
         jobs = self._chats.background_jobs(chat.id)
         self.jobs.show_text(f"{len(jobs)} running", colour="success")

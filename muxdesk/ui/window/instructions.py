@@ -9,8 +9,10 @@ from PySide6.QtCore import Signal
 
 from muxdesk.base.amounts import format_count
 from muxdesk.base.labels import format_path, short_line
+from muxdesk.protocol.routing import bare
 from muxdesk.ui.chats import Chats
 from muxdesk.ui.desktop.opening import open_path
+from muxdesk.ui.editor import open_in_editor
 from muxdesk.ui.widgets.buttons import Chip
 from muxdesk.ui.widgets.options import Option
 from muxdesk.ui.widgets.popup import ChoicePopup
@@ -72,7 +74,7 @@ class InstructionsChip(Chip):
         self.setVisible(bool(names))
 
     def _open(self) -> None:
-        folder = self._chats.current.folder
+        folder = bare(self._chats.current.folder or "")
         options = [
             *(_file_option(file, folder) for file in self._files),
             *map(_skill_option, self._skills),
@@ -89,6 +91,8 @@ class InstructionsChip(Chip):
     def _edit(self, path: str) -> None:
         if not path:
             self.settings_requested.emit("models")
+        elif self._chats.host:
+            open_in_editor(self._chats.bridge, path)
         elif not open_path(path):
             self._chats.bridge.alert(f"No program here opens it. The file is {path}")
 

@@ -1,10 +1,10 @@
 """Puts the panes together. Those that the first paint does not need are built on first use."""
 
 from collections.abc import Iterable
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QByteArray, QEvent, QSize, Qt, QTimer, Signal
+from PySide6.QtCore import QByteArray, QEvent, QSize, Qt, QTimer, QUrl, Signal
 from PySide6.QtGui import QCloseEvent, QKeyEvent, QPaintEvent, QWheelEvent
 from PySide6.QtWidgets import QMainWindow, QStackedWidget, QWidget
 
@@ -12,6 +12,7 @@ from muxdesk.conversation.events import Alert, Event, FolderShared
 from muxdesk.conversation.parts import Text, ToolResult
 from muxdesk.conversation.sessions import SearchHit
 from muxdesk.protocol.client import keep_working
+from muxdesk.protocol.routing import host_of, on_host
 from muxdesk.ui.bridge import Bridge
 from muxdesk.ui.chats import Chats
 from muxdesk.ui.command_registry import Command, CommandRegistry
@@ -32,6 +33,7 @@ from muxdesk.ui.window.prompts import ask_to_quit, unfinished_work
 if TYPE_CHECKING:
     from muxdesk.protocol.experiments import Miss
     from muxdesk.protocol.file_lines import FileLine
+    from muxdesk.ui.hosts.opening import HostOpener
     from muxdesk.ui.inspector.panel import Inspector
     from muxdesk.ui.settings.pane import SettingsPane
     from muxdesk.ui.welcome.page import WelcomePage
@@ -56,6 +58,9 @@ class MainWindow(QMainWindow):
         self._painted = self._started = self._quitting = False
         self._has_faulty_settings = snapshot.has_faulty_settings
         self._wheel_turned = 0
+        # A folder on a host is opened once the service is up.
+        self._place_to_open = folder if host_of(folder) else None
+        folder = None if self._place_to_open else folder
         self.chats = Chats(bridge, snapshot, self)
         self.commands = CommandRegistry(self, self.chats, commands)
         self._apply_appearance()
@@ -109,6 +114,12 @@ class MainWindow(QMainWindow):
         dock = TerminalDock(self.chats, self.chat, self._saved.terminal_share)
         dock.wanted.connect(self.show_chat)
         return dock
+
+    @cached_property
+    def hosts(self) -> "HostOpener":
+        from muxdesk.ui.hosts.opening import HostOpener
+
+        return HostOpener(self, self.chats, self.toasts, self.new_chat)
 
     @cached_property
     def settings(self) -> "SettingsPane":
@@ -170,7 +181,9 @@ class MainWindow(QMainWindow):
         self.setWindowState(self.windowState() & ~Qt.WindowState.WindowMinimized)
         self.raise_()
         self.activateWindow()
-        if folder is not None:
+        if folder and host_of(folder):
+            self.hosts.open(folder)
+        elif folder is not None:
             self.new_chat(folder)
 
     def quit(self) -> None:
@@ -183,9 +196,13 @@ class MainWindow(QMainWindow):
         if not self._quitting and (work := unfinished_work(self.chats, terminals)):
             event.ignore()
             self.come_forward()
-            ask_to_quit(self, work, self.quit, self._quit_and_keep_working)
+            stop = partial(self._stop_and_quit, {each.host for each in work})
+            ask_to_quit(
+                self, work, self.chats.bridge.online_hosts, stop, self._quit_and_keep_working
+            )
             return
         if self._started:
+            self.chats.before_quitting()
             self.chat.composer.drafts.save()
             self._layout_keeper.save()
         self.closed.emit()
@@ -230,6 +247,10 @@ class MainWindow(QMainWindow):
             and panel.isAncestorOf(self.focusWidget() or self)
         )
 
+    def _stop_and_quit(self, hosts: set[str]) -> None:
+        self.chats.bridge.hosts_to_stop = hosts
+        self.quit()
+
     def _quit_and_keep_working(self) -> None:
         self.chats.bridge.run(keep_working(), lambda _: self.quit(), owner=self)
 
@@ -254,9 +275,12 @@ class MainWindow(QMainWindow):
             self.show_chat()
         if self._saved.inspector_tab and not self.columns.inspector_open:
             self.show_inspector(self._saved.inspector_tab)
+        if self._place_to_open:
+            self.hosts.open(self._place_to_open)
 
     def _welcome_new_user(self) -> None:
-        if not self._has_faulty_settings:
+        # A host may have keys of its own.
+        if not (self._has_faulty_settings or self._place_to_open or self.chats.host):
             self.show_welcome()
 
     def _connect(self) -> None:
@@ -265,6 +289,10 @@ class MainWindow(QMainWindow):
         self.commands.refused.connect(self._on_command_refused)
         self.chats.bridge.event.connect(self._on_event)
         self.chats.bridge.file_wanted.connect(self._show_file)
+        self.chats.bridge.page_offered.connect(self._offer_page)
+        self.chat.connect_requested.connect(lambda host: self.hosts.reconnect(host))
+        self.chat.setup.folder.host_requested.connect(runner("open_on_host"))
+        self.chat.setup.folder.new_chat_requested.connect(self.new_chat)
         self.chats.started.connect(self._finish_starting)
         self.chats.started_without_model.connect(self._welcome_new_user)
         self.chats.changed.connect(self._show_title)
@@ -332,6 +360,21 @@ class MainWindow(QMainWindow):
     def _show_changes(self, turn_id: str) -> None:
         self.inspector.show_changes(turn_id)
         self.columns.show_inspector(True)
+
+    def _offer_page(self, host: str, url: str, is_sign_in: bool) -> None:
+        from muxdesk.ui.forwards import Forwards
+        from muxdesk.ui.transcript.links import open_link
+
+        def go() -> None:
+            open_link(url, self.chats.bridge, on_host(host, ""))
+
+        if is_sign_in and Forwards.of(self.chats.bridge).open_sign_in(url, host):
+            return
+        # Encoded and without a login, so that nothing in it can hide where it leads.
+        address = QUrl(url)
+        address.setUserInfo("")
+        shown = address.toEncoded().toStdString().replace("://@", "://", 1)
+        self.toasts.show(f"{host} asks to open {shown}", action=("Open", go))
 
     def _ask_for_a_model(self) -> None:
         text = "There is no model to send this to yet. Your message stays here."

@@ -5,7 +5,7 @@ from PySide6.QtGui import QKeySequence, QResizeEvent
 from PySide6.QtWidgets import QWidget
 
 from muxdesk.ui.chats import Chats
-from muxdesk.ui.sessions.rows import folder_name
+from muxdesk.ui.sessions.rows import folder_label
 from muxdesk.ui.theme import Space
 from muxdesk.ui.widgets.buttons import Button
 from muxdesk.ui.widgets.labels import IconLabel, Label
@@ -63,7 +63,7 @@ class NewChatPage(QWidget):
     def _refresh(self) -> None:
         chat = self._chats.current
         if chat.folder:
-            self._title.setText(f"What shall we do in {folder_name(chat.folder)}?")
+            self._title.setText(f"What shall we do in {folder_label(chat.folder)}?")
             self._hint.setText(_IN_A_FOLDER[chat.access])
         else:
             self._title.setText("What are we working on?")

@@ -5,10 +5,11 @@ from PySide6.QtGui import QKeySequence
 from PySide6.QtWidgets import QWidget
 
 from muxdesk.protocol.file_lines import FileLine
+from muxdesk.protocol.routing import host_of
 from muxdesk.ui.chats import Chats, title_of
 from muxdesk.ui.command_registry import Command, CommandRegistry
 from muxdesk.ui.editor import open_in_viewer
-from muxdesk.ui.sessions.rows import folder_name
+from muxdesk.ui.sessions.rows import folder_label
 from muxdesk.ui.widgets.options import Option
 from muxdesk.ui.widgets.popup import ChoicePopup
 
@@ -50,7 +51,7 @@ class Palette(QObject):
             Option(
                 f"chat:{each.id}",
                 title_of(each),
-                folder_name(each.project_folder or ""),
+                folder_label(each.project_folder or "") or host_of(each.id),
                 icon="chat",
             )
             for each in sessions

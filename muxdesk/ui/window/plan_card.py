@@ -58,7 +58,7 @@ class PlanCard(Panel):
 
     def accept(self) -> None:
         bridge, waiting = self._chats.bridge, self._waiting()
-        bridge.run(bridge.service.config.sandbox_problem(), partial(self._offer_modes, waiting))
+        bridge.run(bridge.here.config.sandbox_problem(), partial(self._offer_modes, waiting))
 
     def edit(self) -> None:
         waiting, editor = self._waiting(), self._composer.editor

@@ -2,12 +2,14 @@
 
 import sys
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from PySide6.QtCore import qVersion
 from PySide6.QtWidgets import QWidget
 
 from muxdesk import __version__
+from muxdesk.base.labels import listed as in_words
+from muxdesk.protocol.routing import THIS_COMPUTER, host_of
 from muxdesk.ui.chats import Chats, title_of
 from muxdesk.ui.theme import Space
 from muxdesk.ui.widgets.buttons import Button
@@ -21,23 +23,34 @@ if TYPE_CHECKING:
 _MOST_LISTED = 6
 
 
-def unfinished_work(
-    chats: Chats, terminals: "Iterable[TerminalInfo]" = ()
-) -> list[tuple[str, str]]:
-    """The icon and name of each command, program and turn that quitting would stop."""
+class Work(NamedTuple):
+    icon: str
+    name: str
+    host: str
+
+
+def unfinished_work(chats: Chats, terminals: "Iterable[TerminalInfo]" = ()) -> list[Work]:
+    """Each command, program and turn that quitting could stop."""
     jobs = [
-        ("terminal", f"{job.name} · {title_of(chats.sessions[session_id])}")
+        Work(
+            "terminal", f"{job.name} · {title_of(chats.sessions[session_id])}", host_of(session_id)
+        )
         for session_id, job in chats.running_jobs
         if session_id in chats.sessions
     ]
-    jobs += [("terminal", f"{each.program} in a terminal") for each in terminals if each.program]
+    jobs += [
+        Work("terminal", f"{each.program} in a terminal", host_of(each.id))
+        for each in terminals
+        if each.program
+    ]
     busy = filter(None, map(chats.sessions.get, chats.activities))
-    return [*jobs, *(("chat", title_of(session)) for session in busy)]
+    return [*jobs, *(Work("chat", title_of(session), host_of(session.id)) for session in busy)]
 
 
 def ask_to_quit(
     window: QWidget,
-    work: list[tuple[str, str]],
+    work: list[Work],
+    online_hosts: list[str],
     stop: Callable[[], object],
     go_on: Callable[[], object],
 ) -> None:
@@ -47,8 +60,14 @@ def ask_to_quit(
         "Work can continue in the background, where approvals wait until you open muxdesk again. "
         "If you stop it, messages and logs so far are kept."
     )
+    hosts = {each.host for each in work} - {THIS_COMPUTER}
+    if hosts:
+        explanation += f" Work on {in_words(sorted(hosts))} does not need this computer to stay on."
+    if away := sorted(hosts - {*online_hosts}):
+        explanation += f" It cannot be stopped on {in_words(away)} while there is no connection."
     listed = [
-        row(IconLabel(icon), ElidedLabel(name), STRETCH) for icon, name in work[:_MOST_LISTED]
+        row(IconLabel(icon), ElidedLabel(name), STRETCH, Label(host and f"on {host}", "small"))
+        for icon, name, host in work[:_MOST_LISTED]
     ]
     if len(work) > _MOST_LISTED:
         listed.append(row(Label(f"and {len(work) - _MOST_LISTED} more", "small")))

@@ -10,6 +10,7 @@ from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QWidget
 
 from muxdesk.base.errors import MuxdeskError
+from muxdesk.protocol.routing import bare
 from muxdesk.ui.chats import Chats
 from muxdesk.ui.markdown.styled import reveal
 from muxdesk.ui.widgets.buttons import ENTER_KEYS
@@ -37,7 +38,7 @@ class QuickOpen(ChoicePopup):
         (name, line), first, last = _split(query), list[Option](), list[Option]()
         for path in self._paths if name else ():
             folder, _, own = reveal(path).text.rpartition("/")
-            value = f"file:{line}:{os.path.join(self._folder or '', path)}"
+            value = f"file:{line}:{os.path.join(bare(self._folder or ''), path)}"
             is_near = name.lower() in (path if "/" in name else own).lower()
             (first if is_near else last).append(Option(value, own, folder, icon="file"))
         return [*first, *match_options(self._options, query), *last]

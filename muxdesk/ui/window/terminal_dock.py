@@ -14,6 +14,7 @@ from muxdesk.conversation.events import Event, JobChanged
 from muxdesk.conversation.parts import Attachment
 from muxdesk.conversation.sessions import Job
 from muxdesk.protocol.file_lines import FileLine
+from muxdesk.protocol.routing import THIS_COMPUTER, host_of
 from muxdesk.protocol.terminals import (
     EditorWaiting,
     TerminalDrawn,
@@ -62,12 +63,24 @@ class TerminalDock(QObject):
         chats.changed.connect(self._refresh)
         chats.stored.connect(self._follow_new_chat)
         self._bridge.event.connect(self._on_event)
-        self._bridge.restarted.connect(lambda: self._on_listed(()))
+        self._bridge.restarted.connect(lambda: self._on_listed(THIS_COMPUTER, ()))
+        self._bridge.host_started.connect(self._start_afresh)
+        self._bridge.host_changed.connect(self._on_host_changed)
         pane.header.interactive.clicked.connect(self._show_command)
 
     def catch_up(self) -> None:
         """A service that worked in the background may have terminals."""
-        self._bridge.run(self._service.list(), self._on_listed)
+        for host in (THIS_COMPUTER, *self._bridge.online_hosts):
+            self._start_afresh(host)
+
+    def _start_afresh(self, host: str) -> None:
+        """The views go, since a new connection watches none of them."""
+        self._on_listed(host, ())
+        self._bridge.run(self._bridge.on(host).terminals.list(), partial(self._on_listed, host))
+
+    def _on_host_changed(self, host: str) -> None:
+        if host not in self._bridge.hosts:
+            self._on_listed(host, ())
 
     @cached_property
     def panel(self) -> "TerminalPanel":
@@ -160,6 +173,7 @@ class TerminalDock(QObject):
             each
             for each in self.opened
             if each.session_id in (None, chat.id)
+            and host_of(each.id) == self._chats.host
             # Each folder's new chat has terminals of its own.
             and (each.session_id != NEW_CHAT or chat.folder in (None, each.folder))
         ]
@@ -315,8 +329,8 @@ class TerminalDock(QObject):
         if NEW_CHAT in self._open:
             self._open ^= {NEW_CHAT, session_id}
 
-    def _on_listed(self, terminals: tuple[TerminalInfo, ...]) -> None:
-        self._take_list(terminals)
+    def _on_listed(self, host: str, terminals: tuple[TerminalInfo, ...]) -> None:
+        self._take_list((*(each for each in self.opened if host_of(each.id) != host), *terminals))
         self._refresh()
 
     def _take_list(self, terminals: tuple[TerminalInfo, ...]) -> None:
@@ -331,8 +345,8 @@ class TerminalDock(QObject):
                 if view := self._views.get(terminal_id):
                     view.show_frame(frame)
                 self._bridge.run(self._service.acknowledge(terminal_id))
-            case TerminalsChanged(terminals):
-                self._on_listed(terminals)
+            case TerminalsChanged(terminals, host):
+                self._on_listed(host, terminals)
             case EditorWaiting():
                 self.wanted.emit()
                 self._start(self._service.open_editor, visits=self.shown_panel is None)

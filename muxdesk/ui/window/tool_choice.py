@@ -1,5 +1,7 @@
 """The choice of the tools and MCP servers that a chat offers its model."""
 
+from collections.abc import Collection
+
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QCheckBox, QGridLayout, QLayout
 
@@ -23,19 +25,39 @@ class ToolsChip(Chip):
     def __init__(self, chats: Chats) -> None:
         super().__init__("Tools", "tool")
         self._chats = chats
+        self._on_hosts: dict[str, list[str]] = {}
         self.setToolTip("Tools and MCP servers in this chat")
         self.clicked.connect(self.open)
         chats.changed.connect(self._refresh)
         self._refresh()
 
     def open(self) -> None:
-        bridge = self._chats.bridge
-        bridge.run(bridge.service.mcp.offered_servers(self._chats.current.folder), self._offer)
+        bridge, folder = self._chats.bridge, self._chats.current.folder
+        mcp, host = bridge.here.mcp, self._chats.host
+
+        async def read() -> Offers:
+            if host:
+                self._on_hosts[host] = [each.name for each in await mcp.servers()]
+            return await mcp.offered_servers(folder)
+
+        def offer(offers: Offers) -> None:
+            if host == self._chats.host:
+                self._offer(offers)
+
+        bridge.run(read(), offer, owner=self)
+
+    def _servers(self) -> Collection[str]:
+        chats = self._chats
+        return (
+            self._on_hosts.get(chats.host, chats.current.mcp_servers)
+            if chats.host
+            else chats.settings.mcp
+        )
 
     def _refresh(self) -> None:
         chat = self._chats.current
         text = "Tools" if chat.tools is None else format_count(len(chat.tools), "tool")
-        servers = [name for name in chat.mcp_servers if name in self._chats.settings.mcp]
+        servers = [name for name in chat.mcp_servers if name in self._servers()]
         self.show_text(f"{text} + {len(servers)} MCP" if servers else text)
         self.setEnabled(chat.access != "chat")
 
@@ -77,7 +99,7 @@ class ToolsChip(Chip):
         return groups
 
     def _server_switches(self, offered: int) -> QLayout:
-        switches = {name: Toggle(name) for name in sorted(self._chats.settings.mcp)}
+        switches = {name: Toggle(name) for name in sorted(self._servers())}
 
         def save() -> None:
             on = tuple(name for name, switch in switches.items() if switch.isChecked())

@@ -122,7 +122,7 @@ def test_a_job_marks_its_chat_and_its_row_gets_the_exit_code(window, open_window
     server.script(calling("bash", script=script, run_in_background=True, display_name="dev"))
     chat(window, "Serve")
     until(lambda: "Serve, has background jobs" in listed(window))
-    assert unfinished_work(window.chats) == [("terminal", "dev · Serve")]
+    assert unfinished_work(window.chats) == [("terminal", "dev · Serve", "")]
     (tmp_path / "gate").touch()
     until(lambda: "Serve" in listed(window))
     assert "exit 7" in visible_text(window).replace(script, "").split("dev")[1]

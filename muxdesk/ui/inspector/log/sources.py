@@ -135,7 +135,11 @@ class LogRows(QObject):
         # The last row may have been half written.
         wanted = chain(*self._needed, *self._ahead)
         rows = _ranges({row for row in wanted if row >= count - 1 or not self.row(row)})
-        work = self._bridge.service.logs.read(self.subject, rows, tuple(sorted(self._wanted_lines)))
+        # A view at the end moves on with it, and should not need a second round trip.
+        is_at_end = any(count - 1 in each for each in self._needed)
+        tail = sum(map(len, self._needed)) if is_at_end else 0
+        lines = tuple(sorted(self._wanted_lines))
+        work = self._bridge.service.logs.read(self.subject, rows, lines, tail)
         self._call.start(work, self._take)
         self.asking.emit()
 

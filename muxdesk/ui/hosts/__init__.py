@@ -1,0 +1,1 @@
+"""Projects on other machines. None of this loads until a host is used."""
