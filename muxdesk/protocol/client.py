@@ -7,7 +7,7 @@ runs such coroutines itself, one step for each reply, so they keep their place a
 import inspect
 import itertools
 import threading
-from collections.abc import Callable, Coroutine, Generator, Mapping
+from collections.abc import Callable, Container, Coroutine, Generator, Mapping
 from concurrent.futures import Future
 from contextlib import suppress
 from functools import partial
@@ -85,7 +85,7 @@ class _Task:
     def __init__(self, work: Coroutine[Any, Any, Any], ended: Callable[[Any], object]) -> None:
         self.work, self.ended = work, ended
         self.future: Future[Any] = Future()
-        self.call_id = 0
+        self.call_id, self.call = 0, ""
         self.report: Callable[..., Any] | None = None
         # Its present call, if another client makes that.
         self.elsewhere: Future[Any] | None = None
@@ -181,11 +181,12 @@ class Client:
         if channel is not None:
             channel.close()
 
-    def fail_all(self) -> None:
-        """For a service that will not be reached again."""
-        self._unsent.clear()
-        for call_id in list(self._waiting):
-            self._resume(call_id, None, ServiceStoppedError())
+    def give_up(self, error: MuxdeskError, calls: Container[str] | None = None) -> None:
+        """Fails the calls under way that have these names, or all. A late reply is ignored."""
+        for call_id, task in list(self._waiting.items()):
+            if calls is None or task.call in calls:
+                self._unsent.pop(call_id, None)
+                self._resume(call_id, None, error)
 
     def _answer(self, call_id: int, outcome: "Future[Any]") -> None:
         """A function that the service awaits has ended. Its failure is that of the call."""
@@ -239,7 +240,7 @@ class Client:
             task.call_id = -next(self._ids)
             task.elsewhere = detour[0].run(detour[1], partial(on_answered, task.call_id))
         elif isinstance(request.target, str):
-            task.call_id = next(self._ids)
+            task.call_id, task.call = next(self._ids), request.target
             arguments = tuple(map(for_the_wire, request.arguments))
             named = {name: for_the_wire(value) for name, value in request.named.items()}
             call = wire.Call(task.call_id, request.target, arguments, named)

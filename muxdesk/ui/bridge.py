@@ -152,7 +152,7 @@ class Bridge:
         if host := self.hosts.pop(name, None):
             self.run_blocking(host.hang_up())
             self.host_changed.emit(name)
-            host.client.fail_all()
+            host.client.give_up(ServiceStoppedError())
 
     def deliver(self, event: Event) -> None:
         if isinstance(event, SessionRemoved):

@@ -69,7 +69,8 @@ class Chats(QObject):
         self._worktree_start: WorktreeStart | None = None
         # The branch that this worktree starts from, if not the one that is checked out.
         self.worktree_base = ""
-        self._sends_waiting: list[Callable[[], None]] | None = None
+        # By the folder of each chat that is being made. They are given its id.
+        self._sends_waiting: dict[str | None, list[Callable[[str], None]]] = {}
         self._before_start, self._has_started = True, False
         self._heads: dict[str | None, Head | None] = {}
         self._head_read_for: object = None
@@ -185,17 +186,27 @@ class Chats(QObject):
             self._unconfirmed.pop(draft.id, None)
             then(*outcome)
 
-        if self.host and draft.id not in self._unconfirmed:
+        if self.host:
             self._unconfirmed[draft.id] = failed
             sent, failed = partial(settled, sent), partial(settled, failed)
-        if self.current_id != NEW_CHAT:
-            work = self.bridge.service.chat.submit(self.current_id, draft)
+        self._send_to(self.current_id, self.current, draft, sent, failed)
+
+    def _send_to(
+        self,
+        chat_id: str,
+        chat: Session,
+        draft: Draft,
+        sent: Callable[[], object],
+        failed: Callable[[MuxdeskError], object],
+    ) -> None:
+        if chat_id != NEW_CHAT:
+            work = self.bridge.service.chat.submit(chat_id, draft)
             self.bridge.run(work, lambda _: sent(), failed, owner=self)
-        elif self._sends_waiting is not None:
+        elif (waiting := self._sends_waiting.get(chat.folder)) is not None:
             # A second message typed this quickly belongs to the session that is being made.
-            self._sends_waiting.append(partial(self.send, draft, sent, failed))
+            waiting.append(lambda made: self._send_to(made, chat, draft, sent, failed))
         else:
-            self._send_first(draft, sent, failed)
+            self._send_first(chat, draft, sent, failed)
 
     def stop(self) -> None:
         if self.activity != "idle":
@@ -268,14 +279,18 @@ class Chats(QObject):
 
     def _send_first(
         self,
+        chat: Session,
         draft: Draft,
         sent: Callable[[], object],
         failed: Callable[[MuxdeskError], object],
     ) -> None:
         def on_ended(outcome: Session | MuxdeskError) -> None:
-            waiting, self._sends_waiting = self._sends_waiting or [], None
+            waiting = self._sends_waiting.pop(chat.folder)
             if isinstance(outcome, MuxdeskError):
                 failed(outcome)
+            elif self._choices.get("folder") != chat.folder:
+                # A host was slow, and the user has begun another new chat.
+                sent()
             else:
                 # The model carries over to the next new chat. Wider access must be chosen again.
                 kept = ("model", "thinking", "folder")
@@ -286,12 +301,11 @@ class Chats(QObject):
                     self.open(outcome.id)
                 sent()
             for send in waiting:
-                send()
+                send(NEW_CHAT if isinstance(outcome, MuxdeskError) else outcome.id)
 
-        self._sends_waiting = []
-        chat = self.bridge.service.chat
-        work = chat.start(
-            self.current, draft.parts, self.worktree_start, draft.kind, self.worktree_base
+        self._sends_waiting[chat.folder] = []
+        work = self.bridge.service.chat.start(
+            chat, draft.parts, self.worktree_start, draft.kind, self.worktree_base
         )
         self.bridge.run(work, on_ended, on_ended, owner=self)
 

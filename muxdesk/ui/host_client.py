@@ -1,14 +1,17 @@
 """One host's service, as the bridge reaches it. Nothing that it says is taken on trust."""
 
 import time
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Awaitable, Callable, Coroutine
 from dataclasses import replace
 from functools import partial
 from queue import SimpleQueue
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
+
+from PySide6.QtCore import SignalInstance
 
 from muxdesk.base.errors import MuxdeskError
+from muxdesk.base.home import Home
 from muxdesk.conversation import events
 from muxdesk.protocol.channel import Channel
 from muxdesk.protocol.client import SERVICE, Client, Request, ServiceStoppedError
@@ -17,27 +20,48 @@ from muxdesk.protocol.screening import result_of, screen
 from muxdesk.protocol.terminals import EditorWaiting, TerminalDrawn, TerminalsChanged
 from muxdesk.remote.link import HostLink
 
-if TYPE_CHECKING:
-    from muxdesk.ui.bridge import Bridge, Mailbox
-
 _PASSED_ON = (
     *(events.SessionEvent, events.RepositoryChanged, events.McpChanged),
     *(events.SettingsChanged, TerminalDrawn),
 )
-# Reading waits for an offline host. These are refused, or they would happen hours later.
-_ACTS = {
+# The user is waiting for these, so they fail as soon as the host is offline. Other reading waits.
+_URGENT = {
+    *("files.read", "files.find_folder", "files.folders", "terminals.open", "worktrees.status"),
+    *("config.sandbox_problem", "mcp.offered_servers", "sessions.reveal", "editor.locate"),
+    *("repository.standing", "repository.branches", "repository.uncommitted", "ports.find"),
+    *("changes.preview", "changes.preview_rewind", "changes.last_turn", "changes.last_undo"),
+}
+# These are refused too, or they would happen hours later. One that was sent waits for its answer.
+_ACTS = _URGENT | {
     *("chat", "editor", "plans.accept", "plans.reject", "changes.undo", "pull_requests.create"),
     *("compaction.compact", "jobs.terminate", "jobs.restart", "sessions.delete", "sessions.fork"),
     *("repository.switch", "repository.pull", "repository.push", "repository.commit"),
-    *("worktrees.bring_back", "worktrees.undo_merge", "worktrees.remove", "worktrees.status"),
-    *("worktrees.carry_on_in_one", "terminals.open", "terminals.send", "ports", "mcp.sign_in"),
+    *("worktrees.bring_back", "worktrees.undo_merge", "worktrees.remove", "sessions.send_export"),
+    *("worktrees.carry_on_in_one", "terminals.send", "ports", "mcp.sign_in"),
 }
 _MOST_UNREAD = 2000
 Answer = Callable[[Any], object]
 
 
+class _Bridge(Protocol):
+    home: Home
+    host_in_view: Callable[[], str]
+    host_changed: SignalInstance
+    host_started: SignalInstance
+    page_offered: SignalInstance
+
+    def run(self, work: Coroutine[Any, Any, Any], then: Answer, failed: Answer) -> object: ...
+    def deliver(self, event: events.Event) -> None: ...
+
+
+class _Mailbox(Protocol):
+    letters: deque[Callable[[], object]]
+
+    def post(self, letter: Callable[[], object]) -> None: ...
+
+
 class Host:
-    def __init__(self, bridge: "Bridge", name: str, mailbox: "Mailbox") -> None:
+    def __init__(self, bridge: _Bridge, name: str, mailbox: _Mailbox) -> None:
         """With a mailbox of its own, a flood from here holds up no other service's messages."""
         self.name, self._bridge, self.mailbox = name, bridge, mailbox
         self.state = HostState(name, "closed")
@@ -78,7 +102,7 @@ class Host:
         name = str(request.target)
         is_act = name != "chat.warm_up" and {name, name.partition(".")[0]} & _ACTS
         if self.is_offline and is_act:
-            raise MuxdeskError(f"{self.name} is offline. Try again when it is back.")
+            raise self._offline()
         given = (_bytes_only(each) if callable(each) else each for each in request.arguments)
         self._under_way[name] += 1
         self._may_open_page |= name == "mcp.sign_in"
@@ -99,6 +123,9 @@ class Host:
         for outcomes in tuple(self._awaited):
             outcomes.put(ServiceStoppedError())
         return partial(self._link.close, stop=stop)
+
+    def _offline(self) -> MuxdeskError:
+        return MuxdeskError(f"{self.name} is offline. Try again when it is back.")
 
     def _post(self, letter: Callable[[], object]) -> None:
         if not self._closed:
@@ -129,9 +156,8 @@ class Host:
                 self.lending_question, self._on_lending_answered = question.text, give
                 self._bridge.host_changed.emit(self.name)
                 if self._bridge.host_in_view() != self.name:
-                    self._bridge.alert(
-                        f"A chat on {self.name} needs a key. Open it to answer.", "warning"
-                    )
+                    text = f"A chat on {self.name} needs a key. Open it to answer."
+                    self._bridge.deliver(events.Alert("warning", text))
             elif self.asker:
                 self.asker(question, give)
             else:
@@ -142,6 +168,8 @@ class Host:
     def _on_changed(self, state: HostState) -> None:
         self.state = state
         self._has_tried |= not self.is_connecting
+        if self.is_offline:
+            self.client.give_up(self._offline(), _URGENT)
         self._bridge.host_changed.emit(self.name)
 
     def _on_opened(self, channel: Channel) -> None:

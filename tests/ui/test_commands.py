@@ -15,7 +15,12 @@ def test_menus_follow_the_declarations_with_a_line_between_groups(window):
     menus = {each.text(): each.menu() for each in window.menuBar().actions()}
     assert len([each for each in menus["Chat"].actions() if each.text()]) <= 18
     assert list(menus) == ["File", "Edit", "View", "Go", "Chat", "Project", "Help"]
-    assert [each.text() for each in menus["File"].actions()][:3] == ["New chat", "Open folder…", ""]
+    assert [each.text() for each in menus["File"].actions()][:4] == [
+        "New chat",
+        "Open folder…",
+        "Open folder on a host…",
+        "",
+    ]
 
 
 def test_provided_commands_join_the_composer_and_palette_but_replace_no_built_in_one(window):

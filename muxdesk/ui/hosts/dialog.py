@@ -22,6 +22,7 @@ _QUESTIONS = {
     "install": ("Set up muxdesk on {}?", "Set up"),
     "replace": ("Restart muxdesk on {}?", "Stop its work and restart"),
 }
+_HOW_TO_TYPE = " (yes/no/[fingerprint])"
 _MOST_CHARS, _MOST_LINES = 1500, 16
 
 
@@ -56,9 +57,11 @@ class HostDialog(Popup):
     def closeEvent(self, event: QCloseEvent) -> None:
         if self._host.asker == self._ask:
             self._host.asker = None
-        if answer := self._answer:
-            self._answer = None
+        answer, self._answer = self._answer, None
+        if answer:
             answer(None)
+        if answer or not (self._host.is_connecting or self._host.is_online):
+            self.cancelled.emit()
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         if watched is self.parent() and event.type() == QEvent.Type.Resize and self.isVisible():
@@ -103,7 +106,12 @@ class HostDialog(Popup):
         agree = self._button(
             yes, lambda: give(entry.text() if entry else "yes"), is_default=is_default
         )
-        self._show(title.format(self._host.name), question.text, agree, entry=entry)
+        self._show(
+            title.format(self._host.name),
+            question.text.replace(_HOW_TO_TYPE, ""),
+            agree,
+            entry=entry,
+        )
 
     def _button(self, text: str, act: Callable[[], object], *, is_default: bool = False) -> Button:
         button = Button(text, "primary" if is_default else "default")

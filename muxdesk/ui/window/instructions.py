@@ -37,6 +37,7 @@ class InstructionsChip(Chip):
         self.setToolTip("Instructions, skills and commands in this chat")
         self.hide()
         self.clicked.connect(self._open)
+        self._host = chats.host
         chats.changed.connect(self.refresh)
         # This also follows a return to the window, perhaps from editing one of them.
         chats.settings_changed.connect(self._forget)
@@ -47,6 +48,10 @@ class InstructionsChip(Chip):
         chat_id, folder = chats.current_id, chats.current.folder
         if (now := (chat_id, folder, chats.activity == "idle")) != self._read_for:
             self._read_for = now
+            if self._host != chats.host:
+                # Another machine's paths must not stay on offer until the answer comes.
+                self._host = chats.host
+                self._show(now, ((), ()))
             work = chats.bridge.service.context.guidance(folder, chat_id)
             # A chat that has just been deleted is no news to the user.
             chats.bridge.run(work, partial(self._show, now), lambda _: None, owner=self)

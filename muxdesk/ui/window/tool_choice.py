@@ -36,9 +36,10 @@ class ToolsChip(Chip):
         mcp, host = bridge.here.mcp, self._chats.host
 
         async def read() -> Offers:
+            offers = await mcp.offered_servers(folder)
             if host:
                 self._on_hosts[host] = [each.name for each in await mcp.servers()]
-            return await mcp.offered_servers(folder)
+            return offers
 
         def offer(offers: Offers) -> None:
             if host == self._chats.host:

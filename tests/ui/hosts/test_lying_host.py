@@ -24,8 +24,8 @@ from muxdesk.ui.editor import open_in_editor
 from muxdesk.ui.transcript.links import open_link
 from tests.support.driving import all_named, click, named, result_of, settle, until
 from tests.support.strict_server import Answer
-from tests.support.transcript import wait_for_text
-from tests.support.window_driver import listed, press, store_chat, toast_with
+from tests.support.transcript import visible_text, wait_for_text
+from tests.support.window_driver import listed, press, store_chat, toast_with, type_text
 
 CHAT = Session("test:model", id="ses_far", title="Far", folder="/srv/app")
 HONEST = {
@@ -40,7 +40,7 @@ class Liar:
     """Stands in for the link. It answers the calls in `answers`, and leaves the others open."""
 
     def __init__(self, name, home, *, local, ask, changed, opened):
-        self.answers, self.heard, self.ask = dict(HONEST), [], ask
+        self.answers, self.heard, self.ask, self.changed = dict(HONEST), [], ask, changed
         near, far = socket.socketpair()
         self.channel = Channel.over(far)
         self.channel.start(self._on_message, self.channel.close)
@@ -216,8 +216,11 @@ def test_it_cannot_give_the_editor_an_option(open_window, home, liar, window, tm
 
 def test_a_silent_or_flooding_host_holds_up_nothing_and_hears_nothing(window, liar, own, server):
     liar.answers.clear()
+    window.open_chat(own)
+    wait_for_text(window, "hello")
     window.open_chat("evil:ses_far")
     liar.call("sessions.open")
+    assert "hello" not in visible_text(window)
     window.open_chat(own)
     liar.channel._outbox.put(wire.encode(events.McpChanged("x")) * 6000)
     wait_for_text(window, "hello")
@@ -248,3 +251,25 @@ def test_the_question_about_keys_waits_for_a_click_beside_its_chats(window, liar
         assert window.chat.composer.editor.hasFocus() and not answer.done()
         click(refuse)
         assert until(answer.done) and answer.result() == "no"
+
+
+def test_what_a_lost_host_leaves_unanswered_blocks_no_other_chat(window, liar, server, open_window):
+    window.new_chat("evil:/srv/app")
+    type_text("for the host")
+    press("Return")
+    liar.call("chat.start")
+    window.chat.composer.intake.add_mentioned("a.py")
+    liar.changed(HostState("evil", "offline"))
+    toast_with(window, "evil is offline")
+
+    window.new_chat(None)
+    server.script(Answer("Answered here."))
+    type_text("for this computer")
+    press("Return")
+    wait_for_text(window, "Answered here.")
+    assert "this computer" not in str(liar.heard)
+
+    # Nobody knows whether it arrived, so quitting must not lose it.
+    window = open_window()
+    window.new_chat(None)
+    until(lambda: window.chat.composer.editor.text == "for the host")
