@@ -59,10 +59,14 @@ def _tell(text: str, is_done: bool = False) -> None:
     print(json.dumps(news), flush=True)
 
 
+def environment_name(order: dict[str, Any]) -> str:
+    wanted = [order["requirements"], order["constraints"], sys.version_info[:2], sys.base_prefix]
+    return f"env-{hashlib.sha256(repr(wanted).encode()).hexdigest()[:12]}"
+
+
 def _environment(root: Path, order: dict[str, Any]) -> Path:
     """Returns its Python."""
-    wanted = [order["requirements"], order["constraints"], sys.version_info[:2], sys.base_prefix]
-    folder = root / f"env-{hashlib.sha256(repr(wanted).encode()).hexdigest()[:12]}"
+    folder = root / environment_name(order)
     python, ready = folder / "bin" / "python", folder / "ready"
     if ready.exists() and python.exists():
         return python
