@@ -89,7 +89,8 @@ def _run_subcommand(home: Home, door: Door, path: Path) -> NoReturn:
 
     def leave() -> NoReturn:
         door.shut()
-        path.with_suffix(".lock").unlink(missing_ok=True)
+        for suffix in (".lock", ".agent"):
+            path.with_suffix(suffix).unlink(missing_ok=True)
         os._exit(0)
 
     def on_message(channel: Channel, message: object) -> None:

@@ -10,7 +10,7 @@ from muxdesk.base.home import Home
 from muxdesk.base.interpreter import switch_threads_often
 from muxdesk.cli.console import killed_by, tell
 from muxdesk.cli.reporters import Reporter
-from muxdesk.conversation.events import Event
+from muxdesk.conversation.events import Event, SettingsChanged
 from muxdesk.service.service import Service
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -38,6 +38,9 @@ async def _serve(work: Callable[[Service], Coroutine[Any, Any, int]], reporter: 
             interruption.set_result(cause)
 
     def report(event: Event) -> None:
+        # On a host, the service begins by reading the shell's variables. That is no news.
+        if service.core.visitor and isinstance(event, SettingsChanged):
+            return
         try:
             reporter.report(event)
         except OSError as error:

@@ -15,7 +15,7 @@ from muxdesk.base.platform import IS_LINUX
 from muxdesk.protocol import wire
 
 # What macOS allows; Linux allows four bytes more.
-_MAX_SOCKET_PATH = 103
+MAX_SOCKET_PATH = 103
 _log = logging.getLogger(__name__)
 
 
@@ -96,7 +96,7 @@ def attach(home: Home) -> socket.socket | None:
 
 @contextmanager
 def socket_address(path: Path) -> Iterator[str]:
-    if len(os.fsencode(path)) <= _MAX_SOCKET_PATH or not IS_LINUX:
+    if len(os.fsencode(path)) <= MAX_SOCKET_PATH or not IS_LINUX:
         yield str(path)
         return
     folder = os.open(path.parent, os.O_RDONLY)

@@ -21,6 +21,7 @@ from pathlib import Path
 from typing import Any
 
 _NEEDED_MIB = 400
+_CAUSES = ("ERROR: C", "ERROR: No", "ERROR: Failed", "WARNING: Retrying", "The user requested")
 _START = (
     "import sys; sys.path.insert(0, sys.argv.pop(1)); "
     "from muxdesk.__main__ import main; sys.exit(main())"
@@ -131,7 +132,9 @@ def _run(failure: str, python: object, *arguments: object) -> None:
     if any(os.strerror(each) in "".join(lines) for each in (errno.ENOSPC, errno.EDQUOT)):
         raise OSError(errno.ENOSPC, "")
     if process.returncode:
-        raise CannotInstallError("\n".join([failure, *filter(None, lines[-6:])]))
+        # pip ends with general advice, and names the cause earlier.
+        causes = [each for each in lines if each.startswith(_CAUSES)] or lines
+        raise CannotInstallError("\n".join([failure, *(each[:300] for each in causes[-6:])]))
 
 
 def _remove_unused(root: Path) -> None:

@@ -176,12 +176,12 @@ class LastingChannel(Channel):
             self.detach(pipe)
 
     def _take(self, line: bytes) -> None:
-        if line.startswith(b"#"):
+        if line.startswith(b"#") and line[1:].isdigit():
             with self._changed:
                 self._confirm(int(line[1:]))
         # Anything else is from a program that a login script has left running.
-        elif line.startswith(b'{"$":'):
-            message = wire.decode(line)
+        elif (start := line.find(b'{"$":')) >= 0:
+            message = wire.decode(line[start:])
             self.received += 1
             self._unreported_bytes += len(line)
             if self._unreported_bytes > _PULSE_BYTES:

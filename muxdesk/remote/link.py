@@ -1,5 +1,6 @@
 """The user's end of the link to one host. It logs in, sets muxdesk up, and comes back by itself."""
 
+import math
 import re
 import threading
 import time
@@ -92,6 +93,7 @@ class HostLink:
         self._route: hosts.Route | None = None
         self._visit: hosts.Visit | None = None
         self._secrets: dict[str, str] = {}
+        self._asked: set[str] = set()
         self._keys_wanted: set[str] = set()
         self._is_closed = self._may_ask = self._keeps_trying = self._fell_silent = False
         self._attempts = self._failures = 0
@@ -99,12 +101,15 @@ class HostLink:
 
     def connect(self, *, quietly: bool = False) -> None:
         """Returns at once. `quietly`, it asks nothing, and keeps trying a host that is away."""
-        if self._is_closed or self.state.status in ("online", "installing", "connecting"):
+        if self._is_closed or self.state.status in ("online", "installing"):
             return
-        self._may_ask, self._route = not quietly, None
+        # It also holds for an attempt that is under way.
+        self._may_ask |= not quietly
         self._keeps_trying |= quietly
-        self._tell("connecting")
-        self._woken.set()
+        if self.state.status != "connecting":
+            self._route = None
+            self._tell("connecting")
+            self._woken.set()
         if self._thread.ident is None:
             self._thread.start()
 
@@ -147,11 +152,14 @@ class HostLink:
                     self._attempt()
             except UnreachableError as error:
                 self._failures += 1
+                self._may_ask &= self._woken.is_set()
                 if self._keeps_trying:
                     pause = _PAUSE_SECS * (1 if self._failures < _MANY_ATTEMPTS else 2)
                 self._tell("offline" if self._keeps_trying else "failed", str(error))
             except MuxdeskError as error:
                 self._secrets.clear()
+                self._woken.clear()
+                self._may_ask = False
                 needs_user = isinstance(error, _NeedsUserError)
                 self._tell("needs_you" if needs_user else "failed", str(error))
             except Exception as error:
@@ -164,32 +172,26 @@ class HostLink:
 
     def _attempt(self) -> None:
         """It lasts as long as the connection does."""
-        may_ask, self._may_ask = self._may_ask, False
         if (route := self._route) is None:
             route = self._route = self._local(lambda service: service.hosts.route(self.name))
         arguments = f"serve --link {self._scope}"
         build = route.command or own_copy.build()
         command = f"{build} {arguments}" if route.command else own_copy.start_command(arguments)
         # A network that drops packets would hold an attempt up long after its return.
-        is_brisk = self._session and not may_ask and (self._failures + 1) % _MANY_ATTEMPTS
-        connect_secs = round(2 * self._login_secs) if is_brisk else None
+        is_brisk = self._session and not self._may_ask and (self._failures + 1) % _MANY_ATTEMPTS
+        connect_secs = max(2, math.ceil(self._login_secs)) if is_brisk else None
         options = [f"ConnectTimeout={connect_secs}"] if connect_secs else []
         # The user's own master went the same way as this link, and does not know it yet.
-        options += ["ControlPath=none"] * (self._fell_silent and not may_ask)
-        asked: set[str] = set()
-
-        def answer(kind: str, text: str) -> str:
-            is_repeated = text in asked
-            asked.add(text)
-            return self._answer_ssh(kind, text, may_ask, is_repeated)
-
-        ssh = Ssh(self.name, command, options, route.environment, self._home, answer)
+        options += ["ControlPath=none"] * (self._fell_silent and not self._may_ask)
+        self._asked.clear()
+        ssh = Ssh(self.name, command, options, route.environment, self._home, self._answer_ssh)
         with closing(ssh):
             self._ssh = ssh
             try:
                 patience = 4 * connect_secs if connect_secs else _PATIENT_SECS
-                session = self._enter(ssh, build, patience, may_ask)
+                session = self._enter(ssh, build, patience)
                 self._keeps_trying, self._fell_silent, self._failures = True, False, 0
+                self._may_ask = False
                 self._tell("online")
                 session.listen(ssh.pipe, SILENCE_SECS)
             except TimeoutError:
@@ -202,7 +204,7 @@ class HostLink:
             except (ValueError, TypeError) as error:
                 raise MuxdeskError(f"{self.name} sent what muxdesk cannot read: {error}") from None
 
-    def _enter(self, ssh: Ssh, build: str, patience: float, may_ask: bool) -> _Session:
+    def _enter(self, ssh: Ssh, build: str, patience: float) -> _Session:
         self._attempts += 1
         knock = hosts.Knock(__version__, build, attempt=self._attempts)
         if (session := self._session) and not session.ended.is_set():
@@ -215,14 +217,14 @@ class HostLink:
             with suppress(OSError):
                 ssh.pipe.send(knock)
             is_first, answer = answer is None, ssh.receive(patience)
-            if is_first and not may_ask:
-                self._login_secs = min(max(1.0, time.monotonic() - began), 10)
+            if is_first and not self._asked:
+                self._login_secs = time.monotonic() - began
             patience = _PATIENT_SECS
             match answer:
                 case wire.Refused():
                     raise MuxdeskError(f"{self.name}: {answer.reason}")
                 case hosts.NotInstalled():
-                    self._confirm("install", own_copy.question(self.name), may_ask)
+                    self._confirm("install", own_copy.question(self.name))
                     own_copy.install(ssh, self.name, lambda text: self._tell("installing", text))
                 case hosts.Occupied():
                     text = (
@@ -230,7 +232,7 @@ class HostLink:
                         f"{self.name}. Stop its turns, jobs and terminals to connect now? "
                         "Messages and logs so far are kept."
                     )
-                    self._confirm("replace", text, may_ask)
+                    self._confirm("replace", text)
                     knock = replace(knock, replaces=True)
                 case _ if not isinstance(answer, hosts.Admitted):
                     raise ValueError("it is no answer to a greeting")
@@ -266,25 +268,28 @@ class HostLink:
         self._opened(session)
         return session
 
-    def _answer_ssh(self, kind: str, text: str, may_ask: bool, is_repeated: bool) -> str:
+    def _answer_ssh(self, kind: str, text: str) -> str:
+        is_repeated = text in self._asked
+        self._asked.add(text)
         if kind == "none":
-            # Such as a request to touch a hardware key.
+            # A request to touch a hardware key, for which later attempts must leave time.
+            self._login_secs = _PATIENT_SECS
             self._tell("connecting", text)
             return ""
         if kind == "confirm" or "(yes/no" in text:
-            self._confirm("confirm", text, may_ask)
+            self._confirm("confirm", text)
             return "yes"
         if text in self._secrets and not is_repeated:
             return self._secrets[text]
-        typed = self._ask(HostQuestion(self.name, "secret", text)) if may_ask else None
+        typed = self._ask(HostQuestion(self.name, "secret", text)) if self._may_ask else None
         if typed is None:
             raise _NeedsUserError(f"{self.name} needs an answer. {text}")
         if _REUSABLE.search(text):
             self._secrets[text] = typed
         return typed
 
-    def _confirm(self, kind: QuestionKind, text: str, may_ask: bool) -> None:
-        if not may_ask or self._ask(HostQuestion(self.name, kind, text)) != "yes":
+    def _confirm(self, kind: QuestionKind, text: str) -> None:
+        if not self._may_ask or self._ask(HostQuestion(self.name, kind, text)) != "yes":
             raise _NeedsUserError(f"{self.name} needs your consent. {text}")
 
     def _run_errand(self, errand: Callable[[], object]) -> None:

@@ -121,5 +121,6 @@ def _packages() -> dict[str, list[str]]:
                 versions[name] = metadata.version(name)
                 needs = metadata.requires(name) or ()
                 waiting += (name_of(each) for each in needs if "extra ==" not in each)
-    pins = [f"{name}=={version}" for name, version in sorted(versions.items())]
+    # Not exactly these: the host's Python or C library may be too old for one.
+    pins = [f"{name}<={version.partition('+')[0]}" for name, version in sorted(versions.items())]
     return {"requirements": sorted(needed), "constraints": pins}

@@ -18,7 +18,7 @@ from muxdesk.base.children import own_command
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.home import Home
 from muxdesk.base.ids import is_id
-from muxdesk.protocol.channel import socket_address
+from muxdesk.protocol.channel import MAX_SOCKET_PATH, socket_address
 
 # The scope of the service that windows share. Each `muxdesk run` has one of its own.
 SHARED = "shared"
@@ -56,6 +56,7 @@ def _knock(home: Home, scope: str, knock: bytes) -> tuple[socket.socket, bytes]:
     home.create()
     path.parent.mkdir(mode=0o700, exist_ok=True)
     path.parent.chmod(0o700)
+    _follow_agent(path.with_suffix(".agent"))
     while time.monotonic() < deadline:
         is_new, connection = _start_unless_running(path, scope), socket.socket(socket.AF_UNIX)
         with suppress(OSError), socket_address(path) as address:
@@ -69,6 +70,16 @@ def _knock(home: Home, scope: str, knock: bytes) -> tuple[socket.socket, bytes]:
             raise MuxdeskError("Its service ended as it started.")
         time.sleep(0.05)
     raise MuxdeskError("Its last service does not stop. End the process with `serve --linked`.")
+
+
+def _follow_agent(link: Path) -> None:
+    """If the user's config forwards an agent, its socket is another after each reconnection."""
+    if (agent := os.environ.get("SSH_AUTH_SOCK")) and len(os.fsencode(link)) <= MAX_SOCKET_PATH:
+        with suppress(OSError):
+            if agent != str(link):
+                link.unlink(missing_ok=True)
+                link.symlink_to(agent)
+            os.environ["SSH_AUTH_SOCK"] = str(link)
 
 
 def _start_unless_running(path: Path, scope: str) -> bool:

@@ -15,6 +15,8 @@ from muxdesk.conversation.sessions import Session
 from muxdesk.conversation.usage import Purpose, Usage
 from muxdesk.protocol.errors import StorageError
 from muxdesk.protocol.experiments import for_chat
+from muxdesk.protocol.settings.schema import show_key
+from muxdesk.providers.errors import ProviderError
 from muxdesk.providers.gateway import Gateway
 from muxdesk.providers.retries import RetryPolicy
 from muxdesk.service.event_stream import EventStream
@@ -170,11 +172,19 @@ class Core:
         if (key := self.keys.get(name)) or not self.visitor:
             return key
         providers = {each.name: each for each in self.gateway.providers()}
-        if key := self.visitor.borrow(name, providers[name.partition("/")[0]].base_url):
+        provider, host = providers[name.partition("/")[0]], self.visitor.visit.host
+        if key := self.visitor.borrow(name, provider.base_url):
             # The turn may need its side models when the user's computer is gone.
             for side in filter(None, map(providers.get, _side_providers(self.stored_settings))):
                 if not (os.environ.get(side.key_env) or self.keys.get(side.name)):
                     self.visitor.borrow(side.name, side.base_url, wait=False)
+        elif provider.needs_key and name == provider.name:
+            raise ProviderError(
+                "setup",
+                f"{host} has no key for {provider.title}, and none was lent. Set "
+                f"{provider.key_env} there. To lend yours, add it in Settings and run: "
+                f"muxdesk config {show_key(('hosts', host, 'lend_keys'))} true",
+            )
         return key
 
     def _agent_model(self, model: str) -> "Model":

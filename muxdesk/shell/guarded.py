@@ -48,6 +48,7 @@ START_UP_FILES = (
     *(".zshenv", ".zprofile", ".zshrc", ".zlogin", ".config/fish", ".xprofile"),
     *(".gitconfig", ".config/git", ".config/autostart", ".config/systemd", ".local/bin"),
     *(".config/opencode", ".config/direnv", ".local/share/direnv", "Library/LaunchAgents"),
+    ".local/share/muxdesk-remote",
 )
 # The same in a project: hook managers, editors and other agents run what these say.
 PROJECT_HOOKS = (

@@ -15,6 +15,7 @@ USUAL += (
     "agents",
     "terminal",
     "imports",
+    "remote",
     "chat_list",
 )
 

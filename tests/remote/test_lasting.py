@@ -101,7 +101,7 @@ async def test_another_build_replaces_it_when_idle_or_when_told_to(door):
         door.is_shut, door.is_at_work = False, lambda: False
 
 
-@pytest.mark.parametrize("data", [b"#5\n", b"#x\n", b'{"$":"os.system"}\n', b"x" * 2000])
+@pytest.mark.parametrize("data", [b"#5\n", b'{"$":"os.system"}\n', b"x" * 2000])
 async def test_nonsense_ends_the_channel(data, monkeypatch):
     monkeypatch.setattr(lasting, "MAX_LINE_BYTES", 1000)
     ours, theirs = socket.socketpair()

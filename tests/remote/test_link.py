@@ -1,6 +1,7 @@
 """A client, the system's ssh, a real sshd and the host's own service."""
 
 import asyncio
+import os
 import random
 from pathlib import Path
 
@@ -11,6 +12,9 @@ from muxdesk.conversation import events
 from muxdesk.conversation.approvals import Decision
 from muxdesk.conversation.parts import Text
 from muxdesk.protocol.client import SERVICE, ServiceStoppedError
+from muxdesk.remote import relay
+from muxdesk.remote.link import HostLink
+from muxdesk.service.service import Service
 from muxdesk.storage.settings.file import SettingsFile
 from tests.support.linked import until
 from tests.support.ssh_host import MUXDESK, make_key
@@ -96,6 +100,12 @@ async def test_work_waits_for_another_window_and_only_the_needed_key_is_lent(
     assert KEY.encode() not in on_disk and b"pirate" not in ssh_host.home.settings_file.read_bytes()
     assert KEY not in str((service.environ(), service.cmdline()))
 
+    # A muxdesk that the user starts on the host finds the chat, and leaves its turn alone.
+    beside = Service(ssh_host.home)
+    await beside.start()
+    assert (await beside.sessions.get(chat)).outcome == "running"
+    await beside.close()
+
     # Another copy does not stop it unasked.
     SettingsFile(home).set("hosts.box.command", f"env {MUXDESK}")
     other = linked(replace=["no"])
@@ -109,7 +119,9 @@ async def test_work_waits_for_another_window_and_only_the_needed_key_is_lent(
     await until(lambda: second.seen(events.TurnEnded))
     (log,) = ssh_host.home.logs.glob("*/*.log")
     assert log.read_text().count(KEY) == 1 and "unneeded" not in log.read_text()
-    assert "MUXDESK_HOME" in str(server.requests[1].body) and KEY not in str(server.requests[1].body)
+    assert "MUXDESK_HOME" in str(server.requests[1].body) and KEY not in str(
+        server.requests[1].body
+    )
     assert [each.kind for each in (*first.questions, *second.questions)] == ["lend"]
     assert SettingsFile(home).current.hosts["box"].lend_keys is True
 
@@ -177,6 +189,14 @@ async def test_failures_name_their_cause(linked, ssh_host, home, monkeypatch):
 
 
 @pytest.mark.parametrize("name", ["-oProxyCommand=x", "", "a b", "a;b", "me@-box", "$(x)", "a/b"])
-async def test_a_name_that_ssh_could_misread_is_refused(linked, name):
+def test_a_name_that_ssh_could_misread_is_refused(home, name):
     with pytest.raises(MuxdeskError, match="cannot name a host"):
-        linked(name=name)
+        HostLink(name, home, local=None, ask=None, changed=None, opened=None)
+
+
+def test_the_service_follows_a_forwarded_agent_to_its_next_socket(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for socket in ("/first", "/second"):
+        monkeypatch.setenv("SSH_AUTH_SOCK", socket)
+        relay._follow_agent(Path("agent"))
+        assert (os.environ["SSH_AUTH_SOCK"], os.readlink("agent")) == ("agent", socket)

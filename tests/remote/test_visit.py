@@ -16,7 +16,7 @@ SETTINGS = """
 thinking = "high"
 editor = "code"
 instructions = "Deploy with hush-from-a-variable-1."
-rules = [{tool = "bash", prefix = "rm"}]
+rules = [{folder = "/p", prefix = "rm"}]
 storage.log_retention_days = 1
 providers.ollama = {}
 providers.anthropic.base_url = "https://gateway.example/anthropic"
@@ -83,13 +83,14 @@ async def test_the_host_keeps_its_rules_keys_and_servers(local, tmp_path, monkey
     visitor.takes(visit)
     monkeypatch.setattr(Visitor, "current", visitor)
     far.settings_file.write_text(
-        'rules = [{tool = "bash", prefix = "ls"}]\nproviders.anthropic = {}\nmcp.plain.command = "x"'
+        'rules = [{folder = "/p", prefix = "ls"}]\n'
+        'providers.anthropic = {}\nmcp.plain.command = "x"'
     )
     core = Service(far).core
     try:
         settings = core.settings
         assert (settings.thinking, settings.storage.log_retention_days) == ("high", 0)
-        assert settings.rules == (ApprovalRule(tool="bash", prefix="ls"),)
+        assert settings.rules == (ApprovalRule(folder="/p", prefix="ls"),)
         assert settings.mcp["plain"].command == "x"
         assert settings.providers["anthropic"].base_url == "https://gateway.example/anthropic"
         with pytest.raises(ProviderError, match=r"runs on your computer.*box cannot reach"):
@@ -98,6 +99,8 @@ async def test_the_host_keeps_its_rules_keys_and_servers(local, tmp_path, monkey
         assert core._key("anthropic") == "the-hosts-own" and not wanted
         core.keys.delete("anthropic")
         assert core._key("anthropic") == "hush-key-9" and wanted == ["anthropic"]
+        with pytest.raises(ProviderError, match=r"box has no key for OpenAI.*lend_keys"):
+            await core.gateway.discover("openai")
         core.change_setting("providers.anthropic.base_url", "https://elsewhere.example")
         assert core._key("anthropic") is None
     finally:

@@ -23,10 +23,11 @@ def ssh_host(home, tmp_path_factory, monkeypatch):
 
 
 @pytest.fixture
-async def linked(home, ssh_host):
+async def linked(home, ssh_host, monkeypatch):
     """Makes clients of the host."""
     from tests.support.linked import Linked
 
+    monkeypatch.setattr("muxdesk.remote.link._PAUSE_SECS", 0.02)
     made = []
     yield lambda **options: made.append(Linked(home, **options)) or made[-1]
     for each in made:
