@@ -2,24 +2,20 @@
 
 import sqlite3
 import time
-from collections.abc import Iterable, Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import field
 from typing import Any
 
 from muxdesk.base.records import record
-from muxdesk.conversation.messages import Message
 from muxdesk.conversation.sessions import Session
 from muxdesk.conversation.usage import Usage
 from muxdesk.protocol.locks import SharedClaim
 from muxdesk.storage import rows, session_rows
 from muxdesk.storage.database import Database
-from muxdesk.storage.tree import Encoded, Tree, batches
+from muxdesk.storage.tree import Encoded, Tree
 
 _KEY = "origin:"
-# For a long chat, SQLite merges its index and empties its journal less often, which is faster.
-_BULK_BATCHES, _FOR_BULK, _AS_USUAL = 10, (16, 64, 4000), (4, 16, 1000)
 _DESCENDANTS = """
 WITH RECURSIVE family(id) AS (
     SELECT ? UNION SELECT s.id FROM family f JOIN sessions s
@@ -74,28 +70,22 @@ class Arrivals:
             found = db.execute("SELECT id FROM messages WHERE session_id = ?", (session_id,))
             return {message_id for (message_id,) in found}
 
-    def receive(self, blank: Session, messages: Iterable[Message]) -> None:
+    def receive(self, blank: Session, batch: Sequence[Encoded]) -> None:
         """Parents first. A new session counts as deleted until `finish`, so a purge clears it."""
+        with self._database.writing() as db:
+            if not _is_listed(db, blank.id, deleted_too=True):
+                session_rows.insert(db, blank)
+                session_rows.set_column(db, blank.id, "deleted_at", time.time())
+            Tree(db, blank.id).add_unchecked(batch)
 
-        def write(batch: list[Encoded]) -> None:
-            with self._database.writing() as db:
-                if not _is_listed(db, blank.id, deleted_too=True):
-                    session_rows.insert(db, blank)
-                    session_rows.set_column(db, blank.id, "deleted_at", time.time())
-                Tree(db, blank.id).add_unchecked(batch)
-
-        # SQLite indexes one batch while Python prepares the next.
-        with ExitStack() as tuning, ThreadPoolExecutor(1) as writer:
-            writing: Future[None] | None = None
-            for number, batch in enumerate(batches(messages)):
-                if writing:
-                    writing.result()
-                if number == _BULK_BATCHES:
-                    self._tune(*_FOR_BULK)
-                    tuning.callback(self._tune, *_AS_USUAL)
-                writing = writer.submit(write, batch)
-            if writing:
-                writing.result()
+    @contextmanager
+    def in_bulk(self) -> Iterator[None]:
+        """SQLite merges its index and empties its journal less often, which is faster."""
+        self._tune(16, 64, 4000)
+        try:
+            yield
+        finally:
+            self._tune(4, 16, 1000)
 
     def _tune(self, automerge: int, crisismerge: int, checkpoint_pages: int) -> None:
         with self._database.writing() as db:

@@ -66,13 +66,16 @@ async def measure(user, megabytes):
     since = clocks()
     await service.imports.find(arrived)
     print(f"All {len(rows):,} rows | {since()} |")
+    size, since = sum(os.path.getsize(each.path) for each in rows) // 10**6, clocks()
+    await service.imports.add(rows)
+    print(f"Import all of them, {size} MB | {since()} | ≤ {size * 30 / 200:.0f} s")
     for name, target in (("Import", "≤ 30 s"), ("Import again", "")):
         since, sizes, waits = clocks(), [], []
         work = asyncio.create_task(service.imports.add_files([large]))
         while not work.done():
             started = time.perf_counter()
             await asyncio.sleep(0.05)
-            await service.sessions.list()
+            await service.sessions.state("any")
             waits.append(time.perf_counter() - started - 0.05)
             sizes.append(psutil.Process().memory_info().rss >> 20)
         assert work.result().session_ids

@@ -12,6 +12,7 @@ import pytest
 from muxdesk.conversation import events
 from muxdesk.conversation.codec import to_plain
 from muxdesk.conversation.parts import Image, Reasoning, Text, ToolCall
+from muxdesk.protocol.errors import StorageError
 from muxdesk.service.imports import json_files
 from muxdesk.storage.exchange import validation
 from tests.support import foreign_chats as foreign
@@ -307,7 +308,8 @@ async def test_files_that_cannot_be_imported_are_named_with_the_cause(
     assert report.added == 1
 
 
-async def test_a_cancelled_import_leaves_no_half_chat(driver, tmp_path):
+async def test_a_cancelled_import_leaves_no_half_chat(driver, tmp_path, monkeypatch):
+    monkeypatch.setattr("muxdesk.service.api.imports._REPORT_SECS", 0)
     chat = foreign.Claude()
     for _ in range(3000):
         chat.command("ls", "x.c")
@@ -376,3 +378,18 @@ async def test_a_trial_measures_against_what_the_other_program_sent(driver, tmp_
     outcome = await experiments.run_trial(trial)
     assert (outcome.chats, outcome.recorded.calls, outcome.replayed.calls) == (1, 0, 1)
     assert len(preview) <= outcome.replayed.bytes_before < len(preview) + 100
+
+
+async def test_a_failed_write_stops_the_import_and_shows_no_chat_with_a_gap(
+    driver, tmp_path, monkeypatch
+):
+    def refuse(*_):
+        raise StorageError("The disk is full.")
+
+    paths = [foreign.claude_chat(tmp_path), foreign.codex_chat(tmp_path)]
+    with monkeypatch.context() as full, pytest.raises(StorageError, match="disk is full"):
+        full.setattr(driver.service.core.store.arrivals, "receive", refuse)
+        await driver.service.imports.add_files(paths)
+    assert await driver.service.sessions.list() == []
+    report = await driver.service.imports.add_files(paths * 2)
+    assert (report.added, len(report.session_ids)) == (2, 2)

@@ -8,13 +8,13 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, TypeVar
 
 from muxdesk.base.errors import MuxdeskError
-from muxdesk.conversation.events import BranchChanged, ImportAdvanced, SessionChanged
+from muxdesk.conversation.events import BranchChanged, Event, ImportAdvanced, SessionChanged
 from muxdesk.conversation.parts import Text
 from muxdesk.conversation.sessions import Session
 from muxdesk.protocol.files import Source
@@ -35,7 +35,8 @@ T = TypeVar("T")
 # The chats that are done, and the messages that have been read.
 Progress = Callable[[int, int], object]
 _FIRST_ROWS, _MORE_ROWS = 20, 200
-_REPORT_SECS = 0.1
+_REPORT_SECS = 0.3
+_BULK_STEPS = 500
 
 
 class _Work:
@@ -126,10 +127,20 @@ class Imports:
         work, emit, steps, told_at = _Work(), self._core.events.emit, 0, time.monotonic()
         usual = session_options.defaults(self._core)
 
+        # Sent a few times a second, since the window sorts its list again for each lot.
+        news: list[Event] = []
+
         def stored(session: Session, was_there: bool) -> None:
-            work.tell(emit, SessionChanged(session.id, session))
-            if was_there:
-                work.tell(emit, BranchChanged(session.id))
+            news.append(SessionChanged(session.id, session))
+            news.extend([BranchChanged(session.id)] * was_there)
+
+        def announce(session_events: list[Event]) -> None:
+            for event in session_events:
+                emit(event)
+
+        def send_news() -> None:
+            work.tell(announce, lot := news.copy())
+            del news[: len(lot)]
 
         def run() -> ImportReport:
             from muxdesk.service.imports.writer import Importer
@@ -138,12 +149,19 @@ class Imports:
                 nonlocal steps, told_at
                 work.check()
                 steps += 1
+                if steps == _BULK_STEPS:
+                    ending.enter_context(self._core.store.arrivals.in_bulk())
                 if time.monotonic() - told_at > _REPORT_SECS:
                     told_at = time.monotonic()
+                    send_news()
                     work.tell(progress, len(importer.session_ids), steps)
 
             project_of = partial(session_options.project_of, self._core)
-            add(importer := Importer(self._core, usual, title_for, project_of, tick, stored))
+            with ExitStack() as ending:
+                ending.callback(send_news)
+                importer = Importer(self._core, usual, title_for, project_of, tick, stored)
+                with importer.running():
+                    add(importer)
             return importer.report
 
         return await work.run(run)

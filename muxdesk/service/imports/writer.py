@@ -6,10 +6,12 @@ the same ids, and a step that has grown since is another message.
 
 import os
 import time
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -28,8 +30,10 @@ from muxdesk.service.imports.messages import Converter, clean, tidy
 from muxdesk.service.imports.sources import cause_of
 from muxdesk.storage.arrivals import Origin
 from muxdesk.storage.errors import explained
+from muxdesk.storage.tree import batches
 
 _MAX_NESTING = 8
+_WRITES_AHEAD = 2
 
 
 class _Place(NamedTuple):
@@ -56,6 +60,8 @@ class Importer:
         """`usual` is a new chat. `stored` gets each changed one, and whether it was there."""
         self.core, self.tick, self._stored = core, tick, stored
         self.title_for, self.project_of = title_for, project_of
+        self._writer, self._writes = ThreadPoolExecutor(1), deque[Future[None]]()
+        self._begun: set[str] = set()
         self.skipped = Counter[str]()
         self.problems: list[str] = []
         self.session_ids: dict[str, None] = {}
@@ -102,26 +108,55 @@ class Importer:
 
     def note(self, session: Session) -> None:
         """One that came from muxdesk's own export."""
+        self._wait(0)
         self.session_ids[session.id] = None
         self._counts["added"] += 1
         self._stored(session, False)
 
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """All is stored when it ends. After a failure, the chats that were read whole are."""
+        with one_at_a_time(self.core.home, "importing"), self._writer:
+            yield
+            self._wait(0)
+
+    def write(self, work: Callable[[], None]) -> None:
+        """In order, on another thread: SQLite indexes one batch while Python prepares the next."""
+        earlier = self._writes[-1] if self._writes else None
+
+        def unless_failed() -> None:
+            if earlier:
+                earlier.result()
+            work()
+
+        self._writes.append(self._writer.submit(unless_failed))
+        self._wait(_WRITES_AHEAD)
+
+    def _wait(self, left: int) -> None:
+        while len(self._writes) > left:
+            self._writes.popleft().result()
+
     def _add(self, chat: Chat) -> bool:
         """A chat and its sub-agents appear together, once all are read."""
         session_id, family = stable_id("ses", chat.program, chat.key), list[_Arrival]()
-        with one_at_a_time(self.core.home, "importing"):
-            blank = replace(self._blank, id=session_id)
-            top = _Arrival(self, chat, blank, self.core.masker(session_id), family)
-            if not top.receive():
-                self.skipped["empty chats"] += 1
-                return False
+        if session_id in self._begun:
+            self._wait(0)
+        self._begun.add(session_id)
+        blank = replace(self._blank, id=session_id)
+        if not _Arrival(self, chat, blank, self.core.masker(session_id), family).receive():
+            self.skipped["empty chats"] += 1
+            return False
+
+        def finish() -> None:
             outcomes = [each.finish(chat.folder) for each in family if each.has_messages]
-        for session, was_there, outcome in outcomes:
-            if outcome:
-                self._stored(session, was_there)
-        if session_id not in self.session_ids:
-            self.session_ids[session_id] = None
-            self._counts.update(outcomes[0][2])
+            for session, was_there, outcome in outcomes:
+                if outcome:
+                    self._stored(session, was_there)
+            self._counts.update(outcomes[0][2] if is_first else ())
+
+        is_first = session_id not in self.session_ids
+        self.session_ids[session_id] = None
+        self.write(finish)
         return True
 
 
@@ -152,7 +187,8 @@ class _Arrival:
         family.append(self)
 
     def receive(self) -> bool:
-        self._store.arrivals.receive(self._blank, self._new_messages())
+        for batch in batches(self._new_messages()):
+            self._importer.write(partial(self._store.arrivals.receive, self._blank, batch))
         self._importer.skipped.update(self._chat.skipped)
         return self.has_messages
 
