@@ -19,7 +19,7 @@ from muxdesk.ui.widgets.popup import Popup
 _QUESTIONS = {
     "secret": ("Sign in to {}", "Continue"),
     "confirm": ("Connect to {}?", "Connect"),
-    "install": ("Set up muxdesk on {}?", "Set up"),
+    "install": ("{} needs this version of muxdesk", "Set up"),
     "replace": ("Restart muxdesk on {}?", "Stop its work and restart"),
 }
 _HOW_TO_TYPE = " (yes/no/[fingerprint])"
@@ -106,12 +106,9 @@ class HostDialog(Popup):
         agree = self._button(
             yes, lambda: give(entry.text() if entry else "yes"), is_default=is_default
         )
-        self._show(
-            title.format(self._host.name),
-            question.text.replace(_HOW_TO_TYPE, ""),
-            agree,
-            entry=entry,
-        )
+        title = title.format(self._host.name)
+        text = question.text.replace(_HOW_TO_TYPE, "")
+        self._show(title, text, agree, entry=entry)
 
     def _button(self, text: str, act: Callable[[], object], *, is_default: bool = False) -> Button:
         button = Button(text, "primary" if is_default else "default")

@@ -69,6 +69,9 @@ class HostOpener(QObject):
             then()
         elif not host.is_online:
             self._next |= {name: then} if then else {}
+            if host.asker:
+                # Its dialog is open already.
+                return
             dialog = HostDialog(self._window, self._bridge, host)
             dialog.connected.connect(lambda: self._next.pop(name, lambda: None)())
             dialog.cancelled.connect(partial(self._give_up, name))

@@ -39,7 +39,7 @@ from tests.support.repositories import git, make_repository
 from tests.support.sdk_servers import Provider, serving, shop
 from tests.support.ssh_host import MUXDESK
 from tests.support.strict_server import Answer, Call
-from tests.support.transcript import click_control, visible_text, wait_for_text
+from tests.support.transcript import visible_text, wait_for_text
 from tests.support.window_driver import (
     answer_dialog,
     chat,
@@ -111,6 +111,7 @@ def test_from_the_first_login_to_forgetting(open_window, project, ssh_host, serv
     run_command(window, "Open folder on a host…")
     pick(window, "box")
     says(window, "SHA256:")
+    window.come_forward("box:")
     press("Return")
     assert (ssh_host.ssh_folder / "known_hosts").read_text() == ""
     click(named(window, "Connect"))
@@ -196,7 +197,8 @@ def test_files_review_and_terminals(window, project, server, tmp_path):
     press("Tab")
     server.script(runs("echo second >> notes.txt"), Answer("It printed plenty."))
     enter(window, "please")
-    click_control(window, "Allow")
+    named(window, "Allow")
+    press("Alt+Y")
     finish_turn(window)
     assert "from this computer" in server.requests[0].text and "first\n" in server.requests[0].text
 
