@@ -31,7 +31,7 @@ def test_shelving_shows_in_the_transcript_and_can_be_undone(window, server):
     run_scripts(window, server, "seq 9000", "true", "true")
     wait_for_text(window, "Shelved 1 old result")
     click_control(window, "Undo shelving")
-    wait_for_text(window, "which are back now")
+    wait_for_text(window, "Shelved old results (undone)")
     assert "Undo shelving" not in control_names(window)
     assert "4711" not in server.requests[-1].text
     chat(window, "again")
