@@ -35,7 +35,7 @@ from muxdesk.service.visitor import Visitor
 _CHECK_SECS = 0.1
 
 
-def main(scope: str, listener: str, lock: str) -> int:
+def main(scope: str, build: str, listener: str, lock: str) -> int:
     for descriptor in (listener, lock):
         os.set_inheritable(int(descriptor), False)
     home = Home.from_environment()
@@ -52,7 +52,7 @@ def main(scope: str, listener: str, lock: str) -> int:
     else:
         home.only_linked.unlink(missing_ok=True)
     path = socket_path(home, scope)
-    door = Door(socket.socket(fileno=int(listener)), path)
+    door = Door(socket.socket(fileno=int(listener)), path, build)
     Visitor.current = visitor = Visitor(lambda: door.sessions)
     door.takes = visitor.takes
     # Until here, what went wrong has reached the user through `ssh`.

@@ -22,12 +22,11 @@ _MOST_SESSIONS = 8
 class Door:
     """The callbacks come on its threads."""
 
-    def __init__(self, listener: socket.socket, path: Path) -> None:
-        self._listener, self._path = listener, path
+    def __init__(self, listener: socket.socket, path: Path, build: str) -> None:
+        self._listener, self._path, self._build = listener, path, build
         self._lock = threading.RLock()
         self._sessions: dict[str, LastingChannel] = {}
         self._attempts: dict[str, int] = {}
-        self._build: str | None = None
         self.is_shut = False
         self._attended_at = time.monotonic()
         self.opened: Callable[[LastingChannel], object] = lambda channel: None
@@ -49,7 +48,7 @@ class Door:
     def is_deserted(self) -> bool:
         """Nobody is there, and nobody is expected any more."""
         is_overdue = time.monotonic() - self._attended_at > AWAY_SECS
-        return not self.is_attended and (is_overdue or bool(self._build and not self.sessions))
+        return not self.is_attended and (is_overdue or bool(self._attempts and not self.sessions))
 
     def open(self) -> None:
         def accept() -> None:
@@ -80,16 +79,18 @@ class Door:
     def _admit(self, pipe: Pipe, knock: hosts.Knock) -> LastingChannel | None:
         if self.is_shut:
             return None
-        if self._build is None and knock.version != __version__:
+        if knock.build == self._build and knock.version == __version__:
+            return self._join(pipe, knock)
+        # Until its first client is in, it has just been started for that one.
+        is_in_use = self.is_attended or self.is_at_work() or not self._attempts
+        if knock.build == self._build:
             reason = (
                 f"It has muxdesk {__version__}, and this is muxdesk {knock.version}. Install the "
                 "same version there, or remove its `command` under [hosts] in the settings."
             )
             pipe.send(wire.Refused(reason))
             self._make_way()
-        elif self._build in (None, knock.build) and knock.version == __version__:
-            return self._join(pipe, knock)
-        elif not knock.replaces and (self.is_attended or self.is_at_work()):
+        elif is_in_use and not knock.replaces:
             pipe.send(hosts.Occupied(__version__))
         else:
             self._make_way()
@@ -108,7 +109,7 @@ class Door:
             self.opened(channel)
         elif knock.attempt < self._attempts[name]:
             return None
-        self._attempts[name], self._build = knock.attempt, knock.build
+        self._attempts[name] = knock.attempt
         channel.attach(pipe, received, lambda: hosts.Admitted(name, channel.received))
         return channel
 

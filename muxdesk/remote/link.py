@@ -4,6 +4,7 @@ import math
 import re
 import threading
 import time
+import zlib
 from collections.abc import Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
@@ -175,8 +176,11 @@ class HostLink:
         if (route := self._route) is None:
             route = self._route = self._local(lambda service: service.hosts.route(self.name))
         arguments = f"serve --link {self._scope}"
-        build = route.command or own_copy.build()
-        command = f"{build} {arguments}" if route.command else own_copy.start_command(arguments)
+        if route.command:
+            command = f"{route.command} {arguments}"
+            build = f"{__version__}-{zlib.crc32(route.command.encode()):08x}"
+        else:
+            command, build = own_copy.start_command(arguments), own_copy.build()
         # A network that drops packets would hold an attempt up long after its return.
         is_brisk = self._session and not self._may_ask and (self._failures + 1) % _MANY_ATTEMPTS
         connect_secs = max(2, math.ceil(self._login_secs)) if is_brisk else None

@@ -4,6 +4,7 @@ It starts the service if none is running, and ends with the connection. The serv
 """
 
 import fcntl
+import json
 import os
 import socket
 import subprocess
@@ -44,7 +45,7 @@ def main(scope: str = "") -> int:
                 threading.Thread(target=_copy, args=(0, connection.fileno())).start()
                 _copy(connection.fileno(), 1)
             connection.close()
-    except (MuxdeskError, OSError) as error:
+    except (MuxdeskError, OSError, ValueError) as error:
         print(error, file=sys.stderr)
         return 1
     return 0
@@ -58,7 +59,8 @@ def _knock(home: Home, scope: str, knock: bytes) -> tuple[socket.socket, bytes]:
     path.parent.chmod(0o700)
     _follow_agent(path.with_suffix(".agent"))
     while time.monotonic() < deadline:
-        is_new, connection = _start_unless_running(path, scope), socket.socket(socket.AF_UNIX)
+        is_new = _start_unless_running(path, scope, json.loads(knock)["build"])
+        connection = socket.socket(socket.AF_UNIX)
         with suppress(OSError), socket_address(path) as address:
             connection.connect(address)
             connection.sendall(knock)
@@ -82,7 +84,7 @@ def _follow_agent(link: Path) -> None:
             os.environ["SSH_AUTH_SOCK"] = str(link)
 
 
-def _start_unless_running(path: Path, scope: str) -> bool:
+def _start_unless_running(path: Path, scope: str, build: str) -> bool:
     with open(path.with_suffix(".lock"), "ab") as lock, socket.socket(socket.AF_UNIX) as listener:
         try:
             # The service inherits the lock, so it is free again however that ends.
@@ -95,7 +97,7 @@ def _start_unless_running(path: Path, scope: str) -> bool:
         listener.listen()
         kept = listener.fileno(), lock.fileno()
         subprocess.Popen(
-            own_command("serve", "--linked", scope, *map(str, kept)),
+            own_command("serve", "--linked", scope, build, *map(str, kept)),
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
             pass_fds=kept,

@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from muxdesk import __version__
+from muxdesk.storage.settings.file import SettingsFile
 from tests.support.driver import until
 from tests.support.pdfs import make_pdf
 from tests.support.strict_server import MODELS, Answer, Call
@@ -124,3 +125,20 @@ def test_the_libraries_that_load_on_first_use_are_there(program, server):
 def test_the_bundle_draws_a_diagram(program):
     order = json.dumps(["graph LR\nA-->B", 1, 10]).encode()
     assert b"\n\x89PNG" in subprocess.check_output([program, "--diagram"], input=order)
+
+
+def test_it_sets_itself_up_on_a_host(program, ssh_host, server, home):
+    SettingsFile(home).unset("hosts.box")
+    server.write_settings(ssh_host.home)
+    (ssh_host.ssh_folder / "known_hosts").write_text("")
+    server.respond_with(None)
+    server.script(Answer(calls=[Call("bash", {"script": "touch made"})]))
+    master, terminal = os.openpty()
+    # To the host's key, and to the set-up.
+    os.write(master, b"y\ny\n")
+    command = [program, "run", "--host", "box", "Go."]
+    code = subprocess.call(command, preexec_fn=lambda: os.login_tty(terminal))
+    shown = os.read(master, 1 << 16).decode()
+    for each in (master, terminal):
+        os.close(each)
+    assert code == 0 and (ssh_host.user_folder / "made").exists(), shown

@@ -22,7 +22,7 @@ KNOCK = hosts.Knock(__version__, "build")
 @pytest.fixture
 def door(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as listener:
-        made = Door(listener, tmp_path / "socket")
+        made = Door(listener, tmp_path / "socket", KNOCK.build)
         made.open()
 
         def knock(message):
@@ -90,6 +90,7 @@ async def test_past_the_bound_a_client_starts_afresh(door, monkeypatch):
 
 async def test_another_build_replaces_it_when_idle_or_when_told_to(door):
     stops, other = [], replace(KNOCK, build="newer")
+    assert door.knock(other)[1] == hosts.Occupied(__version__)
     door.stop, door.is_at_work = lambda: stops.append(1), lambda: True
     door.knock(KNOCK)[0].connection.close()
     await until(lambda: not door.is_attended)

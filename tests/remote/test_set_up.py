@@ -12,6 +12,8 @@ from muxdesk.remote import installer, own_copy
 from muxdesk.service.link_server import refuse_to_migrate_for_others
 from muxdesk.service.service import Service
 from muxdesk.storage.settings.file import SettingsFile
+from tests.support.linked import until
+from tests.support.ssh_host import MUXDESK
 from tests.support.strict_server import Answer, Call
 
 
@@ -51,7 +53,7 @@ async def test_any_login_shell_gets_as_far_as_the_question(
 
 
 async def test_this_copy_is_installed_once_and_replaces_old_ones(
-    linked, ssh_host, root, with_packages
+    linked, ssh_host, root, with_packages, home
 ):
     for old in ("0.1-a", "0.1-b"):
         (root / old / "code").mkdir(parents=True)
@@ -64,6 +66,12 @@ async def test_this_copy_is_installed_once_and_replaces_old_ones(
     assert len(list(root.glob("0.1-*"))) == 1 and not (root / "env-old").exists()
     ssh_host.cut()
     assert await near.call(SERVICE.sessions.list()) == [] and len(near.questions) == 1
+
+    (old,) = ssh_host.services()
+    SettingsFile(home).set("hosts.box.command", MUXDESK)
+    assert (await linked(replace=["yes"]).connect()).status == "online"
+    await near.reaches("needs_you")
+    assert old not in ssh_host.services()
 
 
 async def test_a_copy_that_does_not_start_leaves_nothing(linked, root, with_packages):
@@ -113,3 +121,5 @@ async def test_a_whole_set_up_with_pip(linked, ssh_host, root, server):
     assert any(each.text.startswith("Downloading") for each in near.states)
     assert (await near.turn(await near.chat(ssh_host.user_folder))).outcome == "done"
     assert (ssh_host.user_folder / "made.txt").exists() and not list(root.rglob("PySide6"))
+    await near.close()
+    await until(lambda: not ssh_host.services())

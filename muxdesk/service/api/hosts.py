@@ -166,7 +166,7 @@ def _portable(
     kept: dict[str, Program] = {}
     left: dict[str, str] = {}
     for name in programs:
-        program = programs[name]
+        program: Program = programs[name]
         slots = [("", program.command), *slots_of(program)]
         if any(may_be_secret(*slot, masker) for slot in slots):
             left[f"{table}.{name}"] = "It may hold a secret."
