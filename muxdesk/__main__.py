@@ -21,6 +21,10 @@ def main() -> int:
         from muxdesk.base.children import draw_for_parent
 
         return draw_for_parent(import_module(_DRAWERS[sys.argv[2]]).draw, *sys.argv[3:])
+    if sys.argv[1:2] == ["--typeset"]:
+        from muxdesk.ui.markdown.typesetter import typeset_for_parent
+
+        return typeset_for_parent(*sys.argv[2:3])
     # Every connection to a host waits for these, so they skip the parser.
     if sys.argv[1:2] == ["--askpass"]:
         from muxdesk.remote.askpass import main as ask

@@ -37,7 +37,7 @@ def not_for_the_service(script):
         return script
     guarded = Path(workpath, f"{name}.py")
     hook = textwrap.indent(Path(source).read_text(), "    ")
-    guarded.write_text(f"import sys\nif sys.argv[1:2] not in (['serve'], ['--askpass']):\n{hook}")
+    guarded.write_text(f"import sys\nif sys.argv[1:2] not in (['serve'], ['--askpass'], ['--typeset']):\n{hook}")
     return name, str(guarded), kind
 
 

@@ -46,12 +46,17 @@ def draw_in_child(kind: str, *arguments: object, data: bytes = b"") -> bytes:
 def draw_for_parent(draw: Callable[..., bytes], seconds: str, *arguments: str) -> int:
     # The kernel ends it even inside native code, and even if its parent has gone.
     signal.setitimer(signal.ITIMER_REAL, float(seconds))
-    for limit, most in ((resource.RLIMIT_CORE, 0), (resource.RLIMIT_DATA, _DRAWING_BYTES)):
-        with suppress(ValueError, OSError):
-            resource.setrlimit(limit, (most, most))
+    limit_memory()
     try:
         sys.stdout.buffer.write(draw(*arguments))
     except MuxdeskError as error:
         sys.stdout.buffer.write(os.fsencode(str(error)))
         return _REFUSED
     return 0
+
+
+def limit_memory() -> None:
+    """Of this process, which also leaves no core dump."""
+    for limit, most in ((resource.RLIMIT_CORE, 0), (resource.RLIMIT_DATA, _DRAWING_BYTES)):
+        with suppress(ValueError, OSError):
+            resource.setrlimit(limit, (most, most))

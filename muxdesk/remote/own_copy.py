@@ -21,12 +21,12 @@ from muxdesk.remote.ssh import Ssh
 # In the user's home folder on the host.
 FOLDER = ".local/share/muxdesk-remote"
 _PACKAGE = Path(__file__).resolve().parents[1]
-_FOR_THE_WINDOW = ("pyside6-essentials", "qasync")
+_FOR_THE_WINDOW = ("pyside6-essentials", "qasync", "mathra")
 _PYTHONS = "python3 python3.15 python3.14 python3.13 python3.12 python3.11 python"
 _ELSEWHERE = "$HOME/.local/bin:/usr/local/bin:/opt/homebrew/bin:$HOME/.pyenv/shims"
 _NO_PYTHON = (
     "muxdesk needs Python 3.11 or newer there, and found none. "
-    "Install it, such as with: apt install python3 python3-venv"
+    "Install it, such as with: apt install python3 python3-venv, or brew install python"
 )
 # It drops the greeting, which was meant for muxdesk, and runs the next line.
 _WAIT_FOR_INSTALLER = (

@@ -127,6 +127,10 @@ def test_the_bundle_draws_a_diagram(program):
     assert b"\n\x89PNG" in subprocess.check_output([program, "--diagram"], input=order)
 
 
+def test_it_typesets_a_formula(program):
+    assert b"<path" in subprocess.check_output([program, "--typeset", "10"], input=b'"$x^2$"\n')
+
+
 def test_it_sets_itself_up_on_a_host(program, ssh_host, server, home):
     SettingsFile(home).unset("hosts.box")
     server.write_settings(ssh_host.home)

@@ -72,7 +72,9 @@ class Viewport:
         started = time.perf_counter()
         self.prepared = block.prepare(started + self._budget) and self.prepared
         self._budget -= time.perf_counter() - started
-        return block.lay_out(current_look(), self.width)
+        sheet = block.lay_out(current_look(), self.width)
+        self.prepared = self.prepared and not sheet.awaited
+        return sheet
 
     def arrange(self) -> None:
         self._budget, self.prepared = _PREPARE_SECS, True

@@ -1,10 +1,16 @@
+import signal
+from collections import deque
+
+import psutil
+import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QApplication
 
-from muxdesk.ui.markdown import mermaid
+from muxdesk.ui.markdown import mermaid, typesetter
 from muxdesk.ui.transcript.blocks.diagram import Diagram
-from tests.support.transcript import click_control, control_names, rect_of
+from tests.support.driving import until
+from tests.support.transcript import click_control, control_names, rect_of, wait_for_text
 from tests.support.transcript_chat import reply, user
 
 CTRL = Qt.KeyboardModifier.ControlModifier
@@ -57,6 +63,58 @@ def test_maths_copies_as_source_and_what_cannot_be_typeset_is_shown_as_source(ch
     assert rect_of(chat.view, huge).height() < 30
     assert rect_of(chat.view, "\\frac{").width() > 30
     assert copied(chat) == source
+
+
+def typesetters():
+    running = (each for each in psutil.Process().children() if each.status() != "zombie")
+    return [each for each in running if "--typeset" in each.cmdline()]
+
+
+def test_one_process_typesets_all_formulas_and_the_window_does_not_wait_for_it(chat):
+    assert typesetter.typeset("$first$").result(30)
+    (child,) = typesetters()
+    cell = r"$\mathrm{\mathbf{\mathit{\alpha}}}$"
+    child.suspend()
+    try:
+        chat.view.show_session(chat.create([reply(f"| {cell} | next |\n|-|-|\n| a | b |")]))
+        wait_for_text(chat.view, "next")
+        source, column = rect_of(chat.view, cell).width(), rect_of(chat.view, "next").left()
+    finally:
+        child.resume()
+    chat.settle()
+    assert rect_of(chat.view, cell).width() < 20 < 150 < source
+    assert rect_of(chat.view, "next").left() < column - 130
+    assert typesetters() == [child]
+
+
+@pytest.mark.parametrize("fault", ["os.kill(os.getpid(), 11)", "time.sleep(60)"])
+def test_a_formula_that_crashes_or_hangs_the_library_stays_as_source_alone(
+    chat, tmp_path, monkeypatch, fault
+):
+    (tmp_path / "sitecustomize.py").write_text(
+        "import mathra, os, time; real = mathra.render\n"
+        f"mathra.render = lambda tex, **how: {fault} if 'omega' in tex else real(tex, **how)"
+    )
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    monkeypatch.setattr(typesetter, "TIMEOUT_SECS", 0.5)
+
+    def end_the_child():
+        for each in typesetters():
+            each.send_signal(signal.SIGKILL)
+        until(lambda: not typesetters())
+
+    end_the_child()
+    bad, good = (rf"$\mathit{{\{name}}}_{{{len(fault)}}}$" for name in ("omega", "gamma"))
+    chat.open([reply(f"{bad} then {good}")])
+    end_the_child()
+    assert rect_of(chat.view, good).width() < 40 < 100 < rect_of(chat.view, bad).width()
+
+
+def test_a_table_of_more_formulas_than_are_remembered_comes_to_rest(chat, monkeypatch):
+    monkeypatch.setattr(typesetter, "_recent", deque(maxlen=2))
+    rows = "".join(f"| $\\lambda_{{{n}}}$ | $\\kappa_{{{n}}}$ |\n" for n in range(25))
+    chat.open([reply(f"| a | b |\n|-|-|\n{rows}")])
+    assert rect_of(chat.view, r"$\kappa_{24}$").width() < 30
 
 
 def test_a_diagram_is_drawn_follows_the_theme_and_zoom_and_keeps_its_source(chat, theme):

@@ -72,8 +72,10 @@ class Block:
         return self.sideways and self.sideways.offset
 
     def lay_out(self, look: Look, width: int) -> Sheet:
-        if self.sheet is not None and self._laid_out_for == (look, width, self.layout_key(look)):
-            return self.sheet
+        old = self.sheet
+        is_same = old is not None and self._laid_out_for == (look, width, self.layout_key(look))
+        if old and is_same and not (old.awaited and any(each.done() for each in old.awaited)):
+            return old
         sheet = Sheet(look, width)
         edges: list[tuple[Frame, int, int]] = []
         left, right = 0, width

@@ -10,7 +10,6 @@ from muxdesk.ui.markdown.inline import with_links
 from muxdesk.ui.markdown.nodes import BULLET, CHECKED, UNCHECKED
 from muxdesk.ui.markdown.styled import Span, Styled, pieces
 from muxdesk.ui.transcript.blocks.block import Block, Frames
-from muxdesk.ui.transcript.paint.formula import typeset
 from muxdesk.ui.transcript.paint.sheet import Sheet
 from muxdesk.ui.transcript.paint.sideways import Sideways
 from muxdesk.ui.transcript.paint.text_box import Lettering
@@ -120,8 +119,16 @@ class DisplayFormula(Block):
         return self._typed
 
     def draw(self, sheet: Sheet, area: QRectF) -> int:
-        lettering, look = self._lettering, sheet.look
-        formula = typeset(self._typed, look.colour(lettering.colour).name())
+        from muxdesk.ui.markdown.typesetter import typeset
+        from muxdesk.ui.transcript.paint.formula import formula_of
+
+        lettering, look, formula = self._lettering, sheet.look, None
+        # Held, so that it is not forgotten while it is in view.
+        svg = self._typesetting = typeset(self._typed)
+        if svg.done():
+            formula = formula_of(svg.result(), look.colour(lettering.colour).name())
+        else:
+            sheet.awaited.append(svg)
         if formula is None:
             return sheet.text(Styled(self._typed), replace(lettering, face="mono"), area)
         least = _LEAST_SCALE * formula.width * look.fonts[lettering.face].pixelSize()

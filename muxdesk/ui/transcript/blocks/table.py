@@ -4,6 +4,7 @@ import re
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from functools import cached_property, lru_cache
+from typing import TYPE_CHECKING, NamedTuple
 
 from PySide6.QtCore import QRectF
 
@@ -13,6 +14,9 @@ from muxdesk.ui.transcript.paint.look import Face, Look
 from muxdesk.ui.transcript.paint.sheet import Sheet
 from muxdesk.ui.transcript.paint.sideways import Sideways
 from muxdesk.ui.transcript.paint.text_box import Lettering, TextBox
+
+if TYPE_CHECKING:
+    from muxdesk.ui.markdown.typesetter import Typesetting
 
 Cells = tuple[str, ...]
 # Below these rows, a cell is measured only if it has more characters than those above it.
@@ -25,6 +29,14 @@ _LEAST_WRAPPED, _WIDEST_WORD = 130, 520
 _MEASURED_CHARS = 300
 _WORD = re.compile(f"(?:(?!{EAST_ASIAN})\\S)+")
 _LINK_TARGET = re.compile(r"\]\([^\s)]*\)?")
+
+
+class _Measure(NamedTuple):
+    widest_word: float
+    widest_line: float
+    # As in a TextBox.
+    typesettings: "list[Typesetting]"
+    awaited: "list[Typesetting]"
 
 
 class Columns:
@@ -40,19 +52,26 @@ class Columns:
         self._longest = [(0, 0) for _ in self.alignments]
         self._needs: tuple[tuple[int, ...], ...] = ()
         self._measured_for: Look | None = None
+        # Held, so that their formulas are not forgotten while others are awaited.
+        self._measures: list[list[_Measure]] = []
+        self.awaited: list[Typesetting] = []
 
     def show(self, rows: Sequence[Cells]) -> None:
         self._rows, self._measured_for = rows, None
 
     def needs(self, look: Look) -> tuple[tuple[int, ...], ...]:
         """The least width of each column, and the width at which each would not wrap."""
-        if self._measured_for is not look:
+        if self._measured_for is not look or _have_arrived(self.awaited):
             self._sample()
             # The last row may be half written, so it leaves no trace among the samples.
             face = _face(len(self._rows) == 1)
             last = [(_measurable(cell), face) for cell in _capped(self._rows[-1])]
-            columns = zip(self._samples, last, strict=True)
-            needs = [self._need(look, [*samples, cell]) for samples, cell in columns]
+            self._measures = [
+                [_measure(look, self.parse, *each) for each in (*samples, cell)]
+                for samples, cell in zip(self._samples, last, strict=True)
+            ]
+            self.awaited = [a for column in self._measures for m in column for a in m.awaited]
+            needs = [self._need(look, column) for column in self._measures]
             self._needs, self._measured_for = tuple(zip(*needs, strict=True)), look
         return self._needs
 
@@ -66,8 +85,8 @@ class Columns:
                     self._samples[column].add((cell, _face(index == 0)))
         self._rows_seen = len(self._rows) - 1
 
-    def _need(self, look: Look, samples: Sequence[tuple[str, Face]]) -> tuple[int, int]:
-        words, lines = zip(*(_measure(look, self.parse, *each) for each in samples), strict=True)
+    def _need(self, look: Look, measures: Sequence[_Measure]) -> tuple[int, int]:
+        words, lines, *_ = zip(*measures, strict=True)
         # A cell that was not measured may have wider letters.
         slack = 1.1 if len(self._rows) > MEASURED_ROWS else 1
         word, line = min(max(words) * slack, look.px(_WIDEST_WORD)), max(lines) * slack
@@ -87,18 +106,26 @@ def share_out(least: Sequence[int], wanted: Sequence[int], room: int) -> list[in
     return up_to(bisect_right(range(room + 1), room, key=lambda level: sum(up_to(level))) - 1)
 
 
+def _have_arrived(awaited: "list[Typesetting]") -> bool:
+    return bool(awaited) and all(each.done() for each in awaited)
+
+
+def _measure(look: Look, parse: Callable[[str], Styled], cell: str, face: Face) -> _Measure:
+    first = _attempt(1, look, parse, cell, face)
+    return _attempt(2, look, parse, cell, face) if _have_arrived(first.awaited) else first
+
+
 @lru_cache(maxsize=2048)
-def _measure(
-    look: Look, parse: Callable[[str], Styled], cell: str, face: Face
-) -> tuple[float, float]:
-    """The widths of its widest word and its widest line."""
+def _attempt(
+    _number: int, look: Look, parse: Callable[[str], Styled], cell: str, face: Face
+) -> _Measure:
     styled = parse(cell)
     box = TextBox(look, styled, Lettering(face, align="left"), QRectF(0, 0, 100_000, 0))
     words = [each.span() for each in _WORD.finditer(styled.text)]
     words = sorted(words, key=lambda each: each[0] - each[1])[:3]
     words += [(each.start, each.end) for each in styled.spans if each.style == "formula"]
     widths = (sum(rect.width() for rect in box.rects(*each)) for each in words)
-    return max(widths, default=0), box.natural_width
+    return _Measure(max(widths, default=0), box.natural_width, box.typesettings, box.awaited)
 
 
 def _measurable(cell: str) -> str:
@@ -129,6 +156,7 @@ class _TableBlock(Block):
     def _enter(self, sheet: Sheet, area: QRectF) -> tuple[list[int], float]:
         """The columns' widths, and where the first starts."""
         least, wanted = self._columns.needs(sheet.look)
+        sheet.awaited += self._columns.awaited[-1:]
         widths = share_out(least, wanted, int(area.width()))
         return widths, self.sideways.enter(sheet, area, sum(widths)).x()
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 from itertools import islice
-from typing import Literal, get_args
+from typing import TYPE_CHECKING, Literal, get_args
 
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QPainter
@@ -15,6 +15,9 @@ from muxdesk.ui.theme import RADIUS, paint_icon
 from muxdesk.ui.transcript.links import open_link
 from muxdesk.ui.transcript.paint.look import Face, Look
 from muxdesk.ui.transcript.paint.text_box import Lettering, TextBox, printable
+
+if TYPE_CHECKING:
+    from muxdesk.ui.markdown.typesetter import Typesetting
 
 Stroke = Callable[[QPainter], object]
 # From the bottom. Hover and selection lie on "back", and "quiet" shows while the message is in use.
@@ -43,6 +46,8 @@ class Sheet:
         self.height = 0
         self.layers: dict[Layer, list[Stroke]] = {name: [] for name in _LAYERS}
         self.boxes: list[TextBox] = []
+        # It is laid out again when one of these formulas is ready.
+        self.awaited: list[Typesetting] = []
         self.controls: list[Control] = []
         self.spinners: list[QRectF] = []
         self.widget: tuple[QWidget, QRectF] | None = None
@@ -105,6 +110,7 @@ class Sheet:
         """Selectable text from the top of `area`. Returns its height."""
         box = TextBox(self.look, styled, lettering, area, start)
         self.boxes.append(box)
+        self.awaited += box.awaited
         self.layers["front"].append(box.paint)
         for span in styled.spans:
             if span.style == "code":

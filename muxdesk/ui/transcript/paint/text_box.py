@@ -15,6 +15,7 @@ from muxdesk.ui.markdown.styled import RIGHT_TO_LEFT, Span, Styled, runs_right_t
 from muxdesk.ui.transcript.paint.look import Face, Look
 
 if TYPE_CHECKING:
+    from muxdesk.ui.markdown.typesetter import Typesetting
     from muxdesk.ui.transcript.paint.formula import Formula
 
 _ASTRAL = re.compile("[\U00010000-\U0010ffff]")
@@ -72,6 +73,9 @@ class TextBox:
         # The characters that take one more unit each in the layout, sorted.
         self._longer = [match.start() for match in _ASTRAL.finditer(styled.text)]
         self._bidi = RIGHT_TO_LEFT.search(styled.text) is not None
+        self.typesettings: list[Typesetting] = []
+        # Those of them that were not ready, and so are shown as source.
+        self.awaited: list[Typesetting] = []
         self._pictures = list(self._typeset(look, styled, lettering, box.width()))
         self._layout = QTextLayout(self._for_layout(styled), look.fonts[lettering.face])
         self._layout.setCacheEnabled(True)
@@ -163,9 +167,13 @@ class TextBox:
     ) -> Iterator[_Picture]:
         for span in styled.spans:
             if span.style == "formula":
-                from muxdesk.ui.transcript.paint.formula import typeset
+                from muxdesk.ui.markdown.typesetter import typeset
+                from muxdesk.ui.transcript.paint.formula import formula_of
 
-                if formula := typeset(styled.text[span.start : span.end], self._colour.name()):
+                self.typesettings.append(svg := typeset(styled.text[span.start : span.end]))
+                if not svg.done():
+                    self.awaited.append(svg)
+                elif formula := formula_of(svg.result(), self._colour.name()):
                     size = min(look.fonts[lettering.face].pixelSize(), (room - 2) / formula.width)
                     lengths = (formula.width, formula.height, formula.ascent)
                     yield _Picture(span, formula, *(each * size for each in lengths))
