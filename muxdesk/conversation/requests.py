@@ -66,6 +66,10 @@ class Retrying:
     seconds: float
 
 
+# Among a reply's warnings, if that is why it was cut off.
+WINDOW_FULL = "The model's context window is full. Compact the chat to go on."
+
+
 @record
 class Reply:
     """The last item of every stream. Its calls may run only if `stop` is `tool_use`."""

@@ -158,6 +158,11 @@ class Diagnosis:
                 f"{title} stopped this turn over what the model was doing",
                 "Review its commands and changes before you go on.",
             ),
+            "retention": (
+                f"Your {title} account's data retention setting rules out {model or 'this model'}",
+                "Have its administrator allow retention, or choose a model that needs none, "
+                "such as Claude Opus 5.5.",
+            ),
             "no_tools": (
                 f"{model} cannot use tools on {title}",
                 "Choose another model, or set the session's access to Chat only.",

@@ -13,6 +13,7 @@ Cause = Literal[
     "capped",
     "policy",
     "misaligned",
+    "retention",
     "no_api",
     "no_tools",
     "blind",
@@ -33,6 +34,7 @@ _BY_CODE: tuple[tuple[re.Pattern[str], Meaning], ...] = (
     (any_of(r"spend_limit|hard_limit|budget_exceeded"), ("quota", "capped")),
     (any_of(r"insufficient_quota|credit_balance|billing_"), ("quota", "")),
     (any_of(r"PerDay"), ("quota", "daily")),
+    (any_of(r"data_retention"), ("rejected", "retention")),
     (any_of(r"misalignment_policy"), ("rejected", "misaligned")),
     (
         any_of(r"(\b|_)(image|media|document|pdf)(\b|_(?!rate))|invalid_file"),
@@ -118,6 +120,7 @@ _NO_MODEL = any_of(
     r"model_not_found|not a valid model|(invalid|unknown|no such) model",
     r"\bmodel (\S+ )?(does |was |is )?not (exist|found)",
 )
+_RETENTION = any_of(r"data[-_ ]retention|\bZDR\b")
 _NO_TOOLS = any_of(
     r"(not|n't|that) support (tools?|function call)|requires --(jinja|enable-auto-tool-choice)",
     r"(tools?|tool (use|calling)|function calling) (is|are) (not |un)(supported|enabled|available)",
@@ -182,6 +185,7 @@ def _by_wording(said: str) -> Meaning | None:
     if _STRAINED.search(said):
         return None
     causes: dict[Cause, re.Pattern[str]] = {
+        "retention": _RETENTION,
         "no_tools": _NO_TOOLS,
         "blind": _BLIND,
         "media": _MEDIA,

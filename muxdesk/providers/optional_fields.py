@@ -11,7 +11,7 @@ _HOLDERS = {
     "effort": ("output_config",),
     "strict": ("tools", "tools.function"),
     "eager_input_streaming": ("tools",),
-    "cache_control": ("", "system"),
+    "cache_control": ("", "system", "messages.content"),
     "is_error": ("messages.content",),
     "title": ("messages.content",),
     "reasoning_content": ("messages",),

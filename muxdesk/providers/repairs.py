@@ -12,6 +12,7 @@ from itertools import pairwise
 
 from muxdesk.base.records import record
 from muxdesk.conversation.parts import Image
+from muxdesk.conversation.thinking import LEVELS
 from muxdesk.providers.catalog.lessons import counted_input
 from muxdesk.providers.catalog.profile import Facts
 from muxdesk.providers.errors import ProviderError
@@ -20,6 +21,7 @@ from muxdesk.providers.meanings import OUTPUT_LIMIT, any_of
 from muxdesk.providers.media import Medium, data_of, media_in, media_key
 from muxdesk.providers.optional_fields import fields_in
 from muxdesk.providers.plan import LEAST_ROOM, Plan, Room
+from muxdesk.providers.wire.cache_markers import marks_blocks
 
 MAX_REPAIRS = 8
 _MAX_TRIED_ALONE = 3
@@ -40,6 +42,9 @@ _THINKING_TYPE = any_of(r"thinking\W+type|adaptive thinking|input tag 'adaptive'
 _THINKING_OPTION = any_of(
     r"reasoning[_. ]?effort|reasoning value|support (thinking|reasoning)|reasoning is mandatory",
     r"thinking cannot be|support effort",
+)
+_SUPPORTED = any_of(
+    r"\b(?:(?:supported|valid|allowed) (?:values|levels|efforts)|one of|must be|should be)(.*)"
 )
 _THINKING_NEEDED = any_of(r"mandatory|cannot be (disabled|turned off)")
 _SCHEMA_OPTION = any_of(
@@ -197,7 +202,10 @@ def _thinking_levels(said: str, plan: Plan) -> Iterator[Repair]:
     if "tools" in said.lower():
         yield Repair(f"{plan.model} cannot think while it has tools.", {"thinks_with_tools": False})
     others = tuple(level for level in profile.levels if level != plan.level)
-    if others and (_is_named(plan.effort, said) or _THINKING_NEEDED.search(said)):
+    if listed := _SUPPORTED.search(said):
+        named = tuple(level for level in LEVELS if _is_named(profile.effort(level), listed[1]))
+        others = named if named and plan.level not in named else others
+    if others and (listed or _is_named(plan.effort, said) or _THINKING_NEEDED.search(said)):
         warning = f"{plan.model} has no thinking level “{plan.level}”, so it gets the nearest."
         yield Repair(warning, {"levels": others})
     # Left out, Claude's option means "think", which "off" would misreport.
@@ -225,8 +233,12 @@ def _without_fields(error: ProviderError, plan: Plan, body: Json) -> Iterator[Re
         return _is_named(name, error.param) or bool(is_meant and is_said)
 
     blamed = [name for name in fields_in(body) if is_blamed(name)]
+    if "cache_control" in blamed:
+        yield from _OTHER_MARKERS
     for names in filter(None, (blamed[:1], blamed)):
         warning = f"The server refuses {' and '.join(names)}, which muxdesk no longer sends."
+        if "cache_control" in names:
+            warning += " Without a prompt cache, each step can cost ten times as much."
         yield Repair(warning, {"omit": (*plan.profile.omit, *names)})
 
 
@@ -248,6 +260,8 @@ def _guesses(plan: Plan) -> Iterator[Repair]:
     messages = plan.request.messages
     if any((a.role, b.role) == ("tool", "user") for a, b in pairwise(messages)):
         yield _ALTERNATING
+    if marks_blocks(plan):
+        yield from _OTHER_MARKERS
     if unanswered := _unanswered_media(plan):
         yield _leaving_out(unanswered, plan)
 
@@ -286,6 +300,7 @@ def _is_named(name: str, said: str) -> bool:
     return bool(re.search(rf"\b{re.escape(name).replace('_', '_?')}\b", said, re.IGNORECASE))
 
 
+_OTHER_MARKERS = [Repair(facts={"cache_marker": place}) for place in ("block", "request")]
 _SHORT_IDS = Repair(
     "The server wants short ids for tool calls, and gets them from now on.",
     {"short_call_ids": True},

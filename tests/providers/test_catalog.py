@@ -343,3 +343,10 @@ async def test_the_tour_is_a_model_that_no_list_offers(gateway, server):
     assert (await gateway.wire_body(chat.request()))["model"] == tour.MODEL
     assert server.requests == []
     assert "tour" not in [each.name for each in gateway.providers()]
+
+
+@pytest.mark.parametrize("name", ["o1", "o3", "o3-pro", "o4-mini-2025-04-16", "o3-mini"])
+def test_the_o_series_is_known(gateway, name):
+    facts = gateway.facts(f"openai:{name}")
+    assert (facts.context_window, facts.max_output_tokens) == (200_000, 100_000)
+    assert facts.accepts_images == (name != "o3-mini") and "off" not in facts.levels

@@ -36,6 +36,8 @@ PROFILES = st.builds(
     accepts_images=st.booleans(),
     alternates_roles=st.booleans(),
     short_call_ids=st.booleans(),
+    marks_cache=st.booleans(),
+    cache_marker=st.sampled_from(["request", "block", "both"]),
     takes_system_prompt=st.booleans(),
     omit=st.sampled_from([(), ("is_error", "detail", "reasoning")]),
 )

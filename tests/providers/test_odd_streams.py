@@ -3,6 +3,7 @@
 import pytest
 
 from muxdesk.conversation.parts import Reasoning
+from muxdesk.conversation.requests import WINDOW_FULL
 from muxdesk.providers.errors import ProviderError
 from muxdesk.providers.retries import RetryPolicy
 from muxdesk.providers.wire.leaked_calls import has_leaked_call
@@ -114,6 +115,16 @@ async def test_each_call_that_was_meant_runs_once(play, events, calls):
 async def test_a_stop_reason_is_understood_or_reported(play, reason, stop, is_quoted):
     reply = await play(chunk(reason, content="I will write the file now."), "[DONE]")
     assert (reply.stop, reason in "".join(reply.warnings)) == (stop, is_quoted)
+
+
+async def test_a_full_window_is_told_from_a_long_reply(play, gateway, server):
+    said = {"type": "content_block_start", "content_block": {"type": "text", "text": "Half"}}
+    full = {"type": "message_delta", "delta": {"stop_reason": "model_context_window_exceeded"}}
+    reply = await play(said, full, {"type": "message_stop"}, protocol="anthropic")
+    assert (reply.stop, reply.warnings) == ("length", (WINDOW_FULL,))
+    for tokens, warnings in ((999_000, (WINDOW_FULL,)), (5000, ())):
+        server.script(Answer("Half", stop="length", input_tokens=tokens))
+        assert (await Chat(gateway, MODELS["chat"]).say()).warnings == warnings
 
 
 @pytest.mark.parametrize(

@@ -54,7 +54,6 @@ async def after_a_call(gateway, server, model):
         ("vllm:a", "strict", "Unknown name \"strict\" at 'tools[0].function': Cannot find field."),
         ("openai:gpt-6-luna", "prompt_cache_key", "Das Feld prompt_cache_key ist unbekannt"),
         ("openai:gpt-6-luna", "store", "Unsupported parameter: 'store'"),
-        ("anthropic:claude-opus-5-6", "cache_control", "cache_control: Extra inputs"),
         ("anthropic:claude-opus-5-6", "display", "thinking.adaptive.display: Extra inputs"),
     ],
 )
@@ -320,3 +319,28 @@ async def test_room_for_an_answer_that_is_above_the_window_needs_no_compaction(g
     said = "max_tokens exceeds the context window of 4096"
     refuse(server, lambda received: received.max_tokens > 4096, said)
     assert (await Chat(gateway, "vllm:a").say()).text == "ok"
+
+
+@pytest.mark.parametrize(
+    "listed", ["Supported values are: 'high'.", "It must be one of high, max", "Valid levels: high"]
+)
+async def test_the_efforts_that_an_error_lists_are_learnt_at_once(gateway, server, listed):
+    said = f"Unsupported value: 'low' for reasoning.effort. {listed}"
+    refuse(server, lambda received: received.effort != "high", said)
+    reply = await Chat(gateway, "openai:gpt-7-pro", thinking="low").say()
+    assert (reply.thinking, len(reply.warnings), len(server.requests)) == ("high", 1, 2)
+    assert gateway.facts("openai:gpt-7-pro").levels == ("high",)
+
+
+@pytest.mark.parametrize(
+    "said",
+    [
+        "To access this model, your organization must have data retention enabled.",
+        "data retention mode 'default' is not available for this model",
+    ],
+)
+async def test_a_model_that_needs_data_retention_gets_advice_that_helps(gateway, server, said):
+    refuse(server, bool, said)
+    with pytest.raises(ProviderError, match=r"allow retention.*Opus 5\.5"):
+        await Chat(gateway, "anthropic:claude-opus-5-6").say()
+    assert len(server.requests) == 1

@@ -38,6 +38,8 @@ class Profile:
     summarises_thinking: bool = True
     signs_calls: bool = False
     marks_cache: bool = False
+    # Whether the marker goes on the request as a whole, or on its last block.
+    cache_marker: Literal["request", "block", "both"] = "request"
     limit_field: Literal["max_tokens", "max_completion_tokens"] = "max_tokens"
     # Claude's notes between calls are asked for, in place of summaries of its reasoning.
     shows_notes: bool = False

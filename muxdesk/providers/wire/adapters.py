@@ -10,6 +10,7 @@ from muxdesk.providers.optional_fields import without
 from muxdesk.providers.plan import Plan
 from muxdesk.providers.wire.anthropic_events import AnthropicReader
 from muxdesk.providers.wire.anthropic_request import anthropic_body, anthropic_headers
+from muxdesk.providers.wire.cache_markers import with_cache_markers
 from muxdesk.providers.wire.chat_events import ChatReader
 from muxdesk.providers.wire.chat_request import chat_body
 from muxdesk.providers.wire.reply_builder import ReplyBuilder
@@ -32,7 +33,7 @@ class Adapter:
     def body(self, plan: Plan) -> Json:
         sampling = {"temperature": plan.profile.temperature, "top_p": plan.profile.top_p}
         given = {name: value for name, value in sampling.items() if value is not None}
-        return without(self.whole_body(plan) | given, plan.profile.omit)
+        return without(with_cache_markers(self.whole_body(plan), plan) | given, plan.profile.omit)
 
 
 ADAPTERS: dict[WireProtocol, Adapter] = {

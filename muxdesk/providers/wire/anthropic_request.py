@@ -20,21 +20,18 @@ from muxdesk.providers.media import data_of, media_of
 from muxdesk.providers.plan import Plan
 from muxdesk.providers.wire.shared import PDF, enforceable, template_thinking
 
-_CACHE = {"cache_control": {"type": "ephemeral"}}
 _NOTES_BETA = "thinking-display-updates-2026-08-18"
 
 
 def anthropic_body(plan: Plan) -> Json:
     request = plan.request
-    caching = _CACHE if request.cache_key else {}
     body: Json = {"model": plan.model, "max_tokens": plan.max_tokens, "stream": True}
-    body |= _thinking(plan) | caching
+    body |= _thinking(plan)
     if plan.schema is not None:
         form = {"type": "json_schema", "schema": enforceable(plan.schema)}
         body["output_config"] = body.get("output_config", {}) | {"format": form}
     if request.system.strip():
-        # A marker of its own keeps the tools and this prompt cached across a compaction.
-        body["system"] = [{"type": "text", "text": request.system, **caching}]
+        body["system"] = [{"type": "text", "text": request.system}]
     if request.tools:
         # Otherwise a long argument comes in one piece, after a long silence.
         eager = {"eager_input_streaming": True} if plan.profile.streams_arguments else {}

@@ -197,7 +197,8 @@ def _usage(usage: Json) -> Usage:
         input_tokens=prompt,
         cached_tokens=count(usage, "prompt_tokens_details", "cached_tokens")
         or count(usage, "prompt_cache_hit_tokens"),
-        cache_write_tokens=count(usage, "prompt_tokens_details", "cache_write_tokens"),
+        cache_write_tokens=count(usage, "prompt_tokens_details", "cache_write_tokens")
+        or count(usage, "cache_creation_input_tokens"),
         output_tokens=output,
         reasoning_tokens=count(usage, "completion_tokens_details", "reasoning_tokens"),
         cost=float(cost) if isinstance(cost, int | float) and 0 <= cost < 1e6 else None,

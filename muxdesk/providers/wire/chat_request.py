@@ -44,8 +44,6 @@ def chat_body(plan: Plan) -> Json:
         "stream_options": {"include_usage": True},
         **_thinking(plan),
     }
-    if request.cache_key and plan.profile.marks_cache:
-        body["cache_control"] = {"type": "ephemeral"}
     if plan.schema is not None:
         body["response_format"] = {"type": "json_schema", "json_schema": named_schema(plan.schema)}
     if request.tools:

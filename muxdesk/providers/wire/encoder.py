@@ -7,6 +7,7 @@ from muxdesk.base.records import record
 from muxdesk.providers.json_values import Json
 from muxdesk.providers.plan import Plan
 from muxdesk.providers.wire.adapters import ADAPTERS, Adapter
+from muxdesk.providers.wire.cache_markers import marks_blocks
 
 # A larger history is mostly images, and not worth holding twice.
 _MAX_KEPT_CHARS = 8 << 20
@@ -41,7 +42,7 @@ class BodyEncoder:
             items = ",".join([last.items, *map(_encode, steps)])
         rest = last.rest_text if last and last.rest == body else _encode(body)[:-1]
         # Only a chat has a key. A side request would push out what the next step needs.
-        if request.cache_key:
+        if request.cache_key and not marks_blocks(plan):
             self._last = (
                 _Sent(plan, items, body, rest) if 0 < len(items) <= _MAX_KEPT_CHARS else None
             )

@@ -10,13 +10,15 @@ from muxdesk.base.ids import new_id
 from muxdesk.conversation.messages import StopReason
 from muxdesk.conversation.parts import Reasoning, Text, ToolCall
 from muxdesk.conversation.repair import well_formed
-from muxdesk.conversation.requests import PartDelta, Reply, ReplyPart
+from muxdesk.conversation.requests import WINDOW_FULL, PartDelta, Reply, ReplyPart
 from muxdesk.conversation.usage import BYTES_PER_TOKEN, Usage
 from muxdesk.providers.json_values import Json
 from muxdesk.providers.plan import Plan
 
 Kind = Literal["text", "reasoning", "call"]
 _MAX_WARNINGS = 5
+# A reply's limit leaves a little of the window spare.
+_FULL = 0.9
 # Nothing, or the beginning of a keyword, of a number's tail or of an escape.
 _HALF_A_TOKEN = re.compile(r"|t|tru?|f|fal?|fals|n|nul?|[-.]|[eE][-+]?|u[0-9a-fA-F]{0,4}")
 
@@ -134,6 +136,9 @@ class ReplyBuilder:
             stop = "tool_use"
             for call in calls:
                 call.pieces = call.pieces if call.text.strip() else ["{}"]
+        held = self.usage.total_tokens
+        if stop == "length" and 0 < plan.profile.context_window * _FULL <= held:
+            self.warn(WINDOW_FULL)
         has_content = bool(calls) or any(part.text.strip() for part in opened)
         parts = tuple(part.holding(part.text) for part in opened) if has_content else ()
         return Reply(parts, stop, usage, plan.level, tuple(self._warnings))

@@ -2,6 +2,7 @@
 
 import re
 
+from muxdesk.conversation.requests import WINDOW_FULL
 from muxdesk.providers.errors import GarbledReplyError, StreamError
 from muxdesk.providers.wire.reply_builder import ReplyBuilder
 
@@ -28,6 +29,8 @@ def note_stop(builder: ReplyBuilder, reason: str) -> None:
         raise StreamError({"message": f"The reply ended in {reason}"})
     elif _CUT_OFF.search(word):
         builder.stop = "length"
+        if "context_window" in word or word == "model_length":
+            builder.warn(WINDOW_FULL)
     else:
         # A second, blander reason must not hide the first.
         builder.stop = builder.stop or "end"

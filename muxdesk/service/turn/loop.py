@@ -11,6 +11,7 @@ from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation.events import Alert, TurnEnded
 from muxdesk.conversation.failures import Failure
 from muxdesk.conversation.messages import Message
+from muxdesk.conversation.requests import WINDOW_FULL
 from muxdesk.protocol.errors import StorageError
 from muxdesk.providers.errors import ProviderError
 from muxdesk.service.recovery import NOT_RUN, close_calls
@@ -143,7 +144,9 @@ async def _go_round(turn: Turn, hooks: Sequence[TurnHook]) -> TurnEnded:
             if reply.stop == "refusal":
                 return TurnEnded(turn.session_id, "failed", _REFUSED)
             if reply.stop == "length":
-                raise Pause("The reply reached the model's token limit.")
+                is_full = WINDOW_FULL in (reply.warnings or ())
+                limit = "the end of the window" if is_full else "the model's token limit"
+                raise Pause(f"The reply reached {limit}.")
             if not any([await hook.has_more() for hook in hooks]):
                 return TurnEnded(turn.session_id, "done")
     except Pause as pause:

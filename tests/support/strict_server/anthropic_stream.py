@@ -9,7 +9,7 @@ _STOPS = {"length": "max_tokens", "refusal": "refusal"}
 
 def frames(received, answer):
     tokens, cached = answer.input_tokens or received.tokens, received.cached_tokens
-    written = max(0, tokens - cached - 3) if "cache_control" in received.body else 0
+    written = max(0, tokens - cached - 3) if received.marks_cache else 0
     usage = {
         "input_tokens": tokens - cached - written,
         "cache_read_input_tokens": cached,

@@ -4,7 +4,7 @@ import json
 import re
 from itertools import pairwise
 
-from tests.support.strict_server.received import require
+from tests.support.strict_server.received import blocks_of, require
 from tests.support.strict_server.responses_rules import efforts_of
 from tests.support.strict_server.seals import unseal
 
@@ -62,7 +62,8 @@ def _check_pairs(messages):
     for message in messages:
         if message["role"] == "tool":
             require(message["tool_call_id"] in unanswered, 27, "A tool message answers no call.")
-            require(isinstance(message["content"], str), 27, "A tool message holds only text.")
+            kinds = {block["type"] for block in blocks_of(message["content"])}
+            require(kinds == {"text"}, 27, "A tool message holds only text.")
             unanswered.remove(message["tool_call_id"])
             continue
         require(not unanswered, 27, f"Calls {unanswered} must be followed by tool messages.")

@@ -104,6 +104,14 @@ class Received:
         return form.get("schema") if form else None
 
     @property
+    def marks_cache(self):
+        """Whether Claude would cache all of it."""
+        last = self.body.get("messages", [{}])[-1].get("content")
+        return "cache_control" in self.body or (
+            isinstance(last, list) and "cache_control" in last[-1]
+        )
+
+    @property
     def tools(self):
         return [tool.get("function", tool)["name"] for tool in self.body.get("tools", ())]
 
@@ -183,6 +191,8 @@ class Received:
 def _items_of(message):
     kind, role = message.get("type", "message"), message.get("role", "assistant")
     if kind == "function_call_output" or role == "tool":
+        if isinstance(message.get("content"), list):
+            message = message | {"content": "".join(each["text"] for each in message["content"])}
         return [Item("tool", message)]
     if kind != "message":
         return [Item("assistant", message)]

@@ -198,7 +198,8 @@ class StrictServer:
 
     def _cached(self, received):
         """The size of the longest earlier request that this one extends."""
-        if received.protocol == "anthropic" and "cache_control" not in received.body:
+        is_claude = received.protocol == "anthropic" or "claude" in received.model
+        if is_claude and received.protocol != "responses" and not received.marks_cache:
             return 0
         prefixes = received.prefixes(reasoning=True)
         cached = max(self._cache.get(prefix, 0) for prefix in prefixes)
