@@ -1,17 +1,15 @@
 """A web page as Markdown."""
 
 import re
-from contextlib import suppress
-from urllib.parse import urljoin
 
 from bs4 import BeautifulSoup, Tag
 from markdownify import MarkdownConverter
 
 from muxdesk.base.fences import fence_for
+from muxdesk.tools.web.long_tables import LAYOUT, NEVER_READ, absolute, with_long_tables_written
 
 # Converting takes about two seconds a megabyte.
 MAX_HTML_CHARS = 4_000_000
-_NEVER_READ = ("script", "style", "template", "svg", "title")
 _XML_DECLARATION = re.compile(r"\A\s*<\?xml[^>]*>")
 _REFRESH = re.compile(r"""url\s*=\s*['"]?([^'"]+)""", re.IGNORECASE)
 _LANGUAGE = re.compile(r"\b(?:language|lang|highlight(?:-source)?)-([\w+#]+)")
@@ -20,9 +18,10 @@ _LANGUAGE = re.compile(r"\b(?:language|lang|highlight(?:-source)?)-([\w+#]+)")
 def as_markdown(html: str, url: str) -> str:
     """The page's main part comes first. Its menus and footer follow, so that no text is lost."""
     # Python's own parser does not know which end tags a page may leave out.
-    soup = BeautifulSoup(_XML_DECLARATION.sub("", html[:MAX_HTML_CHARS]), "lxml")
+    source = _XML_DECLARATION.sub("", html[:MAX_HTML_CHARS])
+    soup = BeautifulSoup(with_long_tables_written(source, url), "lxml")
     title = " ".join(soup.title.get_text().split()) if soup.title else ""
-    for tag in soup.find_all(_NEVER_READ):
+    for tag in soup.find_all(NEVER_READ):
         tag.decompose()
     _keep_formulas_as_tex(soup)
     _undo_layout_tables(soup)
@@ -63,7 +62,7 @@ def _link_the_refresh(soup: BeautifulSoup) -> None:
 def _undo_layout_tables(soup: BeautifulSoup) -> None:
     """A Markdown cell is one line, which would flatten a whole article or a listing."""
     for table in soup.find_all("table"):
-        if table.find(("table", "pre", "h1", "h2", "h3")):
+        if table.find(LAYOUT):
             for part in table.find_all(("thead", "tbody", "tr", "td", "th")):
                 if part.find_parent("table") is table:
                     part.name = "div"
@@ -72,15 +71,12 @@ def _undo_layout_tables(soup: BeautifulSoup) -> None:
 
 def _make_links_absolute(soup: BeautifulSoup, url: str) -> None:
     base = soup.find("base", href=True)
+    url = absolute(str(base["href"]) if base else "", url) or url
     for name, attribute in (("a", "href"), ("img", "src")):
         for tag in soup.find_all(name):
-            target = str(tag.attrs.pop(attribute, "")).strip()
             tag.attrs.pop("title", None)
-            if target and not target.lower().startswith(("#", "data:", "javascript:")):
-                with suppress(ValueError):
-                    tag[attribute] = urljoin(
-                        urljoin(url, str(base["href"]) if base else ""), target
-                    )
+            if target := absolute(str(tag.attrs.pop(attribute, "")), url):
+                tag[attribute] = target
 
 
 class _Converter(MarkdownConverter):
@@ -100,6 +96,9 @@ class _Converter(MarkdownConverter):
         return cell
 
     convert_th = convert_td
+
+    def convert_written_table(self, el: Tag, text: str, parent_tags: set[str]) -> str:
+        return f"\n\n{el.get_text()}\n\n"
 
     def convert_sup(self, el: Tag, text: str, parent_tags: set[str]) -> str:
         """Or 2 to the 31st would read as 231."""

@@ -55,3 +55,16 @@ def test_a_table_that_lays_out_the_page_keeps_the_lines_inside_it():
 )
 def test_pages_as_minifiers_and_site_generators_write_them(html, markdown):
     assert as_markdown(html, "http://a/old/") == markdown
+
+
+def test_a_long_table_reads_as_a_short_one_does():
+    head = "<base href='/v2/'><p>Before<table><caption>Sizes</caption><thead><tr><th>k<th>v<th>w"
+    head += "<tbody>"
+    row = (
+        "<tr><td><a href='a.html'>a <b>b</b></a><!-- c --><script>x</script>"
+        "<td colspan=2><code>é | &lt;i&gt;</code><br>2<sup>31</sup> <img alt=yes src=y.png>"
+    )
+    short, long = (as_markdown(f"{head}{row * n}</table>After", "http://a") for n in (1, 1500))
+    line = "| [a **b**](http://a/v2/a.html) | `é \\| <i>` 2^31 yes | |\n"
+    assert line in short
+    assert long == short.replace(line, line * 1500)
