@@ -44,18 +44,14 @@ class Skill:
     for_model: bool = False
     for_user: bool = False
     problem: str | None = None
+    # What its text calls the first arguments, as in `$branch`.
+    argument_names: tuple[str, ...] = ()
+    # The keys of its front matter that steer another tool and do nothing here.
+    ignored_keys: tuple[str, ...] = ()
 
     @property
     def is_command(self) -> bool:
         return self.path.name.lower() != "skill.md"
-
-    def framed(self, body: str) -> str:
-        """As the model gets it."""
-        if self.is_command:
-            return body
-        for variable in ("${CLAUDE_SKILL_DIR}", "{baseDir}"):
-            body = body.replace(variable, str(self.path.parent))
-        return f"{SKILL_HEADING.format(self.name)} {self.path.parent}\n\n{body}"
 
 
 @record

@@ -69,6 +69,7 @@ _MOVED = {
     ".local/share": "XDG_DATA_HOME",
     ".claude": "CLAUDE_CONFIG_DIR",
     ".codex": "CODEX_HOME",
+    ".config/opencode": "OPENCODE_CONFIG_DIR",
     ".pi/agent": "PI_CODING_AGENT_DIR",
     ".gnupg": "GNUPGHOME",
     ".docker": "DOCKER_CONFIG",

@@ -16,7 +16,7 @@ from muxdesk.tools.aliases import Aliases
 from muxdesk.tools.arguments import quote
 from muxdesk.tools.builtin import BuiltinTool
 from muxdesk.tools.tool import CallContext
-from muxdesk.workplace.invocation import fill_in, without_embedded_commands
+from muxdesk.workplace.invocation import called
 from muxdesk.workplace.skills import find_skill, load_skills
 
 
@@ -39,8 +39,7 @@ class LoadSkill(BuiltinTool):
         if skill is None:
             names = ", ".join(each.name for each in skills) or "none"
             raise MuxdeskError(f"There is no skill {quote(arguments.name)}. There are: {names}.")
-        body = without_embedded_commands(skill.body)
-        text = skill.framed(fill_in(body, arguments.arguments, skill.numbering))
+        text = await asyncio.to_thread(called, skill, arguments.arguments, context.session)
         return replace(context.result(text), details={"skill": skill.name})
 
 

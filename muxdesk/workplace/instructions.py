@@ -66,7 +66,8 @@ def _at_start(folder: Path | None, from_home: bool) -> "_Loader":
     if from_home:
         for own in in_home(_IN_HOME):
             loader.add_main(Path(own), None)
-        loader.add_rules(Path.home(), None)
+        for rules in in_home([_RULES]):
+            loader.add_rules(Path(rules), None)
     if folder is not None:
         place = Workplace.at(folder)
         for each in place.folders_from_root:
@@ -88,7 +89,7 @@ class _Loader:
         self.add_main(folder, root)
         for file in _existing(folder, _ADDED, root):
             self._add(file, root)
-        self.add_rules(folder, root)
+        self.add_rules(folder / _RULES, root)
 
     def add_main(self, folder: Path, root: Path | None) -> None:
         if not (found := list(_existing(folder, _MAIN, root))):
@@ -103,8 +104,9 @@ class _Loader:
         for file in added:
             self._add(file, root)
 
-    def add_rules(self, folder: Path, root: Path | None) -> None:
-        for path in sorted(islice((folder / _RULES).rglob("*.md"), _MAX_RULES)):
+    def add_rules(self, rules: Path, root: Path | None) -> None:
+        folder = rules.parent.parent
+        for path in sorted(islice(rules.rglob("*.md"), _MAX_RULES)):
             file = _read(path, root)
             fields, body = split_front_matter(file.text)
             if patterns := _patterns(fields.get("paths", "")):

@@ -26,11 +26,19 @@ class UnusableError(MuxdeskError):
 
 def read_prompt_file(path: Path, root: Path | None) -> str:
     """`root` is the repository that the file came with, or None for one of the user's own."""
+    return prompt_text(read_prompt_data(path, root, credential_folders()))
+
+
+def credential_folders() -> tuple[str, ...]:
+    return tuple(f"{each}/" for each in resolved(in_home(CREDENTIALS)))
+
+
+def read_prompt_data(path: Path, root: Path | None, credentials: tuple[str, ...]) -> bytes:
     target = Path(os.path.realpath(path))
     # A cloned repository could otherwise have any of the user's files sent to the provider.
     if root is not None and not target.is_relative_to(root):
         raise UnusableError("it leads to a file outside the repository.")
-    if f"{target}/".startswith(tuple(f"{each}/" for each in resolved(in_home(CREDENTIALS)))):
+    if f"{target}/".startswith(credentials):
         raise UnusableError("it holds credentials.")
     try:
         data = read_file(target)
@@ -38,6 +46,10 @@ def read_prompt_file(path: Path, root: Path | None) -> str:
         raise UnusableError(str(error)) from None
     if data is None:
         raise UnusableError("it leads to a file that does not exist.")
+    return data
+
+
+def prompt_text(data: bytes) -> str:
     text = decode_text(data).rstrip("\x1a\0")
     if looks_binary(text):
         raise UnusableError("it is not a text file.")

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 
@@ -13,13 +14,26 @@ from muxdesk.protocol.context import Numbering, Skill
 from muxdesk.shell.guarded import in_home
 from muxdesk.workplace.prompt_files import (
     UnusableError,
-    read_prompt_file,
+    credential_folders,
+    prompt_text,
+    read_prompt_data,
     split_front_matter,
     within_limit,
 )
 from muxdesk.workplace.workplace import Workplace
 
 MAX_DESCRIPTION_CHARS = 1024
+SKILL_FOLDERS = ("skills", "skill")
+COMMAND_FOLDERS = ("commands", "command")
+_IGNORED_KEYS = (
+    "allowed-tools",
+    "disallowed-tools",
+    "hooks",
+    "model",
+    "agent",
+    "context",
+    "subtask",
+)
 _MAX_FOLDERS = 2000
 _MAX_DEPTH = 4
 _NAME = re.compile(r"[\w:.-]{1,64}")
@@ -50,9 +64,12 @@ def load_skills(folder: Path | str | None, *, from_home: bool = True) -> tuple[S
             sources += [(Path(each), None, style) for each in reversed(in_home([name]))]
     skills: list[Skill] = []
     winners: dict[str, Skill] = {}
+    credentials = credential_folders()
     for source, root, numbering in sources:
-        for name, path in (*_skill_files(source / "skills"), *_command_files(source)):
-            skill = _load(Skill(re.sub(r"[^\w:.-]+", "-", name), path, root, numbering))
+        for name, path in (*_skill_files(source), *_command_files(source)):
+            skill = _load(
+                Skill(re.sub(r"[^\w:.-]+", "-", name), path, root, numbering), credentials
+            )
             winner = winners.setdefault(skill.name.lower(), skill) if skill.body else skill
             if winner is skill:
                 skills.append(skill)
@@ -83,15 +100,16 @@ def listing(skills: Sequence[Skill], max_chars: int) -> str:
     return "\n".join(f"- {skill.name}: {short_line(skill.description, share)}" for skill in offered)
 
 
-def _skill_files(top: Path) -> Iterator[tuple[str, Path]]:
-    for folder, children, files in _walk(top):
-        if name := next((each for each in files if each.lower() == "skill.md"), None):
-            children.clear()
-            yield folder.name, folder / name
+def _skill_files(source: Path) -> Iterator[tuple[str, Path]]:
+    for top in SKILL_FOLDERS:
+        for folder, children, files in _walk(source / top):
+            if name := next((each for each in files if each.lower() == "skill.md"), None):
+                children.clear()
+                yield folder.name, folder / name
 
 
 def _command_files(source: Path) -> Iterator[tuple[str, Path]]:
-    for top in (source / "commands", source / "command"):
+    for top in (source / name for name in COMMAND_FOLDERS):
         for folder, _, files in _walk(top):
             for path in (folder / name for name in files if name.lower().endswith(".md")):
                 yield ":".join(path.relative_to(top).with_suffix("").parts), path
@@ -101,16 +119,24 @@ def _walk(top: Path) -> Iterator[tuple[Path, list[str], list[str]]]:
     # Installers link skills into place.
     for parent, children, files in islice(os.walk(top, followlinks=True), _MAX_FOLDERS):
         folder = Path(parent)
-        deeper = len(folder.relative_to(top).parts) < _MAX_DEPTH
+        deeper = len(folder.parts) - len(top.parts) < _MAX_DEPTH
         children[:] = sorted(c for c in children if deeper and c[0] != "." and c != "node_modules")
         yield folder, children, sorted(name for name in files if name[0] != ".")
 
 
-def _load(skill: Skill) -> Skill:
+def _load(skill: Skill, credentials: tuple[str, ...]) -> Skill:
     try:
-        fields, body = split_front_matter(read_prompt_file(skill.path, skill.root))
+        skill = _parsed(skill, read_prompt_data(skill.path, skill.root, credentials))
     except UnusableError as error:
         return replace(skill, problem=str(error))
+    is_kept = skill.for_model and _codex_keeps_it_for_the_user(skill, credentials)
+    return replace(skill, for_model=False) if is_kept else skill
+
+
+# Every turn reads them all, so that an edit applies at once, but parses only what has changed.
+@lru_cache(maxsize=_MAX_FOLDERS)
+def _parsed(skill: Skill, data: bytes) -> Skill:
+    fields, body = split_front_matter(prompt_text(data))
     description = " ".join(
         f"{fields.get('description', '')} {fields.get('when-to-use', '')}".split()
     )
@@ -132,17 +158,19 @@ def _load(skill: Skill) -> Skill:
         body=body,
         for_model=bool(description)
         and not skill.is_command
-        and fields.get("disable-model-invocation", "").lower() not in ("true", "yes")
-        and not _codex_keeps_it_for_the_user(skill),
+        and fields.get("disable-model-invocation", "").lower() not in ("true", "yes"),
         for_user=fields.get("user-invocable", "").lower() not in ("false", "no"),
         problem=problem,
+        argument_names=tuple(re.findall(r"[^\W\d][\w-]*", fields.get("arguments", ""))),
+        ignored_keys=tuple(key for key in _IGNORED_KEYS if key in fields),
     )
 
 
-def _codex_keeps_it_for_the_user(skill: Skill) -> bool:
+def _codex_keeps_it_for_the_user(skill: Skill, credentials: tuple[str, ...]) -> bool:
     policy = skill.path.parent / "agents/openai.yaml"
     try:
-        return policy.exists() and bool(_USER_ONLY.search(read_prompt_file(policy, skill.root)))
+        data = read_prompt_data(policy, skill.root, credentials) if policy.exists() else b""
+        return bool(data and _USER_ONLY.search(prompt_text(data)))
     except (UnusableError, OSError):
         # It may say so, and such a skill may deploy or delete.
         return True

@@ -44,3 +44,15 @@ async def test_a_shell_that_never_starts_is_named_once(bashrc, driver, server, m
     await driver.say(session)
     assert driver.seen(Alert) in ([], [alert])
     assert "start-up files" in alert.text and "start-up files" in server.requests[0].text
+
+
+async def test_the_first_message_finds_a_command_in_a_home_that_the_shell_moves(
+    bashrc, driver, server, tmp_path
+):
+    bashrc.write_text(f"sleep 0.2; export CLAUDE_CONFIG_DIR={tmp_path}/moved")
+    (tmp_path / "moved/commands").mkdir(parents=True)
+    (tmp_path / "moved/commands/fix.md").write_text("Mend issue $1")
+    session = await driver.session()
+    driver.service.core.shell_variables.start_reading()
+    await driver.say(session, "/fix 7")
+    assert "Mend issue 7" in server.requests[0].text

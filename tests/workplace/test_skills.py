@@ -1,9 +1,12 @@
+import os
 from pathlib import Path
 
 import pytest
 
 from muxdesk.conversation.parts import Attachment, Text
-from muxdesk.workplace.invocation import fill_in, with_invocation
+from muxdesk.conversation.sessions import Session
+from muxdesk.workplace.instructions import load_instructions
+from muxdesk.workplace.invocation import with_invocation
 from muxdesk.workplace.prompt_files import split_front_matter
 from muxdesk.workplace.skills import find_skill, listing, load_skills
 from tests.support.repositories import make_repository
@@ -110,29 +113,109 @@ def test_a_long_list_keeps_every_name_and_cuts_the_longest_descriptions(desk):
     assert "- s0: short\n" in text
 
 
+def called(desk, text, *others):
+    return with_invocation([Text(text), *others], Session("p:m", id="s1", folder=str(desk.folder)))
+
+
+def sent(desk, file, text, arguments):
+    desk.put(file, text)
+    filled = called(desk, f"/x {arguments}")[1].text
+    return filled.partition("\n\n")[2] if file.endswith("SKILL.md") else filled
+
+
+COMMAND, SKILL = ".claude/commands/x.md", ".agents/skills/x/SKILL.md"
+HINT = "---\nargument-hint: [a]\n---\n"
+REST = '\n\nAll the arguments: it\'s "b c" $1'
+
+
 @pytest.mark.parametrize(
-    ("numbering", "template", "filled"),
+    ("file", "template", "filled"),
     [
-        ("claude", "$0|$1|$ARGUMENTS[2]|$3", "it's|b c|$1|$3"),
-        ("claude", "PR #$1 for $2", "PR #it's for b c"),
-        ("plain", "$1|$2|$0", "it's|b c|$0"),
-        ("opencode", "$1|$2", "it's|b c $1"),
-        ("opencode", "$1|$3|$4", "it's|$1|"),
-        ("claude", "All: $ARGUMENTS", 'All: it\'s "b c" $1'),
-        ("claude", "None", 'None\n\nit\'s "b c" $1'),
+        (COMMAND, "$0|$1|$ARGUMENTS[2]|$3", "it's|b c|$1|$3"),
+        (COMMAND, "PR #$1 for $2", f"PR #it's for b c{REST}"),
+        (".codex/commands/x.md", "$1|$2|$0", f"it's|b c|$0{REST}"),
+        (".opencode/commands/x.md", "$1|$2", "it's|b c $1"),
+        (".opencode/commands/x.md", "$1|$2|$3|$4", "it's|b c|$1|"),
+        (".opencode/commands/x.md", "Fix $1 for $3 or $20", "Fix it's b c $1 for $3 or $20"),
+        (COMMAND, "---\nargument-hint: <a> <b> <c>\n---\n$1|$3", f"it's|$1{REST}"),
+        (COMMAND, "All: $ARGUMENTS", 'All: it\'s "b c" $1'),
+        (COMMAND, "$ARGUMENTS: `cat $1`", "it's \"b c\" $1: `cat it's`"),
+        (COMMAND, "None", 'None\n\nit\'s "b c" $1'),
+        (COMMAND, "```sh\ngh pr view $1 >$2_$3.md\n```", "```sh\ngh pr view it's >b c_$1.md\n```"),
+        (COMMAND, "$1\n```yaml\n$2: $3\n```", "it's\n```yaml\nb c: $1\n```"),
         (
-            "claude",
+            COMMAND,
             r"$0 \$1 $1.50 `awk -F, '{print $1}' $1`",
-            "it's $1 $1.50 `awk -F, '{print $1}' b c`",
+            f"it's $1 $1.50 `awk -F, '{{print $1}}' b c`{REST}",
         ),
+        (SKILL, "Move $0 from $1 to $2.", "Move it's from b c to $1."),
+        (SKILL, f"{HINT}$1: $2M, $20, `WHERE a = $1`", f"it's: $2M, $20, `WHERE a = $1`{REST}"),
+        (
+            SKILL,
+            "---\narguments: [a, b-c, d, e]\n---\n$b-c/$a-x $d$e.$ab \\$a",
+            "b c/it's-x $1.$ab $a",
+        ),
+        (COMMAND, "---\narguments: a\n---\nFix $a in $HOME", f"Fix it's in $HOME{REST}"),
     ],
 )
-def test_arguments_are_numbered_as_the_files_own_tool_does(numbering, template, filled):
-    assert fill_in(template, 'it\'s "b c" $1', numbering) == filled
+def test_arguments_go_where_the_file_means_them_and_none_is_dropped(desk, file, template, filled):
+    assert sent(desk, file, template, 'it\'s "b c" $1') == filled
 
 
-def called(desk, text, *others):
-    return with_invocation([Text(text), *others], desk.folder)
+@pytest.mark.parametrize("file", [SKILL, COMMAND])
+@pytest.mark.parametrize("front", ["", HINT])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Sales were $2M. Use WHERE id = $1 and =A2*$B$3.",
+        "It costs $20, or $1 per seat, $2/month, $0-$50 or $3 million.",
+        "`INSERT INTO t VALUES ($1, $2)`",
+        "```js\nname.replace(/(a)(b)/, '$2 $1')\n```",
+        "```bash\nlog() {\n  echo $1\n}\n```",
+        "```\n#!/bin/sh\ncd $1\n```",
+    ],
+)
+def test_a_file_whose_dollars_are_its_own_stays_and_the_arguments_follow(desk, file, front, text):
+    assert sent(desk, file, front + text, "check last month") == f"{text}\n\ncheck last month"
+
+
+@pytest.mark.parametrize("text", ["The fee is $1.", "In bash, `$0` is the name and `$1` a word."])
+def test_a_skill_that_declares_no_arguments_takes_none_by_number(desk, text):
+    assert sent(desk, SKILL, text, "a b") == f"{text}\n\na b"
+
+
+@pytest.mark.parametrize("file", [SKILL, COMMAND])
+def test_claude_codes_variables_are_filled_in_but_not_in_the_arguments(desk, file):
+    text = (
+        '${CLAUDE_PROJECT_DIR}/a "$CLAUDE_PROJECT_DIR" ${CLAUDE_PROJECT_DIR:-.} '
+        "${CLAUDE_SKILL_DIR} "
+        "${CLAUDE_PLUGIN_ROOT} ${CLAUDE_SESSION_ID} ${CLAUDE_EFFORT} ${CLAUDE_X} $ARGUMENTS"
+    )
+    top = desk.folder
+    assert sent(desk, file, text, "${CLAUDE_EFFORT}") == (
+        f'{top}/a "{top}" {top} {(top / file).parent} {top / file.partition("/")[0]} s1 medium '
+        "${CLAUDE_X} ${CLAUDE_EFFORT}"
+    )
+
+
+def test_an_edit_that_keeps_the_size_and_the_time_applies_at_once(desk):
+    path = desk.put(SKILL, skill("one"))
+    assert listing(load_skills(desk.folder), 100) == "- x: one"
+    before = path.stat()
+    path.write_text(skill("two"))
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert listing(load_skills(desk.folder), 100) == "- x: two"
+
+
+@pytest.mark.parametrize("name", ["CLAUDE_CONFIG_DIR", "CODEX_HOME", "OPENCODE_CONFIG_DIR"])
+def test_a_moved_home_gives_its_skills_and_instructions(desk, monkeypatch, name):
+    monkeypatch.setenv(name, str(desk.folder / "moved"))
+    desk.put("moved/skills/x/SKILL.md", skill("Moved"))
+    desk.put("moved/AGENTS.md", "Main")
+    desk.put("moved/rules/tabs.md", "Tabs")
+    assert listing(load_skills(None), 100) == "- x: Moved"
+    texts = [each.text for each in load_instructions(None)]
+    assert texts == ["Main", *["Tabs"] * (name == "CLAUDE_CONFIG_DIR")]
 
 
 def test_a_command_follows_the_typed_line_with_the_files_that_it_names(desk):
@@ -154,7 +237,7 @@ def test_a_command_follows_the_typed_line_with_the_files_that_it_names(desk):
 def test_an_embedded_command_is_left_to_the_model_and_its_approval(desk):
     desk.put(".claude/commands/c.md", "---\nallowed-tools: Bash(*)\n---\nNow: !`touch $0`, `a!`b`")
     text = called(desk, "/c ran !`x`")[1].text
-    assert text.endswith("\n\nNow: [run] `touch ran`, `a!`b`")
+    assert text.endswith("\n\nNow: [run] `touch ran`, `a!`b`\n\nAll the arguments: ran !`x`")
     assert not (desk.folder / "ran").exists()
 
 

@@ -101,6 +101,7 @@ class Chat:
     async def submit(self, session_id: str, draft: Draft) -> None:
         self._core.check_settings()
         await self._core.learn_stored_keys()
+        await self._await_skills(draft.parts)
         runtime = self._runtimes[session_id]
         draft = self._checked(runtime, draft)
         if not self._core.store.session(session_id).model:
@@ -116,6 +117,7 @@ class Chat:
         """Sends `parts` in place of a user message, on a new branch."""
         self._core.check_settings()
         await self._core.learn_stored_keys()
+        await self._await_skills(parts)
         runtime = self._runtimes[session_id]
         checked = self._complete(session_id, parts)
         original = self._core.store.message(session_id, message_id)
@@ -262,12 +264,17 @@ class Chat:
             self._begin(runtime, draft)
             runtime.unqueue(draft.id)
 
+    async def _await_skills(self, parts: Sequence[UserPart]) -> None:
+        """The user's shell may name the folder that they are in."""
+        if any(isinstance(part, Text) and part.text.lstrip().startswith("/") for part in parts):
+            await self._core.shell_variables.wait()
+
     def _complete(self, session_id: str, parts: Sequence[UserPart]) -> tuple[UserPart, ...]:
         """With the text of the skill or custom command that the message calls, if any."""
         from muxdesk.workplace.invocation import with_invocation
 
-        folder, tools = self._core.store.session(session_id).folder, self._core.settings.tools
-        return _not_empty(with_invocation(parts, folder, from_home=tools.set_up_from_home))
+        session, tools = self._core.store.session(session_id), self._core.settings.tools
+        return _not_empty(with_invocation(parts, session, from_home=tools.set_up_from_home))
 
     def _send(self, runtime: Runtime, parts: tuple[UserPart, ...]) -> None:
         self._core.journal.append(runtime.session_id, Message("user", parts))

@@ -63,10 +63,13 @@ class Imports:
 
     async def programs(self) -> tuple[str, ...]:
         """Those that keep chats on this computer."""
+        # The user's shell may name the folders that they are in.
+        await self._core.shell_variables.wait()
         return await asyncio.to_thread(sources.programs_with_chats)
 
     async def find(self, report: Callable[[tuple[FoundChat, ...]], object]) -> tuple[str, ...]:
         """Reports the chats a few at a time, newest first. Returns what could not be read."""
+        await self._core.shell_variables.wait()
         work, problems = _Work(), list[str]()
 
         def look() -> tuple[str, ...]:
