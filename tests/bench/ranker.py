@@ -21,6 +21,14 @@ from tests.support.planted_logs import WORDS, planted_cases
 
 MB = 1_000_000
 NEEDLE = "fatal: the planted fault"
+# For the sets that docs/evaluation.md describes, by the names of their folders.
+RECALL_TARGETS = {
+    "asked": "≥ 0.97",
+    "agent-runs": "≥ 0.99",
+    "scripts": "≥ 0.98 with --whole, in ≤ 7,000 bytes",
+    "dev": "≥ 0.99, in ≤ 5,500 bytes",
+    "logchunks": "≥ 0.947, in ≤ 5,500 bytes",
+}
 
 
 def builds(seed):
@@ -108,7 +116,8 @@ def report_recall(folder, scratch, whole):
         if cases:
             most = RANKED_BYTES if kinds[0] in RANKED_KINDS and not whole else None
             name = f"filter {folder.name}, {', '.join(kinds)}"
-            print(f"{name} | {describe(cases, texts, most)} | see docs/evaluation.md")
+            target = RECALL_TARGETS.get(folder.name, "none")
+            print(f"{name} | {describe(cases, texts, most)} | {target}")
 
 
 def main(arguments=()):

@@ -3,6 +3,7 @@
     python -m tests.bench.ranker_training CI_LOGS [OTHER_LOGS...] [--validate]
 
 CI_LOGS holds logs named PROJECT-BUILD. Validation never scores a project with trees that saw it.
+Bagging, monotone constraints, more trees and a fuller budget each gain no more than another seed.
 """
 
 import argparse
@@ -162,7 +163,8 @@ def validate(ci_cases, by_project, others):
     for seed in HELD_BACK_SEEDS:
         pooled += (pairs := scored(held_back, held_back, seed=seed))
         print(f"projects held back, seed {seed}:", describe(*zip(*pairs, strict=True)), flush=True)
-    print("projects held back, all seeds:", describe(*zip(*pooled, strict=True)))
+    figure = describe(*zip(*pooled, strict=True))
+    print(f"projects held back, all seeds: {figure}; target ≥ 0.88, in ≤ 5,500 bytes")
 
 
 def main():
