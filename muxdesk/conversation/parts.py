@@ -52,6 +52,11 @@ class Pdf:
     # Base64.
     data: str
     pages: int
+    # Its form fields and comments, which a provider does not read from the file.
+    notes: str = ""
+    # For a model that sees but does not get the file: the first of the pages that have no text.
+    scans: tuple[Image, ...] = ()
+    scanned_pages: int = 0
 
 
 @record

@@ -26,6 +26,7 @@ from muxdesk.conversation.parts import (
     Text,
     ToolCall,
     ToolResult,
+    pdfs_in,
 )
 from muxdesk.conversation.repair import (
     clip_middle,
@@ -42,6 +43,7 @@ from muxdesk.conversation.tokens import (
     fixed_shares,
     most_pdf_pages,
     part_tokens,
+    scans_for,
     share_of,
 )
 
@@ -123,7 +125,7 @@ class Projector:
             settled = None
         # A batch holds only what was settled before it.
         later = messages[len(settled.messages) :] if settled else shelved(messages, batches)
-        images = [*(settled.draft.images if settled else ()), *_images(later)]
+        images = [*(settled.draft.images if settled else ()), *_images(later, target)]
         blind = self._strip_media or not target.accepts_images
         omitted = sum(map(len, images)) if blind else _oldest_to_omit(images)
         summary = summary_text(context) if context.compaction else None
@@ -217,7 +219,7 @@ class _Draft:
         return twin
 
     def add(self, messages: Sequence[Message], indexes: range, replay_from: int | None) -> None:
-        self.images += _images(messages[indexes.start : indexes.stop])
+        self.images += _images(messages[indexes.start : indexes.stop], self._target)
         for index in indexes:
             message = messages[index]
             later = (messages[i] for i in range(index + 1, len(messages)))
@@ -238,7 +240,10 @@ class _Draft:
                 case Text():
                     sent += [Text(well_formed(part.text))] if _has_text(part) else []
                 case Attachment():
-                    sent.append(self._whole(part) or Text(well_formed(part.as_text)))
+                    whole = self._whole(part)
+                    note, scans = self._beside(part, is_whole=bool(whole))
+                    sent.append(whole or Text(well_formed(part.as_text)))
+                    sent += [*[Text(note)] * bool(note), *scans]
                 case Image():
                     sent.append(Text(_placeholder(part)) if self._omit_next_image() else part)
                 case Reasoning() | ToolCall() | ToolResult():
@@ -311,9 +316,8 @@ class _Draft:
     def _answer(self, call: ToolCall, result: ToolResult | None) -> ToolResult:
         if result is None:
             return ToolResult(call.id, call.name, NO_RESULT, "stopped")
-        content, document = result.content, result.document
-        # Where masking or a stub has changed the text, the file must not bring it back.
-        document = self._whole(document) if document and document.text in content else None
+        content, file = result.content, _file_in(result)
+        document = self._whole(file) if file else None
         if document:
             content = content.replace(document.text, "", 1)
         lines = [self._cap(content) if content.strip() else "(no output)"]
@@ -323,6 +327,10 @@ class _Draft:
                 lines.append(_placeholder(image))
             else:
                 images.append(image)
+        if file:
+            note, scans = self._beside(file, is_whole=bool(document))
+            lines += [note] * bool(note)
+            images += scans
         content = well_formed("\n".join(lines))
         return ToolResult(
             call.id, call.name, content, result.status, tuple(images), document=document
@@ -339,6 +347,19 @@ class _Draft:
         self._pdf_pages_left, self._pdf_chars = self._pdf_pages_left - pdf.pages, size
         self.shares["chat"] += pdf.pages * PDF_PAGE_TOKENS
         return Attachment(well_formed(part.name), well_formed(part.text), pdf=pdf)
+
+    def _beside(self, file: Attachment, *, is_whole: bool) -> tuple[str, list[Image]]:
+        """What the form in which a PDF is sent lacks: its notes, or else its scanned pages."""
+        if (pdf := file.pdf) is None:
+            return "", []
+        scans = [scan for scan in scans_for(pdf, self._target) if not self._omit_next_image()]
+        if is_whole:
+            return well_formed(pdf.notes), []
+        names = "; ".join(scan.name for scan in scans)
+        lines = [f"[As pictures: {names}]"] * bool(scans)
+        if missing := pdf.scanned_pages - len(scans):
+            lines.append(f"[Scanned pages that are not shown: {missing} of {pdf.scanned_pages}]")
+        return well_formed("\n".join(lines)), scans
 
     def _omit_next_image(self) -> bool:
         self._images_to_omit -= 1
@@ -400,7 +421,14 @@ def _briefing(reply: Message | None) -> tuple[Text, ...]:
     return (Text(briefing_text(reply.briefing)),) if reply and reply.briefing else ()
 
 
-def _images(messages: Sequence[Message]) -> list[list[Image]]:
+def _file_in(part: Part) -> Attachment | None:
+    if isinstance(part, ToolResult):
+        # Where masking or a stub has changed the text, the file must not bring it back.
+        return part.document if part.document and part.document.text in part.content else None
+    return part if isinstance(part, Attachment) else None
+
+
+def _images(messages: Sequence[Message], target: ModelFacts) -> list[list[Image]]:
     """Those that arrive together: with one message of the user, or as one reply's results."""
     groups: list[list[Image]] = [[]]
     for message in messages:
@@ -408,6 +436,9 @@ def _images(messages: Sequence[Message]) -> list[list[Image]]:
             groups.append([])
         groups[-1] += [part for part in message.parts if isinstance(part, Image)]
         groups[-1] += [image for result in message.results for image in result.images]
+        # Also those of a PDF that goes whole, since that is decided later.
+        pdfs = pdfs_in(filter(None, map(_file_in, message.parts)))
+        groups[-1] += [scan for pdf in pdfs for scan in scans_for(pdf, target)]
     return [group for group in groups if group]
 
 

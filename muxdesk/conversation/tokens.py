@@ -1,18 +1,26 @@
 """How much of the context window a request takes."""
 
+import base64
 import json
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from itertools import takewhile
+from contextlib import suppress
+from itertools import accumulate, takewhile
+from math import ceil
 
 from muxdesk.base.memo import remember_last
+from muxdesk.conversation.image_headers import image_size
 from muxdesk.conversation.messages import Message
 from muxdesk.conversation.models import ModelFacts
-from muxdesk.conversation.parts import Image, Part, Reasoning, ToolCall, ToolResult, pdfs_in
+from muxdesk.conversation.parts import Image, Part, Pdf, Reasoning, ToolCall, ToolResult, pdfs_in
 from muxdesk.conversation.requests import Request, ToolSpec
 from muxdesk.conversation.usage import BYTES_PER_TOKEN, ContextReport
 
 _IMAGE_TOKENS = 1600
+# Newer models count a token for each square of 28 pixels, and scale an image down to fit this.
+_MAX_IMAGE_TOKENS, _PATCH = 4784, 28
+# Of Base64. A photo's size follows its metadata.
+_HEADER_CHARS = 1 << 17
 # A PDF that is sent whole costs its text, and a picture of each page.
 PDF_PAGE_TOKENS = _IMAGE_TOKENS
 _MAX_PDF_PAGES = 100
@@ -25,13 +33,21 @@ def text_tokens(text: str) -> int:
     return round(size / BYTES_PER_TOKEN)
 
 
+def image_tokens(image: Image) -> int:
+    """What the most demanding model would count."""
+    width = height = 0
+    with suppress(ValueError):
+        width, height = image_size(base64.b64decode(image.data[:_HEADER_CHARS]))
+    return min(max(ceil(width / _PATCH) * ceil(height / _PATCH), _IMAGE_TOKENS), _MAX_IMAGE_TOKENS)
+
+
 def part_tokens(part: Part) -> int:
     if isinstance(part, Image):
-        return _IMAGE_TOKENS
+        return image_tokens(part)
     if isinstance(part, ToolCall):
         return _FRAMING_TOKENS + text_tokens(part.name + part.arguments)
     if isinstance(part, ToolResult):
-        return _FRAMING_TOKENS + text_tokens(part.content) + _IMAGE_TOKENS * len(part.images)
+        return _FRAMING_TOKENS + text_tokens(part.content) + sum(map(image_tokens, part.images))
     return _FRAMING_TOKENS + text_tokens(part.text)
 
 
@@ -39,6 +55,12 @@ def most_pdf_pages(target: ModelFacts) -> int:
     """That one request may hold as PDFs: their pictures get a third of the window at most."""
     room = target.context_window // 3 // PDF_PAGE_TOKENS
     return min(room, _MAX_PDF_PAGES) if target.accepts_documents else 0
+
+
+def scans_for(pdf: Pdf, target: ModelFacts) -> tuple[Image, ...]:
+    """The first of its scanned pages, in a third of the window at most."""
+    sizes = accumulate(map(image_tokens, pdf.scans if target.accepts_images else ()))
+    return pdf.scans[: sum(size <= target.context_window // 3 for size in sizes)]
 
 
 def message_tokens(messages: Iterable[Message]) -> int:
@@ -119,7 +141,11 @@ def _last_count(branch: Sequence[Message], target: ModelFacts) -> int | None:
         if message.role == "assistant" and message.usage and message.usage.input_tokens:
             return message.usage.total_tokens + since if message.model == target.id else None
         if message.role != "notice":
-            pages = sum(pdf.pages for pdf in pdfs_in(message.parts))
+            pdfs = pdfs_in(message.parts)
+            pages = sum(pdf.pages for pdf in pdfs)
             since += message_tokens([message])
-            since += pages * PDF_PAGE_TOKENS if pages <= most_pdf_pages(target) else 0
+            if pages <= most_pdf_pages(target):
+                since += pages * PDF_PAGE_TOKENS
+            else:
+                since += sum(image_tokens(scan) for pdf in pdfs for scan in scans_for(pdf, target))
     return None

@@ -19,6 +19,7 @@ from muxdesk.conversation.parts import (
 )
 from muxdesk.conversation.requests import Request
 from muxdesk.conversation.thinking import ThinkingLevel, clamp_level
+from muxdesk.conversation.tokens import PDF_PAGE_TOKENS, image_tokens
 from muxdesk.providers.catalog.profile import Profile
 from muxdesk.providers.media import media_of, with_stand_ins
 
@@ -32,7 +33,6 @@ _LEAST_LIMIT = 16
 _CHARS_PER_TOKEN = 3
 _TEMPLATE_TOKENS = 256
 _PART_TOKENS = 24
-_IMAGE_TOKENS = 1600
 _SHORT_ID_CHARS = 9
 
 
@@ -150,10 +150,10 @@ def _part_tokens(part: Part) -> int:
         case Text() | Reasoning():
             return _text_tokens(part.text)
         case Image():
-            return _IMAGE_TOKENS
+            return image_tokens(part)
         case Attachment():
             # Each page is read as text and as a picture.
-            return _text_tokens(part.text) + _IMAGE_TOKENS * (part.pdf.pages if part.pdf else 0)
+            return _text_tokens(part.text) + PDF_PAGE_TOKENS * (part.pdf.pages if part.pdf else 0)
         case ToolCall():
             return _text_tokens(part.arguments)
         case ToolResult():

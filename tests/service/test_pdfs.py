@@ -4,10 +4,12 @@ import base64
 
 import pytest
 
+from muxdesk.conversation.messages import Message
 from muxdesk.conversation.parts import Text
 from muxdesk.conversation.pdf import opened_pdf
-from tests.support.driver import CLAUDE, DEEPSEEK, GPT
-from tests.support.pdfs import make_pdf
+from muxdesk.conversation.projection import project
+from tests.support.driver import CLAUDE, DEEPSEEK, GEMINI, GPT
+from tests.support.pdfs import SCAN, make_pdf
 from tests.support.strict_server import Answer, Call
 
 
@@ -58,3 +60,29 @@ async def test_a_pdf_with_a_secret_goes_as_masked_text(driver, server, monkeypat
         await driver.say(session)
     assert forms_sent(server.requests[-1], data, "VISIBLE") == (0, 1)
     assert key not in str(server.requests[-1].body)
+
+
+async def test_a_model_gets_the_scans_or_the_comments_that_its_form_of_a_pdf_lacks(driver, server):
+    note = "<< /Subtype /Text /Rect [0 0 9 9] /Contents (Wrong total) >>"
+    (driver.folder / "a.pdf").write_bytes(data := make_pdf(SCAN, annotations=note))
+    session = await driver.session(CLAUDE)
+    server.script(Answer(calls=[Call("file_read", {"path": "a.pdf"})]))
+    await attach(driver, session, data)
+    assert forms_sent(server.requests[-1], data, "Wrong total") == (2, 2)
+    assert "image/jpeg" not in str(server.requests[-1].body)
+    for model, pictures in ((GEMINI, 2), ("deepseek:deepseek-v4-pro", 0)):
+        await driver.switch(session, model)
+        assert (await driver.say(session)).outcome == "done"
+        body = str(server.requests[-1].body)
+        assert forms_sent(server.requests[-1], data, "Wrong total") == (0, 2)
+        assert (body.count("image/jpeg"), body.count("not shown: 1")) == (pictures, 2 - pictures)
+
+
+def test_a_long_scan_takes_a_third_of_a_small_window_and_says_what_is_missing(driver):
+    driver.set_window(CLAUDE, 18_000)
+    with opened_pdf("a.pdf", make_pdf(*[SCAN] * 5)) as pdf:
+        message = Message("user", (pdf.part(1, 5),))
+    request = project([message], driver.service.core.facts(CLAUDE), system="", thinking="off")
+    _, note, *scans = request.messages[0].parts
+    assert [scan.name for scan in scans] == ["a.pdf, page 1", "a.pdf, page 2"]
+    assert note.text.endswith("not shown: 3 of 5]")

@@ -113,6 +113,8 @@ def _checked_part(plain: Any, what: str) -> Part:
         _check_base64(part.data, f"{what} has an image")
     for pdf in pdfs_in([part]):
         _check_base64(pdf.data, f"{what} has a PDF")
+        for scan in pdf.scans:
+            _check_base64(scan.data, f"{what} has an image")
     if isinstance(part, ToolResult):
         if part.log_id is not None:
             check_id(part.log_id, f"{what}'s log")

@@ -130,7 +130,9 @@ def _read_pdf(
     content += clip_middle(text, context.settings.output.asked_bytes)
     result = context.result(content + _footer("Pages", wanted, total))
     # A PDF cannot be masked, so with a secret in it only its text goes.
-    return replace(result, document=document) if text == document.text else result
+    if text == document.text:
+        return replace(result, document=document)
+    return replace(result, images=document.pdf.scans if document.pdf else ())
 
 
 def _range(arguments: FileRead.Arguments, total: int, unit: str) -> range:
