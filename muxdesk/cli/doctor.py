@@ -20,6 +20,7 @@ from muxdesk.protocol.providers import ModelFinding, ProviderStatus
 from muxdesk.service.api.config import Config
 from muxdesk.service.service import Service
 from muxdesk.service.visitor import Visitor
+from muxdesk.service.web_search import search_service
 from muxdesk.shell.environment import command_path
 from muxdesk.shell.sandbox import sandbox_problem
 from muxdesk.storage.keys import KeyStore
@@ -161,6 +162,7 @@ async def _settings_and_providers(service: Service) -> list[ModelFinding]:
         agents = await _agents(service)
         findings += agents
         configured = [each for each in await config.providers() if each.configured]
+        findings += await _search(service)
         if not configured and not any(each.verdict == "ok" for each in agents):
             fix = "Set ANTHROPIC_API_KEY or OPENAI_API_KEY, or run `muxdesk` and add one there."
             return [*findings, ModelFinding("warn", "Providers", f"None is set up. {fix}")]
@@ -169,6 +171,25 @@ async def _settings_and_providers(service: Service) -> list[ModelFinding]:
         return [*findings, *await asyncio.gather(*tries)]
     finally:
         await service.close()
+
+
+async def _search(service: Service) -> list[ModelFinding]:
+    """Only a service that the user has chosen. SearXNG is tried, since that costs nothing."""
+    from muxdesk.tools.web.searxng import search_searxng
+
+    chosen = service.core.settings.search
+    if not (chosen.enabled and (chosen.model or chosen.searxng_url)):
+        return []
+    try:
+        found = search_service(service.core, chosen.model)
+        if not found.address:
+            return [ModelFinding("ok", "Web search", f"{chosen.model} searches for every chat.")]
+        findings = await search_searxng(found.address, "SearXNG")
+    except MuxdeskError as error:
+        fix = "" if chosen.searxng_url else "\nChange it with: muxdesk config search.model MODEL"
+        return [ModelFinding("FAIL", "Web search", f"{error}{fix}")]
+    text = f"{found.title} gives {len(findings.sources)} result(s)."
+    return [_noticed("Web search", text, list(findings.notes))]
 
 
 async def _agents(service: Service) -> list[ModelFinding]:

@@ -75,6 +75,8 @@ class ModelFacts:
     # The title of the program that runs its turns. Empty for muxdesk's own loop.
     agent: str = ""
     lacks: tuple[Ability, ...] = ()
+    # Its provider searches the web for it.
+    searches: bool = False
 
 
 def split_model(model: str) -> tuple[str, str]:

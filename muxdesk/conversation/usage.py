@@ -7,11 +7,12 @@ from typing import Literal
 from muxdesk.base.amounts import format_cost, format_tokens
 from muxdesk.base.records import record
 
-Purpose = Literal["main", "system1", "compaction"]
+Purpose = Literal["main", "system1", "compaction", "search"]
 PURPOSES: Mapping[str, str] = {
     "main": "Replies",
     "system1": "System 1",
     "compaction": "Compaction",
+    "search": "Web search",
     "subagent": "Sub-agents",
 }
 MissReason = Literal[
@@ -100,10 +101,15 @@ class UsageReport:
     compaction: Usage
     # An estimate: tokens that filtering kept from the main model, less System 1's own.
     tokens_saved: int
-    # The part of the three above that sub-agents used.
+    # The part of the total that sub-agents used.
     subagents: Usage = field(default_factory=Usage)
     # The program that the chat was imported from, and what it used there. No total includes it.
     imported: tuple[str, Usage] | None = None
+    search: Usage = field(default_factory=Usage)
+
+    @property
+    def total(self) -> Usage:
+        return self.main + self.system1 + self.compaction + self.search
 
 
 @record

@@ -2,6 +2,7 @@
 
 import ipaddress
 import re
+from dataclasses import replace
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from muxdesk.base.records import record
@@ -52,6 +53,13 @@ def parse_address(text: str, protocol: WireProtocol) -> Address:
         query=tuple(parse_qsl(url.query)),
         login=(unquote(url.username), unquote(url.password or "")) if url.username else None,
     )
+
+
+def parse_search_address(text: str) -> Address:
+    """SearXNG's, with or without its /search. Raises ValueError for what is not a web address."""
+    address = parse_address(text, "anthropic")
+    root = re.sub(r"(?<!/)/(search|preferences)$", "", address.roots[0])
+    return replace(address, roots=(root,))
 
 
 def _is_host(host: str) -> bool:

@@ -38,6 +38,7 @@ DISPLAYS = {
     "file_edit": Display("edit", "Edit", "path", "diff", group="Files"),
     "file_write": Display("edit", "Write", "path", "diff", group="Files"),
     "apply_patch": Display("edit", "Patch", "patch", "diff", group="Files"),
+    "web_search": Display("search", "Search the web", "query", group="Looking things up"),
     "web_fetch": Display("globe", "Fetch", "url", group="Looking things up"),
     "skill": Display("book", "Skill", "name", group="Looking things up"),
     "search_history": Display("search", "Search history", group="Looking things up"),

@@ -62,7 +62,7 @@ class Connection:
             max_retries=0,
             default_headers=self._headers(),
             default_query=dict(endpoint.address.query),
-            http_client=http_client(endpoint),
+            http_client=http_client(endpoint.address),
         )
 
     async def events(

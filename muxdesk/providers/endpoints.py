@@ -34,6 +34,11 @@ class Endpoint:
         return PRESETS.get(self.preset_name, _CUSTOM)
 
     @property
+    def is_vendors_own(self) -> bool:
+        """False behind a gateway, or on a server of the user's."""
+        return self.address.roots[0] == self.preset.base_url
+
+    @property
     def environment_key(self) -> str:
         return _environment(self.info.key_env)
 

@@ -11,6 +11,7 @@ from muxdesk.base.home import Home
 from muxdesk.conversation.masking import masked_request
 from muxdesk.conversation.models import ModelFacts, ProviderConfig, split_model
 from muxdesk.conversation.requests import Reply, Request, StreamItem
+from muxdesk.conversation.web_search import Findings
 from muxdesk.protocol.agents import PROVIDER as AGENT
 from muxdesk.protocol.providers import ProviderInfo
 from muxdesk.providers import tour
@@ -109,9 +110,7 @@ class Gateway:
         return cheap and f"{endpoint.info.name}:{cheap}"
 
     def is_vendors_own(self, provider: str) -> bool:
-        """False behind a gateway, or on a server of the user's."""
-        endpoint = find_endpoint(self._endpoints, provider)
-        return endpoint.address.roots[0] == endpoint.preset.base_url
+        return find_endpoint(self._endpoints, provider).is_vendors_own
 
     async def discover(self, provider: str, *, key: str | None = None) -> tuple[str, ...]:
         """The models that the server lists. `key` is tried in place of the usual one."""
@@ -159,6 +158,12 @@ class Gateway:
             if isinstance(item, Reply)
         ]
         return replies[0]
+
+    async def search(self, request: Request, bill: Bill) -> Findings:
+        """The provider searches the web for what the request asks. Its text must be masked."""
+        self._check()
+        model = ServedModel(*self._locate(request.model), self._catalog, self._pool)
+        return await model.search(request, self._retry, bill)
 
     async def wire_body(self, request: Request) -> dict[str, Any]:
         """Exactly what would be sent. Keys travel in headers, so it holds none."""

@@ -83,7 +83,7 @@ async def _pull_events(endpoint: Endpoint, name: str) -> AsyncGenerator[object, 
     url = f"{endpoint.info.base_url.removesuffix('/v1')}/api/pull"
     try:
         async with (
-            await asyncio.to_thread(http_client, endpoint) as client,
+            await asyncio.to_thread(http_client, endpoint.address) as client,
             client.stream("POST", url, json={"model": name}, timeout=_PULL_STALL_SECS) as response,
         ):
             async for line in response.aiter_lines():

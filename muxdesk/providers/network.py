@@ -1,9 +1,9 @@
-"""The HTTP client for a provider: its proxy, and the certificates that it trusts."""
+"""The HTTP client for a server: its proxy, and the certificates that it trusts."""
 
 import os
 from typing import TYPE_CHECKING
 
-from muxdesk.providers.endpoints import Endpoint
+from muxdesk.protocol.addresses import Address
 from muxdesk.providers.errors import ProviderError
 
 if TYPE_CHECKING:
@@ -15,12 +15,11 @@ if TYPE_CHECKING:
 _EXTRA_CERTIFICATES = ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS")
 
 
-def http_client(endpoint: Endpoint) -> "httpx2.AsyncClient":
+def http_client(address: Address) -> "httpx2.AsyncClient":
     import httpx2
 
-    address = endpoint.address
     # A tunnel on loopback has the company's certificate too.
-    verify = trusted_certificates() if endpoint.info.base_url.startswith("https:") else True
+    verify = trusted_certificates() if address.roots[0].startswith("https:") else True
     try:
         return httpx2.AsyncClient(
             auth=address.login,

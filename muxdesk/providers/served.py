@@ -10,6 +10,7 @@ from typing import Any, assert_never
 
 from muxdesk.conversation.models import ModelFacts
 from muxdesk.conversation.requests import PartDelta, Reply, Request, Retrying, StreamItem
+from muxdesk.conversation.web_search import Findings
 from muxdesk.providers.catalog.catalog import Catalog
 from muxdesk.providers.catalog.discovery import inspect_model, listed_facts
 from muxdesk.providers.catalog.inspectors import load_model
@@ -24,6 +25,7 @@ from muxdesk.providers.plan import Plan, Room, plan_request
 from muxdesk.providers.pool import ConnectionPool
 from muxdesk.providers.repairs import Repairs
 from muxdesk.providers.retries import RetryPolicy
+from muxdesk.providers.search import search
 from muxdesk.providers.wire.adapters import ADAPTERS
 
 
@@ -84,6 +86,12 @@ class ServedModel:
                         attempt += 1
                 yield retrying
                 await asyncio.sleep(retrying.seconds)
+
+    async def search(self, request: Request, retry: RetryPolicy, bill: Bill) -> Findings:
+        """No repair is tried, and nothing is learnt: it says little about other requests."""
+        async with self._pool.borrow(self._endpoint) as connection:
+            await self.load_prices()
+            return await search(connection, self._plan(request, {}, Room()), retry, bill)
 
     def wire_body(self, request: Request) -> dict[str, Any]:
         return dict(

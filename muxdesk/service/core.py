@@ -152,14 +152,17 @@ class Core:
     def stream(
         self, request: Request, session_id: str, purpose: Purpose
     ) -> AsyncGenerator[StreamItem, None]:
+        return self.gateway.stream(request, bill=self.bill(session_id, purpose, request.model))
+
+    def bill(self, session_id: str, purpose: Purpose, model: str) -> Callable[[Usage], None]:
         """Adds the cost of every attempt to the session's usage."""
 
         def bill(usage: Usage) -> None:
             # A full disk must not cost the reply, and storing that reports it.
             with suppress(StorageError):
-                self.store.add_usage(session_id, purpose, usage, model=request.model)
+                self.store.add_usage(session_id, purpose, usage, model=model)
 
-        return self.gateway.stream(request, bill=bill)
+        return bill
 
     async def close(self) -> None:
         if "mcp" in self.__dict__:
@@ -205,5 +208,6 @@ class Core:
 
 def _side_providers(settings: Settings) -> set[str]:
     system1 = settings.system1.model * settings.experiments.system1
-    models = system1, settings.compaction.model, settings.tools.subagent_model
+    search = settings.search.model * (settings.search.enabled and not settings.search.searxng_url)
+    models = system1, settings.compaction.model, settings.tools.subagent_model, search
     return {model.partition(":")[0] for model in models}

@@ -13,6 +13,7 @@ from muxdesk.base.app_log import keep_secret
 from muxdesk.base.memo import remember_last
 from muxdesk.protocol import hosts
 from muxdesk.protocol.channel import Channel
+from muxdesk.protocol.settings.tables import SearchSettings
 from muxdesk.storage.settings import Settings
 
 # The user may be asked first, or be offline.
@@ -99,5 +100,6 @@ def _merged(brought: Settings, own: Settings) -> Settings:
         providers={**brought.providers, **providers},
         mcp={**brought.mcp, **own.mcp},
         agents={**brought.agents, **own.agents},
+        search=brought.search if own.search == SearchSettings() else own.search,
         **{name: getattr(own, name) for name in hosts.STAYS_WITH_ITS_MACHINE},
     )

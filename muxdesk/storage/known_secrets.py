@@ -108,6 +108,7 @@ def _candidates(settings: Settings, values: Mapping[str, str]) -> Iterator[tuple
     slots = [slot for each in settings.providers.values() for slot in each.headers.items()]
     slots += (slot for each in settings.mcp.values() for slot in slots_of(each))
     slots += (slot for each in settings.agents.values() for slot in each.env.items())
+    slots.append(("", settings.search.searxng_url))
     for slot, value in slots:
         is_secret = _SECRET_SLOT.search(slot) or _URL_PASSWORD.search(value)
         if is_secret and not PLACEHOLDER.search(value):

@@ -295,7 +295,7 @@ class Store:
         """`saved_tokens` is what filtering kept from the main model, before System 1's own."""
         with self._database.writing() as db:
             session = session_rows.read(db, session_id, deleted_too=True)
-            so_far, saved = _ledger(db, session_id)[purpose]
+            so_far, saved = _ledger(db, session_id).get(purpose, (Usage(), 0))
             _put_usage(db, session_id, purpose, so_far + usage, saved + saved_tokens)
             spending.add(db, session, Charge(time.time(), model or session.model, purpose, usage))
 
@@ -329,12 +329,14 @@ class Store:
         saved = sum(tokens for _, tokens in ledger.values()) - ledger["system1"][0].total_tokens
         with self._database.reading() as db:
             children = spending.of_subagents(db, session_id)
-        main, system1, compaction = (
-            ledger[purpose][0] + children.get(purpose, Usage()) for purpose in get_args(Purpose)
+        main, system1, compaction, search = (
+            ledger.get(purpose, (Usage(), 0))[0] + children.get(purpose, Usage())
+            for purpose in get_args(Purpose)
         )
         origin = self.arrivals.origin(session_id)
         past = (origin.program, origin.usage) if origin else None
-        return UsageReport(main, system1, compaction, saved, sum(children.values(), Usage()), past)
+        by_children = sum(children.values(), Usage())
+        return UsageReport(main, system1, compaction, saved, by_children, past, search)
 
     def draft(self, session_id: str) -> Draft | None:
         """The empty session id stands for the composer of a session yet to be made."""
@@ -429,7 +431,9 @@ def _put_usage(
 
 
 def _ledger(db: sqlite3.Connection, session_id: str) -> Ledger:
-    ledger = dict.fromkeys(get_args(Purpose), (Usage(), 0))
+    # An export lists these three, and searches only if there were any.
+    always: tuple[Purpose, ...] = ("main", "system1", "compaction")
+    ledger = dict.fromkeys(always, (Usage(), 0))
     for purpose, usage, saved_tokens in db.execute(
         "SELECT purpose, json, saved_tokens FROM usage WHERE session_id = ?", (session_id,)
     ):

@@ -6,6 +6,7 @@ from typing import Protocol
 from muxdesk.base.records import record
 from muxdesk.conversation.approvals import ApprovalRequest, Decision, Question
 from muxdesk.conversation.sessions import Job, Todo
+from muxdesk.conversation.web_search import Findings, SearchService
 
 
 @record
@@ -67,3 +68,9 @@ class Host(Protocol):
         """The job has printed this line, or with None has ended, and the model waits for that."""
 
     async def start_child(self, assignment: Assignment) -> ChildChat: ...
+
+    def search_service(self, model: str) -> SearchService:
+        """For a chat with this model. Raises MuxdeskError, with the reason, if there is none."""
+
+    async def search_with_model(self, service: SearchService, query: str) -> Findings:
+        """Its cost is the chat's."""

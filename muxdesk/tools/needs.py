@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, ClassVar, Literal
 
 from muxdesk.base.records import record
+from muxdesk.conversation.web_search import SearchService
 
 # `none` is for a tool that touches nothing but the chat's own state.
 Effect = Literal["reads", "writes", "runs", "network", "none"]
@@ -87,6 +88,14 @@ class FetchPage:
 
 
 @record
+class SearchWeb:
+    effect: ClassVar[Effect] = "network"
+    # As it would be sent, without secrets.
+    query: str
+    service: SearchService
+
+
+@record
 class Delegate:
     """Starting a sub-agent needs no leave, since each of its own calls does."""
 
@@ -94,5 +103,13 @@ class Delegate:
 
 
 Need = (
-    RunCommand | TypeInput | ReadFile | WriteFile | WriteFiles | CallServer | FetchPage | Delegate
+    RunCommand
+    | TypeInput
+    | ReadFile
+    | WriteFile
+    | WriteFiles
+    | CallServer
+    | FetchPage
+    | SearchWeb
+    | Delegate
 )

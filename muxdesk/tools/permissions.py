@@ -27,6 +27,7 @@ from muxdesk.tools.needs import (
     Reach,
     ReadFile,
     RunCommand,
+    SearchWeb,
     TypeInput,
     WriteFile,
     WriteFiles,
@@ -127,6 +128,8 @@ class Permissions:
                 await self.for_mcp(need.server, need.tool, need.arguments, context)
             case FetchPage():
                 await self._for_page(need, context)
+            case SearchWeb():
+                await self._for_search(need, context)
             case _:
                 assert_never(need)
         return need
@@ -260,6 +263,14 @@ class Permissions:
         else:
             covers = f"pages from {page.host}{_REACHES[page.reach]}"
             await self._ask_in_scope(request, context, covers, page.host)
+
+    async def _for_search(self, search: SearchWeb, context: CallContext) -> None:
+        """Asks in every mode but full access, since a query can carry data out."""
+        if not _is_unrestricted(context):
+            service = search.service.title
+            title = f"Search the web with {service}?"
+            request = ApprovalRequest(context.call.id, title, search.query, "text")
+            await self._ask_in_scope(request, context, f"searches with {service}", "all searches")
 
     async def _for_call(
         self, name: str, effect: Effect, arguments: Mapping[str, Any], context: CallContext

@@ -14,6 +14,7 @@ from muxdesk.tools.skill import LoadSkill
 from muxdesk.tools.subagents.task import Task
 from muxdesk.tools.todo_write import TodoWrite
 from muxdesk.tools.web.fetch import WebFetch
+from muxdesk.tools.web.search import WebSearch
 
 TOOLS: tuple[type[BuiltinTool], ...] = (
     Bash,
@@ -27,6 +28,7 @@ TOOLS: tuple[type[BuiltinTool], ...] = (
     FileEdit,
     FileWrite,
     ApplyPatch,
+    WebSearch,
     WebFetch,
     LoadSkill,
     SearchHistory,

@@ -26,6 +26,7 @@ def arguments_of(setup, name):
 @pytest.mark.parametrize("model", FAMILIES)
 async def test_the_prompt_and_every_tool_fit_3500_tokens(driver, model):
     driver.service.core.answers_questions = True
+    driver.set("search.searxng_url", "localhost:8888")
     setup = await offer(driver, model)
     # The skill tool is offered only where there are skills, and some arguments only in git.
     names = {tool.name for tool in setup.tools} | {"skill"}

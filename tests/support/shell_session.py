@@ -10,6 +10,7 @@ from pathlib import Path
 
 import psutil
 
+from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.ids import new_id
 from muxdesk.conversation.approvals import Decision
 from muxdesk.conversation.events import ToolProgress
@@ -28,6 +29,9 @@ class Unattended:
     """The chat of tools that are tested alone: nobody to ask or wake, and no sub-agents."""
 
     can_ask = can_delegate = can_wake = False
+
+    def search_service(self, model):
+        raise MuxdeskError("Web search is off.")
 
 
 class ShellSession:

@@ -3,6 +3,8 @@
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+_MISSING = 404, {}, b"No such page"
+
 
 class Site(ThreadingHTTPServer):
     def __init__(self, tls=None):
@@ -11,6 +13,7 @@ class Site(ThreadingHTTPServer):
             self.socket = tls.wrap_socket(self.socket, server_side=True)
         self.host = f"127.0.0.1:{self.server_port}"
         self.pages, self.requests, self.over = {}, [], threading.Event()
+        self.paths = []
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
     def serve(self, path, body=b"", status=200, **headers):
@@ -25,7 +28,11 @@ class Site(ThreadingHTTPServer):
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.requests.append({name.lower(): value for name, value in self.headers.items()})
-        status, headers, body = self.server.pages.get(self.path, (404, {}, b"No such page"))
+        self.server.paths.append(self.path)
+        pages = self.server.pages
+        status, headers, body = pages.get(self.path) or pages.get(
+            self.path.partition("?")[0], _MISSING
+        )
         self.send_response(status)
         for header in headers.items():
             self.send_header(*header)

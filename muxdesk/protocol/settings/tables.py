@@ -182,6 +182,33 @@ class ToolSettings:
 
 
 @record
+class SearchSettings:
+    enabled: bool = setting(
+        True,
+        "Models can look things up. Anthropic and OpenAI search for their own chats, for about "
+        "1 cent and the tokens. Other chats need one of the services below.",
+        guarded=True,
+        title="Search the web",
+    )
+    model: str = setting(
+        "",
+        "A Claude or GPT model that searches for every chat. It gets only the query.",
+        guarded=True,
+        title="Search Model",
+        empty="The chat's provider",
+        under="search.enabled",
+    )
+    searxng_url: str = setting(
+        "",
+        "Searches for every chat, in place of any model. Its JSON format must be on.",
+        guarded=True,
+        title="SearXNG address",
+        empty="http://localhost:8888",
+        under="search.enabled",
+    )
+
+
+@record
 class NetworkSettings:
     attempts: int = setting(
         5,
@@ -360,6 +387,7 @@ class Settings:
     usage: UsageSettings = table(UsageSettings, page="usage", section="Spending limit")
     agents: Mapping[str, AgentConfig] = field(default_factory=dict, metadata=GUARDED)
     hosts: Mapping[str, HostConfig] = field(default_factory=dict, metadata=GUARDED)
+    search: SearchSettings = table(SearchSettings, page="tools", section="Web search")
 
     def options(self, kind: type[T]) -> T:
         """An experiment's table, by its class."""

@@ -55,6 +55,9 @@ class Catalog:
         own = facts_from(self._overrides, endpoint, model)
         known_as = own.get("same_as") or model
         shipped = facts_from(shipped_entries(), endpoint, known_as)
+        if not endpoint.is_vendors_own:
+            # A gateway or a cloud speaks the vendor's protocol, but may not run its tools.
+            shipped.pop("searches", None)
         return Profile(**shipped | self._reports.of(endpoint).facts.get(model, {}) | trial | own)
 
     def facts(self, endpoint: Endpoint, model: str) -> ModelFacts:
@@ -75,6 +78,7 @@ class Catalog:
             cache_secs=profile.cache_secs or None,
             accepts_documents=profile.accepts_documents,
             accepts_tools=profile.accepts_tools,
+            searches=profile.searches and endpoint.info.protocol != "chat",
         )
 
     async def load_prices(self, endpoint: Endpoint, model: str) -> None:

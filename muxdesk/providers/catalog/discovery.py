@@ -116,6 +116,9 @@ def _claude_facts(capabilities: Json) -> Facts:
         "accepts_images": supports("image_input"),
         "accepts_documents": supports("pdf_input") if "pdf_input" in capabilities else None,
         "structured_output": supports("structured_outputs"),
+        "searches": supports("server_tools", "web_search")
+        if "server_tools" in capabilities
+        else None,
     }
     off = [kind for kind in ("disabled", "between_tools") if supports("thinking", "types", kind)]
     facts["off"] = off[0] if off else None

@@ -68,6 +68,9 @@ class Profile:
     price_tier_tokens: int = 0
     # How long an unused prompt cache lasts. 0 is unknown.
     cache_secs: int = 0
+    # Its provider searches the web for it, at this many dollars a search.
+    searches: bool = False
+    search_price: float = 0.01
 
     @property
     def output_limit(self) -> int:

@@ -10,11 +10,16 @@ from urllib.parse import urlsplit
 from muxdesk.base.secrets.masker import Masker
 from muxdesk.base.user_environment import variable
 from muxdesk.conversation.models import ProviderConfig
-from muxdesk.protocol.addresses import is_loopback
+from muxdesk.protocol.addresses import Address, is_loopback, parse_search_address
 from muxdesk.protocol.hosts import STAYS_WITH_ITS_MACHINE, Route, Visit
 from muxdesk.protocol.providers import FROM_KEYRING, HEADER_REFERENCE
 from muxdesk.protocol.settings.schema import show_key
-from muxdesk.protocol.settings.tables import AgentConfig, HostConfig, McpServerConfig
+from muxdesk.protocol.settings.tables import (
+    AgentConfig,
+    HostConfig,
+    McpServerConfig,
+    SearchSettings,
+)
 from muxdesk.providers.endpoints import Endpoint, resolve_endpoints
 from muxdesk.providers.headers import filled_headers, keyring_name
 from muxdesk.remote.ssh_config import configured_hosts
@@ -59,6 +64,7 @@ class Hosts:
                 providers[name] = _for_a_host(config, endpoint, masker, bool(lends))
         mcp, servers_left = _portable("mcp", settings.mcp, masker)
         agents, agents_left = _portable("agents", settings.agents, masker)
+        search, search_left = _search_for_a_host(settings.search, masker, bool(lends))
         automatic = session_options.defaults(core).model
         brought = replace(
             settings,
@@ -67,10 +73,11 @@ class Hosts:
             providers=providers,
             mcp=mcp,
             agents=agents,
+            search=search,
             **{name: getattr(blank, name) for name in STAYS_WITH_ITS_MACHINE},
         )
         keys = {} if lends is False else await self._lendable()
-        refusal, left = core.settings_file.refusal, {**servers_left, **agents_left}
+        refusal, left = core.settings_file.refusal, {**servers_left, **agents_left, **search_left}
         return Visit(host, brought, refusal, keys, lends is False, withheld, left)
 
     async def lending_question(self, host: str) -> str:
@@ -125,7 +132,7 @@ def _out_of_reach(endpoint: Endpoint, host: str, masker: Masker, lends: bool) ->
             f"{host} cannot reach. Choose another model, or set providers.{name}.base_url in the "
             f"settings on {host} to an address that works there."
         )
-    if not lends and _has_secret_address(endpoint, masker):
+    if not lends and _has_secret_address(endpoint.address, masker):
         return (
             f"The address of {name} holds a secret, which {host} was not lent. "
             f"To lend it: muxdesk config {show_key(('hosts', host, 'lend_keys'))} true"
@@ -133,8 +140,20 @@ def _out_of_reach(endpoint: Endpoint, host: str, masker: Masker, lends: bool) ->
     return endpoint.problem
 
 
-def _has_secret_address(endpoint: Endpoint, masker: Masker) -> bool:
-    address = endpoint.address
+def _search_for_a_host(
+    search: SearchSettings, masker: Masker, lends: bool
+) -> tuple[SearchSettings, dict[str, str]]:
+    """Without the user's SearXNG it is off there, or queries would go to a provider instead."""
+    if search.searxng_url:
+        address, off = parse_search_address(search.searxng_url), SearchSettings(enabled=False)
+        if address.loopback:
+            return off, {"search.searxng_url": "It names an address on your computer."}
+        if not lends and _has_secret_address(address, masker):
+            return off, {"search.searxng_url": "It may hold a secret."}
+    return search, {}
+
+
+def _has_secret_address(address: Address, masker: Masker) -> bool:
     slots = [*address.query, ("", urlsplit(address.roots[0]).path)]
     return bool(address.login) or any(may_be_secret(*slot, masker) for slot in slots)
 
@@ -144,7 +163,7 @@ def _for_a_host(
 ) -> ProviderConfig:
     """With what this computer's variables add to it written out."""
     url = endpoint.given_url
-    if not lends and _has_secret_address(endpoint, masker):
+    if not lends and _has_secret_address(endpoint.address, masker):
         url = urlsplit(endpoint.info.base_url)._replace(path="").geturl()
     return replace(config, base_url=url, headers=_headers(endpoint, masker))
 

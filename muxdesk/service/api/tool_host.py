@@ -5,6 +5,8 @@ from functools import cached_property
 
 from muxdesk.conversation.approvals import Question
 from muxdesk.conversation.sessions import Job, Todo
+from muxdesk.conversation.web_search import Findings, SearchService
+from muxdesk.service import web_search
 from muxdesk.service.api.chat import Chat
 from muxdesk.service.api.subagents import MAX_DEPTH, Subagents
 from muxdesk.service.runtime import Runtime
@@ -44,6 +46,13 @@ class ToolHost:
 
     async def start_child(self, assignment: Assignment) -> ChildChat:
         return await self._subagents.start(self._runtime, assignment)
+
+    def search_service(self, model: str) -> SearchService:
+        return web_search.search_service(self._core, model)
+
+    async def search_with_model(self, service: SearchService, query: str) -> Findings:
+        session_id = self._runtime.session_id
+        return await web_search.search_with_model(self._core, session_id, service, query)
 
     @cached_property
     def _depth(self) -> int:

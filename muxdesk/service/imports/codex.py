@@ -171,7 +171,10 @@ class CodexChat(Chat):
             case "function_call_output" | "custom_tool_call_output" | "local_shell_call_output":
                 self._take_output(str(item["call_id"]), item["output"])
             case "web_search_call":
-                self._says(call := call_of(f"web_{self._count}", "web_search", item.get("action")))
+                action = item.get("action")
+                url = action.get("url") if isinstance(action, dict) else None
+                name, given = ("web_fetch", {"url": url}) if url else ("web_search", action)
+                self._says(call := call_of(f"web_{self._count}", name, given))
                 self._answer(Result(call.id, "The provider searched, and kept the results."))
             case "agent_message" if self._prompt:
                 self._take_words([Text(self._prompt)], "item")

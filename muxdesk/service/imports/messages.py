@@ -3,6 +3,7 @@
 import base64
 import json
 import os
+import re
 import shutil
 from collections import Counter
 from collections.abc import Iterator
@@ -39,6 +40,13 @@ _MAX_RESULT_CHARS = 120_000
 _END_BYTES = 64 * 1024
 _KINDS = {"user": (Text, Attachment, Picture), "assistant": (Text, Reasoning, ToolCall)}
 _WITHOUT_LOGS = ("Files", "Planning", "Sub-agents")
+# A search's titles and addresses, as Claude Code, opencode and claude.ai list them.
+_SOURCE_FORMS = (
+    re.compile(r'"title": ?"(.{0,300}?)", ?"url": ?"(https?://[^\s"]+)"'),
+    re.compile(r"^Title: (.*)\n(?:\w[\w ]*: .*\n){0,3}?URL: (https?://\S+)$", re.MULTILINE),
+    re.compile(r"^(.{1,300}) (https?://\S+)$", re.MULTILINE),
+)
+_MOST_SOURCES = 10
 
 
 def clean(text: str) -> str:
@@ -109,6 +117,9 @@ class Converter:
                 lines.append(f"This is part of the output. read_log has all of {log.stem}.")
         lines += [text, *(each.text for each in shown if isinstance(each, Text))]
         changes = [_change(clean(path), clean(hunks)) for path, hunks in result.hunks.items()]
+        details: dict[str, object] = {"imported": self._program}
+        details |= {"chat": child_id} if child_id else {}
+        details |= {"sources": _sources_in(text)} if call.name == "web_search" else {}
         part = ToolResult(
             call.id,
             call.name,
@@ -120,7 +131,7 @@ class Converter:
             log.stem if outputs else None,
             outputs,
             changes[0] if changes else None,
-            details={"imported": self._program} | ({"chat": child_id} if child_id else {}),
+            details=details,
             more_changes=tuple(changes[1:]) or None,
         )
         return Message("tool", (part,))
@@ -195,6 +206,14 @@ def _own_call(call: ToolCall) -> ToolCall:
         if plain:
             return translated(replace(call, arguments=json.dumps(plain)), BUILTIN_TOOL_NAMES)
     return replace(call, name=real_name(call.name, BUILTIN_TOOL_NAMES))
+
+
+def _sources_in(text: str) -> list[dict[str, str]]:
+    titles: dict[str, str] = {}
+    for form in _SOURCE_FORMS:
+        for title, url in form.findall(text):
+            titles.setdefault(url, title.replace('\\"', '"'))
+    return [{"url": url, "title": title} for url, title in titles.items()][:_MOST_SOURCES]
 
 
 def _change(path: str, hunks: str) -> FileChange:

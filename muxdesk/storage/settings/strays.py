@@ -4,6 +4,7 @@ Most unknown keys are harmless, and stay. But `model = …` written below a [hea
 table, and to ignore it would send prompts to whichever vendor has a key.
 """
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from functools import reduce
 from typing import Any
@@ -45,6 +46,7 @@ def _slips(settings: Settings) -> dict[str, tuple[str, str]]:
         settings.system1.model,
         settings.compaction.model,
         settings.tools.subagent_model,
+        settings.search.model,
     )
     in_use = {model.partition(":")[0].strip().lower() for model in models}
     slips = {}
@@ -70,6 +72,8 @@ def _meant(path: KeyPath, text: str, settings: Settings) -> str | None:
     if path[0] == "providers" and "://" in text:
         provider = settings.providers.get(path[1])
         return None if provider and provider.base_url else show_key((*path[:2], "base_url"))
+    if path[0] != "mcp" and "://" in text and re.search("searx|search", "".join(path).lower()):
+        return None if settings.search.searxng_url else "search.searxng_url"
     if name == "base_url" and path[0] != "mcp":
         return "providers.NAME.base_url"
     words = name.split("_")

@@ -12,6 +12,7 @@ from typing import Any
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.records import record
 from muxdesk.conversation.models import normalize_model
+from muxdesk.protocol.addresses import parse_search_address
 from muxdesk.protocol.settings.schema import (
     KeyPath,
     Shape,
@@ -175,6 +176,13 @@ def _text(value: str, path: KeyPath) -> str:
             return normalize_model(value)
         except MuxdeskError as error:
             raise InvalidSettingError(f"{show_key(path)}: {error}") from None
+    if path == ("search", "searxng_url") and value:
+        try:
+            parse_search_address(value)
+        except ValueError:
+            raise InvalidSettingError(
+                "search.searxng_url must be a web address, such as http://localhost:8888."
+            ) from None
     if path[2:] == ("api_key_env",) and not re.fullmatch(r"(\$?[A-Za-z_]\w*)?", value):
         raise InvalidSettingError(
             f"{show_key(path)} must be the name of an environment variable, not the key itself."

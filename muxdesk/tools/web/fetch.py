@@ -44,14 +44,7 @@ class WebFetch(BuiltinTool):
     effect = "network"
     name = "web_fetch"
     description = "Read a web page as Markdown."
-    aliases = Aliases(
-        names=("fetch",),
-        arguments={"prompt": _prompt},
-        ignored=("format", "timeout"),
-        instead_of=dict.fromkeys(
-            ("web_search", "google_web_search"), "Nothing searches the web. web_fetch reads a URL."
-        ),
-    )
+    aliases = Aliases(("fetch",), {"prompt": _prompt}, ignored=("format", "timeout"))
 
     @record
     class Arguments:

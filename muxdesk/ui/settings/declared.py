@@ -10,7 +10,12 @@ from muxdesk.ui.settings import fields
 from muxdesk.ui.settings.fields import BoundField
 from muxdesk.ui.settings.form import Section
 from muxdesk.ui.settings.live_settings import LiveSettings
-from muxdesk.ui.settings.model_fields import LevelField, ModelField, System1ModelField
+from muxdesk.ui.settings.model_fields import (
+    LevelField,
+    ModelField,
+    SearchModelField,
+    System1ModelField,
+)
 from muxdesk.ui.widgets.disclosure import Disclosure
 from muxdesk.ui.widgets.layout import column
 
@@ -64,6 +69,8 @@ def _field(live: LiveSettings, info: SettingInfo) -> BoundField:
             return fields.NumberField(live, info)
         case "choice":
             return LevelField(live, info) if name == "thinking" else fields.ChoiceField(live, info)
+        case "text" if info.key == "search.model":
+            return SearchModelField(live, info)
         case "text" if name == "model":
             is_side_model = any(each.model_key == info.key for each in EXPERIMENTS.values())
             return (System1ModelField if is_side_model else ModelField)(live, info)

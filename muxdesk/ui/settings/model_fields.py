@@ -30,6 +30,22 @@ class ModelField(BoundField):
         self._picker.set_value(value)
 
 
+class SearchModelField(ModelField):
+    """Says if the chosen model will not be searching."""
+
+    def show_value(self, value: str) -> None:
+        def check(facts: ModelFacts) -> None:
+            if not facts.searches and value == self._picker.value:
+                text = f"{model_name(value)} cannot search there, so no chat can. Choose another."
+                self.about.say(text, "warning")
+
+        super().show_value(value)
+        self.about.say(self.info.shape.about, "small")
+        if value and not self.live.current.search.searxng_url:
+            bridge = self.live.bridge
+            bridge.run(bridge.service.config.facts(value), check, owner=self)
+
+
 class System1ModelField(ModelField):
     """Offers a cheap model in place of the chat's own, and says if the chosen one has no key."""
 

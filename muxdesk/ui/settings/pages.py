@@ -15,7 +15,7 @@ PAGES = {
     "models": PageName("Models", "sparkle", "Default model and reasoning"),
     "experiments": PageName("Experiments", "flask", "Savings, misses, System 1, local filter"),
     "compaction": PageName("Compaction", "compact", "Summary model, threshold"),
-    "tools": PageName("Tools", "terminal", "Sandbox, approval rules, instructions"),
+    "tools": PageName("Tools", "terminal", "Sandbox, approval rules, web search, instructions"),
     "mcp": PageName("MCP", "plug", "Tool servers"),
     "hosts": PageName("Hosts", "server", "SSH, remote machines, lending keys"),
     "appearance": PageName("Appearance", "appearance", "Theme, zoom, notifications"),

@@ -41,7 +41,7 @@ class ToolsPage(Page):
         self._sandbox_state = Label("", "small")
         self._sandbox = Field("Confinement", _SANDBOX, self._sandbox_state)
         rows.cards["Sandbox"].card.rows.insertWidget(0, self._sandbox)
-        sections = rows.sections("Commands", "Approvals", "Sandbox")
+        sections = rows.sections("Commands", "Approvals", "Sandbox", "Web search")
         sections.insert(2, RulesSection(live))
         super().__init__("Tools", "", *sections)
 

@@ -139,7 +139,7 @@ class Feed(QObject):
 
     def _want_child_usage(self, chats: list[str]) -> None:
         def counted(chat: str, report: UsageReport) -> None:
-            self._state.child_usage[chat] = report.main + report.system1 + report.compaction
+            self._state.child_usage[chat] = report.total
             self.changed.emit()
 
         for chat in set(chats) - self._state.child_usage.keys():

@@ -4,7 +4,7 @@ It shares no code and no model table with muxdesk.providers, so it can catch the
 """
 
 from tests.support.strict_server.received import Received
-from tests.support.strict_server.script import Answer, Call, Gate, HttpError, Say, Think
+from tests.support.strict_server.script import Answer, Call, Gate, HttpError, Say, Search, Think
 from tests.support.strict_server.server import MODELS, StrictServer
 
 __all__ = [
@@ -15,6 +15,7 @@ __all__ = [
     "HttpError",
     "Received",
     "Say",
+    "Search",
     "StrictServer",
     "Think",
 ]

@@ -5,7 +5,7 @@ import re
 import struct
 from typing import NamedTuple
 
-from tests.support.strict_server import schemas
+from tests.support.strict_server import schemas, searches
 from tests.support.strict_server.received import blocks_of, require
 from tests.support.strict_server.seals import digest, unseal
 
@@ -69,7 +69,8 @@ def check(received):
         require(received.headers.get("anthropic-workspace-id"), 37, message)
     _check_options(received, model)
     require(turns and turns[0][0] == "user", 15, "messages: the first must use the user role")
-    require(model.prefill or turns[-1][0] == "user", 6, "This model does not support prefill.")
+    may_prefill = searches.check_claude(received, turns) or model.prefill
+    require(may_prefill or turns[-1][0] == "user", 6, "This model does not support prefill.")
     _check_content(received)
     _check_calls(turns)
     _check_thinking(received, model, turns)

@@ -1,10 +1,11 @@
 """An Answer as Anthropic's events."""
 
+from tests.support.strict_server import searches
 from tests.support.strict_server.anthropic_rules import own_thinking
-from tests.support.strict_server.script import Frame, Say, Think
+from tests.support.strict_server.script import Frame, Say, Search, Think
 from tests.support.strict_server.seals import digest, seal
 
-_STOPS = {"length": "max_tokens", "refusal": "refusal"}
+_STOPS = {"length": "max_tokens", "refusal": "refusal", "pause": "pause_turn"}
 
 
 def frames(received, answer):
@@ -20,8 +21,13 @@ def frames(received, answer):
     yield Frame({"type": "message_start", "message": message | {"content": [], "usage": usage}})
     yield Frame({"type": "ping"})
     signatures = _signatures(received, answer.content)
-    for index, block in enumerate(answer.content):
-        start, deltas = _block(block, answer, signatures.get(index))
+    blocks = []
+    for place, block in enumerate(answer.content):
+        if isinstance(block, Search):
+            blocks += searches.claude_blocks(block, received)
+        else:
+            blocks.append(_block(block, answer, signatures.get(place)))
+    for index, (start, deltas) in enumerate(blocks):
         yield Frame({"type": "content_block_start", "index": index, "content_block": start})
         for delta in deltas:
             event = {"type": "content_block_delta", "index": index, "delta": delta}
@@ -32,6 +38,8 @@ def frames(received, answer):
         "output_tokens": answer.tokens(),
         "output_tokens_details": {"thinking_tokens": answer.tokens(Think)},
     }
+    if searched := sum(isinstance(start.get("content"), list) for start, _ in blocks):
+        spent["server_tool_use"] = {"web_search_requests": searched, "web_fetch_requests": 0}
     yield Frame({"type": "message_delta", "delta": {"stop_reason": stop}, "usage": spent})
     yield Frame({"type": "message_stop"})
 
@@ -41,7 +49,9 @@ def _block(block, answer, signature):
         return [{"type": kind, name: piece} for piece in answer.pieces(block.text)]
 
     if isinstance(block, Say):
-        return {"type": "text", "text": ""}, deltas("text_delta", "text")
+        return {"type": "text", "text": ""}, searches.claude_citations(block) + deltas(
+            "text_delta", "text"
+        )
     if isinstance(block, Think) and block.redacted:
         return {"type": "redacted_thinking", "data": signature}, []
     if isinstance(block, Think):

@@ -113,7 +113,10 @@ class Received:
 
     @property
     def tools(self):
-        return [tool.get("function", tool)["name"] for tool in self.body.get("tools", ())]
+        return [
+            tool.get("function", tool).get("name") or tool["type"]
+            for tool in self.body.get("tools", ())
+        ]
 
     @cached_property
     def items(self):

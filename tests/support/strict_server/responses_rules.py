@@ -2,7 +2,7 @@
 
 import re
 
-from tests.support.strict_server import schemas
+from tests.support.strict_server import schemas, searches
 from tests.support.strict_server.received import require
 from tests.support.strict_server.seals import unseal
 
@@ -26,10 +26,12 @@ def efforts_of(model):
 def check(received):
     body = received.body
     _check_options(body)
+    searches.check_gpt(received)
     _check_reasoning(received)
     _check_calls(body["input"])
     # A function tool is strict unless it says otherwise.
-    strict = [tool["parameters"] for tool in body.get("tools", ()) if tool.get("strict", True)]
+    functions = [tool for tool in body.get("tools", ()) if tool["type"] != "web_search"]
+    strict = [tool["parameters"] for tool in functions if tool.get("strict", True)]
     form = body.get("text", {}).get("format", {})
     for schema in [*strict, *([form["schema"]] if form.get("strict") else [])]:
         require(schemas.is_closed(schema), 25, "'additionalProperties' is required to be false")

@@ -2,7 +2,8 @@
 
 import os
 
-from tests.support.strict_server.script import Call, Frame, Think
+from tests.support.strict_server import searches
+from tests.support.strict_server.script import Call, Frame, Search, Think
 from tests.support.strict_server.seals import seal
 
 
@@ -20,6 +21,8 @@ def _unnumbered(received, answer):
         if isinstance(block, Think):
             reasoning_id = f"rs_{os.urandom(6).hex()}"
             added, done, kind = _reasoning(block, reasoning_id, received.model_id)
+        elif isinstance(block, Search):
+            (added, done), kind = searches.gpt_item(block, received), ""
         else:
             suffix = os.urandom(4).hex() + reasoning_id
             added, done, kind = (
@@ -31,7 +34,7 @@ def _unnumbered(received, answer):
         yield Frame({"type": "response.output_item.added", "item": added} | place)
         delta = {"type": f"response.{kind}.delta", "item_id": added["id"]} | place
         delta["summary_index" if isinstance(block, Think) else "content_index"] = 0
-        for piece in [] if getattr(block, "redacted", False) else answer.pieces(block.text):
+        for piece in [] if getattr(block, "redacted", not kind) else answer.pieces(block.text):
             yield Frame(delta | {"delta": piece}, content=True)
         yield Frame({"type": "response.output_item.done", "item": done} | place)
         output.append(done)
@@ -77,6 +80,10 @@ def _message(block, suffix, *, refusal):
     part = (
         {"type": "refusal", "refusal": block.text}
         if refusal
-        else {"type": "output_text", "text": block.text, "annotations": []}
+        else {
+            "type": "output_text",
+            "text": block.text,
+            "annotations": searches.gpt_citations(block),
+        }
     )
     return added, added | {"content": [part], "status": "completed"}, part["type"]

@@ -31,6 +31,19 @@ Fault = Literal[
 class Say:
     text: str
     phase: str | None = None
+    # Titles by address.
+    cites: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass
+class Search:
+    """One by the provider itself. A `paused` one lacks its result, and a `resumed` one its call."""
+
+    text: str = "query"
+    pages: dict[str, str] = field(default_factory=dict)
+    error: str | None = None
+    paused: bool = False
+    resumed: bool = False
 
 
 @dataclass
@@ -91,8 +104,8 @@ class Answer:
     reasoning: str | None = None
     calls: Sequence[Call] = ()
     # In place of the three above, for any other order.
-    blocks: Sequence[Say | Think | Call] | None = None
-    stop: Literal["length", "refusal"] | None = None
+    blocks: Sequence[Say | Think | Call | Search] | None = None
+    stop: Literal["length", "refusal", "pause"] | None = None
     chunk_chars: int = 16
     # Seconds from one piece of content to the next.
     pace: float = 0.0

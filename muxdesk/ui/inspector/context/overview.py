@@ -21,7 +21,7 @@ from muxdesk.ui.widgets.savings import saving, sent_instead
 if TYPE_CHECKING:
     from muxdesk.protocol.experiments import Effect
 
-_ROWS = ("Main", "System 1", "Compaction", "Total", "By sub-agents")
+_ROWS = ("Main", "System 1", "Compaction", "Web search", "Total", "By sub-agents")
 _COLUMNS = ("Input", "Cached", "Output", "Cost")
 
 
@@ -39,7 +39,8 @@ class UsageTable(QWidget):
             grid.addWidget(heading, 0, place)
             grid.setColumnStretch(place, 4 if title == "Cost" else 3)
         self._cells: list[list[Figure]] = []
-        for line, name in zip((1, 2, 3, 5, 6), _ROWS, strict=True):
+        self._rows: dict[str, tuple[QWidget, ...]] = {}
+        for line, name in zip((1, 2, 3, 4, 6, 7), _ROWS, strict=True):
             is_total = name == "Total"
             grid.addWidget(label := Label(name, "strong" if is_total else "body"), line, 0)
             cells = [
@@ -49,9 +50,8 @@ class UsageTable(QWidget):
             for place, cell in enumerate(cells, 1):
                 grid.addWidget(cell, line, place)
             self._cells.append(cells)
-            if name == _ROWS[-1]:
-                self._subagent_row = (label, *cells)
-        grid.addWidget(Divider(), 4, 0, 1, len(_COLUMNS) + 1)
+            self._rows[name] = (label, *cells)
+        grid.addWidget(Divider(), 5, 0, 1, len(_COLUMNS) + 1)
         self._hits, self._saved = Figure("Cache hits"), Figure("Saved by experiments")
         self._saved.setToolTip(
             "Saved on all later requests, minus what the experiments cost. Updated after each turn."
@@ -73,16 +73,17 @@ class UsageTable(QWidget):
         )
 
     def show_report(self, report: UsageReport, effect: "Effect") -> None:
-        parts = (report.main, report.system1, report.compaction)
-        for cell in self._subagent_row:
-            cell.setVisible(bool(report.subagents.total_tokens))
-        total = sum(parts, Usage())
+        parts = (report.main, report.system1, report.compaction, report.search)
+        for name, usage in (("Web search", report.search), ("By sub-agents", report.subagents)):
+            for widget in self._rows[name]:
+                widget.setVisible(bool(usage.total_tokens or usage.cost))
+        total = report.total
         for cells, usage in zip(self._cells, (*parts, total, report.subagents), strict=True):
             counts = (usage.input_tokens, usage.cached_tokens, usage.output_tokens)
             for cell, count in zip(cells, counts, strict=False):
                 cell.setText(format_tokens(count) if usage.total_tokens else "–")
                 cell.setToolTip(f"{count:,} tokens")
-            cells[-1].setText(format_cost(usage.cost) if usage.total_tokens else "–")
+            cells[-1].setText(format_cost(usage.cost) if usage.total_tokens or usage.cost else "–")
         known = sum(usage.cost or 0 for usage in parts)
         at_least = f" The rest cost {format_cost(known)}." if known else ""
         self._unknown.setText(f"A model's price is not known.{at_least}")

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any
@@ -12,6 +12,7 @@ from muxdesk.base.records import record
 from muxdesk.conversation.live import LiveState
 from muxdesk.conversation.outputs import Filtering
 from muxdesk.conversation.parts import ToolCall, ToolResult, ToolStatus
+from muxdesk.conversation.web_search import Source, is_web_address
 from muxdesk.protocol.file_lines import FileLine
 from muxdesk.protocol.tool_displays import display_for, patched_paths, shown_request, subject_of
 from muxdesk.ui.markdown.styled import reveal
@@ -36,6 +37,7 @@ _DEEDS = {
     "bash": ("ran", "command"),
     "edit": ("edited", "file"),
     "read_log": ("read", "log"),
+    "web_search": ("searched the web", "time"),
     "web_fetch": ("fetched", "page"),
     "task": ("ran", "sub-agent"),
     "skill": ("loaded", "skill"),
@@ -123,6 +125,16 @@ def detail(result: ToolResult, name: str) -> str:
     return value if isinstance(value, str) else ""
 
 
+def sources_of(result: ToolResult) -> tuple[Source, ...]:
+    """Only web addresses, whatever an import holds."""
+    listed = (result.details or {}).get("sources")
+    return tuple(
+        Source(each["url"], _one_line(each.get("title") or ""))
+        for each in (listed if isinstance(listed, list | tuple) else ())
+        if isinstance(each, Mapping) and is_web_address(each.get("url"))
+    )
+
+
 def badge(result: ToolResult) -> tuple[str, str] | None:
     """Its text and its tone: danger, warning, accent or none. Success has no badge."""
     if result.exit_code and result.status in ("ok", "error"):
@@ -150,7 +162,10 @@ def describe(calls: Sequence[tuple[ToolCall, ToolResult]]) -> str:
     ]
     if others:
         deeds.append(f"made {format_count(others, 'other call' if deeds else 'tool call')}")
-    words = ", ".join(deeds) or f"tried {format_count(undone, 'tool call')}"
+    words = (
+        ", ".join(deeds).replace("the web 1 time", "the web")
+        or f"tried {format_count(undone, 'tool call')}"
+    )
     return words[0].upper() + words[1:]
 
 

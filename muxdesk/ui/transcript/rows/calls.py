@@ -6,10 +6,13 @@ from dataclasses import replace
 from functools import partial
 from typing import Literal
 
+from PySide6 import QtCore
+
 from muxdesk.base.amounts import format_count
 from muxdesk.conversation.events import ToolProgress
 from muxdesk.conversation.outputs import Filtering
 from muxdesk.conversation.parts import ToolCall, ToolResult
+from muxdesk.conversation.web_search import Source
 from muxdesk.protocol.file_lines import FileLine
 from muxdesk.ui.transcript.actions import Actions
 from muxdesk.ui.transcript.blocks.bar import STRETCH, Bar, Item, icon_button
@@ -26,6 +29,7 @@ from muxdesk.ui.transcript.rows.call_summary import (
     kept,
     log_ids,
     outcome_of,
+    sources_of,
     summarise,
 )
 from muxdesk.ui.transcript.rows.row import Row, part_section
@@ -42,6 +46,7 @@ _PHASES: dict[Phase, str] = {
 _OUTER = (INDENT,)
 _INSIDE = (INDENT, PANEL)
 _FOLDED_FILES = 4
+_FOLDED_SOURCES = 3
 _TAIL_LINES = 6
 _FIRST_CHANGE = re.compile(r"\n\+\+\+ b/(.+)\n@@ -(\d+)\S* \+(\d{1,9}).*\n((?: .*\n)*)")
 
@@ -89,6 +94,8 @@ def add_call(
         row.add(section, _working_bar, actions, summary, fold, is_open, phase, seconds, *ids, child)
     if diffs:
         row.add(section + 1, _changes, actions, diffs, fold, is_open)
+    elif result and (sources := sources_of(result)):
+        row.add(section + 1, _sources, actions, sources, fold, is_open)
     if is_open and (summary.request or result):
         row.add(section + 2, _details, actions, summary, result)
     if progress is not None and progress.tail.strip():
@@ -255,6 +262,24 @@ def _changes(actions: Actions, diffs: tuple[str, ...], fold: Fold, is_open: bool
         label, toggle = f"Show {hidden:,} more files", partial(actions.toggle, fold)
         blocks.append(Bar(_OUTER, [Item(label, colour="accent_text", action=toggle)], size=24))
     return blocks
+
+
+def _sources(
+    actions: Actions, sources: tuple[Source, ...], fold: Fold, is_open: bool
+) -> list[Block]:
+    blocks: list[Block] = []
+    shown = sources if is_open or len(sources) <= _FOLDED_SOURCES + 1 else sources[:_FOLDED_SOURCES]
+    for source in shown:
+        # A title can claim anything. In Punycode, a look-alike cannot pass for a known host.
+        host = QtCore.QUrl(source.url).host(QtCore.QUrl.ComponentFormattingOption.FullyEncoded)
+        follow = partial(actions.follow, source.url)
+        link = Item(source.title or source.url, "", "accent_text", action=follow, name=source.url)
+        items = [replace(link, flush=True, fit="elastic"), Item(host, colour="text_faint")]
+        blocks.append(Bar(_OUTER, items, size=22))
+    if hidden := len(sources) - len(shown):
+        more = Item(f"Show {hidden} more", action=partial(actions.toggle, fold), flush=True)
+        blocks.append(Bar(_OUTER, [more], size=22))
+    return [*blocks, Gap(4)]
 
 
 def _tail(progress: ToolProgress) -> list[Block]:
