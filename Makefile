@@ -1,7 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
+ifeq ($(shell uname),Linux)
 ON_XVFB := xvfb-run -a -s "-screen 0 1920x1080x24"
+endif
 
 .PHONY: run test test-live test-agents test-install bench check format dist bundle screenshot lock system
 
@@ -52,9 +54,8 @@ lock:
 	rm -rf build/lock
 	$(PYTHON) -m venv build/lock
 	build/lock/bin/pip install -q ".[dev]"
-	(head -n 1 requirements.lock; build/lock/bin/pip freeze --exclude muxdesk --exclude pyghostty) > build/lock/pins
-	@# `pip freeze` would drop the platforms that it is limited to.
-	sed -n 's/^  "\(pyghostty==.*\)",$$/\1/p' pyproject.toml >> build/lock/pins
+	head -n 1 requirements.lock > build/lock/pins
+	build/lock/bin/pip freeze --exclude muxdesk | build/lock/bin/python packaging/add_markers.py >> build/lock/pins
 	mv build/lock/pins requirements.lock
 
 system:
