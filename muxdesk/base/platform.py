@@ -10,6 +10,7 @@ import sys
 from collections.abc import Mapping
 
 IS_LINUX = sys.platform == "linux"
+IS_MAC = sys.platform == "darwin"
 
 _PR_SET_CHILD_SUBREAPER = 36
 _PR_SET_NO_NEW_PRIVS = 38
@@ -19,13 +20,16 @@ _LANDLOCK_SCOPE_ABSTRACT_UNIX_SOCKET = 1
 _NS_GET_USERNS = 0xB701
 _CLONE_NEWUSER = 0x10000000
 _CLONE_NEWNET = 0x40000000
+_COPYFILE_ACL, _COPYFILE_XATTR = 1, 4
 
 
 def describe() -> str:
     """Such as "Linux x86_64, Debian GNU/Linux 12 (bookworm)"."""
     import platform
 
-    release = platform.mac_ver()[0]
+    if IS_MAC:
+        return f"macOS {platform.mac_ver()[0]} {platform.machine()}"
+    release = ""
     with contextlib.suppress(OSError):
         release = platform.freedesktop_os_release()["PRETTY_NAME"]
     return f"{platform.system()} {platform.machine()}, {release}".removesuffix(", ")
@@ -62,7 +66,7 @@ def notification_command(title: str, body: str) -> list[str] | None:
     title, body = (
         "".join(each if each.isprintable() else " " for each in text) for text in (title, body)
     )
-    if sys.platform == "darwin":
+    if IS_MAC:
         show = "display notification (item 2 of argv) with title (item 1 of argv)"
         return ["osascript", "-e", "on run argv", "-e", show, "-e", "end run", "--", title, body]
     # Notification servers read the body, but not the title, as markup.
@@ -134,10 +138,24 @@ def widen_pipe(descriptor: int, size: int) -> None:
             fcntl.fcntl(descriptor, fcntl.F_SETPIPE_SZ, size)
 
 
+def copy_attributes(source: int, target: int) -> None:
+    """Access lists, labels and tags, from one open file to another, as far as they can be."""
+    if IS_MAC:
+        _call_libc("fcopyfile", source, target, 0, _COPYFILE_ACL | _COPYFILE_XATTR)
+    elif sys.platform == "linux":
+        for attribute in os.listxattr(source):
+            # Any write ends a program's capabilities.
+            if attribute != "security.capability":
+                with contextlib.suppress(OSError):
+                    os.setxattr(target, attribute, os.getxattr(source, attribute))
+
+
 def process_parents() -> dict[int, int]:
     """The parent of every process."""
     if not IS_LINUX:
-        listing = subprocess.run(["/bin/ps", "-A", "-o", "pid=,ppid="], capture_output=True)
+        listing = subprocess.run(
+            ["/bin/ps", "-A", "-o", "pid=", "-o", "ppid="], capture_output=True
+        )
         return {int(pid): int(up) for pid, up in map(bytes.split, listing.stdout.splitlines())}
     parents = {}
     for pid in filter(str.isdigit, os.listdir("/proc")):
@@ -156,14 +174,14 @@ def process_children(pid: int) -> list[int]:
 def process_name(pid: int) -> str:
     """Empty if it has ended."""
     if not IS_LINUX:
-        listing = subprocess.run(["/bin/ps", "-co", "comm=", "-p", str(pid)], capture_output=True)
-        return listing.stdout.decode(errors="replace").strip().lstrip("-")
+        listing = subprocess.run(["/bin/ps", "-o", "comm=", "-p", str(pid)], capture_output=True)
+        return os.path.basename(listing.stdout.decode(errors="replace").strip()).lstrip("-")
     with contextlib.suppress(OSError), open(f"/proc/{pid}/comm", "rb") as name:
         return name.read().decode(errors="replace").strip()
     return ""
 
 
-def process_folder(pid: int) -> str | None:
+def process_folder(pid: int | None) -> str | None:
     """Its working folder. None outside Linux."""
     with contextlib.suppress(OSError):
         return os.readlink(f"/proc/{pid}/cwd")

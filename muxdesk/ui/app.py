@@ -37,7 +37,8 @@ def _run(home: Home, folder: str | None) -> None:
         start_app_log(home, lambda sentence: print(f"muxdesk: {sentence}", file=sys.stderr))
         # The service loads its code while this process loads Qt.
         channel = reach_service(home)
-        application = start_qt()
+        # The pipe holds a dropped folder until the window is ready for it.
+        application = start_qt(single.hand_over)
         from muxdesk.ui.main_loop import run_until_closed
 
         run_until_closed(application, home, folder, single, channel)

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from PySide6.QtWidgets import QWidget
 
+from muxdesk.base.platform import IS_MAC
 from muxdesk.ui.chats import Chats
 from muxdesk.ui.command_registry import Pages, Slash, command
 from muxdesk.ui.sessions.operations import ChatOperations
@@ -76,3 +77,7 @@ def show_settings(pages: Pages) -> None:
 @command("Quit", "close", menu="File/app", shortcut="Ctrl+Q")
 def quit_app(window: QWidget) -> None:
     window.close()
+
+
+if IS_MAC:
+    close_window = quit_app._replace(id="close_window", title="Close window", shortcut="Ctrl+W")

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QApplication, QWidget
 
+from muxdesk.base.platform import IS_MAC
 from muxdesk.ui.chats import Chats
 from muxdesk.ui.command_registry import Command, Pages, Pending, Slash, command
 from muxdesk.ui.composer.composer import Composer
@@ -140,3 +141,10 @@ def actual_size(chats: Chats) -> Pending:
 @command("Toggle full screen", "expand", menu="View/size", shortcut="F11")
 def toggle_full_screen(window: QWidget) -> None:
     window.setWindowState(window.windowState() ^ Qt.WindowState.WindowFullScreen)
+
+
+if IS_MAC:
+
+    @command("Minimize", "minus", menu="View/size", shortcut="Ctrl+M")
+    def minimize(window: QWidget) -> None:
+        window.showMinimized()

@@ -11,6 +11,7 @@ from muxdesk.conversation.approvals import Decision
 from muxdesk.conversation.events import ApprovalClosed, ApprovalRequested, Event
 from muxdesk.ui.chats import Chats
 from muxdesk.ui.composer.editor import Editor
+from muxdesk.ui.shortcuts import with_own_keys
 
 
 @record
@@ -49,7 +50,7 @@ class Answers(QObject):
             asked, chat = live.approvals[0].id, self._chats.bridge.service.chat
             return Request(
                 asked,
-                "Type a reason to deny, or Alt+Y to allow",
+                with_own_keys("Type a reason to deny, or Alt+Y to allow"),
                 "Deny with reason",
                 lambda reason: chat.answer(chat_id, asked, Decision("deny", reason)),
             )

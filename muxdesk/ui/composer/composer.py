@@ -25,6 +25,7 @@ from muxdesk.ui.composer.editor import Editor
 from muxdesk.ui.composer.intake import Intake
 from muxdesk.ui.composer.meter import ContextMeter
 from muxdesk.ui.composer.queue import QueueView
+from muxdesk.ui.shortcuts import with_own_keys
 from muxdesk.ui.theme import Space
 from muxdesk.ui.widgets.buttons import ENTER_KEYS, Button, Chip, IconButton
 from muxdesk.ui.widgets.dialogs import choose_files
@@ -274,7 +275,9 @@ class Composer(QWidget):
             # One line, to leave the request its room.
             self.editor.set_placeholder(request.placeholder, lines=1)
         elif self._plan:
-            self.editor.set_placeholder("Type what to change in the plan, or Alt+Y to accept it")
+            self.editor.set_placeholder(
+                with_own_keys("Type what to change in the plan, or Alt+Y to accept it")
+            )
         elif activity == "idle":
             self.editor.set_placeholder(
                 "Ask anything. Type @ for files, / for actions, ! for a command"
@@ -282,7 +285,7 @@ class Composer(QWidget):
         elif self._lacks("steering"):
             self.editor.set_placeholder("Enter queues, Esc stops")
         else:
-            self.editor.set_placeholder("Enter steers, Alt+Enter queues, Esc stops")
+            self.editor.set_placeholder(with_own_keys("Enter steers, Alt+Enter queues, Esc stops"))
         self._refresh_buttons()
 
     def _refresh_buttons(self) -> None:
@@ -304,7 +307,7 @@ class Composer(QWidget):
         self._stop.setVisible(not idle)
         is_full = self._meter.share >= _OFFER_COMPACT_SHARE and not self._lacks("compaction")
         self._compact.setVisible(idle and is_full)
-        earlier = _EARLIER if request and not is_answer else ""
+        earlier = with_own_keys(_EARLIER) if request and not is_answer else ""
         self._warning.say(
             self._refused.get(self.editor.text) or self._what_is_lost(parts) or earlier
         )

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.ui.command_registry import Command
+from muxdesk.ui.shortcuts import with_own_keys
 
 # What other tools call our commands.
 _EQUIVALENTS = {
@@ -64,7 +65,7 @@ def _hint(name: str, commands: Mapping[str, Command]) -> str:
 
     hints = {each: hint for names, hint in _HINTS.items() for each in names.split()}
     if name in hints:
-        return hints[name]
+        return with_own_keys(hints[name])
     # Short paths are one letter from many words, as /host is from /cost.
     known = [each for each in (*commands, *_EQUIVALENTS) if len(each) > 5 or each[0] == name[:1]]
     nearest = min(known, key=lambda each: OSA.distance(name, each), default="")

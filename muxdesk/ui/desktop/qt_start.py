@@ -4,9 +4,11 @@ import builtins
 import logging
 import os
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
+from muxdesk.base import platform
 from muxdesk.base.errors import MuxdeskError
 
 if TYPE_CHECKING:
@@ -18,7 +20,7 @@ _WITHOUT_A_WINDOW = "`muxdesk run` and the other subcommands work without one."
 _DESKTOP_VARIABLES = ("XDG_CURRENT_DESKTOP", "__CFBundleIdentifier")
 
 
-def start_qt() -> "QApplication":
+def start_qt(open_folder: Callable[[str], object] = lambda _: None) -> "QApplication":
     try:
         from PySide6.QtCore import QtMsgType, qInstallMessageHandler
         from PySide6.QtWidgets import QApplication
@@ -42,7 +44,13 @@ def start_qt() -> "QApplication":
 
     qInstallMessageHandler(on_start_message)
     # Fusion is the one built-in style that obeys a palette and a style sheet on every platform.
-    application = QApplication(["muxdesk", "-style", "fusion"])
+    arguments = ["muxdesk", "-style", "fusion"]
+    if platform.IS_MAC:
+        from muxdesk.ui.desktop.mac_application import MacApplication
+
+        application: QApplication = MacApplication(arguments, open_folder)
+    else:
+        application = QApplication(arguments)
     qInstallMessageHandler(on_message)
     application.setDesktopFileName("muxdesk")
     application.setQuitOnLastWindowClosed(False)

@@ -25,7 +25,7 @@ class SingleWindow:
         """True if this process is to show the window; False once another has been asked to."""
         deadline = time.monotonic() + _PATIENCE_SECS
         while not self._lock.take():
-            if self._hand_over(folder):
+            if self.hand_over(folder):
                 return False
             if time.monotonic() > deadline:
                 raise MuxdeskError(
@@ -56,7 +56,7 @@ class SingleWindow:
         self.stop_listening()
         self._lock.release()
 
-    def _hand_over(self, folder: str | None) -> bool:
+    def hand_over(self, folder: str | None) -> bool:
         try:
             with open(os.open(self._pipe, os.O_WRONLY | os.O_NONBLOCK), "wb") as pipe:
                 pipe.write(json.dumps(folder).encode() + b"\n")

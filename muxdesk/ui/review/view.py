@@ -20,6 +20,7 @@ from PySide6.QtWidgets import QMenu, QToolTip
 from muxdesk.base.query import Query
 from muxdesk.protocol.changes import UndoSelection
 from muxdesk.protocol.comments import Comment
+from muxdesk.ui import shortcuts
 from muxdesk.ui.review.commenting import Commenting
 from muxdesk.ui.review.marking import Marking, Spot
 from muxdesk.ui.review.painting import HEADER_HEIGHT, Control
@@ -181,7 +182,7 @@ class DiffView(Scroller):
             menu = QMenu(self)
             menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
             for label, key, run in actions:
-                menu.addAction(f"{label}\t{key}", run)
+                menu.addAction(f"{label}\t{shortcuts.shown(key)}", run)
             menu.popup(event.globalPos())
 
     def keyPressEvent(self, event: QKeyEvent) -> None:

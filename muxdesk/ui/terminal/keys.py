@@ -1,29 +1,33 @@
 """Who a key press in a terminal is for, and what the program is sent."""
 
-import sys
 from typing import Literal
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QKeyEvent, QKeySequence
 
+from muxdesk.base.platform import IS_MAC
 from muxdesk.protocol.terminals import ALT, CTRL, SHIFT, SUPER, Key, Typed
+from muxdesk.ui.shortcuts import on_this_system
 
 Action = Literal[
     "copy", "paste", "select_all", "find", "attach", "page_up", "page_down", "top", "bottom",
     "next_tab", "previous_tab", "window",
 ]  # fmt: skip
 
-_IS_MAC = sys.platform == "darwin"
 _Modifier = Qt.KeyboardModifier
 # On macOS, Qt calls Cmd "Ctrl" and Ctrl "Meta".
 _BITS = {
     _Modifier.ShiftModifier: SHIFT,
     _Modifier.AltModifier: ALT,
-    _Modifier.ControlModifier: SUPER if _IS_MAC else CTRL,
-    _Modifier.MetaModifier: CTRL if _IS_MAC else SUPER,
+    _Modifier.ControlModifier: SUPER if IS_MAC else CTRL,
+    _Modifier.MetaModifier: CTRL if IS_MAC else SUPER,
 }
 _EDITING: dict[str, Action] = {"C": "copy", "V": "paste", "A": "select_all", "F": "find"}
-_PREFIX = "Ctrl+" if _IS_MAC else "Ctrl+Shift+"
+_PREFIX = "Ctrl+" if IS_MAC else "Ctrl+Shift+"
+_FOR_THE_WINDOW = (
+    "Ctrl+`; Ctrl+Shift+`; Ctrl+Shift+~; Ctrl+~; F11; Ctrl+Tab; Ctrl+Shift+Tab; "
+    "Ctrl+Shift+Backtab; Ctrl+=; Ctrl++; Ctrl+Shift++; Ctrl+-; Ctrl+0"
+)
 # The first for an action is the one that menus show.
 SHORTCUTS: dict[str, Action] = {
     **{_PREFIX + letter: _EDITING[letter] for letter in "CVF"},
@@ -36,9 +40,7 @@ SHORTCUTS: dict[str, Action] = {
     "Ctrl+Shift+End": "bottom",
     "Ctrl+PgDown": "next_tab",
     "Ctrl+PgUp": "previous_tab",
-    **dict.fromkeys(("Ctrl+`", "Ctrl+Shift+`", "Ctrl+Shift+~", "Ctrl+~", "F11"), "window"),
-    **dict.fromkeys(("Ctrl+Tab", "Ctrl+Shift+Tab", "Ctrl+Shift+Backtab"), "window"),
-    **dict.fromkeys(("Ctrl+=", "Ctrl++", "Ctrl+Shift++", "Ctrl+-", "Ctrl+0"), "window"),
+    **dict.fromkeys(on_this_system(_FOR_THE_WINDOW).split("; "), "window"),
 }
 _NAMED: dict[int, str] = {
     **{getattr(Qt.Key, f"Key_F{number}"): f"f{number}" for number in range(1, 26)},
@@ -92,7 +94,7 @@ def input_for(event: QKeyEvent) -> Key | Typed | None:
     bits, text = modifier_bits(event.modifiers()), event.text()
     if name := _NAMED.get(event.key()):
         return Key(name.lower(), "", bits)
-    if not bits & CTRL and text and (len(text) > 1 or (_IS_MAC and bits & ALT)):
+    if not bits & CTRL and text and (len(text) > 1 or (IS_MAC and bits & ALT)):
         return Typed(text)
     if not (character := _character(event)):
         return None
@@ -109,6 +111,6 @@ def _character(event: QKeyEvent) -> str:
     if len(text) == 1 and text >= " " and not modifier_bits(modifiers) & CTRL:
         return text
     character = chr(key) if 0x20 <= key < Qt.Key.Key_Escape else ""
-    if not character.isascii() and not _IS_MAC:
+    if not character.isascii() and not IS_MAC:
         character = _LATIN_BY_POSITION.get(event.nativeScanCode(), character)
     return character if modifiers & _Modifier.ShiftModifier else character.lower()

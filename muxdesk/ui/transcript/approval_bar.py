@@ -10,6 +10,7 @@ from PySide6.QtWidgets import QWidget
 from muxdesk.base.labels import short_line
 from muxdesk.conversation.approvals import ApprovalRequest, Choice, Decision
 from muxdesk.ui.markdown.styled import reveal
+from muxdesk.ui.shortcuts import with_own_keys
 from muxdesk.ui.theme import Space
 from muxdesk.ui.widgets.buttons import Button
 from muxdesk.ui.widgets.labels import ElidedLabel
@@ -37,8 +38,8 @@ class ApprovalBar(QWidget):
         self.setCursor(Qt.CursorShape.ArrowCursor)
         allow, self._always, deny = Button("Allow", "primary"), Button("Always ▾"), Button("Deny")
         self._always.setAccessibleName("Always")
-        allow.setToolTip("Allow this once  (Alt+Y)")
-        deny.setToolTip("Deny  (Alt+N)")
+        allow.setToolTip(with_own_keys("Allow this once  (Alt+Y)"))
+        deny.setToolTip(with_own_keys("Deny  (Alt+N)"))
         allow.clicked.connect(partial(self._press, "once"))
         deny.clicked.connect(partial(self._press, "deny"))
         self._always.clicked.connect(self._offer_lasting_answers)

@@ -8,12 +8,12 @@ from PySide6.QtGui import (
     QFont,
     QFontMetrics,
     QKeyEvent,
-    QKeySequence,
     QPainter,
     QPaintEvent,
 )
 from PySide6.QtWidgets import QAbstractButton, QPushButton, QSizePolicy, QToolButton, QWidget
 
+from muxdesk.ui.shortcuts import shown
 from muxdesk.ui.theme import RADIUS, Space, current_theme, icon, paint_icon
 from muxdesk.ui.widgets.labels import plain_tooltip
 
@@ -85,7 +85,7 @@ class IconButton(QToolButton):
 
     def set_icon(self, icon_name: str, label: str, shortcut: str = "") -> None:
         self._icon_name = icon_name
-        keys = QKeySequence(shortcut).toString(QKeySequence.SequenceFormat.NativeText)
+        keys = shown(shortcut)
         self.setAccessibleName(label)
         self.setToolTip(plain_tooltip(f"{label}  ({keys})" if keys else label))
         self.update()

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from muxdesk.conversation.approvals import Grant
 from muxdesk.ui.chats import Chats
+from muxdesk.ui.shortcuts import with_own_keys
 from muxdesk.ui.widgets.access_modes import access_mode, access_modes
 from muxdesk.ui.widgets.buttons import Chip
 from muxdesk.ui.widgets.labels import plain_tooltip
@@ -106,7 +107,7 @@ class AccessChip(Chip):
         else:
             colour = {"full": "warning", "plan": "accent_text"}.get(mode.value, "text_muted")
             self.show_text(mode.label, mode.icon, colour)
-        lines = (f"{mode.label}: {mode.about}", *map(_allowed, grants), _KEYS)
+        lines = (f"{mode.label}: {mode.about}", *map(_allowed, grants), with_own_keys(_KEYS))
         self.setToolTip(plain_tooltip("\n".join(lines)))
 
 

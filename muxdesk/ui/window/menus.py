@@ -8,6 +8,14 @@ from PySide6.QtWidgets import QMainWindow
 
 from muxdesk.ui.chats import Chats
 from muxdesk.ui.command_registry import Command, CommandRegistry
+from muxdesk.ui.shortcuts import on_this_system
+
+# macOS moves these to the application's menu.
+_ROLES = {
+    "about": QAction.MenuRole.AboutRole,
+    "show_settings": QAction.MenuRole.PreferencesRole,
+    "quit_app": QAction.MenuRole.QuitRole,
+}
 
 
 class Menus(QObject):
@@ -45,9 +53,12 @@ class Menus(QObject):
     def _action_for(self, command: Command) -> QAction:
         action = QAction(command.title, self)
         if command.shortcut:
-            action.setShortcuts(QKeySequence.listFromString(command.shortcut))
+            action.setShortcuts(QKeySequence.listFromString(on_this_system(command.shortcut)))
         if command.shortcut_is_native:
             action.setShortcutContext(Qt.ShortcutContext.WidgetShortcut)
+        else:
+            # Copy and Paste keep the role that Qt guesses, which makes them work in file dialogs.
+            action.setMenuRole(_ROLES.get(command.id, QAction.MenuRole.NoRole))
         # A key that is held down must not answer one approval after another.
         action.setAutoRepeat(command.needs != "stored")
         action.setCheckable(command.checked is not None)

@@ -1,7 +1,6 @@
 """The command palette: commands first, then the pages of Settings, then chats."""
 
 from PySide6.QtCore import QObject, Signal
-from PySide6.QtGui import QKeySequence
 from PySide6.QtWidgets import QWidget
 
 from muxdesk.protocol.file_lines import FileLine
@@ -10,6 +9,7 @@ from muxdesk.ui.chats import Chats, title_of
 from muxdesk.ui.command_registry import Command, CommandRegistry
 from muxdesk.ui.editor import open_in_viewer
 from muxdesk.ui.sessions.rows import folder_label
+from muxdesk.ui.shortcuts import shown
 from muxdesk.ui.widgets.options import Option
 from muxdesk.ui.widgets.popup import ChoicePopup
 
@@ -79,6 +79,5 @@ class Palette(QObject):
 
 def _how_to_reach(command: Command) -> str:
     if command.shortcut:
-        first = QKeySequence.listFromString(command.shortcut)[0]
-        return first.toString(QKeySequence.SequenceFormat.NativeText)
+        return shown(command.shortcut)
     return f"/{command.slash.name}" if command.slash else ""

@@ -10,6 +10,7 @@ from PySide6.QtWidgets import QSizePolicy, QWidget
 from muxdesk.conversation.approvals import Question
 from muxdesk.ui.chats import Chats
 from muxdesk.ui.composer.composer import Composer
+from muxdesk.ui.shortcuts import with_own_keys
 from muxdesk.ui.theme import Space
 from muxdesk.ui.widgets.buttons import Button
 from muxdesk.ui.widgets.labels import IconLabel, Label
@@ -62,7 +63,7 @@ class QuestionCard(Panel):
         clear_layout(self._body)
         text = Label(question.text, "strong", wrap=True, selectable=True)
         skip = Button("Skip", "ghost")
-        skip.setToolTip("Leave it to the model  (Alt+N)")
+        skip.setToolTip(with_own_keys("Leave it to the model  (Alt+N)"))
         skip.clicked.connect(partial(self._answer, None))
         heading = row(IconLabel("help", "accent_text"), text, skip)
         heading.setStretchFactor(text, 1)

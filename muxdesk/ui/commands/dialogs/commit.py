@@ -18,6 +18,7 @@ from muxdesk.protocol.repository import Committed, FileStatus
 from muxdesk.ui.chats import Chats
 from muxdesk.ui.markdown.styled import reveal
 from muxdesk.ui.review.hunk_picker import HunkPicker
+from muxdesk.ui.shortcuts import with_own_keys
 from muxdesk.ui.theme import Space, current_theme
 from muxdesk.ui.widgets.buttons import Button
 from muxdesk.ui.widgets.labels import ElidedLabel, Label
@@ -106,7 +107,7 @@ class CommitDialog(Popup):
         self._body.setLayout(body)
         for widget in (self._body, self._problem, self._output):
             content.addWidget(widget)
-        keys = Label("Ctrl+Enter commits", "small")
+        keys = Label(with_own_keys("Ctrl+Enter commits"), "small")
         content.addLayout(row(self._draft, self._log, STRETCH, keys, self._close, self._commit))
         self.setFocusProxy(self._message)
         self._all.clicked.connect(self._tick_all)

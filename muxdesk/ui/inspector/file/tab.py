@@ -21,6 +21,7 @@ from muxdesk.ui.inspector.log.find_bar import FindBar, GoToBar
 from muxdesk.ui.inspector.log.latest_call import LatestCall
 from muxdesk.ui.markdown.styled import reveal
 from muxdesk.ui.review.unsent import CommentButtons, UnsentComments
+from muxdesk.ui.shortcuts import on_this_system
 from muxdesk.ui.theme import Space
 from muxdesk.ui.transcript.blocks.markdown import MAX_CHARS, MAX_LINES
 from muxdesk.ui.widgets.buttons import IconButton
@@ -200,7 +201,7 @@ class FileTab(QWidget):
 
     def _connect(self) -> None:
         # The views take the arrow keys for themselves, whatever is held.
-        back = QShortcut(QKeySequence("Alt+Left"), self, self._go_back)
+        back = QShortcut(QKeySequence(on_this_system("Alt+Left")), self, self._go_back)
         back.setContext(Qt.ShortcutContext.WidgetWithChildrenShortcut)
         self._back.clicked.connect(self._go_back)
         self._source.clicked.connect(lambda: self._present())

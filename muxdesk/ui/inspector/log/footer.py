@@ -5,6 +5,7 @@ from PySide6.QtWidgets import QWidget
 
 from muxdesk.base.amounts import format_count
 from muxdesk.ui.inspector.log.view import LogView
+from muxdesk.ui.shortcuts import with_own_keys
 from muxdesk.ui.theme import Space, current_theme
 from muxdesk.ui.widgets.buttons import Button, IconButton
 from muxdesk.ui.widgets.formatting import format_bytes
@@ -30,7 +31,9 @@ class Footer(QWidget):
         self._words = ElidedLabel("", "small")
         self._copy = IconButton("copy", "Copy", shortcut="Ctrl+C")
         self._send = Button("Send to chat", "primary", "attach")
-        self._send.setToolTip("Attach the selected lines to your next message  (Ctrl+Return)")
+        self._send.setToolTip(
+            with_own_keys("Attach the selected lines to your next message  (Ctrl+Return)")
+        )
         self._follow = Button("Follow", "ghost", "arrow-down")
         self._follow.setCheckable(True)
         self._follow.setToolTip("Keep the newest output in view  (End)")

@@ -11,6 +11,7 @@ from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.labels import format_path
 from muxdesk.base.records import record
 from muxdesk.protocol.logs import ErrorSearch, Excerpt
+from muxdesk.ui import shortcuts
 from muxdesk.ui.bridge import Bridge
 from muxdesk.ui.inspector.log.document import LogDocument
 from muxdesk.ui.inspector.log.find_bar import FindBar, GoToBar
@@ -193,7 +194,7 @@ class TextPanel(QWidget):
         for section in self.menu_entries:
             menu.addSeparator()
             for entry in section:
-                keys = QKeySequence(entry.keys).toString(QKeySequence.SequenceFormat.NativeText)
+                keys = shortcuts.shown(entry.keys)
                 action = menu.addAction(f"{entry.label}\t{keys}" if keys else entry.label)
                 action.setEnabled(entry.enabled())
                 action.triggered.connect(lambda _=False, run=entry.run: run())
@@ -208,7 +209,8 @@ class TextPanel(QWidget):
         pressed = QKeySequence(QKeyCombination(held, key))
         escape = MenuEntry("Close", "Esc", self._close_bars, self._has_open_bar)
         for entry in (escape, *(each for section in self.menu_entries for each in section)):
-            if entry.keys and QKeySequence(entry.keys) == pressed and entry.enabled():
+            keys = shortcuts.on_this_system(entry.keys)
+            if keys and QKeySequence(keys) == pressed and entry.enabled():
                 event.accept()
                 if event.type() == QEvent.Type.KeyPress:
                     entry.run()

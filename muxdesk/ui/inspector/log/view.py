@@ -28,6 +28,7 @@ from muxdesk.ui.inspector.log.row_layout import RowLayouts
 from muxdesk.ui.inspector.log.selection import ROW_END, Selection, TextPosition
 from muxdesk.ui.inspector.log.sources import TextRows
 from muxdesk.ui.inspector.log.visible_rows import Position, ScreenRow, VisibleRows
+from muxdesk.ui.shortcuts import with_own_keys
 from muxdesk.ui.theme import Space, current_theme
 from muxdesk.ui.widgets.buttons import ENTER_KEYS
 from muxdesk.ui.widgets.labels import plain_tooltip
@@ -313,7 +314,7 @@ class LogView(QAbstractScrollArea):
             line = self.visible.layouts[self.place_at(event.pos()).row].row.line
             words = "The model saw this line" if line in self.document.kept else ""
         elif found := self._file_line_at(self.place_at(event.pos())):
-            words = plain_tooltip(f"Ctrl+click to open {found}")
+            words = plain_tooltip(with_own_keys("Ctrl+click") + f" to open {found}")
         QToolTip.showText(event.globalPos(), words, self)
         return True
 
