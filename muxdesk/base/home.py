@@ -12,6 +12,8 @@ from muxdesk.base.records import record
 class Home:
     config: Path
     data: Path
+    # Holds new worktrees and scratch folders, if `data` should not.
+    work: Path | None = None
 
     @classmethod
     def at(cls, folder: Path) -> "Home":
@@ -23,10 +25,16 @@ class Home:
             return cls.at(Path(chosen).expanduser().absolute())
         import platformdirs
 
-        return cls(
-            config=platformdirs.user_config_path("muxdesk"),
-            data=platformdirs.user_data_path("muxdesk"),
-        )
+        data, work = platformdirs.user_data_path("muxdesk"), None
+        # Many Makefiles and scripts fail in a folder that has a space in its path.
+        if data.parent == Path.home() / "Library/Application Support":
+            work = Path.home() / ".local/share/muxdesk-work"
+        return cls(platformdirs.user_config_path("muxdesk"), data, work)
+
+    @property
+    def stores(self) -> tuple[Path, ...]:
+        """All that holds its data. Each may have worktrees and scratch folders."""
+        return (self.data, self.work) if self.work else (self.data,)
 
     @property
     def settings_file(self) -> Path:
@@ -46,7 +54,12 @@ class Home:
 
     @property
     def worktrees(self) -> Path:
-        return self.data / "worktrees"
+        """Where new ones are made."""
+        return self.worktree_folders[-1]
+
+    @property
+    def worktree_folders(self) -> list[Path]:
+        return [store / "worktrees" for store in self.stores]
 
     @property
     def agents(self) -> Path:
@@ -64,7 +77,7 @@ class Home:
         return self.data / "only-linked"
 
     def create(self) -> None:
-        for folder in (self.config, self.data, self.logs):
+        for folder in (self.config, *self.stores, self.logs):
             try:
                 folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             except OSError as error:
@@ -81,7 +94,8 @@ class Home:
 
     def scratch(self, session_id: str) -> Path:
         """Where a session without a folder runs its commands."""
-        return self.data / "scratch" / session_id
+        *earlier, new = (store / "scratch" / session_id for store in self.stores)
+        return next(filter(os.path.isdir, earlier), new)
 
     def log_path(self, session_id: str, log_id: str) -> Path:
         if not is_id(log_id):

@@ -10,8 +10,8 @@ from pathlib import Path
 from queue import SimpleQueue
 from typing import IO
 
+from muxdesk.base import platform
 from muxdesk.base.home import Home
-from muxdesk.base.platform import IS_LINUX
 from muxdesk.protocol import wire
 
 # What macOS allows; Linux allows four bytes more.
@@ -96,11 +96,19 @@ def attach(home: Home) -> socket.socket | None:
 
 @contextmanager
 def socket_address(path: Path) -> Iterator[str]:
-    if len(os.fsencode(path)) <= MAX_SOCKET_PATH or not IS_LINUX:
+    """To bind or connect with, however long the path is."""
+    if len(os.fsencode(path)) <= MAX_SOCKET_PATH:
         yield str(path)
-        return
-    folder = os.open(path.parent, os.O_RDONLY)
-    try:
-        yield f"/proc/self/fd/{folder}/{path.name}"
-    finally:
-        os.close(folder)
+    elif platform.IS_LINUX:
+        folder = os.open(path.parent, os.O_RDONLY)
+        try:
+            yield f"/proc/self/fd/{folder}/{path.name}"
+        finally:
+            os.close(folder)
+    else:
+        from tempfile import TemporaryDirectory
+
+        # $TMPDIR may itself be too long.
+        with TemporaryDirectory(dir="/tmp") as short:
+            os.symlink(path.parent, f"{short}/folder")
+            yield f"{short}/folder/{path.name}"

@@ -15,6 +15,7 @@ import zlib
 from contextlib import suppress
 from pathlib import Path
 
+from muxdesk.base import platform
 from muxdesk.base.children import own_command
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.home import Home
@@ -27,8 +28,9 @@ _WAIT_SECS = 30
 
 
 def socket_path(home: Home, scope: str) -> Path:
-    # The machines of a cluster share a home folder, but not its sockets.
-    machine = zlib.crc32(os.fsencode(socket.gethostname()))
+    # The machines of a cluster share a home folder, but not its sockets. A Mac's name changes
+    # with its network, and its service must still be found.
+    machine = 0 if platform.IS_MAC else zlib.crc32(os.fsencode(socket.gethostname()))
     return home.service_socket.with_name(f"{scope}-{machine:08x}")
 
 

@@ -195,7 +195,7 @@ class Service:
             mark_interrupted(self.core, await asyncio.to_thread(self.core.store.sessions))
             await asyncio.to_thread(self.core.store.purge_deleted, _UNDO_DELETE_SECS)
             await self.config.apply_retention()
-            if self.core.home.worktrees.exists():
+            if any(each.exists() for each in self.core.home.worktree_folders):
                 await self.worktrees.sweep()
             await self.changes.tidy_up()
 

@@ -108,8 +108,12 @@ def _original_of(path: str) -> str | None:
     Any other worktree may hold a stranger's branch.
     """
     root = repository_root(Path(path).parent)
-    worktrees = os.path.realpath(Home.from_environment().worktrees)
-    if root is None or not root.is_relative_to(worktrees) or not (own := git_dir_of(root)):
+    worktrees = map(os.path.realpath, Home.from_environment().worktree_folders)
+    if (
+        root is None
+        or not any(map(root.is_relative_to, worktrees))
+        or not (own := git_dir_of(root))
+    ):
         return None
     checkout = (own / read_git_file(own / "commondir")).resolve().parent
     original = checkout / Path(path).relative_to(root)

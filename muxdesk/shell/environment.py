@@ -64,10 +64,15 @@ async def command_environment(secret_names: Iterable[str] = ()) -> dict[str, str
 
 
 def users_variables(start_up: StartUp, secret_names: Iterable[str] = ()) -> dict[str, str]:
-    environment = {**start_up.variables, **inherited()}
+    environment = with_locale({**start_up.variables, **inherited()})
     for name in (*_DROPPED, *secret_names):
         environment.pop(name, None)
     return {**environment, **_UNATTENDED, "PATH": _users_path(start_up)}
+
+
+def with_locale(environment: dict[str, str]) -> dict[str, str]:
+    """On macOS it is the terminal that sets one, so an app from the Dock has none."""
+    return {"LANG": "en_US.UTF-8", **environment} if platform.IS_MAC else environment
 
 
 def command_path(*, wait: bool = False) -> str:

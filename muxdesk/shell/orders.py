@@ -2,7 +2,10 @@
 
 import os
 import shutil
+import subprocess
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from muxdesk.base.errors import MuxdeskError
@@ -36,6 +39,21 @@ def check_script(script: str, folder: Path) -> None:
         )
 
 
+@cache
+def bash_version(search_path: str) -> str:
+    """Of the bash that runs commands, such as "3.2". Empty if it does not say. It blocks."""
+    with suppress(OSError, subprocess.SubprocessError):
+        if bash := _find_bash(search_path):
+            command = [bash, "-c", "echo ${BASH_VERSINFO[0]}.${BASH_VERSINFO[1]}"]
+            said = subprocess.check_output(command, stdin=subprocess.DEVNULL, env={}, timeout=5)
+            return said.decode(errors="replace").strip()
+    return ""
+
+
+def _find_bash(search_path: str | None) -> str | None:
+    return shutil.which("bash", path=search_path) or shutil.which("bash", path="/bin")
+
+
 def bash_order(
     script: str,
     folder: Path,
@@ -46,7 +64,7 @@ def bash_order(
     *,
     on_terminal: bool = False,
 ) -> Order:
-    bash = shutil.which("bash", path=environment.get("PATH")) or shutil.which("bash", path="/bin")
+    bash = _find_bash(environment.get("PATH"))
     if bash is None:
         raise MuxdeskError("bash is not installed, or not on the PATH. Install it to run commands.")
     argv = [bash, "-c", _RUN_ON_TERMINAL if on_terminal else _RUN_STDIN, "bash"]

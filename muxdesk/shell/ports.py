@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import struct
 import subprocess
 from collections.abc import Collection
@@ -9,7 +10,7 @@ from contextlib import suppress
 from ipaddress import ip_address
 from pathlib import Path
 
-from muxdesk.base.platform import IS_LINUX
+from muxdesk.base import platform
 from muxdesk.shell.keeper.tree import descendants
 
 _LISTENING = re.compile(r"^ *\d+: (\w+):(\w+) \w+:\w+ 0A(?: +\S+){5} +(\d+)", re.MULTILINE)
@@ -25,7 +26,7 @@ class PortFinder:
 
     def find(self) -> dict[int, str]:
         """Each port, with an address at which it answers."""
-        if not IS_LINUX:
+        if not platform.IS_LINUX:
             pids = ",".join(map(str, descendants(self._pid)))
             return _by_port(_from_lsof("-a", "-p", pids)) if pids else {}
         # Looking at every process is the costly part, so it waits for a change in the table.
@@ -36,7 +37,7 @@ class PortFinder:
 
 
 def ports_of_this_machine() -> Collection[int]:
-    return _by_port(_sockets_beside(os.getpid()).values() if IS_LINUX else _from_lsof())
+    return _by_port(_sockets_beside(os.getpid()).values() if platform.IS_LINUX else _from_lsof())
 
 
 def _by_port(sockets: Collection[tuple[int, str]]) -> dict[int, str]:
@@ -71,8 +72,14 @@ def _open_files(pids: Collection[int]) -> set[str]:
     return names
 
 
+def find_lsof() -> str | None:
+    return shutil.which("lsof", path="/usr/sbin:/usr/bin")
+
+
 def _from_lsof(*selection: str) -> list[tuple[int, str]]:
-    command = ["/usr/sbin/lsof", "-nP", "-iTCP", "-sTCP:LISTEN", "-Ftn", *selection]
+    if not (lsof := find_lsof()):
+        return []
+    command = [lsof, "-nP", "-iTCP", "-sTCP:LISTEN", "-Ftn", *selection]
     listing = subprocess.run(command, capture_output=True, text=True).stdout
     return [
         (int(port), host.replace("*", "::" if family == "IPv6" else "0.0.0.0"))

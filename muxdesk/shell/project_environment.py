@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple
 from muxdesk.base.records import record
 from muxdesk.base.repositories import git_dir_of
 from muxdesk.base.sandbox_writes import without_written
-from muxdesk.shell.environment import FIXED, inherited, user_start_up, users_variables
+from muxdesk.shell.environment import FIXED, inherited, user_start_up, users_variables, with_locale
 from muxdesk.shell.folder_reading import (
     Confined,
     Reading,
@@ -117,7 +117,7 @@ async def terminal_environment(folder: Path) -> dict[str, str]:
     folder = Path(os.path.realpath(folder))
     # A shell that has not answered must not keep its terminal from opening.
     shell = known_start_up() if _is_launch_project(folder) else await user_start_up()
-    return _less_launch(inherited(), await _launch_reading(folder, shell), folder)
+    return with_locale(_less_launch(inherited(), await _launch_reading(folder, shell), folder))
 
 
 def _is_name(name: str) -> bool:

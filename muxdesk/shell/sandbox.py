@@ -184,7 +184,7 @@ def filter_confinement(root: Path) -> list[str] | None:
 
 
 def _secrets(home: Home) -> frozenset[Path]:
-    paths = resolved((home.config, home.data, home.logs, *in_home(CREDENTIALS)))
+    paths = resolved((home.config, *home.stores, home.logs, *in_home(CREDENTIALS)))
     return frozenset(map(Path, filter(os.path.exists, paths)))
 
 

@@ -77,6 +77,8 @@ def disk_use(home: Home) -> DiskUse:
     other: dict[int, int] = {}
     checkpoints: dict[int, int] = {}
     database_files = {Path(f"{home.database}{suffix}") for suffix in ("", "-wal", "-shm")}
+    if home.work:
+        other = {status.st_ino: status.st_size for _, status in _files(home.work)}
     for path, status in _files(home.data):
         kind = database if path in database_files else logs if _is_log(home, path) else other
         kind[status.st_ino] = status.st_size

@@ -63,12 +63,12 @@ class Places:
 
     @cached_property
     def _private(self) -> tuple[str, ...]:
-        return _real_keys((self._home.config, self._home.data, *in_home(CREDENTIALS)))
+        return _real_keys((self._home.config, *self._home.stores, *in_home(CREDENTIALS)))
 
     @cached_property
     def _is_own(self) -> bool:
         """Scratch folders and worktrees lie in muxdesk's data, and are the chat's all the same."""
-        made_for_chats = (self._home.scratch(self._session_id).parent, self._home.worktrees)
+        made_for_chats = (self._home.scratch(self._session_id).parent, *self._home.worktree_folders)
         return _key(self.folder.parent).startswith(_real_keys(made_for_chats))
 
 

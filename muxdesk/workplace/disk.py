@@ -16,6 +16,7 @@ from typing import BinaryIO
 
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.ids import new_id
+from muxdesk.base.platform import copy_attributes
 
 MAX_FILE_BYTES = 16 * 1024 * 1024
 # O_PATH, where there is one, also passes through folders that may not be listed.
@@ -180,13 +181,6 @@ def _new_file(parent: int, name: str, mode: int) -> Iterator[BinaryIO]:
 
 
 def _copy_attributes(parent: int, name: str, target: int) -> None:
-    """Access lists, labels and tags. Python has the calls only on Linux."""
-    if sys.platform != "linux":
-        return
     flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
     with suppress(OSError), open(os.open(name, flags, dir_fd=parent), "rb") as source:
-        for attribute in os.listxattr(source.fileno()):
-            # Any write ends a program's capabilities.
-            if attribute != "security.capability":
-                with suppress(OSError):
-                    os.setxattr(target, attribute, os.getxattr(source.fileno(), attribute))
+        copy_attributes(source.fileno(), target)

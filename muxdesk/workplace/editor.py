@@ -5,7 +5,7 @@ import shlex
 import shutil
 import subprocess
 import threading
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from urllib.parse import quote
@@ -17,14 +17,12 @@ from muxdesk.workplace.git import Git, GitError
 from muxdesk.workplace.workplace import Workplace
 
 _COLONS, _PLUS = ("{file}:{line}:{column}",), ("+{line}", "{file}")
+_JETBRAINS = ("idea", "pycharm", "webstorm", "goland", "clion", "rustrover", "phpstorm")
 # Their arguments, in the order in which they are looked for.
 _WINDOWED = {
     **dict.fromkeys(("code", "cursor", "windsurf", "codium", "code-insiders"), ("-g", *_COLONS)),
     **dict.fromkeys(("zed", "zeditor", "subl"), _COLONS),
-    **dict.fromkeys(
-        ("idea", "pycharm", "webstorm", "goland", "clion", "rustrover", "phpstorm", "kate"),
-        ("--line", "{line}", "{file}"),
-    ),
+    **dict.fromkeys((*_JETBRAINS, "kate"), ("--line", "{line}", "{file}")),
     **dict.fromkeys(("gvim", "mvim", "emacs", "emacsclient", "geany", "gedit", "xed"), _PLUS),
     **dict.fromkeys(("gnome-text-editor", "pluma"), _PLUS),
 }
@@ -39,6 +37,20 @@ _OVER_SSH = {
         ("--remote", "ssh-remote+{host}", "-g", "{file}:{line}:{column}"),
     ),
     **dict.fromkeys(("zed", "zeditor"), ("ssh://{host}{quoted}:{line}:{column}",)),
+}
+# macOS has these whether or not they are the user's editor. Its `xed` is Xcode's.
+_OF_A_MAC = {"xed": ("--line", "{line}", "{file}"), "open": ("{file}",)}
+_APPLICATIONS = ("/Applications", "~/Applications")
+# Where a Mac's apps keep the command that is seldom on the PATH.
+_IN_AN_APP = {
+    "code": "Visual Studio Code.app/Contents/Resources/app/bin/code",
+    "cursor": "Cursor.app/Contents/Resources/app/bin/cursor",
+    "windsurf": "Windsurf.app/Contents/Resources/app/bin/windsurf",
+    "codium": "VSCodium.app/Contents/Resources/app/bin/codium",
+    "zed": "Zed.app/Contents/MacOS/cli",
+    "subl": "Sublime Text.app/Contents/SharedSupport/bin/subl",
+    "mvim": "MacVim.app/Contents/bin/mvim",
+    **{name: f"*.app/Contents/MacOS/{name}" for name in _JETBRAINS},
 }
 _NAME_ONE = "Set the editor in Settings, under Tools."
 # An editor that cannot start says so at once.
@@ -73,19 +85,19 @@ def editor_command(
     """
     chosen = setting.strip() or environment.get("VISUAL") or environment.get("EDITOR")
     try:
-        words = shlex.split(chosen or _installed({**_WINDOWED, **_IN_A_TERMINAL}, environment))
+        words = shlex.split(chosen or _usual_editor(environment))
     except ValueError as error:
         raise MuxdeskError(f"The editor's command cannot be read: {error}. {_NAME_ONE}") from None
     if not words:
         raise MuxdeskError(f"No editor was found. {_NAME_ONE}")
-    words[0] = os.path.expanduser(words[0])
-    if not shutil.which(words[0], path=environment.get("PATH")):
+    if not (program := _program(os.path.expanduser(words[0]), environment)):
         raise MuxdeskError(f"The editor {words[0]} is not installed. {_NAME_ONE}")
-    name = Path(words[0]).stem
+    words[0], name = program, _name_of(program)
+    windowed = {**_WINDOWED, **_OF_A_MAC} if platform.IS_MAC else _WINDOWED
     # By custom, an editor in the environment runs in a terminal and takes `+line`.
-    needs_terminal = name in _IN_A_TERMINAL or not (setting.strip() or name in _WINDOWED)
+    needs_terminal = name in _IN_A_TERMINAL or not (setting.strip() or name in windowed)
     if not any("{file}" in word for word in words):
-        known = _WINDOWED.get(name) or _IN_A_TERMINAL.get(name)
+        known = windowed.get(name) or _IN_A_TERMINAL.get(name)
         words += known or (_PLUS if needs_terminal else ("{file}",))
     for key, value in (("line", place.line), ("column", place.column), ("file", place.path)):
         words = [word.replace(f"{{{key}}}", str(value or 1)) for word in words]
@@ -99,7 +111,7 @@ def command_over_ssh(
     """None unless the user's editor can open a file on a host."""
     with suppress(MuxdeskError):
         program = editor_command(setting, place, environment)[0][0]
-        if (words := _OVER_SSH.get(Path(program).stem)) and place.path.startswith("/"):
+        if (words := _OVER_SSH.get(_name_of(program))) and place.path.startswith("/"):
             names = {"host": host, "file": place.path, "quoted": quote(os.fsencode(place.path))}
             at = {"line": place.line or 1, "column": place.column or 1}
             return [program, *(word.format(**names, **at) for word in words)]
@@ -137,5 +149,25 @@ def start_editor(command: list[str], folder: Path, environment: Mapping[str, str
         raise MuxdeskError(f"{command[0]} ended with exit code {process.returncode}. {_NAME_ONE}")
 
 
-def _installed(programs: Mapping[str, object], environment: Mapping[str, str]) -> str:
-    return next((each for each in programs if shutil.which(each, path=environment.get("PATH"))), "")
+def _usual_editor(environment: Mapping[str, str]) -> str:
+    if not platform.IS_MAC:
+        return _installed((*_WINDOWED, *_IN_A_TERMINAL), environment)
+    # Every Mac has Vim too, so that says nothing of its user.
+    return _installed((e for e in _WINDOWED if e not in _OF_A_MAC), environment) or "open -t"
+
+
+def _installed(programs: Iterable[str], environment: Mapping[str, str]) -> str:
+    return next((each for each in programs if _program(each, environment)), "")
+
+
+def _program(name: str, environment: Mapping[str, str]) -> str:
+    """What to run for it, or nothing."""
+    if shutil.which(name, path=environment.get("PATH")):
+        return name
+    folders = _APPLICATIONS if platform.IS_MAC and name in _IN_AN_APP else ()
+    found = (path for each in folders for path in Path(each).expanduser().glob(_IN_AN_APP[name]))
+    return str(next(found, ""))
+
+
+def _name_of(program: str) -> str:
+    return "zed" if program.endswith(_IN_AN_APP["zed"]) else Path(program).stem

@@ -151,8 +151,9 @@ class Worktrees(GitWork):
                 age = time.time() - worktree.record_file.stat().st_mtime
                 if age > _UNCLAIMED_SECS and not any(map(worktree.holds, in_use)):
                     remove_worktree(worktree, discard=not worktree.complete)
-        for trash in home.worktrees.glob(f"*/{TRASH_PREFIX}-*"):
-            shutil.rmtree(trash, ignore_errors=True)
+        for top in home.worktree_folders:
+            for trash in top.glob(f"*/{TRASH_PREFIX}-*"):
+                shutil.rmtree(trash, ignore_errors=True)
 
     def _find(self, which: str) -> Worktree:
         folder = which if Path(which).is_absolute() else self._core.store.session(which).folder

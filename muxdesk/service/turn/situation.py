@@ -10,6 +10,8 @@ from muxdesk.base.repositories import is_repository
 from muxdesk.conversation.approvals import AccessMode
 from muxdesk.protocol.settings.tables import ToolSettings
 from muxdesk.service.turn.hooks import TurnHook
+from muxdesk.shell.environment import command_path
+from muxdesk.shell.orders import bash_version
 from muxdesk.workplace.git import Git, GitError
 
 # A huge repository must not hold up the first token.
@@ -37,6 +39,8 @@ class Situation(TurnHook):
         if turn.setup.tools:
             limits = turn.setup.settings.tools
             facts["platform"] = f"Platform: {platform.describe()}."
+            if platform.IS_MAC:
+                facts["platform"] += await asyncio.to_thread(_tools_of_a_mac)
             facts["access"] = f"Access mode: {self._access}. {_meaning(self._access, limits)}"
             session = turn.setup.session
             if session.read_only or (session.parent_id and self._access == "plan"):
@@ -49,6 +53,15 @@ class Situation(TurnHook):
             turn.briefing.pop(topic, None)
             if text and told.get(topic) != text:
                 turn.tell(topic, text)
+
+
+def _tools_of_a_mac() -> str:
+    version = bash_version(command_path())
+    lacks = ", which lacks |&, declare -A, mapfile and ${x,,}" if version.startswith("3.") else ""
+    return (
+        f" Commands run in {f'bash {version}'.strip()}{lacks}. The system's tools are BSD's: "
+        "write sed -i '', and expect no grep -P or timeout."
+    )
 
 
 def _meaning(access: AccessMode, limits: ToolSettings) -> str:

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from muxdesk.base.errors import MuxdeskError
+from muxdesk.base.platform import process_folder
 from muxdesk.shell.keeper.command import append_to_log
 from muxdesk.shell.keeper.protocol import REPORT_INTERVAL_SECS, CommandState, Order
 from muxdesk.shell.process import create_log
@@ -17,7 +18,7 @@ from muxdesk.shell.terminal import keys
 from muxdesk.shell.terminal.hidden_input import HiddenInput, asks_for_a_secret
 from muxdesk.shell.terminal.terminal import Terminal
 from muxdesk.shell.terminal.transcript import Transcript
-from muxdesk.shell.terminal.waiting import Interest, Observation, folder_of, observe
+from muxdesk.shell.terminal.waiting import Interest, Observation, observe
 
 COLUMNS, ROWS = 120, 40
 # How long a program must be silent and idle to count as waiting, by what the system says of it:
@@ -97,7 +98,7 @@ class Dialogue:
     @property
     def folder(self) -> str:
         """That of the program in the foreground, as far as it is known."""
-        return folder_of(self.terminal.pty.foreground) or self.work[-1].folder
+        return process_folder(self.terminal.pty.foreground) or self.work[-1].folder
 
     @property
     def wants_a_secret(self) -> bool:

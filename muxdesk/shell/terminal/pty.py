@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import os
-import select
+import selectors
 import termios
 from collections.abc import Callable
 
@@ -72,10 +72,11 @@ class Pty:
         """Whether input is on its way to the program, or output on its way here."""
         if not self._is_open:
             return False
-        both = select.poll()
-        for descriptor in (self._master, self._slave):
-            both.register(descriptor, select.POLLIN)
-        return bool(self._unsent) or any(events & select.POLLIN for _, events in both.poll(0))
+        # Not `poll`, which on macOS does not work on a terminal.
+        with selectors.DefaultSelector() as both:
+            for descriptor in (self._master, self._slave):
+                both.register(descriptor, selectors.EVENT_READ)
+            return bool(self._unsent or both.select(0))
 
     @property
     def modes(self) -> tuple[bool, bool]:

@@ -74,12 +74,6 @@ def is_idle(root: int) -> bool:
     return bool(threads) and not any(each.is_busy for each in threads)
 
 
-def folder_of(pid: int | None) -> str | None:
-    with suppress(OSError):
-        return os.readlink(f"/proc/{pid}/cwd")
-    return None
-
-
 def _threads(root: int) -> Iterator[_Thread]:
     pids, count = [str(root)], 0
     for pid in pids:

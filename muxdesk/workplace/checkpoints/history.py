@@ -88,9 +88,9 @@ class History:
 
     def lost_folder(self, path: str) -> Path | None:
         """The chat's folder or worktree that held the file, if someone else has taken it away."""
-        worktrees = Path(os.path.realpath(self.ledger.home.worktrees))
+        worktrees = [Path(os.path.realpath(each)) for each in self.ledger.home.worktree_folders]
         for folder in Path(path).parents:
-            is_root = f"{folder}/" == self._folder or folder.parent.parent == worktrees
+            is_root = f"{folder}/" == self._folder or folder.parent.parent in worktrees
             if is_root and not folder.is_dir():
                 return None if any(span.deleted_root for span in self.spans) else folder
         return None

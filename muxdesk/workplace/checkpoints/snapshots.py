@@ -436,7 +436,7 @@ class Snapshots:
     @cached_property
     def _private(self) -> set[str]:
         """muxdesk's own folders, where they are inside the root."""
-        own = (self._home.config, self._home.data, *trash_folders(self._home))
+        own = (self._home.config, *self._home.stores, *trash_folders(self._home))
         inside = (each for each in map(os.path.realpath, own) if each.startswith(f"{self.root}/"))
         return {f"{Path(each).relative_to(self.root)}/" for each in inside}
 

@@ -2,13 +2,13 @@
 
 import os
 import shutil
-import sys
 import time
 from collections.abc import Mapping
 from itertools import count
 from pathlib import Path
 from urllib.parse import quote
 
+from muxdesk.base import platform
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.home import Home
 from muxdesk.workplace.checkpoints.contents import LINK, Content
@@ -18,7 +18,7 @@ def trash_folders(home: Home) -> list[Path]:
     """The system's, then one for where that cannot be written."""
     data = os.environ.get("XDG_DATA_HOME", "")
     shared = Path(data) if os.path.isabs(data) else Path.home() / ".local/share"
-    system = Path.home() / ".Trash" if sys.platform == "darwin" else shared / "Trash"
+    system = Path.home() / ".Trash" if platform.IS_MAC else shared / "Trash"
     return [system, home.data / "trash"]
 
 
@@ -46,7 +46,7 @@ def put_in_trash(home: Home, root: Path, contents: Mapping[str, Content], verb: 
 
 def _new_item(trash: Path, root: Path, name: str, made: list[Path]) -> Path:
     """By the freedesktop.org Trash specification. A Mac's trash is a plain folder."""
-    files, info = (trash, None) if sys.platform == "darwin" else (trash / "files", trash / "info")
+    files, info = (trash, None) if platform.IS_MAC else (trash / "files", trash / "info")
     for each in filter(None, (trash, files, info)):
         each.mkdir(mode=0o700, parents=True, exist_ok=True)
     for number in count(1):

@@ -107,7 +107,7 @@ def _reserve_name(home: Home, source: Checkout, about: str) -> tuple[Path, str]:
 
 
 def _project_name(home: Home, source: Checkout) -> str:
-    is_ours = source.root.parent.parent == home.worktrees.resolve()
+    is_ours = source.root.parent.parent in map(Path.resolve, home.worktree_folders)
     return (source.root.parent if is_ours else source.root).name or "root"
 
 

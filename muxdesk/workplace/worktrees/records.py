@@ -112,15 +112,16 @@ def changed_at(path: Path) -> int:
 
 def find_worktree(home: Home, folder: str | Path | None) -> Worktree | None:
     """The worktree of muxdesk's that holds this folder, whose links are resolved."""
-    top = home.worktrees.resolve()
-    if folder is None or top not in Path(folder).parent.parents:
-        return None
-    repository, name = Path(folder).relative_to(top).parts[:2]
-    return _load(top / repository / f"{name}.json")
+    for top in map(Path.resolve, home.worktree_folders):
+        if folder is not None and top in Path(folder).parent.parents:
+            repository, name = Path(folder).relative_to(top).parts[:2]
+            return _load(top / repository / f"{name}.json")
+    return None
 
 
 def all_worktrees(home: Home) -> list[Worktree]:
-    return list(filter(None, map(_load, sorted(home.worktrees.resolve().glob("*/*.json")))))
+    files = (file for top in home.worktree_folders for file in top.resolve().glob("*/*.json"))
+    return list(filter(None, map(_load, sorted(files))))
 
 
 def _load(file: Path) -> Worktree | None:
