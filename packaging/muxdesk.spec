@@ -1,4 +1,5 @@
 # PyInstaller runs this for `make bundle`: dist/muxdesk/ on Linux, dist/muxdesk.app on macOS.
+import os
 import shutil
 import sys
 import textwrap
@@ -89,6 +90,9 @@ program = EXE(
     exclude_binaries=True,
     name="muxdesk",
     console=sys.platform != "darwin",
+    # Without one, a Mac's app is signed only for the machine that built it.
+    codesign_identity=os.environ.get("CODESIGN_IDENTITY"),
+    entitlements_file=str(ROOT / "packaging/entitlements.plist"),
 )
 files = [entry for entry in (*analysis.binaries, *analysis.datas) if is_needed(entry[0])]
 # pip notes there the path of the checkout that the bundle was built from.
@@ -102,7 +106,15 @@ if sys.platform == "darwin":
         icon=mac_icon(),
         bundle_identifier="app.muxdesk.muxdesk",
         version=__version__,
-        info_plist={"NSHighResolutionCapable": True},
+        info_plist={
+            "NSHighResolutionCapable": True,
+            "LSMinimumSystemVersion": "14.0",
+            "NSLocalNetworkUsageDescription": "To reach your model servers and hosts on this network.",
+            # So that a folder can be dropped on its icon.
+            "CFBundleDocumentTypes": [
+                {"CFBundleTypeRole": "Viewer", "LSHandlerRank": "Alternate", "LSItemContentTypes": ["public.folder"]}
+            ],
+        },
     )
 else:
     add_desktop_files(Path(DISTPATH, "muxdesk"))

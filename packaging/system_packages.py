@@ -6,6 +6,7 @@ It runs before the virtual environment exists, so it uses the standard library a
 import argparse
 import importlib.util
 import os
+import platform
 import shutil
 import subprocess
 import sys
@@ -17,6 +18,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 if sys.version_info < (3, 11):  # noqa: UP036 - this script is what tells the user
     sys.exit("muxdesk needs Python 3.11 or newer. Name one, as in: make PYTHON=python3.11 run")
 
+from muxdesk.base.platform import IS_MAC
 from muxdesk.base.system_packages import PackageNames, install_command, missing_qt_libraries
 
 EXTRAS = {
@@ -45,12 +47,33 @@ EXTRAS = {
         PackageNames("bubblewrap", "bubblewrap", "bubblewrap"),
     ),
 }
+# A Mac has a screen, and no use for these.
+ONLY_FOR_LINUX = ("xvfb", "xdotool", "sandbox")
+
+
+def unsupported_mac() -> str | None:
+    """Said before pip starts on a build that would fail."""
+    version, _, machine = platform.mac_ver()
+    if machine != "arm64":
+        return (
+            "On a Mac, muxdesk needs Apple silicon, and a Python that is built for it. This one is "
+            f"for {machine}, for which the package cryptography has no wheel."
+        )
+    if int(version.split(".")[0]) < 14:
+        return f"muxdesk needs macOS 14 or newer, as its Qt does. This is {version}."
+    return None
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--with", dest="extras", nargs="*", default=[], choices=EXTRAS)
-    extras = [EXTRAS[name] for name in parser.parse_args().extras]
+    parser.add_argument("--for-ci", action="store_true", help="all that tests would skip without")
+    given = parser.parse_args()
+    if IS_MAC and (problem := unsupported_mac()):
+        print(problem)
+        return 1
+    asked = [e for e in EXTRAS if e not in ("xvfb", "xdotool")] if given.for_ci else given.extras
+    extras = [EXTRAS[name] for name in asked if not (IS_MAC and name in ONLY_FOR_LINUX)]
     missing = missing_qt_libraries() + [names for present, names in extras if not present()]
     if not missing:
         return 0
