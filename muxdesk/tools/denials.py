@@ -57,12 +57,7 @@ class Denial:
 class Denials:
     def __init__(self, workplace: Workplace, *, from_home: bool) -> None:
         self._workplace = workplace
-        own = (workplace.project, workplace.root, workplace.folder_in_project, workplace.folder)
-        folders = tuple(dict.fromkeys(map(str, own)))
-        names = ("settings.json", "settings.local.json")
-        files = [f"{folder}/.claude/{name}" for folder in folders for name in names]
-        files += [f"{each}/managed-settings.json" for each in _MANAGED]
-        files += in_home([".claude/settings.json"] * from_home)
+        folders, files = _folders(workplace), claude_settings(workplace, from_home=from_home)
         rules = ((rule, file) for file in files for rule in _rules_in(file))
         self._denials = [each for rule, file in rules for each in _denials(rule, file, folders)]
 
@@ -179,6 +174,22 @@ class Denials:
             names = git.fields(*listing)
             return list(filter(self.against_file, (f"{root}/{each.strip()}" for each in names)))
         return []
+
+
+def claude_settings(workplace: Workplace, *, from_home: bool) -> list[str]:
+    names = ("settings.json", "settings.local.json")
+    files = [f"{folder}/.claude/{name}" for folder in _folders(workplace) for name in names]
+    files += [f"{each}/managed-settings.json" for each in _MANAGED]
+    return files + in_home([".claude/settings.json"] * from_home)
+
+
+def is_followed(rule: str) -> bool:
+    return bool(_RULE.fullmatch(rule.strip()))
+
+
+def _folders(workplace: Workplace) -> tuple[str, ...]:
+    own = (workplace.project, workplace.root, workplace.folder_in_project, workplace.folder)
+    return tuple(dict.fromkeys(map(str, own)))
 
 
 def _rules_in(file: str) -> Iterator[str]:

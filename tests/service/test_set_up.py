@@ -125,3 +125,43 @@ async def test_a_loaded_skill_outlives_compactions_and_a_finished_command_does_n
     sent = {"SHIP-STEPS for v2": 1, "FIX-STEPS": 0, "BIG-STEPS": 0, "skill big was in use": 1}
     assert {text: times_sent(server.requests[-1], text) for text in sent} == sent
     assert len([message for message in driver.branch(session) if message.compaction]) >= 2
+
+
+def notices(driver, session):
+    history = driver.service.core.journal.history(session)
+    return [each.text.splitlines()[1:-1] for each in history if each.notice]
+
+
+async def test_what_does_not_hold_here_is_said_once_for_a_project(driver, server):
+    put(
+        driver,
+        ".claude/settings.json",
+        '{"hooks": {"Stop": []}, "permissions": {"deny": ["Read(a)"]}}',
+    )
+    put(driver, Path.home() / ".codex/config.toml", 'model = "m"')
+    session = await driver.session()
+    await driver.say(session)
+    assert notices(driver, session) == []
+
+    local = '{"hooks": {"Stop": [{}]}, // mine\n "permissions": {"deny": ["Bash(rm:*)"]},}'
+    put(driver, ".claude/settings.local.json", local)
+    put(driver, Path.home() / ".codex/rules/default.rules", "prefix_rule()")
+    put(driver, "opencode.jsonc", '{"tools": {"bash": false}}')
+    put(driver, ".claude/commands/ship.md", "---\nallowed-tools: Read\nhooks:\n  Stop: []\n---\nGo")
+    for _ in range(2):
+        assert (await driver.say(session)).outcome == "done"
+    assert notices(driver, session) == [
+        [
+            "• Claude Code: hooks, deny rules other than Read(…) and Edit(…) "
+            "(in .claude/settings.local.json)",
+            "• Codex: rules (in ~/.codex/rules)",
+            "• opencode: permissions (in opencode.jsonc)",
+            "• Skills and commands: allowed-tools, hooks (in ship)",
+        ]
+    ]
+    assert not times_sent(server.requests[-1], "do not hold")
+
+    put(driver, ".codex/config.toml", 'approval_policy = "untrusted"')
+    other = await driver.session()
+    await driver.say(other)
+    assert notices(driver, other) == [["• Codex: permissions (in .codex/config.toml)"]]

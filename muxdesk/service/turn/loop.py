@@ -27,6 +27,7 @@ from muxdesk.service.turn.job_news import JobNews
 from muxdesk.service.turn.limits import RepeatLimit, SpendingLimit
 from muxdesk.service.turn.masks import MaskSecrets
 from muxdesk.service.turn.nested_instructions import NestedInstructions
+from muxdesk.service.turn.other_tools import OtherToolsSettings
 from muxdesk.service.turn.shared_folder import SharedFolder
 from muxdesk.service.turn.shelve import Shelve
 from muxdesk.service.turn.situation import Situation
@@ -65,6 +66,7 @@ class Steering(TurnHook):
 HOOKS: tuple[type[TurnHook], ...] = (
     InspectModel,
     SharedFolder,
+    OtherToolsSettings,
     InWorktree,
     Steering,
     # Before any hook that tells the model something only once.

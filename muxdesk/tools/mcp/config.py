@@ -29,7 +29,7 @@ def parse_servers(text: str) -> ParsedServers:
     """Raises MuxdeskError unless at least one server is usable."""
     servers: dict[str, McpServerConfig] = {}
     problems = []
-    for given, entry in _entries(_load(text)).items():
+    for given, entry in _entries(load_json(text)).items():
         try:
             config = _server(entry)
             name = server_name(given or default_name(config))
@@ -84,7 +84,8 @@ def _split_command(line: str) -> list[str]:
         raise MuxdeskError(f"A quote is not closed in {line!r}.") from None
 
 
-def _load(text: str) -> Any:
+def load_json(text: str) -> Any:
+    """Also with comments, trailing commas, and what a web page does to it."""
     if len(text) > MAX_JSON_CHARS:
         raise MuxdeskError(f"It has more than {MAX_JSON_CHARS:,} characters. Use only its servers.")
     # No-break spaces come with text copied from a web page, also inside "Bearer TOKEN".
