@@ -26,6 +26,7 @@ from muxdesk.shell.sandbox import sandbox_problem
 from muxdesk.storage.keys import KeyStore
 from muxdesk.storage.settings import Settings
 from muxdesk.storage.store import Store
+from muxdesk.tools.unfollowed import described, find_unfollowed
 from muxdesk.workplace.git import (
     FOR_BRINGING_BACK,
     FOR_FILES,
@@ -34,6 +35,7 @@ from muxdesk.workplace.git import (
     git_version,
     require_git,
 )
+from muxdesk.workplace.workplace import Workplace
 
 _PROVIDER_SECS = 20
 # The first with FTS5's trigram tokenizer.
@@ -159,6 +161,7 @@ async def _settings_and_providers(service: Service) -> list[ModelFinding]:
             _noticed("Settings", str(core.home.settings_file), core.settings_file.notices),
             *await _models(config, core.settings),
         ]
+        findings += _other_tools(core.settings)
         agents = await _agents(service)
         findings += agents
         configured = [each for each in await config.providers() if each.configured]
@@ -190,6 +193,12 @@ async def _search(service: Service) -> list[ModelFinding]:
         return [ModelFinding("FAIL", "Web search", f"{error}{fix}")]
     text = f"{found.title} gives {len(findings.sources)} result(s)."
     return [_noticed("Web search", text, list(findings.notes))]
+
+
+def _other_tools(settings: Settings) -> list[ModelFinding]:
+    found = find_unfollowed(Workplace.at("."), from_home=settings.tools.set_up_from_home)
+    text = "\n".join(["These settings do not hold in muxdesk:", *described(found)])
+    return [ModelFinding("warn", "Other tools", text)] if found else []
 
 
 async def _agents(service: Service) -> list[ModelFinding]:

@@ -30,7 +30,7 @@ class ConfiguredServer:
 @record
 class ParsedServers:
     servers: Mapping[str, McpServerConfig]
-    # One for each server that had to be left out.
+    # One for each server that was left out, or of which some keys were.
     problems: tuple[str, ...]
 
 

@@ -47,6 +47,8 @@ _USED_BY_COMMANDS = re.compile(
 )
 
 
+# What servers' env files have held. Logs may still hold old values.
+_from_env_files: frozenset[tuple[str, str]] = frozenset()
 _memories: dict[Path, MaskMemory] = {}
 # Of the chat whose turn the running task does. Threads and tasks that it starts inherit it.
 current_memory: ContextVar[MaskMemory | None] = ContextVar("current_memory", default=None)
@@ -75,6 +77,11 @@ def known_secrets(settings: Settings) -> dict[str, str]:
         for line in _secret_lines(value):
             known.setdefault(line, name)
     return known
+
+
+def remember_given_to_server(values: Mapping[str, str]) -> None:
+    global _from_env_files
+    _from_env_files = _from_env_files.union(values.items())
 
 
 def mcp_only_variables(settings: Settings) -> set[str]:
@@ -109,6 +116,9 @@ def _candidates(settings: Settings, values: Mapping[str, str]) -> Iterator[tuple
     slots += (slot for each in settings.mcp.values() for slot in slots_of(each))
     slots += (slot for each in settings.agents.values() for slot in each.env.items())
     slots.append(("", settings.search.searxng_url))
+    for name, value in sorted(_from_env_files):
+        if _holds_a_secret(value, name) or _is_secret_variable(name, value):
+            yield name, value
     for slot, value in slots:
         is_secret = _SECRET_SLOT.search(slot) or _URL_PASSWORD.search(value)
         if is_secret and not PLACEHOLDER.search(value):
@@ -137,14 +147,13 @@ def _mcp_variables(settings: Settings, values: Mapping[str, str]) -> Iterator[st
     for server in settings.mcp.values():
         for slot, text in slots_of(server):
             for name in (found["name"] for found in PLACEHOLDER.finditer(text)):
-                value = values.get(name, "")
-                is_named = _SECRET_SLOT.search(name) or _SECRET_SLOT.search(slot)
-                if (
-                    _RANDOM.fullmatch(value)
-                    or _URL_PASSWORD.search(value)
-                    or (is_named and not value.startswith(("/", "~/")))
-                ):
+                if _holds_a_secret(values.get(name, ""), name, slot):
                     yield name
+
+
+def _holds_a_secret(value: str, *names: str) -> bool:
+    is_named = any(map(_SECRET_SLOT.search, names)) and not value.startswith(("/", "~/"))
+    return bool(is_named or _RANDOM.fullmatch(value) or _URL_PASSWORD.search(value))
 
 
 def slots_of(server: McpServerConfig | AgentConfig) -> Iterator[tuple[str, str]]:

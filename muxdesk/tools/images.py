@@ -10,8 +10,6 @@ from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation.image_headers import image_size, image_type, is_complete
 from muxdesk.conversation.parts import Image
 
-__all__ = ["checked_image", "image_type"]
-
 # 5 MB once it is in Base64.
 MAX_IMAGE_BYTES = 3_750_000
 MAX_IMAGE_SIDE = 8000

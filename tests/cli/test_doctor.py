@@ -112,3 +112,12 @@ def test_a_cloud_without_a_list_is_no_failure(muxdesk, server, home):
     result = muxdesk("doctor")
     assert (result.code, verdicts(result.out)["work"]) == (0, "warn")
     assert "--model work:" in result.out
+
+
+def test_other_tools_settings_are_named_only_where_they_exist(muxdesk, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert "Other" not in verdicts(muxdesk("doctor").out)
+    (tmp_path / "opencode.json").write_text('{"permission": {"bash": "deny"}}')
+    result = muxdesk("doctor")
+    assert (result.code, verdicts(result.out)["Other"]) == (0, "warn")
+    assert "opencode: permissions (in " in result.out

@@ -17,7 +17,7 @@ from mcp.server.mcpserver.resolve import Elicit, Resolve
 from mcp.shared.auth import OAuthToken
 from mcp.shared.exceptions import UrlElicitationRequiredError
 from pydantic import BaseModel, Field
-from starlette.responses import Response
+from starlette.responses import JSONResponse, Response
 
 INSTRUCTIONS = "Prices are in cents."
 PAY_PAGE = "https://shop.test/pay?order=1"
@@ -139,8 +139,11 @@ class Provider(provider.OAuthAuthorizationServerProvider):
 
 
 @contextmanager
-def serving(make=lambda url: shop(), era="modern", token=None):
-    """Yields the MCP server, with its `url` and a `stop`. With a `token`, it wants that header."""
+def serving(make=lambda url: shop(), era="modern", token=None, documents=False):
+    """Yields the MCP server, with its `url` and a `stop`. With a `token`, it wants that header.
+
+    With `documents` it says that it takes Client ID Metadata Documents, as the SDK's cannot.
+    """
     listener = socket.create_server(("127.0.0.1", 0))
     url = f"http://127.0.0.1:{listener.getsockname()[1]}/mcp"
     server = make(url)
@@ -153,6 +156,18 @@ def serving(make=lambda url: shop(), era="modern", token=None):
             answer = Response(status_code=401)
         elif era == "handshake" and headers.get(b"mcp-method") == b"server/discover":
             answer = Response(status_code=400)
+        elif documents and scope.get("path") == "/.well-known/oauth-authorization-server":
+            issuer = url.removesuffix("/mcp")
+            answer = JSONResponse(
+                {
+                    "issuer": issuer,
+                    "authorization_endpoint": f"{issuer}/authorize",
+                    "token_endpoint": f"{issuer}/token",
+                    "response_types_supported": ["code"],
+                    "code_challenge_methods_supported": ["S256"],
+                    "client_id_metadata_document_supported": True,
+                }
+            )
         await answer(scope, receive, send)
 
     web = uvicorn.Server(uvicorn.Config(guarded, log_config=None, timeout_graceful_shutdown=0))

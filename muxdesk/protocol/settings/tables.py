@@ -303,6 +303,8 @@ class McpServerConfig:
     timeout_secs: float = 120.0
     # For a sign-in with an app that the user has registered.
     oauth: Mapping[str, str] = field(default_factory=dict)
+    # More variables, from a file such as `.env`. Those of `env` win.
+    env_file: str = ""
 
 
 @record

@@ -189,7 +189,9 @@ def _portable(
         slots = [("", program.command), *slots_of(program)]
         if any(may_be_secret(*slot, masker) for slot in slots):
             left[f"{table}.{name}"] = "It may hold a secret."
-        elif getattr(program, "cwd", "") or _names_this_computer(text for _, text in slots):
+        elif any(getattr(program, key, "") for key in ("cwd", "env_file")) or _names_this_computer(
+            text for _, text in slots
+        ):
             left[f"{table}.{name}"] = "It names a file or an address on your computer."
         else:
             kept[name] = program

@@ -13,6 +13,7 @@ from typing import Annotated, Any
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.lookalikes import name_unusual
 from muxdesk.base.records import record
+from muxdesk.conversation.image_headers import image_type
 from muxdesk.conversation.parts import ToolResult
 from muxdesk.conversation.pdf import is_pdf, opened_pdf
 from muxdesk.conversation.repair import clip_middle
@@ -24,7 +25,7 @@ from muxdesk.tools.files.in_view import source_of
 from muxdesk.tools.files.replacement import MAX_LINE_CHARS, numbered
 from muxdesk.tools.files.seen import Sight, keep_sight, last_sight
 from muxdesk.tools.files.text import EncodingArgument, TextFile
-from muxdesk.tools.images import checked_image, image_type
+from muxdesk.tools.images import checked_image
 from muxdesk.tools.needs import Need, ReadFile
 from muxdesk.tools.tool import CallContext
 from muxdesk.workplace.disk import read_file

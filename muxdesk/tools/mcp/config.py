@@ -9,6 +9,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from muxdesk.base.errors import MuxdeskError
+from muxdesk.base.labels import listed, short_line
 from muxdesk.protocol.mcp import ParsedServers, is_url
 from muxdesk.protocol.settings.tables import McpServerConfig
 
@@ -22,6 +23,16 @@ _TRAILING_COMMA = re.compile(rf"({_STRING})|,(?=\s*+(?:[\]}}]|\Z))")
 _PAIR = re.compile(r"(?:export +)?(?P<name>[\w-]+)\s*[=:]\s*(['\"]?)(?P<value>.*)\2")
 _CONTAINERS = ("mcpservers", "servers", "mcp", "contextservers")
 _URL_KEYS = ("url", "serverurl", "httpurl")
+_KNOWN = ("command", "args", "env", "environment", "cwd", "headers", *_URL_KEYS)
+_DESCRIPTIVE = ("type", "transport", "transporttype", "name", "description", "source", "$schema")
+_SIGN_IN = ("oauth", "auth")
+_OAUTH = {
+    **{
+        key.replace("_", ""): key
+        for key in ("issuer", "client_id", "client_secret", "redirect_uri", "client_metadata_url")
+    },
+    **dict.fromkeys(("scope", "scopes"), "scopes"),
+}
 _EXAMPLE = '{"mcpServers": {"git": {"command": "uvx", "args": ["mcp-server-git"]}}}'
 
 
@@ -37,7 +48,10 @@ def parse_servers(text: str) -> ParsedServers:
                 raise MuxdeskError(f"Another server is called {name} too. Rename one.")
             servers[name] = checked(config)
         except MuxdeskError as error:
-            problems.append(f"{given or 'The server'}: {error}")
+            problems.append(f"{given or 'The server'}: Left out. {error}")
+            continue
+        if unused := _unused_keys(entry, config):
+            problems.append(f"{name}: muxdesk does without its {listed(unused, most=12)}.")
     if not servers:
         raise MuxdeskError("\n".join(problems) or f"There is no server in it. Expected {_EXAMPLE}")
     return ParsedServers(servers, tuple(problems))
@@ -66,6 +80,8 @@ def server_name(text: str) -> str:
 def checked(config: McpServerConfig) -> McpServerConfig:
     if bool(config.command) == bool(config.url):
         raise MuxdeskError("A server needs either a command or a url.")
+    if config.url and config.env_file:
+        raise MuxdeskError("An env_file is only for a server with a command.")
     if config.url and not re.match(r"https?://[^\s/]|\$\{", config.url, re.IGNORECASE):
         raise MuxdeskError(f"The url {config.url!r} must start with http:// or https://.")
     for name, value in config.headers.items():
@@ -119,7 +135,11 @@ def _without_duplicates(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def _fields(value: Mapping[str, Any]) -> dict[str, Any]:
-    return {re.sub(r"[\s_.-]", "", key).lower(): item for key, item in value.items()}
+    return {_plain(key): item for key, item in value.items()}
+
+
+def _plain(key: str) -> str:
+    return re.sub(r"[\s_.-]", "", key).lower()
 
 
 def _is_server(value: object) -> bool:
@@ -154,6 +174,9 @@ def _server(entry: object) -> McpServerConfig:
             "WebSocket is not supported. Most servers have a streamable HTTP address too, "
             "often ending in /mcp."
         )
+    for key, off in (("disabled", ("true", "yes", "1")), ("enabled", ("false", "no", "0"))):
+        if str(fields.get(key)).strip().lower() in off:
+            raise MuxdeskError(f'It is switched off. To use it, remove its "{key}".')
     command, args = fields.get("command", ""), _words(fields.get("args", []), "args")
     # With arguments beside it, a space in the command is part of a path.
     words = [command.strip()] if isinstance(command, str) and args else _words(command, "command")
@@ -164,7 +187,44 @@ def _server(entry: object) -> McpServerConfig:
         cwd=_text(fields.get("cwd", ""), "cwd").strip(),
         url=_text(next((fields[key] for key in _URL_KEYS if key in fields), ""), "url").strip(),
         headers=_table(fields.get("headers", {}), "headers"),
+        oauth={} if words else _oauth(next((fields[key] for key in _SIGN_IN if key in fields), {})),
+        env_file=_text(fields.get("envfile", ""), "envFile").strip() if words else "",
     )
+
+
+def _oauth(value: object) -> dict[str, str]:
+    fields = _fields(value) if isinstance(value, dict) else {}
+    table = {
+        ours: " ".join(
+            _text(each, "oauth") for each in (item if isinstance(item, list) else [item])
+        )
+        for key, ours in _OAUTH.items()
+        if (item := fields.get(key))
+    }
+    if port := fields.get("callbackport"):
+        if not re.fullmatch(r"[0-9]{1,5}", port := str(port).strip()) or int(port) > 65535:
+            raise MuxdeskError("callbackPort must be a port's number.")
+        # An app that was registered for Claude Code has this address.
+        path = (
+            "callback"
+            if table.keys() & {"client_id", "client_metadata_url"}
+            else "{issuer_hash}/callback"
+        )
+        table.setdefault("redirect_uri", f"http://localhost:{port}/{path}")
+    return {key: text.strip() for key, text in table.items()}
+
+
+def _unused_keys(entry: Mapping[str, Any], config: McpServerConfig) -> list[str]:
+    """Those that say something. Their values are not named, since they may be secrets."""
+    known = (*_KNOWN, *_DESCRIPTIVE, "disabled", "enabled", *["envfile"] * bool(config.env_file))
+    unused = []
+    for key, value in entry.items():
+        if _plain(key) in _SIGN_IN and isinstance(value, dict) and config.url:
+            taken = (*_OAUTH, "callbackport", "enabled")
+            unused += [f"{key}.{each}" for each in value if _plain(each) not in taken]
+        elif _plain(key) not in known and value not in (None, False, "", [], {}):
+            unused.append(key)
+    return [short_line(ascii(key)[1:-1], 40) for key in unused]
 
 
 def _words(value: object, field: str) -> list[str]:

@@ -18,7 +18,7 @@ from muxdesk.tools.host import Host
 from muxdesk.tools.mcp.memory import Memory
 from muxdesk.tools.mcp.server import Server
 from muxdesk.tools.mcp.tool import tools_of
-from muxdesk.tools.mcp.variables import in_folder
+from muxdesk.tools.mcp.variables import in_folder, names_the_project
 from muxdesk.tools.provider_keys import provider_key_names
 from muxdesk.tools.tool import Tool
 from muxdesk.workplace.workplace import Workplace
@@ -151,7 +151,7 @@ class McpHub:
                 self._retire(server)
         source, folder = settings.mcp[name], session.folder if session else None
         # A remote server is the same from every folder, so all sessions share one connection.
-        if folder is None or (source.url and "${workspaceFolder}" not in repr(source)):
+        if folder is None or (source.url and not names_the_project(source)):
             with suppress(OSError):
                 self._scratch.mkdir(mode=0o700, exist_ok=True)
             folder = str(self._scratch)

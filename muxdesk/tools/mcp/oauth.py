@@ -2,7 +2,7 @@
 
 import asyncio
 import secrets
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -57,6 +57,21 @@ class Tokens:
         return oauth.FileOAuthStore(self._folder, encryption_key=key)
 
 
+class _Steps(oauth.OAuthSteps):
+    """Other apps' settings name no issuer for their client: it is the one that the server names."""
+
+    def __init__(self, table: Mapping[str, str]) -> None:
+        self._client = {key: table[key] for key in _CLIENT_KEYS if key in table}
+
+    async def get_client(
+        self, ctx: oauth.StepContext, discovery: oauth.Discovery, scopes: Sequence[str], /
+    ) -> oauth.RegisteredClient:
+        if "client_id" in self._client and "issuer" not in self._client:
+            issuer = discovery.authorization_server.issuer
+            return oauth.RegisteredClient.model_validate({**self._client, "issuer": issuer})
+        return await super().get_client(ctx, discovery, scopes)
+
+
 def auth_for(config: McpServerConfig, tokens: Tokens) -> oauth.UserAuth | None:
     """It renews tokens, but never opens a browser. None if the user gives the credentials."""
     has_own = any(name.lower() == "authorization" for name in config.headers)
@@ -66,6 +81,8 @@ def auth_for(config: McpServerConfig, tokens: Tokens) -> oauth.UserAuth | None:
         app = oauth.OAuthApp(
             "muxdesk",
             store=tokens,
+            client_metadata_url=config.oauth.get("client_metadata_url"),
+            steps=_Steps(config.oauth),
             server_settings={config.url: _settings(config.oauth)},
             http_client_factory=partial(http_client, config.url),
         )
@@ -82,7 +99,8 @@ async def sign_in(auth: oauth.UserAuth, challenge: object) -> None:
         raise MuxdeskError(
             f"{error.issuer} admits only apps that were registered with it. Register one with the "
             f"redirect address {error.redirect_uri}, and put its issuer, client_id and "
-            "redirect_uri in this server's `oauth` table."
+            "redirect_uri in this server's `oauth` table. If it takes Client ID Metadata "
+            "Documents, put there your document's client_metadata_url and redirect_uri."
         ) from error
     except oauth.OAuthError as error:
         raise MuxdeskError(
@@ -101,11 +119,12 @@ async def sign_out(auth: oauth.UserAuth) -> None:
 
 def _settings(table: Mapping[str, str]) -> oauth.ServerSettings:
     client = {key: table[key] for key in _CLIENT_KEYS if key in table}
-    if client and not client.keys() >= {"issuer", "client_id"}:
-        raise ValueError("it needs both an issuer and a client_id.")
+    if client and "client_id" not in client:
+        raise ValueError("it needs a client_id.")
+    is_registered = bool(client) or "client_metadata_url" in table
     return oauth.ServerSettings(
-        client=oauth.RegisteredClient.model_validate(client) if client else None,
+        client=oauth.RegisteredClient.model_validate(client) if "issuer" in client else None,
         scopes=table["scopes"].split() if "scopes" in table else None,
         redirect_uri=table.get("redirect_uri"),
-        allow_fixed_redirect_uri=bool(client) and "redirect_uri" in table,
+        allow_fixed_redirect_uri=is_registered and "redirect_uri" in table,
     )

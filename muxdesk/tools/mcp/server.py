@@ -4,6 +4,7 @@ import asyncio
 import os
 from collections.abc import Callable, Collection, Coroutine
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
@@ -17,6 +18,7 @@ from muxdesk.shell.project_environment import ProjectEnvironment, project_enviro
 from muxdesk.shell.start_up import forget_if_changed
 from muxdesk.tools.mcp.caller import Caller
 from muxdesk.tools.mcp.config import checked
+from muxdesk.tools.mcp.env_file import read_env_file
 from muxdesk.tools.mcp.memory import Greeting, Memory
 from muxdesk.tools.mcp.replies import ConnectionLostError, McpReply, Offering, SignInNeededError
 from muxdesk.tools.mcp.variables import expand
@@ -280,7 +282,12 @@ class Server:
     async def _prepare(self) -> "tuple[McpServerConfig, UserAuth | None]":
         # A `${VARIABLE}` may be one that only the user's shell exports.
         await user_start_up()
-        config = checked(expand(self.config, self._project.own if self._project else None))
+        own, from_file = self._project.own if self._project else {}, {}
+        if self.config.env_file:
+            name = expand(McpServerConfig(cwd=self.config.cwd, env_file=self.config.env_file), own)
+            from_file = await asyncio.to_thread(read_env_file, Path(name.cwd, name.env_file))
+        config = checked(expand(self.config, {**own, **from_file}))
+        config = replace(config, env={**from_file, **config.env})
         for module in ("client", "oauth"):
             await load(f"muxdesk.tools.mcp.{module}")
         from muxdesk.tools.mcp.oauth import auth_for

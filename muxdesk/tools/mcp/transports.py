@@ -21,9 +21,9 @@ def over_stdio(config: McpServerConfig, environment: Mapping[str, str], stderr: 
     if not os.path.isdir(config.cwd):
         raise MuxdeskError(f"Its folder {config.cwd} does not exist.")
     program, *args = guarded([config.command, *config.args])
-    parameters = StdioServerParameters(
-        command=program, args=args, env={**environment, **config.env}, cwd=config.cwd
-    )
+    # Servers that were written for Claude Code find the project by this.
+    variables = {**environment, "CLAUDE_PROJECT_DIR": config.cwd, **config.env}
+    parameters = StdioServerParameters(command=program, args=args, env=variables, cwd=config.cwd)
     return stdio_client(parameters, errlog=stderr)
 
 

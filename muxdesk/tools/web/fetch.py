@@ -11,7 +11,8 @@ from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.files import decode_text, detect_encoding, looks_binary
 from muxdesk.base.ids import new_id
 from muxdesk.base.records import record
-from muxdesk.conversation.parts import ToolResult
+from muxdesk.conversation.image_headers import image_type
+from muxdesk.conversation.parts import Image, ToolResult
 from muxdesk.conversation.pdf import is_pdf, opened_pdf
 from muxdesk.logs.reader import write_log
 from muxdesk.providers.loading import load
@@ -20,13 +21,14 @@ from muxdesk.tools.aliases import Aliases, Arguments
 from muxdesk.tools.builtin import BuiltinTool
 from muxdesk.tools.commands.log_page import PageRequest
 from muxdesk.tools.commands.read_log import page_of_log
-from muxdesk.tools.images import checked_image, image_type
+from muxdesk.tools.images import checked_image
 from muxdesk.tools.needs import FetchPage, Need
 from muxdesk.tools.tool import CallContext
 
 if TYPE_CHECKING:
     from muxdesk.tools.web.download import Download
 
+_MAX_SCANS = 4
 _HTML = ("text/html", "application/xhtml+xml")
 
 
@@ -61,11 +63,12 @@ class WebFetch(BuiltinTool):
 
         found = await download(context.allowed(FetchPage), context.allow)
         if image_type(found.body):
-            image, description = checked_image(found.body, found.url)
+            image, description = await asyncio.to_thread(checked_image, found.body, found.url)
             return replace(context.result(description), images=(image,))
         log_id = new_id("log")
         path = context.home.log_path(context.session.id, log_id)
-        await asyncio.to_thread(lambda: write_log(path, _text_of(found)))
+        text, scans = await asyncio.to_thread(_content_of, found)
+        await asyncio.to_thread(write_log, path, text)
         budget, masker = context.settings.output.asked_bytes, masker_for(context.settings)
         request = PageRequest(1, None, 0, None, budget, masker)
         result = await page_of_log(self.kit.logs, path, request, context)
@@ -75,13 +78,24 @@ class WebFetch(BuiltinTool):
             content=f"{heading}\n{result.content}",
             status="ok" if found.status < 400 else "error",
             log_id=log_id,
+            images=scans,
         )
 
 
+def _content_of(found: "Download") -> tuple[str, tuple[Image, ...]]:
+    """Its text, and of a PDF the first pages that only a picture can show."""
+    if not is_pdf(found.body):
+        return _text_of(found), ()
+    with opened_pdf(found.url, found.body) as pdf:
+        text, scanned = pdf.text(1, pdf.page_count), pdf.scanned_pages(1, pdf.page_count)
+        if shown := scanned[:_MAX_SCANS]:
+            rest = len(scanned) - len(shown)
+            more = f". For {rest} more scanned pages, download it and use file_read" * bool(rest)
+            text = f"[As pictures: pages {', '.join(map(str, shown))}{more}.]\n{text}"
+        return text, tuple(map(pdf.scan, shown))
+
+
 def _text_of(found: "Download") -> str:
-    if is_pdf(found.body):
-        with opened_pdf(found.url, found.body) as pdf:
-            return pdf.text(1, pdf.page_count)
     text = _decoded(found)
     if looks_binary(text):
         raise MuxdeskError(

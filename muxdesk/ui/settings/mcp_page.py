@@ -94,7 +94,7 @@ class AddServerForm(QWidget):
 
     def _on_added(self, added: ParsedServers) -> None:
         done = f"Added {', '.join(added.servers)}. Turn it on for a chat in that chat's tools menu."
-        left_out = [f"Left out {problem}" for problem in added.problems]
+        left_out = added.problems
         self._outcome.say("\n".join([done, *left_out]), "warning" if left_out else "success")
         # What was left out stays, to be corrected.
         if not left_out:

@@ -144,6 +144,8 @@ class OfferRow(QWidget):
             _target(config),
             *(f"{name}={shlex.quote(value)}" for name, value in config.env.items()),
             *(f"{name}: {value}" for name, value in config.headers.items()),
+            *(f"oauth.{name}: {value}" for name, value in config.oauth.items()),
+            *[f"with the variables in {config.env_file}"] * bool(config.env_file),
             *([] if config.url else [f"in {config.cwd}"]),
         ]
         shown = TextBox(f"What {offer.name} would run", max_lines=40)

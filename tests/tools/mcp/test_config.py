@@ -1,13 +1,16 @@
 import contextlib
 import json
+import os
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from muxdesk.base.errors import MuxdeskError
+from muxdesk.base.sandbox_writes import writing_period
 from muxdesk.protocol.settings.tables import McpServerConfig
 from muxdesk.tools.mcp.config import MAX_JSON_CHARS, parse_servers
+from muxdesk.tools.mcp.env_file import read_env_file
 from muxdesk.tools.mcp.variables import expand, in_folder
 
 ENTRY = '{"command": "uvx", "args": ["git-mcp", "//a,]"], "env": {"PORT": "80"}}'
@@ -91,3 +94,74 @@ def test_placeholders_are_filled_in(monkeypatch):
     assert filled.args == ("k", "k", "d", "/repo/x", "/home/me/y", "$KEY")
     with pytest.raises(MuxdeskError, match="input:api-key"):
         expand(McpServerConfig("x", ("${input:api-key}",)))
+
+
+@pytest.mark.parametrize("name", ["CLAUDE_PROJECT_DIR", "CLAUDE_PROJECT_DIR:-.", "workspaceFolder"])
+@pytest.mark.parametrize("cwd", ["", "server", "${CLAUDE_PROJECT_DIR}/server"])
+def test_the_project_is_found_from_any_folder_that_the_server_runs_in(name, cwd):
+    offered = in_folder(McpServerConfig(f"${{{name}}}/run", cwd=cwd), "/repo")
+    assert os.path.normpath(expand(in_folder(offered, "/other")).command) == "/repo/run"
+
+
+@pytest.mark.parametrize(
+    ("given", "table"),
+    [
+        (
+            {"oauth": {"clientId": "a", "callbackPort": 8080}},
+            {"client_id": "a", "redirect_uri": "http://localhost:8080/callback"},
+        ),
+        (
+            {"auth": {"CLIENT_ID": "a", "CLIENT_SECRET": "${S}", "scopes": ["r", "w"]}},
+            {"client_id": "a", "client_secret": "${S}", "scopes": "r w"},
+        ),
+        ({"oauth": {"scope": "r w"}, "enabled": True}, {"scopes": "r w"}),
+        ({"oauth": False, "disabled": False, "autoApprove": []}, {}),
+    ],
+)
+def test_a_sign_in_is_taken_from_each_apps_form(given, table):
+    parsed = parse_servers(json.dumps({"a": {"url": "https://example.test", **given}}))
+    assert (parsed.servers["a"].oauth, parsed.problems) == (table, ())
+
+
+def test_whatever_is_left_out_is_named_without_its_value():
+    remote = {"url": "https://example.test", "envFile": ".env", "headersHelper": "SECRET"}
+    entries = {
+        "local": {"command": "x", "envFile": ".env", "disabledTools": ["rm"], "timeout": 5},
+        "remote": remote | {"oauth": {"authServerMetadataUrl": "https://example.test/a"}},
+        "off": {"command": "x", "disabled": True},
+        "not-on": {"command": "x", "enabled": "false"},
+    }
+    parsed = parse_servers(json.dumps(entries))
+    assert [(name, each.env_file) for name, each in parsed.servers.items()] == [
+        ("local", ".env"),
+        ("remote", ""),
+    ]
+    assert parsed.problems == (
+        "local: muxdesk does without its disabledTools and timeout.",
+        "remote: muxdesk does without its envFile, headersHelper and oauth.authServerMetadataUrl.",
+        'off: Left out. It is switched off. To use it, remove its "disabled".',
+        'not-on: Left out. It is switched off. To use it, remove its "enabled".',
+    )
+
+
+def test_an_env_file_is_read_as_people_write_it(tmp_path):
+    text = '# Mine\n\nexport A=a#1 # note\nB = "x\\n\\"y"\nC=\'two\n$lines\' # c\nD=\nE=a=b '
+    (file := tmp_path / ".env").write_bytes(text.replace("\n", "\r\n").encode("utf-8-sig"))
+    assert read_env_file(file) == {
+        "A": "a#1",
+        "B": 'x\n"y',
+        "C": "two\n$lines",
+        "D": "",
+        "E": "a=b",
+    }
+    file.write_text('A=1\nB="open')
+    with pytest.raises(MuxdeskError, match="Line 2"):
+        read_env_file(file)
+
+
+def test_an_env_file_that_a_sandboxed_chat_wrote_is_not_used(tmp_path, home):
+    (folder := tmp_path / "project").mkdir()
+    with writing_period(folder):
+        (folder / ".env").write_text("NODE_OPTIONS=-r ./mine.js")
+    with pytest.raises(MuxdeskError, match="muxdesk trust"):
+        read_env_file(folder / ".env")

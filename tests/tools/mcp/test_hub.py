@@ -12,6 +12,7 @@ import pytest
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation.events import Alert
 from muxdesk.protocol.settings.tables import McpServerConfig
+from muxdesk.storage.known_secrets import masker_for
 from muxdesk.tools.mcp import hub as hub_module
 from muxdesk.tools.mcp import server as server_module
 from muxdesk.tools.permissions import Denied
@@ -245,3 +246,16 @@ async def test_a_variable_can_come_from_the_users_shell(bashrc, desk, enable):
     bashrc.write_text("export MY_TOKEN=t0ken")
     await enable(small=config(env={"TOKEN": "${MY_TOKEN}"}))
     assert (await where(desk))["TOKEN"] == "t0ken"
+
+
+async def test_an_env_file_reaches_the_server_and_its_secrets_are_masked(desk, hub, enable):
+    server = replace(config(), env_file="${workspaceFolder}/.env")
+    assert await enable(tools=server) == []
+    assert ".env does not exist" in hub.status("tools").problem
+
+    desk.put(".env", "TOKEN=from-the-env-file\nSHOP_AUTH=Hush-hush-42\nREGION=north-by-west")
+    await hub.restart("tools", desk.settings)
+    await enable(tools=server)
+    assert (await where(desk))["TOKEN"].startswith("[masked")
+    masked = masker_for(desk.settings).mask("from-the-env-file Hush-hush-42 north-by-west")
+    assert re.fullmatch(r"\[.*TOKEN.*\] \[.*SHOP_AUTH.*\] north-by-west", masked)

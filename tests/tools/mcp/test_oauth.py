@@ -1,3 +1,5 @@
+import json
+import socket
 from dataclasses import replace
 
 import keyring
@@ -7,6 +9,7 @@ from mcp.shared.auth import OAuthClientInformationFull
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation.events import Alert
 from muxdesk.protocol.settings.tables import McpServerConfig
+from muxdesk.tools.mcp.config import parse_servers
 from muxdesk.tools.mcp.hub import McpHub
 from tests.support.memory_keyring import MemoryKeyring
 from tests.support.sdk_servers import Provider, serving, shop
@@ -100,3 +103,34 @@ async def test_a_server_without_a_sign_in_never_opens_the_keyring(desk, hub, ena
         assert await enable(shop=McpServerConfig(url=server.url))
         await hub.sign_out("shop", desk.settings)
     assert not opened
+
+
+@pytest.mark.parametrize("is_document", [False, True])
+async def test_a_pasted_client_or_a_metadata_document_signs_in_and_renews(
+    with_keyring, desk, hub, enable, provider, home, is_document
+):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    client_id = "https://example.test/client.json" if is_document else "mine"
+    given = (
+        {"clientMetadataUrl": client_id}
+        if is_document
+        else {"clientId": client_id, "clientSecret": "hush-1234"}
+    )
+    provider.clients[client_id] = OAuthClientInformationFull(
+        client_id=client_id,
+        client_secret=given.get("clientSecret"),
+        redirect_uris=[f"http://localhost:{port}/callback"],
+        token_endpoint_auth_method="none" if is_document else "client_secret_post",
+    )
+    with serving(
+        lambda url: shop(**provider.options(url, registers=False)), documents=is_document
+    ) as server:
+        entry = {"shop": {"url": server.url, "oauth": given | {"callbackPort": port}}}
+        await enable(**parse_servers(json.dumps(entry)).servers)
+        await hub.sign_in("shop", desk.settings)
+        await enable(**desk.settings.mcp)
+        provider.access.clear()
+        assert (await desk.call("add", a=1)).content.strip() == "1"
+    assert [token.client_id for token in provider.access.values()] == [client_id]
+    assert b"hush-1234" not in stored(home)

@@ -9,7 +9,7 @@ import pytest
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.tools.permissions import Denied
 from muxdesk.tools.web import download
-from tests.support.pdfs import make_pdf
+from tests.support.pdfs import SCAN, make_pdf
 from tests.support.web_site import Site
 
 
@@ -225,3 +225,9 @@ async def test_a_bad_address_is_refused_before_any_question(desk, connections, u
     with pytest.raises(MuxdeskError, match="address"):
         await fetch(desk, url)
     assert desk.asked == connections == []
+
+
+async def test_a_scanned_pdf_gives_its_first_pages_as_pictures(desk, site):
+    result = await fetch(desk, site.serve("/", make_pdf("Cover", *[SCAN] * 5)))
+    assert "pages 2, 3, 4, 5. For 1 more" in result.content
+    assert [image.name[-6:] for image in result.images] == [f"page {n}" for n in range(2, 6)]
