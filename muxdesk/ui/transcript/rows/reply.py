@@ -29,6 +29,7 @@ from muxdesk.ui.widgets.formatting import format_elapsed
 _THOUGHT = (Frame(6), Frame(16, bar="border"))
 _ERROR = Frame(14, 14, "danger_soft")
 _PREVIEW_CHARS = 200
+_BETWEEN_FIGURES = "  ·  "
 _MARKS: dict[StopReason, tuple[str, str, str]] = {
     "stopped": ("stop", "Stopped", "text_faint"),
     "interrupted": ("warning", "Interrupted: muxdesk closed before this reply ended", "warning"),
@@ -224,7 +225,7 @@ def _totals(row: Row, closing: Message, turn: Turn) -> tuple[str, str]:
         facts += [f"{format_tokens(usage.total_tokens)} tokens"]
         facts += [format_cost(usage.cost)] if usage.cost else []
         facts += [format_elapsed(round(turn.seconds))] if turn.seconds >= 1 else []
-    return row.state.changed_files.get(closing.turn_id or "", ""), "  ·  ".join(facts)
+    return row.state.changed_files.get(closing.turn_id or "", ""), _BETWEEN_FIGURES.join(facts)
 
 
 def _footer(
@@ -246,9 +247,11 @@ def _footer(
     ]
     review = partial(actions.changes_requested.emit, message.turn_id)
     model = model_name(message.model or "")
+    # Half a figure would mislead, so without room only the first one stays.
+    brief = totals.partition(_BETWEEN_FIGURES)[0]
     items = [
         *([Item(changed, "diff", "accent_text", action=review), Item()] if changed else []),
-        *([Item(totals, colour="text_faint", fit="elastic")] if totals else []),
+        *([Item(totals, colour="text_faint", brief=brief, fit="optional")] if totals else []),
         STRETCH,
         Item(model, colour="text_faint", fit="optional", quiet=True),
         Item(),
