@@ -378,6 +378,15 @@ def test_a_build_folder_is_output_only_beside_a_build_and_less_its_documents(mak
     )
 
 
+def test_results_in_a_build_folder_are_work_and_a_builds_own_files_are_not(make, repo, record):
+    commit(repo, {".gitignore": "build/\n", "Makefile": "", "public/logo.png": ""})
+    results = ("plot.png", "results.json", "runs/model.pt")
+    built = ("CMakeCache.txt", "compile_commands.json", "asset-manifest.json", ".rustc_info.json")
+    built += ("logo.png", "hero-3f9a1c7b.png", "assets/icon.svg", "index.html", "main.o")
+    write(folder := make(), {f"build/{name}": "made" for name in (*results, *built)})
+    assert work_in(record(folder)).names == tuple(f"build/{name}" for name in results)
+
+
 @pytest.mark.parametrize("with_changes", [False, True])
 def test_a_file_that_the_work_tells_git_to_ignore_is_not_deleted(make, repo, record, with_changes):
     write(repo, {"notes": "mine\n"})

@@ -27,7 +27,15 @@ _BUILD_FILE = re.compile(
     r"|(?:pyproject|Cargo)\.toml|setup\.py|go\.mod|pom\.xml|mix\.exs|meson\.build|pubspec\.yaml"
     r"|build\.(?:gradle.*|sbt|zig)|.*\.(?:\w+proj|sln|cabal)"
 )
-_DOCUMENT = re.compile(r".*\.(?:md|csv|tsv|pdf|xlsx|docx|ipynb|parquet|db|sqlite3?|patch)")
+_DOCUMENT = re.compile(
+    r".*\.(?:md|csv|tsv|pdf|xlsx|docx|pptx|od[pst]|ipynb|patch|diff|db|sqlite3?|dump"
+    r"|parquet|feather|jsonl|ndjson|np[yz]|h5|pkl|joblib|pth?|ckpt|safetensors|onnx|gguf)"
+)
+# Builds write these kinds too, but seldom at the very top under a name of the user's choosing.
+_RESULT = re.compile(
+    r"(?!\.|CMake|compile_commands|coverage|.*(?:manifest|[.-](?=\w*\d)\w{8,}\.))"
+    r".*\.(?:json|txt|ya?ml|sql|png|jpe?g|gif|svg|mp4)"
+)
 
 
 @dataclass
@@ -156,7 +164,11 @@ def _documents_in(output: Path, known: set[str]) -> list[str]:
     # Packages bring documents of their own, and a build copies the project's.
     below = () if output.name in ("vendor", "deps") else ("*/*", "*/*/*")
     inner = (path for pattern in below for path in output.glob(pattern) if path.name not in known)
-    paths = (path for path in (*output.iterdir(), *inner) if _DOCUMENT.fullmatch(path.name))
+    paths = [path for path in (*output.iterdir(), *inner) if _DOCUMENT.fullmatch(path.name)]
+    if below and output.name != "coverage":
+        paths += (
+            it for it in output.iterdir() if _RESULT.fullmatch(it.name) and it.name not in known
+        )
     return [str(path.relative_to(output)) for path in paths if path.is_file()]
 
 
