@@ -17,6 +17,7 @@ from muxdesk.conversation.live import LiveState
 from muxdesk.conversation.projection import Projector
 from muxdesk.conversation.requests import Retrying
 from muxdesk.conversation.sessions import Activity, Draft, Job
+from muxdesk.conversation.usage import Usage
 from muxdesk.protocol.locks import SessionLock
 from muxdesk.service.core import Core
 from muxdesk.service.job_book import JobBook
@@ -90,12 +91,16 @@ class Runtime:
 
     @cached_property
     def toolbox(self) -> "Toolbox":
+        from muxdesk.system1.output_filter import OutputFilter
         from muxdesk.tools.toolbox import Toolbox
+
+        def bill_stopped(model: str, usage: Usage) -> None:
+            self.core.bill(self.session_id, "system1", model)(usage)
 
         return Toolbox(
             self.session_id,
             home=self.core.home,
-            output_filter=self.core.output_filter,
+            output_filter=OutputFilter(self.core.gateway, bill_stopped),
             mcp=self.core.mcp,
             emit=self.core.events.emit,
             save_rule=self._save_rule,

@@ -3,13 +3,14 @@
 import asyncio
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
 from muxdesk.conversation.messages import Message
 from muxdesk.conversation.outputs import Filtered
+from muxdesk.conversation.usage import Usage
 from muxdesk.storage.settings import Settings
 from muxdesk.system1.output import Output
 
@@ -19,8 +20,11 @@ if TYPE_CHECKING:
 
 
 class OutputFilter:
-    def __init__(self, gateway: "Gateway") -> None:
-        self._gateway = gateway
+    def __init__(
+        self, gateway: "Gateway", bill_stopped: Callable[[str, Usage], None] = lambda *_: None
+    ) -> None:
+        """A stopped System 1 call leaves no record, so `bill_stopped` gets its model and cost."""
+        self._gateway, self._bill_stopped = gateway, bill_stopped
 
     async def filter(
         self,
@@ -44,7 +48,12 @@ class OutputFilter:
                 from muxdesk.system1.side_model import SideModel
 
                 model = SideModel(self._gateway, settings.system1, session_model)
-                result = await model.filter(local, output, branch)
+                try:
+                    result = await model.filter(local, output, branch)
+                except asyncio.CancelledError:
+                    if model.usage:
+                        self._bill_stopped(model.model, model.usage)
+                    raise
             result = result or await asyncio.to_thread(local.without_system1)
         finally:
             abandoned.set()

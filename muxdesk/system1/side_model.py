@@ -56,9 +56,9 @@ class SideModel:
     def __init__(self, gateway: "Gateway", settings: System1Settings, session_model: str) -> None:
         self._gateway = gateway
         self._settings = settings
-        self._model = settings.model or session_model
+        self.model = settings.model or session_model
         self._thinking: ThinkingLevel = settings.thinking
-        self._usage: Usage | None = None
+        self.usage: Usage | None = None
 
     async def filter(
         self, local: LocalFilter, output: Output, branch: Sequence[Message]
@@ -75,9 +75,9 @@ class SideModel:
         result = result or await asyncio.to_thread(local.failed_open)
         record = replace(
             result.record,
-            model=self._model,
+            model=self.model,
             thinking=self._thinking,
-            usage=self._usage,
+            usage=self.usage,
             failure=failure,
         )
         return replace(result, record=record)
@@ -85,12 +85,12 @@ class SideModel:
     async def _choose(
         self, local: LocalFilter, output: Output, branch: Sequence[Message]
     ) -> Filtered:
-        facts = self._gateway.facts(self._model)
+        facts = self._gateway.facts(self.model)
         self._thinking = clamp_level(self._thinking, facts.levels)
         task = _task(output, branch, self._settings, local.masker.mask)
         shown = await asyncio.to_thread(local.numbered, self._input_bytes(facts, task))
         # Importing an SDK can take seconds, which are not the model's to answer for.
-        await self._gateway.warm_up(self._model)
+        await self._gateway.warm_up(self.model)
         kinds = shown.listing and f"<kinds>\n{shown.listing}\n</kinds>\n\n"
         question = f"{task}\n\n<output>\n{shown.text}\n</output>\n\n{kinds}{_LAST_WORD}"
         answer = await self._ask(self._request(facts, local.masker.mask(question)))
@@ -142,7 +142,7 @@ class SideModel:
 
     def _count(self, usage: Usage) -> None:
         """A call that times out or fails is paid for too."""
-        self._usage = usage
+        self.usage = usage
 
 
 def _task(

@@ -1,5 +1,6 @@
 """What the experiments saved: by hand on made-up chats, then through real turns and replays."""
 
+import asyncio
 import shlex
 import sys
 from dataclasses import replace
@@ -20,7 +21,7 @@ from muxdesk.service.evidence.weighing import weigh
 from muxdesk.storage.settings import Settings
 from tests.support import noisy_output
 from tests.support.driver import CLAUDE, GPT
-from tests.support.strict_server import Answer, Call
+from tests.support.strict_server import Answer, Call, Gate
 
 BIG, SMALL = "a:big", "a:small"
 # Dollars for a million tokens, which here are millionths of a dollar for one.
@@ -217,3 +218,24 @@ async def test_a_search_that_finds_a_cut_line_is_a_miss(driver, server):
     server.script(Answer(calls=[Call("search_history", {"query": cut})]), Answer("Found."))
     await driver.say(session)
     assert (await driver.service.experiments.effect_in(session)).misses == 1
+
+
+async def test_a_system1_call_that_is_stopped_is_still_paid_for(driver, server, monkeypatch):
+    gateway, has_begun = driver.service.core.gateway, asyncio.Event()
+    stream = gateway.stream
+
+    async def watched(request, **options):
+        async for item in stream(request, **options):
+            if request.output_schema:
+                has_begun.set()
+            yield item
+
+    monkeypatch.setattr(gateway, "stream", watched)
+    driver.set("experiments.system1", True)
+    chat = await driver.session(CLAUDE)
+    slow = Answer("An answer that comes in many pieces. " * 9, gate=Gate(after=3))
+    server.script(Answer(calls=[Call("bash", {"script": NOISY})]), slow)
+    await driver.begin(chat)
+    await has_begun.wait()
+    await driver.service.chat.stop(chat)
+    assert (await driver.service.context.usage(chat)).system1.cost > 0
