@@ -117,6 +117,11 @@ class HostLink:
     def settings_changed(self) -> None:
         self._run_errand(self._send_visit)
 
+    def recall_keys(self) -> None:
+        if self._session and self._visit:
+            self._visit = replace(self._visit, keys={}, recalls_keys=True)
+            self._session.send(self._visit)
+
     def close(self, *, stop: bool = False) -> None:
         """Waits a moment to hand over what was sent. The host's work goes on, unless `stop`."""
         self._leave(stop)

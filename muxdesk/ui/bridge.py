@@ -150,6 +150,7 @@ class Bridge:
 
     def remove_host(self, name: str) -> None:
         if host := self.hosts.pop(name, None):
+            host.recall_keys()
             self.run_blocking(host.hang_up())
             self.host_changed.emit(name)
             host.client.give_up(ServiceStoppedError())

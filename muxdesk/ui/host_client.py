@@ -84,6 +84,7 @@ class Host:
             opened=lambda channel: self._post(partial(self._on_opened, channel)),
         )
         self.connect, self.settings_changed = self._link.connect, self._link.settings_changed
+        self.recall_keys = self._link.recall_keys
 
     @property
     def is_online(self) -> bool:

@@ -134,6 +134,26 @@ async def test_work_waits_for_another_window_and_only_the_needed_key_is_lent(
     await until(lambda: not ssh_host.services())
 
 
+async def test_a_host_that_is_forgotten_loses_its_lent_key(
+    linked, ssh_host, server, home, monkeypatch
+):
+    for each in (home, ssh_host.home):
+        server.write_settings(each)
+    SettingsFile(home).set("hosts.box.command", MUXDESK)
+    monkeypatch.setenv("ANTHROPIC_API_KEY", KEY)
+    server.required_key = KEY
+    server.script(bash("touch began; until [ -e go ]; do sleep 0.02; done"))
+    near = linked(lend=["yes"])
+    await near.connect()
+    await near.call(SERVICE.chat.send(await near.chat(ssh_host.user_folder), [Text("Go.")]))
+    await until((ssh_host.user_folder / "began").exists)
+    near.link.recall_keys()
+    await near.call(SERVICE.sessions.list())
+    (ssh_host.user_folder / "go").touch()
+    (ended,) = await until(lambda: near.seen(events.TurnEnded))
+    assert "none was lent" in ended.failure.message and len(server.requests) == 1
+
+
 async def test_a_dead_link_is_noticed_and_a_reboot_starts_afresh(linked, ssh_host, monkeypatch):
     monkeypatch.setattr("muxdesk.remote.link.SILENCE_SECS", 1.5)
     near = linked()

@@ -47,7 +47,7 @@ class Liar:
         opened(near_end := Channel.over(near))
         changed(HostState(name, "online", ""))
         self.close = lambda stop: near_end.close()
-        self.connect = self.settings_changed = lambda **_: None
+        self.connect = self.settings_changed = self.recall_keys = lambda **_: None
 
     def call(self, name):
         return until(lambda: [e for e in self.heard if getattr(e, "name", "") == name])[-1]
