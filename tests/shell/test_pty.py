@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import shutil
 
 import psutil
 import pytest
@@ -39,6 +40,7 @@ async def confinement(request, home, tmp_path):
     await sandbox.close()
 
 
+@pytest.mark.skipif(not shutil.which("setsid"), reason="needs setsid")
 async def test_a_shell_has_job_control_and_nothing_outlives_it(confinement, tmp_path):
     shell = Running(terminal_order(SHELL, tmp_path, ENVIRONMENT, confinement))
     await shell.types(b"", b"ready$ ")

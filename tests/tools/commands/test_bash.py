@@ -1,4 +1,5 @@
 import asyncio
+import os
 import stat
 
 import pytest
@@ -31,6 +32,7 @@ async def test_a_closed_pipe_ends_its_writer_quietly(shell):
     assert result.content == "Exit code: 0\ny\n141"
 
 
+@pytest.mark.skipif(not os.path.islink("/dev/fd"), reason="lists descriptors as Linux does")
 async def test_a_command_has_no_stdin_and_only_the_keepers_lifeline_beside_its_streams(shell):
     result = await shell.bash("cat\nread answer; echo read=$?\nLC_ALL=C ls /dev/fd | xargs")
     assert result.exit_code == 0 and result.content.endswith(".\nread=1\n0 1 2 210 3")
@@ -43,12 +45,12 @@ async def test_a_password_prompt_fails_at_once(shell):
 
 
 async def test_a_command_leads_its_own_process_group(shell):
-    script = "read -a stat < /proc/$$/stat; echo $((stat[4] == $$)); kill -TERM 0"
+    script = "echo $(($(ps -o pgid= -p $$) == $$)); kill -TERM 0"
     assert (await shell.bash(script)).content == "Exit code: 143\n1"
 
 
 async def test_a_script_larger_than_an_argument_runs(shell):
-    result = await shell.bash(f"wc -c <<'END'\n{'é' * 500_000}\nEND")
+    result = await shell.bash(f"wc -c <<'END' | xargs\n{'é' * 500_000}\nEND")
     assert result.content == "Exit code: 0\n1000001"
 
 
