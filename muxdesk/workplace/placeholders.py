@@ -21,7 +21,7 @@ _FIGURE = re.compile(
 )
 # Programs that number their own values: a filter's script, a query, a shell function or script.
 _PROGRAM = re.compile(
-    r"\b(?:[gm]?awk|perl|sed|(?:ba|z)?sh -c)\b[^'`\n]{0,80}'[^'`]{0,2000}'"
+    r"\b(?:[gm]?awk|perl|sed|(?:ba|z)?sh -c)\b[^`\n]{0,80}?(?: '[^'`]{0,2000}')+"
     r"|\b(?:(?:WHERE|where|SET|AND|OR) [\w.\"]+ *(?:[=<>!]|I?LIKE|IN|BETWEEN)|VALUES *\()[^`\n]*"
     r"|\b(?:LIMIT|OFFSET) \$\d"
     r"|^[ \t]*(?:function )?[\w-]+ *\(\) *\{(?:.*\}[ \t]*$|(?s:.{0,4000}?)^[ \t]*\})"
@@ -72,7 +72,7 @@ def fill_in(skill: Skill, arguments: str, variables: Mapping[str, str]) -> str:
 
 def _numbered(skill: Skill) -> dict[int, int]:
     """Which argument each `$N` stands for, by its offset. Empty if the file takes none so."""
-    text = _PROGRAM.sub(_blanked, skill.body)
+    text = _PROGRAM.sub(_blanked, skill.body.replace("\xa0", " "))
     plain = _FIGURE.sub(_blanked, text)
     uses = {f.start(): int(f[1]) for f in re.finditer(r"(?<![\\$])\$(\d)", plain)}
     # Claude Code counted from $1 at first, and most files still do. Only it fills in skills.

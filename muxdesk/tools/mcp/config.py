@@ -202,7 +202,10 @@ def _oauth(value: object) -> dict[str, str]:
         if (item := fields.get(key))
     }
     if port := fields.get("callbackport"):
-        if not re.fullmatch(r"[0-9]{1,5}", port := str(port).strip()) or int(port) > 65535:
+        if (
+            not re.fullmatch(r"[0-9]{1,5}", port := str(port).strip().removesuffix(".0"))
+            or int(port) > 65535
+        ):
             raise MuxdeskError("callbackPort must be a port's number.")
         # An app that was registered for Claude Code has this address.
         path = (

@@ -13,7 +13,7 @@ from muxdesk.conversation.models import Ability, ModelFacts
 from muxdesk.conversation.parts import Image, Text, pdfs_in
 from muxdesk.conversation.sessions import Draft, DraftKind
 from muxdesk.conversation.thinking import LEVELS
-from muxdesk.conversation.tokens import most_pdf_pages
+from muxdesk.conversation.tokens import most_pdf_pages, scans_for
 from muxdesk.ui.chats import NEW_CHAT, Chats
 from muxdesk.ui.command_registry import CommandRegistry
 from muxdesk.ui.composer import slash
@@ -318,6 +318,10 @@ class Composer(QWidget):
         if not facts.accepts_images and any(isinstance(part, Image) for part in parts):
             return "This model cannot see images, so it will not get them."
         if sum(pdf.pages for pdf in pdfs_in(parts)) > most_pdf_pages(facts):
+            if any(scans_for(pdf, facts) for pdf in pdfs_in(parts)):
+                return (
+                    "This model will get the PDF's text, and its first scanned pages as pictures."
+                )
             return "This model will get the PDF's text, without its pictures."
         return ""
 

@@ -107,7 +107,7 @@ def test_the_project_is_found_from_any_folder_that_the_server_runs_in(name, cwd)
     ("given", "table"),
     [
         (
-            {"oauth": {"clientId": "a", "callbackPort": 8080}},
+            {"oauth": {"clientId": "a", "callbackPort": 8080.0}},
             {"client_id": "a", "redirect_uri": "http://localhost:8080/callback"},
         ),
         (
