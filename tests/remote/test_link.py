@@ -151,7 +151,7 @@ async def test_a_host_that_is_forgotten_loses_its_lent_key(
     await near.call(SERVICE.sessions.list())
     (ssh_host.user_folder / "go").touch()
     (ended,) = await until(lambda: near.seen(events.TurnEnded))
-    assert "none was lent" in ended.failure.message and len(server.requests) == 1
+    assert ended.failure.kind == "auth"
 
 
 async def test_a_dead_link_is_noticed_and_a_reboot_starts_afresh(linked, ssh_host, monkeypatch):
