@@ -98,7 +98,6 @@ PRESETS = {
         "http://127.0.0.1:11434/v1",
         start_command="ollama serve",
         host_env="OLLAMA_HOST",
-        window_advice="Restart Ollama with OLLAMA_CONTEXT_LENGTH=32768 or more.",
     ),
     "llamacpp": Preset(
         "llama.cpp",

@@ -27,7 +27,10 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 _CONNECT_SECS = 10.0
 _FETCH_SECS = 20.0
-_ERROR_LINE = re.compile(rb"^error:", re.MULTILINE)
+# Older llama.cpp builds report a failure in a field that a standard reader skips.
+_ERROR_LINES = partial(re.compile(rb"^error:", re.MULTILINE).sub, b"event: error\ndata:")
+# Ollama's own API sends one object a line.
+_JSON_LINES = partial(re.compile(rb".+").sub, rb"data: \g<0>\n")
 # Without a key, an SDK would take one from the environment and send it to this server.
 _NO_KEY = "none"
 # What the SDKs read from the environment for their own vendor alone.
@@ -66,7 +69,14 @@ class Connection:
         )
 
     async def events(
-        self, path: str, model: str, content: bytes, stall_secs: float, headers: Mapping[str, str]
+        self,
+        path: str,
+        model: str,
+        content: bytes,
+        stall_secs: float,
+        headers: Mapping[str, str],
+        *,
+        native: bool = False,
     ) -> AsyncGenerator[Json, None]:
         """The body comes as bytes, because an SDK would walk the whole history, on the loop."""
         import httpx2
@@ -75,7 +85,7 @@ class Connection:
 
         def post(root: str, credentials: Json) -> Awaitable[Any]:
             return self._client.post(  # type: ignore[no-any-return]
-                root + path,
+                _url(root, path, native),
                 content=content,
                 cast_to=object,
                 options={"timeout": timeout, "headers": credentials | self._beside_own(headers)},
@@ -87,7 +97,7 @@ class Connection:
         with self._translating(model, stall_secs):
             async with stream:
                 await self._require_events(stream.response, model)
-                async for frame in _frames(stream.response):
+                async for frame in _frames(stream.response, native):
                     if frame.data.startswith("[DONE]"):
                         yield DONE
                     elif frame.data.strip() and isinstance(event := frame.json(), dict):
@@ -107,14 +117,14 @@ class Connection:
         native: bool = False,
         seconds: float = _FETCH_SECS,
     ) -> object:
-        """A GET, or a POST of `body`. A server's native API lies beside /v1."""
+        """A GET, or a POST of `body`."""
         import httpx2
 
         timeout = httpx2.Timeout(seconds, connect=_CONNECT_SECS)
 
         async def send(root: str, credentials: Json) -> object:
             options = {"timeout": timeout, "params": query or {}, "headers": credentials}
-            url = (root.removesuffix("/v1") if native else root) + path
+            url = _url(root, path, native)
             if body is None:
                 response = await self._client.get(url, cast_to=httpx2.Response, options=options)
             else:
@@ -193,7 +203,7 @@ class Connection:
 
     async def _require_events(self, response: "httpx2.Response", model: str) -> None:
         kind = response.headers.get("content-type", "")
-        if "html" not in kind and "json" not in kind:
+        if "ndjson" in kind or ("html" not in kind and "json" not in kind):
             return
         if (await response.aread()).lstrip().startswith((b"data:", b"event:")):
             return
@@ -238,24 +248,30 @@ class Connection:
         return {**headers, **self.endpoint.headers}
 
 
-def _frames(response: "httpx2.Response") -> "httpx2.EventSource":
+def _url(root: str, path: str, native: bool) -> str:
+    """A server's native API lies beside /v1."""
+    return (root.removesuffix("/v1") if native else root) + path
+
+
+def _frames(response: "httpx2.Response", native: bool) -> "httpx2.EventSource":
     import httpx2
 
     # Some servers label their streams wrongly.
     labels = {"content-type": "text/event-stream; charset=utf-8"}
-    content = _with_error_lines_as_events(response.aiter_bytes())
+    content = _rewritten(response.aiter_bytes(), _JSON_LINES if native else _ERROR_LINES)
     relabelled = httpx2.Response(200, headers=labels, content=content, request=response.request)
     relabelled.encoding = "utf-8"
     return httpx2.EventSource(relabelled, max_event_size=None)
 
 
-async def _with_error_lines_as_events(chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
-    """Older llama.cpp builds report a failure in a field that a standard reader skips."""
+async def _rewritten(
+    chunks: AsyncIterator[bytes], as_events: Callable[[bytes], bytes]
+) -> AsyncIterator[bytes]:
     unfinished: list[bytes] = []
     async for chunk in chunks:
         lines, feed, rest = chunk.rpartition(b"\n")
         if feed:
-            yield _ERROR_LINE.sub(b"event: error\ndata:", b"".join([*unfinished, lines, feed]))
+            yield as_events(b"".join([*unfinished, lines, feed]))
             unfinished.clear()
         unfinished.append(rest)
     yield b"".join(unfinished)

@@ -75,6 +75,7 @@ class Diagnosis:
             context_window=_window(details, said) if kind == "overflow" else None,
             said=said,
             cause=cause,
+            status=status,
             param=text(details, "param"),
             paths=(*map(str, paths if isinstance(paths, list) else ()), *_BLOCK_PATH.findall(said)),
         )
@@ -158,6 +159,11 @@ class Diagnosis:
                 f"{title} stopped this turn over what the model was doing",
                 "Review its commands and changes before you go on.",
             ),
+            "memory": (
+                f"{title} has too little memory for {model or 'this model'} and its window",
+                "Close other programs, choose a smaller model, or set a smaller context_window "
+                "for it in models.toml (Settings, under Models).",
+            ),
             "retention": (
                 f"Your {title} account's data retention setting rules out {model or 'this model'}",
                 "Have its administrator allow retention, or choose a model that needs none, "
@@ -203,7 +209,12 @@ class Diagnosis:
             case "server":
                 return f"{title} failed", "Try again in a moment, or choose another model."
             case "overflow":
-                return f"The conversation is too long for {model}", "Compact it, or start anew."
+                advice = "Compact it, or start anew."
+                if self._endpoint.preset_name == "ollama":
+                    advice += (
+                        " If the model can take more, raise its context_window in models.toml."
+                    )
+                return f"The conversation is too long for {model}", advice
             case "reasoning_rejected":
                 return f"{title} rejected earlier reasoning", "Try again, or compact the session."
         return (

@@ -18,6 +18,7 @@ class ProviderError(MuxdeskError):
         cause: Cause = "",
         param: str = "",
         paths: tuple[str, ...] = (),
+        status: int = 0,
     ) -> None:
         super().__init__(message)
         self.failure = Failure(kind, message)
@@ -32,6 +33,7 @@ class ProviderError(MuxdeskError):
         # The field, and the content blocks, that the server blames.
         self.param = param
         self.paths = paths
+        self.status = status
 
     @property
     def is_about_the_provider(self) -> bool:

@@ -13,7 +13,7 @@ from muxdesk.providers.connection import Connection
 from muxdesk.providers.errors import GarbledReplyError, ProviderError, StreamError
 from muxdesk.providers.model import Bill
 from muxdesk.providers.plan import Plan
-from muxdesk.providers.wire.adapters import ADAPTERS
+from muxdesk.providers.wire.adapters import ADAPTERS, wire_of
 from muxdesk.providers.wire.encoder import ENCODERS
 from muxdesk.providers.wire.leaked_calls import has_leaked_call
 from muxdesk.providers.wire.reply_builder import ReplyBuilder
@@ -81,12 +81,19 @@ def _require_an_answer(
 async def _deltas(
     connection: Connection, plan: Plan, stall_secs: float, builder: ReplyBuilder
 ) -> AsyncGenerator[PartDelta, None]:
-    diagnosis, protocol = connection.diagnosis, connection.endpoint.info.protocol
-    adapter, body = ADAPTERS[protocol], ENCODERS[protocol].encode(plan)
+    diagnosis, wire = connection.diagnosis, wire_of(connection.endpoint.info.protocol, plan)
+    adapter, body = ADAPTERS[wire], ENCODERS[wire].encode(plan)
     reader, seen = adapter.reader(builder), 0
     try:
         async with aclosing(
-            connection.events(adapter.path, plan.model, body, stall_secs, adapter.headers(plan))
+            connection.events(
+                adapter.path,
+                plan.model,
+                body,
+                stall_secs,
+                adapter.headers(plan),
+                native=adapter.native,
+            )
         ) as events:
             async for event in events:
                 reader.read(event)

@@ -14,6 +14,7 @@ Cause = Literal[
     "policy",
     "misaligned",
     "retention",
+    "memory",
     "no_api",
     "no_tools",
     "blind",
@@ -111,6 +112,11 @@ _STRAINED = any_of(
     r"deadline|time[d ]*out|took too long|token has expired|queue|out of memory|memory exceeded",
     r"failed to allocate",
 )
+# Ollama's, when a model and its window do not fit.
+_NO_MEMORY = any_of(
+    r"requires more system memory|memory layout cannot be allocated|due to resource limitations",
+    r"process has terminated.*(out of memory|allocate|signal: killed)",
+)
 _REASONING = any_of(
     r"`signature`|thinking` blocks?|expected `thinking`|thought[_ ]signature",
     r"encrypted[_ ]content\b.*\b(verified|decrypt|parsed)|invalid[_ ]encrypted",
@@ -182,6 +188,8 @@ def _by_wording(said: str) -> Meaning | None:
         return "overflow", ""
     if _REASONING.search(said):
         return "reasoning_rejected", ""
+    if _NO_MEMORY.search(said):
+        return "server", "memory"
     if _STRAINED.search(said):
         return None
     causes: dict[Cause, re.Pattern[str]] = {

@@ -14,7 +14,7 @@ from muxdesk.base.records import record
 from muxdesk.conversation.parts import Image
 from muxdesk.conversation.thinking import LEVELS
 from muxdesk.providers.catalog.lessons import counted_input
-from muxdesk.providers.catalog.profile import Facts
+from muxdesk.providers.catalog.profile import ASSUMED_WINDOW, Facts
 from muxdesk.providers.errors import ProviderError
 from muxdesk.providers.json_values import Json, follow
 from muxdesk.providers.meanings import OUTPUT_LIMIT, any_of
@@ -26,6 +26,7 @@ from muxdesk.providers.wire.cache_markers import marks_blocks
 MAX_REPAIRS = 8
 _MAX_TRIED_ALONE = 3
 _LEAST_AFFORDABLE = 1024
+_FALLBACK_WINDOWS = (32_768, 16_384, 8192, 4096)
 
 _AFFORDABLE = re.compile(r"(?:afford|covers only|enough for) (\d{1,9})")
 _TOO_HIGH = any_of(
@@ -93,19 +94,22 @@ class Repairs:
 
     def mend(self, error: ProviderError, *, keeps_crashing: bool = False) -> bool:
         """True if `plan` is now one that has not been tried and may well succeed."""
-        if error.failure.kind not in ("rejected", "overflow", "quota") and not keeps_crashing:
+        is_mendable = error.failure.kind in ("rejected", "overflow", "quota")
+        if not (is_mendable or keeps_crashing or error.cause == "no_api"):
             return False
         self._tried.add(self._identity(self.plan))
         if len(self._tried) > MAX_REPAIRS:
             return False
         kept, plan = self._kept, self.plan
-        if error.said == self._last_said:
+        # A lack of memory is the same error, whatever figures come with it.
+        said = error.cause if error.cause == "memory" else error.said
+        if said == self._last_said:
             kept = kept[:-1]
             plan = self._plan_with(kept)
         for repair in _candidates(error, plan, self._make_body(plan)):
             revised = self._plan_with([*kept, repair])
             if self._identity(revised) not in self._tried:
-                self._kept, self.plan, self._last_said = [*kept, repair], revised, error.said
+                self._kept, self.plan, self._last_said = [*kept, repair], revised, said
                 return True
         return False
 
@@ -128,8 +132,12 @@ def _candidates(error: ProviderError, plan: Plan, body: Json) -> Iterator[Repair
     elif error.failure.kind == "overflow":
         yield from _less_room(error, plan)
     elif error.failure.kind == "server":
+        if error.cause == "memory" and plan.profile.ollama_api:
+            yield from _smaller_windows(plan)
         if unanswered := _unanswered_media(plan):
             yield _leaving_out(unanswered, plan)
+    elif error.cause == "no_api":
+        yield _COMPATIBLE_API
     elif error.cause == "blind":
         yield Repair(f"{plan.model} cannot see images, so they are left out.")
     elif error.cause == "media":
@@ -163,6 +171,16 @@ def _less_room(error: ProviderError, plan: Plan) -> Iterator[Repair]:
         yield Repair()
 
 
+def _smaller_windows(plan: Plan) -> Iterator[Repair]:
+    for window in _FALLBACK_WINDOWS:
+        if window < (plan.profile.context_window or ASSUMED_WINDOW):
+            warning = (
+                f"Ollama has too little memory for a larger window, so {plan.model} gets "
+                f"{window:,} tokens. To get more, free some memory and restart muxdesk."
+            )
+            yield Repair(warning, {"context_window": window})
+
+
 def _options(said: str, plan: Plan) -> Iterator[Repair]:
     profile = plan.profile
     if "anthropic-version" in said.replace("_", "-"):
@@ -180,6 +198,9 @@ def _options(said: str, plan: Plan) -> Iterator[Repair]:
         yield Repair(facts={"structured_output": False})
     if profile.control in ("adaptive", "budget") and _THINKING_TYPE.search(said):
         yield from _claude_thinking(plan)
+    elif profile.ollama_api and "think value" in said:
+        # Older versions take a level for gpt-oss alone.
+        yield Repair(facts={"control": "template", "levels": ("off", "medium")})
     elif _THINKING_OPTION.search(said):
         yield from _thinking_levels(said, plan)
 
@@ -301,6 +322,11 @@ def _is_named(name: str, said: str) -> bool:
 
 
 _OTHER_MARKERS = [Repair(facts={"cache_marker": place}) for place in ("block", "request")]
+_COMPATIBLE_API = Repair(
+    "Ollama's own API, /api/chat, cannot be reached at this address, so muxdesk cannot set the "
+    "window. Let your proxy pass /api, or start Ollama with OLLAMA_CONTEXT_LENGTH=32768.",
+    {"ollama_api": False},
+)
 _SHORT_IDS = Repair(
     "The server wants short ids for tool calls, and gets them from now on.",
     {"short_call_ids": True},

@@ -22,7 +22,8 @@ class RetryPolicy:
     def attempts_for(self, error: ProviderError) -> int:
         if not error.retryable:
             return 1
-        if error.failure.kind == "empty":
+        # Each try at a lack of memory loads the model again.
+        if error.failure.kind == "empty" or error.cause == "memory":
             return min(self.attempts, _EMPTY_ATTEMPTS)
         return min(self.attempts, _GARBLED_ATTEMPTS) if error.cause == "garbled" else self.attempts
 

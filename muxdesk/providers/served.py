@@ -12,8 +12,8 @@ from muxdesk.conversation.models import ModelFacts
 from muxdesk.conversation.requests import PartDelta, Reply, Request, Retrying, StreamItem
 from muxdesk.conversation.web_search import Findings
 from muxdesk.providers.catalog.catalog import Catalog
-from muxdesk.providers.catalog.discovery import inspect_model, listed_facts
-from muxdesk.providers.catalog.inspectors import load_model
+from muxdesk.providers.catalog.discovery import inspect_model, listed_facts, may_be_ollama
+from muxdesk.providers.catalog.inspectors import ollama_window
 from muxdesk.providers.catalog.lessons import lesson_from
 from muxdesk.providers.catalog.profile import SMALL_WINDOW, Facts, Profile
 from muxdesk.providers.connection import Connection, load_sdk
@@ -26,7 +26,7 @@ from muxdesk.providers.pool import ConnectionPool
 from muxdesk.providers.repairs import Repairs
 from muxdesk.providers.retries import RetryPolicy
 from muxdesk.providers.search import search
-from muxdesk.providers.wire.adapters import ADAPTERS
+from muxdesk.providers.wire.adapters import ADAPTERS, wire_of
 
 
 class ServedModel:
@@ -37,7 +37,6 @@ class ServedModel:
         self._name = name
         self._catalog = catalog
         self._pool = pool
-        self._body = ADAPTERS[endpoint.info.protocol].body
 
     def facts(self) -> ModelFacts:
         return self._catalog.facts(self._endpoint, self._name)
@@ -69,9 +68,10 @@ class ServedModel:
                 except ProviderError as error:
                     await self._learn(lesson_from(error))
                     allowed = retry.attempts_for(error)
-                    # A local server has no outages, but dies of an image that it cannot take.
-                    is_local_failure = self._endpoint.info.local and error.failure.kind == "server"
-                    if repairs.mend(error, keeps_crashing=is_local_failure and attempt >= allowed):
+                    # A server may die of an image. A hosted one's outage has another status.
+                    is_local = self._endpoint.info.local or repairs.plan.profile.ollama_api
+                    crashed = error.failure.kind == "server" and (is_local or error.status == 500)
+                    if repairs.mend(error, keeps_crashing=crashed and attempt >= allowed):
                         if not began:
                             continue
                         # Nothing but this tells a listener that the deltas so far are void.
@@ -119,6 +119,9 @@ class ServedModel:
             )
         return replace(reply, warnings=warnings)
 
+    def _body(self, plan: Plan) -> dict[str, Any]:
+        return ADAPTERS[wire_of(self._endpoint.info.protocol, plan)].body(plan)
+
     def _plan(self, request: Request, trial: Facts, room: Room) -> Plan:
         profile = self._profile
         if trial:
@@ -132,20 +135,22 @@ class ServedModel:
     @property
     def _has_questions(self) -> bool:
         """Once a run, since a local server may have been restarted with other options."""
-        is_open = self._endpoint.info.local or not self._profile.context_window
+        is_local = self._endpoint.info.local or may_be_ollama(self._endpoint)
+        is_open = is_local or not self._profile.context_window
         return is_open and self._catalog.is_uninspected(self._endpoint, self._name)
 
     async def _inspect(self, connection: Connection) -> None:
-        if not self._has_questions:
-            return
-        facts = await inspect_model(connection, self._name)
-        if await load_model(connection, self._name, facts):
+        async with self._catalog.inspection_lock(self._endpoint, self._name):
+            if not self._has_questions:
+                return
             facts = await inspect_model(connection, self._name)
-        # vLLM tells its window in its list alone.
-        if not facts:
-            facts = await listed_facts(connection, self._name)
-        await self._learn(facts)
-        self._catalog.mark_inspected(self._endpoint, self._name)
+            if not self._catalog.has_own_window(self._endpoint, self._name):
+                facts |= await ollama_window(connection, self._name, facts)
+            # An Ollama that is not running yet, or is busy, is asked again with the next request.
+            if facts or not self._profile.ollama_api:
+                # vLLM tells its window in its list alone.
+                await self._learn(facts or await listed_facts(connection, self._name))
+                self._catalog.mark_inspected(self._endpoint, self._name)
 
     async def _learn_from_reply(
         self, connection: Connection, repairs: Repairs, reply: Reply
@@ -155,7 +160,8 @@ class ServedModel:
         outgrown = 0 < window < reply.usage.input_tokens
         if outgrown:
             facts |= {"context_window": None}
-        if self._catalog.mark_replied(self._endpoint, self._name) or outgrown:
+        is_first = self._catalog.mark_replied(self._endpoint, self._name)
+        if (is_first or outgrown) and not repairs.plan.profile.ollama_api:
             # LM Studio, and llama.cpp as a router, settle the window as they load the model.
             facts = facts | await inspect_model(connection, self._name) | repairs.facts
         await self._learn(facts)

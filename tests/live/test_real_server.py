@@ -1,7 +1,7 @@
 """The real service against a real model server: `make test-live`.
 
 MUXDESK_LIVE_BASE_URL and MUXDESK_LIVE_MODEL name it. MUXDESK_LIVE_API_KEY and
-MUXDESK_LIVE_PRESET are optional.
+MUXDESK_LIVE_PRESET are optional. With Ollama, `chat` goes through its own API.
 """
 
 import asyncio
@@ -13,6 +13,7 @@ import pytest
 
 from muxdesk.conversation import events
 from muxdesk.conversation.approvals import Decision
+from muxdesk.providers.errors import ProviderError
 from tests.support.chats import Chat
 from tests.support.driver import Driver
 
@@ -89,6 +90,29 @@ async def test_the_token_limit_is_recognised(live, model):
     chat = Chat(live.service.core.gateway, model, "off", tools=())
     reply = await chat.say("Tell a long story about a lighthouse.", max_output_tokens=16)
     assert reply.stop == "length"
+
+
+@pytest.mark.parametrize("model", ["chat"], indirect=True)
+async def test_a_long_request_is_read_whole_and_one_too_long_is_refused(live, model):
+    gateway = live.service.core.gateway
+    await gateway.inspect(model)
+    window = gateway.facts(model).context_window
+    if not 8192 <= window <= 65_536:
+        pytest.skip(f"A window of {window:,} tokens is too small or too dear to fill.")
+    # Each of these words is a token, and Ollama's default window holds 4,096.
+    reply = await Chat(gateway, model, "off", tools=()).say("tea " * 4400, max_output_tokens=16)
+    assert reply.usage.input_tokens > 4400
+    with pytest.raises(ProviderError) as caught:
+        await Chat(gateway, model, "off", tools=()).say("tea " * (window + 100))
+    assert caught.value.failure.kind == "overflow"
+
+
+@pytest.mark.parametrize("model", ["chat"], indirect=True)
+async def test_an_answer_follows_its_schema(live, model):
+    schema = {"type": "object", "properties": {"open": {"type": "boolean"}}}
+    chat = Chat(live.service.core.gateway, model, "off", tools=())
+    reply = await chat.say("Is the shop open? Answer in JSON.", output_schema=schema)
+    assert list(json.loads(reply.text)) == ["open"]
 
 
 async def test_the_model_is_listed(live, model):

@@ -139,7 +139,7 @@ async def test_discovery_leaves_out_what_cannot_chat_and_survives_a_restart(gate
 
 @pytest.mark.parametrize("provider", ["vllm", "llamacpp", "ollama"])
 async def test_the_served_window_is_discovered_for_that_address(gateway, server, home, provider):
-    server.context_window = 4096
+    server.context_window = server.ollama.trained_window = 4096
     model = (await gateway.discover(provider))[0]
     facts = restarted(home, server.providers()).facts(model)
     assert (facts.context_window, facts.window_known) == (4096, True)
@@ -165,12 +165,6 @@ async def test_a_damaged_cache_is_ignored(gateway, home, damage):
 async def test_a_cache_that_cannot_be_written_does_not_fail_discovery(gateway, home):
     (home.data / "model-cache.json").mkdir()
     assert await gateway.discover("vllm") == gateway.known_models("vllm") != ()
-
-
-async def test_ollamas_window_is_asked_for_because_it_truncates_silently(gateway, server):
-    server.context_window = 4096
-    await Chat(gateway, "ollama:qwen3:8b").say()
-    assert gateway.facts("ollama:qwen3:8b").context_window == 4096
 
 
 async def test_a_typed_models_window_is_looked_up_and_not_left_a_guess(gateway, server):
@@ -228,7 +222,8 @@ async def test_a_thinking_budget_shrinks_with_the_room_and_then_goes(gateway, ov
 
 
 async def test_a_model_that_cannot_think_is_asked_again_without_and_remembered(gateway, server):
-    # Under another name, nobody asks Ollama's own API what the model can do.
+    # Nothing tells what the model can do, without Ollama's own API.
+    server.ollama = None
     gateway.configure({"box": ProviderConfig(base_url=f"{server.url}/ollama/v1")}, RetryPolicy())
     chat = Chat(gateway, "box:smol", "medium")
     assert (await chat.say()).thinking == "off"

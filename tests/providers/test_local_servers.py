@@ -53,24 +53,6 @@ def test_a_servers_own_variables_say_where_it_is(monkeypatch, variable, value, p
     assert resolve_endpoints({})[provider].info.base_url == f"{origin}/v1"
 
 
-@pytest.mark.parametrize(
-    ("parameters", "sent"),
-    [('stop     "<|end|>"\ntemperature      0.6\ntop_p    0.95', (0.6, 0.95)), ("", (0.8, 0.9))],
-)
-async def test_ollama_keeps_its_sampling_from_the_first_request(gateway, server, parameters, sent):
-    server.native["api/show"] = {"parameters": parameters}
-    await Chat(gateway, "ollama:qwen3:8b").say()
-    body = server.requests[0].body
-    assert (body["temperature"], body["top_p"]) == sent
-
-
-async def test_an_ollama_cloud_model_has_its_whole_window(gateway, server):
-    info = {"general.architecture": "glm", "glm.context_length": 200_000}
-    server.native["api/show"] = {"remote_host": "https://example.com", "model_info": info}
-    await gateway.inspect("ollama:glm")
-    assert gateway.facts("ollama:glm").context_window == 200_000
-
-
 async def test_lm_studio_tells_its_window_vision_and_thinking(gateway, server):
     server.context_window = 4096
     capabilities = {"vision": True, "reasoning": {"allowed_options": ["off", "on"]}}
@@ -89,21 +71,13 @@ async def test_llamacpp_is_asked_by_model_without_loading_it(gateway, server):
 
 @pytest.mark.parametrize("model", ["llamacpp:local", "vllm:Qwen/Qwen3-8B", "ollama:qwen3:8b"])
 async def test_the_output_limit_grows_with_the_window(gateway, server, model):
-    server.context_window = 131_072
+    server.context_window = server.ollama.default_window = 131_072
     await Chat(gateway, model, "medium").say()
     assert server.requests[0].max_tokens == 42_000
-
-
-async def test_ollamas_window_is_known_before_a_request_can_be_cut(gateway, server):
-    server.context_window, server.idle = 4096, True
-    await gateway.discover("ollama")
-    assert server.idle, "a list loads nothing"
-    await gateway.inspect("ollama:qwen3:8b")
-    assert gateway.facts("ollama:qwen3:8b").context_window == 4096 and not server.requests
 
 
 async def test_a_reply_that_a_small_window_cut_off_says_how_to_get_more(gateway, server):
     server.context_window = 4096
     server.script(Answer("Half", stop="length"))
-    [warning] = (await Chat(gateway, "ollama:qwen3:8b").say()).warnings
-    assert "4,096" in warning and "OLLAMA_CONTEXT_LENGTH" in warning
+    [warning] = (await Chat(gateway, "llamacpp:local").say()).warnings
+    assert "4,096" in warning and "-c 32768" in warning

@@ -234,7 +234,7 @@ async def test_claudes_notes_are_told_from_its_reasoning(
 
 
 async def test_a_call_that_ollama_swallowed_is_the_likely_cause_of_an_empty_reply(gateway, server):
-    swallowed = Answer(events=[chunk("stop"), {"choices": [], "usage": {"completion_tokens": 27}}])
+    swallowed = Answer(events=[{"done": True, "done_reason": "stop", "eval_count": 27}])
     server.respond_with(lambda received: swallowed)
     with pytest.raises(ProviderError, match=r"27 tokens.*tool that does not exist"):
         await Chat(gateway, "ollama:qwen3:8b").say()

@@ -169,7 +169,7 @@ async def test_a_gif_is_kept_from_ollama_and_from_no_other_model(gateway, server
     server.native["api/show"] = {"capabilities": ["vision", "tools", "thinking"]}
     await gateway.inspect("ollama:qwen3:8b")
     chat = Chat(gateway, "ollama:qwen3:8b")
-    await chat.say(image("a.gif", media_type="image/gif"), image("b.png"))
+    await chat.say(image("a.gif", b"GIF89a", "image/gif"), image("b.png"))
     await chat.say()
     assert (broken_rules(server), len(server.requests[-1].images)) == ([34], 1)
     chat.model = MODELS["responses"]
@@ -194,12 +194,18 @@ async def test_a_bad_image_is_found_without_being_named(
     assert len(server.requests[-1].images) == left
 
 
-async def test_an_image_that_keeps_crashing_a_local_server_is_left_out(gateway, server):
-    refuse(server, lambda received: received.images, "model runner has stopped", 500)
-    reply = await Chat(gateway, "vllm:a").say(image("a.png"))
+@pytest.mark.parametrize(("model", "status"), [("vllm:a", 503), (MODELS["anthropic"], 500)])
+async def test_an_image_that_keeps_crashing_a_server_is_left_out(gateway, server, model, status):
+    refuse(server, lambda received: received.images, "model runner has stopped", status)
+    reply = await Chat(gateway, model).say(image("a.png"))
     assert "could not read a.png" in reply.warnings[0]
     assert len(server.requests) > 2 and all(each.images for each in server.requests[:-1])
-    with pytest.raises(ProviderError, match="model runner"):
+
+
+@pytest.mark.parametrize("status", [502, 503, 529])
+async def test_an_outage_is_not_blamed_on_an_image(gateway, server, status):
+    refuse(server, lambda received: received.images, "Unavailable", status)
+    with pytest.raises(ProviderError, match="Unavailable"):
         await Chat(gateway, MODELS["anthropic"]).say(image("a.png"))
 
 
@@ -293,7 +299,7 @@ def with_pdf(chat, content, place):
 
 
 @pytest.mark.parametrize("place", ["message", "result"])
-@pytest.mark.parametrize("model", [MODELS["anthropic"], MODELS["responses"], "ollama:qwen3:8b"])
+@pytest.mark.parametrize("model", [MODELS["anthropic"], MODELS["responses"], "ollama:glm:cloud"])
 async def test_a_pdf_goes_whole_or_else_as_its_text(gateway, server, home, model, place):
     home.model_overrides.write_text('[[model]]\nmatch = "ollama:*"\naccepts_documents = true')
     gateway.configure(server.providers(), RetryPolicy())

@@ -146,9 +146,6 @@ async def test_a_patch_shows_in_changes_and_is_undone_whole(driver, server, tmp_
 
 
 async def test_a_call_that_a_local_server_swallowed_is_explained_to_the_model(driver, server):
-    usage = {"prompt_tokens": 900, "completion_tokens": 30}
-    server.script(
-        Answer(events=[{"choices": [{"delta": {}, "finish_reason": "stop"}], "usage": usage}])
-    )
+    server.script(Answer(events=[{"done": True, "prompt_eval_count": 900, "eval_count": 30}]))
     assert (await driver.say(await driver.session("ollama:qwen3"))).outcome == "done"
     assert "a tool that does not exist" in server.requests[1].text

@@ -76,10 +76,18 @@ async def test_a_window_that_is_learnt_in_the_first_reply_holds_for_the_rest_of_
     assert not server.overflows
 
 
-async def test_a_message_that_ollama_cuts_in_silence_gets_a_warning(driver, server):
-    driver.set_window(OLLAMA, 4096)
+async def test_a_window_that_was_small_in_an_earlier_run_holds_no_tool_back(driver, server):
+    server.ollama.trained_window = 4096
+    await driver.service.core.gateway.discover("ollama")
+    server.ollama.trained_window = 40_960
+    await driver.say(await driver.session("ollama:qwen3:8b"))
+    assert len(server.requests[0].tools) > 5 and server.ollama.loads[-1][1] == 32_768
+
+
+async def test_a_message_that_a_server_cuts_in_silence_gets_a_warning(driver, server):
+    driver.set_window(LLAMA, 4096)
     server.script(Answer("What was the question?", input_tokens=4096))
-    await driver.say(await driver.session(OLLAMA), PROSE * 1000)
+    await driver.say(await driver.session(LLAMA), PROSE * 1000)
     assert "probably cut it" in driver.seen(events.Alert)[0].text
 
 

@@ -34,6 +34,7 @@ class Catalog:
         self._listed_prices: dict[tuple[str, str], Prices | None] = {}
         self._inspected: set[tuple[str, str]] = set()
         self._replied: set[tuple[str, str]] = set()
+        self._locks: dict[tuple[str, str], asyncio.Lock] = {}
 
     def reload(self, endpoints: Mapping[str, Endpoint]) -> list[str]:
         overrides, notices = read_entries(self._overrides_file)
@@ -58,7 +59,15 @@ class Catalog:
         if not endpoint.is_vendors_own:
             # A gateway or a cloud speaks the vendor's protocol, but may not run its tools.
             shipped.pop("searches", None)
-        return Profile(**shipped | self._reports.of(endpoint).facts.get(model, {}) | trial | own)
+        facts = shipped | self._reports.of(endpoint).facts.get(model, {}) | trial | own
+        if trained := facts.get("trained_window"):
+            facts["context_window"] = min(facts.get("context_window", 0), trained)
+        if facts.get("ollama_api"):
+            facts["accepts_documents"] = False
+        return Profile(**facts)
+
+    def has_own_window(self, endpoint: Endpoint, model: str) -> bool:
+        return "context_window" in facts_from(self._overrides, endpoint, model)
 
     def facts(self, endpoint: Endpoint, model: str) -> ModelFacts:
         profile = self.profile(endpoint, model)
@@ -90,6 +99,10 @@ class Catalog:
 
     def is_uninspected(self, endpoint: Endpoint, model: str) -> bool:
         return (endpoint.info.name, model) not in self._inspected
+
+    def inspection_lock(self, endpoint: Endpoint, model: str) -> asyncio.Lock:
+        """A chat and its title start together, and must not have Ollama load a model by turns."""
+        return self._locks.setdefault((endpoint.info.name, model), asyncio.Lock())
 
     def mark_inspected(self, endpoint: Endpoint, model: str) -> None:
         self._inspected.add((endpoint.info.name, model))

@@ -6,9 +6,11 @@ from contextlib import suppress
 from datetime import date
 
 from muxdesk.conversation.thinking import LEVELS
+from muxdesk.protocol.presets import PRESETS
 from muxdesk.providers.catalog.inspectors import INSPECTORS
 from muxdesk.providers.catalog.profile import Facts
 from muxdesk.providers.connection import Connection
+from muxdesk.providers.endpoints import Endpoint
 from muxdesk.providers.errors import ProviderError
 from muxdesk.providers.json_values import Json, count, dig, objects, text
 
@@ -41,11 +43,19 @@ async def list_models(connection: Connection) -> dict[str, Facts]:
 
 async def inspect_model(connection: Connection, model: str) -> Facts:
     """What a local server says outside the common API, above all the window that it serves."""
-    if inspector := INSPECTORS.get(connection.endpoint.preset_name):
+    endpoint = connection.endpoint
+    if inspector := INSPECTORS.get("ollama" if may_be_ollama(endpoint) else endpoint.preset_name):
         with suppress(ProviderError, TimeoutError):
             async with asyncio.timeout(_INSPECTION_SECS):
                 return _known(await inspector(connection, model))
     return {}
+
+
+def may_be_ollama(endpoint: Endpoint) -> bool:
+    """Under a name of the user's. It serves no HTTPS by itself."""
+    info = endpoint.info
+    is_custom = endpoint.preset_name not in PRESETS and info.protocol == "chat"
+    return is_custom and info.base_url.startswith("http:")
 
 
 async def listed_facts(connection: Connection, model: str) -> Facts:

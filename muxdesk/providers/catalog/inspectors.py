@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from urllib.parse import urlsplit
 
 from muxdesk.conversation.thinking import LEVELS, ThinkingLevel
 from muxdesk.providers.catalog.profile import Facts
@@ -9,46 +10,56 @@ from muxdesk.providers.connection import Connection
 from muxdesk.providers.errors import ProviderError
 from muxdesk.providers.json_values import count, dig, objects, text
 
-# Ollama's own defaults. Its compatible API puts 1.0 in place of these and of the Modelfile's.
-_OLLAMA_SAMPLING = {"temperature": 0.8, "top_p": 0.9}
+# What Ollama is asked for at least. Its own default, on most machines, is 4,096.
+_WORKING_WINDOW = 32_768
 _LOAD_SECS = 300.0
-_PARAMETER = re.compile(r"^(\w+) +(\d+(?:\.\d+)?) *$", re.MULTILINE)
+_MODELFILE_WINDOW = re.compile(r"^num_ctx +(\d+) *$", re.MULTILINE)
 
 
 async def _inspect_ollama(connection: Connection, model: str) -> Facts:
-    facts: Facts = {}
     shown = await connection.fetch("/api/show", body={"model": model}, native=True)
+    family = text(shown, "model_info", "general.architecture")
+    if not (family or connection.endpoint.preset_name == "ollama"):
+        return {}
+    facts: Facts = {}
     if isinstance(capabilities := dig(shown, "capabilities"), list):
         facts["accepts_images"] = "vision" in capabilities
         facts["accepts_tools"] = "tools" in capabilities
         facts["levels"] = None if "thinking" in capabilities else ("off",)
-    family = text(shown, "model_info", "general.architecture")
-    trained = count(shown, "model_info", f"{family}.context_length")
-    if text(shown, "remote_host") or model.endswith((":cloud", "-cloud")):
-        return facts | {"context_window": trained or None, "structured_output": False}
-    parameters = {
-        name: float(value) for name, value in _PARAMETER.findall(text(shown, "parameters"))
-    }
-    facts |= {name: parameters.get(name, usual) for name, usual in _OLLAMA_SAMPLING.items()}
-    wanted = int(parameters.get("num_ctx", 0))
-    facts["context_window"] = min(wanted, trained or wanted) or None
-    for loaded in objects(dig(await connection.fetch("/api/ps", native=True), "models")):
-        if text(loaded, "name") in (model, f"{model}:latest"):
-            facts["context_window"] = count(loaded, "context_length") or None
-    return facts
+    trained = count(shown, "model_info", f"{family}.context_length") or None
+    is_hosted = urlsplit(connection.root).hostname == "ollama.com"
+    if is_hosted or text(shown, "remote_host") or model.endswith((":cloud", "-cloud")):
+        return facts | {"context_window": trained, "structured_output": False, "ollama_api": False}
+    in_modelfile = _MODELFILE_WINDOW.search(text(shown, "parameters"))
+    window = int(in_modelfile[1]) if in_modelfile else 0
+    if connection.endpoint.info.protocol == "chat":
+        facts["ollama_api"], window = True, max(window, _WORKING_WINDOW)
+    return facts | {"context_window": window or None, "trained_window": trained}
 
 
-async def load_model(connection: Connection, model: str, facts: Facts) -> bool:
-    """Has Ollama load a model that `facts` show to be idle, as its first request would anyway.
+async def ollama_window(connection: Connection, model: str, facts: Facts) -> Facts:
+    """The window that Ollama would give the model by itself, if that is larger than in `facts`.
 
-    Only then is the window known, and Ollama cuts a request that does not fit without a word.
+    It tells that only of a loaded model, so an idle one is loaded, as a request would anyway.
     """
-    if connection.endpoint.preset_name != "ollama" or not facts or "context_window" in facts:
-        return False
+    window, trained = facts.get("context_window", 0), facts.get("trained_window", 0)
+    if window >= trained:
+        return {}
     with suppress(ProviderError):
-        body = {"model": model, "stream": False}
-        await connection.fetch("/api/generate", body=body, native=True, seconds=_LOAD_SECS)
-    return True
+        if (loaded := await _loaded_window(connection, model)) < (window or 1):
+            body = {"model": model, "stream": False}
+            await connection.fetch("/api/generate", body=body, native=True, seconds=_LOAD_SECS)
+            loaded = await _loaded_window(connection, model)
+        window = max(window, loaded)
+    return {"context_window": window or None}
+
+
+async def _loaded_window(connection: Connection, model: str) -> int:
+    running = objects(dig(await connection.fetch("/api/ps", native=True), "models"))
+    names = model.lower(), f"{model.lower()}:latest"
+    return next(
+        (count(m, "context_length") for m in running if text(m, "name").lower() in names), 0
+    )
 
 
 async def _inspect_llamacpp(connection: Connection, model: str) -> Facts:

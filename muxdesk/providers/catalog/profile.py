@@ -22,6 +22,8 @@ SMALL_WINDOW = 16_000
 class Profile:
     # 0 until someone has reported it.
     context_window: int = 0
+    # The most that the model can take, whatever window is asked for. 0 is unknown.
+    trained_window: int = 0
     # 0 leaves it to the window.
     max_output_tokens: int = 0
     levels: tuple[ThinkingLevel, ...] = ("off",)
@@ -48,6 +50,8 @@ class Profile:
     api_version: str = ""
     temperature: float | None = None
     top_p: float | None = None
+    # Ollama's own API takes the place of Chat Completions.
+    ollama_api: bool = False
     # What some servers insist on.
     takes_empty_schemas: bool = True
     takes_system_prompt: bool = True

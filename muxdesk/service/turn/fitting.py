@@ -69,7 +69,7 @@ class WindowFitter:
         return request, size
 
     async def learn_window(self, reply: Message, size: ContextReport) -> None:
-        """Ollama tells its window only once a model is loaded, and cuts what does not fit."""
+        """Some servers tell their window only once a model is loaded, or cut what does not fit."""
         self._freed_tokens = 0
         if self._overflowed:
             return

@@ -34,7 +34,7 @@ from muxdesk.service.turn.situation import Situation
 from muxdesk.service.turn.system1_trouble import System1Trouble
 from muxdesk.service.turn.todos import TodoReminder
 from muxdesk.service.turn.worktree import InWorktree
-from muxdesk.service.turn_setup import set_up_turn
+from muxdesk.service.turn_setup import is_small, set_up_turn
 
 
 class InspectModel(TurnHook):
@@ -46,7 +46,10 @@ class InspectModel(TurnHook):
         # The request itself will meet the same trouble, and report it.
         with suppress(ProviderError):
             await core.gateway.inspect(setup.facts.id)
-        self.turn.setup = replace(setup, facts=core.facts(setup.facts.id))
+        facts = core.facts(setup.facts.id)
+        if is_small(facts) != is_small(setup.facts):
+            setup = await set_up_turn(self.turn.runtime, setup.session)
+        self.turn.setup = replace(setup, facts=facts)
 
 
 class Steering(TurnHook):

@@ -18,6 +18,8 @@ def error(received, status, message, code=None, headers=None):
         body = {"type": "error", "error": {"type": kind, "message": message}}
         if isinstance(code, dict):
             body["error"]["details"] = code
+    elif received.protocol == "ollama":
+        body = {"error": message}
     elif received.provider == "gemini":
         body = [{"error": {"code": status, "message": message, "status": "INVALID_ARGUMENT"}}]
     else:
@@ -66,6 +68,8 @@ def unauthorized(received):
 def overflow(received, window):
     """A scripted overflow has no window to name."""
     tokens = received.tokens
+    if received.protocol == "ollama":
+        return error(received, 400, "the input length exceeds the context length")
     if received.provider == "llamacpp":
         message = f"request ({tokens} tokens) exceeds the available context size"
         details = {"type": "exceed_context_size_error", "n_prompt_tokens": tokens, "n_ctx": window}
@@ -102,6 +106,8 @@ def overflow(received, window):
 
 
 def overloaded(protocol):
+    if protocol == "ollama":
+        return Frame({"error": "an error was encountered while running the model: unexpected EOF"})
     if protocol == "anthropic":
         details = {"type": "overloaded_error", "message": "Overloaded"}
         return Frame({"type": "error", "error": details})

@@ -44,7 +44,7 @@ def page(provider, models, query, window):
     return {"data": models[start:end], "has_more": end < len(ids), "last_id": last}
 
 
-def native(provider, path, body, models, window):
+def native(provider, path, models, window):
     """Local servers' own endpoints. None for any other."""
     match provider, path:
         case "llamacpp", "props":
@@ -52,11 +52,6 @@ def native(provider, path, body, models, window):
         case "lmstudio", "api/v1/models":
             loaded = [{"config": {"context_length": window}}] if window else []
             return {"models": [{"key": m["id"], "loaded_instances": loaded} | m for m in models]}
-        case "ollama", "api/ps":
-            return {"models": [{"name": each["id"], "context_length": window} for each in models]}
-        case "ollama", "api/show":
-            thinking = [] if body["model"] == OLLAMA_NON_THINKING else ["thinking"]
-            return {"capabilities": ["completion", "tools", *thinking]}
     return None
 
 

@@ -1,4 +1,4 @@
-"""A request as the server saw it, with the same accessors for all three protocols."""
+"""A request as the server saw it, with the same accessors for every protocol."""
 
 import hashlib
 import json
@@ -72,6 +72,8 @@ class Received:
     def effort(self):
         """The thinking level: `off` however it was spelt, and None if it was left out."""
         body = self.body
+        if "think" in body:
+            return body["think"] or "off"
         thinking = body.get("thinking", {})
         template = body.get("chat_template_kwargs", {})
         if thinking.get("type") in ("disabled", "between_tools"):
@@ -91,7 +93,10 @@ class Received:
     @property
     def max_tokens(self):
         names = ("max_tokens", "max_output_tokens", "max_completion_tokens")
-        return next((self.body[name] for name in names if name in self.body), None)
+        return next(
+            (self.body[name] for name in names if name in self.body),
+            self.body.get("options", {}).get("num_predict"),
+        )
 
     @property
     def schema(self):
@@ -101,7 +106,7 @@ class Received:
             or self.body.get("text", {}).get("format")
             or self.body.get("response_format", {}).get("json_schema")
         )
-        return form.get("schema") if form else None
+        return form.get("schema") if form else self.body.get("format")
 
     @property
     def marks_cache(self):
@@ -201,6 +206,7 @@ def _items_of(message):
         return [Item("assistant", message)]
     role = "system" if role == "developer" else role
     thoughts = {name: message[name] for name in _CHAT_REASONING_FIELDS if message.get(name)}
+    thoughts |= {"reasoning": message["thinking"]} if message.get("thinking") else {}
     labels = {name: message[name] for name in ("id", "phase") if name in message}
     return [
         *([Item(role, {"type": "reasoning", **thoughts})] if thoughts else []),
@@ -208,6 +214,7 @@ def _items_of(message):
             Item("tool" if block.get("type") == "tool_result" else role, block | labels)
             for block in blocks_of(message.get("content"))
         ),
+        *(Item(role, {"type": "image", "data": data}) for data in message.get("images", ())),
         *(Item(role, call) for call in message.get("tool_calls", ())),
     ]
 
@@ -225,6 +232,8 @@ def _strings(value):
     elif isinstance(value, dict):
         if "input" in value:
             yield json.dumps(value["input"], ensure_ascii=False)
+        if isinstance(value.get("arguments"), dict):
+            yield json.dumps(value["arguments"], ensure_ascii=False)
         for name in ("text", "thinking", "summary", "content", "output", "function", "arguments"):
             yield from _strings(value.get(name))
         for name in _CHAT_REASONING_FIELDS:

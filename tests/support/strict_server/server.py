@@ -13,6 +13,7 @@ from tests.support.strict_server import (
     chat_rules,
     chat_stream,
     faults,
+    ollama,
     responses_rules,
     responses_stream,
 )
@@ -31,6 +32,7 @@ PROTOCOLS = {
     "anthropic": (anthropic_rules.check, anthropic_stream.frames),
     "responses": (responses_rules.check, responses_stream.frames),
     "chat": (chat_rules.check, chat_stream.frames),
+    "ollama": (ollama.check, ollama.frames),
 }
 _RESERVE_THE_ANSWER = ("vllm", "openrouter", "deepseek")
 
@@ -64,8 +66,8 @@ class StrictServer:
         self.native = {}
         # The path and query of every request that is not for a reply.
         self.lookups = []
-        # Ollama lists an idle model as running only once it is asked to load it.
-        self.idle = False
+        # None is a proxy before Ollama that passes /v1 alone.
+        self.ollama = ollama.Runner()
         self.listings = default_listings()
         # Clients that went away while their stream was held.
         self.hang_ups = 0
@@ -142,7 +144,7 @@ class StrictServer:
             self.requests.append(received)
         answer = self._next_answer(received)
         received.cached_tokens = min(self._cached(received), answer.input_tokens or received.tokens)
-        if received.protocol == "chat":
+        if received.protocol in ("chat", "ollama"):
             thought = "".join(
                 b.text for b in answer.content if isinstance(b, Think) and not b.redacted
             )
@@ -173,14 +175,17 @@ class StrictServer:
         except RejectedError as rejection:
             self.rejections.append(f"{received.model_id}: {rejection}")
             raise faults.error(received, 400, rejection.message, rejection.code) from None
-        if received.protocol == "chat":
+        if received.protocol in ("chat", "ollama"):
             self._trace_plain_reasoning(received)
+        window = self.context_window
+        if received.protocol == "ollama":
+            window = self.ollama.load(received.body)
         reserved = received.max_tokens if received.provider in _RESERVE_THE_ANSWER else 0
-        if self.context_window and received.tokens + (reserved or 0) > self.context_window:
+        if window and received.tokens + (reserved or 0) > window:
             self.overflows.append(received)
-            # Ollama cuts the prompt and says nothing.
-            if received.provider != "ollama":
-                raise faults.overflow(received, self.context_window)
+            # Unless told not to, Ollama cuts the prompt and says nothing.
+            if received.provider != "ollama" or received.body.get("truncate") is False:
+                raise faults.overflow(received, window)
 
     def _trace_plain_reasoning(self, received):
         for _, block in received.items:

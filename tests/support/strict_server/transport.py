@@ -17,6 +17,7 @@ _PROTOCOLS = {
     "v1/messages": "anthropic",
     "v1/responses": "responses",
     "v1/chat/completions": "chat",
+    "api/chat": "ollama",
 }
 _ROUTE = re.compile(r"/(?:(?!v1/|api/)([\w-]+)/)?(.*)")
 _POLL_SECS = 0.02
@@ -60,22 +61,20 @@ class Handler(BaseHTTPRequestHandler):
         received = Received(provider, protocol, body, headers)
         models, window = owner.listings.get(provider, []), owner.context_window
         try:
-            if path in _PROTOCOLS:
+            runner = owner.ollama if provider == "ollama" else None
+            if path in _PROTOCOLS and (runner or protocol != "ollama"):
                 self._stream(received, *owner.answer(received))
                 return
             owner.check_key(received)
             owner.lookups.append((path, dict(parse_qsl(url.query))))
             if path == "v1/models" and models is not listings.ABSENT:
                 self._send(200, listings.page(provider, models, dict(parse_qsl(url.query)), window))
-            elif path == "api/generate":
-                owner.idle = False
-                self._send(200, {"done": True, "done_reason": "load"})
-            elif path == "api/ps" and owner.idle:
-                self._send(200, {"models": []})
+            elif runner and (found := runner.answer(path, body)):
+                self._send(200, found | owner.native.get(path, {}))
             elif path == "api/pull":
                 lines = "".join(f"{json.dumps(event)}\n" for event in owner.pull(body["model"]))
                 self._send(200, lines, {"content-type": "application/x-ndjson"})
-            elif found := listings.native(provider, path, body, models, window):
+            elif found := listings.native(provider, path, models, window):
                 self._send(200, found | owner.native.get(path, {}))
             else:
                 self._send(404, {"error": {"message": "Not Found"}})
@@ -96,21 +95,22 @@ class Handler(BaseHTTPRequestHandler):
         self.end_headers()
 
     def _stream(self, received, answer, frames):
-        gate, named = answer.gate, received.protocol != "chat"
+        gate, protocol = answer.gate, received.protocol
         if gate and gate.after == 0:
             self._hold(gate)
         if answer.error:
             raise answer.error
         if answer.fault and answer.fault not in faults.MID_STREAM:
             raise faults.in_place_of_stream(received, answer)
-        self._start(200, {"content-type": "text/event-stream", "transfer-encoding": "chunked"})
+        kind = "application/x-ndjson" if protocol == "ollama" else "text/event-stream"
+        self._start(200, {"content-type": kind, "transfer-encoding": "chunked"})
         pieces = [index for index, frame in enumerate(frames) if frame.content] or [0]
         if answer.fault:
             frames = frames[: pieces[(len(pieces) - 1) // 2] + 1]
         held_after = pieces[min(gate.after, len(pieces)) - 1] if gate and gate.after else None
         pending, due = [], time.monotonic()
         for index, frame in enumerate(frames):
-            pending.append(_encode(frame, named))
+            pending.append(_encode(frame, protocol))
             if index == held_after:
                 self._flush(pending)
                 self._hold(gate)
@@ -123,7 +123,9 @@ class Handler(BaseHTTPRequestHandler):
 
     def _end(self, fault, protocol, pending):
         if fault == "overloaded":
-            pending.append(_encode(faults.overloaded(protocol), protocol != "chat"))
+            pending.append(_encode(faults.overloaded(protocol), protocol))
+        elif fault == "malformed" and protocol == "ollama":
+            pending.append(b'{"message": {"conte\n')
         elif fault == "malformed":
             pending.append(b'event: content_block_delta\ndata: {"type": "content_bl\n\n')
         elif fault in ("stall", "reset"):
@@ -153,8 +155,10 @@ class Handler(BaseHTTPRequestHandler):
             raise ConnectionResetError
 
 
-def _encode(frame: Frame, named):
+def _encode(frame: Frame, protocol):
+    if protocol == "ollama":
+        return f"{json.dumps(frame.data, ensure_ascii=False)}\n".encode()
     if isinstance(frame.data, str):
         return f"data: {frame.data}\n\n".encode()
-    name = f"event: {frame.data.get('type')}\n" if named else ""
+    name = f"event: {frame.data.get('type')}\n" if protocol != "chat" else ""
     return f"{name}data: {json.dumps(frame.data)}\n\n".encode()
