@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from muxdesk.base.records import record
 from muxdesk.conversation.outputs import FileChange, Filtering
+from muxdesk.conversation.usage import Usage
 
 ToolStatus = Literal["ok", "error", "denied", "stopped", "timeout", "background"]
 
@@ -111,6 +112,8 @@ class ToolResult:
     document: Attachment | None = None
     # Those after `change`, of a call that wrote several files.
     more_changes: tuple[FileChange, ...] | None = None
+    # Of a request that the tool itself made. The chat's totals already have it.
+    usage: Usage | None = None
 
     @property
     def changes(self) -> tuple[FileChange, ...]:

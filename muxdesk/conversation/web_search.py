@@ -3,6 +3,7 @@
 import re
 
 from muxdesk.base.records import record
+from muxdesk.conversation.usage import Usage
 
 _WEB_ADDRESS = re.compile(r"https?://[^\s/?#\\]\S{0,2000}", re.IGNORECASE)
 
@@ -31,6 +32,7 @@ class Findings:
     answer: str = ""
     # What went wrong on the way, so that a thin result is not taken for all there is.
     notes: tuple[str, ...] = ()
+    usage: Usage | None = None
 
 
 def is_web_address(url: object) -> bool:

@@ -50,6 +50,7 @@ class _Search:
     def __init__(self, connection: Connection, plan: Plan, retry: RetryPolicy, bill: Bill) -> None:
         self._connection, self._plan, self._retry, self._bill = connection, plan, retry, bill
         self._protocol = connection.endpoint.info.protocol
+        self._spent = Usage()
 
     async def run(self) -> Findings:
         content: list[Json] = []
@@ -67,7 +68,7 @@ class _Search:
             raise ProviderError("bad_response", message)
         if reader.is_paused or builder.stop != "end":
             found = replace(found, notes=(*found.notes, "The answer was cut off before its end."))
-        return found
+        return replace(found, usage=self._spent)
 
     async def _retried(self, paused: list[Json]) -> tuple[SearchReader, ReplyBuilder]:
         attempt = 1
@@ -113,13 +114,10 @@ class _Search:
 
     def _charge(self, tokens: Usage, searches: int, seconds: float) -> None:
         plan = self._plan
-        usage = Usage(cost=searches * plan.profile.search_price, seconds=seconds)
-        if tokens.total_tokens:
-            cost = cost_of(tokens, self._connection.endpoint, plan.model, plan.profile)
-            if cost is None:
-                # Apart from the fee, so that a spending limit still counts that.
-                self._bill(tokens)
-            else:
-                usage += replace(tokens, cost=cost)
-        if usage.total_tokens or usage.cost:
-            self._bill(usage)
+        fee = Usage(cost=searches * plan.profile.search_price, seconds=seconds)
+        cost = cost_of(tokens, self._connection.endpoint, plan.model, plan.profile)
+        # Tokens without a price go apart from the fee, so that a spending limit still counts that.
+        for each in (tokens, fee) if cost is None else (replace(tokens, cost=cost) + fee,):
+            if each.total_tokens or each.cost:
+                self._spent += each
+                self._bill(each)

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
@@ -12,6 +13,7 @@ from muxdesk.conversation.approvals import Decision
 from muxdesk.providers import search
 from muxdesk.tools.web import searxng
 from tests.service.test_habits import offer
+from tests.support import foreign_chats as foreign
 from tests.support.driver import CLAUDE, DEEPSEEK, GPT, until
 from tests.support.strict_server import Answer, Call, Gate, Say, Search, Think
 from tests.support.strict_server.searches import NO_SEARCH_KEY
@@ -67,8 +69,9 @@ async def test_it_is_offered_only_where_somebody_can_search(driver, server):
         listed["capabilities"]["server_tools"] = {"web_search": {"supported": True}}
     await driver.service.config.list_models("anthropic")
     assert await is_offered(driver, CLAUDE) and not await is_offered(driver, DEEPSEEK)
+    assert not await is_offered(driver, "agent:codex")
     driver.set("search.model", HAIKU)
-    assert await is_offered(driver, DEEPSEEK)
+    assert await is_offered(driver, DEEPSEEK) and await is_offered(driver, "agent:codex")
     driver.set("search.model", DEEPSEEK)
     assert not await is_offered(driver, CLAUDE)
     driver.set("search.searxng_url", "localhost:8888")
@@ -288,3 +291,39 @@ async def test_a_mistake_in_the_address_does_not_send_queries_to_a_provider(driv
         driver.home.settings_file.write_text(f"[search]\n{written}\n")
         with pytest.raises(MuxdeskError, match=r"search\.searxng_url"):
             driver.service.core.check_settings()
+
+
+async def test_a_sub_agents_search_is_its_chats_and_takes_no_checkpoint(driver, server, searching):
+    server.script(Answer(calls=[Call("task", {"prompt": "Look it up"})]), asks(), FOUND)
+    session = await driver.session()
+    await driver.say(session)
+    assert driver.service.core.store.usage(session).search.cost > 0.01
+    driver.events.clear()
+    server.script(asks(), FOUND)
+    # Here, a checkpoint would end in a warning.
+    session = await driver.session(folder=Path.home())
+    await driver.say(session)
+    assert driver.results(session)[0].usage.cost > 0.01 and not driver.seen(events.Alert)
+
+
+async def test_imported_searches_become_calls_of_this_tool(driver, tmp_path):
+    claude = foreign.Claude()
+    claude.user("Look")
+    claude.reply(foreign.use("a", "WebSearch", query="x", allowed_domains=["a.example"]))
+    claude.result("a", 'Links: [{"title":"The \\"A\\"","url":"https://a.example"}]')
+    actions = ({"query": "y", "queries": ["y", "z"]}, {"url": "https://b.example"})
+    items = [{"type": "web_search_call", "action": {"type": "any", **each}} for each in actions]
+    lines = [("response_item", each) for each in (foreign.said("user", "Look"), *items)]
+    files = (
+        foreign.write_lines(tmp_path / "a.jsonl", claude.records),
+        foreign.rollout(tmp_path, "b", lines),
+    )
+    chats = [(await driver.service.imports.add_files([each])).session_ids[0] for each in files]
+    calls = [call for chat in chats for each in driver.branch(chat) for call in each.calls]
+    assert [(each.name, *json.loads(each.arguments).values()) for each in calls] == [
+        ("web_search", "x site:a.example"),
+        ("web_search", "y"),
+        ("web_fetch", "https://b.example"),
+    ]
+    sources = driver.results(chats[0])[0].details["sources"]
+    assert list(sources) == [{"url": "https://a.example", "title": 'The "A"'}]

@@ -209,10 +209,8 @@ def _own_call(call: ToolCall) -> ToolCall:
 
 
 def _sources_in(text: str) -> list[dict[str, str]]:
-    titles: dict[str, str] = {}
-    for form in _SOURCE_FORMS:
-        for title, url in form.findall(text):
-            titles.setdefault(url, title.replace('\\"', '"'))
+    found = next(filter(None, (form.findall(text) for form in _SOURCE_FORMS)), [])
+    titles = {url: title.replace('\\"', '"') for title, url in found}
     return [{"url": url, "title": title} for url, title in titles.items()][:_MOST_SOURCES]
 
 

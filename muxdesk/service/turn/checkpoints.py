@@ -29,8 +29,6 @@ from muxdesk.workplace.checkpoints.scripts import runs_a_program
 if TYPE_CHECKING:
     from muxdesk.shell.terminal.dialogue import Work
 
-# An MCP tool counts as network, and may write as well.
-_UNSEEN_WRITES = {"runs", "network"}
 # With a model that answers at once, a turn would consist of snapshots. So after its first few
 # spans, a span stays open across a pause that is too short for anyone to edit in. Not after an
 # unknown program: the next write would hide that it had moved a file in.
@@ -65,7 +63,8 @@ class Checkpoints(TurnHook):
 
     async def before_wave(self, calls: Sequence[ToolCall]) -> None:
         effect = self.turn.runtime.toolbox.effect_of(calls[0])
-        self._call = calls[0] if effect in _UNSEEN_WRITES else None
+        may_write = effect == "runs" or calls[0].name.startswith("mcp__")
+        self._call = calls[0] if may_write else None
         if self._own and (self._call or effect == "writes"):
             await self._own.before_writes()
         await self.after_question()

@@ -128,7 +128,7 @@ def _result(search: SearchWeb, found: Findings, context: CallContext) -> ToolRes
     # With its engines down, SearXNG finds nothing for any query.
     has_failed = found.notes and not (sources or answer)
     result = context.result(text, "error" if has_failed else "ok")
-    return replace(result, log_id=log_id, details=details)
+    return replace(result, log_id=log_id, details=details, usage=found.usage)
 
 
 def _text(start: list[str], answer: str, sources: list[Source]) -> str:

@@ -257,7 +257,8 @@ def _total(turn: Turn, answered: list[tuple[Message, list[Message]]]) -> None:
     for message, later in answered:
         results = [result for each in later for result in each.results]
         filters = [output.usage for result in results for output in result.outputs]
-        turn.usage = sum(filter(None, [message.usage, *filters]), turn.usage)
+        searches = [result.usage for result in results]
+        turn.usage = sum(filter(None, [message.usage, *filters, *searches]), turn.usage)
         chats = [(result.details or {}).get("chat") for result in results]
         turn.child_chats += [chat for chat in chats if isinstance(chat, str)]
         waited = later[-1].created_at - message.created_at if later else 0

@@ -102,3 +102,9 @@ def test_refresh_applies_overridden_facts(pane, home):
     home.model_overrides.write_text(f'[[model]]\nmatch = "{DEEPSEEK}"\ncontext_window = 77000\n')
     click(named(pane, "Refresh"))
     says(pane, "77k")
+
+
+def test_a_search_model_that_cannot_search_is_pointed_out(pane, bridge):
+    pane.show_page("tools")
+    result_of(bridge, bridge.service.config.set("search.model", DEEPSEEK))
+    until(lambda: "cannot search" in shown_text(pane))

@@ -1,7 +1,10 @@
 import re
 
+from PySide6.QtGui import QDesktopServices
+
 from muxdesk.conversation.outputs import Filtering
 from muxdesk.conversation.parts import ToolCall
+from muxdesk.conversation.usage import Usage
 from muxdesk.ui.transcript.branch import PAGE
 from tests.support.strict_server import Answer, Call
 from tests.support.transcript import click_control, visible_text, wait_for_text
@@ -102,3 +105,22 @@ def test_a_written_file_is_one_row_whose_diff_is_a_click_away(chat, server):
     assert re.search(r"Write  a.txt  \+20  −0.*\nok", visible_text(chat.view))
     click_control(chat.view, "Expand Write*")
     assert "line 20" in visible_text(chat.view)
+
+
+def test_a_search_links_its_web_sources_and_its_cost_is_the_turns(chat, monkeypatch):
+    opened = []
+    monkeypatch.setattr(QDesktopServices, "openUrl", lambda url: opened.append(url.toString()))
+    sources = [
+        {"url": "file:///etc/passwd", "title": "Not the web"},
+        {"url": "https://ex\u0430mple.com/", "title": "<b>[a](b)</b>"},
+        *({"url": f"https://a.example/{n}", "title": f"Page {n}"} for n in range(4)),
+        "junk",
+    ]
+    found = result("a", "", "web_search", details={"sources": sources}, usage=Usage(9, cost=0.25))
+    chat.open([user("Look"), reply(call("a", "web_search", query="q")), found, reply("So.")])
+    text = visible_text(chat.view)
+    assert "<b>[a](b)</b>  xn--" in text and "$0.25" in text
+    assert "Not the web" not in text and "Page 3" not in text
+    click_control(chat.view, "Show 2 more")
+    click_control(chat.view, "https://a.example/3")
+    assert opened == ["https://a.example/3"]
