@@ -186,10 +186,19 @@ async def _search(service: Service) -> list[ModelFinding]:
     try:
         found = search_service(service.core, chosen.model)
         if not found.address:
+            keyless = (
+                p.name for p in await service.config.providers() if p.needs_key and not p.key_source
+            )
+            if chosen.model.partition(":")[0] in keyless:
+                raise MuxdeskError(f"{found.title} has no key, so {chosen.model} cannot search.")
             return [ModelFinding("ok", "Web search", f"{chosen.model} searches for every chat.")]
         findings = await search_searxng(found.address, "SearXNG")
     except MuxdeskError as error:
-        fix = "" if chosen.searxng_url else "\nChange it with: muxdesk config search.model MODEL"
+        fix = (
+            ""
+            if chosen.searxng_url
+            else "\nChange it with: muxdesk config search.model PROVIDER:MODEL"
+        )
         return [ModelFinding("FAIL", "Web search", f"{error}{fix}")]
     text = f"{found.title} gives {len(findings.sources)} result(s)."
     return [_noticed("Web search", text, list(findings.notes))]
