@@ -147,12 +147,13 @@ async def test_the_served_window_is_discovered_for_that_address(gateway, server,
 
 
 async def test_openrouters_list_tells_what_each_model_can_do(gateway, server):
-    seeing = {"architecture": {"input_modalities": ["text", "image"]}}
+    seeing = {"architecture": {"input_modalities": ["text", "image", "file"]}}
     plain = {"id": "a/plain", "context_length": 64_000, "supported_parameters": ["tools"]}
     server.listings["openrouter"] = [plain | seeing, {"id": 7}, "junk"]
     [model] = await gateway.discover("openrouter")
     facts = gateway.facts(model)
     assert (facts.context_window, facts.levels, facts.accepts_images) == (64_000, ("off",), True)
+    assert facts.accepts_documents
 
 
 @pytest.mark.parametrize("damage", [b"", b"[1]", b'{"vllm": {"listed": 3}}', b"\xff\x00"])

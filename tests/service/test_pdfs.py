@@ -86,3 +86,11 @@ def test_a_long_scan_takes_a_third_of_a_small_window_and_says_what_is_missing(dr
     _, note, *scans = request.messages[0].parts
     assert [scan.name for scan in scans] == ["a.pdf, page 1", "a.pdf, page 2"]
     assert note.text.endswith("not shown: 3 of 5]")
+
+
+async def test_an_openrouter_model_that_lists_files_gets_the_pdf_itself(driver, server):
+    takes = {"input_modalities": ["text", "image", "file"]}
+    server.listings["openrouter"] = [{"id": "a/b", "context_length": 64_000, "architecture": takes}]
+    (model,) = await driver.service.core.gateway.discover("openrouter")
+    await attach(driver, await driver.session(model), data := make_pdf("ATTACHED"))
+    assert forms_sent(server.requests[-1], data, "ATTACHED") == (1, 0)

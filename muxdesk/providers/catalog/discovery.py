@@ -109,6 +109,7 @@ def _entry_facts(entry: Json) -> Facts:
     }
     if isinstance(modalities := dig(entry, "architecture", "input_modalities"), list):
         facts["accepts_images"] = "image" in modalities
+        facts["accepts_documents"] = "file" in modalities
     if isinstance(parameters := entry.get("supported_parameters"), list):
         facts["structured_output"] = "structured_outputs" in parameters
         facts["accepts_tools"] = "tools" in parameters
