@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
@@ -35,6 +36,8 @@ _SET_UP_SECS = 90
 _STOP_SECS = 2
 _COMPACTED_SHARE = 0.7
 _STDERR_BYTES = 2000
+# The last line of an uncaught error. The adapters fail so on an old Node, without saying why.
+_NODE_CRASHED, _LEAST_NODE = re.compile(r"\nNode\.js v(\d+)\S*$"), 22
 _NOT_SIGNED_IN = -32000
 # They sign in, or undo the way in which muxdesk has set the agent up.
 _HIDDEN_COMMANDS = ("login", "logout", "config", "mcp", "plugin", "remote-control")
@@ -254,6 +257,9 @@ class Link:
             what = "did not answer as an ACP agent" if code is None else f"exited with code {code}"
             lines = mask(self._stderr.decode(errors="replace")).strip().splitlines()[-8:]
             last = "\n".join(["\nIts last output:", *lines]) if lines else ""
+            node = _NODE_CRASHED.search(last)
+            if node and int(node[1]) < _LEAST_NODE:
+                what += f". It ran on Node {node[1]}, and may need Node {_LEAST_NODE} or later"
             text = f"{title} {what}. The chat is saved, and Retry starts it again.{last}"
             raise ProviderError("server", text) from None
 

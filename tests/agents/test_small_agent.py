@@ -267,6 +267,11 @@ async def test_what_cannot_start_says_why(driver, agent, monkeypatch):
     failure = (await driver.say(chat)).failure
     assert failure.kind == "auth" and "not signed in" in failure.message
 
+    driver.set(
+        "agents.small", {"command": "sh", "args": ["-c", "printf 'x\\nNode.js v20.2.0' >&2"]}
+    )
+    assert "may need Node 22 or later" in (await driver.say(chat)).failure.message
+
     # A project cannot supply the program.
     planted = driver.folder / "planted"
     planted.write_text("#!/bin/sh\ntouch ran\n")
