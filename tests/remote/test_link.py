@@ -93,7 +93,7 @@ async def test_work_waits_for_another_window_and_only_the_needed_key_is_lent(
     chat = await first.chat(ssh_host.user_folder, access="ask")
     await first.call(SERVICE.chat.send(chat, [Text("Go.")]))
     (asked,) = await until(lambda: first.seen(events.ApprovalRequested))
-    assert "pirate" in str(server.requests[0].body)
+    assert all(each in str(server.requests[0].body) for each in ("pirate", "machine is box"))
     await first.close()
     (service,) = ssh_host.services()
     on_disk = b"".join(it.read_bytes() for it in ssh_host.user_folder.rglob("*") if it.is_file())

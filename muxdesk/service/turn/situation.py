@@ -41,6 +41,11 @@ class Situation(TurnHook):
             facts["platform"] = f"Platform: {platform.describe()}."
             if platform.IS_MAC:
                 facts["platform"] += await asyncio.to_thread(_tools_of_a_mac)
+            if visitor := turn.core.visitor:
+                facts["host"] = (
+                    f"This machine is {visitor.visit.host}. The user reaches it over SSH from "
+                    "another, and can open a server's http://localhost:PORT link."
+                )
             facts["access"] = f"Access mode: {self._access}. {_meaning(self._access, limits)}"
             session = turn.setup.session
             if session.read_only or (session.parent_id and self._access == "plan"):
