@@ -14,6 +14,7 @@ from muxdesk.protocol.providers import ProviderInfo
 from muxdesk.providers.errors import ProviderError
 from muxdesk.providers.headers import is_sendable
 
+_CLOUDS = (".api.aws", ".amazonaws.com", ".azure.com")
 _CUSTOM = Preset("", "chat", "")
 
 
@@ -37,6 +38,10 @@ class Endpoint:
     def is_vendors_own(self) -> bool:
         """False behind a gateway, or on a server of the user's."""
         return self.address.roots[0] == self.preset.base_url
+
+    @property
+    def is_a_cloud(self) -> bool:
+        return (urlsplit(self.address.roots[0]).hostname or "").endswith(_CLOUDS)
 
     @property
     def environment_key(self) -> str:

@@ -43,6 +43,7 @@ async def search(connection: Connection, plan: Plan, retry: RetryPolicy, bill: B
             f"{title} does not let this account search: {error.said.rstrip('.')}. Do not search "
             f"again. The user can allow it at {title}, or choose another service in Settings, "
             "under Tools.",
+            status=error.status,
         ) from None
 
 

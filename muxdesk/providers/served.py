@@ -88,10 +88,17 @@ class ServedModel:
                 await asyncio.sleep(retrying.seconds)
 
     async def search(self, request: Request, retry: RetryPolicy, bill: Bill) -> Findings:
-        """No repair is tried, and nothing is learnt: it says little about other requests."""
+        """No repair is tried: it says little about other requests."""
         async with self._pool.borrow(self._endpoint) as connection:
             await self.load_prices()
-            return await search(connection, self._plan(request, {}, Room()), retry, bill)
+            try:
+                return await search(connection, self._plan(request, {}, Room()), retry, bill)
+            except ProviderError as error:
+                # A gateway that cannot search is not offered it again.
+                is_refused = error.status in (400, 422) and not error.cause
+                if is_refused and not self._endpoint.is_vendors_own:
+                    await self._learn({"searches": False})
+                raise
 
     def wire_body(self, request: Request) -> dict[str, Any]:
         return dict(

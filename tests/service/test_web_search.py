@@ -15,7 +15,7 @@ from muxdesk.tools.web import searxng
 from tests.service.test_habits import offer
 from tests.support import foreign_chats as foreign
 from tests.support.driver import CLAUDE, DEEPSEEK, GPT, until
-from tests.support.strict_server import Answer, Call, Gate, Say, Search, Think
+from tests.support.strict_server import Answer, Call, Gate, HttpError, Say, Search, Think
 from tests.support.strict_server.searches import NO_SEARCH_KEY
 from tests.support.web_site import Site
 
@@ -24,14 +24,6 @@ PAGES = {"https://a.example/1": "First", "https://b.example/2": "Second", "javas
 CITED = Say("Use 3.14.", cites={"https://b.example/2": "Second"})
 FOUND = Answer(blocks=[Think("Hm."), Say("I will search."), Search(pages=PAGES), CITED])
 SECRET = "ghp_" + "a1B2c3" * 6
-
-
-@pytest.fixture
-def searching(driver):
-    """The test's server is no vendor's own, so it has to be vouched for."""
-    rule = '[[model]]\nmatch = ["anthropic:*", "openai:*"]\nsearches = true\n'
-    driver.home.model_overrides.write_text(rule)
-    driver.service.core.settings_changed()
 
 
 @pytest.fixture
@@ -64,11 +56,13 @@ def results(*pages, **rest):
 
 
 async def test_it_is_offered_only_where_somebody_can_search(driver, server):
-    assert not await is_offered(driver, CLAUDE) and not await is_offered(driver, GPT)
-    for listed in server.listings["anthropic"]:
-        listed["capabilities"]["server_tools"] = {"web_search": {"supported": True}}
-    await driver.service.config.list_models("anthropic")
-    assert await is_offered(driver, CLAUDE) and not await is_offered(driver, DEEPSEEK)
+    assert await is_offered(driver, CLAUDE) and await is_offered(driver, GPT)
+    for supported in (False, True):
+        for listed in server.listings["anthropic"]:
+            listed["capabilities"]["server_tools"] = {"web_search": {"supported": supported}}
+        await driver.service.config.list_models("anthropic")
+        assert await is_offered(driver, CLAUDE) == supported
+    assert not await is_offered(driver, DEEPSEEK)
     assert not await is_offered(driver, "agent:codex")
     driver.set("search.model", HAIKU)
     assert await is_offered(driver, DEEPSEEK) and await is_offered(driver, "agent:codex")
@@ -82,7 +76,7 @@ async def test_it_is_offered_only_where_somebody_can_search(driver, server):
     assert not await is_offered(driver, CLAUDE)
 
 
-async def test_only_the_vendors_own_address_is_taken_to_search(driver):
+async def test_the_vendors_search_but_clouds_and_routers_do_not(driver):
     def searches(model):
         return driver.service.core.facts(model).searches
 
@@ -97,7 +91,7 @@ async def test_only_the_vendors_own_address_is_taken_to_search(driver):
 
 @pytest.mark.parametrize(("model", "searcher"), [(CLAUDE, HAIKU), ("openai:gpt-6.2-sol", GPT)])
 async def test_a_cheap_model_gets_the_query_alone_and_the_chat_pays(
-    driver, server, searching, model, searcher
+    driver, server, model, searcher
 ):
     query = f"401 for\n{SECRET} token"
     session, result = await searched(driver, server, FOUND, model=model, query=query)
@@ -120,9 +114,8 @@ async def test_a_cheap_model_gets_the_query_alone_and_the_chat_pays(
     assert "search" in [each.name for each in store.spending().by_purpose]
 
 
-async def test_the_fee_counts_toward_the_limit_even_if_the_tokens_have_no_price(
-    driver, server, searching
-):
+async def test_the_fee_counts_toward_the_limit_even_if_the_tokens_have_no_price(driver, server):
+    driver.home.model_overrides.write_text('[[model]]\nmatch = "*:unheard-of"\nsearches = true\n')
     driver.set("search.model", "openai:unheard-of")
     server.script(asks(), FOUND)
     session = await driver.session("ollama:qwen3:8b", spending_limit=0.01)
@@ -130,14 +123,14 @@ async def test_the_fee_counts_toward_the_limit_even_if_the_tokens_have_no_price(
     assert driver.service.core.store.spent(session).cost == 0.01
 
 
-async def test_a_key_without_the_cheap_model_searches_with_the_chats(driver, server, searching):
+async def test_a_key_without_the_cheap_model_searches_with_the_chats(driver, server):
     _, result = await searched(driver, server, Answer(fault="no_model"), FOUND)
     assert [each.model_id for each in server.requests[1:3]] == [HAIKU, CLAUDE]
     assert "\n\nUse 3.14.[1]\n\n[1] Second (May 2, 2026)\n" in result.content
     assert "I will search" not in result.content
 
 
-async def test_a_paused_search_goes_on_with_all_that_it_had(driver, server, searching):
+async def test_a_paused_search_goes_on_with_all_that_it_had(driver, server):
     first = Answer(blocks=[*FOUND.blocks, Say(" "), Search(paused=True)], stop="pause")
     rest = Answer(blocks=[Search(pages={"https://c.example": "C"}, resumed=True), Say("Or 3.15.")])
     session, result = await searched(driver, server, first, rest)
@@ -145,7 +138,7 @@ async def test_a_paused_search_goes_on_with_all_that_it_had(driver, server, sear
     assert 0.02 < driver.service.core.store.usage(session).search.cost < 0.03
 
 
-async def test_a_search_that_keeps_pausing_gives_what_it_has(driver, server, searching):
+async def test_a_search_that_keeps_pausing_gives_what_it_has(driver, server):
     paused = Answer(blocks=[Search(pages=PAGES)], stop="pause")
     _, result = await searched(driver, server, *[paused] * search.MOST_ROUNDS)
     assert len(server.requests) == search.MOST_ROUNDS + 2
@@ -163,23 +156,31 @@ async def test_a_search_that_keeps_pausing_gives_what_it_has(driver, server, sea
     ],
 )
 async def test_what_was_not_found_is_not_passed_off(
-    driver, server, searching, model, blocks, status, said, fee
+    driver, server, model, blocks, status, said, fee
 ):
     session, result = await searched(driver, server, Answer(blocks=blocks), model=model)
     assert result.status == status and said in result.content and "memory" not in result.content
     assert fee < driver.service.core.store.usage(session).search.cost < fee + 0.005
 
 
-async def test_an_organisation_that_has_it_off_is_asked_once(
-    driver, server, searching, monkeypatch
-):
+async def test_an_organisation_that_has_it_off_is_asked_once(driver, server, monkeypatch):
     monkeypatch.setenv("ANTHROPIC_API_KEY", NO_SEARCH_KEY)
     _, result = await searched(driver, server)
     assert len(server.take_rejections()) == 1
     assert "not enabled" in result.content and "Settings, under Tools" in result.content
 
 
-async def test_an_outage_is_retried_and_a_stall_ends(driver, server, searching, monkeypatch):
+async def test_a_gateway_that_refuses_a_search_is_not_offered_it_again(driver, server):
+    refusal = Answer(
+        error=HttpError(400, {"error": {"message": "tools.0: Input tag is not valid"}})
+    )
+    _, result = await searched(driver, server, refusal, model=HAIKU)
+    assert result.status == "error" and not await is_offered(driver, HAIKU)
+    await driver.service.config.test_connection("anthropic")
+    assert await is_offered(driver, HAIKU)
+
+
+async def test_an_outage_is_retried_and_a_stall_ends(driver, server, monkeypatch):
     _, result = await searched(driver, server, Answer(fault="server_error"), FOUND)
     assert result.status == "ok"
     monkeypatch.setattr(search, "TIMEOUT_SECS", 0.2)
@@ -188,7 +189,7 @@ async def test_an_outage_is_retried_and_a_stall_ends(driver, server, searching, 
     assert result.status == "error" and "within 0.2 s" in result.content
 
 
-async def test_stop_hangs_up_and_counts_the_search_that_was_made(driver, server, searching):
+async def test_stop_hangs_up_and_counts_the_search_that_was_made(driver, server):
     gate = Gate(after=400)
     server.script(asks(), Answer(blocks=[Search(pages=PAGES), Say("x" * 9000)], gate=gate))
     session = await driver.session()
@@ -293,7 +294,7 @@ async def test_a_mistake_in_the_address_does_not_send_queries_to_a_provider(driv
             driver.service.core.check_settings()
 
 
-async def test_a_sub_agents_search_is_its_chats_and_takes_no_checkpoint(driver, server, searching):
+async def test_a_sub_agents_search_is_its_chats_and_takes_no_checkpoint(driver, server):
     server.script(Answer(calls=[Call("task", {"prompt": "Look it up"})]), asks(), FOUND)
     session = await driver.session()
     await driver.say(session)

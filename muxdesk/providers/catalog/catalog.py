@@ -56,8 +56,8 @@ class Catalog:
         own = facts_from(self._overrides, endpoint, model)
         known_as = own.get("same_as") or model
         shipped = facts_from(shipped_entries(), endpoint, known_as)
-        if not endpoint.is_vendors_own:
-            # A gateway or a cloud speaks the vendor's protocol, but may not run its tools.
+        if endpoint.is_a_cloud:
+            # It speaks the vendor's protocol, but does not run its tools. A proxy passes them on.
             shipped.pop("searches", None)
         facts = shipped | self._reports.of(endpoint).facts.get(model, {}) | trial | own
         if trained := facts.get("trained_window"):
