@@ -99,8 +99,8 @@ def app_with(probe):
     return f"""
 import muxdesk.ui.app as app
 
-def start_qt(open_folder, start_qt=app.start_qt):
-    application = start_qt(open_folder)
+def start_qt(*arguments, start_qt=app.start_qt):
+    application = start_qt(*arguments)
     exec({probe!r}, {{}})
     return application
 
