@@ -246,7 +246,8 @@ async def test_broken_text_images_and_paths_cost_only_themselves(driver, server,
     session_id, report = await imported(
         driver, foreign.write_lines(tmp_path / "c.jsonl", chat.records)
     )
-    assert sorted(report.skipped.values()) == [1, 3, 3]
+    assert sorted(report.skipped.values()) == [1, 2, 3]
+    assert len(driver.branch(session_id)[0].parts[2].data) < 1000
     assert driver.branch(session_id)[0].parts[0].text == "a\ufffdb \ufffd"
     _, long, private = driver.results(session_id)
     assert long.outputs[0].total_lines == 1000 and long.log_id in long.content
@@ -279,6 +280,80 @@ async def test_a_database_in_use_is_read_with_its_log_and_left_alone(driver, tmp
         after = files_in(path.parent)
     assert after.keys() == before.keys() and after[path] == before[path]
     assert (await driver.service.sessions.get(session_id)).title == "Only in the log"
+
+
+async def test_a_wildcard_brings_no_sub_agent_twice(driver, tmp_path):
+    foreign.claude_chat(tmp_path), foreign.codex_chat(tmp_path), foreign.opencode_folders(tmp_path)
+    patterns = ("chat.jsonl", "agent-*.jsonl", "rollout-*", "session/*/ses_*.json")
+    files = [file for each in patterns for file in tmp_path.rglob(each)]
+    report = await driver.service.imports.add_files(files)
+    assert (len(files), report.added, report.problems) == (6, 3, ())
+    assert (await imported(driver, files[1]))[1].added == 1
+
+
+async def test_a_programs_own_words_are_told_from_the_users(driver, tmp_path):
+    chat, reminder = foreign.Claude(), "<system-reminder>\nRules\n</system-reminder>\n"
+    printed = "a.py: '<system-reminder>'\nb.py: '</system-reminder>'"
+    chat.user("<bash-input>ls</bash-input>")
+    chat.user("<bash-stdout>a.py</bash-stdout><bash-stderr></bash-stderr>")
+    filler = {"model": "<synthetic>", "content": "No response requested."}
+    chat.add("assistant", message=filler)
+    chat.user(f"{reminder}Why is <system-reminder> in my log?")
+    chat.command("grep -r reminder", f"{printed}\n\n{reminder}")
+    session_id, _ = await imported(driver, foreign.write_lines(tmp_path / "a.jsonl", chat.records))
+    said = ["user: !ls attachment", "user: Why is <system-reminder> in my log?"]
+    assert outline(driver.branch(session_id))[:2] == said
+    assert driver.branch(session_id)[0].parts[1].text == "a.py"
+    assert driver.results(session_id)[0].content == f"Exit code: 0\n{printed}"
+
+    items = [
+        foreign.said("user", "Look"),
+        {"type": "function_call", "call_id": "a", "name": "view_image", "arguments": "{}"},
+        {"type": "function_call_output", "call_id": "a", "output": "attached local image path"},
+        {"type": "message", "role": "user", "content": [{"image_url": foreign.PNG_URL}]},
+    ]
+    path = foreign.rollout(tmp_path, "old", [("response_item", each) for each in items])
+    session_id, _ = await imported(driver, path)
+    assert [each.role for each in driver.branch(session_id)] == ["user", "assistant", "tool"]
+    assert len(driver.results(session_id)[0].images) == 1
+
+
+async def test_web_exports_keep_every_word_and_send_no_reasoning(driver, server, tmp_path):
+    def message(role, *parts, name=None, **more):
+        content = {"content_type": "multimodal_text", "parts": parts}
+        return {"author": {"role": role, "name": name}, "content": content, **more}
+
+    picture = {"content_type": "image_asset_pointer", "asset_pointer": "sediment://file_1"}
+    files = [{"id": "file_1", "name": "shown.png"}, {"id": "file_2", "name": "spec.pdf"}]
+    source = {"matched_text": "\ue200cite\ue202turn0\ue201", "alt": "([A](https://example.com))"}
+    messages = [
+        message("user", picture, "Look", metadata={"attachments": files}),
+        message("tool", "Foreign thought", name="a8km123"),
+        message("assistant", "Foreign thought", channel="analysis"),
+        message("assistant", picture),
+        message("assistant", source["matched_text"], metadata={"content_references": [source]}),
+    ]
+    mapping = {str(n): {"parent": str(n - 1), "message": each} for n, each in enumerate(messages)}
+    files = {"attachments": [{"file_name": "spec.pdf"}], "files": [{"file_name": "spec.pdf"}]}
+    flat = [
+        {"sender": "human", "text": "Look", **files},
+        {"sender": "assistant", "text": "<antThinking>Foreign thought</antThinking>\nSeen"},
+    ]
+    chats = [{"id": "a", "mapping": mapping}, {"uuid": "b", "chat_messages": flat}]
+    members = {"conversations.json": chats, "file_1.dat": foreign.PNG}
+    _, report = await imported(driver, foreign.archive(tmp_path / "a.zip", members))
+    missing = "Look [The export does not hold this file: spec.pdf]"
+    assert [outline(driver.branch(each)) for each in report.session_ids] == [
+        [
+            *(f"user: image {missing}", "assistant: reasoning reasoning image()", "tool: ok"),
+            f"assistant: {source['alt']}",
+        ],
+        [f"user: {missing}", "assistant: reasoning Seen"],
+    ]
+    for session_id in report.session_ids:
+        await driver.switch(session_id, CLAUDE)
+        assert (await driver.say(session_id)).outcome == "done"
+        assert "Foreign thought" not in server.requests[-1].text
 
 
 async def test_files_that_cannot_be_imported_are_named_with_the_cause(

@@ -104,6 +104,7 @@ class Imports:
         """Files on the service's machine, which may be pipes."""
 
         def add(importer: "Importer") -> None:
+            importer.skips_children = len(paths) > 1
             for name in map(Path, paths):
                 with importer.noting(name), name.open("rb") as file:
                     if name.is_file():

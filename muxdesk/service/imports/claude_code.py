@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from muxdesk.base.ids import is_id
-from muxdesk.conversation.parts import Text, ToolCall
+from muxdesk.conversation.parts import Attachment, Text, ToolCall
 from muxdesk.conversation.repair import arguments_of
 from muxdesk.service.imports.blocks import blocks_in, part_of, result_of
 from muxdesk.service.imports.form import (
@@ -31,7 +31,9 @@ _BOOKKEEPING = re.compile(
     r"|(permission-)?mode|progress|attachment|system|tag|pr-link"
 )
 _INJECTED = re.compile(r"\s*<(command-name|local-command-\w+|ide_\w+)>|Caveat: The messages below")
-_REMINDER = re.compile(r"\s*<system-reminder>.*?(</system-reminder>\s*|\Z)", re.DOTALL)
+# The program's own begin a line. Elsewhere the tag is part of what was typed or printed.
+_REMINDER = re.compile(r"(?ms)^(<system-reminder>((?!<system-reminder>).)*?</system-reminder>\s*)+")
+_SHELL_TAG = re.compile(r"</?bash-(input|stdout|stderr)>")
 _COMMAND = re.compile(r"<command-(?:name|args)>([^<]*)")
 _EXIT = re.compile(r"(?:Error: )?Exit code (\d{1,4})(?:\n|\Z)")
 _SAVED = re.compile(r"<persisted-output>\n.*?saved to: .*?([\w.-]+)\n")
@@ -49,7 +51,9 @@ def read(path: Path) -> "ClaudeCodeChat":
         first = next((each for each in named if "uuid" in each), {})
         agent = f"/{first['agentId']}" if "agentId" in first else ""
         key = f"{first.get('sessionId') or first.get('uuid')}{agent}"
-    return ClaudeCodeChat(key, json_lines(path), path.with_suffix(""))
+    chat = ClaudeCodeChat(key, json_lines(path), path.with_suffix(""))
+    chat.is_child = "/" in key
+    return chat
 
 
 def latest_title(path: Path) -> str:
@@ -137,7 +141,8 @@ class ClaudeCodeChat(Chat):
         message = record["message"]
         parts = [*filter(None, (part_of(each, self) for each in blocks_in(message["content"])))]
         if message.get("model") == "<synthetic>":
-            self.start("note", uuid, *parts)
+            if parts != [Text("No response requested.")]:
+                self.start("note", uuid, *parts)
             return
         reply_id = message.get("id") or uuid
         step = self.reply(uuid, is_new=reply_id != self._reply_id)
@@ -153,7 +158,9 @@ class ClaudeCodeChat(Chat):
         parts = []
         for part in filter(None, (part_of(each, self) for each in blocks)):
             if isinstance(part, Text):
-                text = _REMINDER.sub("", part.text)
+                text = _without_reminders(part.text)
+                if text.startswith("<bash-input>"):
+                    text = "!" + _SHELL_TAG.sub("", text)
                 if text.startswith("<command-message>"):
                     text = " ".join(_COMMAND.findall(text)).strip()
                 if _INJECTED.match(text) or not text.strip():
@@ -163,6 +170,8 @@ class ClaudeCodeChat(Chat):
         first = parts[0].text if parts and isinstance(parts[0], Text) else ""
         if first.startswith(_INTERRUPTED) and len(parts) == 1:
             self.start("note", uuid, Text("You stopped this turn."))
+        elif first.startswith("<bash-stdout>") and self.step and self.step.role == "user":
+            self.step.parts.append(Attachment("output", _SHELL_TAG.sub("\n", first).strip()))
         elif parts:
             self.start(
                 "report" if first.startswith("<task-notification>") else "user", uuid, *parts
@@ -183,7 +192,7 @@ class ClaudeCodeChat(Chat):
     def _take_result(self, block: Any, details: Any, uuid: str) -> None:
         result, step = result_of(block, self), self.reply(uuid)
         step.results.append(result)
-        result.text = _REMINDER.sub("", result.text) if "</system-r" in result.text else result.text
+        result.text = _without_reminders(result.text)
         details = details if isinstance(details, dict) else {}
         calls = (p for p in step.parts if isinstance(p, ToolCall) and p.id == result.call_id)
         call = next(calls, ToolCall("", "", ""))
@@ -234,6 +243,10 @@ class ClaudeCodeChat(Chat):
             with suppress(OSError, *MISSHAPEN):
                 names[json.loads(path.read_bytes())["toolUseId"]] = path.name.partition(".")[0]
         return names
+
+
+def _without_reminders(text: str) -> str:
+    return _REMINDER.sub("", text).rstrip() if "</system-reminder>" in text else text
 
 
 def _hunk(hunk: Any) -> str:

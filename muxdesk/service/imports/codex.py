@@ -157,7 +157,8 @@ class CodexChat(Chat):
     def _take_item(self, item: Any, metadata: Any) -> None:
         match kind := item["type"]:
             case "message" if item["role"] == "user":
-                self._take_words(self._own_words(item), "item")
+                if not self._gives_viewed_image(parts := self._own_words(item)):
+                    self._take_words(parts, "item")
             case "message":
                 if item["role"] == "assistant" and not metadata.get("compaction_output"):
                     self._says(*_parts(item["content"]))
@@ -258,6 +259,15 @@ class CodexChat(Chat):
         if not self.folder and (found := _CWD.search(_joined(injected))):
             self.folder = found[1] or found[2]
         return [each for each in parts if each not in injected]
+
+    def _gives_viewed_image(self, parts: list[Text | Picture]) -> bool:
+        """Older versions send what `view_image` shows as a message of the user's."""
+        pictures = [each for each in parts if isinstance(each, Picture)]
+        for result in self.step.results if self.step and pictures == parts else ():
+            if result.text == "attached local image path" and not result.pictures:
+                result.pictures = pictures
+                return True
+        return False
 
     def _take_words(self, parts: list[Text | Picture], line: str) -> None:
         if not parts:

@@ -24,6 +24,10 @@ _MAX_ASSET_BYTES = 8 << 20
 _CITATION = re.compile("\ue200[^\ue201]{0,2000}\ue201|[\ue200-\ue206]")
 _ENTITY = re.compile('\ue200entity\ue202\\["[^"]*", ?"([^"]*)"[^\ue201]{0,2000}\ue201')
 _HIDDEN = ("user_editable_context", "model_editable_context", "reasoning_recap")
+# ChatGPT stores the reasoning of some models as the results of this tool.
+_THINKING_TOOL = "a8km123"
+# And claude.ai once stored it among the words of a reply.
+_THINKING_TAG = re.compile(r"<antThinking>(.*?)(?:</antThinking>\s*|\Z)", re.DOTALL)
 _BROKEN_ZIP = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError)
 
 
@@ -121,46 +125,53 @@ class ChatGptChat(Chat):
         if role == "system" or kind in _HIDDEN or facts.get("is_visually_hidden_from_conversation"):
             return
         self.set_time(message.get("create_time"))
-        parts = self._parts(content)
+        parts = self._parts(content, facts.get("content_references") or ())
         text = "\n".join(each.text for each in parts if isinstance(each, Text))
+        pictures = [each for each in parts if isinstance(each, Picture)]
         if role == "user":
-            names = (text_of(each.get("name")) for each in facts.get("attachments") or ())
-            has_pictures = any(isinstance(each, Picture) for each in parts)
-            files = [] if has_pictures else [_missing(name) for name in names]
-            self.start("user", key, *parts, *files)
+            shown = str(content.get("parts")) if pictures else ""
+            files = (x for x in facts.get("attachments") or () if str(x.get("id")) not in shown)
+            self.start("user", key, *parts, *(_missing(text_of(x.get("name"))) for x in files))
             return
+        name, tool = message["author"].get("name"), message.get("recipient") or "all"
+        if name == _THINKING_TOOL or (
+            (role, tool, message.get("channel")) == ("assistant", "all", "analysis") and text
+        ):
+            role, parts = "assistant", [Reasoning(text)]
         step = self.reply(key, is_new=True) if self.head in self._forks else None
-        if role == "tool":
+        # Only a result can hold a picture.
+        if role == "tool" or pictures:
             step = step or self.reply(key)
             calls = [each for each in step.parts if isinstance(each, ToolCall)]
             if len(calls) == len(step.results):
-                step.parts.append(call := call_of(key, message["author"].get("name"), {}))
+                step.parts.append(call := call_of(key, name or ("image" if pictures else ""), {}))
                 calls.append(call)
-            pictures = [each for each in parts if isinstance(each, Picture)]
             status: Any = "error" if kind == "system_error" else "ok"
             step.results.append(
                 Result(calls[len(step.results)].id, text, status, pictures=pictures)
             )
             return
         step = step or self.says_more(key)
-        if (tool := message.get("recipient") or "all") != "all":
+        if tool != "all":
             step.parts.append(call_of(key, tool, {"input": text}))
         else:
             step.parts += parts
         model = facts.get("model_slug") or self._chat.get("default_model_slug")
         step.model = f"openai:{model}" if model else None
 
-    def _parts(self, content: Any) -> list[Any]:
+    def _parts(self, content: Any, references: Any) -> list[Any]:
         if content["content_type"] == "thoughts":
-            return [Reasoning("\n\n".join(each["content"] for each in content["thoughts"]))]
+            thoughts = (each.get("content") or each.get("summary") for each in content["thoughts"])
+            return [Reasoning("\n\n".join(map(text_of, thoughts)))]
+        links = {each.get("matched_text"): text_of(each.get("alt")) for each in references}
         parts: list[Any] = []
         for each in content["parts"] or () if "parts" in content else [content]:
             each = each if isinstance(each, dict) else {"text": each}
             if each.get("content_type") == "image_asset_pointer":
                 parts.append(Picture(self._asset(each["asset_pointer"].rpartition("/")[2])))
             elif "text" in each or "result" in each:
-                text = text_of(each.get("text") or each.get("result"))
-                parts.append(Text(_CITATION.sub("", _ENTITY.sub(r"\1", text))))
+                text = _ENTITY.sub(r"\1", text_of(each.get("text") or each.get("result")))
+                parts.append(Text(_CITATION.sub(lambda mark: links.get(mark[0], ""), text)))
             else:
                 self.unknown(each.get("content_type"))
         return parts
@@ -198,18 +209,15 @@ class ClaudeAiChat(Chat):
     def _take_message(self, key: str, message: Any) -> None:
         blocks = blocks_in(message.get("content") or message["text"])
         if message["sender"] == "human":
-            texts = {
-                text_of(each.get("file_name")) or "pasted text": text_of(each["extracted_content"])
-                for each in message.get("attachments") or ()
-            }
-            names = (text_of(each["file_name"]) for each in message.get("files") or ())
             step = self.start("user", key, *filter(None, (part_of(b, self) for b in blocks)))
-            step.parts += [
-                Attachment(text_of(each.get("file_name")) or "pasted text", text)
-                for each in message.get("attachments") or ()
-                if (text := text_of(each["extracted_content"]))
-            ]
-            step.parts += [_missing(name) for name in names if name not in texts]
+            names = set()
+            for each in (*(message.get("attachments") or ()), *(message.get("files") or ())):
+                name = text_of(each.get("file_name"))
+                if text := text_of(each.get("extracted_content")):
+                    step.parts.append(Attachment(name or "pasted text", text))
+                elif name not in names:
+                    step.parts.append(_missing(name))
+                names.add(name)
             return
         step, waiting = self.start("assistant", key), list[str]()
         for number, block in enumerate(blocks):
@@ -221,7 +229,9 @@ class ClaudeAiChat(Chat):
                 waiting = [each for each in waiting if each != result.call_id]
             elif part := part_of({**block, "id": block.get("id") or f"call_{number}"}, self):
                 step = self.says_more(f"{key}/{number}")
-                step.parts.append(part)
+                pieces = _THINKING_TAG.split(part.text) if isinstance(part, Text) else []
+                told_apart = [Reasoning(x) if at % 2 else Text(x) for at, x in enumerate(pieces)]
+                step.parts += told_apart or [part]
                 waiting += [part.id] if isinstance(part, ToolCall) else []
 
 

@@ -62,6 +62,8 @@ class Importer:
         self.title_for, self.project_of = title_for, project_of
         self._writer, self._writes = ThreadPoolExecutor(1), deque[Future[None]]()
         self._begun: set[str] = set()
+        # Among many files, as from a wildcard, a sub-agent's would arrive a second time.
+        self.skips_children = False
         self.skipped = Counter[str]()
         self.problems: list[str] = []
         self.session_ids: dict[str, None] = {}
@@ -138,6 +140,9 @@ class Importer:
 
     def _add(self, chat: Chat) -> bool:
         """A chat and its sub-agents appear together, once all are read."""
+        if chat.is_child and self.skips_children:
+            self.skipped["sub-agents' files, which come with their chats"] += 1
+            return True
         session_id, family = stable_id("ses", chat.program, chat.key), list[_Arrival]()
         if session_id in self._begun:
             self._wait(0)
