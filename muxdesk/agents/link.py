@@ -38,7 +38,9 @@ _COMPACTED_SHARE = 0.7
 _STDERR_BYTES = 2000
 # The last line of an uncaught error. The adapters fail so on an old Node, without saying why.
 _NODE_CRASHED, _LEAST_NODE = re.compile(r"\nNode\.js v(\d+)\S*$"), 22
+# Many JSON-RPC libraries give this code to any error, so its words count too.
 _NOT_SIGNED_IN = -32000
+_ABOUT_SIGN_IN = re.compile(r"auth|(log|sign)(ged|ed)?[ -]?in\b|credential|api.?key", re.IGNORECASE)
 # They sign in, or undo the way in which muxdesk has set the agent up.
 _HIDDEN_COMMANDS = ("login", "logout", "config", "mcp", "plugin", "remote-control")
 # Stands for the modes of an agent that does not list them among its options.
@@ -78,6 +80,8 @@ class Link:
         self.usage: schema.UsageUpdate | None = None
         # Agents do not say when they compact, but their context shrinks.
         self.has_compacted, self.context_tokens = False, 0
+        # It reports a lent call before making it, as far as is known.
+        self.announces = True
         # Of the last prompt.
         self.tokens: schema.Usage | None = None
         # What the agent sends during a prompt: updates, `LentCall`s and `Permission`s.
@@ -242,13 +246,14 @@ class Link:
             async with asyncio.timeout(seconds):
                 yield
         except acp.RequestError as error:
-            if error.code == _NOT_SIGNED_IN:
-                raise ProviderError("auth", self.agent.sign_in_advice) from None
             data = error.data.values() if isinstance(error.data, Mapping) else [error.data]
             said = " ".join(
                 [str(error), *(x for x in data if isinstance(x, str) and x not in str(error))]
             )
-            raise ProviderError("server", f"{title} failed: {mask(said)[:1000]}") from None
+            said = mask(said)[:1000]
+            if error.code == _NOT_SIGNED_IN and _ABOUT_SIGN_IN.search(said):
+                raise ProviderError("auth", self.agent.sign_in_advice) from None
+            raise ProviderError("server", f"{title} failed: {said}") from None
         except (ConnectionError, TimeoutError, ValidationError) as error:
             if isinstance(error, ConnectionError) and self._ending:
                 await asyncio.wait([self._ending], timeout=_STOP_SECS)

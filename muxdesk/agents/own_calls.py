@@ -41,6 +41,7 @@ _KINDS: dict[str, tuple[Effect, tuple[str, ...]]] = {
 }
 # As agents write a server's tool: mcp__muxdesk__bash, muxdesk_bash, bash (muxdesk MCP Server).
 _LENT = re.compile(rf"(?:mcp[_.]+)?{SERVER}(?:__|[_./]|: )([\w-]+)|([\w-]+) \({SERVER}\b[\w ]*\)")
+_PATH_KEY = re.compile(r"(^|_)path$|Path$")
 
 Update = schema.ToolCallStart | schema.ToolCallProgress | schema.ToolCallUpdate
 
@@ -54,13 +55,17 @@ class OwnCall(Tool):
         self._fields: dict[str, Any] = {}
         self._meta: dict[str, Any] = {}
         self._diffs: list[schema.FileEditToolCallContent] = []
+        # The agent wants leave for it, so it is not taken as harmless for lack of details.
+        self._is_asked = False
 
     def update(self, update: Update) -> None:
+        self._is_asked |= type(update) is schema.ToolCallUpdate
         self._fields |= {name: value for name, value in update if value}
         self._meta |= update.field_meta or {}
         diffs = [x for x in update.content or () if isinstance(x, schema.FileEditToolCallContent)]
         self._diffs = list(map(self._with_old_text, diffs)) or self._diffs
-        self.effect = _KINDS.get(self.kind, ("network", ()))[0]
+        effect = _KINDS.get(self.kind, ("network", ()))[0]
+        self.effect = "network" if effect == "none" and self._is_asked else effect
 
     @property
     def kind(self) -> str:
@@ -85,6 +90,16 @@ class OwnCall(Tool):
         found = _LENT.fullmatch(self._fields.get("name") or self.title)
         return self.kind == "other" and found is not None and (found[1] or found[2]) in tools
 
+    def announces(self, name: str, arguments: Any) -> bool:
+        """Whether it is this lent call, under a title and kind of the agent's own making."""
+        given = self._fields.get("raw_input")
+        forms = [given, *given.values()] if isinstance(given, dict) else []
+        with suppress(ValueError):
+            forms.append(json.loads(self.title))
+        return bool(arguments and arguments in forms) or (
+            self.kind == "other" and name in self.title
+        )
+
     @property
     def call(self) -> ToolCall:
         paths = ", ".join(shown_path(path, self._folder) for path in self._paths())
@@ -106,16 +121,22 @@ class OwnCall(Tool):
             raise Denied(f"The tool {like[0]} is off in this chat. Do not try it another way.")
         if self.kind == "switch_mode" and context.session.access != "full":
             raise Denied("Only the user can change the access mode.")
-        url = urlsplit(self._given("url"))
+        # What yields no need is asked about as a whole.
+        changes = self.changes()
         if self.effect == "reads":
-            for path in self._paths() or [self._folder.resolve()]:
+            for path in self._paths() or ([] if self._is_asked else [self._folder.resolve()]):
                 yield ReadFile(path)
-        elif self.effect == "writes" and (changes := self.changes()):
+        elif len(changes) >= (2 if self.kind == "move" else 1):
             yield WriteFiles(tuple(WriteFile(Path(x.path), None, b"", x.diff) for x in changes))
         elif self.effect == "runs" and self._command():
             yield RunCommand(self._command(), outside_sandbox=True)
-        elif self.kind == "fetch" and url.hostname:
-            yield FetchPage(url.geturl(), url.netloc, reach_of(url.hostname) or "public")
+        elif self.kind == "fetch":
+            try:
+                url = urlsplit(self._given("url"))
+            except ValueError:
+                return
+            if url.hostname:
+                yield FetchPage(url.geturl(), url.netloc, reach_of(url.hostname) or "public")
 
     async def run(self, arguments: Any, context: CallContext) -> ToolResult:
         raise TypeError("The agent runs its own calls")
@@ -133,7 +154,7 @@ class OwnCall(Tool):
 
     def output(self) -> tuple[str, tuple[Image, ...]]:
         blocks = [getattr(each, "content", None) for each in self._fields.get("content", ())]
-        text = "\n".join(each.text for each in blocks if isinstance(each, schema.TextContentBlock))
+        text = "\n".join(filter(None, map(text_in, blocks)))
         raw = self._fields.get("raw_output", "")
         raw = raw if isinstance(raw, str) else json.dumps(raw, ensure_ascii=False)
         images = tuple(images_in(blocks))
@@ -155,12 +176,22 @@ class OwnCall(Tool):
         return shlex.join(map(str, value)) if isinstance(value, list) else str(value)
 
     def _command(self) -> str:
-        return self._given("command", "cmd", "script") if self.kind == "execute" else ""
+        command = self._given("command", "cmd", "script") if self.kind == "execute" else ""
+        return command and f"{command} {self._given('args')}".rstrip()
 
     def _paths(self) -> list[Path]:
         named = [each.path for each in (*self._fields.get("locations", ()), *self._diffs)]
-        named.append(self._given("path", "file_path", "filePath"))
+        if isinstance(given := self._fields.get("raw_input"), dict):
+            named += [x for key, x in given.items() if _PATH_KEY.search(key) and isinstance(x, str)]
         return list(dict.fromkeys(resolve(each, self._folder) for each in named if each.strip()))
+
+
+def text_in(block: object) -> str:
+    """A resource stands for its text, or else for its address."""
+    inner = getattr(block, "resource", block)
+    if isinstance(inner, schema.ImageContentBlock):
+        return ""
+    return str(getattr(inner, "text", getattr(inner, "uri", "")))
 
 
 def images_in(blocks: Iterable[object]) -> Iterator[Image]:

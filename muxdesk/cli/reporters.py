@@ -90,7 +90,7 @@ class TextReporter:
             text = message.text.removesuffix("\n")
             print(inert(text) if self._live else text, flush=True)
         elif message.stop == "end" and not (message.text.strip() or message.warnings):
-            complain("The model thought, but gave no answer. Ask again, or choose another model.")
+            complain("The model gave no answer. Ask again, or choose another model.")
         elif message.role == "notice":
             tell((message.notice and message.notice.shown) or message.text)
         elif done := message.compaction:

@@ -42,6 +42,9 @@ class AgentOption:
     def chosen(self, wish: str | None, has_full_access: bool) -> str | None:
         """The wish if it is allowed, or else the default. A default mode is one that asks."""
         asking = self.allowed(has_full_access=False)
+        if has_full_access:
+            # These may do no work at all, which only a lack of rights would justify.
+            asking = [each for each in asking if each not in ("plan", "ask")]
         default = self.current if self.current in asking else next(iter(asking), self.current)
         allowed = self.allowed(has_full_access)
         return next((each for each in (wish, default) if each in allowed), None)

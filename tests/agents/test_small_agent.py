@@ -18,6 +18,7 @@ from tests.support.strict_server import Answer, Call
 BUILD = (
     "seq -f 'compiling unit %g' 20000; echo 'error: no such crate'; seq -f 'unit %g' 9000; false"
 )
+ONCE = Decision("once")
 
 
 @pytest.fixture
@@ -155,6 +156,45 @@ async def test_own_calls_are_asked_about_shown_and_undone(driver, agent, server)
 
     await driver.service.sessions.update(chat, access="ask", model=CLAUDE)
     assert (await driver.say(chat)).outcome == "done"
+
+
+async def test_calls_in_another_agents_terms(driver, agent):
+    chat = await driver.session(AGENT, access="ask")
+
+    # A lent call is one row, whatever the agent calls it.
+    script = {"script": "touch b.txt"}
+    for shown in (
+        {"title": "Make a file", "kind": "execute", "rawInput": script},
+        {"title": "Make a file", "kind": "edit", "rawInput": {"arguments": script}},
+        {"title": json.dumps(script)},
+    ):
+        await answered(driver, chat, steps([*bash("touch b.txt"), False, "", shown]), ONCE)
+    assert [each.name for each in driver.results(chat)] == ["bash"] * 3
+
+    # What it asks about is not allowed for lack of details, nor by an earlier call's id.
+    lent = ["lent", "task_list", {}, True, "muxdesk_", {"toolCallId": "0"}]
+    for kind, given, asked in (
+        ("execute", {"command": "rm", "args": ["-r", "a b"]}, "rm -r 'a b'"),
+        ("read", {"absolute_path": "/elsewhere/x"}, "Read /elsewhere/x, outside"),
+        ("search", {"within": "/elsewhere"}, "Call the agent's own"),
+        ("move", {"path": "a.txt", "to": "/elsewhere/x"}, "/elsewhere/x"),
+        ("think", {"remember": "this"}, "Call the agent's own"),
+        ("fetch", {"url": "http://[broken"}, "Call the agent's own"),
+    ):
+        call = {"toolCallId": "0", "title": "Work", "kind": kind, "rawInput": given}
+        request = await answered(driver, chat, steps(lent, ["request", call]), ONCE)
+        assert asked in f"{request.title} {request.detail}"
+
+    quoted = {"type": "resource", "resource": {"uri": "file:///a", "text": "Quoted. "}}
+    await driver.say(chat, steps(["send", "agent_message_chunk", {"content": quoted}]))
+    assert driver.branch(chat)[-1].text == "Quoted. Done."
+    failure = (await driver.say(chat, steps(["fail", -32000, "Out of quota"]))).failure
+    assert failure.message == "small failed: Out of quota"
+
+    driver.set("agents.small", agent.config("two-modes"))
+    await driver.service.sessions.update(chat, access="full")
+    await driver.say(chat)
+    assert agent.prompt["mode"] == "build"
 
 
 async def test_a_preset_is_held_to_plan_mode(driver, agent):

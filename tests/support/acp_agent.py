@@ -20,7 +20,7 @@ FLAGS = sys.argv[2:]
 CHOICES = {
     "model": ("model", ["small", "large"]),
     "effort": ("thought_level", ["low", "high"]),
-    "mode": ("mode", ["yolo", "default", "plan"]),
+    "mode": ("mode", ["build", "plan"] if "two-modes" in FLAGS else ["yolo", "default", "plan"]),
     "speed": ("speed", ["slow", "fast"]),
 }
 ANSWERS = [
@@ -134,8 +134,9 @@ class Agent:
         note("answer", option=(option := getattr(answer.outcome, "option_id", None)))
         return option == "allow_once"
 
-    async def lent(self, name, arguments, asks=True, prefix="mcp__muxdesk__"):
+    async def lent(self, name, arguments, asks=True, prefix="mcp__muxdesk__", fields=()):
         call = {"toolCallId": uuid.uuid4().hex, "title": prefix + name, "kind": "other"}
+        call.update(fields)
         began = time.perf_counter()
         await self.update("tool_call", **call)
         if not asks or await self.ask(call):
@@ -144,6 +145,14 @@ class Agent:
             )
             note("result", seconds=time.perf_counter() - began, **got)
         await self.update("tool_call_update", toolCallId=call["toolCallId"], status="completed")
+
+    async def request(self, call):
+        """Asks about a call that it then leaves undone."""
+        await self.ask(call)
+        await self.update("tool_call_update", toolCallId=call["toolCallId"], status="failed")
+
+    async def fail(self, code, message):
+        raise acp.RequestError(code, message)
 
     async def together(self, *steps):
         await asyncio.gather(*(getattr(self, name)(*given) for name, *given in steps))

@@ -11,7 +11,7 @@ from typing import Any
 from acp import schema
 
 from muxdesk.agents.link import LentCall, Link, Permission
-from muxdesk.agents.own_calls import OwnCall, Update, images_in
+from muxdesk.agents.own_calls import OwnCall, Update, images_in, text_in
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.ids import new_id
 from muxdesk.base.sandbox_writes import writing_period
@@ -48,7 +48,9 @@ class Exchange:
         self._settled: set[str] = set()
         self._allowed: dict[str, ExitStack] = {}
         self._lent_ids: set[str] = set()
-        self._announced, self._announces = 0, True
+        # Those that the agent has reported as ended. Some pass on a model's ids, which repeat.
+        self._ended: set[str] = set()
+        self._announced = 0
         self._plan = ""
         self._prompt: asyncio.Task[schema.PromptResponse]
         self.steps = Steps(turn)
@@ -98,7 +100,7 @@ class Exchange:
 
     async def _take(self, item: object) -> None:
         match item:
-            case schema.AgentMessageChunk(content=schema.TextContentBlock(text=text)) if text:
+            case schema.AgentMessageChunk() if text := text_in(item.content):
                 self.steps.say(Text(text), item.message_id)
                 self._is_stuck = False
             case schema.AgentThoughtChunk(content=schema.TextContentBlock(text=text)) if text:
@@ -106,8 +108,6 @@ class Exchange:
             case schema.AgentMessageChunk() if images := tuple(images_in([item.content])):
                 call = ToolCall(new_id("call"), f"{OWN_PREFIX}image", '{"subject": ""}')
                 self._store(call, ToolResult(call.id, call.name, "An image.", images=images))
-            case schema.AgentMessageChunk(content=schema.ResourceContentBlock(uri=address)):
-                self.steps.say(Text(address), item.message_id)
             case schema.ToolCallStart() | schema.ToolCallProgress():
                 await self._follow(item)
             case schema.AgentPlanUpdate() if "todo_write" in self._lent_names:
@@ -132,7 +132,7 @@ class Exchange:
 
     async def _lend(self, lent: LentCall) -> None:
         turn = self._turn
-        await self._catch_up(lent.name)
+        await self._catch_up(lent)
         if lent.answer.done():
             return
         arguments = json.dumps(lent.arguments, ensure_ascii=False)
@@ -168,18 +168,18 @@ class Exchange:
             lent.answer.set_result(result)
         self.heard_until = earlier
 
-    async def _catch_up(self, name: str) -> None:
+    async def _catch_up(self, lent: LentCall) -> None:
         """Takes the updates up to the one that announces a lent call."""
         later: list[object] = []
         try:
-            while self._announced < 1 and not self._recognise(name) and self._announces:
+            while self._announced < 1 and not self._recognise(lent) and self._link.announces:
                 item = await asyncio.wait_for(self._inbox.get(), _ANNOUNCEMENT_SECS)
                 if isinstance(item, LentCall) or item is self._prompt:
                     later.append(item)
                 else:
                     await self._take(item)
         except TimeoutError:
-            self._announces = False
+            self._link.announces = False
         self._announced -= 1
         while later and not self._inbox.empty():
             later.append(self._inbox.get_nowait())
@@ -189,6 +189,11 @@ class Exchange:
     def _updated(self, update: Update) -> OwnCall | None:
         """None if the call is a lent one, or is stored already."""
         key = update.tool_call_id
+        if key in self._ended and not isinstance(update, schema.ToolCallProgress):
+            for ids in (self._ended, self._settled, self._lent_ids):
+                ids.discard(key)
+        if update.status in ("completed", "failed"):
+            self._ended.add(key)
         if key in self._settled:
             return None
         own = self._own.setdefault(key, OwnCall(self._turn.workplace.folder))
@@ -198,10 +203,9 @@ class Exchange:
         self._count_as_lent(key)
         return None
 
-    def _recognise(self, name: str) -> bool:
-        """Finds a lent call that the agent has announced under a name of its own making."""
+    def _recognise(self, lent: LentCall) -> bool:
         for key, own in self._own.items():
-            if own.kind == "other" and name in own.title:
+            if own.announces(lent.name, lent.arguments):
                 self._count_as_lent(key)
                 return True
         return False
@@ -210,7 +214,7 @@ class Exchange:
         self.steps.hide(self._own.pop(key).id)
         self._settled.add(key)
         self._lent_ids.add(key)
-        self._announced, self._announces = self._announced + 1, True
+        self._announced, self._link.announces = self._announced + 1, True
 
     async def _follow(self, update: Update) -> None:
         if (own := self._updated(update)) is None:
