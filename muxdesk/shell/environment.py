@@ -46,6 +46,8 @@ _DROPPED = (
     *("GIT_ASKPASS", "SSH_ASKPASS", "SUDO_ASKPASS", "GPG_TTY"),
     *("MAKEFLAGS", "MAKELEVEL", "MFLAGS", "MAKE_TERMOUT", "MAKE_TERMERR"),
     *("DESKTOP_STARTUP_ID", "XDG_ACTIVATION_TOKEN", "__PYVENV_LAUNCHER__", "OLDPWD", "_"),
+    # With one of these, every `bash -c` would take itself for a login over SSH and run .bashrc.
+    *("SSH_CLIENT", "SSH2_CLIENT"),
 )
 # No project sets these for a command.
 FIXED = frozenset((*_UNATTENDED, *_DROPPED))

@@ -263,7 +263,8 @@ def _printed_by(
         process = subprocess.Popen(
             guarded(command),
             cwd="/",
-            env=environment,
+            # Start-up files often answer a login over SSH with `exec tmux`.
+            env={name: each for name, each in environment.items() if name != "SSH_CONNECTION"},
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
