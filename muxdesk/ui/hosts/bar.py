@@ -33,6 +33,7 @@ class HostBar(Panel):
     def refresh(self) -> None:
         host = self._chats.bridge.hosts.get(self._chats.host)
         if host is None or (host.is_online and not host.lending_question):
+            self._title.setText("")
             self.hide()
             return
         is_stuck = host.state.status in ("needs_you", "failed")
@@ -45,6 +46,7 @@ class HostBar(Panel):
             title, why = f"{host.name} is offline. Reconnecting…", f"{_KEPT} {why}"
         else:
             title = f"Connecting to {host.name}…"
+        is_news = title != self._title.text() and not host.is_connecting
         self._title.setText(title)
         self._why.say(why)
         colour = "warning" if host.is_offline else "text_muted"
@@ -54,3 +56,6 @@ class HostBar(Panel):
         self.lend.setVisible(host.is_online)
         self._refuse.setVisible(host.is_online)
         self.show()
+        # A review or another page may cover the chat.
+        if is_news and not self.isVisible() and self.window().isVisible():
+            self._chats.bridge.alert(title, "warning")

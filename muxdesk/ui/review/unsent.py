@@ -61,13 +61,13 @@ class UnsentComments(QObject):
         session_id, unsent, chat = self._session_id, self.written, self._bridge.service.chat
 
         def refused(error: MuxdeskError) -> None:
-            self._on_read(session_id, comments.dump(unsent))
+            self._settle(session_id, unsent, are_sent=False)
             self._bridge.show_error(error)
 
         def on_sent(_: None) -> None:
             if host_of(session_id):
                 # They are kept on this computer, where the host cannot drop them.
-                self._store(session_id, self.written if session_id == self._session_id else [])
+                self._settle(session_id, unsent, are_sent=True)
             self.sent.emit()
 
         def attach(text: str) -> None:
@@ -84,6 +84,22 @@ class UnsentComments(QObject):
             self._bridge.run(work, on_sent, refused, owner=self)
         elif unsent:
             self._bridge.run(chat.review_text(None, unsent), attach, refused, owner=self)
+
+    def _settle(self, session_id: str | None, batch: list[Comment], *, are_sent: bool) -> None:
+        """While a host took its time, the user may have written more, left, or come back."""
+        sessions, key = self._bridge.service.sessions, comments.state_key(session_id or "")
+
+        def settled(held: list[Comment]) -> list[Comment]:
+            return [*(() if are_sent else batch), *(each for each in held if each not in batch)]
+
+        async def store() -> None:
+            held = comments.load(await sessions.state(key))
+            await sessions.set_state(key, comments.dump(settled(held)))
+
+        if session_id == self._session_id:
+            self._keep(settled(self.written))
+        else:
+            self._bridge.run(store())
 
     def _finish(self) -> None:
         for view in self._views:

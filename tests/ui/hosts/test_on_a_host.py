@@ -232,6 +232,48 @@ def test_files_review_and_terminals(window, project, server, tmp_path):
     assert all(each.level == "info" for each in window.toasts.shown)
 
 
+def test_comments_on_a_slow_link_are_neither_lost_nor_offered_twice(window, ssh_host, server):
+    window.chats.change(access="full")
+    server.script(runs("echo second >> notes.txt"), Answer("Done."))
+    chat(window, "Go")
+    bridge, chat_id = window.chats.bridge, window.chats.current_id
+    press("Ctrl+Shift+D")
+    unsent = reviewing.loaded(window).comments
+    ssh_host.down()
+    toast_with(window, "box is offline")
+    ssh_host.up()
+    until(lambda: bridge.online_hosts)
+
+    def comment(text):
+        if not all_named(window, "Diff"):
+            press("Ctrl+Shift+D")
+        reviewing.loaded(window).setFocus()
+        press("C")
+        type_text(text)
+        press("Return")
+
+    comment("First")
+    ssh_host.delay = 0.3
+    click(named(window, "Send 1 comment"))
+    press("Ctrl+N")
+    window.open_chat(chat_id)
+    ssh_host.delay = 0
+    settle(bridge)
+    assert not unsent.written
+
+    finish_turn(window)
+    comment("Second")
+    ssh_host.delay = 0.3
+    click(named(window, "Send 1 comment"))
+    comment("Third")
+    press("Ctrl+N")
+    ssh_host.delay = 0
+    settle(bridge)
+    window.open_chat(chat_id)
+    settle(bridge)
+    assert [each.text for each in unsent.written] == ["Third"]
+
+
 def test_a_worktree_is_committed_pushed_and_brought_back(window, project, server, tmp_path):
     bare = add_remote(project, tmp_path / "bare.git")
     window.chats.change(access="full")
