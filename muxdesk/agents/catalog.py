@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from muxdesk.agents.presets import PRESETS, Preset
+from muxdesk.base import advice
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.records import record
 from muxdesk.conversation.codec import from_plain, to_plain
@@ -57,7 +58,10 @@ class AgentProgram:
                 f"agents.{self.name}.command to its full path, or to a name on your PATH."
             )
             return AgentStatus(self.name, self.title, "", problem)
-        problem = f"{command} is not installed. Run:\nnpm install -g {self.preset.package}"
+        problem = (
+            f"{command} is not installed. Run{advice.on_host()}:\n"
+            f"npm install -g {self.preset.package}"
+        )
         return AgentStatus(self.name, self.title, "", problem)
 
 

@@ -86,7 +86,7 @@ def load_command(name: str) -> Command:
     return command
 
 
-def place_on_host(argv: Sequence[str]) -> str:
+def place_on_host(argv: Sequence[str], commands: Mapping[str, str]) -> str:
     """As `HOST:FOLDER`."""
     from muxdesk.remote.ssh_config import checked_name
 
@@ -94,6 +94,8 @@ def place_on_host(argv: Sequence[str]) -> str:
     parser = argparse.ArgumentParser("muxdesk", description=about, allow_abbrev=False)
     parser.add_argument("--host", required=True, help="as you would name it to ssh")
     parser.add_argument("folder", metavar="FOLDER", nargs="?", default="", help="a folder there")
+    if (word := parser.parse_known_args(argv)[0].folder) in commands:
+        parser.error(f"a command comes before --host. For the folder, write ./{word}")
     given = parser.parse_args(argv)
     try:
         return f"{checked_name(given.host)}:{given.folder}"

@@ -11,6 +11,7 @@ from contextlib import closing, nullcontext
 from pathlib import Path
 
 from muxdesk import __version__
+from muxdesk.base import advice
 from muxdesk.base.app_log import redact
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.home import Home
@@ -53,7 +54,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    if args.host is not None and not Visitor.current:
+    if args.host is not None:
         from muxdesk.cli.on_host import run_on_host
 
         return run_on_host(args)
@@ -217,7 +218,7 @@ async def _agents(service: Service) -> list[ModelFinding]:
         if agent.name in settings.agents or f"{settings.model}:".startswith(f"{agent.model}:"):
             findings.append(await _agent(service, agent.model))
         elif agent.path:
-            text = f"{agent.path}\nTo start it: muxdesk doctor --model {agent.model}"
+            text = f"{agent.path}\nTo start it: {advice.command('doctor', '--model', agent.model)}"
             findings.append(ModelFinding("ok", agent.model, text))
     return findings
 
@@ -268,7 +269,7 @@ async def _provider(
         text = f"{provider.base_url} did not answer in {_PROVIDER_SECS} s. {fix}"
         return ModelFinding("FAIL", provider.name, text)
     if models is None:
-        fix = f"Try one with: muxdesk doctor --model {provider.name}:MODEL"
+        fix = f"Try one with: {advice.command('doctor')} --model {provider.name}:MODEL"
         return ModelFinding(
             "warn", provider.name, f"{provider.base_url} has no list of models. {fix}"
         )

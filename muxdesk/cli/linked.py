@@ -17,6 +17,7 @@ from pathlib import Path
 from queue import SimpleQueue
 from typing import NoReturn
 
+from muxdesk.base import advice
 from muxdesk.base.app_log import report_unexpected, start_app_log
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.home import Home
@@ -54,14 +55,20 @@ def main(scope: str, build: str, listener: str, lock: str) -> int:
     path = socket_path(home, scope)
     door = Door(socket.socket(fileno=int(listener)), path, build)
     Visitor.current = visitor = Visitor(lambda: door.sessions)
-    door.takes = visitor.takes
+
+    def takes(message: object) -> bool:
+        if isinstance(message, hosts.Visit):
+            advice.host = message.host
+        return visitor.takes(message)
+
+    door.takes = takes
     # Until here, what went wrong has reached the user through `ssh`.
     silence(2)
     if scope == SHARED:
         switch_threads_often()
         asyncio.run(_serve_windows(home, door, visitor))
     else:
-        _run_subcommand(home, door, path)
+        _run_subcommand(home, door, path, visitor)
     return 0
 
 
@@ -84,7 +91,7 @@ class _Output(io.TextIOBase):
         return self._is_terminal
 
 
-def _run_subcommand(home: Home, door: Door, path: Path) -> NoReturn:
+def _run_subcommand(home: Home, door: Door, path: Path, visitor: Visitor) -> NoReturn:
     orders: SimpleQueue[tuple[Channel, hosts.Subcommand]] = SimpleQueue()
 
     def leave() -> NoReturn:
@@ -119,7 +126,9 @@ def _run_subcommand(home: Home, door: Door, path: Path) -> NoReturn:
     sys.stdout = _Output(channel, False, order.prints_to_terminal)
     sys.stderr = _Output(channel, True)
     serving.exit_at_once = finish
-    args = argparse.Namespace(**order.arguments)
+    given = order.arguments
+    folders = {key: visitor.folder_meant(given[key]) for key in ("cwd", "folder") if given.get(key)}
+    args = argparse.Namespace(**{**given, **folders, "host": None})
     try:
         code = load_command(args.subcommand).run(args)
     except Exception as error:

@@ -27,7 +27,7 @@ def run_command_line(argv: Sequence[str], open_window: Callable[[str | None], in
     if argv[0].partition("=")[0] == "--host":
         from muxdesk.cli.dispatch import place_on_host
 
-        return open_window(place_on_host(argv))
+        return open_window(place_on_host(argv, COMMANDS))
     # A command wins over a folder of the same name, which can be written as ./name.
     if len(argv) == 1 and argv[0] not in COMMANDS and os.path.isdir(argv[0]):
         return open_window(os.path.abspath(argv[0]))

@@ -7,6 +7,7 @@ import sys
 from dataclasses import replace
 from typing import Any, get_args
 
+from muxdesk.base import advice
 from muxdesk.base.amounts import parse_dollars
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.files import decode_text
@@ -56,7 +57,7 @@ def run(args: argparse.Namespace) -> int:
     prompt = args.prompt = _read_prompt() if args.prompt == "-" else args.prompt
     if not prompt.strip():
         raise MuxdeskError("The prompt is empty.")
-    if args.host is not None and not Visitor.current:
+    if args.host is not None:
         from muxdesk.cli.on_host import run_on_host
 
         return run_on_host(args)
@@ -94,7 +95,7 @@ async def _converse(service: Service, prompt: str, args: argparse.Namespace) -> 
     # A failure that could not be stored has already been shown, as an alert.
     if event.failure and not any(event.failure.message in alert for alert in alerts):
         complain(event.failure.message)
-    again = f"muxdesk run{f' --host {args.host}' if args.host else ''} --session {session_id}"
+    again = advice.command("run", "--session", session_id)
     if not args.json and await service.plans.proposed(session_id):
         tell(f"To accept: {again} --access MODE 'Carry out the plan.'")
     if not args.json and event.outcome == "paused":

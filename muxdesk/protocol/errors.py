@@ -3,6 +3,7 @@
 import errno
 from pathlib import Path
 
+from muxdesk.base import advice
 from muxdesk.base.errors import MuxdeskError
 
 DISK_FULL = "Cannot write to {path}: the disk is full. Free some space, then try again."
@@ -29,7 +30,8 @@ class DiskFullError(StorageError):
 
 class NoSessionError(StorageError):
     def __init__(self, session_id: str) -> None:
-        super().__init__(f"There is no session {session_id!r}. `muxdesk sessions` lists them.")
+        listing = advice.command("sessions")
+        super().__init__(f"There is no session {session_id!r}. `{listing}` lists them.")
         self.session_id = session_id
 
 

@@ -97,6 +97,8 @@ class Visit:
     # The providers that cannot be used from there, and the servers and agents that stayed here.
     withheld: Mapping[str, str]
     left_behind: Mapping[str, str]
+    # What the user's shell puts for `~`.
+    home_folder: str = ""
 
 
 @record
@@ -119,7 +121,7 @@ class Goodbye:
 
 @record
 class Subcommand:
-    """Has a service of its own run `muxdesk run` or `muxdesk doctor`."""
+    """Has a service of its own run a subcommand that was given `--host`."""
 
     arguments: Mapping[str, Any]
     prints_to_terminal: bool

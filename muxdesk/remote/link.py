@@ -30,6 +30,8 @@ _PATIENT_SECS = 45
 _PAUSE_SECS = 0.3
 # After this many attempts it pauses for longer. One in as many waits longer, for a slow network.
 _MANY_ATTEMPTS = 30
+# A host that stays away, and that nobody is looking at, is spared a login every second.
+_ATTEMPTS_BEFORE_RESTING, _REST_SECS = 300, 30
 _GOODBYE_SECS = 2
 # Unlike a one-time code, these are good for the next login too.
 _REUSABLE = re.compile(r"(?i)^Enter passphrase|'s password:$|^(\(\S+\) )?password( for \S+)?:$")
@@ -81,10 +83,12 @@ class HostLink:
         changed: Callable[[HostState], object],
         opened: Callable[[Channel], object],
         scope: str = SHARED,
+        is_in_view: Callable[[], bool] = lambda: True,
     ) -> None:
         """With a `scope`, the host starts a service for this link alone."""
         self.name, self._home, self._scope = checked_name(name), home, scope
         self._local, self._ask, self._changed, self._opened = local, ask, changed, opened
+        self._is_in_view = is_in_view
         self.state = HostState(self.name, "closed")
         self._thread = threading.Thread(target=self._keep_up, name=f"link {name}", daemon=True)
         self._errands = ThreadPoolExecutor(1, f"errands {name}")
@@ -150,7 +154,9 @@ class HostLink:
     def _keep_up(self) -> None:
         pause: float | None = None
         while not self._is_closed:
-            self._woken.wait(pause)
+            rest_until = time.time() + _REST_SECS * (self._failures >= _ATTEMPTS_BEFORE_RESTING)
+            while not (self._woken.wait(pause) or time.time() >= rest_until or self._is_in_view()):
+                pass
             self._woken.clear()
             pause = None
             try:

@@ -103,6 +103,8 @@ def _start_unless_running(path: Path, scope: str, build: str) -> bool:
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
             pass_fds=kept,
+            # A login script may have gone elsewhere.
+            cwd=Path.home(),
             start_new_session=True,
         )
         return True

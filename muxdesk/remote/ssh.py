@@ -21,8 +21,15 @@ from muxdesk.protocol import wire
 from muxdesk.protocol.channel import socket_address
 from muxdesk.remote.lasting import Pipe, readable
 
-# As a master, it would take the user's other sessions down with it. It still uses theirs.
-_OPTIONS = ("RemoteCommand=none", "ControlMaster=no", "ServerAliveInterval=5")
+_OPTIONS = (
+    *("RemoteCommand=none", "ServerAliveInterval=5"),
+    # As a master, it would take the user's other sessions down with it. It still uses theirs.
+    "ControlMaster=no",
+    # Another session may hold the ports that the user's config forwards.
+    "ExitOnForwardFailure=no",
+    # Only its words tell a refused login from a host that is away.
+    "LogLevel=INFO",
+)
 _SSH_FAILED = 255
 _NOT_FOUND = 127
 _KEPT_ERROR_BYTES = 2000

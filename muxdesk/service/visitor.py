@@ -3,11 +3,13 @@
 All of it stays in this process's memory.
 """
 
+import os
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 from muxdesk.base.app_log import keep_secret
 from muxdesk.base.memo import remember_last
@@ -53,6 +55,13 @@ class Visitor:
                 self._awaited.discard(message.name)
                 self._answered.notify_all()
         return isinstance(message, hosts.Visit | hosts.KeyLent)
+
+    def folder_meant(self, typed: str) -> str:
+        """The user's shell has turned `~/app` into a path on their own computer."""
+        path, theirs = Path(os.path.expanduser(typed)), self.visit.home_folder
+        if theirs and path.is_relative_to(theirs) and not os.path.isdir(path):
+            path = Path.home() / path.relative_to(theirs)
+        return str(path)
 
     def applied_to(self, own: Settings) -> Settings:
         return self._merged(own)

@@ -9,6 +9,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from muxdesk.base import advice
 from muxdesk.base.records import record
 from muxdesk.base.repositories import git_dir_of
 from muxdesk.base.sandbox_writes import without_written
@@ -156,7 +157,7 @@ def _why_left_out(paths: list[str], folder: Path, use: Use) -> tuple[str, ...]:
         return (f"MCP servers run without {listed} of {root}, which a sandboxed chat can write.",)
     return (
         f"Outside the sandbox, commands run without {listed} of {root}, which a sandboxed chat may "
-        "have written. After checking that, run `muxdesk trust` there.",
+        f"have written. After checking that, run `{advice.command('trust', root)}`.",
     )
 
 

@@ -8,7 +8,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from muxdesk.base import platform
+from muxdesk.base import advice, platform
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.home import Home
 from muxdesk.base.records import record
@@ -73,7 +73,10 @@ def sandbox_problem() -> str | None:
         return "The sandbox needs bubblewrap, which exists only on Linux."
     program = find_program("bwrap")
     if program is None:
-        return "The sandbox needs bubblewrap. Install your system's package named bubblewrap."
+        return (
+            f"The sandbox needs bubblewrap{advice.on_host()}. "
+            "Install your system's package named bubblewrap."
+        )
     return None if program in _working else _probe(program)
 
 

@@ -82,6 +82,7 @@ class Host:
             ask=self._ask,
             changed=lambda state: self._post(partial(self._on_changed, state)),
             opened=lambda channel: self._post(partial(self._on_opened, channel)),
+            is_in_view=lambda: bridge.host_in_view() == name,
         )
         self.connect, self.settings_changed = self._link.connect, self._link.settings_changed
         self.recall_keys = self._link.recall_keys

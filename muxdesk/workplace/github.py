@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urlencode
 
+from muxdesk.base import advice
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.protocol.repository import Check, PullRequest
 from muxdesk.workplace.as_user import AsUser
@@ -46,9 +47,10 @@ class GitHub:
         """It makes no request."""
         host = self._address.host
         if not self._user.find("gh"):
-            raise WithoutGhError(self._or_elsewhere("gh is not installed."))
+            raise WithoutGhError(self._or_elsewhere(f"gh is not installed{advice.on_host()}."))
         if (await self._user.run("gh", "auth", "token", f"--hostname={host}")).exit_code:
-            raise WithoutGhError(self._or_elsewhere(f"gh is not signed in to {host}."))
+            reason = f"gh{advice.on_host()} is not signed in to {host}."
+            raise WithoutGhError(self._or_elsewhere(reason))
 
     def _or_elsewhere(self, reason: str) -> str:
         host = self._address.host

@@ -9,8 +9,9 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from muxdesk.base import advice
 from muxdesk.base.errors import MuxdeskError
-from muxdesk.base.labels import format_path, listed
+from muxdesk.base.labels import listed
 from muxdesk.base.repositories import is_repository, read_git_file
 from muxdesk.base.sandbox_writes import exposed_folders, is_sandbox_made, was_written, writer_among
 from muxdesk.workplace.checkout import Checkout
@@ -42,8 +43,8 @@ def refuse_planted(checkout: Checkout, remote: str = "") -> None:
     if found:
         raise MuxdeskError(
             f"A sandboxed chat may have written {listed(list(found))}, which git "
-            "would use outside the sandbox. Check that, then run `muxdesk trust` in "
-            f"{format_path(next(iter(found.values())))}."
+            "would use outside the sandbox. Check that, then run "
+            f"`{advice.command('trust', next(iter(found.values())))}`."
         )
 
 

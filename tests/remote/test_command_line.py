@@ -2,6 +2,7 @@ import os
 import pty
 import re
 import signal
+from pathlib import Path
 
 import pytest
 
@@ -43,6 +44,30 @@ def test_an_error_there_is_an_error_here(muxdesk):
     assert (result.code, result.out) == (1, "")
     assert result.err.startswith("muxdesk: nowhere is not a folder.")
     assert "cannot name a host" in muxdesk("run", "--host=-oProxyCommand=x", "Go.").err
+
+
+def test_login_scripts_give_their_variables_and_run_before_no_command(muxdesk, server, ssh_host):
+    (ssh_host.user_folder / ".bashrc").write_text(
+        "echo Welcome; cd /usr; export ANTHROPIC_API_KEY=the-hosts-own-key\n"
+        '[[ $- == *i* ]] || return\n[ -n "$SSH_CONNECTION" ] && exec false tmux\n'
+        "export FROM_RC=yes\n"
+    )
+    script = 'echo "$PWD $FROM_RC ${ANTHROPIC_API_KEY-no key}"'
+    server.script(Answer(calls=[Call("bash", {"script": script})]), Answer("Done."))
+    assert muxdesk("run", "--host", "box", "--access", "full", "Go.").code == 0
+    (result,) = server.requests[-1].body["messages"][-1]["content"]
+    assert result["content"] == f"Exit code: 0\n{ssh_host.user_folder} yes no key"
+
+
+def test_advice_from_a_host_can_be_followed(muxdesk, ssh_host):
+    missing = muxdesk("run", "--host", "box", "--session", "ses_1", "Go.")
+    assert "`muxdesk sessions --host box`" in missing.err
+    assert "muxdesk run --host box" in muxdesk("sessions", "--host", "box").err
+    (ssh_host.user_folder / "app").mkdir()
+    # What the shell here makes of ~/app.
+    trusted = muxdesk("trust", "--host", "box", Path.home() / "app")
+    assert f"of {ssh_host.user_folder}/app may" in trusted.out
+    assert "comes before --host" in muxdesk("--host", "box", "doctor").err
 
 
 def test_doctor_asks_on_the_terminal_and_checks_the_host(spawn_muxdesk, ssh_host, home):

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import random
+import socket
 from pathlib import Path
 
 import pytest
@@ -216,7 +217,39 @@ def test_a_name_that_ssh_could_misread_is_refused(home, name):
 
 def test_the_service_follows_a_forwarded_agent_to_its_next_socket(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    for socket in ("/first", "/second"):
-        monkeypatch.setenv("SSH_AUTH_SOCK", socket)
+    for agent in ("/first", "/second"):
+        monkeypatch.setenv("SSH_AUTH_SOCK", agent)
         relay._follow_agent(Path("agent"))
-        assert (os.environ["SSH_AUTH_SOCK"], os.readlink("agent")) == ("agent", socket)
+        assert (os.environ["SSH_AUTH_SOCK"], os.readlink("agent")) == ("agent", agent)
+
+
+async def test_an_ssh_config_with_a_taken_port_and_no_messages(linked, ssh_host):
+    config, near = ssh_host.ssh_folder / "config", linked()
+    allowed = (ssh_host.folder / "authorized").rename(ssh_host.folder / "later")
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        address = f"127.0.0.1:{taken.getsockname()[1]}"
+        config.write_text(
+            f"LogLevel QUIET\nExitOnForwardFailure yes\nLocalForward {address} {address}\n"
+            + config.read_text()
+        )
+        refused = await near.connect(quietly=True)
+        assert refused.status == "failed" and "Permission denied" in refused.text
+        allowed.rename(ssh_host.folder / "authorized")
+        assert (await near.connect()).status == "online"
+    (ssh_host.user_folder / "app").mkdir()
+    found = await near.call(SERVICE.files.find_folder(str(Path.home() / "app")))
+    assert found == str(ssh_host.user_folder / "app")
+
+
+async def test_a_host_that_stays_away_is_left_in_peace_until_it_is_in_view(
+    linked, ssh_host, monkeypatch
+):
+    monkeypatch.setattr("muxdesk.remote.link._ATTEMPTS_BEFORE_RESTING", 1)
+    monkeypatch.setattr("muxdesk.remote.link._REST_SECS", 600)
+    near, looks = linked(), []
+    near.link._is_in_view = lambda: looks.append(ssh_host.connections) or len(looks) > 20
+    ssh_host.down()
+    assert (await near.connect(quietly=True)).status == "offline"
+    ssh_host.up()
+    await near.reaches("online")
+    assert looks == [0] * 21

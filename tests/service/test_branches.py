@@ -298,7 +298,7 @@ async def test_a_setting_from_the_time_of_a_worktrees_sandbox_is_refused(calls, 
     git(repo, "worktree", "add", "-q", linked := repo.with_name("linked"))
     with sandbox_writes.writing_period(linked):
         git(linked, "config", "core.sshCommand", "planted")
-    with pytest.raises(MuxdeskError, match=r"core\.sshcommand.*trust` in .*linked"):
+    with pytest.raises(MuxdeskError, match=r"core\.sshcommand.*trust \S*linked`"):
         await calls.push(chat)
     sandbox_writes.trust(linked)
     assert await calls.push(chat) == ""

@@ -7,6 +7,7 @@ from pathlib import Path
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.labels import format_path
 from muxdesk.protocol.files import FileContent, read_file
+from muxdesk.service.visitor import Visitor
 from muxdesk.workplace.project_files import ProjectFiles
 
 
@@ -25,6 +26,8 @@ class Files:
 
     async def find_folder(self, typed: str, start: str | None = None) -> str:
         """Its real path. A relative one begins at `start`, or else at the user's home."""
+        if Visitor.current:
+            typed = await asyncio.to_thread(Visitor.current.folder_meant, typed)
         path = os.path.join(start or os.path.expanduser("~"), os.path.expanduser(typed))
         folder = os.path.abspath(path)
         if not await asyncio.to_thread(os.path.isdir, folder):

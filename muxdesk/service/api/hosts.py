@@ -4,6 +4,7 @@ import asyncio
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from pathlib import Path
 from typing import TypeVar
 from urllib.parse import urlsplit
 
@@ -78,7 +79,7 @@ class Hosts:
         )
         keys = {} if lends is False else await self._lendable()
         refusal, left = core.settings_file.refusal, {**servers_left, **agents_left, **search_left}
-        return Visit(host, brought, refusal, keys, lends is False, withheld, left)
+        return Visit(host, brought, refusal, keys, lends is False, withheld, left, str(Path.home()))
 
     async def lending_question(self, host: str) -> str:
         """Empty once the user has decided."""

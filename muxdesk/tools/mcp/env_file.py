@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+from muxdesk.base import advice
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.files import read_configuration
 from muxdesk.base.sandbox_writes import was_written
@@ -26,7 +27,7 @@ def read_env_file(path: Path) -> dict[str, str]:
     if was_written(path):
         raise MuxdeskError(
             f"A sandboxed chat may have written its env_file {path}. Check that file, run "
-            "`muxdesk trust` in the project, and restart the server."
+            f"`{advice.command('trust', 'PROJECT')}`, and restart the server."
         )
     try:
         text = read_configuration(path)

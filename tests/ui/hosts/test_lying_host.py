@@ -39,7 +39,7 @@ HONEST = {
 class Liar:
     """Stands in for the link. It answers the calls in `answers`, and leaves the others open."""
 
-    def __init__(self, name, home, *, local, ask, changed, opened):
+    def __init__(self, name, home, *, local, ask, changed, opened, is_in_view):
         self.answers, self.heard, self.ask, self.changed = dict(HONEST), [], ask, changed
         near, far = socket.socketpair()
         self.channel = Channel.over(far)
