@@ -179,6 +179,8 @@ def filter_confinement(root: Path) -> list[str] | None:
     if sandbox_problem() or program is None:
         return None
     mounts = Mounts()
+    # Sockets come and go there, and bubblewrap fails if one that it should cover has gone.
+    mounts.hide(real_path(_SHARED_TEMP))
     _hide_runtime_folders(mounts, root)
     mounts.allow_reading(root)
     mount_repository(mounts, root, writable=False)

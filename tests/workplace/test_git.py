@@ -1,5 +1,7 @@
 import os
+import socket
 import subprocess
+import tempfile
 
 import pytest
 
@@ -162,6 +164,14 @@ def test_the_repositorys_own_filter_runs_and_can_change_nothing(filtered, tmp_pa
     git(filtered.root, "config", "filter.strip.clean", f"rm {tmp_path}/a && cat")
     with pytest.raises(GitError, match="git config --global"):
         filtered.status()
+
+
+@pytest.mark.skipif(bool(sandbox.sandbox_problem()), reason="There is no sandbox here.")
+def test_that_filter_starts_although_another_programs_socket_has_just_gone(repository):
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder, socket.socket(socket.AF_UNIX) as other:
+        other.bind(f"{folder}/socket")
+        confinement = sandbox.filter_confinement(repository)
+    assert subprocess.check_output([*confinement, "cat", "a.txt"], cwd=repository) == b"a\n"
 
 
 def test_without_a_sandbox_that_filter_runs_only_when_asked_for(filtered, tmp_path, monkeypatch):
