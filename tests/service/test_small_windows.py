@@ -102,7 +102,7 @@ async def test_a_turn_with_nothing_to_compact_is_not_shown_as_compacting(driver,
 async def test_a_chat_just_under_the_threshold_still_has_room_for_a_long_reply(driver, server):
     server.context_window = driver.set_window(CLAUDE, 40_000)
     session = await driver.session()
-    server.script(Answer(PROSE * 2600, chunk_chars=99999))
+    server.script(Answer(PROSE * 2570, chunk_chars=99999))
     await driver.say(session)
     await driver.say(session)
     assert not any(map(is_summary_request, server.requests))

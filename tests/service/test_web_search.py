@@ -1,6 +1,5 @@
 """The `web_search` tool in real turns: who searches, what they get, and what it costs."""
 
-import asyncio
 import json
 from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
@@ -11,6 +10,7 @@ from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation import events
 from muxdesk.conversation.approvals import Decision
 from muxdesk.providers import search
+from muxdesk.providers.wire.searches import AnthropicSearch
 from muxdesk.tools.web import searxng
 from tests.service.test_habits import offer
 from tests.support import foreign_chats as foreign
@@ -189,13 +189,14 @@ async def test_an_outage_is_retried_and_a_stall_ends(driver, server, monkeypatch
     assert result.status == "error" and "within 0.2 s" in result.content
 
 
-async def test_stop_hangs_up_and_counts_the_search_that_was_made(driver, server):
+async def test_stop_hangs_up_and_counts_the_search_that_was_made(driver, server, monkeypatch):
+    reader = AnthropicSearch([])
+    monkeypatch.setitem(search.SEARCH_READERS, "anthropic", lambda _: reader)
     gate = Gate(after=400)
     server.script(asks(), Answer(blocks=[Search(pages=PAGES), Say("x" * 9000)], gate=gate))
     session = await driver.session()
     await driver.begin(session)
-    await gate.wait()
-    await asyncio.sleep(0.2)
+    await until(lambda: reader.searches)
     await driver.service.chat.stop(session)
     await driver.ended(session)
     assert driver.results(session)[0].status == "stopped"
