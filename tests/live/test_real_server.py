@@ -76,7 +76,8 @@ async def test_a_tool_round_trip(live, model):
         failure = (await live.say(session, wording)).failure
         # A miss may also be a call that the server dropped, or left in the text.
         assert failure is None or failure.kind in ("empty", "bad_response")
-        branch = live.branch(session)
+        # A reply that reaches the token limit is followed by a notice.
+        branch = [message for message in live.branch(session) if not message.notice]
         if ran := any(NOTE in result.content for result in live.results(session)):
             break
         warnings.warn(f"The model did not make the call: {branch[1].parts}", stacklevel=1)
