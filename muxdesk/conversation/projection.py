@@ -316,7 +316,7 @@ class _Draft:
     def _answer(self, call: ToolCall, result: ToolResult | None) -> ToolResult:
         if result is None:
             return ToolResult(call.id, call.name, NO_RESULT, "stopped")
-        content, file = result.content, _file_in(result)
+        content, file = result.content, file_in(result)
         document = self._whole(file) if file else None
         if document:
             content = content.replace(document.text, "", 1)
@@ -353,13 +353,7 @@ class _Draft:
         if (pdf := file.pdf) is None:
             return "", []
         scans = [scan for scan in scans_for(pdf, self._target) if not self._omit_next_image()]
-        if is_whole:
-            return well_formed(pdf.notes), []
-        names = "; ".join(scan.name for scan in scans)
-        lines = [f"[As pictures: {names}]"] * bool(scans)
-        if missing := pdf.scanned_pages - len(scans):
-            lines.append(f"[Scanned pages that are not shown: {missing} of {pdf.scanned_pages}]")
-        return well_formed("\n".join(lines)), scans
+        return (well_formed(pdf.notes), []) if is_whole else (scans_note(pdf, scans), scans)
 
     def _omit_next_image(self) -> bool:
         self._images_to_omit -= 1
@@ -421,7 +415,14 @@ def _briefing(reply: Message | None) -> tuple[Text, ...]:
     return (Text(briefing_text(reply.briefing)),) if reply and reply.briefing else ()
 
 
-def _file_in(part: Part) -> Attachment | None:
+def scans_note(pdf: Pdf, shown: Sequence[Image]) -> str:
+    lines = [f"[As pictures: {'; '.join(scan.name for scan in shown)}]"] * bool(shown)
+    if missing := pdf.scanned_pages - len(shown):
+        lines.append(f"[Scanned pages that are not shown: {missing} of {pdf.scanned_pages}]")
+    return well_formed("\n".join(lines))
+
+
+def file_in(part: Part) -> Attachment | None:
     if isinstance(part, ToolResult):
         # Where masking or a stub has changed the text, the file must not bring it back.
         return part.document if part.document and part.document.text in part.content else None
@@ -437,7 +438,7 @@ def _images(messages: Sequence[Message], target: ModelFacts) -> list[list[Image]
         groups[-1] += [part for part in message.parts if isinstance(part, Image)]
         groups[-1] += [image for result in message.results for image in result.images]
         # Also those of a PDF that goes whole, since that is decided later.
-        pdfs = pdfs_in(filter(None, map(_file_in, message.parts)))
+        pdfs = pdfs_in(filter(None, map(file_in, message.parts)))
         groups[-1] += [scan for pdf in pdfs for scan in scans_for(pdf, target)]
     return [group for group in groups if group]
 

@@ -9,9 +9,11 @@ from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation import events
 from muxdesk.conversation.approvals import Decision
 from muxdesk.conversation.parts import Image, Reasoning, Text
+from muxdesk.conversation.pdf import opened_pdf
 from tests.support.driver import CLAUDE, ONE_PER_PROTOCOL, until
 from tests.support.fixtures_agents import AGENT, png, steps
 from tests.support.made_up_secrets import anthropic_key, github_token
+from tests.support.pdfs import SCAN, make_pdf
 from tests.support.repositories import make_repository
 from tests.support.strict_server import Answer, Call
 
@@ -188,6 +190,16 @@ async def test_calls_in_another_agents_terms(driver, agent):
     quoted = {"type": "resource", "resource": {"uri": "file:///a", "text": "Quoted. "}}
     await driver.say(chat, steps(["send", "agent_message_chunk", {"content": quoted}]))
     assert driver.branch(chat)[-1].text == "Quoted. Done."
+
+    (driver.folder / "a.pdf").write_bytes(scan := make_pdf(SCAN))
+    reads = steps(["lent", "file_read", {"path": "a.pdf"}])
+    with opened_pdf("a.pdf", scan) as pdf:
+        await driver.service.chat.send(chat, [pdf.part(1, 1)])
+    await driver.ended(chat)
+    assert agent.prompt["images"] == 1 and "As pictures: a.pdf" in agent.prompt["text"]
+    await driver.say(chat, reads)
+    assert [each["type"] for each in agent.seen("result")[-1]["content"]] == ["text", "image"]
+
     failure = (await driver.say(chat, steps(["fail", -32000, "Out of quota"]))).failure
     assert failure.message == "small failed: Out of quota"
 

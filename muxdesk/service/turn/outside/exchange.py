@@ -24,7 +24,7 @@ from muxdesk.logs.reader import write_log
 from muxdesk.protocol.tool_displays import OWN_PREFIX
 from muxdesk.service.turn.calls import CallContexts, run_calls
 from muxdesk.service.turn.hooks import Pause, Turn, TurnHook
-from muxdesk.service.turn.outside.handover import Prompt, remarks_for
+from muxdesk.service.turn.outside.handover import Prompt, remarks_for, scans_in
 from muxdesk.service.turn.outside.holding import oversteps
 from muxdesk.service.turn.outside.steps import Steps
 from muxdesk.system1.excerpt import shorten
@@ -161,8 +161,9 @@ class Exchange:
         if link.has_compacted and not link.takes_system_prompt:
             news.insert(0, Remark("instructions", turn.setup.system))
         link.has_compacted = False
-        if news:
-            result = replace(result, content=f"{result.content}\n\n{briefing_text(news)}")
+        note, scans = scans_in(result, turn.setup.facts)
+        texts = filter(None, (result.content, note, briefing_text(news) if news else ""))
+        result = replace(result, content="\n\n".join(texts), images=(*result.images, *scans))
         self.steps.begin()
         if not lent.answer.done():
             lent.answer.set_result(result)

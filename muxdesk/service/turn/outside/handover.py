@@ -11,9 +11,17 @@ from muxdesk.base.records import record
 from muxdesk.conversation.codec import from_plain, to_plain
 from muxdesk.conversation.history import in_context
 from muxdesk.conversation.messages import Message, Remark
-from muxdesk.conversation.parts import Attachment, Image, Text
-from muxdesk.conversation.projection import CONTINUE, briefing_text, summary_text
+from muxdesk.conversation.models import ModelFacts
+from muxdesk.conversation.parts import Attachment, Image, Part, Text
+from muxdesk.conversation.projection import (
+    CONTINUE,
+    briefing_text,
+    file_in,
+    scans_note,
+    summary_text,
+)
 from muxdesk.conversation.shelves import shelved
+from muxdesk.conversation.tokens import scans_for
 from muxdesk.conversation.usage import BYTES_PER_TOKEN
 from muxdesk.service.compaction.summary import transcript_of
 from muxdesk.service.turn.hooks import Turn
@@ -97,12 +105,13 @@ def prompt_for(
     remarks = remarks_for(turn, again=depth is None or kept.has_compacted)
     if depth is None and context.compaction:
         earlier.insert(0, Message("user", (Text(summary_text(context)),)))
-    said = [_text_of(each) for each in latest] or [CONTINUE]
+    facts = turn.setup.facts
+    said = [_text_of(each, facts) for each in latest] or [CONTINUE]
     before = [_transcript(turn, earlier)] if earlier else []
     if kept.instructions != digest(turn.setup.system):
         before.insert(0, briefing_text([Remark("instructions", turn.setup.system)]))
-    images = (*_images(earlier)[-_EARLIER_IMAGES:], *_images(latest))
-    images = images if turn.setup.facts.accepts_images else ()
+    images = (*_images(earlier, facts)[-_EARLIER_IMAGES:], *_images(latest, facts))
+    images = images if facts.accepts_images else ()
     # The window puts this before a name that one of its own commands has too.
     command = re.sub("^/agent:", "/", said[-1])
     word = next(iter(command.split()), "")
@@ -116,14 +125,24 @@ def prompt_for(
     return Prompt("\n\n".join([*before, *said]), images)
 
 
-def _text_of(message: Message) -> str:
+def scans_in(part: Part, facts: ModelFacts) -> tuple[str, tuple[Image, ...]]:
+    """An agent gets a PDF as text, so its scanned pages go as pictures, with a note."""
+    if not ((file := file_in(part)) and file.pdf):
+        return "", ()
+    scans = scans_for(file.pdf, facts)
+    return scans_note(file.pdf, scans), scans
+
+
+def _text_of(message: Message, facts: ModelFacts) -> str:
     parts = (each for each in message.parts if isinstance(each, Text | Attachment))
     texts = [each.as_text if isinstance(each, Attachment) else each.text for each in parts]
+    texts += filter(None, (scans_in(each, facts)[0] for each in message.parts))
     return "\n\n".join(texts) or "[An image]"
 
 
-def _images(messages: Sequence[Message]) -> list[Image]:
-    return [part for each in messages for part in each.parts if isinstance(part, Image)]
+def _images(messages: Sequence[Message], facts: ModelFacts) -> list[Image]:
+    parts = (part for each in messages for part in each.parts)
+    return [x for p in parts for x in ([p] if isinstance(p, Image) else scans_in(p, facts)[1])]
 
 
 def _transcript(turn: Turn, messages: Sequence[Message]) -> str:
