@@ -16,7 +16,7 @@ from muxdesk.shell import sandbox, start_up
 from muxdesk.shell.environment import command_environment, functions_for
 from muxdesk.shell.keeper.launch import guarded
 from tests.support.repositories import write
-from tests.support.shell_session import until
+from tests.support.shell_session import show_tmp_to_the_sandbox, until
 
 
 @pytest.fixture
@@ -190,9 +190,7 @@ async def test_commands_get_their_own_projects_envrc(shell, tmp_path, monkeypatc
     there = subprocess.run(["direnv", "export", "json"], cwd=other, capture_output=True).stdout
     for name, value in json.loads(there).items():
         monkeypatch.setenv(name, value)
-    # The test's own home has to stay in view.
-    (tmp_path / "tmp").mkdir()
-    monkeypatch.setattr(sandbox, "_SHARED_TEMP", str(tmp_path / "tmp"))
+    show_tmp_to_the_sandbox(tmp_path, monkeypatch)
     monkeypatch.delenv("XDG_RUNTIME_DIR")
     shell.folder = own
     shell.change_session(access=access)

@@ -23,7 +23,7 @@ from muxdesk.shell.project_environment import problems_in, project_environment, 
 from muxdesk.workplace.git import git_program
 from tests.support.mcp_server import config
 from tests.support.repositories import git, make_repository, write
-from tests.support.shell_session import gate, until
+from tests.support.shell_session import gate, show_tmp_to_the_sandbox, until
 from tests.support.strict_server import Answer, Call
 
 FILES = {"bash": ".bashrc", "zsh": ".zshrc", "fish": ".config/fish/config.fish"}
@@ -78,9 +78,7 @@ def project(shell, tmp_path):
 def confinable(tmp_path, monkeypatch):
     if problem := sandbox.sandbox_problem():
         pytest.skip(problem)
-    # The test's own home has to stay in view.
-    (tmp_path / "tmp").mkdir()
-    monkeypatch.setattr(sandbox, "_SHARED_TEMP", str(tmp_path / "tmp"))
+    show_tmp_to_the_sandbox(tmp_path, monkeypatch)
     monkeypatch.delenv("XDG_RUNTIME_DIR")
 
 

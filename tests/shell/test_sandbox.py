@@ -19,7 +19,14 @@ from muxdesk.conversation.approvals import Decision
 from muxdesk.shell import sandbox
 from muxdesk.shell.sandbox import sandbox_problem
 from tests.support.repositories import git, make_repository
-from tests.support.shell_session import ShellSession, fenced, gate, is_gone, until
+from tests.support.shell_session import (
+    ShellSession,
+    fenced,
+    gate,
+    is_gone,
+    show_tmp_to_the_sandbox,
+    until,
+)
 
 
 @pytest.fixture
@@ -34,10 +41,9 @@ def confined(shell):
 
 @pytest.fixture
 def boxed(confined, tmp_path, monkeypatch):
-    """A private /tmp would hide the test's own files, and so make every refusal trivial."""
-    for name in ("tmp", "runtime"):
-        (tmp_path / name).mkdir()
-    monkeypatch.setattr(sandbox, "_SHARED_TEMP", str(tmp_path / "tmp"))
+    """With the test's own files out of view, every refusal would be trivial."""
+    show_tmp_to_the_sandbox(tmp_path, monkeypatch)
+    (tmp_path / "runtime").mkdir()
     monkeypatch.setenv("XDG_RUNTIME_DIR", str(tmp_path / "runtime"))
     return confined
 

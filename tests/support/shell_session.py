@@ -10,12 +10,14 @@ from pathlib import Path
 
 import psutil
 
+from muxdesk.base import platform
 from muxdesk.base.errors import MuxdeskError
 from muxdesk.base.ids import new_id
 from muxdesk.conversation.approvals import Decision
 from muxdesk.conversation.events import ToolProgress
 from muxdesk.conversation.parts import ToolCall
 from muxdesk.conversation.sessions import Session
+from muxdesk.shell import sandbox
 from muxdesk.storage.settings import Settings
 from muxdesk.system1.output_filter import OutputFilter
 from muxdesk.tools.mcp.hub import McpHub
@@ -23,6 +25,19 @@ from muxdesk.tools.tool import CallContext
 from muxdesk.tools.toolbox import Toolbox
 
 NOISY = f"{sys.executable} -S {Path(__file__).with_name('noisy_output.py')}"
+
+
+def show_tmp_to_the_sandbox(tmp_path, monkeypatch):
+    """Its private /tmp would hide the test's own files."""
+    (tmp_path / "tmp").mkdir()
+    monkeypatch.setattr(sandbox, "_SHARED_TEMP", str(tmp_path / "tmp"))
+    # Other tests' sockets come and go there, and one that has just gone cannot be covered.
+    listed = platform.bound_socket_paths
+    monkeypatch.setattr(
+        platform,
+        "bound_socket_paths",
+        lambda: {x for x in listed() if x.startswith(f"{tmp_path}/")},
+    )
 
 
 class Unattended:
