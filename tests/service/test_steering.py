@@ -9,6 +9,7 @@ from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation import events
 from muxdesk.conversation.parts import Text
 from tests.support.driver import ONE_PER_PROTOCOL, is_summary_request, until
+from tests.support.made_up_secrets import github_token
 from tests.support.shell_session import gate
 from tests.support.strict_server import Answer, Call, Gate
 
@@ -116,6 +117,33 @@ async def test_the_users_own_command_runs_unasked_and_goes_with_the_next_message
     await driver.say(session, "Why?")
     said = [item.block["text"] for item in server.requests[0].items if item.role == "user"]
     assert "````text\nExit code: 3\n```\n42\n````" in said[0] and said[-1] == "Why?"
+
+
+@pytest.mark.parametrize(
+    ("setting", "secret"),
+    [
+        ('export DB_PASSWORD="{}"; value=$DB_PASSWORD', "Tr0ub4dor-horse"),
+        ('PGPASSWORD={} value="$PGPASSWORD" true; value={}', "Tr0ub4dor-horse"),
+        ("value=postgres://me:{}@db/shop", "Tr0ub4dor-horse"),
+        (f": {'long ' * 10}; value={{}}", github_token()),
+    ],
+)
+async def test_it_runs_with_the_secret_that_was_typed_and_no_model_sees_that(
+    driver, server, setting, secret
+):
+    session = await driver.session()
+    driver.set("experiments.system1", True)
+    noise = "for n in $(seq 3000); do echo Compiling crate$n; done"
+    script = f'{setting.format(secret, secret)}; echo "$value" | tee got; {noise}; exit 1'
+    await driver.service.chat.run_command(session, script)
+    await driver.ended(session)
+    assert secret in (driver.folder / "got").read_text() and len(server.requests) == 1
+
+    server.script(Answer(calls=[Call("task_list", {})]), Answer("Seen."))
+    await driver.say(session)
+    assert "[masked:" in server.requests[-1].text
+    assert not any(secret[:10] in request.text for request in server.requests)
+    assert secret[:10] not in repr(driver.branch(session))
 
 
 async def test_its_noise_is_filtered_and_it_survives_an_export(driver, server, tmp_path):

@@ -250,13 +250,15 @@ class Chat:
         if draft.kind != "command":
             self._send(runtime, draft.parts)
             return
-        script, session_id = Text(Message("user", draft.parts).text.strip()), runtime.session_id
-        call = ToolCall(new_id("call"), "bash", json.dumps({"script": script.text}))
-        message = Message("notice", (script, call), notice=Notice("command"))
+        script, session_id = Message("user", draft.parts).text.strip(), runtime.session_id
+        shown = self._core.masker(session_id).mask(script)
+        call = ToolCall(new_id("call"), "bash", json.dumps({"script": shown}))
+        message = Message("notice", (Text(shown), call), notice=Notice("command"))
         self._core.journal.append(session_id, message)
         with suppress(StorageError):
             self._core.journal.update(session_id, archived=False)
-        runtime.start("running", run_own_command(runtime), partial(self._on_finished, runtime))
+        running = run_own_command(runtime, replace(call, arguments=json.dumps({"script": script})))
+        runtime.start("running", running, partial(self._on_finished, runtime))
 
     def _send_queued(self, runtime: Runtime, draft: Draft) -> None:
         with runtime.driving():

@@ -11,6 +11,7 @@ from muxdesk.base.errors import MuxdeskError
 from muxdesk.conversation.events import Alert, TurnEnded
 from muxdesk.conversation.failures import Failure
 from muxdesk.conversation.messages import Message
+from muxdesk.conversation.parts import ToolCall
 from muxdesk.conversation.requests import WINDOW_FULL
 from muxdesk.protocol.errors import StorageError
 from muxdesk.providers.errors import ProviderError
@@ -99,14 +100,14 @@ async def run_turn(runtime: Runtime) -> TurnEnded:
     return await _with_failure_recorded(runtime, _with_hooks)
 
 
-async def run_own_command(runtime: Runtime) -> TurnEnded:
-    """Runs the call at the end of the branch, which the user made. No model is asked."""
-    return await _with_failure_recorded(runtime, _as_the_user)
+async def run_own_command(runtime: Runtime, call: ToolCall) -> TurnEnded:
+    """Runs the user's call, whose masked copy ends the branch. No model is asked."""
 
+    async def as_the_user(turn: Turn) -> TurnEnded:
+        await run_calls(turn, [call], by_user=True)
+        return TurnEnded(turn.session_id, "done")
 
-async def _as_the_user(turn: Turn) -> TurnEnded:
-    await run_calls(turn, turn.history[-1].calls, by_user=True)
-    return TurnEnded(turn.session_id, "done")
+    return await _with_failure_recorded(runtime, as_the_user)
 
 
 async def _with_hooks(turn: Turn) -> TurnEnded:

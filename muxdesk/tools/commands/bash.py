@@ -199,13 +199,17 @@ class Bash(BuiltinTool):
         script = arguments.script
         if cwd := _cwd(arguments.cwd, context):
             script = f"builtin cd {shlex.quote(str(cwd))} || exit; {script}"
+        name = arguments.display_name.strip() or arguments.script
+        if context.by_user:
+            # Before it is shortened, after which a secret could not be recognised.
+            name = masker_for(context.settings).mask(name)
         hooks = NewHooks(sandbox.hooks if sandbox else (), context)
         cap = limits.log_cap_mib << 20
         task = self.kit.tasks.start(
             bash_order(
                 script, folder, environment, cap, sandbox, preamble, on_terminal=on_terminal
             ),
-            name=arguments.display_name.strip() or arguments.script,
+            name=name,
             background=background,
             timeout_secs=None if arguments.interactive else timeout_secs,
             by_user=context.by_user,
