@@ -4,8 +4,8 @@ from collections.abc import Callable
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QTimer, Signal
-from PySide6.QtGui import QDragEnterEvent, QDropEvent, QResizeEvent, QShowEvent
+from PySide6.QtCore import Qt, QTimer, Signal
+from PySide6.QtGui import QDragEnterEvent, QDropEvent, QKeyEvent, QResizeEvent, QShowEvent
 from PySide6.QtWidgets import QSizePolicy, QStackedWidget, QWidget
 
 from muxdesk.conversation.sessions import Page, SearchHit
@@ -30,6 +30,8 @@ if TYPE_CHECKING:
     from muxdesk.ui.window.todo_card import TodoCard
 
 MIN_WIDTH = 380
+_Modifier = Qt.KeyboardModifier
+_SHORTCUT_MODIFIERS = _Modifier.ControlModifier | _Modifier.AltModifier | _Modifier.MetaModifier
 
 
 class ChatPane(Panel):
@@ -134,6 +136,16 @@ class ChatPane(Panel):
     def answer(self, *, yes: bool) -> None:
         if (request := self.request) and not self._just_shown:
             request.answer(yes=yes)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        """After a click in the transcript, typing still goes to the composer."""
+        view, text = self.transcript_if_built, event.text().strip()
+        is_typing = text and text.isprintable() and not event.modifiers() & _SHORTCUT_MODIFIERS
+        if is_typing and view and view.hasFocus():
+            self.composer.setFocus()
+            self.composer.editor.keyPressEvent(event)
+        else:
+            super().keyPressEvent(event)
 
     def showEvent(self, event: QShowEvent) -> None:
         # A command first brings the chat into view, too late for the user to have seen it.

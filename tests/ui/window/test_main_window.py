@@ -40,6 +40,19 @@ from tests.support.window_driver import (
 )
 
 
+def test_typing_after_a_click_in_the_transcript_goes_to_the_composer(open_window, home):
+    chosen = store_chat(home, "Left open")
+    window = open_window()
+    click_row(window, chosen)
+    click(window.chat.transcript.surface)
+    for key in ("Space", "Alt+Q", "Down", "Backspace"):
+        press(key)
+    assert window.chat.transcript.hasFocus()
+    for key in "why":
+        type_text(key)
+    assert QApplication.focusWidget().toPlainText() == "why"
+
+
 def test_the_layout_and_the_open_chat_are_remembered(open_window, home):
     chosen = store_chat(home, "Left open")
     window = open_window()
