@@ -167,6 +167,8 @@ async def test_the_tour_runs_real_tools_and_asks_no_model(driver, server):
         (Text("Hi there!\nI'd like you to add a dark theme"), "Add a dark theme"),
         (Text("We ship on Friday, as you know. Please fix the login test."), "Fix the login test"),
         (Text("The export drops the last row. Fix it for me."), "The export drops the last row"),
+        (Text("The login test fails. Find out why and fix it."), "The login test fails"),
+        (Text("It is Monday again. Find out why login fails."), "Find out why login fails"),
         (Text("```\nKeyError: 'a'\n```\nThe importer crashes"), "The importer crashes"),
         (Text("Split src/app/billing/invoice.py in two"), "Split invoice.py in two"),
         (Text("Look at https://example.com/acme/shop/issues/12"), "Look at issues/12"),

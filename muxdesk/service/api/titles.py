@@ -19,8 +19,8 @@ _REQUEST = re.compile(
     r"(?:add|audit|build|change|check|clean|convert|create|debug|delete|document|explain|find|fix"
     r"|implement|improve|investigate|make|migrate|move|port|refactor|remove|rename|replace|review"
     r"|rewrite|run|speed|split|summari[sz]e|update|upgrade|write|why|what|how|where)"
-    # "Fix it" says less than the sentence before it.
-    r" (?!(?:is |does )?(?:it|this|that|them|sure)\b)(?=\S+ \S)",
+    # "Fix it" and "Find out why" say less than the sentence before them.
+    r" (?!(?:is |does )?(?:it|this|that|them|sure)\b|(?:out )?why(?:,| and\b|$))(?=\S+ \S)",
     re.IGNORECASE,
 )
 _CODE = re.compile(r"^```.*?^```", re.MULTILINE | re.DOTALL)
