@@ -15,7 +15,7 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
 from muxdesk.base.home import Home
-from tests.support.driving import named, until
+from tests.support.driving import named, shown_text, until
 from tests.support.launching import launch, quit_window
 from tests.support.repositories import make_repository
 from tests.support.strict_server import Answer, Call, StrictServer
@@ -106,7 +106,9 @@ def main(target):
         window.resize(1440, 760)
         server.script(*REPLIES)
         chat(window, "The refund tests are failing. Find out why and fix it.")
+        click_control(window, "Expand Edit*")
         click_control(window, "Open full log", index=0)
+        until(lambda: "1,217 lines · " in shown_text(window))
         QTest.keySequence(named(window, "Log text"), QKeySequence("Ctrl+End"))
         still = time.monotonic() + 2
         until(lambda: time.monotonic() > still)
