@@ -210,14 +210,14 @@ class Runtime:
             text: str | None = await (parent.ask_question(question) if parent else answer)
         return text
 
-    def answer(self, request_id: str, decision: Decision) -> None:
-        """A second click, or one that lost the race with Stop, does nothing."""
-        if any(each.id == request_id for each in self.live.approvals):
-            self._settle(request_id, decision)
+    def answer(self, request_id: str, decision: Decision) -> bool:
+        """False for a second click, or one that lost the race with Stop."""
+        is_open = any(each.id == request_id for each in self.live.approvals)
+        return is_open and self._settle(request_id, decision)
 
-    def answer_question(self, question_id: str, text: str | None) -> None:
-        if any(each.id == question_id for each in self.live.questions):
-            self._settle(question_id, text)
+    def answer_question(self, question_id: str, text: str | None) -> bool:
+        is_open = any(each.id == question_id for each in self.live.questions)
+        return is_open and self._settle(question_id, text)
 
     @contextmanager
     def _waiting(
@@ -234,10 +234,12 @@ class Runtime:
             if not self._answers and self.busy:
                 self.set_activity("running")
 
-    def _settle(self, request_id: str, value: object) -> None:
+    def _settle(self, request_id: str, value: object) -> bool:
         answer = self.top._answers.get(request_id)
-        if answer is not None and not answer.done():
-            answer.set_result(value)
+        if answer is None or answer.done():
+            return False
+        answer.set_result(value)
+        return True
 
     async def close(self) -> None:
         """Ends its turn and its jobs. It can be used again afterwards."""

@@ -3,6 +3,7 @@
 import pytest
 
 from muxdesk.conversation import events
+from muxdesk.conversation.approvals import Decision
 from muxdesk.conversation.sessions import Todo
 from tests.support.driver import CLAUDE, is_summary_request
 from tests.support.repositories import git, make_repository
@@ -89,9 +90,21 @@ async def test_a_question_waits_for_its_answer(driver, server, typed, heard):
     question = (await driver.next(events.QuestionAsked)).question
     _, live = await driver.service.sessions.open(session)
     assert (live.activity, live.questions[0].choices) == ("waiting", ("Red", "Blue"))
-    await driver.service.chat.answer_question(session, question.id, typed)
+    assert await driver.service.chat.answer_question(session, question.id, typed)
+    assert not await driver.service.chat.answer_question(session, question.id, "Too late")
     await driver.ended(session)
     assert heard in server.requests[1].results[0]
+
+
+async def test_of_two_decisions_at_once_the_second_is_told_that_it_did_not_count(driver, server):
+    server.script(calling("bash", script="touch made"))
+    session, chat = await driver.session(access="ask"), driver.service.chat
+    await driver.begin(session)
+    request = (await driver.next(events.ApprovalRequested)).request
+    assert await chat.answer(session, request.id, Decision("deny"))
+    assert not await chat.answer(session, request.id, Decision("once"))
+    await driver.ended(session)
+    assert not (driver.folder / "made").exists()
 
 
 async def test_a_stop_closes_a_question(driver, server):

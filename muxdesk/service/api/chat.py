@@ -175,17 +175,15 @@ class Chat:
         """False if the request had already closed."""
         runtime = self._runtimes[session_id]
         asked = next((each for each in runtime.live.approvals if each.id == request_id), None)
-        runtime.answer(request_id, decision)
-        if asked and decision.choice == "reads" and "reads" in asked.choices:
+        if asked is None or not runtime.answer(request_id, decision):
+            return False
+        if decision.choice == "reads" and "reads" in asked.choices:
             self._core.change_setting("tools.allow_reads", True)
-        return asked is not None
+        return True
 
     async def answer_question(self, session_id: str, question_id: str, text: str | None) -> bool:
         """None, or no words, skips it. False if the question had already closed."""
-        runtime = self._runtimes[session_id]
-        is_open = any(each.id == question_id for each in runtime.live.questions)
-        runtime.answer_question(question_id, (text or "").strip() or None)
-        return is_open
+        return self._runtimes[session_id].answer_question(question_id, (text or "").strip() or None)
 
     async def edit_queued(self, session_id: str, draft: Draft) -> None:
         runtime = self._runtimes[session_id]
