@@ -223,9 +223,9 @@ def test_files_review_and_terminals(window, project, server, tmp_path):
     press("Ctrl+`")
     view = named(window, "Terminal")
     until(lambda: view.text().strip() and view.hasFocus())
-    type_text('echo "$PWD ${SSH_CONNECTION:+over ssh}"')
+    type_text('echo "$PWD:${SSH_CONNECTION:+over-ssh}"')
     press("Return")
-    until(lambda: f"{project} over ssh" in view.text().replace("\n", ""))
+    until(lambda: f"{project}:over-ssh" in view.text().replace("\n", ""))
     if shutil.which("vi") or shutil.which("nano"):
         open_in_editor(bridge, "notes.txt", 1, session_id=chat_id)
         until(lambda: "first" in named(window, "Terminal").text())
