@@ -43,7 +43,7 @@ def seconds(work):
 
 def first_snapshot(chat):
     """Past the time limit, the next turn goes on with it."""
-    while "goes on from there" in chat.notes(chat.run("true")):
+    while chat.run("true") and "goes on from there" in chat.recorder.failure:
         pass
 
 
