@@ -132,6 +132,12 @@ class Core:
         memory = memory_of(self.store, self.home, session_id) if session_id else None
         return masker_for(self._override(self.stored_settings), memory)
 
+    def chat_masker(self, chat_id: str) -> "Masker":
+        """For a session that is known to be no sub-agent. It does not wait for the database."""
+        from muxdesk.storage.known_secrets import masker_for, memory_of_chat
+
+        return masker_for(self._override(self.stored_settings), memory_of_chat(self.home, chat_id))
+
     async def learn_stored_keys(self) -> None:
         """A key in the keyring can be masked only once it is read. Callers keep their order."""
         async with self._seeking_keys:

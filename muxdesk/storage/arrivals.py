@@ -63,9 +63,17 @@ class Arrivals:
             found = db.execute(query, (_KEY,)).fetchall()
         return {key: rows.load(Origin, value, validate=False).read_at for key, value in found}
 
-    def message_ids(self, session_id: str) -> set[str]:
+    def session_ids(self) -> set[str]:
+        """Also those that are deleted or never finished arriving."""
+        with self._database.reading() as db:
+            return {session_id for (session_id,) in db.execute("SELECT id FROM sessions")}
+
+    def expect(self, session_id: str) -> None:
+        """Keeps the purge away from it until `finish`."""
         self._restorable.hold()
         self._arriving.add(session_id)
+
+    def message_ids(self, session_id: str) -> set[str]:
         with self._database.reading() as db:
             found = db.execute("SELECT id FROM messages WHERE session_id = ?", (session_id,))
             return {message_id for (message_id,) in found}

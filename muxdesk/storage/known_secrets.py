@@ -63,7 +63,11 @@ def memory_of(store: "Store", home: Home, session_id: str) -> MaskMemory:
     """A chat shares it with its sub-agents, so that a mask means one value to all of them."""
     with suppress(MuxdeskError):
         session_id = store.chat_id(session_id)
-    path = home.mask_memory(session_id)
+    return memory_of_chat(home, session_id)
+
+
+def memory_of_chat(home: Home, chat_id: str) -> MaskMemory:
+    path = home.mask_memory(chat_id)
     if (memory := _memories.get(path)) is None:
         memory = _memories.setdefault(path, MaskMemory(path))
     memory.refresh()

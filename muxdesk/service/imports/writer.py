@@ -62,6 +62,8 @@ class Importer:
         self.title_for, self.project_of = title_for, project_of
         self._writer, self._writes = ThreadPoolExecutor(1), deque[Future[None]]()
         self._begun: set[str] = set()
+        # Nothing is read for a chat that is not among these, since a read waits for the writer.
+        self.stored_ids: set[str] = set()
         # Among many files, as from a wildcard, a sub-agent's would arrive a second time.
         self.skips_children = False
         self.skipped = Counter[str]()
@@ -119,6 +121,7 @@ class Importer:
     def running(self) -> Iterator[None]:
         """All is stored when it ends. After a failure, the chats that were read whole are."""
         with one_at_a_time(self.core.home, "importing"), self._writer:
+            self.stored_ids = self.core.store.arrivals.session_ids()
             yield
             self._wait(0)
 
@@ -148,7 +151,7 @@ class Importer:
             self._wait(0)
         self._begun.add(session_id)
         blank = replace(self._blank, id=session_id)
-        if not _Arrival(self, chat, blank, self.core.masker(session_id), family).receive():
+        if not _Arrival(self, chat, blank, self.core.chat_masker(session_id), family).receive():
             self.skipped["empty chats"] += 1
             return False
 
@@ -182,8 +185,12 @@ class _Arrival:
         self._store, self._home = importer.core.store, importer.core.home
         self._converter = Converter(chat.program, masker, importer.skipped)
         self._started = time.time()
-        self._old = self._store.arrivals.origin(blank.id) or Origin(chat.program)
-        self._known = self._store.arrivals.message_ids(blank.id)
+        self._old, self._known = Origin(chat.program), set[str]()
+        self._store.arrivals.expect(blank.id)
+        if blank.id in importer.stored_ids:
+            self._old = self._store.arrivals.origin(blank.id) or self._old
+            self._known = self._store.arrivals.message_ids(blank.id)
+        importer.stored_ids.add(blank.id)
         self._places: dict[str | None, _Place] = {}
         self._first_at, self._last_at = float("inf"), 0.0
         self._opening, self._added, self._usage = "", 0, Usage()
