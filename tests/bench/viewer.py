@@ -28,18 +28,20 @@ from tests.support.window_driver import chat
 LINES = 100_000
 
 
-def clocks():
+def clocks(children):
     """The wall's, and the processor time of the window and the service."""
-    children = sum(sum(each.cpu_times()[:4]) for each in psutil.Process().children())
-    return time.perf_counter(), time.process_time() + children
+    spent = sum(sum(each.cpu_times()[:4]) for each in children)
+    return time.perf_counter(), time.process_time() + spent
 
 
 def time_to_open(window, name):
-    began = clocks()
+    # Finding them reads every process of the machine, so it stays off the clock.
+    children = psutil.Process().children()
+    began = clocks(children)
     open_in_viewer(window.chats.bridge, FileLine(name, 90_000))
     view = until(lambda: getattr(found := window.focusWidget(), "section", None) and found)
     view.viewport().repaint()
-    taken = [(now - then) * 1000 for now, then in zip(clocks(), began, strict=True)]
+    taken = [(now - then) * 1000 for now, then in zip(clocks(children), began, strict=True)]
     assert (view.section.entry.name, len(view.section.lines), view.line) == (name, LINES, 90_000)
     return taken
 
