@@ -104,6 +104,13 @@ async def test_over_a_chosen_protocol_the_window_is_the_servers_own(gateway, ser
     assert gateway.facts(QWEN).context_window == 4096
 
 
+async def test_a_call_with_half_an_emoji_can_be_answered(gateway, server):
+    server.script(Answer(calls=[Call("bash", {"script": "echo \ud83d"})]), Answer("Done"))
+    chat = Chat(gateway, QWEN)
+    assert (await chat.say()).stop == "tool_use"
+    assert (await chat.add_results().reply()).text == "Done"
+
+
 async def test_calls_images_and_its_own_thinking_go_back(gateway, server):
     server.native["api/show"] = {"capabilities": ["tools", "vision", "thinking"]}
     await gateway.inspect(QWEN)

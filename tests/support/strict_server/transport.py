@@ -157,7 +157,7 @@ class Handler(BaseHTTPRequestHandler):
 
 def _encode(frame: Frame, protocol):
     if protocol == "ollama":
-        return f"{json.dumps(frame.data, ensure_ascii=False)}\n".encode()
+        return f"{json.dumps(frame.data, ensure_ascii=False)}\n".encode(errors="backslashreplace")
     if isinstance(frame.data, str):
         return f"data: {frame.data}\n\n".encode()
     name = f"event: {frame.data.get('type')}\n" if protocol != "chat" else ""
